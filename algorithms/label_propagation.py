@@ -1,0 +1,57 @@
+"""Label propagation that settles.
+
+Result: labels such that every vertex holds one of its neighbours' commonest.
+In each pair of supersteps a hashed half of the vertices votes, then the other half, so neighbours
+do not swap labels for ever. A vertex keeps its label on a tie; other ties go by a hash.
+Stops: when no vertex wants to move.
+Source: Raghavan, Albert and Kumara (2007), made synchronous.
+"""
+
+from bsp.algorithms._voting import Voting
+from bsp.kernels import votes
+from bsp.kernels.ids import salt_for
+from bsp.kernels.types import Keys, Locals
+
+from bsp.engine.loop import run
+from bsp.engine.result import Result
+from bsp.graph.columns import Column
+from bsp.graph.data import HasData, Weight
+
+
+def label_propagation(
+    graph: HasData,
+    *,
+    weight: Weight = None,
+    labels: Column | None = None,
+    seed: int = 0,
+    iterations: int | None = None,
+    max_iterations: int = 1000,
+) -> Result:
+    """Find communities: move vertices to their neighbours' commonest label until all are content.
+
+    Args:
+        weight: A column that gives each edge's votes; by default one.
+        labels: A vertex column of starting labels; by default the ids. A vertex with a null
+            has no vote until it takes a label, and keeps the null if none reaches it.
+        seed: The same seed gives the same communities on any number of ranks.
+        iterations: Run exactly so many supersteps.
+        max_iterations: Stop unconverged after so many supersteps.
+
+    Returns:
+        The columns `id` and `label`.
+    """
+    program = LabelPropagation(weight, labels, seed)
+    return run(program, graph, iterations=iterations, max_iterations=max_iterations)
+
+
+class LabelPropagation(Voting):
+    name = "label-propagation"
+
+    def __init__(self, weight: Weight, labels: Column | None, seed: int) -> None:
+        super().__init__(weight, labels)
+        self.seed = seed
+
+    def ballot(self, superstep: int) -> tuple[Locals, Locals, Keys | None, int]:
+        keys, coin = self.graph.keys, salt_for(self.seed, ~(superstep // 2))
+        voters, waiting = votes.take_turns(self.awake, keys, coin, superstep % 2 == 1)
+        return voters, waiting, keys, salt_for(self.seed, superstep)

@@ -1,0 +1,95 @@
+"""TunkRank: the expected number of people who read a user's post.
+
+Result: TR(x), the sum over edges y->x of (1 + p TR(y)) times y's share for x.
+Message: what a vertex gained in the last round, times p and its share. Combiner: sum.
+Stops: when a round adds less than the tolerance to all scores together.
+Source: Daniel Tunkelang, "A Twitter Analog to PageRank" (2009), as Kineograph uses it.
+"""
+
+import numpy as np
+import polars as pl
+from bsp.kernels import arrays, messages, ranking
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Locals
+
+from bsp.engine.loop import run
+from bsp.engine.program import Output, Program, State
+from bsp.engine.result import Result
+from bsp.engine.spread import PUSH_COST, Spreader
+from bsp.engine.weights import edge_weights
+from bsp.errors import InputError
+from bsp.graph import weights
+from bsp.graph.data import GraphData, HasData, Weight
+
+
+def tunkrank(
+    graph: HasData,
+    *,
+    p: float = 0.05,
+    weight: Weight = None,
+    iterations: int | None = None,
+    tolerance: float = 1e-9,
+    max_iterations: int = 1000,
+) -> Result:
+    """Score each vertex by its influence; an edge y->x means that y follows x.
+
+    Args:
+        p: The chance that a reader passes a post on.
+        weight: A column by which a follower divides its attention; by default evenly.
+        iterations: Run exactly so many rounds.
+        tolerance: Stop once a round changes the scores by at most this in total. Their total
+            error is then at most tolerance * p / (1 - p).
+        max_iterations: Stop unconverged after so many rounds.
+
+    Returns:
+        The columns `id` and `score`.
+    """
+    if not 0 <= p < 1:
+        raise InputError(f"p must be at least 0 and below 1, not {p}")
+    if not tolerance >= 0:
+        raise InputError(f"the tolerance must be 0 or more, not {tolerance}")
+    program = TunkRank(p, weight, tolerance)
+    return run(program, graph, iterations=iterations, max_iterations=max_iterations)
+
+
+class TunkRank(Program):
+    name = "tunkrank"
+
+    def __init__(self, p: float, weight: Weight, tolerance: float) -> None:
+        self.p, self.weight, self.tolerance = p, weight, tolerance
+
+    def prepare(self, graph: GraphData) -> None:
+        self.graph, view = graph, graph.view("out")
+        scales, totals = None, view.degrees.astype(np.float64)
+        if name := weights.choose(graph, self.weight, guess=False):
+            scales, totals = edge_weights(graph, name, "out"), np.zeros(len(graph.keys))
+            messages.combine(scales, view.sources(), Combiner.SUM, totals)
+        self.shares = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+        self.spreader = Spreader(view, np.float64, Combiner.SUM, scales)
+
+    def initial_state(self) -> State:
+        return State({"score": np.zeros_like(self.shares), "outbox": self.shares.copy()})
+
+    def start(self, state: State) -> None:
+        self.scores, self.outbox = state.arrays["score"], state.arrays["outbox"]
+        self._choose_frontier(self.graph.comm.total(int(np.count_nonzero(self.outbox))), None)
+
+    def step(self, superstep: int) -> int:
+        gains, gainers = self.spreader.spread(self.outbox, self.frontier)
+        if gainers is not None:
+            self.outbox[self.frontier] = 0
+        mine = ranking.absorb(gains, gainers, self.shares, self.p, self.scores, self.outbox)
+        change, senders = map(sum, self.graph.comm.gather_numbers(*mine))
+        self._choose_frontier(int(senders), gainers)
+        return int(senders) if change > self.tolerance else 0
+
+    def _choose_frontier(self, senders: int, among: Locals | None) -> None:
+        self.frontier: Locals | None = None
+        if PUSH_COST * senders <= self.graph.num_vertices:
+            self.frontier = arrays.where(self.outbox) if among is None else among
+
+    def state(self) -> State:
+        return State({"score": self.scores, "outbox": self.outbox})
+
+    def output(self) -> Output:
+        return Output([pl.Series("score", self.scores)])

@@ -1,0 +1,3 @@
+from bsp.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The public face: `bsp.Graph` and the functions that make one."""

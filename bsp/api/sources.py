@@ -1,0 +1,136 @@
+"""Where graphs come from. Every function is collective."""
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from bsp.api.graph import Graph
+from bsp.engine.progress import Progress
+from bsp.graph import generate as shapes
+from bsp.graph.columns import Column
+from bsp.graph.data import Weight
+from bsp.graph.derive import Predicate
+from bsp.io import memory
+from bsp.io import read as reader
+from bsp.io.options import PathLike, ReadOptions
+from bsp.partition.world import communicator
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+Paths = PathLike | Iterable[PathLike]
+
+
+def read(
+    *inputs: Paths,
+    vertices: Paths = (),
+    directed: bool | None = None,
+    columns: Sequence[Column] | None = None,
+    id: Column | None = None,
+    weight: Weight = None,
+    where: Predicate | None = None,
+    edges_where: Predicate | None = None,
+    reverse: bool = False,
+    simple: bool = False,
+    header: bool | None = None,
+    format: str | None = None,
+    separator: str | None = None,
+    comments: str | None = None,
+    encoding: str = "utf-8",
+    skip_bad_rows: bool = False,
+    comm: "Intracomm | None" = None,
+) -> Graph:
+    """Read a graph, each rank its own share. Columns go by name, or by position from 1.
+
+    Args:
+        inputs: Edge files, folders of parts, globs, or one saved graph.
+        vertices: A vertex table: ids, then properties.
+        directed: By default true, unless the format says otherwise.
+        columns: The source and target columns.
+        id: The id column of the vertex table.
+        weight: The column that algorithms use as the weight; False for none; True to guess.
+        where: A SQL or Polars expression. Keeps the vertices that pass, and the edges among them.
+        edges_where: Keeps the edges that pass, and all vertices.
+        reverse: Turn the edges round.
+        simple: Drop loops, and of parallel edges keep the one with the smallest weight.
+        header: Whether the first row is a header, where a file leaves that open.
+        format: edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis or adjacency.
+        separator: The character between fields; a blank stands for runs of blanks.
+        comments: The characters that start a comment line; by default `#%`.
+        encoding: Of text files.
+        skip_bad_rows: Count and skip the rows that cannot be read, and do not stop.
+        comm: An mpi4py communicator; by default all the job's ranks.
+
+    Raises:
+        InputError: On every rank, with the file, the line and the cause.
+    """
+    options = ReadOptions(
+        directed=directed,
+        columns=columns,
+        id=id,
+        weight=weight,
+        where=where,
+        edges_where=edges_where,
+        reverse=reverse,
+        simple=simple,
+        header=header,
+        format=format,
+        separator=separator,
+        comments=comments,
+        encoding=encoding,
+        skip_bad_rows=skip_bad_rows,
+    )
+    ranks, paths = communicator(comm), [path for given in inputs for path in _paths(given)]
+    Progress(ranks).show("reading")
+    return Graph(reader.read(ranks, paths, _paths(vertices), options))
+
+
+def _paths(paths: Paths | None) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
+
+
+def from_edges(
+    edges: Any,
+    vertices: Any = None,
+    *,
+    each_rank: bool = False,
+    comm: "Intracomm | None" = None,
+    **options: Any,
+) -> Graph:
+    """Build a graph from tables in memory: Polars frames, dicts of columns, arrays, or rows.
+
+    Args:
+        edges: Such as `[(1, 2), (2, 3)]`. An unnamed third column is `weight`.
+        vertices: Ids, or a table of ids and properties.
+        each_rank: Every rank brings a part. By default only rank 0's tables are used.
+        comm: An mpi4py communicator; by default all the job's ranks.
+        options: Those of `bsp.read` that do not concern files, such as `directed=False`.
+    """
+    ranks = communicator(comm)
+    return Graph(memory.from_tables(ranks, edges, vertices, ReadOptions(**options), each_rank))
+
+
+def generate(
+    shape: str,
+    scale: int,
+    *,
+    seed: int = 0,
+    weighted: bool = True,
+    comm: "Intracomm | None" = None,
+) -> Graph:
+    """Make a simple undirected graph on up to 2^scale vertices, the same on any number of ranks.
+
+    Args:
+        shape: `kron`, Graph500's Kronecker graph with 16 edges a vertex; `social`, communities
+            of 64 (the vertex property `community`) with 10 edges a vertex, 70% of them inside;
+            or `road`, a grid without a quarter of its edges.
+        weighted: Give each edge an integer `weight` from 1 to 255.
+    """
+    ranks, started = communicator(comm), time.perf_counter()
+    data = shapes.generate(ranks, shape, scale, seed, weighted)
+    ranks.note(
+        f"generated {shape}{scale}: {data.num_vertices:,} vertices, {data.num_edges:,} edges"
+    )
+    return Graph(replace(data, load_seconds=time.perf_counter() - started))

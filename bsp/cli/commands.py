@@ -1,0 +1,147 @@
+"""What each command does. Whatever can be refused is refused before the input is read."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+
+import bsp
+from bsp.cli import display, parameters
+from bsp.engine.result import TXT_KEEPS_NOTHING
+from bsp.engine.stats import Stats
+from bsp.errors import InputError
+from bsp.io import atomic, export, saved
+from bsp.io.write import Target
+from bsp.operators import measures
+from bsp.partition.comm import Comm
+from bsp.partition.world import communicator
+
+
+def execute(options: Namespace) -> None:
+    comm = communicator()
+    bsp.show_progress(not options.quiet)
+    _check_paths(comm, options)
+    stats = COMMANDS[options.command](comm, options)
+    if output := getattr(options, "output", None):
+        comm.note(f"wrote {'standard output' if output == '-' else output}")
+    if options.stats:
+        atomic.write_text(comm, Path(options.stats), json.dumps(stats, indent=2) + "\n")
+
+
+def _check_paths(comm: Comm, options: Namespace) -> None:
+    inputs = [*getattr(options, "inputs", ()), *(getattr(options, "vertices", None) or ())]
+    outputs = [path for path in (getattr(options, "output", None), options.stats) if path]
+    if getattr(options, "output", None) == "":
+        raise InputError("-o needs a path")
+    with comm.together():
+        if comm.rank == 0:
+            taken = {Path(path).resolve() for path in inputs}
+            for path in outputs:
+                if Path(path).resolve() in taken:
+                    raise InputError(
+                        f"will not write over {path}: this job also reads or writes it"
+                    )
+                taken.add(Path(path).resolve())
+            if options.stats and Path(options.stats).is_dir():
+                raise InputError(f"--stats takes a file, and {options.stats} is a folder")
+            if options.stats:
+                atomic.check_writable(Path(options.stats))
+
+
+def _split(lists: list[str] | None) -> list[str]:
+    return [name for names in lists or () for name in names.split(",") if name.strip()]
+
+
+def _all_of(filters: list[str] | None) -> str | None:
+    if filters and len(filters) > 1:
+        return " AND ".join(f"({text})" for text in filters)
+    return filters[0] if filters else None
+
+
+def _read(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
+    return bsp.read(
+        *options.inputs,
+        vertices=options.vertices,
+        directed=False if options.undirected else None,
+        columns=options.columns,
+        id=options.id,
+        weight=False if options.unweighted else options.weight or guesses_weight or None,
+        where=_all_of(options.where),
+        edges_where=_all_of(options.edges_where),
+        reverse=options.reverse,
+        simple=options.simple,
+        header=options.header,
+        format=options.format,
+        separator=options.separator,
+        comments=options.comments,
+        encoding=options.encoding,
+        skip_bad_rows=options.skip_bad_rows,
+    )
+
+
+def _run(comm: Comm, options: Namespace) -> Stats:
+    algorithm = parameters.find_algorithm(options.algorithm)
+    arguments, kept = parameters.arguments_for(algorithm, options), _split(options.keep)
+    if options.output and Target.parse(comm, options.output).suffix == ".txt" and kept:
+        raise InputError(TXT_KEEPS_NOTHING)
+    graph = _read(options, algorithm in parameters.GUESS_WEIGHTS)
+    for name in kept:
+        graph.data.vertex_column(name)
+    if "source" in arguments and graph.data.ids.names is None:
+        lists = (text.split(",") if "=" not in text else [text] for text in arguments["source"])
+        arguments["source"] = [source.strip() for sources in lists for source in sources]
+    result = algorithm(graph, **arguments).keep(kept)
+    if options.output:
+        result.write(options.output)
+    else:
+        display.show_result(comm, result)
+    return result.stats
+
+
+def _summarize(comm: Comm, options: Namespace) -> Stats:
+    vertex_agg, edge_agg = _split(options.vertex_agg), _split(options.edge_agg)
+    measures.parse(vertex_agg + edge_agg)
+    if options.output and saved.has_suffix(options.output):
+        export.check(comm, options.output)
+    elif options.output:
+        export.pair_targets(comm, options.output)
+    summary = _read(options).summarize(
+        _split(options.by),
+        edges_by=_split(options.edges_by),
+        vertex_agg=vertex_agg,
+        edge_agg=edge_agg,
+    )
+    if options.output:
+        summary.write(options.output)
+    else:
+        display.show_summary(comm, summary)
+    return summary.stats
+
+
+def _info(comm: Comm, options: Namespace) -> Stats:
+    graph = _read(options)
+    display.show_info(comm, graph.info(), options.json)
+    return graph.stats
+
+
+def _convert(comm: Comm, options: Namespace) -> Stats:
+    export.check(comm, options.output)
+    graph = _read(options)
+    graph.write(options.output)
+    return graph.stats
+
+
+def _generate(comm: Comm, options: Namespace) -> Stats:
+    export.check(comm, options.output)
+    weighted = not options.unweighted
+    graph = bsp.generate(options.shape, options.scale, seed=options.seed, weighted=weighted)
+    graph.write(options.output)
+    return graph.stats
+
+
+COMMANDS = {
+    "run": _run,
+    "summarize": _summarize,
+    "info": _info,
+    "convert": _convert,
+    "generate": _generate,
+}

@@ -1,0 +1,80 @@
+"""Short tables for people. Every function is collective, and only rank 0 prints."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from bsp.api.graph import Summary
+from bsp.engine.result import Result
+from bsp.io.write import to_stdout
+from bsp.partition.comm import Comm
+
+ROWS = 10
+CELL_WIDTH = 40
+
+
+def show_result(comm: Comm, result: Result) -> None:
+    value, total = result.columns[1], result.stats["vertices"]
+    if value == "score":
+        rows, which = result.top(ROWS), "highest"
+    elif value == "distance":
+        rows, which = result.top(ROWS, descending=False), "nearest"
+    else:
+        rows, which = result.head(ROWS), "first"
+    _show(comm, _table(rows, total, which, "vertices"))
+
+
+def show_summary(comm: Comm, summary: Summary) -> None:
+    vertices = _table(
+        summary.vertices.top(ROWS, "count"), summary.num_vertices, "largest", "groups"
+    )
+    edges = _table(summary.edges.top(ROWS, "count"), summary.num_edges, "largest", "edges")
+    _show(comm, [*vertices, "", *edges])
+
+
+def show_info(comm: Comm, info: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        _show(comm, [json.dumps(info, indent=2)])
+        return
+    hint, lines = info.pop("looks_undirected"), []
+    for name, value in info.items():
+        if isinstance(value, dict):
+            value = ", ".join(f"{_cell(column)} ({kind})" for column, kind in value.items()) or None
+        elif isinstance(value, bool):
+            value = "yes" if value else "no"
+        elif isinstance(value, int):
+            value = f"{value:,}"
+        if value is not None:
+            lines.append(f"{name.replace('_', ' '):<19}{value}")
+    if hint:
+        lines.append(f"\nThis looks undirected: {hint}. If it is, add --undirected.")
+        lines[-1] += " With --simple too, each pair counts once." * ("reverse" in hint)
+    _show(comm, lines)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    text = f"{value:.10g}" if isinstance(value, float) else str(value)
+    # A name from a file must not steer the terminal.
+    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return text if len(text) <= CELL_WIDTH else f"{text[: CELL_WIDTH - 3]}..."
+
+
+def _table(rows: pl.DataFrame, total: int, which: str, things: str) -> list[str]:
+    columns = []
+    for column in rows:
+        cells = [_cell(value) for value in (column.name, *column)]
+        justify = str.rjust if column.dtype.is_numeric() else str.ljust
+        columns.append([justify(cell, max(map(len, cells))) for cell in cells])
+    lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    if total > rows.height:
+        lines.append(f"(the {which} {rows.height} of {total:,} {things}; -o writes them all)")
+    return lines
+
+
+def _show(comm: Comm, lines: list[str]) -> None:
+    with comm.together():
+        if comm.rank == 0:
+            to_stdout("\n".join(lines) + "\n")

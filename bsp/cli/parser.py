@@ -1,0 +1,130 @@
+"""The command's options. Imports nothing heavy, except to print `bsp run --help`."""
+
+import argparse
+from typing import Any, NoReturn
+
+from bsp import __version__
+
+RESULT_OUTPUT = (
+    "by extension: .csv, .tsv, .parquet, .txt (Graphalytics); DIR/ for parts; - for CSV on "
+    "standard output. Left out: a short table"
+)
+GRAPH_OUTPUT = (
+    "by extension: .csv, .tsv, .parquet, .txt, .e; DIR/ for parts; - for CSV on standard output; "
+    "NAME.bsp for a saved graph"
+)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(
+            allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings
+        )
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"bsp: error: {message}. See `{self.prog} --help`\n")
+
+    def format_help(self) -> str:
+        if self.prog.endswith(" run"):
+            from bsp.cli.parameters import describe_algorithms
+
+            self.epilog = describe_algorithms()
+        return super().format_help()
+
+
+class CommandParser(Parser):
+    """Lets inputs stand between options, which argparse alone refuses."""
+
+    is_parsing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self.is_parsing:
+            return super().parse_known_args(args, namespace)
+        self.is_parsing = True
+        return self.parse_known_intermixed_args(args, namespace)
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="bsp", description="Graph analytics over MPI ranks.")
+    parser.add_argument("--version", action="version", version=f"bsp {__version__}")
+    commands = parser.add_subparsers(
+        dest="command", required=True, metavar="COMMAND", parser_class=CommandParser
+    )
+
+    def command(name: str, summary: str) -> Parser:
+        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+
+    run = command("run", "run an algorithm, with one row of result a vertex")
+    run.add_argument("algorithm", metavar="ALGORITHM", help="one of those listed below")
+    _add_job(run, RESULT_OUTPUT)
+    add = run.add_argument_group("algorithm").add_argument
+    add("--source", action="append", metavar="ID", help="start vertex, or COLUMN=VALUE; repeats")
+    add("--iterations", metavar="N", help="run exactly N rounds; with --tolerance, at most N")
+    add("--tolerance", metavar="X", help="stop once a round changes the result by at most X")
+    add("--labels", metavar="COL", help="a vertex column of starting labels")
+    add("--seed", metavar="N", help="of the algorithm's random choices")
+    add("--param", action="append", default=[], metavar="K=V", help="any parameter; repeats")
+    add("--keep", action="append", metavar="COL,...", help="vertex properties to add to the result")
+    _add_input(run)
+
+    summarize = command("summarize", "group vertices and edges into a summary graph")
+    _add_job(summarize, "a folder for vertices.csv and edges.csv. Left out: two short tables")
+    add = summarize.add_argument_group("grouping").add_argument
+    add("--by", action="append", metavar="COL,...", help="vertex columns to group by")
+    add("--edges-by", action="append", metavar="COL,...", help="edge columns to group by")
+    for kind in ("vertex", "edge"):
+        add(f"--{kind}-agg", action="append", metavar="F:COL", help="count, sum, min, max or mean")
+    _add_input(summarize)
+
+    info = command("info", "count a graph's vertices, edges, loops and duplicates")
+    _add_job(info, None)
+    info.add_argument("--json", action="store_true", help="print JSON")
+    _add_input(info)
+
+    convert = command("convert", "write a graph in another format, or save it to reopen fast")
+    _add_job(convert, GRAPH_OUTPUT, needs_output=True)
+    _add_input(convert)
+
+    generate = command("generate", "make a synthetic undirected graph")
+    add = generate.add_argument
+    add("shape", choices=("kron", "social", "road"), help="Kronecker, communities of 64, or a grid")
+    add("--scale", type=int, required=True, metavar="S", help="up to 2^S vertices")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add("--unweighted", action="store_true", help="leave out the weights, 1 to 255")
+    _add_job(generate, GRAPH_OUTPUT, needs_output=True)
+    return parser
+
+
+def _add_job(parser: Parser, output: str | None, needs_output: bool = False) -> None:
+    add = parser.add_argument
+    add("-n", dest="ranks", type=int, metavar="RANKS", help="start so many ranks; not under mpirun")
+    if output:
+        add("-o", "--output", required=needs_output, metavar="PATH", help=output)
+    add("--stats", metavar="FILE", help="write the job's figures as JSON")
+    add("-q", "--quiet", action="store_true", help="show only warnings and errors")
+
+
+def _add_input(parser: Parser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="edge files, folders, globs, or a saved graph"
+    )
+    group = parser.add_argument_group("input (columns go by name, or by position from 1)")
+    add = group.add_argument
+    add("--vertices", action="append", metavar="FILE", help="vertex table: ids, then properties")
+    add("--undirected", action="store_true", help="each line is an edge both ways")
+    add("--reverse", action="store_true", help="turn the edges round")
+    add("--simple", action="store_true", help="drop loops and parallel edges; the lightest stays")
+    add("--columns", metavar="SRC,DST", help="the ends of the edges")
+    add("--id", metavar="COL", help="the id column of the vertex table")
+    weights = group.add_mutually_exclusive_group()
+    weights.add_argument("--weight", metavar="COL", help="the weight of the edges")
+    weights.add_argument("--unweighted", action="store_true", help="ignore weights")
+    add("--where", action="append", metavar="EXPR", help="keep the vertices that pass a SQL filter")
+    add("--edges-where", action="append", metavar="EXPR", help="keep the edges that pass")
+    add = parser.add_argument_group("input, where the file leaves it open").add_argument
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is one")
+    add("--format", help="edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis or adjacency")
+    add("--separator", metavar="CHAR", help="a character, tab, or space for runs of blanks")
+    add("--comments", metavar="CHARS", help="what starts a comment line; default: #%%")
+    add("--encoding", default="utf-8", help="default: utf-8")
+    add("--skip-bad-rows", action="store_true", help="count and skip rows that cannot be read")

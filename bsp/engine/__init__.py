@@ -1,0 +1,1 @@
+"""The superstep loop, and the interface that algorithms are written on."""

@@ -1,0 +1,36 @@
+"""Sets of slots whose cost follows their size, not the graph's."""
+
+import numpy as np
+
+from bsp.kernels import arrays, messages
+from bsp.kernels.types import Locals
+
+# A set with more than one in so many vertices is read from its flags, which also sorts it.
+SCAN_SHARE = 64
+
+
+class SlotSet:
+    """Kernels append to `listed` what is not yet `marked`, and return the new `count`."""
+
+    def __init__(self, slots: int, vertices: int) -> None:
+        self.vertices = vertices
+        self.marked = np.zeros(slots, np.uint8)
+        self.listed = np.empty(slots + 1, np.uint32)
+        self.count = 0
+
+    @property
+    def members(self) -> Locals:
+        return self.listed[: self.count]
+
+    def add(self, slots: Locals) -> None:
+        self.count = messages.mark(slots, self.marked, self.listed, self.count)
+
+    def drain(self) -> Locals:
+        """Empty the set, and return the own vertices that were in it."""
+        members, self.count = self.members, 0
+        if SCAN_SHARE * len(members) > len(self.marked):
+            own = arrays.where(self.marked[: self.vertices].view(bool))
+            self.marked[:] = 0
+            return own
+        self.marked[members] = 0
+        return members[members < self.vertices]

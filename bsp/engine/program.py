@@ -1,0 +1,62 @@
+"""What an algorithm gives the loop."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import polars as pl
+
+from bsp.graph.data import GraphData
+from bsp.kernels.types import Array
+
+
+@dataclass
+class State:
+    """All that a program needs to go on from a barrier.
+
+    Arrays have an entry for each own vertex, and hold no local numbers, so they mean the same
+    on any ranks. Scalars are the same on every rank.
+    """
+
+    arrays: dict[str, Array]
+    scalars: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class Output:
+    """Columns with a row for each own vertex: the result first, then any extras."""
+
+    columns: list[pl.Series]
+    key_columns: tuple[str, ...] = ()  # those that hold vertices' keys, to be shown as ids
+
+
+class Program(ABC):
+    """An algorithm over a whole partition. Every method is collective.
+
+    The loop calls `prepare`, then `start` with the initial or a saved state, then `step` until
+    nothing is active, then `output`.
+    """
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def prepare(self, graph: GraphData) -> None:
+        """Fetch the views and indexes that do not depend on a source, labels or a seed."""
+
+    @abstractmethod
+    def initial_state(self) -> State: ...
+
+    @abstractmethod
+    def start(self, state: State) -> None:
+        """Take over the state, and set up whatever follows from it, such as slots' values."""
+
+    @abstractmethod
+    def step(self, superstep: int) -> int:
+        """Run one superstep, and return how many vertices on all ranks are still active."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """The state after the last superstep. Its arrays may change in the next."""
+
+    @abstractmethod
+    def output(self) -> Output: ...

@@ -1,0 +1,107 @@
+"""What a job returns: a table that stays spread over the ranks until it is gathered."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from bsp.engine.program import Output
+from bsp.engine.stats import Stats, writing
+from bsp.errors import InputError
+from bsp.graph import columns
+from bsp.graph.columns import Column
+from bsp.graph.data import GraphData, without
+from bsp.graph.table import KeyedRows
+from bsp.io.options import PathLike
+from bsp.io.write import Target, write
+
+TXT_KEEPS_NOTHING = "a .txt result is `id value` only: write .csv or .tsv to keep properties"
+
+
+class Table:
+    """Rows spread over the ranks. Every method is collective, and returns the same on all."""
+
+    def __init__(self, rows: KeyedRows) -> None:
+        self._rows = rows
+
+    @property
+    def columns(self) -> list[str]:
+        return self._rows.rows.columns
+
+    def gather(self) -> pl.DataFrame:
+        """The whole table, sorted by id, on every rank."""
+        comm, mine = self._rows.comm, self._rows.sorted()
+        return pl.concat(comm.exchange_objects([mine] * comm.size))
+
+    def head(self, count: int = 10) -> pl.DataFrame:
+        """The rows with the smallest ids."""
+        return self._rows.first(count)
+
+    def top(self, count: int, by: Column, *, descending: bool = True) -> pl.DataFrame:
+        """The rows with the largest values in a column; among equals, the smallest ids."""
+        return self._rows.first(count, columns.find(by, self.columns), descending)
+
+    def write(self, path: PathLike) -> None:
+        """Write the table, sorted by id, in the format of the extension. `DIR/` gives parts."""
+        write(self._rows.comm, [(self._rows, Target.parse(self._rows.comm, path))])
+
+    def __repr__(self) -> str:
+        return f"<bsp.Table of {', '.join(self.columns)}>"
+
+
+class Result(Table):
+    """One row a vertex: `id`, the result, then any extras. `stats` holds the job's figures."""
+
+    def __init__(self, graph: GraphData, output: Output, stats: Stats, kept: int = 0) -> None:
+        rows = pl.DataFrame([pl.Series("id", graph.keys), *output.columns])
+        super().__init__(
+            KeyedRows(graph.comm, graph.ids, rows, ["id", *output.key_columns], ["id"])
+        )
+        self._graph, self._output, self._kept, self.stats = graph, output, kept, stats
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.stats["converged"])
+
+    @property
+    def supersteps(self) -> int:
+        return int(self.stats["supersteps"])
+
+    def top(self, count: int = 10, by: Column = 2, *, descending: bool = True) -> pl.DataFrame:
+        """The rows with the largest results; among equals, the smallest ids."""
+        return super().top(count, by, descending=descending)
+
+    def to_dict(self) -> dict[Any, Any]:
+        """Each id's result, on every rank."""
+        return dict(self.gather()[:, :2].iter_rows())
+
+    def keep(self, *properties: Column | Iterable[Column]) -> "Result":
+        """The result with these vertex properties as further columns."""
+        added = list(self._output.columns)
+        for name in (name for names in properties for name in columns.listed(names)):
+            column = self._graph.vertex_column(name)
+            added.append(
+                column.alias(columns.unused(column.name, ["id", *(c.name for c in added)]))
+            )
+        kept = self._kept + len(added) - len(self._output.columns)
+        return Result(self._graph, replace(self._output, columns=added), self.stats, kept)
+
+    def write(self, path: PathLike) -> None:
+        """Write the table, sorted by id. A `.txt` file is Graphalytics' `id value`."""
+        rows, target = self._rows, Target.parse(self._graph.comm, path)
+        if target.suffix == ".txt":
+            if self._kept:
+                raise InputError(TXT_KEEPS_NOTHING)
+            extras = self.columns[2:]
+            keys = [name for name in rows.key_columns if name not in extras]
+            rows = replace(rows, rows=without(rows.rows, *extras), key_columns=keys)
+        with writing(rows.comm, self.stats):
+            write(rows.comm, [(rows, target)])
+
+    def __repr__(self) -> str:
+        stats = self.stats
+        return (
+            f"<bsp.Result of {stats['job']}: {', '.join(self.columns)}; "
+            f"{stats['vertices']:,} rows, {stats['supersteps']:,} supersteps>"
+        )

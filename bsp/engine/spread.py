@@ -1,0 +1,76 @@
+"""Sending one value a vertex along all its edges, combined at the sender and at the owner."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from bsp.engine.frontier import SlotSet
+from bsp.kernels import messages
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Array, Locals
+from bsp.partition.views import View
+
+# Pushing along an edge costs about as much as gathering along this many.
+PUSH_COST = 12
+
+
+class Spreader:
+    """Pushes from a small frontier with a sparse exchange, and gathers with a dense one otherwise.
+
+    Values are float64 or int64. `scales`, one for each edge of the view, multiply them.
+    """
+
+    def __init__(
+        self, view: View, dtype: DTypeLike, combiner: Combiner, scales: Array | None = None
+    ) -> None:
+        self.view, self.combiner, self.scales = view, combiner, scales
+        self.identity = combiner.identity(np.dtype(dtype))
+        self.tiles = view.tiles
+        self.tiled_scales = None
+        if scales is not None:
+            tiled = messages.tile(
+                view.offsets, view.targets, view.plan.slots, scales.view(np.uint64)
+            )
+            self.tiled_scales = tiled[1].view(dtype)
+        self._inbox = np.empty(view.plan.slots, dtype)
+        self._reached = SlotSet(view.plan.slots, view.plan.vertices)
+        self._used: Locals | None = None  # the inbox's entries that hold something; None for all
+
+    def spread(self, values: Array, frontier: Locals | None) -> tuple[Array, Locals | None]:
+        """Collective. Return each own vertex's combined mail, and the vertices that got any.
+
+        Outside the frontier, `values` must hold the combiner's identity. None stands for all
+        vertices, here on every rank or on none, and in the answer. The next call reuses the array.
+        """
+        view, plan, inbox = self.view, self.view.plan, self._inbox
+        inbox[slice(None) if self._used is None else self._used] = self.identity
+        if frontier is not None:
+            edges = plan.comm.total(int(view.degrees[frontier].sum()))
+            frontier = frontier if PUSH_COST * edges <= view.total_edges else None
+        if frontier is None:
+            messages.gather(*self.tiles, self.tiled_scales, values, self.combiner, inbox)
+            plan.reduce(inbox, self.combiner)
+            self._used = None
+        else:
+            self._used = self._push(values, frontier)
+        return inbox[: plan.vertices], self._used
+
+    def _push(self, values: Array, frontier: Locals) -> Locals:
+        view, inbox, reached = self.view, self._inbox, self._reached
+        reached.count = messages.push(
+            view.offsets,
+            view.targets,
+            self.scales,
+            frontier,
+            values,
+            self.combiner,
+            inbox,
+            reached.marked,
+            reached.listed,
+            reached.count,
+        )
+        slots = reached.members
+        recipients, mail = view.plan.to_owners(slots, inbox)
+        inbox[slots[slots >= view.plan.vertices]] = self.identity
+        messages.combine(mail, recipients, self.combiner, inbox)
+        reached.add(recipients)
+        return reached.drain()

@@ -1,0 +1,67 @@
+"""The figures of a job."""
+
+import resource
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from bsp.graph.data import GraphData
+from bsp.partition.comm import Comm
+
+Stats = dict[str, Any]
+PHASES = ("load", "prepare", "compute", "checkpoint", "write")
+
+
+class Meter:
+    """Times a job's phases, and counts what its `compute` phase sends."""
+
+    def __init__(self, graph: GraphData) -> None:
+        self.graph, self.comm = graph, graph.comm
+        self.seconds = dict.fromkeys(PHASES, 0.0) | {"load": graph.load_seconds}
+        self.exchanges = self.bytes_sent = 0
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        """Collective. A rank that comes early does not count its wait for the others."""
+        self.comm.total(0)
+        exchanges, sent, started = self.comm.exchanges, self.comm.bytes_sent, time.perf_counter()
+        yield
+        self.seconds[phase] += time.perf_counter() - started
+        if phase == "compute":
+            self.exchanges += self.comm.exchanges - exchanges
+            self.bytes_sent += self.comm.bytes_sent - sent
+
+    def stats(
+        self, job: str, supersteps: int = 0, converged: bool = True, resumed_from: int | None = None
+    ) -> Stats:
+        """Collective."""
+        slowest = map(max, self.comm.gather_numbers(*self.seconds.values()))
+        return {
+            "job": job,
+            "ranks": self.comm.size,
+            "vertices": self.graph.num_vertices,
+            "edges": self.graph.num_edges,
+            "supersteps": supersteps,
+            "exchanges": self.exchanges,
+            "converged": converged,
+            "resumed_from": resumed_from,
+            "bytes_sent": self.comm.total(self.bytes_sent),
+            "peak_bytes": self.comm.gather(_peak_bytes()),
+            "seconds": dict(zip(PHASES, slowest, strict=True)),
+        }
+
+
+@contextmanager
+def writing(comm: Comm, stats: Stats) -> Iterator[None]:
+    """Collective. Add a later write to a job's figures."""
+    started = time.perf_counter()
+    yield
+    stats["seconds"]["write"] += max(comm.gather(time.perf_counter() - started))
+    stats["peak_bytes"] = comm.gather(_peak_bytes())
+
+
+def _peak_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024

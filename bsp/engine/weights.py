@@ -1,0 +1,24 @@
+"""Edge weights in the order of a view, kept with the graph for later jobs."""
+
+import numpy as np
+
+from bsp.graph import weights
+from bsp.graph.data import Direction, GraphData
+from bsp.kernels.types import Array
+
+
+def edge_weights(
+    graph: GraphData, name: str, direction: Direction, *, signed: bool = False, narrow: bool = False
+) -> Array:
+    """Collective. Checked weights as float64; if `narrow`, as float32 where that loses nothing."""
+
+    def build() -> Array:
+        numbers = weights.checked(graph, name, signed)
+        if narrow:
+            with np.errstate(over="ignore"):
+                narrowed = numbers.astype(np.float32)
+            if not graph.comm.total(not np.array_equal(narrowed, numbers)):
+                return graph.view(direction).arrange(narrowed)
+        return graph.view(direction).arrange(numbers.astype(np.float64, copy=False))
+
+    return graph.cached(("weights", name, direction, signed, narrow), build)

@@ -1,0 +1,24 @@
+"""The errors that a user can mend. The command exits with status 2 on any of them."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A file, an option or an argument cannot be used. Raised on every rank."""
+
+
+class NegativeCycleError(InputError):
+    """No shortest paths exist. `vertex` is the id of a vertex on the cycle."""
+
+    def __init__(self, message: str, vertex: int | str) -> None:
+        super().__init__(message)
+        self.vertex = vertex
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among those known."""
+    known = list(known)
+    close = difflib.get_close_matches(str(name), known, n=1)
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"no {kind} {name!r}; there are: {', '.join(known) or 'none'}.{guess}")

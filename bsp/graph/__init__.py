@@ -1,0 +1,1 @@
+"""The immutable graph: one rank's part of it, how it is built, and graphs derived from it."""

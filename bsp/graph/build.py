@@ -1,0 +1,146 @@
+"""Building a graph from tables of edges and vertices that lie on any ranks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.graph.columns import unused
+from bsp.graph.data import ORIGIN, GraphData, Schema, without
+from bsp.graph.ids import IdSpace
+from bsp.kernels import arrays
+from bsp.kernels.ids import owners
+from bsp.kernels.types import Keys
+from bsp.partition.build import partition
+from bsp.partition.comm import Comm
+from bsp.partition.dictionary import Dictionary
+from bsp.partition.shuffle import rounds, shuffle
+
+ENDS = ("source", "target")
+
+
+def from_ids(
+    comm: Comm, schema: Schema, edges: list[pl.DataFrame], vertices: pl.DataFrame
+) -> GraphData:
+    """Like `from_keys`, for users' ids: integers, UInt64 or strings, alike in all three columns.
+
+    Vertices with an ORIGIN come from a user's table, and are checked. The others may repeat.
+    """
+    ids = IdSpace(unsigned=vertices["id"].dtype == pl.UInt64)
+    if vertices["id"].dtype == pl.String or ids.unsigned:
+        table = pl.concat(edges)
+        edges.clear()
+        every_id = pl.concat([table["source"], table["target"], vertices["id"]])
+        if ids.unsigned:
+            keys = ids.integer_keys(every_id)
+        else:
+            names, keys = Dictionary.build(comm, every_id)
+            ids = IdSpace(names=names)
+        sources, targets, own = np.split(keys, [table.height, 2 * table.height])
+        edges.append(table.with_columns(source=sources, target=targets))
+        vertices = vertices.with_columns(id=own)
+        del table, every_id, keys, sources, targets
+    vertices = _to_owners(comm, vertices)
+    listed = vertices.filter(pl.col(ORIGIN).is_not_null())
+    _refuse_repeats(comm, ids, schema, listed)
+    if listed.height < vertices.height:
+        vertices = pl.concat([listed, vertices]).filter(pl.col("id").is_first_distinct())
+    graph = from_keys(comm, ids, schema, edges, without(vertices, ORIGIN))
+    _report_unlisted(graph, listed)
+    return graph
+
+
+def _to_owners(comm: Comm, vertices: pl.DataFrame) -> pl.DataFrame:
+    vertices = vertices.with_columns(pl.col("id").cast(pl.Int64))
+    return shuffle(comm, vertices, owners(vertices["id"].to_numpy(), comm.size))
+
+
+def _refuse_repeats(comm: Comm, ids: IdSpace, schema: Schema, listed: pl.DataFrame) -> None:
+    if not comm.total(len(arrays.numbered(listed["id"].to_numpy())[0]) < listed.height):
+        return
+    rows = listed.select("id", ORIGIN).sort(ORIGIN)
+    rows = rows.with_columns(first=pl.col(ORIGIN).min().over("id"))
+    repeat = rows.filter(pl.col(ORIGIN) > pl.col("first")).head(1)
+    key, origin, first = pl.concat(comm.gather(repeat)).sort(ORIGIN).row(0)
+    raise InputError(
+        f"{schema.place(origin)}: vertex {ids.id_of(key)!r} is listed twice; "
+        f"first at {schema.place(first)}"
+    )
+
+
+def _report_unlisted(graph: GraphData, listed: pl.DataFrame) -> None:
+    comm = graph.comm
+    total = comm.total(listed.height)
+    if total in (0, graph.num_vertices):
+        return
+    degrees = graph.stored.degrees + graph.in_degrees()
+    matched = np.count_nonzero(degrees[graph.local_numbers(listed["id"].to_numpy())])
+    if graph.num_edges and not comm.total(int(matched)):
+        key, origin = pl.concat(comm.gather(listed.select("id", ORIGIN).head(1))).row(0)
+        end = min(key for keys in comm.gather(graph.keys[degrees > 0][:1]) for key in keys)
+        raise InputError(
+            f"{graph.schema.place(origin)}: the vertex table matches no edge. It has ids such as "
+            f"{graph.ids.id_of(key)!r}, and the edges such as {graph.ids.id_of(end)!r}. "
+            "Name the id column with --id"
+        )
+    comm.warn(
+        f"the vertex table lacks {graph.num_vertices - total:,} of the vertices; "
+        "their properties are null"
+    )
+
+
+def from_keys(
+    comm: Comm, ids: IdSpace, schema: Schema, edges: list[pl.DataFrame], vertices: pl.DataFrame
+) -> GraphData:
+    """Collective. Empties `edges`, so that their memory is freed as the graph grows.
+
+    `edges` holds at least one table of `source`, `target` and properties, and `vertices` holds
+    distinct `id`s and properties. An end that is not in `vertices` gets null properties.
+    """
+    vertices = _to_owners(comm, vertices)
+    table = pl.concat(edges)
+    edges.clear()
+    low, high = comm.bounds([*table[list(ENDS)], vertices["id"]])
+    expected = comm.total(2 * table.height + vertices.height) // comm.size
+    pieces = [table[rows] for rows in rounds(comm, table.height)]
+    del table
+
+    listed = vertices["id"].to_numpy()
+    numbering = arrays.numbering_for(low, high, expected)
+    keys, stored, properties = partition(comm, _batches(pieces), listed, numbering)
+    graph = GraphData(
+        comm, ids, schema, keys, stored, pl.DataFrame(), properties, comm.total(len(keys))
+    )
+    if vertices.width == 1:
+        return graph
+    return replace(graph, vertex_properties=aligned(graph, listed, without(vertices, "id")))
+
+
+def with_vertex_properties(graph: GraphData, table: pl.DataFrame) -> GraphData:
+    """Collective. Add the columns of a table whose `id` holds ids of the graph's vertices."""
+    table = _to_owners(graph.comm, table.with_columns(id=graph.ids.to_keys(table["id"])[0]))
+    names, added = list(graph.schema.vertex_columns), []
+    for column in without(table, "id"):
+        names.append(unused(column.name, names))
+        added.append(aligned(graph, table["id"].to_numpy(), column.to_frame(names[-1])).to_series())
+    graph = replace(graph, vertex_properties=pl.DataFrame([*graph.vertex_properties, *added]))
+    return graph.with_schema(vertex_columns=tuple(names))
+
+
+def aligned(graph: GraphData, own_keys: Keys, table: pl.DataFrame) -> pl.DataFrame:
+    """The table's rows in the order of the vertices, with nulls for those not in `own_keys`."""
+    rows = np.full(len(graph.keys), table.height, np.uint32)
+    arrays.put(arrays.positions(table.height), graph.local_numbers(own_keys), rows)
+    if table.height < len(rows):
+        table = pl.concat([table, table.clear(1)])
+    return table[rows]
+
+
+def _batches(pieces: list[pl.DataFrame]) -> Iterator[tuple[Keys, Keys, pl.DataFrame]]:
+    pieces.reverse()
+    while pieces:
+        piece = pieces.pop()
+        sources, targets = (piece[end].to_numpy().astype(np.int64, copy=False) for end in ENDS)
+        yield sources, targets, without(piece, *ENDS)

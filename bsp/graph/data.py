@@ -1,0 +1,137 @@
+"""One rank's part of a property graph."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol, TypeVar
+
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.graph import columns
+from bsp.graph.columns import Column
+from bsp.graph.ids import IdSpace
+from bsp.kernels import arrays
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.ids import Numbering
+from bsp.kernels.types import Keys, Locals, Offsets
+from bsp.partition.comm import Comm
+from bsp.partition.views import TurnedView, View
+
+T = TypeVar("T")
+Direction = Literal["out", "in", "both"]
+Weight = Column | bool | None
+
+# A hidden column: each row's file and line. Edges keep it where a weight might prove unusable.
+ORIGIN = "\0origin"
+LINE_BITS = 40
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What is the same on every rank, and outlives a change of the edges."""
+
+    directed: bool = True
+    # The weight that the user named, or False for none. None leaves it to each algorithm.
+    weight: str | Literal[False] | None = None
+    # All columns in the order of the input, for users who give a position.
+    edge_columns: tuple[str, ...] = ("source", "target")
+    vertex_columns: tuple[str, ...] = ("id",)
+    places: tuple[str, ...] = ()  # "a.csv, line" for each file that an ORIGIN refers to
+
+    def place(self, origin: int) -> str:
+        return f"{self.places[origin >> LINE_BITS]} {origin % (1 << LINE_BITS)}"
+
+
+@dataclass(frozen=True, eq=False)
+class GraphData:
+    """Each edge is stored once, with the owner of its source.
+
+    Vertex properties line up with `keys`, and edge properties with `stored.targets`.
+    A table of no properties has no rows either.
+    """
+
+    comm: Comm
+    ids: IdSpace
+    schema: Schema
+    keys: Keys
+    stored: View
+    vertex_properties: pl.DataFrame
+    edge_properties: pl.DataFrame
+    num_vertices: int
+    load_seconds: float = 0.0
+    _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def num_edges(self) -> int:
+        return self.stored.total_edges
+
+    def cached(self, name: Hashable, build: Callable[[], T]) -> T:
+        """An index that is built once. Collective if `build` is."""
+        if name not in self._cache:
+            self._cache[name] = build()
+        return self._cache[name]  # type: ignore[no-any-return]
+
+    def view(self, direction: Direction = "out") -> View:
+        """Collective. On an undirected graph every direction gives the same view."""
+        if not self.schema.directed:
+            return self.cached("both", lambda: TurnedView(self.stored, True, loops_once=True))
+        if direction == "out":
+            return self.stored
+        return self.cached(direction, lambda: TurnedView(self.stored, direction == "both"))
+
+    def slot_keys(self) -> Keys:
+        """Collective. The key of each slot of the stored edges."""
+        return self.stored.plan.extended(self.keys)
+
+    def local_numbers(self, keys: Keys) -> Locals:
+        """The local number of each key, or MISSING if it is not one of this rank's vertices."""
+        numbering: Numbering = self.cached("numbering", lambda: arrays.numbered(self.keys)[0])
+        return numbering.find(keys)
+
+    def in_degrees(self) -> Offsets:
+        """Collective. How many stored edges end at each own vertex."""
+        counts = arrays.count(self.stored.targets, self.stored.plan.slots)
+        self.stored.plan.reduce(counts, Combiner.SUM)
+        return counts[: len(self.keys)]
+
+    def vertex_column(self, column: Column) -> pl.Series:
+        """Collective. A vertex property, or the ids."""
+        name = columns.find(column, self.schema.vertex_columns, "vertex column")
+        if name == "id":
+            return self.ids.to_ids(pl.Series("id", self.keys))
+        return self.vertex_properties[name]
+
+    def edge_column(self, column: Column) -> pl.Series:
+        name = columns.find(column, self.schema.edge_columns, "edge column")
+        if name in ("source", "target"):
+            raise InputError(f"{column!r} is an end of the edges, not one of their properties")
+        return self.edge_properties[name]
+
+    def edge_keys(self, edges: slice = slice(None), slot_keys: Keys | None = None) -> pl.DataFrame:
+        """The stored edges: `source` and `target` as keys, then the properties.
+
+        Collective, unless `slot_keys` are given.
+        """
+        slot_keys = self.slot_keys() if slot_keys is None else slot_keys
+        sources = pl.Series("source", arrays.take(slot_keys, self.stored.sources(edges)))
+        targets = pl.Series("target", arrays.take(slot_keys, self.stored.targets[edges]))
+        return pl.DataFrame([sources, targets, *self.edge_properties[edges]])
+
+    def vertex_keys(self) -> pl.DataFrame:
+        """The vertices: `id` as keys, then the properties."""
+        return pl.DataFrame([pl.Series("id", self.keys), *self.vertex_properties])
+
+    def with_schema(self, **changes: Any) -> "GraphData":
+        return replace(self, schema=replace(self.schema, **changes))
+
+
+class HasData(Protocol):
+    """The public Graph, as the layers below it see it."""
+
+    @property
+    def data(self) -> GraphData: ...
+
+
+def without(table: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """The other columns. Unlike `drop`, this never reads a user's name as a pattern."""
+    return pl.DataFrame([column for column in table if column.name not in names])

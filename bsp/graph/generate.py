@@ -1,0 +1,112 @@
+"""Synthetic graphs: simple, undirected, with shuffled ids and integer weights from 1 to 255.
+
+Every random choice is a hash of the seed and a counter, so any rank count makes the same graph.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError, unknown
+from bsp.graph import build
+from bsp.graph.data import GraphData, Schema
+from bsp.graph.ids import IdSpace
+from bsp.kernels.ids import hashed, salt_for
+from bsp.kernels.types import Array, Keys
+from bsp.partition.comm import Comm
+from bsp.partition.shuffle import Route, rounds
+
+MOST_SCALE = 31  # an edge's two ends are packed into one key
+COMMUNITY_BITS = 6
+INSIDE_SHARE = 0.7
+ROADS_KEPT = 0.75
+QUADRANTS = (0.57, 0.19, 0.19)  # Graph500's A, B and C
+
+Dice = Callable[[Keys, int], Array]  # 64 random bits for each counter, in the numbered stream
+
+
+def _kron(draws: Keys, scale: int, dice: Dice) -> tuple[Keys, Keys]:
+    a, ab, abc = (np.cumsum(QUADRANTS) * 2**16).astype(np.uint16)
+    sources, targets = np.zeros((2, len(draws)), np.uint32)
+    for level in range(scale):
+        if level % 4 == 0:
+            rolls = dice(draws, level).view(np.uint16).reshape(-1, 4).T.copy()
+        roll = rolls[level % 4]
+        lower = roll >= ab
+        sources += sources + lower
+        targets += targets + ((roll >= a) ^ lower ^ (roll >= abc))
+    return sources.astype(np.int64), targets.astype(np.int64)
+
+
+def _social(draws: Keys, scale: int, dice: Dice) -> tuple[Keys, Keys]:
+    sources = draws % 2**scale
+    anywhere = (dice(draws, 0) % 2**scale).view(np.int64)
+    nearby = sources ^ anywhere % 2**COMMUNITY_BITS
+    return sources, np.where(dice(draws, 1) < INSIDE_SHARE * 2**64, nearby, anywhere)
+
+
+def _road(draws: Keys, scale: int, dice: Dice) -> tuple[Keys, Keys]:
+    width = 2 ** (scale // 2)
+    sources, eastward = draws >> 1, draws & 1 == 0
+    targets = sources + np.where(eastward, 1, width)
+    on_grid = np.where(eastward, targets % width != 0, targets < 2**scale)
+    kept = on_grid & (dice(draws, 0) < ROADS_KEPT * 2**64)
+    return sources[kept], targets[kept]
+
+
+SHAPES = {"kron": (_kron, 16), "social": (_social, 10), "road": (_road, 2)}  # draws a vertex
+
+
+def generate(comm: Comm, shape: str, scale: int, seed: int, weighted: bool) -> GraphData:
+    """Collective. A graph on up to 2^scale vertices."""
+    if shape not in SHAPES:
+        raise unknown("shape", shape, SHAPES)
+    if not 1 <= scale <= MOST_SCALE:
+        raise InputError(f"the scale must be from 1 to {MOST_SCALE}, not {scale}")
+    draw, per_vertex = SHAPES[shape]
+
+    def dice(counters: Keys, stream: int) -> Array:
+        return hashed(counters, salt_for(seed, stream))
+
+    first, last = _share(comm, per_vertex << scale)
+    parts = []
+    for rows in rounds(comm, last - first):
+        ends = draw(np.arange(first + rows.start, min(first + rows.stop, last)), scale, dice)
+        sources, targets = (_shuffled(end, scale, dice) for end in ends)
+        low, high = np.minimum(sources, targets), np.maximum(sources, targets)
+        low, high = low[low != high], high[low != high]
+        parts.append(Route.to_owners(comm, low).send(low << 32 | high))
+    pairs = np.concatenate(parts)
+    parts.clear()
+    pairs.sort()
+    pairs = pairs[np.r_[True, pairs[1:] != pairs[:-1]][: len(pairs)]]
+
+    edges = {"source": (pairs >> 32).astype(np.int32), "target": pairs.astype(np.int32)}
+    if weighted:
+        edges["weight"] = (dice(pairs, 63) % 255 + 1).view(np.int64)
+    vertices = pl.DataFrame(schema={"id": pl.Int64})
+    if shape == "social":
+        members = np.arange(*_share(comm, 2**scale))
+        vertices = pl.DataFrame(
+            {"id": _shuffled(members, scale, dice), "community": members >> COMMUNITY_BITS}
+        )
+    schema = Schema(False, edge_columns=tuple(edges), vertex_columns=tuple(vertices.columns))
+    tables = [pl.DataFrame(edges)]
+    del pairs, edges
+    return build.from_keys(comm, IdSpace(), schema, tables, vertices)
+
+
+def _share(comm: Comm, count: int) -> tuple[int, int]:
+    return count * comm.rank // comm.size, count * (comm.rank + 1) // comm.size
+
+
+def _shuffled(numbers: Keys, scale: int, dice: Dice) -> Keys:
+    """A permutation of 0 to 2^scale - 1: each step can be undone."""
+    shuffled = numbers.astype(np.uint32)
+    for constant in dice(np.arange(4), 62).tolist():
+        shuffled *= constant % 2**32 | 1
+        shuffled += constant >> 32
+        shuffled &= 2**scale - 1
+        shuffled ^= shuffled >> (scale + 1) // 2
+    return shuffled.astype(np.int64)

@@ -1,0 +1,68 @@
+"""Users' ids, and the 64-bit keys that stand for them inside.
+
+Keys are in the same order as ids, so a tie broken by key is broken by id.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from bsp.kernels.types import Array, Keys
+from bsp.partition.dictionary import Dictionary
+
+TOP_BIT = np.uint64(1 << 63)
+INTEGER = r"^(0|-?[1-9][0-9]*)$"  # the one spelling that an integer id prints as
+
+
+@dataclass(frozen=True)
+class IdSpace:
+    """A signed id is its own key, an unsigned one is shifted down, and a string is coded."""
+
+    unsigned: bool = False
+    names: Dictionary | None = None
+
+    @property
+    def dtype(self) -> pl.DataType:
+        if self.names is not None:
+            return pl.String()
+        return pl.UInt64() if self.unsigned else pl.Int64()
+
+    def describe(self) -> str:
+        if self.names is not None:
+            return "string"
+        return "unsigned integer" if self.unsigned else "integer"
+
+    def to_ids(self, keys: pl.Series) -> pl.Series:
+        """Collective. Nulls stay null."""
+        if self.dtype == pl.Int64:
+            return keys
+        if self.names is not None:
+            return self.names.decode(keys.fill_null(-1).to_numpy()).alias(keys.name)
+        return keys.reinterpret(signed=False) ^ pl.Series([TOP_BIT], dtype=pl.UInt64)
+
+    def id_of(self, key: int) -> int | str:
+        """Collective, with the same key on every rank."""
+        return self.to_ids(pl.Series([key], dtype=pl.Int64)).item()  # type: ignore[no-any-return]
+
+    def to_keys(self, ids: pl.Series) -> tuple[Keys, Array]:
+        """Collective. The keys of ids of any type, and flags for those that have one."""
+        if self.names is not None:
+            keys = self.names.encode(ids.cast(pl.String))
+            return keys, keys >= 0
+        numbers = ids.cast(self.dtype, strict=False)
+        valid = numbers.is_not_null()
+        if not ids.dtype.is_integer():
+            valid &= numbers.cast(ids.dtype) == ids  # neither "007" nor 7.5 is 7
+        return self.integer_keys(numbers.fill_null(0)), valid.to_numpy()
+
+    def integer_keys(self, ids: pl.Series) -> Keys:
+        numbers = ids.cast(self.dtype).to_numpy()
+        return (numbers ^ TOP_BIT).view(np.int64) if self.unsigned else numbers
+
+
+def integer_type(low: int, high: int) -> pl.DataType | None:
+    """The 64-bit type that holds the range, if there is one."""
+    if low >= -(2**63) and high < 2**63:
+        return pl.Int64()
+    return pl.UInt64() if low >= 0 and high < 2**64 else None

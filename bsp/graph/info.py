@@ -1,0 +1,66 @@
+"""Counts that describe a graph."""
+
+from typing import Any
+
+import numpy as np
+
+from bsp.graph.data import ORIGIN, GraphData
+from bsp.kernels import arrays, indexing
+from bsp.partition.views import View
+
+
+def info(graph: GraphData) -> dict[str, Any]:
+    """Collective. `duplicates` counts the edges beyond the first between the same ends."""
+    comm, stored, directed = graph.comm, graph.stored, graph.schema.directed
+    slot_keys, sources = graph.slot_keys(), stored.sources()
+    source_keys, target_keys = (
+        arrays.take(slot_keys, sources),
+        arrays.take(slot_keys, stored.targets),
+    )
+    incoming = graph.in_degrees()
+    degrees = stored.degrees + incoming
+    loops, rising, isolated = comm.totals(
+        [
+            np.count_nonzero(source_keys == target_keys),
+            np.count_nonzero(source_keys < target_keys),
+            np.count_nonzero(degrees == 0),
+        ]
+    )
+    del source_keys, target_keys, sources
+
+    repeats, repeated_loops = _repeats(stored)
+    both_repeats, both_loops = _repeats(graph.view("both"))
+    pairs = graph.num_edges - loops - (both_repeats - both_loops) // 2
+    arcs = graph.num_edges - loops - (repeats - repeated_loops)
+    looks_undirected = None
+    if directed and arcs and arcs == 2 * pairs:
+        looks_undirected = "every edge has its reverse"
+    elif directed and arcs > 1 and rising + loops == graph.num_edges:
+        looks_undirected = "every edge runs from the smaller id"
+
+    def largest(values: np.ndarray[Any, Any]) -> int:
+        return max(comm.gather(int(values.max(initial=0))))
+
+    return {
+        "vertices": graph.num_vertices,
+        "edges": graph.num_edges,
+        "directed": directed,
+        "id_type": graph.ids.describe(),
+        "loops": loops,
+        "duplicates": repeats if directed else (both_repeats - both_loops) // 2 + repeated_loops,
+        "isolated": isolated,
+        "max_degree": largest(degrees),
+        "max_out_degree": largest(stored.degrees) if directed else None,
+        "max_in_degree": largest(incoming) if directed else None,
+        "looks_undirected": looks_undirected,
+        "vertex_properties": {c.name: str(c.dtype) for c in graph.vertex_properties},
+        "edge_properties": {
+            c.name: str(c.dtype) for c in graph.edge_properties if c.name != ORIGIN
+        },
+    }
+
+
+def _repeats(view: View) -> list[int]:
+    return view.plan.comm.totals(
+        indexing.count_repeats(view.offsets, view.targets, view.plan.slots)
+    )

@@ -1,0 +1,48 @@
+"""Finding the vertices that a user names."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.graph import columns
+from bsp.graph.data import GraphData
+from bsp.kernels import arrays
+from bsp.kernels.ids import owners
+from bsp.kernels.types import Locals
+
+Vertices = int | str | Iterable[int | str]
+
+
+def select(graph: GraphData, wanted: Vertices) -> Locals:
+    """Collective. This rank's vertices among those named, each by its id or as `column=value`."""
+    items = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    texts = [str(item) for item in items]
+    if not texts:
+        raise InputError("name at least one vertex")
+    keys, valid = graph.ids.to_keys(pl.Series(texts))
+    if len(texts) == 1:  # a scan is quicker than the index that `isin` builds
+        found = [arrays.where(graph.keys == keys[0])] if valid[0] else []
+    else:
+        mine = keys[valid & (owners(keys, graph.comm.size) == graph.comm.rank)]
+        found = [arrays.where(np.isin(graph.keys, mine))]
+    here = graph.keys[found[0]] if found else graph.keys[:0]
+    known = graph.comm.totals(valid & np.isin(keys, here))
+    found += [_by_property(graph, text) for text, n in zip(texts, known, strict=True) if not n]
+    return np.unique(np.concatenate(found))
+
+
+def _by_property(graph: GraphData, text: str) -> Locals:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        hint = ". To go by a property, write column=value" if graph.vertex_properties.width else ""
+        raise InputError(f"no vertex has the id {text!r}{hint}")
+    column = graph.vertex_column(columns.split_type(name)[0])
+    if not column.dtype.is_numeric():
+        column = column.cast(pl.String)
+    matches = column == pl.Series([value]).cast(column.dtype, strict=False)
+    vertices = arrays.where(matches.fill_null(False).to_numpy())
+    if not graph.comm.total(len(vertices)):
+        raise InputError(f"no vertex has {column.name} = {value!r}")
+    return vertices

@@ -1,0 +1,85 @@
+"""Choosing the weight column, and checking its values."""
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.graph.data import ORIGIN, GraphData, Weight
+from bsp.kernels.types import Array
+
+# What was surely meant as a number, readable or not: 12, 0,5, 1,234.50, $5, 12 km.
+NUMBER_LIKE = r"^[-+$€£]?[\d.,' ]*\d\.?([eE][-+]?\d+)? ?[a-zA-Z%€]{0,3}$"
+ID_LIKE = r"(?i:(^|[\W_])(id|key|index))$|[a-z](Id|ID)$"
+
+
+def choose(graph: GraphData, weight: Weight, guess: bool) -> str | None:
+    """Collective. The weight column, or None for no weights.
+
+    `weight` is a column, False for none, True to guess, or None for the graph's own choice.
+    If the graph has none either, `guess` decides.
+    """
+    weight = graph.schema.weight if weight is None else weight
+    if weight is False or (weight is None and not guess):
+        return None
+    if weight is not None and weight is not True:
+        return graph.edge_column(weight).name
+    names = [name for name in graph.edge_properties.columns if name != ORIGIN]
+    if named := [name for name in names if name.casefold() == "weight"]:
+        return named[0]
+    id_like = pl.Series(names, dtype=pl.String).str.contains(ID_LIKE)
+    candidates = [
+        name
+        for name, is_id in zip(names, id_like, strict=True)
+        if not is_id and _is_mostly_numbers(graph, graph.edge_properties[name])
+    ]
+    if len(candidates) > 1:
+        raise InputError(
+            f"several columns could be the weight: {', '.join(candidates)}. "
+            "Choose one with --weight, or none with --unweighted"
+        )
+    return candidates[0] if candidates else None
+
+
+def _is_mostly_numbers(graph: GraphData, column: pl.Series) -> bool:
+    # One slip of the pen makes a column text, and must not make the graph unweighted.
+    if column.dtype != pl.String:
+        return column.dtype.is_numeric()
+    numbers, values = graph.comm.totals(
+        [int(column.str.contains(NUMBER_LIKE).sum()), column.count()]
+    )
+    return numbers > 0 and 2 * numbers >= values
+
+
+def as_numbers(column: pl.Series) -> Array:
+    """The column as an array, with NaN where there is no number."""
+    if column.dtype.is_integer() and not column.has_nulls() and column.dtype != pl.Int128:
+        return column.to_numpy()
+    if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Boolean, pl.Null)):
+        raise InputError(f"the weight {column.name!r} holds {column.dtype}, not numbers")
+    return column.cast(pl.Float64, strict=False).to_numpy()
+
+
+def checked(graph: GraphData, name: str, signed: bool) -> Array:
+    """Collective. A finite number for each stored edge, negative only if `signed`."""
+    column = graph.edge_properties[name]
+    numbers = as_numbers(column)
+    bad = ~np.isfinite(numbers) if signed else ~np.isfinite(numbers) | (numbers < 0)
+    if not graph.comm.total(bool(bad.any())):
+        return numbers
+    edges = graph.edge_keys().filter(bad)
+    order = [ORIGIN] if ORIGIN in edges.columns else ["source", "target"]
+    edge = pl.concat(graph.comm.gather(edges.sort(order).head(1))).sort(order).row(0, named=True)
+    place = f"edge {graph.ids.id_of(edge['source'])} -> {graph.ids.id_of(edge['target'])}"
+    if (origin := edge.get(ORIGIN)) is not None:
+        place = graph.schema.place(origin)
+    value = edge[name]
+    if value is None:
+        cause = "is missing"
+    elif np.isfinite(as_numbers(pl.Series([value]))[0]):
+        raise InputError(f"{place}: {name} is {value}; this algorithm takes no negative weights")
+    else:
+        cause = f"is {value!r}, not a finite number"
+    what = "the weight" if name == "weight" else f"the weight {name!r}"
+    raise InputError(
+        f"{place}: {what} {cause}. Mend it, or use --edges-where, --skip-bad-rows or --unweighted"
+    )

@@ -1,0 +1,122 @@
+"""Finding input files, and opening them as streams of UTF-8. Nothing here is collective."""
+
+import glob
+import importlib
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from bsp.errors import InputError
+from bsp.io.options import PathLike, ReadOptions
+
+ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": ZSTD, ".zstd": ZSTD}
+MAGIC = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma", b"\x28\xb5\x2f\xfd": ZSTD}
+NOT_UTF8 = "not UTF-8 text. Name its encoding, as in --encoding cp1252"
+MOST_ROW_BYTES = 1 << 28
+MOST_FILES = 1_000_000
+NOT_DATA = (".properties", ".md", ".crc")  # left out when a folder is listed
+
+
+def suffix_of(path: Path) -> str:
+    """The extension under any compression's, in lower case."""
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+
+
+def listing(inputs: Sequence[PathLike]) -> tuple[list[Path], list[Path]]:
+    """The edge files that paths, folders and globs name, and the vertex files among them."""
+    edges: list[Path] = []
+    vertices: list[Path] = []
+    for path in (path for pattern in inputs for path in _matches(pattern)):
+        for entry in _entries(path) if path.is_dir() else [path]:
+            in_folder = entry != path and entry.name.partition(".")[0] == "vertices"
+            (vertices if in_folder or suffix_of(entry) == ".v" else edges).extend(_files(entry))
+    # A Graphalytics graph is a pair of files.
+    pairs = (path.with_suffix(".v") for path in edges if path.suffix == ".e")
+    vertices = vertices or [path for path in pairs if path.is_file()]
+    if len(edges) + len(vertices) > MOST_FILES:
+        raise InputError(f"the input has over {MOST_FILES:,} files")
+    return edges, vertices
+
+
+def tables(inputs: Sequence[PathLike]) -> list[Path]:
+    """The files that paths, folders and globs name."""
+    return [file for pattern in inputs for path in _matches(pattern) for file in _files(path)]
+
+
+def _matches(pattern: PathLike) -> list[Path]:
+    path = Path(pattern).expanduser()
+    if str(pattern) == "-":
+        raise InputError("standard input cannot be shared among ranks: save it to a file")
+    found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
+    if not found or str(pattern) == "":
+        raise InputError(f"{pattern}: no such file")
+    return found
+
+
+def _entries(folder: Path) -> list[Path]:
+    entries = sorted(
+        entry
+        for entry in folder.iterdir()
+        if not entry.name.upper().startswith((".", "_", "README", "LICENSE"))
+        and entry.suffix not in NOT_DATA
+    )
+    if not entries:
+        raise InputError(f"{folder}: the folder holds no data files")
+    return entries
+
+
+def _files(path: Path) -> list[Path]:
+    if path.is_dir():
+        return [file for entry in _entries(path) for file in _files(entry)]
+    if not path.is_file():
+        raise InputError(f"{path}: not a regular file; save what a pipe brings to a file first")
+    return [path]
+
+
+def compression_of(path: Path) -> str | None:
+    """The module that unpacks the file."""
+    with path.open("rb") as file:
+        start = file.read(8)
+    named = COMPRESSIONS.get(path.suffix.lower())
+    if named == "bz2" and start.startswith(b"BZh"):
+        return named
+    return next((module for magic, module in MAGIC.items() if start.startswith(magic)), None)
+
+
+class _Recoded(io.RawIOBase):
+    """A text stream as UTF-8 bytes."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self.text = text
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.text.read(len(buffer) // 4).encode()
+        buffer[: len(data)] = data
+        return len(data)
+
+
+@contextmanager
+def opened(path: Path, options: ReadOptions) -> Iterator[IO[bytes]]:
+    """The file's text as UTF-8. A fault in unpacking or decoding becomes an InputError."""
+    module = compression_of(path)
+    with importlib.import_module(module or "io").open(path, "rb") as file:
+        try:
+            if options.is_utf8:
+                yield file
+            else:
+                yield io.BufferedReader(_Recoded(io.TextIOWrapper(file, options.encoding)), 1 << 20)
+        except UnicodeError as error:
+            raise InputError(f"{path}: not {options.encoding} text: {error}") from None
+        except Exception as error:
+            # zlib, lzma and zstd each have an error class of their own.
+            packed = type(error).__name__ in ("error", "LZMAError", "ZstdError")
+            if packed or isinstance(error, EOFError | OSError):
+                raise InputError(f"{path}: cannot be read, or is damaged: {error}") from None
+            raise

@@ -1,0 +1,49 @@
+"""Tables as delimited text that reads back as the same table."""
+
+import importlib
+import io
+from collections.abc import Iterator
+from typing import Literal
+
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.partition.comm import Comm
+
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".e": " ", ".v": " ", ".edgelist": " "}
+CHUNK_ROWS = 1 << 19
+# Text that a reader would trim, split or take for a comment unless it were quoted.
+FRAGILE = {" ": r"^[#%]|\t", ",": r"^[#%\s]|\s$", "\t": r"^[#%\s]|\s$"}
+
+
+def chunks(
+    comm: Comm, rows: pl.DataFrame, suffix: str, header: bool, packer: str | None
+) -> Iterator[bytes]:
+    """Collective when called, but not while iterated. `packer` is a compression module."""
+    separator = SEPARATORS[suffix]
+    for column in rows:
+        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+            raise InputError(
+                f"text cannot hold {column.name!r}, of type {column.dtype}: use .parquet"
+            )
+    texts = [column for column in rows if column.dtype == pl.String]
+    fragile = comm.total(any(column.str.contains(FRAGILE[separator]).any() for column in texts))
+    quoting: Literal["non_numeric", "necessary"] = "non_numeric" if fragile else "necessary"
+    header = header and separator != " "
+
+    def generate() -> Iterator[bytes]:
+        for start in range(0, max(rows.height, 1), CHUNK_ROWS):
+            buffer = io.BytesIO()
+            rows[start : start + CHUNK_ROWS].write_csv(
+                buffer,
+                include_header=header and start == 0,
+                separator=separator,
+                quote_style=quoting,
+                null_value="NA" if separator == " " else "",
+            )
+            text = buffer.getvalue()
+            if separator == " " and any(dtype.is_float() for dtype in rows.dtypes[-1:]):
+                text = text.replace(b" inf\n", b" infinity\n")  # as Graphalytics spells it
+            yield importlib.import_module(packer).compress(text) if packer else text
+
+    return generate()

@@ -1,0 +1,68 @@
+"""The choices that a user can make about input."""
+
+import codecs
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bsp.errors import InputError, unknown
+from bsp.graph.columns import Column
+from bsp.graph.data import Weight
+from bsp.graph.derive import Predicate
+
+PathLike = str | os.PathLike[str]
+
+FORMATS = ("edgelist", "csv", "tsv", "parquet", "mtx", "dimacs", "pace", "metis", "adjacency")
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "blank": " ", "comma": ","}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Described in `bsp.read`."""
+
+    directed: bool | None = None
+    columns: Sequence[Column] | None = None
+    id: Column | None = None
+    weight: Weight = None
+    where: Predicate | None = None
+    edges_where: Predicate | None = None
+    reverse: bool = False
+    simple: bool = False
+    header: bool | None = None
+    format: str | None = None
+    separator: str | None = None
+    comments: str | None = None
+    encoding: str = "utf-8"
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise unknown("format", self.format, FORMATS)
+        if self.columns is not None and len(self.ends) != 2:
+            raise InputError(f"--columns takes a source and a target, not {self.columns!r}")
+        chosen = self.chosen_separator
+        if chosen is not None and (len(chosen) != 1 or not chosen.isascii() or chosen in '"\r\n\0'):
+            raise InputError(f"the separator must be one ASCII character, not {self.separator!r}")
+        if not (self.comments or "").isascii():
+            raise InputError(f"comment signs must be ASCII characters, not {self.comments!r}")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise InputError(f"no text encoding is called {self.encoding!r}") from None
+
+    @property
+    def ends(self) -> list[Column]:
+        return list(
+            self.columns.split(",") if isinstance(self.columns, str) else self.columns or []
+        )
+
+    @property
+    def chosen_separator(self) -> str | None:
+        """A blank stands for runs of blanks."""
+        if self.separator is not None:
+            return SEPARATOR_NAMES.get(self.separator, self.separator)
+        return {"edgelist": " ", "tsv": "\t"}.get(self.format or "")
+
+    @property
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")

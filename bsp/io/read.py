@@ -1,0 +1,202 @@
+"""Reading a graph from files."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.graph import build
+from bsp.graph.data import ORIGIN, GraphData, Schema, without
+from bsp.graph.table import KeyedRows, edge_rows, vertex_rows
+from bsp.io import files, numbered, parquet, saved, text
+from bsp.io.assemble import Rows, apply_options
+from bsp.io.batch import Batch, Fault
+from bsp.io.layout import Layout
+from bsp.io.options import PathLike, ReadOptions
+from bsp.io.survey import survey
+from bsp.partition.comm import Comm
+
+
+def read(
+    comm: Comm, inputs: Sequence[PathLike], vertices: Sequence[PathLike], options: ReadOptions
+) -> GraphData:
+    """Collective."""
+    started = time.perf_counter()
+    if not inputs:
+        raise InputError("name at least one input")
+    found = None
+    with comm.together():
+        if comm.rank == 0:
+            found = _find(inputs, vertices)
+    stored, edge_files, vertex_files = comm.broadcast(found)  # type: ignore[misc]
+    edge_layouts, vertex_layouts = survey(comm, edge_files, vertex_files, options)
+    if stored is None:
+        if not edge_layouts and not vertex_layouts:
+            raise InputError(f"{_named(edge_files or vertex_files)}: holds no edges")
+        graph = _from_layouts(comm, edge_layouts, vertex_layouts, options, None)
+        source = _described(edge_layouts) if edge_layouts else _named(edge_files)
+    else:
+        graph, source = saved.load(comm, stored), f"{stored} (a saved graph)"
+        graph = graph.with_schema(directed=_direction({graph.schema.directed}, options, source))
+        if vertex_layouts:
+            graph = _from_layouts(comm, [], vertex_layouts, options, graph)
+    if vertex_layouts:
+        source += f" and {_described(vertex_layouts)}"
+    return finish(graph, source, options, started)
+
+
+def finish(graph: GraphData, source: str, options: ReadOptions, started: float) -> GraphData:
+    """Collective. Apply the options, and say how the input was read."""
+    graph = apply_options(graph, options)
+    seconds, weight = time.perf_counter() - started, graph.schema.weight
+    graph.comm.note(
+        f"read {source}: {graph.num_vertices:,} vertices, {graph.num_edges:,} edges, "
+        f"{'directed' if graph.schema.directed else 'undirected'}, "
+        f"{f'weight {weight!r}' if weight else 'no weight'}, {graph.ids.describe()} ids, "
+        f"{seconds:.2f} s"
+    )
+    return replace(graph, load_seconds=seconds)
+
+
+def _find(
+    inputs: Sequence[PathLike], vertices: Sequence[PathLike]
+) -> tuple[Path | None, list[Path], list[Path]]:
+    stored = [Path(path) for path in inputs if saved.is_saved(Path(path))]
+    if stored and len(inputs) > 1:
+        raise InputError(f"{stored[0]} is a saved graph, and must be the only input")
+    edge_files, beside = ([], []) if stored else files.listing(inputs)
+    vertex_files = files.tables(vertices) or beside
+    listed = {path.resolve() for path in vertex_files}
+    # A folder may hold the vertex table too.
+    edge_files = [path for path in edge_files if path.resolve() not in listed] or edge_files
+    return stored[0] if stored else None, edge_files, vertex_files
+
+
+def _named(paths: list[Path]) -> str:
+    more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+    return f"{paths[0]}{more}" if paths else "no edges"
+
+
+def _described(layouts: list[Layout]) -> str:
+    details = ", ".join(
+        filter(None, [layouts[0].format, layouts[0].described.replace("column_", "column ")])
+    )
+    return f"{_named([layout.path for layout in layouts])} ({details})"
+
+
+def _direction(stated: set[bool | None], options: ReadOptions, source: str) -> bool:
+    if options.directed is False or (stated == {False} and options.directed is None):
+        return False
+    if False in stated:
+        raise InputError(
+            f"{source} is undirected, and cannot be read as directed or beside directed files. "
+            "Use --undirected"
+        )
+    return True
+
+
+def _from_layouts(
+    comm: Comm,
+    edge_layouts: list[Layout],
+    vertex_layouts: list[Layout],
+    options: ReadOptions,
+    base: GraphData | None,
+) -> GraphData:
+    """Read the files. With a `base`, the edges are that graph's."""
+    layouts = edge_layouts + vertex_layouts
+    undirected = next((str(x.path) for x in edge_layouts if x.directed is False), "")
+    schema = Schema(
+        _direction({layout.directed for layout in edge_layouts}, options, undirected),
+        edge_columns=_union([layout.names for layout in edge_layouts]) or build.ENDS,
+        vertex_columns=_union(
+            [x.names for x in vertex_layouts] + [("id",)] + [x.vertex_names for x in edge_layouts]
+        ),
+        places=tuple(layout.place for layout in layouts),
+    )
+    if base:
+        schema = replace(base.schema, vertex_columns=schema.vertex_columns, places=schema.places)
+    rows, comment = _read_rows(comm, schema, edge_layouts, vertex_layouts, options)
+    if base:
+        rows.edges.append(Batch(_with_ids(edge_rows(base)), 0, 0, typed=True))
+        known = _with_ids(vertex_rows(base))
+        rows.implied.append(Batch(known.select("id"), 0, 0, typed=True))
+
+    _reject_repeated_headers(rows, layouts)
+    id_type = rows.settle_ids(comm)
+    if comment is not None and id_type == pl.String and options.comments is None:
+        cause = (
+            "a comment, or a row whose id starts with # or %? "
+            "Say --comments '' for a row, or --comments '#%' for a comment"
+        )
+        rows.faults.found.append(Fault(comment, cause, fatal=True))
+    schemas = rows.settle_properties(comm, id_type)
+    skipped = rows.faults.settle(comm, rows.schema, options.skip_bad_rows)
+    for number, layout in enumerate(edge_layouts):
+        if layout.rows is not None:
+            count = sum(batch.table.height for batch in rows.edges if batch.file == number)
+            numbered.check_count(comm, layout, count, skipped)
+    graph = rows.graph(comm, *schemas)
+    if base:
+        graph = replace(graph, edge_properties=without(graph.edge_properties, ORIGIN))
+        graph = build.with_vertex_properties(graph, known)
+    return graph
+
+
+def _with_ids(table: KeyedRows) -> pl.DataFrame:
+    return table.with_ids(table.rows)
+
+
+def _union(names: list[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for some in names for name in some))
+
+
+def _read_rows(
+    comm: Comm,
+    schema: Schema,
+    edge_layouts: list[Layout],
+    vertex_layouts: list[Layout],
+    options: ReadOptions,
+) -> tuple[Rows, int | None]:
+    """This rank's rows, and the origin of its first comment that looks like a row."""
+    layouts = dict(enumerate(edge_layouts + vertex_layouts))
+    pieces = text.read(comm, {n: x for n, x in layouts.items() if x.format != "parquet"}, options)
+    batches = parquet.read(comm, {n: x for n, x in layouts.items() if x.format == "parquet"})
+    by_file: dict[int, list[Batch]] = {number: [] for number in layouts}
+    for batch in batches + [batch for piece in pieces for batch in piece.batches]:
+        by_file[batch.file].append(batch)
+
+    rows = Rows(schema)
+    rows.faults.found += [fault for piece in pieces for fault in piece.faults]
+    for number, layout in layouts.items():
+        batches = by_file[number]
+        if layout.format == "metis":
+            batches, vertices = numbered.metis(comm, layout, batches, rows.faults)
+            rows.implied += vertices
+        elif layout.format == "adjacency":
+            split = [numbered.adjacency(batch) for batch in batches]
+            batches = [edges for edges, _ in split]
+            rows.implied += [vertices for _, vertices in split]
+        elif layout.vertices is not None:
+            for batch in batches:
+                numbered.check_range(batch, layout, rows.faults)
+        (rows.edges if number < len(edge_layouts) else rows.vertices).extend(batches)
+    declared = numbered.declared_vertices(comm, [x for x in edge_layouts if not x.vertex_names])
+    rows.implied.append(Batch(declared.to_frame(), 0, 0, typed=True))
+    comments = [piece.rowlike_comment for piece in pieces if piece.rowlike_comment is not None]
+    return rows, min(comments, default=None)
+
+
+def _reject_repeated_headers(rows: Rows, layouts: list[Layout]) -> None:
+    """Files that were joined end to end would gain an edge from `source` to `target`."""
+    for batch in rows.edges + rows.vertices:
+        if batch.typed or not (header := layouts[batch.file].header):
+            continue
+        if all(
+            column.dtype == pl.String for column, x in zip(batch.table, header, strict=True) if x
+        ):
+            same = [column == x for column, x in zip(batch.table, header, strict=True) if x]
+            repeats = pl.select(pl.all_horizontal(same).fill_null(False)).to_series().to_numpy()
+            rows.faults.reject(batch, repeats, lambda _: "the header again, in place of a row")

@@ -1,0 +1,167 @@
+"""Saved graphs: a folder of each rank's arrays, which any number of ranks can open.
+
+docs/formats.md describes the files. Every function that takes a graph or `comm` is collective.
+"""
+
+import json
+import re
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.graph import build
+from bsp.graph.data import GraphData, Schema
+from bsp.graph.ids import IdSpace
+from bsp.io import atomic
+from bsp.io.options import PathLike
+from bsp.kernels import arrays, indexing
+from bsp.kernels.types import Array
+from bsp.partition.comm import Comm
+from bsp.partition.dictionary import Dictionary
+from bsp.partition.plan import Plan
+from bsp.partition.shuffle import shares
+from bsp.partition.views import View
+
+FORMAT_VERSION = 1
+MANIFEST = "bsp-graph.json"
+FILE = re.compile(rf"\d{{5,}}\.\w+\.(npy|arrow)|{re.escape(MANIFEST)}")
+ARRAYS = ("keys", "offsets", "targets", "shared", "shared_counts")
+TABLES = ("vertices", "edges", "names")
+
+
+def has_suffix(output: PathLike) -> bool:
+    return Path(output).suffix.lower() == ".bsp"
+
+
+def is_saved(path: Path) -> bool:
+    return (path / MANIFEST).is_file() or (has_suffix(path) and path.is_dir())
+
+
+def check(comm: Comm, folder: Path) -> None:
+    with comm.together():
+        if comm.rank == 0:
+            atomic.check_writable(folder)
+            atomic.check_replaceable(folder, lambda entry: bool(FILE.fullmatch(entry.name)))
+
+
+def _file(folder: Path, part: int, name: str) -> Path:
+    return folder / f"{part:05}.{name}.{'npy' if name in ARRAYS else 'arrow'}"
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def save(graph: GraphData, destination: Path) -> None:
+    comm, view, names = graph.comm, graph.stored, graph.ids.names
+    check(comm, destination)
+    values = (
+        graph.slot_keys(),
+        view.offsets,
+        view.targets,
+        view.plan.shared,
+        view.plan.shared_counts,
+    )
+    shard = pl.DataFrame() if names is None else names.shard.to_frame()
+    tables = graph.vertex_properties, graph.edge_properties, shard
+    contents: dict[str, Any] = dict(zip(ARRAYS, values, strict=True))
+    contents |= {name: table for name, table in zip(TABLES, tables, strict=True) if table.width}
+    with atomic.staging(comm, destination) as stage:
+        folder, checksums = stage / "graph", {}
+        with comm.together():
+            folder.mkdir(exist_ok=True)
+            for name, content in contents.items():
+                with atomic.synced(path := _file(folder, comm.rank, name)) as file:
+                    np.save(file, content) if name in ARRAYS else content.write_ipc(file)
+                checksums[name] = _checksum(path)
+        part = {"vertices": len(graph.keys), "edges": len(view.targets), "crc32": checksums}
+        manifest = {
+            "version": FORMAT_VERSION,
+            "ids": graph.ids.describe(),
+            "schema": asdict(graph.schema),
+            "parts": comm.gather(part),
+        }
+        with comm.together():
+            if comm.rank == 0:
+                with atomic.synced(folder / MANIFEST) as file:
+                    file.write(json.dumps(manifest | {"crc32": _own_checksum(manifest)}).encode())
+        atomic.commit(comm, {folder: destination})
+
+
+def _own_checksum(manifest: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        if (version := manifest["version"]) > FORMAT_VERSION:
+            raise InputError(f"{folder} has format version {version}; open it with a newer bsp")
+        if manifest.pop("crc32") == _own_checksum(manifest):
+            return manifest
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        pass
+    raise InputError(f"{folder / MANIFEST} is damaged")
+
+
+def load(comm: Comm, folder: Path) -> GraphData:
+    with comm.together():
+        manifest = _manifest(folder) if comm.rank == 0 else {}
+    manifest = comm.broadcast(manifest)
+    parts = manifest["parts"]
+    mine = range(*(len(parts) * rank // comm.size for rank in (comm.rank, comm.rank + 1)))
+    with comm.together():
+        for part in mine:
+            for name, checksum in parts[part]["crc32"].items():
+                if _checksum(path := _file(folder, part, name)) != checksum:
+                    raise InputError(f"{path} is damaged: its checksum differs")
+
+    def array(part: int, name: str) -> Array:
+        return np.load(_file(folder, part, name), "r" if len(parts) != comm.size else None)  # type: ignore[no-any-return]
+
+    def table(part: int, name: str, start: int = 0, stop: int | None = None) -> pl.DataFrame:
+        if name not in parts[part]["crc32"]:
+            return pl.DataFrame()
+        rows = pl.scan_ipc(
+            _file(folder, part, name).absolute(), glob=False, hive_partitioning=False
+        )
+        return rows.slice(start, None if stop is None else stop - start).collect()
+
+    fields = manifest["schema"].items()
+    schema = Schema(**{name: tuple(x) if isinstance(x, list) else x for name, x in fields})
+    ids = IdSpace(unsigned=manifest["ids"] == "unsigned integer")
+    if manifest["ids"] == "string":
+        shards = [table(0, "names", 0, 0), *(table(part, "names") for part in mine)]
+        ids = IdSpace(names=Dictionary(comm, pl.concat(shards).to_series()))
+
+    if len(parts) == comm.size:
+        keys, offsets, targets, shared, counts = (array(comm.rank, name) for name in ARRAYS)
+        stored = View(offsets, targets, Plan(comm, len(offsets) - 1, shared, counts))
+        properties = table(comm.rank, "vertices"), table(comm.rank, "edges")
+        total = sum(part["vertices"] for part in parts)
+        return GraphData(
+            comm, ids, schema, keys[: len(offsets) - 1].copy(), stored, *properties, total
+        )
+
+    edges, vertices = [], []
+    for part, start, stop in [(0, 0, 0), *shares(comm, [part["edges"] for part in parts])]:
+        keys, sources = array(part, "keys"), indexing.expand(array(part, "offsets"), start, stop)
+        ends = sources, array(part, "targets")[start:stop]
+        columns = [
+            pl.Series(n, arrays.take(keys, end)) for n, end in zip(build.ENDS, ends, strict=True)
+        ]
+        edges.append(pl.DataFrame([*columns, *table(part, "edges", start, stop)]))
+    del columns
+    for part, start, stop in [(0, 0, 0), *shares(comm, [part["vertices"] for part in parts])]:
+        own = pl.Series("id", np.array(array(part, "keys")[start:stop]))
+        vertices.append(pl.DataFrame([own, *table(part, "vertices", start, stop)]))
+    return build.from_keys(comm, ids, schema, edges, pl.concat(vertices))

@@ -1,0 +1,194 @@
+"""Reading text files in parallel: plain ones by byte ranges, compressed ones as streams."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from bsp.io import files
+from bsp.io.batch import Batch, Fault, origin
+from bsp.io.layout import Layout
+from bsp.io.options import ReadOptions
+from bsp.kernels.tokens import EMPTY, FAULTS, Tokenizer
+from bsp.partition.comm import Comm
+from bsp.partition.shuffle import shares
+
+BLOCK_BYTES = 1 << 22
+
+
+@dataclass
+class Piece:
+    """What was read from one range of a file. Its lines count from `first_line`."""
+
+    file: int
+    begin: int
+    first_line: int
+    length: int = 0
+    lines: int = 0
+    batches: list[Batch] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    rowlike_comment: int | None = None  # an origin
+
+    def move_down(self, lines: int) -> None:
+        self.faults = [fault._replace(origin=fault.origin + lines) for fault in self.faults]
+        if self.rowlike_comment is not None:
+            self.rowlike_comment += lines
+        for batch in self.batches:
+            batch.first_line += lines
+
+
+def read(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[Piece]:
+    """Collective. `layouts` are by file number."""
+    plain = {number: layout for number, layout in layouts.items() if not layout.streamed}
+    streamed = {number: layout for number, layout in layouts.items() if layout.streamed}
+    return _read_ranges(comm, plain, options) + _read_streams(comm, streamed, options)
+
+
+def _read_ranges(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[Piece]:
+    """A rank guesses that its first newline ends a row. If the rank before it then ends
+    elsewhere, that newline was inside quotes, and it reads its range again."""
+    numbers = list(layouts)
+    sizes = [max(layout.size - layout.data.offset, 0) for layout in layouts.values()]
+    ranges = [(numbers[which], start, stop) for which, start, stop in shares(comm, sizes)]
+
+    def read_range(number: int, start: int, stop: int, seeks_row: bool) -> Piece:
+        layout = layouts[number]
+        with files.opened(layout.path, options) as file:
+            file.seek(layout.data.offset + start - seeks_row)
+            if seeks_row:
+                start += len(file.readline(files.MOST_ROW_BYTES)) - 1
+            piece = Piece(number, start, layout.data.line)
+            piece.batches += _batches(file, stop - start, layout, piece)
+        return piece
+
+    with comm.together():
+        pieces = [read_range(number, start, stop, start > 0) for number, start, stop in ranges]
+    continues = bool(ranges) and ranges[0][1] > 0
+    while True:
+        lasts = comm.gather([(p.file, p.begin + p.length, p.lines) for p in pieces[-1:]])
+        before = [
+            p for last in lasts[: comm.rank] for p in last if continues and p[0] == ranges[0][0]
+        ]
+        misplaced = continues and before[-1][1] != pieces[0].begin
+        if not comm.total(misplaced):
+            break
+        with comm.together():
+            if misplaced:
+                pieces[0] = read_range(ranges[0][0], before[-1][1], ranges[0][2], False)
+    if continues:
+        pieces[0].move_down(sum(lines for _, _, lines in before))
+    return pieces
+
+
+def _read_streams(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[Piece]:
+    """Each stream has one reader, which deals its batches round the ranks."""
+    mine = [Piece(n, 0, layouts[n].data.line) for n in list(layouts)[comm.rank :: comm.size]]
+
+    def batches() -> Iterator[Batch]:
+        for piece in mine:
+            layout = layouts[piece.file]
+            with files.opened(layout.path, options) as file:
+                file.read(layout.data.offset)
+                yield from _batches(file, 2**62, layout, piece)
+
+    dealt, source = Piece(0, 0, 0), batches()
+    for turn in itertools.count():
+        parcels: list[Batch | None] = [None] * comm.size
+        with comm.together():
+            parcels[(comm.rank + turn) % comm.size] = batch = next(source, None)
+        if not comm.total(batch is not None):
+            break
+        dealt.batches += comm.exchange_objects(parcels)
+    return [*mine, dealt]
+
+
+def _batches(file: IO[bytes], limit: int, layout: Layout, piece: Piece) -> Iterator[Batch]:
+    """The rows that start within `limit` bytes. Counts and faults go into `piece`."""
+    splitter, text, at_end = layout.tokenizer(), b"", False
+    wanted = BLOCK_BYTES
+    while piece.length < limit:
+        if not at_end and len(text) < wanted:
+            more = file.read(wanted - len(text))
+            at_end = len(text) + len(more) < wanted
+            text += more + b"\n" if at_end and (more or text)[-1:] not in (b"", b"\n") else more
+        if not text:
+            return
+        line = piece.first_line + piece.lines
+        whole = memoryview(text)[: text.rfind(b"\n") + 1]
+        gives_up = at_end or wanted >= files.MOST_ROW_BYTES
+        if whole:
+            splitter.split(whole, limit - piece.length, gives_up)
+        if not whole or not splitter.consumed:
+            if gives_up:
+                cause = f"a row of over {files.MOST_ROW_BYTES >> 20} MiB"
+                piece.faults.append(Fault(origin(piece.file, line), cause, fatal=True))
+                piece.length = limit
+                return
+            wanted *= 2
+            continue
+        _note_faults(splitter, layout, piece, line)
+        try:
+            if splitter.rows:
+                yield _batch(splitter, whole, layout, piece.file, line)
+        except pl.exceptions.ComputeError:
+            where = origin(piece.file, line + _first_undecodable(splitter, whole, layout))
+            piece.faults.append(Fault(where, files.NOT_UTF8, fatal=True))
+        piece.length += splitter.consumed
+        piece.lines += splitter.lines
+        text, wanted = text[splitter.consumed :], BLOCK_BYTES
+
+
+def _note_faults(splitter: Tokenizer, layout: Layout, piece: Piece, line: int) -> None:
+    if splitter.rowlike_comment >= 0 and piece.rowlike_comment is None:
+        piece.rowlike_comment = origin(piece.file, line + splitter.rowlike_comment)
+    if not splitter.bad_rows:
+        return
+    fields, width = splitter.bad_fields, len(layout.names)
+    if not (cause := FAULTS[splitter.bad_fault]):
+        found = "one field" if fields == 1 else f"{fields} fields"
+        cause = f"{found}, where {width} {'is' if width == 1 else 'are'} expected"
+        if fields < width:
+            cause += f": the {layout.names[fields]} is missing"
+    where = origin(piece.file, line + splitter.bad_line)
+    piece.faults.append(Fault(where, cause, splitter.bad_rows, fatal=layout.format == "metis"))
+
+
+def _batch(splitter: Tokenizer, text: memoryview, layout: Layout, file: int, line: int) -> Batch:
+    names = ("cells",) if layout.is_ragged else layout.names
+    table = pl.DataFrame([_column(splitter, text, place).alias(n) for place, n in enumerate(names)])
+    lines = splitter.line_numbers()
+    consecutive = not layout.is_ragged and lines[-1] == splitter.rows - 1
+    return Batch(
+        table,
+        file,
+        line,
+        None if consecutive else lines.copy(),
+        decimal_comma=layout.separator == ";",
+        declared=layout.declared,
+    )
+
+
+def _column(splitter: Tokenizer, text: memoryview, place: int) -> pl.Series:
+    if (cells := splitter.integers(place)) is None:
+        joined = pl.Series([splitter.joined(text, place)]).cast(pl.String)
+        return joined.str.split("\0").explode().replace("", None)
+    low, high = cells.min(), cells.max()
+    if low == EMPTY:
+        return pl.Series(cells.copy()).replace(EMPTY, None)
+    return pl.Series(cells.astype(np.int32 if low >= -(2**31) and high < 2**31 else np.int64))
+
+
+def _first_undecodable(splitter: Tokenizer, text: memoryview, layout: Layout) -> int:
+    """The line, within the block, of the first field that is not UTF-8."""
+    rows = []
+    for place in range(1 if layout.is_ragged else len(layout.names)):
+        if splitter.integers(place) is None:
+            joined = splitter.joined(text, place)
+            try:
+                joined.decode()
+            except UnicodeDecodeError as error:
+                rows.append(joined.count(b"\0", 0, error.start))
+    return int(splitter.line_numbers()[min(rows)])

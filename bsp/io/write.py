@@ -1,0 +1,139 @@
+"""Writing tables in parallel. Every function is collective."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.graph.table import KeyedRows
+from bsp.io import atomic, files, formatting
+from bsp.io.options import PathLike
+from bsp.partition.comm import Comm
+
+SUFFIXES = (*formatting.SEPARATORS, ".parquet")
+PART = re.compile(r"part-\d{5,}\.[a-z.2]+")
+
+
+class Target(NamedTuple):
+    """Where a table goes: one file, a folder of parts, or with no path standard output."""
+
+    path: Path | None
+    suffix: str = ".csv"
+    compression: str = ""  # its suffix
+    parts: bool = False
+
+    @classmethod
+    def parse(cls, comm: Comm, output: PathLike) -> "Target":
+        """Refuses what could not be written, so that a job can ask before it computes."""
+        if str(output) == "-":
+            return cls(None)
+        path = Path(output).expanduser()
+        parts = str(output).endswith("/") or comm.broadcast(comm.rank == 0 and path.is_dir())
+        suffix = files.suffix_of(path)
+        compression = path.suffix.lower() if path.suffix.lower() in files.COMPRESSIONS else ""
+        if parts and suffix not in SUFFIXES:
+            suffix, compression = ".csv", ""
+        if suffix not in SUFFIXES or (suffix == ".parquet" and compression):
+            raise InputError(
+                f"cannot tell a format from the name {str(output)!r}. End it in .csv, .tsv, .txt "
+                "or .parquet, or in / for a folder of parts"
+            )
+        with comm.together():
+            if comm.rank == 0:
+                atomic.check_writable(path)
+                if parts:
+                    atomic.check_replaceable(path, _is_part)
+        return cls(path, suffix, compression, parts)
+
+
+def _is_part(entry: Path) -> bool:
+    if entry.name == "vertices" and entry.is_dir():
+        return all(map(_is_part, entry.iterdir()))
+    return PART.fullmatch(entry.name) is not None
+
+
+def write(comm: Comm, tables: list[tuple[KeyedRows, Target]]) -> None:
+    """Write the tables, sorted. None replaces its target until all are written.
+
+    A target may lie inside the first one, if that is a folder.
+    """
+    first = tables[0][1].path
+    if first is None:
+        _print(comm, tables[0][0].sorted())
+        return
+    with atomic.staging(comm, first) as stage:
+        moves = {}
+        for number, (table, target) in enumerate(tables):
+            assert target.path is not None
+            if first in target.path.parents:
+                staged = stage / "0" / target.path.name
+            else:
+                staged = stage / str(number)
+                moves[staged] = target.path
+            (_write_parts if target.parts else _write_file)(comm, table.sorted(), target, staged)
+        atomic.commit(comm, moves)
+
+
+def _print(comm: Comm, rows: pl.DataFrame) -> None:
+    chunks = formatting.chunks(comm, rows, ".csv", comm.rank == 0, None)
+    for rank in range(comm.size):
+        while True:
+            chunk = next(chunks, None) if rank == comm.rank else None
+            if not comm.total(chunk is not None):
+                break
+            arrived = comm.exchange_objects([chunk] + [None] * (comm.size - 1))
+            with comm.together():
+                for text in arrived:
+                    to_stdout(text.decode())
+
+
+def to_stdout(text: str) -> None:
+    """Not collective."""
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:  # `| head` has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _write_parts(comm: Comm, rows: pl.DataFrame, target: Target, folder: Path) -> None:
+    """One file a rank, each with its header; in the order of their names the rows are sorted."""
+    with comm.together():
+        if comm.rank == 0:
+            folder.mkdir()
+    is_parquet = target.suffix == ".parquet"
+    packer = files.COMPRESSIONS.get(target.compression)
+    chunks = () if is_parquet else formatting.chunks(comm, rows, target.suffix, True, packer)
+    with comm.together():
+        if rows.height or comm.rank == 0:
+            with atomic.synced(folder / _part_name(comm.rank, target)) as file:
+                file.writelines(chunks)
+                if is_parquet:
+                    rows.write_parquet(file)
+
+
+def _part_name(rank: int, target: Target) -> str:
+    return f"part-{rank:05}{target.suffix}{target.compression}"
+
+
+def _write_file(comm: Comm, rows: pl.DataFrame, target: Target, path: Path) -> None:
+    if target.suffix == ".parquet":
+        # A Parquet file has one footer, so rank 0 streams the ranks' parts into it.
+        folder = path.with_suffix(".parts")
+        _write_parts(comm, rows, target, folder)
+        with comm.together():
+            if comm.rank == 0 and len(parts := sorted(folder.iterdir())) == 1:
+                parts[0].rename(path)
+            elif comm.rank == 0:
+                with atomic.synced(path) as file:
+                    pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
+        return
+    packer = files.COMPRESSIONS.get(target.compression)
+    chunks = list(formatting.chunks(comm, rows, target.suffix, comm.rank == 0, packer))
+    offset = sum(comm.gather(sum(map(len, chunks)))[: comm.rank])
+    with comm.together(), atomic.synced(path, offset) as file:
+        file.writelines(chunks)

@@ -1,0 +1,1 @@
+"""Operators that make graphs and tables from graphs."""

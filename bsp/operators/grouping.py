@@ -1,0 +1,88 @@
+"""Grouping the rows on one rank, and folding columns by group. Nothing here is collective."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from bsp.kernels import arrays, messages
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Keys, Locals, Offsets
+
+
+@dataclass
+class Groups:
+    """Each row's group, from 0 to `size` - 1. Some groups may have no rows."""
+
+    of_row: Locals
+    size: int
+
+    @classmethod
+    def by_keys(cls, keys: Keys) -> "Groups":
+        numbering, numbers = arrays.numbered(keys)
+        return cls(numbers, len(numbering))
+
+    @classmethod
+    def by(cls, columns: list[pl.Series], rows: int) -> "Groups":
+        """Rows with equal values form a group, and so do nulls."""
+        if not columns:
+            return cls(np.zeros(rows, np.uint32), min(rows, 1))
+        return cls.by_keys(_as_keys(columns[0])).split(columns[1:])
+
+    def split(self, columns: list[pl.Series]) -> "Groups":
+        """These groups, divided further by the columns."""
+        groups = self
+        for column in columns:
+            finer = Groups.by_keys(_as_keys(column))
+            pairs = groups.of_row.astype(np.uint64) * np.uint64(finer.size) + finer.of_row
+            groups = Groups.by_keys(pairs.view(np.int64))
+        return groups
+
+    @cached_property
+    def counts(self) -> Offsets:
+        return arrays.count(self.of_row, self.size)
+
+    @cached_property
+    def members(self) -> Locals:
+        """One row of each group."""
+        rows = np.zeros(self.size, np.uint32)
+        arrays.put(arrays.positions(len(self.of_row)), self.of_row, rows)
+        return rows
+
+    def count(self, column: pl.Series) -> Offsets:
+        """How many values of each group are not null."""
+        if not column.has_nulls():
+            return self.counts
+        return arrays.count(self.of_row[column.is_not_null().to_numpy()], self.size)
+
+    def fold(self, column: pl.Series, combiner: Combiner) -> pl.Series:
+        """Each group's sum, minimum or maximum. Of no values, a sum is 0 and the others null."""
+        if column.dtype not in (pl.Int64, pl.Float64):
+            table = pl.DataFrame({"group": self.of_row, "value": column})
+            folded = table.group_by("group").agg(getattr(pl.col("value"), combiner.name.lower())())
+            every = pl.DataFrame({"group": arrays.positions(self.size)})
+            return every.join(folded, "group", "left", maintain_order="left")["value"]
+        if combiner is not Combiner.SUM and column.dtype == pl.Float64:
+            column = column.fill_nan(None)
+        dtype = np.dtype(np.int64 if column.dtype == pl.Int64 else np.float64)
+        identity = combiner.identity(dtype)
+        totals = np.full(self.size, identity, dtype)
+        messages.combine(column.fill_null(identity).to_numpy(), self.of_row, combiner, totals)
+        if combiner is Combiner.SUM or not column.has_nulls():
+            return pl.Series(totals)
+        return pl.Series(totals).set(pl.Series(self.count(column) == 0), None)  # type: ignore[arg-type]
+
+
+def _as_keys(column: pl.Series) -> Keys:
+    """Integers that are equal where the values are."""
+    if column.dtype == pl.String:
+        column = column.cast(pl.Categorical(pl.Categories.random())).to_physical()
+    elif not column.dtype.is_integer() or column.dtype in (pl.UInt64, pl.Int128):
+        column = column.rank("dense")
+    if column.has_nulls():
+        smallest = column.cast(pl.Int64).min()
+        if smallest == -(2**63):
+            return _as_keys(column.rank("dense"))
+        column = column.cast(pl.Int64).fill_null(int(smallest or 0) - 1)  # type: ignore[arg-type]
+    return column.cast(pl.Int64).to_numpy()

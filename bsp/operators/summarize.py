@@ -1,0 +1,127 @@
+"""Graph summarization: one vertex for each group of vertices, one edge for each group of edges.
+
+A group's id is its smallest member's. Each rank folds its own rows first, so what is sent
+follows the number of groups. Source: Junghanns et al., Gradoop's grouping operator.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from bsp.engine.stats import Meter, Stats
+from bsp.graph import build, columns
+from bsp.graph.columns import Column
+from bsp.graph.data import GraphData, Schema
+from bsp.kernels import arrays
+from bsp.kernels.cells import edge_cells
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.ids import owners
+from bsp.kernels.types import Keys
+from bsp.operators.grouping import Groups
+from bsp.operators.measures import Aggregates, Measures
+from bsp.partition.shuffle import Route, shuffle
+
+Columns = Column | Iterable[Column] | None
+
+# Up to so many pairs of groups, or one an edge, each pair has its own counter and needs no hash.
+DENSE_CELLS = 1 << 16
+
+
+def summarize(
+    graph: GraphData, by: Columns, edges_by: Columns, vertex_agg: Aggregates, edge_agg: Aggregates
+) -> tuple[GraphData, Stats]:
+    """Collective."""
+    comm, meter = graph.comm, Meter(graph)
+    with meter.timing("compute"):
+        vertex_keys = list(
+            {c.name: c for c in map(graph.vertex_column, columns.listed(by))}.values()
+        )
+        edge_keys = list(
+            {c.name: c for c in map(graph.edge_column, columns.listed(edges_by))}.values()
+        )
+        vertex_measures = Measures(comm, vertex_agg, graph.vertex_column)
+        edge_measures = Measures(comm, edge_agg, graph.edge_column)
+        vertices, group_keys = _vertices(graph, vertex_keys, vertex_measures)
+        edges = _edges(graph, group_keys, edge_keys, edge_measures)
+        schema = Schema(
+            graph.schema.directed,
+            edge_columns=tuple(edges.columns),
+            vertex_columns=tuple(vertices.columns),
+        )
+        summary = build.from_keys(comm, graph.ids, schema, [edges], vertices)
+    stats = meter.stats("summarize", supersteps=1)
+    comm.note(
+        f"summarize: {summary.num_vertices:,} groups, {summary.num_edges:,} edges; "
+        f"compute {stats['seconds']['compute']:.2f} s"
+    )
+    return summary, stats
+
+
+def _vertices(
+    graph: GraphData, keys: list[pl.Series], measures: Measures
+) -> tuple[pl.DataFrame, Keys]:
+    """This rank's groups, and the key of each own vertex's group."""
+    comm, local = graph.comm, Groups.by(keys, len(graph.keys))
+    values = _numbered([key.gather(local.members) for key in keys])
+    smallest = local.fold(pl.Series(graph.keys), Combiner.MIN).alias("id")
+    hashes = (
+        pl.DataFrame(values).hash_rows().to_numpy() if keys else np.zeros(local.size, np.uint64)
+    )
+    route = Route.to_owners(comm, hashes.view(np.int64))
+    parts = route.send_table(pl.DataFrame([smallest, *values, *measures.parts(local)]))
+
+    values = [parts[value.name] for value in values]
+    groups = Groups.by(values, parts.height)
+    ids = groups.fold(parts["id"], Combiner.MIN).alias("id")
+    group_keys = route.reply(arrays.take(ids.to_numpy(), groups.of_row))
+    values = [value.gather(groups.members) for value in values]
+    table = _table([ids], keys, values, measures.merged(groups, parts))
+    return table, arrays.take(group_keys, local.of_row)
+
+
+def _edges(
+    graph: GraphData, group_keys: Keys, keys: list[pl.Series], measures: Measures
+) -> pl.DataFrame:
+    comm, view, directed = graph.comm, graph.stored, graph.schema.directed
+    numbering, slot_groups = arrays.numbered(view.plan.extended(group_keys))
+    count = len(numbering)
+    dense = count**2 <= max(DENSE_CELLS, len(view.targets))
+    cells = np.empty(len(view.targets), np.uint32 if dense else np.uint64)
+    narrowed = slot_groups.astype(np.uint8) if count <= 256 else slot_groups
+    edge_cells(view.offsets, view.targets, narrowed, count, directed, cells)
+    local = Groups(cells, count**2) if dense else Groups.by_keys(cells.view(np.int64))
+    local = local.split(keys)
+
+    used = arrays.where(local.counts)
+    members = local.members[used] if keys or not dense else None
+    pairs = used if members is None else cells[members]
+    ends = [numbering.keys()[group] for group in np.divmod(pairs, max(count, 1))]
+    sources, targets = ends if directed else (np.minimum(*ends), np.maximum(*ends))
+    values = _numbered([key.gather(members) for key in keys])  # type: ignore[arg-type]
+    parts = pl.DataFrame(
+        [pl.Series("source", sources), pl.Series("target", targets), *values]
+        + [part.gather(used) for part in measures.parts(local)]
+    )
+    del cells, local, members, pairs, ends, targets
+    parts = shuffle(comm, parts, owners(sources, comm.size))
+
+    grouped_by = [parts[name] for name in (*build.ENDS, *(value.name for value in values))]
+    groups = Groups.by(grouped_by, parts.height)
+    grouped_by = [column.gather(groups.members) for column in grouped_by]
+    return _table(grouped_by[:2], keys, grouped_by[2:], measures.merged(groups, parts))
+
+
+def _numbered(values: list[pl.Series]) -> list[pl.Series]:
+    """Under names that no part of a measure has."""
+    return [value.alias(str(place)) for place, value in enumerate(values)]
+
+
+def _table(
+    ids: list[pl.Series], keys: list[pl.Series], values: list[pl.Series], results: list[pl.Series]
+) -> pl.DataFrame:
+    taken, named = [column.name for column in (*ids, *results)], []
+    for key, value in zip(keys, values, strict=True):
+        taken.append(columns.unused(key.name, taken))
+        named.append(value.alias(taken[-1]))
+    return pl.DataFrame([*ids, *named, *results])

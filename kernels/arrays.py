@@ -1,0 +1,65 @@
+"""Typed, allocating forms of the indexing kernels."""
+
+import numpy as np
+
+from . import indexing
+from .ids import Numbering
+from .types import Array, Keys, Locals, Offsets
+
+# An array indexed by key beats a hash table until it has this many entries for each key added.
+DIRECT_SPAN = 4
+
+
+def bits(items: Array) -> Array:
+    return items.view(f"u{items.itemsize}")
+
+
+def take(items: Array, indices: Locals) -> Array:
+    out = np.empty(len(indices), items.dtype)
+    indexing.take(bits(items), indices, bits(out))
+    return out
+
+
+def put(items: Array, indices: Locals, out: Array) -> None:
+    indexing.put(bits(items), indices, bits(out))
+
+
+def count(buckets: Locals, size: int) -> Offsets:
+    counts = np.zeros(size, np.int64)
+    indexing.count(buckets, counts)
+    return counts
+
+
+def starts_of(lengths: Array) -> Offsets:
+    """Where each run begins, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def group(items: Array, buckets: Locals, starts: Offsets) -> Array:
+    """The items in the order of their buckets, and otherwise in their own."""
+    out = np.empty(len(items), items.dtype)
+    indexing.scatter(bits(items), buckets, starts[:-1].copy(), bits(out))
+    return out
+
+
+def positions(length: int) -> Locals:
+    return np.arange(length, dtype=np.uint32)
+
+
+def where(flags: Array) -> Locals:
+    return np.flatnonzero(flags).astype(np.uint32)
+
+
+def numbering_for(low: int, high: int, expected: int) -> Numbering:
+    """The faster kind of numbering for about `expected` keys, from `low` to `high` inclusive."""
+    span = high - low + 1
+    return Numbering(low, span) if 0 < span <= min(DIRECT_SPAN * expected, 2**31) else Numbering()
+
+
+def numbered(keys: Keys) -> tuple[Numbering, Locals]:
+    """A numbering of `keys`, and the number of each."""
+    bounds = (int(keys.min()), int(keys.max())) if len(keys) else (0, 0)
+    numbering = numbering_for(*bounds, len(keys))
+    return numbering, numbering.add(keys)

@@ -1,0 +1,151 @@
+"""Hashing of 64-bit keys: to their owners, and to dense numbers."""
+
+include "common.pxi"
+
+cdef enum:
+    BATCH = 4096  # keys added between checks of the table's load
+
+ctypedef packed struct entry_t:
+    id_key_t key
+    local_t place  # the key's number plus one; 0 marks a free entry
+
+ENTRY = np.dtype([("key", np.int64), ("place", np.uint32)])
+MISSING = 0xFFFFFFFF
+cdef object ALL_BITS = 0xFFFFFFFFFFFFFFFF
+
+
+def salt_for(seed, stream):
+    """Return a salt for one numbered use of a seed. Both are integers of any size."""
+    return mix(mix(int(seed) & ALL_BITS) ^ <uint64_t>(int(stream) & ALL_BITS))
+
+
+def hashed(const id_key_t[::1] keys, uint64_t salt):
+    """Return 64 random bits for each key."""
+    result = np.empty(keys.shape[0], np.uint64)
+    cdef uint64_t[::1] out = result
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(keys.shape[0]):
+            out[i] = mix(keys[i] ^ salt)
+    return result
+
+
+def owners(const id_key_t[::1] keys, uint64_t ranks):
+    """Return the rank that owns each key. Saved graphs depend on this function."""
+    result = np.empty(keys.shape[0], np.uint32)
+    cdef local_t[::1] out = result
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(keys.shape[0]):
+            out[i] = ((mix(keys[i]) >> 32) * ranks) >> 32
+    return result
+
+
+cdef class Numbering:
+    """Numbers keys 0, 1, 2... in the order of their first appearance.
+
+    Given a `span`, the caller promises low <= key < low + span, and an array replaces the hash.
+    """
+
+    cdef entry_t[::1] entries
+    cdef local_t[::1] places
+    cdef id_key_t[::1] seen
+    cdef id_key_t low
+    cdef bint direct
+    cdef Py_ssize_t count
+
+    def __init__(self, low=0, span=0):
+        self.low = low
+        self.direct = span > 0
+        self.places = np.zeros(span, np.uint32)
+        self.entries = np.zeros(0 if self.direct else 4 * BATCH, ENTRY)
+        self.seen = np.empty(span + 1 if self.direct else 2 * BATCH, np.int64)
+
+    def __len__(self):
+        return self.count
+
+    def keys(self):
+        """Return the keys, by their numbers."""
+        return np.asarray(self.seen)[:self.count]
+
+    def add(self, const id_key_t[::1] keys):
+        """Return each key's number, giving one to those that are new."""
+        result = np.empty(keys.shape[0], np.uint32)
+        cdef Py_ssize_t start
+        if self.direct:
+            self.add_direct(keys, result)
+            return result
+        for start in range(0, keys.shape[0], BATCH):
+            if self.count + BATCH > self.seen.shape[0]:
+                self.grow()
+            self.add_hashed(keys[start:start + BATCH], result[start:start + BATCH])
+        return result
+
+    def find(self, const id_key_t[::1] keys):
+        """Return each key's number, or MISSING."""
+        result = np.empty(keys.shape[0], np.uint32)
+        cdef local_t[::1] out = result
+        cdef Py_ssize_t i, n = keys.shape[0]
+        cdef uint64_t at, mask = self.entries.shape[0] - 1
+        with nogil:
+            for i in range(n):
+                if self.direct:
+                    at = <uint64_t>keys[i] - <uint64_t>self.low
+                    out[i] = (self.places[at] if at < <uint64_t>self.places.shape[0] else 0) - 1
+                    continue
+                if i + AHEAD < n:
+                    prefetch(&self.entries[mix(keys[i + AHEAD]) & mask])
+                out[i] = probe(&self.entries[0], mask, keys[i]).place - 1
+        return result
+
+    cdef add_direct(self, const id_key_t[::1] keys, local_t[::1] out):
+        cdef local_t[::1] places = self.places
+        cdef id_key_t[::1] seen = self.seen
+        cdef Py_ssize_t i, n = keys.shape[0], count = self.count
+        cdef id_key_t low = self.low
+        cdef local_t place, is_new
+        with nogil:
+            for i in range(n):
+                if i + AHEAD < n:
+                    prefetch(&places[keys[i + AHEAD] - low])
+                place = places[keys[i] - low]
+                is_new = place == 0
+                seen[count] = keys[i]
+                count += is_new
+                place |= <local_t>count & -is_new
+                places[keys[i] - low] = place
+                out[i] = place - 1
+        self.count = count
+
+    cdef add_hashed(self, const id_key_t[::1] keys, local_t[::1] out):
+        cdef entry_t *entries = &self.entries[0]
+        cdef entry_t *entry
+        cdef uint64_t mask = self.entries.shape[0] - 1
+        cdef Py_ssize_t i, n = keys.shape[0]
+        with nogil:
+            for i in range(n):
+                if i + AHEAD < n:
+                    prefetch(&entries[mix(keys[i + AHEAD]) & mask])
+                entry = probe(entries, mask, keys[i])
+                if entry.place == 0:
+                    self.seen[self.count] = entry.key = keys[i]
+                    self.count += 1
+                    entry.place = self.count
+                out[i] = entry.place - 1
+
+    cdef grow(self):
+        known = self.keys()
+        if self.count + BATCH >= MISSING:
+            raise OverflowError("one rank holds over 4 billion distinct keys: use more ranks")
+        self.seen = np.empty(2 * self.seen.shape[0], np.int64)
+        self.entries = np.zeros(2 * self.seen.shape[0], ENTRY)
+        self.count = 0
+        self.add_hashed(known, np.empty(len(known), np.uint32))
+
+
+cdef inline entry_t *probe(entry_t *entries, uint64_t mask, id_key_t key) noexcept nogil:
+    # The low bits of the hash: one rank's keys share the high bits, which chose their owner.
+    cdef uint64_t at = mix(key) & mask
+    while (entries[at].place != 0) & (entries[at].key != key):
+        at = (at + 1) & mask
+    return &entries[at]

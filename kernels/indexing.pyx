@@ -1,0 +1,140 @@
+"""Moving items by 32-bit indices, with prefetching: the steps of counting sorts and exchanges.
+
+Items are moved as bits, so callers view floats and signed numbers as unsigned ones.
+"""
+
+include "common.pxi"
+
+
+def take(const bits_t[::1] items, const local_t[::1] indices, bits_t[::1] out):
+    """out[i] = items[indices[i]]. `out` may be `indices`."""
+    cdef Py_ssize_t i, n = indices.shape[0]
+    with nogil:
+        for i in range(n):
+            if i + 2 * AHEAD < n:
+                prefetch(&items[indices[i + 2 * AHEAD]])
+            out[i] = items[indices[i]]
+
+
+def put(const bits_t[::1] items, const local_t[::1] indices, bits_t[::1] out):
+    """out[indices[i]] = items[i]."""
+    cdef Py_ssize_t i, n = indices.shape[0]
+    with nogil:
+        for i in range(n):
+            if i + 2 * AHEAD < n:
+                prefetch(&out[indices[i + 2 * AHEAD]])
+            out[indices[i]] = items[i]
+
+
+def count(const local_t[::1] buckets, offset_t[::1] counts):
+    """Add each bucket's number of appearances to its count."""
+    cdef Py_ssize_t i, n = buckets.shape[0]
+    with nogil:
+        for i in range(n):
+            if i + 2 * AHEAD < n:
+                prefetch(&counts[buckets[i + 2 * AHEAD]])
+            counts[buckets[i]] += 1
+
+
+def scatter(
+    const bits_t[::1] items, const local_t[::1] buckets, offset_t[::1] cursors, bits_t[::1] out
+):
+    """Append each item to its bucket in `out`, moving the bucket's cursor on."""
+    cdef Py_ssize_t i, n = buckets.shape[0]
+    cdef Py_ssize_t prefetched = n - 2 * AHEAD if cursors.shape[0] > 64 else 0
+    cdef offset_t at
+    with nogil:
+        for i in range(n):
+            if i < prefetched:
+                prefetch(&cursors[buckets[i + 2 * AHEAD]])
+                prefetch(&out[cursors[buckets[i + AHEAD]]])
+            at = cursors[buckets[i]]
+            cursors[buckets[i]] = at + 1
+            out[at] = items[i]
+
+
+def scatter_runs(
+    const bits_t[::1] items,
+    const offset_t[::1] lengths,
+    const local_t[::1] buckets,
+    offset_t[::1] cursors,
+    bits_t[::1] out,
+):
+    """Like `scatter`, for consecutive runs of items with one bucket a run."""
+    cdef Py_ssize_t i
+    cdef offset_t j, at, start = 0
+    with nogil:
+        for i in range(buckets.shape[0]):
+            at = cursors[buckets[i]]
+            for j in range(lengths[i]):
+                out[at + j] = items[start + j]
+            cursors[buckets[i]] = at + lengths[i]
+            start += lengths[i]
+
+
+def take_rows(const offset_t[::1] offsets, const local_t[::1] items, const local_t[::1] rows):
+    """Return the items of the chosen rows, one after another, and the row that each came from."""
+    cdef Py_ssize_t i, total = 0
+    cdef offset_t at
+    for i in range(rows.shape[0]):
+        total += offsets[rows[i] + 1] - offsets[rows[i]]
+    result = np.empty((2, total), np.uint32)
+    cdef local_t[:, ::1] out = result
+    with nogil:
+        total = 0
+        for i in range(rows.shape[0]):
+            for at in range(offsets[rows[i]], offsets[rows[i] + 1]):
+                out[0, total] = items[at]
+                out[1, total] = rows[i]
+                total += 1
+    return result[0], result[1]
+
+
+def expand(const offset_t[::1] offsets, offset_t start, offset_t stop):
+    """Return the row of each position from `start` to `stop`."""
+    result = np.zeros(stop - start, np.uint32)
+    cdef local_t[::1] out = result
+    cdef Py_ssize_t i, first = np.searchsorted(offsets, start, "right") - 1
+    cdef local_t row = first
+    with nogil:
+        # Marks and a running sum: a loop a row would mispredict on every short one.
+        for i in range(first + 1, offsets.shape[0]):
+            if offsets[i] >= stop:
+                break
+            out[offsets[i] - start] += 1
+        for i in range(stop - start):
+            row += out[i]
+            out[i] = row
+    return result
+
+
+def locate(const id_key_t[::1] starts, const id_key_t[::1] keys):
+    """Return for each key the last range that starts at or below it. `starts` ascends."""
+    result = np.empty(keys.shape[0], np.uint32)
+    cdef local_t[::1] out = result
+    cdef Py_ssize_t i, low, left, half
+    with nogil:
+        for i in range(keys.shape[0]):
+            low, left = 0, starts.shape[0]
+            while left > 1:
+                half = left >> 1
+                low += half * (starts[low + half] <= keys[i])
+                left -= half
+            out[i] = low
+    return result
+
+
+def count_repeats(const offset_t[::1] offsets, const local_t[::1] targets, Py_ssize_t slots):
+    """Count entries whose target is already in their row: all of them, and those that are loops."""
+    cdef local_t[::1] last_row = np.full(slots, 0xFFFFFFFF, np.uint32)
+    cdef Py_ssize_t row, repeats = 0, loops = 0
+    cdef offset_t at
+    cdef bint repeated
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for at in range(offsets[row], offsets[row + 1]):
+                repeated = last_row[targets[at]] == row
+                repeats += repeated
+                loops += repeated & (targets[at] == row)
+                last_row[targets[at]] = row
+    return repeats, loops

@@ -1,0 +1,22 @@
+from .types import Array, Flags, Locals, Offsets
+
+def combine(messages: Array, targets: Locals, combiner: int, inbox: Array) -> None: ...
+def mark(slots: Locals, marked: Flags, listed: Locals, count: int) -> int: ...
+def push(
+    offsets: Offsets,
+    targets: Locals,
+    scales: Array | None,
+    frontier: Locals,
+    values: Array,
+    combiner: int,
+    inbox: Array,
+    marked: Flags,
+    listed: Locals,
+    count: int,
+) -> int: ...
+def tile(
+    offsets: Offsets, targets: Locals, slots: int, items: Array | None = None
+) -> tuple[Offsets, Array]: ...
+def gather(
+    starts: Offsets, pairs: Array, scales: Array | None, values: Array, combiner: int, inbox: Array
+) -> None: ...

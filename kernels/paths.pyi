@@ -1,0 +1,27 @@
+from typing import Any, final
+
+import numpy as np
+
+from .types import Array, Flags, Floats, Keys, Locals, Offsets
+
+ROUTE: np.dtype[Any]
+PILED: np.dtype[Any]
+
+@final
+class Relaxer:
+    def __init__(
+        self,
+        offsets: Offsets,
+        targets: Locals,
+        weights: Array,
+        keys: Keys,
+        distances: Floats,
+        parents: Keys,
+        status: Flags,
+    ) -> None: ...
+    def expand(self, limit: float) -> tuple[Locals, Array]: ...
+    def receive(self, vertices: Locals, route_bytes: Flags) -> None: ...
+    def close(self) -> tuple[float, int, int, int]: ...
+
+def start_status(vertices: int, sources: Locals) -> Flags: ...
+def has_parent(status: Flags) -> Array: ...

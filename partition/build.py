@@ -1,0 +1,104 @@
+"""From edges on any rank to each rank's vertices and out-edges."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from bsp.kernels import arrays, indexing, messages
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.ids import Numbering, owners
+from bsp.kernels.types import Keys, Locals, Offsets
+from bsp.partition.comm import Comm
+from bsp.partition.plan import Plan
+from bsp.partition.shuffle import Route
+from bsp.partition.views import View
+
+from bsp.errors import InputError
+
+MOST_EDGES = 2**32 - 2  # on one rank: its rows of properties are indexed in 32 bits
+HUB_DEGREE = 2**16  # vertices above it are numbered in no particular order
+
+
+def partition(
+    comm: Comm,
+    batches: Iterable[tuple[Keys, Keys, pl.DataFrame]],
+    own_keys: Keys,
+    numbering: Numbering,
+) -> tuple[Keys, View, pl.DataFrame]:
+    """Return this rank's keys, its out-edges, and their properties in the same order.
+
+    Every rank has the same number of batches, at least one, of sources, targets and properties.
+    `own_keys` are vertices of this rank that may have no edge. `numbering` is empty.
+    """
+    sources, targets, tables = [], [], []
+    for source_keys, target_keys, properties in batches:
+        route = Route.to_owners(comm, source_keys)
+        sources.append(numbering.add(route.send(source_keys)))
+        targets.append(numbering.add(route.send(target_keys)))
+        tables.append(route.send_table(properties))
+    numbering.add(own_keys)
+    edges = sum(map(len, sources))
+    if comm.total(edges > MOST_EDGES):
+        raise InputError(f"one rank would hold over {MOST_EDGES:,} edges: use more ranks")
+
+    degrees = np.zeros(len(numbering), np.int64)
+    for ends in (*sources, *targets):
+        indexing.count(ends, degrees)
+    keys, slots, plan = _number_slots(comm, numbering, degrees)
+
+    lengths = np.zeros(len(keys), np.int64)
+    for ends in sources:
+        indexing.take(slots, ends, ends)
+        indexing.count(ends, lengths)
+    offsets = arrays.starts_of(lengths)
+    properties = pl.concat(tables)
+    tables.clear()
+    if properties.width:
+        properties = properties[_row_order(sources, offsets)]
+    columns, cursors = np.empty(edges, np.uint32), offsets[:-1].copy()
+    sources.reverse()
+    targets.reverse()
+    while sources:
+        indexing.scatter(arrays.take(slots, targets.pop()), sources.pop(), cursors, columns)
+    return keys, View(offsets, columns, plan), properties
+
+
+def _row_order(sources: list[Locals], offsets: Offsets) -> Locals:
+    order, cursors, start = np.empty(offsets[-1], np.uint32), offsets[:-1].copy(), 0
+    for ends in sources:
+        indexing.scatter(np.arange(start, start + len(ends), dtype=np.uint32), ends, cursors, order)
+        start += len(ends)
+    return order
+
+
+def _number_slots(comm: Comm, numbering: Numbering, degrees: Offsets) -> tuple[Keys, Locals, Plan]:
+    """Number own vertices by falling degree, and agree on slots for the remote ones.
+
+    `degrees` counts the edge ends seen here. Returns the own keys, each number's slot, the plan.
+    """
+    homes = owners(numbering.keys(), comm.size)
+    remote, own = arrays.where(homes != comm.rank), arrays.where(homes == comm.rank)
+    route = Route(comm, arrays.take(homes, remote))
+    asked = numbering.add(route.send(arrays.take(numbering.keys(), remote)))
+    own = np.r_[own, np.arange(len(homes), len(numbering), dtype=np.uint32)]
+    degrees = np.r_[degrees, np.zeros(len(numbering) - len(homes), np.int64)]
+    messages.combine(route.send(arrays.take(degrees, remote)), asked, Combiner.SUM, degrees)
+
+    classes = (HUB_DEGREE - np.minimum(arrays.take(degrees, own), HUB_DEGREE)).astype(np.uint32)
+    own = arrays.group(own, classes, arrays.starts_of(arrays.count(classes, HUB_DEGREE + 1)))
+    slots = np.empty(len(numbering), np.uint32)
+    arrays.put(arrays.positions(len(own)), own, slots)
+
+    # Each owner sorts what it was asked for, and tells the asker where each vertex came to stand.
+    packed = arrays.take(slots, asked).astype(np.uint64) << 32 | arrays.positions(len(asked))
+    starts = arrays.starts_of(route.incoming)
+    for start, stop in pairwise(starts):
+        packed[start:stop].sort()
+    plan = Plan(comm, len(own), (packed >> 32).astype(np.uint32), route.incoming)
+    places = np.empty(len(asked), np.uint32)
+    firsts = np.repeat(starts[:-1].astype(np.uint32), route.incoming)
+    arrays.put(arrays.positions(len(asked)) - firsts, packed.astype(np.uint32), places)
+    firsts = arrays.take(plan.slot_starts.astype(np.uint32), route.ranks)
+    arrays.put(route.reply(places) + firsts, remote, slots)
+    return arrays.take(numbering.keys(), own), slots, plan

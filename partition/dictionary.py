@@ -1,0 +1,65 @@
+"""Order-preserving codes for values of any type, with the values spread over the ranks."""
+
+import numpy as np
+import polars as pl
+from bsp.kernels import arrays
+from bsp.kernels.indexing import locate
+from bsp.kernels.types import Keys
+from bsp.partition.comm import Comm
+from bsp.partition.shuffle import Route, splitters
+
+
+class Dictionary:
+    """A value's code is its place among the sorted distinct values, whatever the rank count.
+
+    Each rank holds one run of the values, its `shard`; rank 0 has the first.
+    """
+
+    def __init__(self, comm: Comm, shard: pl.Series) -> None:
+        self.comm, self.shard = comm, shard.alias("value")
+        self.starts = arrays.starts_of(np.array(comm.gather(len(shard))))
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @classmethod
+    def build(cls, comm: Comm, values: pl.Series) -> "tuple[Dictionary, Keys]":
+        """The dictionary of all ranks' values, and the codes of this rank's. A null gets -1."""
+        distinct = values.drop_nulls().unique().sort().alias("value")
+        route = _route_by_range(comm, splitters(comm, distinct), distinct)
+        asked = route.send_table(distinct.to_frame()).to_series()
+        dictionary = cls(comm, asked.unique().sort() if comm.size > 1 else asked)
+        return dictionary, _translate(values, distinct, route.reply(dictionary._own_codes(asked)))
+
+    def encode(self, values: pl.Series) -> Keys:
+        """The code of each value, or -1 if it has none."""
+        comm, distinct = self.comm, values.drop_nulls().unique().alias("value")
+        holders = np.flatnonzero(np.diff(self.starts)).astype(np.uint32)
+        if not len(holders):
+            return np.full(len(values), -1)
+        firsts = pl.concat(comm.gather(self.shard.head(1)))
+        route = Route(comm, holders[firsts[1:].search_sorted(distinct, "right").to_numpy()])
+        asked = route.send_table(distinct.to_frame()).to_series()
+        return _translate(values, distinct, route.reply(self._own_codes(asked)))
+
+    def decode(self, codes: Keys) -> pl.Series:
+        """The value of each code; null for -1."""
+        distinct, places = arrays.numbered(codes)
+        route = Route(self.comm, locate(self.starts[:-1], distinct.keys()))
+        asked = pl.Series(route.send(distinct.keys()) - self.starts[self.comm.rank])
+        values = self.shard.gather(asked.replace(-1, None))
+        return route.reply_table(values.to_frame()).to_series().gather(places)
+
+    def _own_codes(self, values: pl.Series) -> Keys:
+        first, last = self.starts[self.comm.rank : self.comm.rank + 2]
+        return _translate(values, self.shard, np.arange(first, last))
+
+
+def _route_by_range(comm: Comm, cuts: pl.Series, values: pl.Series) -> Route:
+    return Route(comm, cuts.search_sorted(values, "right").to_numpy())
+
+
+def _translate(values: pl.Series, known: pl.Series, codes: Keys) -> Keys:
+    table = pl.DataFrame({"value": known, "code": codes})
+    found = values.to_frame("value").join(table, "value", "left", maintain_order="left")
+    return found["code"].fill_null(-1).to_numpy()

@@ -1,0 +1,50 @@
+"""What the surrounding launcher says about this process. Imports nothing heavy."""
+
+import os
+import re
+import sys
+
+# Most specific first: MPICH's mpiexec resets Slurm's variable to 1.
+SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+NODE_VARIABLES = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE")
+RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PALS_RANKID", "SLURM_PROCID")
+THREAD_VARIABLES = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+def _number(names: tuple[str, ...]) -> int | None:
+    for name in names:
+        if match := re.match(r"\d+", os.environ.get(name, "")):
+            return int(match[0])
+    return None
+
+
+def launched_ranks() -> int | None:
+    """How many processes the launcher started, if it says."""
+    return _number(SIZE_VARIABLES)
+
+
+def launched_rank() -> int:
+    """This process's place among them, known without MPI."""
+    return (_number(RANK_VARIABLES) or 0) if needs_mpi() else 0
+
+
+def needs_mpi() -> bool:
+    """Whether this process may be one of several ranks."""
+    if (ranks := launched_ranks()) is not None:
+        return ranks > 1
+    return "mpi4py.MPI" in sys.modules or _number(RANK_VARIABLES[:-1]) is not None
+
+
+def has_terminal() -> bool:
+    """Whether a person watches standard error. A launcher hides that, so `-n` passes it on."""
+    return sys.stderr.isatty() or os.environ.get("BSP_TERMINAL") == "1"
+
+
+def share_threads() -> None:
+    """Give libraries that are not yet imported this rank's share of the node's cores."""
+    neighbours = _number(NODE_VARIABLES) or 1
+    if neighbours > 1 and needs_mpi():
+        cores = os.cpu_count() or 1
+        allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
+        for name in THREAD_VARIABLES:
+            os.environ.setdefault(name, str(max(1, min(allowed, cores // neighbours))))

@@ -1,0 +1,102 @@
+"""The exchange plan: which slot is which remote vertex, and the two moves between them."""
+
+from functools import cached_property
+
+import numpy as np
+from bsp.kernels import arrays, indexing, messages, packing
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Array, Locals, Offsets
+from bsp.partition.comm import Comm
+
+NO_VALUES = np.empty(0, np.uint8)
+
+
+class Plan:
+    """Slots 0 to `vertices` - 1 are this rank's own vertices. Each further slot stands for a
+    remote vertex; these are grouped by owner, in the owner's order.
+
+    `shared` lists the own vertices for which rank 0 has slots, then those of rank 1, and so on.
+    """
+
+    def __init__(self, comm: Comm, vertices: int, shared: Locals, shared_counts: Offsets) -> None:
+        self.comm, self.vertices = comm, vertices
+        self.shared, self.shared_counts = shared, shared_counts
+        self.shared_starts = arrays.starts_of(shared_counts)
+        self.slot_counts = comm.swap_counts(shared_counts)
+        self.slot_starts = vertices + arrays.starts_of(self.slot_counts)
+        self.slots = int(self.slot_starts[-1])
+
+    def collect(self, values: Array) -> Array:
+        """Send every remote slot's value to its owner. The result lines up with `shared`."""
+        remote = values[self.vertices : self.slots]
+        return self.comm.exchange(remote, self.slot_counts, self.shared_counts)
+
+    def reduce(self, values: Array, combiner: Combiner) -> None:
+        """Merge every remote slot's value into its vertex's, on the owner."""
+        messages.combine(self.collect(values), self.shared, combiner, values)
+
+    def to_owners(
+        self, slots: Locals, values: Array | None = None, indices: Locals | None = None
+    ) -> tuple[Locals, Array]:
+        """The sparse form of `collect`: return the own vertices that were sent to, and the values.
+
+        Slot slots[i] sends values[indices[i]], by default its own entry. Own slots are passed over.
+        """
+        return self._send_pairs(
+            slots,
+            self.slot_starts,
+            values,
+            slots if indices is None else indices,
+            self.shared_starts,
+            self.shared,
+        )
+
+    def distribute(self, values: Array, out: Array | None = None) -> Array:
+        """The reverse of `collect`: given a value for each of `shared`, one a remote slot."""
+        return self.comm.exchange(values, self.shared_counts, self.slot_counts, out)
+
+    def broadcast(self, values: Array, changed: Locals | None = None) -> None:
+        """Copy own vertices' values into their slots on other ranks.
+
+        All ranks pass `changed`, the only vertices to send, or none does.
+        """
+        if changed is None:
+            self.distribute(arrays.take(values, self.shared), values[self.vertices :])
+            return
+        places, vertices = indexing.take_rows(*self._places, changed)
+        slots, arrived = self._send_pairs(
+            places, self.shared_starts, values, vertices, self.slot_starts, None
+        )
+        arrays.put(arrived, slots, values)
+
+    def extended(self, values: Array) -> Array:
+        """Given a value for each own vertex, one for each slot."""
+        extended = np.empty(self.slots, values.dtype)
+        extended[: self.vertices] = values
+        self.broadcast(extended)
+        return extended
+
+    @cached_property
+    def _places(self) -> tuple[Offsets, Locals]:
+        """For each own vertex, where it stands in `shared`."""
+        starts = arrays.starts_of(arrays.count(self.shared, self.vertices))
+        return starts, arrays.group(arrays.positions(len(self.shared)), self.shared, starts)
+
+    def _send_pairs(
+        self,
+        places: Locals,
+        starts: Offsets,
+        values: Array | None,
+        indices: Locals,
+        their_starts: Offsets,
+        names: Locals | None,
+    ) -> tuple[Locals, Array]:
+        width = 0 if values is None else values.itemsize
+        values = NO_VALUES if values is None else values
+        if self.comm.size == 1:
+            return places[:0], values[:0]
+        records, counts = packing.pack(places, starts, values.view(np.uint8), indices, width)
+        incoming = self.comm.swap_counts(counts)
+        records = self.comm.exchange(records, counts, incoming)
+        places, arrived = packing.unpack(records, incoming, their_starts, names, width)
+        return places, arrived.view(values.dtype)

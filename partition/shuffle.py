@@ -1,0 +1,124 @@
+"""Sending the rows of arrays and tables to chosen ranks, and answers back."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from bsp.kernels import arrays
+from bsp.kernels.ids import owners
+from bsp.kernels.indexing import locate
+from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.comm import Comm
+
+ROUND_ROWS = 1 << 20  # a rank sends no more at once, so no buffer doubles a table
+SAMPLES = 256  # from each rank, to choose the ranges of a sort
+
+PLAIN_TYPES = (pl.Int32, pl.Int64, pl.UInt8, pl.UInt32, pl.UInt64, pl.Float32, pl.Float64)
+
+
+class Route:
+    """Row i goes to ranks[i]. Rows arrive by sender, and each sender's in their own order."""
+
+    def __init__(self, comm: Comm, ranks: Locals) -> None:
+        self.comm, self.ranks = comm, ranks
+        self.counts = arrays.count(ranks, comm.size)
+        self.starts = arrays.starts_of(self.counts)
+        self.incoming = comm.swap_counts(self.counts)
+
+    @classmethod
+    def to_owners(cls, comm: Comm, keys: Keys) -> "Route":
+        return cls(comm, owners(keys, comm.size))
+
+    def send(self, items: Array) -> Array:
+        if self.comm.size == 1:
+            return items
+        return self.comm.exchange(self._grouped(items), self.counts, self.incoming)
+
+    def reply(self, answers: Array) -> Array:
+        """Given an answer for each row that arrived, return one for each row that was sent."""
+        returned = self.comm.exchange(answers, self.incoming, self.counts)
+        return arrays.take(returned, self._places())
+
+    def send_table(self, table: pl.DataFrame) -> pl.DataFrame:
+        if self.comm.size == 1 or not table.width:
+            return table
+        nulls = self.comm.totals([column.null_count() for column in table])
+        plain = [c for c, n in zip(table, nulls, strict=True) if not n and c.dtype in PLAIN_TYPES]
+        arrived = {c.name: pl.Series(c.name, self.send(c.to_numpy())) for c in plain}
+        if others := [column for column in table if column.name not in arrived]:
+            grouped = pl.DataFrame(others)[self._grouped(arrays.positions(table.height))]
+            arrived |= self._exchange_table(grouped, self.starts).to_dict()
+        return pl.DataFrame([arrived[name] for name in table.columns])
+
+    def reply_table(self, answers: pl.DataFrame) -> pl.DataFrame:
+        return self._exchange_table(answers, arrays.starts_of(self.incoming))[self._places()]
+
+    def _grouped(self, items: Array) -> Array:
+        return arrays.group(items, self.ranks, self.starts)
+
+    def _places(self) -> Locals:
+        """Where each row stands once grouped by rank."""
+        rows = arrays.positions(len(self.ranks))
+        places = np.empty_like(rows)
+        arrays.put(rows, self._grouped(rows), places)
+        return places
+
+    def _exchange_table(self, table: pl.DataFrame, starts: Offsets) -> pl.DataFrame:
+        parcels = [table[a:b] if b > a else None for a, b in pairwise(starts.tolist())]
+        return pl.concat([table.clear(), *self.comm.exchange_objects(parcels)])
+
+
+def rounds(comm: Comm, rows: int) -> Iterator[slice]:
+    """Slices of this rank's rows, as many on every rank, and at least one."""
+    for start in range(0, max(*comm.gather(rows), 1), ROUND_ROWS):
+        yield slice(start, start + ROUND_ROWS)
+
+
+def shuffle(comm: Comm, table: pl.DataFrame, ranks: Locals) -> pl.DataFrame:
+    """Send each row to its rank, in bounded rounds."""
+    return pl.concat(
+        Route(comm, ranks[rows]).send_table(table[rows]) for rows in rounds(comm, table.height)
+    )
+
+
+def splitters(comm: Comm, values: pl.Series) -> pl.Series:
+    """Values that cut all ranks' values into ranges of like size, one for each rank after 0."""
+    stride = max(1, comm.total(len(values)) // (SAMPLES * comm.size))
+    # Random places: a regular stride could fall in step with a pattern in the data.
+    places = np.random.default_rng(0).integers(len(values) or 1, size=-(-len(values) // stride))
+    sample = pl.concat(comm.gather(values.gather(places))).sort()
+    return sample.gather(np.arange(1, comm.size) * len(sample) // comm.size if len(sample) else [])
+
+
+def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+    """Sort across ranks, so that rank 0 has the first rows. by[0] names a column of keys."""
+    if comm.size > 1:
+        cuts = splitters(comm, table[by[0]]).to_numpy()
+        table = shuffle(comm, table, locate(np.r_[0, cuts], table[by[0]].to_numpy()))
+    return table[sort_order([table[name] for name in by])]
+
+
+def sort_order(columns: list[pl.Series]) -> Locals:
+    """The rows in ascending order of the columns, of which the first holds keys. Not collective."""
+    keys = columns[0].to_numpy()
+    if len(columns) == 1 and len(keys) and int(keys.max()) - int(keys.min()) < 2**32:
+        # Sorting keys with the row packed in is several times as fast as any argsort.
+        packed = (keys - keys.min()).view(np.uint64)
+        packed <<= 32
+        packed |= arrays.positions(len(keys))
+        packed.sort()
+        return packed.astype(np.uint32)
+    table = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    return table.select(pl.arg_sort_by(table.columns, nulls_last=True)).to_series().to_numpy()
+
+
+def shares(comm: Comm, sizes: list[int]) -> list[tuple[int, int, int]]:
+    """This rank's even share of things laid end to end: (which, start, stop). Not collective."""
+    starts = arrays.starts_of(np.array(sizes, np.int64)).tolist()
+    low, high = (starts[-1] * rank // comm.size for rank in (comm.rank, comm.rank + 1))
+    return [
+        (which, max(low, start) - start, min(high, stop) - start)
+        for which, (start, stop) in enumerate(pairwise(starts))
+        if max(low, start) < min(high, stop)
+    ]

@@ -1,0 +1,39 @@
+"""Maps the source folders under the one installed name, `bsp`, and compiles the kernels."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+MAPPED = ["algorithms", "kernels", "partition"]
+CHECKED = os.environ.get("BSP_BOUNDSCHECK") == "1"
+
+kernels = [
+    Extension(
+        f"bsp.kernels.{source.stem}",
+        [source.as_posix()],
+        # Fused multiply-adds would make results depend on the processor.
+        extra_compile_args=["-O3", "-g0", "-ffp-contract=off"],
+    )
+    for source in sorted(Path("kernels").glob("*.pyx"))
+]
+
+setup(
+    packages=find_packages(include=["bsp", "bsp.*"]) + [f"bsp.{name}" for name in MAPPED],
+    package_dir={"bsp": "bsp"} | {f"bsp.{name}": name for name in MAPPED},
+    package_data={"bsp": ["py.typed"], "bsp.kernels": ["*.pyi"]},
+    include_package_data=False,
+    options={"build_ext": {"parallel": os.cpu_count()}},
+    ext_modules=cythonize(
+        kernels,
+        build_dir="build/checked" if CHECKED else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+)

@@ -1,0 +1,63 @@
+"""Every test here runs on all the ranks at once, so it must not branch on its rank."""
+
+import pytest
+from bsp.partition.world import communicator
+
+import bsp
+
+
+@pytest.fixture
+def comm():
+    return communicator()
+
+
+@pytest.fixture
+def folder(comm, tmp_path_factory):
+    """One new folder, shared by the ranks."""
+    yield comm.broadcast(tmp_path_factory.mktemp("shared") if comm.rank == 0 else None)
+    comm.total(0)
+
+
+@pytest.fixture
+def once(comm):
+    """Call a function on rank 0 while the others wait."""
+
+    def call(function, *arguments):
+        comm.total(0)
+        return comm.broadcast(function(*arguments) if comm.rank == 0 else None)
+
+    return call
+
+
+@pytest.fixture
+def file(folder, once):
+    """Write a file into the shared folder."""
+
+    def write(name, content):
+        path = folder / name
+        once(lambda: path.parent.mkdir(parents=True, exist_ok=True))
+        once(path.write_bytes, content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def read(file):
+    """Read a graph from its text."""
+
+    def read_text(content, name="edges.csv", vertices=None, **options):
+        if vertices is not None:
+            options["vertices"] = file("towns.csv", vertices)
+        return bsp.read(file(name, content), **options)
+
+    return read_text
+
+
+@pytest.fixture
+def small_pieces(comm, monkeypatch):
+    """Make every bounded step take many rounds."""
+    monkeypatch.setattr(comm, "message_bytes", 64)
+    monkeypatch.setattr("bsp.partition.shuffle.ROUND_ROWS", 37)
+    monkeypatch.setattr("bsp.io.text.BLOCK_BYTES", 256)
+    monkeypatch.setattr("bsp.io.formatting.CHUNK_ROWS", 11)

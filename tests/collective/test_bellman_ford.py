@@ -1,0 +1,112 @@
+import math
+import random
+
+import networkx as nx
+import pytest
+from bsp.algorithms import bellman_ford
+from bsp.algorithms.bellman_ford import BellmanFord
+
+import bsp
+from bsp.engine.loop import run
+from tests.collective.helpers import arcs, random_graph, rows
+
+INF = math.inf
+
+
+def check_against_networkx(graph, ids, edges, sources):
+    oracle = nx.MultiDiGraph()
+    oracle.add_weighted_edges_from(edges + [("start", source, 0) for source in sources])
+    expected = nx.single_source_bellman_ford_path_length(oracle, "start")
+    found = {v: (distance, parent) for v, distance, parent in rows(bellman_ford(graph, sources))}
+    assert {v: pair[0] for v, pair in found.items()} == {v: expected.get(v, INF) for v in ids}
+    tight = {(a, b) for a, b, w in edges if found[a][0] + w == found[b][0] < INF}
+    tree = nx.DiGraph((parent, v) for v, (_, parent) in found.items() if parent is not None)
+    assert set(tree.edges) <= tight
+    assert nx.is_directed_acyclic_graph(tree)
+    for vertex, (distance, parent) in found.items():
+        assert (parent is None) == (distance == INF or (vertex in sources and distance == 0))
+
+
+@pytest.mark.parametrize("seed", range(32))
+def test_random_graphs(seed):
+    weights = [[0, 0, 1], range(1, 200), [0.1, 0.25, 1e6]][seed % 3]
+    graph, ids, edges, directed = random_graph(seed, weights)
+    check_against_networkx(graph, ids, arcs(edges, directed), ids[: 1 + seed % 2])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_negative_weights(seed):
+    _, ids, edges, _ = random_graph(seed, range(4))
+    height = dict(zip(ids, random.Random(seed).choices(range(30), k=len(ids)), strict=True))
+    edges = [(a, b, w + height[a] - height[b]) for a, b, w in edges]  # no cycle changes its length
+    check_against_networkx(bsp.from_edges(edges, ids), ids, edges, ids[:2])
+
+
+def test_a_grid():
+    graph = bsp.generate("road", 12)
+    ids = graph.vertices.gather()["id"].to_list()
+    check_against_networkx(graph, ids, arcs(rows(graph.edges), False), ids[5:6])
+
+
+def test_direction_and_early_halt():
+    graph = bsp.from_edges([(1, 2), (2, 3)])
+    assert rows(bellman_ford(graph, 3)) == [(1, INF, None), (2, INF, None), (3, 0, None)]
+    assert bellman_ford(bsp.from_edges([(1, 2)]), 1).supersteps <= 3
+    chain = bsp.from_edges([(5, 4), (4, 3), (3, 2), (2, 1)], directed=False)
+    assert bellman_ford(chain, 1).to_dict() == {1: 0, 2: 1, 3: 2, 4: 3, 5: 4}
+
+
+def test_a_cycle_is_an_error_only_if_negative_and_reached():
+    assert bellman_ford(bsp.from_edges([(0, 1, 1), (1, 0, 1)]), 0).to_dict() == {0: 0, 1: 1}
+    apart = bsp.from_edges([(0, 1, 1), (2, 3, 1), (3, 2, -2), (3, 0, 1)])
+    assert bellman_ford(apart, 0).to_dict() == {0: 0, 1: 1, 2: INF, 3: INF}
+    for edges in ([(0, 1, 1), (1, 0, -2)], [(0, 0, -1)]):
+        with pytest.raises(bsp.NegativeCycleError, match="vertex [01] is on a negative cycle"):
+            bellman_ford(bsp.from_edges(edges), 0)
+
+
+@pytest.mark.timeout(30)
+def test_a_negative_cycle_is_found_early_and_named():
+    n = 300_000
+    sources, targets = [*range(n), 12], [*range(1, n + 1), 10]
+    graph = bsp.from_edges({"source": sources, "target": targets, "w": [1] * n + [-3]})
+    seen = []
+    with pytest.raises(bsp.NegativeCycleError) as error:
+        run(BellmanFord(0, None), graph, hooks=[lambda _, done, __: seen.append(done)])
+    assert error.value.vertex in (10, 11, 12)
+    assert seen[-1] < 40
+
+
+def test_sources_by_property():
+    towns = {"id": [1, 2, 3, 4], "kind": ["port", "farm", "farm", "port"], "size": [5, 6, 7, 8]}
+    graph = bsp.from_edges([(1, 2), (2, 3), (4, 3)], towns)
+    assert bellman_ford(graph, "kind=port").to_dict() == {1: 0, 2: 1, 3: 1, 4: 0}
+    assert bellman_ford(graph, ["size=6", "4"]).to_dict() == {1: INF, 2: 0, 3: 1, 4: 0}
+    for source, message in [(9, "no vertex has the id '9'"), ("kind=mine", "no vertex has kind")]:
+        with pytest.raises(bsp.InputError, match=message):
+            bellman_ford(graph, source)
+
+
+@pytest.mark.parametrize(
+    ("text", "distance"),
+    [
+        ("1 2", 1),
+        ("1 2 5", 5),
+        ("1 2 5 77", 5),
+        ("src,dst,km\n1,2,5", 5),
+        ("id,src,dst,kind,trip_id,km\n9,1,2,bus,44,5", 5),
+        ("src,dst,km,Weight\n1,2,9,5", 5),
+        ("src,dst,kind\n1,2,bus", 1),
+    ],
+)
+def test_choice_of_weight(read, text, distance):
+    assert bellman_ford(read(text), 1).to_dict()[2] == distance
+
+
+def test_doubtful_weights(read):
+    graph = read("src,dst,km,minutes\n1,2,5,6")
+    with pytest.raises(bsp.InputError, match="km, minutes. Choose one with --weight"):
+        bellman_ford(graph, 1)
+    assert [bellman_ford(graph, 1, weight=w).to_dict()[2] for w in ("KM", 4, False)] == [5, 6, 1]
+    with pytest.raises(bsp.InputError, match="line 3: the weight 'km' is '5o'"):
+        bellman_ford(read("src,dst,km\n1,2,5\n2,3,5o\n3,4,1"), 1)

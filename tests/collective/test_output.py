@@ -1,0 +1,106 @@
+import errno
+import math
+import os
+
+import polars as pl
+import pytest
+from bsp.algorithms import bellman_ford, tunkrank
+
+import bsp
+from tests.collective.helpers import random_graph, rows
+
+AWKWARD = ["a;b|c,d\ne", ' say "hi" ', "#tag", "%", "007", "NA", "two words", "tab\there"]
+
+
+def test_result_files(folder):
+    result = bellman_ford(bsp.from_edges([(10, 9, 0.1), (9, 2**40, 0.2), (5, 10, 1)]), 10)
+    result.write(folder / "d.csv")
+    result.write(folder / "d.txt")
+    assert (folder / "d.csv").read_text() == (
+        f"id,distance,parent\n5,inf,\n9,0.1,10\n10,0.0,\n{2**40},{0.1 + 0.2},9\n"
+    )
+    assert (folder / "d.txt").read_text() == f"5 infinity\n9 0.1\n10 0.0\n{2**40} {0.1 + 0.2}\n"
+
+
+def test_large_results_are_sorted_and_exact(folder, small_pieces):
+    result = tunkrank(bsp.generate("kron", 9))
+    expected = result.gather()
+    assert expected["id"].is_sorted()
+    for name in ("s.tsv", "s.csv.gz", "s.parquet", "parts/", "parts.parquet/"):
+        result.write(f"{folder}/{name}")
+    assert pl.read_csv(folder / "s.tsv", separator="\t").equals(expected)
+    assert pl.read_csv(folder / "s.csv.gz").equals(expected)
+    assert pl.read_parquet(folder / "s.parquet").equals(expected)
+    assert pl.concat(map(pl.read_csv, sorted((folder / "parts").iterdir()))).equals(expected)
+    assert pl.read_parquet(folder / "parts.parquet").equals(expected)
+    assert result.top(3).equals(expected.sort("score", "id", descending=[True, False]).head(3))
+
+
+@pytest.mark.parametrize("name", ["g.csv", "g.tsv.xz", "g.parquet", "g/", "g.bsp"])
+def test_awkward_text_survives(folder, name):
+    edges = [(a, b, a) for a, b in zip(AWKWARD, AWKWARD[1:], strict=False)]
+    graph = bsp.from_edges(edges, {"id": [*AWKWARD, "alone"], "note": [*AWKWARD, None]})
+    graph.write(f"{folder}/{name}")
+    beside = list(folder.glob("g.vertices.*"))
+    again = bsp.read(folder / name, vertices=beside)
+    assert rows(again.edges) == sorted(edges)
+    assert rows(again.vertices) == rows(graph.vertices)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_graphalytics_pair_round_trip(folder, seed):
+    graph, ids, edges, directed = random_graph(seed)
+    graph.write(folder / "g.e")
+    again = bsp.read(folder / "g.e", directed=directed)
+    assert (rows(again.vertices), rows(again.edges)) == ([(v,) for v in sorted(ids)], sorted(edges))
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out/", "out.bsp"])
+def test_a_failed_write_leaves_the_earlier_output(folder, comm, monkeypatch, name):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    bsp.generate("road", 6).write(f"{folder}/{name}")
+    comm.total(0)
+    before = contents()
+    with monkeypatch.context() as patch:
+        if comm.rank == comm.size - 1:
+            patch.setattr(os, "fsync", full_disk)
+        with pytest.raises(bsp.InputError, match="cannot write .*No space left"):
+            bsp.generate("road", 8).write(f"{folder}/{name}")
+    comm.total(0)
+    assert contents() == before
+    bsp.generate("road", 4).write(f"{folder}/{name}")
+    assert bsp.read(folder / name).num_vertices <= 16
+
+
+@pytest.mark.parametrize("name", ["mine/", "mine.bsp"])
+def test_a_folder_of_other_files_is_not_replaced(file, folder, name):
+    thesis = file(f"{name}/thesis.tex", "mine")
+    with pytest.raises(bsp.InputError, match="holds thesis.tex"):
+        bsp.from_edges([(1, 2)]).write(f"{folder}/{name}")
+    assert thesis.read_text() == "mine"
+
+
+def test_damaged_saved_graphs(folder, file):
+    bsp.generate("road", 6).write(folder / "g.bsp")
+    for name in ("00000.targets.npy", "bsp-graph.json"):
+        whole = (folder / "g.bsp" / name).read_bytes()
+        for damaged in (whole[:-4], whole[:-3] + b"\1\1\1"):
+            file(f"g.bsp/{name}", damaged)
+            with pytest.raises(bsp.InputError, match=f"{name} is damaged"):
+                bsp.read(folder / "g.bsp")
+        file(f"g.bsp/{name}", whole)
+    file("g.bsp/bsp-graph.json", '{"version": 99}')
+    with pytest.raises(bsp.InputError, match="newer bsp"):
+        bsp.read(folder / "g.bsp")
+
+
+def test_a_saved_graph_takes_a_vertex_table(folder, file):
+    bsp.from_edges([(1, 2, 3)], {"id": [1, 2], "a": ["x", "y"]}).write(folder / "g.bsp")
+    graph = bsp.read(folder / "g.bsp", vertices=file("v.csv", "id,b\n2,5\n9,6"))
+    assert rows(graph.vertices) == [(1, None, "x"), (2, 5, "y"), (9, 6, None)]
+    assert bellman_ford(graph, 1).to_dict() == {1: 0, 2: 3, 9: math.inf}

@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import pytest
+
+DATA = Path(os.environ.get("BSP_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Public graphs with published answers, which are not part of the repository."""
+    if not DATA.is_dir():
+        report = pytest.fail if os.environ.get("CI") else pytest.skip
+        report(f"the public test data is not at {DATA}; set BSP_TEST_DATA")
+    return DATA
