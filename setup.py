@@ -14,7 +14,7 @@ kernels = [
         f"bsp.kernels.{source.stem}",
         [source.as_posix()],
         # Fused multiply-adds would make results depend on the processor.
-        extra_compile_args=["-O3", "-g0", "-ffp-contract=off"],
+        extra_compile_args=["-O3", "-funroll-loops", "-g0", "-ffp-contract=off"],
     )
     for source in sorted(Path("kernels").glob("*.pyx"))
 ]

@@ -12,7 +12,6 @@ import math
 import numpy as np
 import polars as pl
 from bsp.kernels import arrays, paths
-from bsp.kernels.types import Array
 from bsp.partition.shuffle import Route
 
 from bsp.engine.loop import run
@@ -75,28 +74,22 @@ class BellmanFord(Program):
         )
 
     def start(self, state: State) -> None:
-        def with_slots(name: str, filler: float) -> Array:
-            values = np.empty(self.view.plan.slots, state.arrays[name].dtype)
-            values[: len(keys)], values[len(keys) :] = state.arrays[name], filler
-            return values
-
         view, keys = self.view, self.graph.keys
-        self.distances, self.parents = with_slots("distance", np.inf), with_slots("parent", 0)
-        self.status, self.window = with_slots("status", 0), state.scalars["window"]
+        self.routes = np.empty(view.plan.slots, paths.ROUTE)
+        status = np.zeros(view.plan.slots, np.uint8)
+        self.distances, self.parents = (self.routes[n][: len(keys)] for n in ("distance", "parent"))
+        self.distances[:], self.parents[:] = state.arrays["distance"], state.arrays["parent"]
+        self.routes["distance"][len(keys) :] = np.inf
+        self.status, self.window = status[: len(keys)], state.scalars["window"]
+        self.status[:] = state.arrays["status"]
         self.search = paths.Relaxer(
-            view.offsets,
-            view.targets,
-            self.lengths,
-            keys,
-            self.distances,
-            self.parents,
-            self.status,
+            view.offsets, view.targets, self.lengths, keys, self.routes, status
         )
         self.nearest = min(self.graph.comm.gather(self.search.close()[0]))
 
     def step(self, superstep: int) -> int:
-        slots, routes = self.search.expand(self.nearest + self.window)
-        vertices, routes = self.view.plan.to_owners(slots, routes, arrays.positions(len(slots)))
+        slots = self.search.expand(self.nearest + self.window)
+        vertices, routes = self.view.plan.to_owners(slots, self.routes)
         self.search.receive(vertices, routes.view(np.uint8))
         nearest, *counts = self.graph.comm.gather_numbers(*self.search.close())
         self.nearest, (waiting, visits, revisits) = min(nearest), map(sum, counts)
@@ -110,13 +103,10 @@ class BellmanFord(Program):
             self._refuse_cycle()
         return int(waiting)
 
-    def _has_parent(self) -> Array:
-        return paths.has_parent(self.status[: len(self.graph.keys)])
-
     def _refuse_cycle(self) -> None:
         """Follow parents by doubling. Vertices whose path has a start drop out."""
-        graph, endless = self.graph, self._has_parent()
-        ancestors, reach = self.parents[: len(endless)].copy(), 1
+        graph, endless = self.graph, paths.has_parent(self.status)
+        ancestors, reach = self.parents.copy(), 1
         longest_path = graph.comm.total(int(endless.sum()))
         while graph.comm.total(len(climbers := arrays.where(endless))):
             if reach > longest_path:
@@ -133,11 +123,10 @@ class BellmanFord(Program):
             ancestors[climbers], endless[climbers], reach = further, goes_on, 2 * reach
 
     def state(self) -> State:
-        own = slice(len(self.graph.keys))
         named = {"distance": self.distances, "parent": self.parents, "status": self.status}
-        return State({name: values[own] for name, values in named.items()}, {"window": self.window})
+        return State(named, {"window": self.window})
 
     def output(self) -> Output:
-        own = slice(len(self.graph.keys))
-        parents = pl.Series("parent", self.parents[own]).set(pl.Series(~self._has_parent()), None)  # type: ignore[arg-type]
-        return Output([pl.Series("distance", self.distances[own]), parents], ("parent",))
+        parents = pl.Series("parent", self.parents)
+        parents = parents.scatter(arrays.where(~paths.has_parent(self.status)), None)
+        return Output([pl.Series("distance", self.distances), parents], ("parent",))

@@ -14,9 +14,17 @@ def push(
     listed: Locals,
     count: int,
 ) -> int: ...
+def block_bits(vertices: int, slots: int, edges: int) -> int: ...
 def tile(
-    offsets: Offsets, targets: Locals, slots: int, items: Array | None = None
+    offsets: Offsets, targets: Locals, slots: int, bits: int, items: Array | None = None
 ) -> tuple[Offsets, Array]: ...
 def gather(
-    starts: Offsets, pairs: Array, scales: Array | None, values: Array, combiner: int, inbox: Array
+    starts: Offsets,
+    pairs: Array,
+    bits: int,
+    scales: Array | None,
+    values: Array,
+    combiner: int,
+    inbox: Array,
+    identity: float | None = None,
 ) -> None: ...

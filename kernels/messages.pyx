@@ -3,9 +3,8 @@
 include "common.pxi"
 
 cdef enum:
-    # A tile's sources and slots each fit 16 bits, and its slots fit the second-level cache.
-    SOURCE_BITS = 16
-    SLOT_BITS = 15
+    CACHED_BITS = 15  # so many slots fit the second-level cache
+    MOST_BITS = 20
 
 
 def combine(
@@ -64,19 +63,27 @@ def push(
     return count
 
 
+def block_bits(vertices, slots, edges):
+    """Return the log of the slots in a tile. Every block of slots reads all the sources again,
+    so a sparse graph gets large blocks, until a line of eight sources serves a few edges."""
+    wanted = slots * vertices // (4 * edges + 1)
+    return min(max(wanted.bit_length(), CACHED_BITS), MOST_BITS)
+
+
 def tile(
     const offset_t[::1] offsets,
     const local_t[::1] targets,
     Py_ssize_t slots,
+    int bits,
     const uint64_t[::1] items=None,
 ):
-    """Transpose a CSR into tiles: a block of slots by a block of sources.
+    """Transpose a CSR into tiles of 2^bits slots by 2^(32 - bits) sources.
 
     Returns the tiles' starts, and for each edge its source and slot within the tile, packed;
     or, given one item an edge, those items in the same order.
     """
-    cdef Py_ssize_t rows = offsets.shape[0] - 1
-    cdef Py_ssize_t across = (rows >> SOURCE_BITS) + 1, down = (slots >> SLOT_BITS) + 1
+    cdef Py_ssize_t rows = offsets.shape[0] - 1, width = 1 << (32 - bits)
+    cdef Py_ssize_t across = rows // width + 1, down = (slots >> bits) + 1
     cdef bint has_items = items is not None
     starts = np.zeros((down, across + 1), np.int64)
     result = np.empty(targets.shape[0], np.uint64 if has_items else np.uint32)
@@ -86,23 +93,23 @@ def tile(
     cdef uint32_t[::1] pairs = None if has_items else result
     cdef Py_ssize_t block, column, row
     cdef offset_t edge, at
-    cdef local_t slot
+    cdef local_t slot, mask = (1 << bits) - 1
     with nogil:
         for edge in range(targets.shape[0]):
-            cursors[(targets[edge] >> SLOT_BITS) + 1] += 1
+            cursors[(targets[edge] >> bits) + 1] += 1
         for block in range(down):
             cursors[block + 1] += cursors[block]
             tile_starts[block, 0] = cursors[block]
         for column in range(across):
-            for row in range(column << SOURCE_BITS, min(rows, (column + 1) << SOURCE_BITS)):
+            for row in range(column * width, min(rows, (column + 1) * width)):
                 for edge in range(offsets[row], offsets[row + 1]):
                     slot = targets[edge]
-                    at = cursors[slot >> SLOT_BITS]
-                    cursors[slot >> SLOT_BITS] = at + 1
+                    at = cursors[slot >> bits]
+                    cursors[slot >> bits] = at + 1
                     if has_items:
                         moved[at] = items[edge]
                     else:
-                        pairs[at] = <uint32_t>row << 16 | slot & ((1 << SLOT_BITS) - 1)
+                        pairs[at] = <uint32_t>row << bits | slot & mask
             for block in range(down):
                 tile_starts[block, column + 1] = cursors[block]
     return starts, result
@@ -111,18 +118,27 @@ def tile(
 def gather(
     const offset_t[:, ::1] starts,
     const uint32_t[::1] pairs,
+    int bits,
     const value_t[::1] scales,
     const value_t[::1] values,
     int combiner,
     value_t[::1] inbox,
+    identity=None,
 ):
-    """Send every vertex's value, times the edge's scale if any, tile by tile."""
-    cdef Py_ssize_t block, column
+    """Send every vertex's value, times the edge's scale if any, tile by tile.
+
+    Given the combiner's identity, clear the inbox too, each block just before its use.
+    """
+    cdef Py_ssize_t block, column, slot
     cdef offset_t start, stop
     cdef const value_t *tile_scales = NULL
-    cdef bint scaled = scales is not None
+    cdef bint scaled = scales is not None, clears = identity is not None
+    cdef value_t nothing = identity if clears else 0
     with nogil:
         for block in range(starts.shape[0]):
+            if clears:
+                for slot in range(block << bits, min((block + 1) << bits, inbox.shape[0])):
+                    inbox[slot] = nothing
             for column in range(starts.shape[1] - 1):
                 start, stop = starts[block, column], starts[block, column + 1]
                 if start == stop:
@@ -132,27 +148,37 @@ def gather(
                 gather_tile(
                     &pairs[start],
                     stop - start,
+                    bits,
                     tile_scales,
-                    &values[column << SOURCE_BITS],
+                    &values[column << (32 - bits)],
                     combiner,
-                    &inbox[block << SLOT_BITS],
+                    &inbox[block << bits],
                 )
 
 
 cdef inline void gather_tile(
     const uint32_t *pairs,
     offset_t edges,
+    int bits,
     const value_t *scales,
     const value_t *values,
     int combiner,
     value_t *inbox,
 ) noexcept nogil:
-    cdef offset_t edge
-    cdef uint32_t pair
+    cdef offset_t edge, prefetched = edges - 2 * AHEAD if bits > CACHED_BITS else 0
+    cdef uint32_t pair, mask = (1 << bits) - 1
     cdef value_t value
+    if combiner == SUM and scales == NULL and bits == CACHED_BITS:
+        for edge in range(edges):  # the common case, with nothing to test
+            inbox[pairs[edge] & mask] += values[pairs[edge] >> CACHED_BITS]
+        return
     for edge in range(edges):
+        if edge < prefetched:
+            pair = pairs[edge + 2 * AHEAD]
+            prefetch(&values[pair >> bits])
+            prefetch(&inbox[pair & mask])
         pair = pairs[edge]
-        value = values[pair >> 16]
+        value = values[pair >> bits]
         if scales != NULL:
             value *= scales[edge]
-        inbox[pair & 0xFFFF] = combined(combiner, inbox[pair & 0xFFFF], value)
+        inbox[pair & mask] = combined(combiner, inbox[pair & mask], value)

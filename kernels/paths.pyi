@@ -2,7 +2,7 @@ from typing import Any, final
 
 import numpy as np
 
-from .types import Array, Flags, Floats, Keys, Locals, Offsets
+from .types import Array, Flags, Keys, Locals, Offsets
 
 ROUTE: np.dtype[Any]
 PILED: np.dtype[Any]
@@ -15,11 +15,10 @@ class Relaxer:
         targets: Locals,
         weights: Array,
         keys: Keys,
-        distances: Floats,
-        parents: Keys,
+        routes: Array,
         status: Flags,
     ) -> None: ...
-    def expand(self, limit: float) -> tuple[Locals, Array]: ...
+    def expand(self, limit: float) -> Locals: ...
     def receive(self, vertices: Locals, route_bytes: Flags) -> None: ...
     def close(self) -> tuple[float, int, int, int]: ...
 

@@ -2,6 +2,8 @@
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.stdint cimport int16_t
+from libc.string cimport memcpy
 
 include "common.pxi"
 
@@ -23,7 +25,7 @@ ctypedef struct offer_t:
     local_t sender
 
 cdef enum:
-    OFFERS = 2048  # offers held back, so that the scan of edges needs no branch
+    OFFERS = 1024  # judged at a time, so that their loads overlap
 
 cdef enum:  # bits of a slot's status
     IMPROVED = 1  # in this superstep
@@ -33,6 +35,14 @@ cdef enum:  # bits of a slot's status
 
 ROUTE = np.dtype([("distance", np.float64), ("parent", np.int64)])
 PILED = np.dtype([("distance", np.float64), ("vertex", np.int64)])
+
+
+cdef inline int16_t coarse(double distance) noexcept nogil:
+    """A distance in 16 bits. A smaller distance never gives a larger value."""
+    cdef float narrow = distance
+    cdef int32_t bits = 0
+    memcpy(&bits, &narrow, 4)
+    return max(bits >> 16, 0)
 
 
 @cython.final
@@ -48,8 +58,8 @@ cdef class Relaxer:
     cdef const float[::1] narrow
     cdef const double[::1] wide
     cdef const id_key_t[::1] keys
-    cdef double[::1] distances
-    cdef id_key_t[::1] parents
+    cdef route_t[::1] routes
+    cdef int16_t[::1] bounds  # coarse distances, which turn most offers down from the cache
     cdef uint8_t[::1] status
     cdef local_t[::1] improved  # own vertices from the front, remote slots from the back
     cdef piled_t[::1] pile
@@ -57,45 +67,38 @@ cdef class Relaxer:
     cdef Py_ssize_t vertices, own_improved, remote_improved, piled, waiting, visits, revisits
     cdef double nearest
 
-    def __init__(self, offsets, targets, weights, keys, distances, parents, status):
-        """`distances`, `parents` and `status` have an entry a slot, and are updated in place."""
+    def __init__(self, offsets, targets, weights, keys, routes, status):
+        """`routes` and `status` have an entry a slot, and are updated in place."""
         self.offsets, self.targets, self.keys = offsets, targets, keys
         self.narrow = weights if weights.dtype == np.float32 else None
         self.wide = weights if weights.dtype == np.float64 else None
-        self.distances, self.parents, self.status = distances, parents, status
-        self.vertices = len(keys)
-        self.improved = np.empty(len(distances) + 2, np.uint32)
-        self.frontier = np.empty(self.vertices + 1, PILED)
+        self.routes, self.status, self.vertices = routes, status, len(keys)
+        self.bounds = np.full(len(routes), coarse(INFINITY), np.int16)
+        self.improved = np.empty(len(routes) + 2, np.uint32)
+        self.frontier = np.empty(3 * self.vertices + 1, PILED)
         # Stale entries go once they outnumber the rest, and a superstep adds one a vertex.
         pile = np.empty(3 * self.vertices + 1, PILED)
-        waiting = np.flatnonzero(status & WAITING)
+        waiting = np.flatnonzero(status & WAITING != 0)
         self.piled = self.waiting = len(waiting)
-        pile["vertex"][:self.piled], pile["distance"][:self.piled] = waiting, distances[waiting]
+        pile["vertex"][:self.piled] = waiting
+        pile["distance"][:self.piled] = routes["distance"][waiting]
         self.pile = pile
-        self.nearest = distances[waiting].min(initial=INFINITY)
+        self.nearest = pile["distance"][:self.piled].min(initial=INFINITY)
 
     def expand(self, double limit):
-        """Relax the edges of waiting vertices up to `limit`. Return the improved remote slots
-        and their routes."""
-        cdef Py_ssize_t i, size, back = self.improved.shape[0] - 1
-        cdef local_t slot
+        """Relax the edges of waiting vertices up to `limit`. Return the improved remote slots."""
+        cdef Py_ssize_t i, size, first, end = self.improved.shape[0]
         cdef bint is_narrow = self.narrow is not None
         with nogil:
             size = self.select(limit)
-            if self.targets.shape[0] and is_narrow:
+            if size and is_narrow:
                 relax(self, &self.narrow[0], size)
-            elif self.targets.shape[0]:
+            elif size:
                 relax(self, &self.wide[0], size)
-        slots = np.empty(self.remote_improved, np.uint32)
-        routes = np.empty((self.remote_improved, 2), np.int64)
-        cdef local_t[::1] out_slots = slots
-        cdef int64_t[:, ::1] out_routes = routes
-        for i in range(self.remote_improved):
-            out_slots[i] = slot = self.improved[back - i]
-            (<route_t *>&out_routes[i, 0])[0] = route_t(self.distances[slot], self.parents[slot])
-            self.status[slot] = 0
-        self.remote_improved = 0
-        return slots, routes.reshape(-1).view(ROUTE)
+            first, self.remote_improved = end - self.remote_improved, 0
+            for i in range(first, end):
+                self.status[self.improved[i]] = 0
+        return self.improved.base[first:]
 
     def receive(self, const local_t[::1] vertices, const uint8_t[::1] route_bytes):
         """Take the routes that other ranks found to own vertices."""
@@ -115,72 +118,99 @@ cdef class Relaxer:
         cdef local_t vertex
         with nogil:
             for i in range(self.own_improved):
+                if i + AHEAD < self.own_improved:
+                    self.fetch(self.improved[i + AHEAD])
                 vertex = self.improved[i]
                 self.waiting += not self.status[vertex] & WAITING
                 self.status[vertex] = self.status[vertex] & EXPANDED | WAITING | REACHED
-                self.pile[self.piled + i] = piled_t(self.distances[vertex], vertex)
-                self.nearest = min(self.nearest, self.distances[vertex])
+                self.pile[self.piled + i] = piled_t(self.routes[vertex].distance, vertex)
+                self.nearest = min(self.nearest, self.routes[vertex].distance)
             self.piled += self.own_improved
             self.own_improved = 0
         return self.nearest, self.waiting, self.visits, self.revisits
 
+    cdef inline bint is_fresh(self, piled_t entry) noexcept nogil:
+        return entry.distance == self.routes[entry.vertex].distance
+
+    cdef Py_ssize_t drop_stale(self, piled_t *entries, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t i, kept = 0
+        for i in range(count):
+            if i + AHEAD < count:
+                prefetch(&self.routes[entries[i + AHEAD].vertex])
+            entries[kept] = entries[i]
+            kept += self.is_fresh(entries[i])
+        return kept
+
     cdef Py_ssize_t select(self, double limit) noexcept nogil:
-        """Move the near entries from the pile to the frontier, and return their number."""
+        """Move the near entries that have edges from the pile to the frontier, and count them."""
+        cdef piled_t *pile = &self.pile[0]
+        cdef piled_t *frontier = &self.frontier[0]
         cdef Py_ssize_t i, near = 0, kept = 0, size = 0
         cdef piled_t entry
-        cdef bint sweeps = self.piled > 2 * self.waiting, is_near
         cdef offset_t degree
         cdef double nearest = INFINITY
         for i in range(self.piled):
-            entry = self.pile[i]
-            is_near = entry.distance <= limit
-            if unlikely(sweeps | is_near | (entry.distance < nearest)):
-                if entry.distance != self.distances[entry.vertex]:
-                    continue
-                if is_near:
-                    self.frontier[near] = entry
-                    prefetch(&self.offsets[entry.vertex])
-                    near += 1
-                    continue
-                nearest = min(nearest, entry.distance)
-            self.pile[kept] = entry
+            entry = pile[i]
+            if unlikely(entry.distance <= limit):
+                frontier[near] = entry
+                near += 1
+                continue
+            if unlikely(entry.distance < nearest) and self.is_fresh(entry):
+                nearest = entry.distance
+            pile[kept] = entry
             kept += 1
-        self.piled, self.nearest = kept, nearest
+        near = self.drop_stale(frontier, near)
         self.waiting -= near
-        self.visits = self.revisits = 0
+        self.piled = self.drop_stale(pile, kept) if kept > 2 * self.waiting else kept
+        self.nearest, self.visits, self.revisits = nearest, 0, 0
         for i in range(near):
-            entry = self.frontier[size] = self.frontier[i]
+            if i + AHEAD < near:
+                prefetch(&self.offsets[frontier[i + AHEAD].vertex])
+                prefetch(&self.status[frontier[i + AHEAD].vertex])
+            entry = frontier[size] = frontier[i]
             degree = self.offsets[entry.vertex + 1] - self.offsets[entry.vertex]
             self.visits += degree
             self.revisits += degree * (self.status[entry.vertex] & EXPANDED != 0)
             self.status[entry.vertex] = self.status[entry.vertex] & REACHED | EXPANDED
-            size += degree > 0
+            if degree:
+                size += 1
         return size
 
     cdef inline void fetch(self, local_t slot) noexcept nogil:
-        prefetch(&self.distances[slot])
-        prefetch(&self.parents[slot])
+        prefetch(&self.routes[slot])
         prefetch(&self.status[slot])
 
     cdef inline void offer(self, local_t slot, double distance, id_key_t parent) noexcept nogil:
         cdef bint is_new = not self.status[slot] & IMPROVED, is_own = slot < self.vertices
-        if distance < self.distances[slot]:
-            self.distances[slot], self.parents[slot] = distance, parent
+        cdef route_t *best = &self.routes[slot]
+        if distance < best.distance:
+            best[0], self.bounds[slot] = route_t(distance, parent), coarse(distance)
             self.status[slot] |= IMPROVED
             self.improved[self.own_improved] = slot
             self.improved[self.improved.shape[0] - 1 - self.remote_improved] = slot
             self.own_improved += is_new & is_own
             self.remote_improved += is_new & (not is_own)
-        elif distance == self.distances[slot] and not is_new:
-            self.parents[slot] = min(self.parents[slot], parent)
+        elif distance == best.distance and not is_new:
+            best.parent = min(best.parent, parent)
 
     cdef void accept(self, const offer_t *offers, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(-AHEAD, count):
-            if i + AHEAD < count:
-                self.fetch(offers[i + AHEAD].slot)
+        cdef const int16_t *bounds = &self.bounds[0]
+        cdef uint16_t hopeful[OFFERS]
+        cdef uint8_t passes[OFFERS]
+        cdef const offer_t *offer
+        cdef Py_ssize_t i, kept = 0
+        # Two loops: a store whose address waits for a load would hold up the loads after it.
+        for i in range(count):
+            passes[i] = coarse(offers[i].distance) <= bounds[offers[i].slot]
+        for i in range(count):
+            hopeful[kept] = i
+            kept += passes[i]
+        for i in range(-AHEAD, kept):
+            if i + AHEAD < kept:
+                self.fetch(offers[hopeful[i + AHEAD]].slot)
             if i >= 0:
-                self.offer(offers[i].slot, offers[i].distance, self.keys[offers[i].sender])
+                offer = &offers[hopeful[i]]
+                self.offer(offer.slot, offer.distance, self.keys[offer.sender])
 
 
 cdef void relax(Relaxer search, const weight_t *weights, Py_ssize_t size) noexcept nogil:
@@ -188,32 +218,30 @@ cdef void relax(Relaxer search, const weight_t *weights, Py_ssize_t size) noexce
     cdef const offset_t *offsets = &search.offsets[0]
     cdef const local_t *targets = &search.targets[0]
     cdef const piled_t *frontier = &search.frontier[0]
-    cdef const double *distances = &search.distances[0]
+    cdef const int16_t *bounds = &search.bounds[0]
     cdef Py_ssize_t i, count = 0
     cdef offset_t edge, start, stop, end
-    cdef local_t vertex, slot
-    cdef double base, distance
+    cdef local_t vertex
+    cdef double base
     for i in range(size):
-        if i + 12 < size:
-            prefetch(&offsets[frontier[i + 12].vertex])
+        if i + 16 < size:
+            prefetch(&offsets[frontier[i + 16].vertex])
             vertex = frontier[i + 8].vertex
-            prefetch(&targets[offsets[vertex]])
-            prefetch(&weights[offsets[vertex]])
+            start, end = offsets[vertex], min(offsets[vertex + 1], offsets[vertex] + 32) - 1
+            prefetch(&targets[start])
+            prefetch(&targets[end])
+            prefetch(&weights[start])
+            prefetch(&weights[end])
             prefetch(&search.keys[vertex])
-            vertex = frontier[i + 3].vertex
-            for edge in range(offsets[vertex], min(offsets[vertex + 1], offsets[vertex] + 32)):
-                prefetch(&distances[targets[edge]])
         vertex, base = frontier[i].vertex, frontier[i].distance
         start, end = offsets[vertex], offsets[vertex + 1]
         while start < end:
-            stop = min(end, start + OFFERS // 2)
+            stop = min(end, start + OFFERS - count)
             for edge in range(start, stop):
-                slot = targets[edge]
-                distance = base + weights[edge]
-                offers[count] = offer_t(distance, slot, vertex)
-                count += distance <= distances[slot]
-            start = stop
-            if count >= OFFERS // 2:
+                prefetch(&bounds[targets[edge]])
+                offers[count + edge - start] = offer_t(base + weights[edge], targets[edge], vertex)
+            count, start = count + stop - start, stop
+            if count == OFFERS:
                 search.accept(offers, count)
                 count = 0
     search.accept(offers, count)

@@ -35,21 +35,13 @@ class Plan:
         """Merge every remote slot's value into its vertex's, on the owner."""
         messages.combine(self.collect(values), self.shared, combiner, values)
 
-    def to_owners(
-        self, slots: Locals, values: Array | None = None, indices: Locals | None = None
-    ) -> tuple[Locals, Array]:
+    def to_owners(self, slots: Locals, values: Array | None = None) -> tuple[Locals, Array]:
         """The sparse form of `collect`: return the own vertices that were sent to, and the values.
 
-        Slot slots[i] sends values[indices[i]], by default its own entry. Own slots are passed over.
+        Own slots are passed over. Without `values`, only the slots are sent.
         """
-        return self._send_pairs(
-            slots,
-            self.slot_starts,
-            values,
-            slots if indices is None else indices,
-            self.shared_starts,
-            self.shared,
-        )
+        starts, their_starts = self.slot_starts, self.shared_starts
+        return self._send_pairs(slots, starts, values, slots, their_starts, self.shared)
 
     def distribute(self, values: Array, out: Array | None = None) -> Array:
         """The reverse of `collect`: given a value for each of `shared`, one a remote slot."""

@@ -23,9 +23,15 @@ class View:
         return np.diff(self.offsets)
 
     @cached_property
-    def tiles(self) -> tuple[Offsets, Array]:
+    def tiles(self) -> tuple[Offsets, Array, int]:
         """The transpose, in the cache-sized blocks of `kernels.messages.tile`. Not collective."""
-        return messages.tile(self.offsets, self.targets, self.plan.slots)
+        bits = messages.block_bits(self.plan.vertices, self.plan.slots, len(self.targets))
+        return *messages.tile(self.offsets, self.targets, self.plan.slots, bits), bits
+
+    def tiled(self, values: Array) -> Array:
+        """An 8-byte value for each edge of this view, in the order of `tiles`. Not collective."""
+        shape = self.offsets, self.targets, self.plan.slots, self.tiles[2]
+        return messages.tile(*shape, values.view(np.uint64))[1].view(values.dtype)
 
     def sources(self, edges: slice = slice(None)) -> Locals:
         """The own vertex of each edge. Not collective."""

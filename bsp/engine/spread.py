@@ -25,12 +25,7 @@ class Spreader:
         self.view, self.combiner, self.scales = view, combiner, scales
         self.identity = combiner.identity(np.dtype(dtype))
         self.tiles = view.tiles
-        self.tiled_scales = None
-        if scales is not None:
-            tiled = messages.tile(
-                view.offsets, view.targets, view.plan.slots, scales.view(np.uint64)
-            )
-            self.tiled_scales = tiled[1].view(dtype)
+        self.tiled_scales = None if scales is None else view.tiled(scales)
         self._inbox = np.empty(view.plan.slots, dtype)
         self._reached = SlotSet(view.plan.slots, view.plan.vertices)
         self._used: Locals | None = None  # the inbox's entries that hold something; None for all
@@ -42,15 +37,17 @@ class Spreader:
         vertices, here on every rank or on none, and in the answer. The next call reuses the array.
         """
         view, plan, inbox = self.view, self.view.plan, self._inbox
-        inbox[slice(None) if self._used is None else self._used] = self.identity
         if frontier is not None:
             edges = plan.comm.total(int(view.degrees[frontier].sum()))
             frontier = frontier if PUSH_COST * edges <= view.total_edges else None
         if frontier is None:
-            messages.gather(*self.tiles, self.tiled_scales, values, self.combiner, inbox)
+            messages.gather(
+                *self.tiles, self.tiled_scales, values, self.combiner, inbox, self.identity
+            )
             plan.reduce(inbox, self.combiner)
             self._used = None
         else:
+            inbox[slice(None) if self._used is None else self._used] = self.identity
             self._used = self._push(values, frontier)
         return inbox[: plan.vertices], self._used
 
