@@ -11,7 +11,7 @@ endif
 SOURCES := pyproject.toml setup.py $(wildcard kernels/*.pyx kernels/*.pxi)
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test test-install lint bench clean
 
 build: $(VENV)/.built $(VENV)/.mpi-$(MPI)
 
@@ -37,18 +37,20 @@ demo: build
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh build/demo
 
 test: build $(VENV)/.extra-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(ARGS)
 
-# mypy and import-linter do not follow setup.py's mapping of folders, so they get a tree of links.
+test-install: build $(VENV)/.extra-test
+	$(BIN)/python -m pytest tests/install
+
+# mypy and import-linter do not follow setup.py's mapping of folders, so they get a copy.
 lint: build $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint kernels/*.pyx
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint kernels/*.pyx
 	rm -rf build/tree && mkdir -p build/tree/bsp
-	ln -s $(abspath $(wildcard bsp/*) algorithms kernels partition) build/tree/bsp/
+	cp -R bsp/* algorithms kernels partition build/tree/bsp/
 	cd build/tree && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml -p bsp
-	cd build/tree && $(abspath $(BIN))/python -m mypy.stubtest --concise \
-	  --ignore-disjoint-bases --allowlist ../../.ci/stubtest-allowlist \
+	cd build/tree && $(abspath $(BIN))/python -m mypy.stubtest --concise --ignore-disjoint-bases \
 	  $(patsubst kernels/%.pyx,bsp.kernels.%,$(wildcard kernels/*.pyx))
 	cd build/tree && $(abspath $(BIN))/lint-imports --no-cache --config ../../pyproject.toml
 

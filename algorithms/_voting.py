@@ -9,9 +9,6 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from bsp.kernels import arrays, votes
-from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.dictionary import Dictionary
 
 from bsp.engine.frontier import SlotSet
 from bsp.engine.program import Output, Program, State
@@ -19,6 +16,9 @@ from bsp.engine.weights import edge_weights
 from bsp.graph import weights
 from bsp.graph.columns import Column
 from bsp.graph.data import GraphData, Weight
+from bsp.kernels import arrays, votes
+from bsp.kernels.types import Array, Keys, Locals
+from bsp.partition.dictionary import Dictionary
 
 # Once the movers hold one in so many edges, all vertices vote again, unasked.
 WAKE_ALL_SHARE = 4

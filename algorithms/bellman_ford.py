@@ -11,8 +11,6 @@ import math
 
 import numpy as np
 import polars as pl
-from bsp.kernels import arrays, paths
-from bsp.partition.shuffle import Route
 
 from bsp.engine.loop import run
 from bsp.engine.program import Output, Program, State
@@ -22,6 +20,8 @@ from bsp.errors import NegativeCycleError
 from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select
+from bsp.kernels import arrays, paths
+from bsp.partition.shuffle import Route
 
 SUPERSTEP_COST = 4000  # what an empty superstep costs, in edge visits
 WAITING_PER_VISIT = 4  # waiting vertices that can be scanned for the cost of one visit

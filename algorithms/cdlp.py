@@ -5,12 +5,11 @@ Stops: after the given rounds. Unbounded, it may flip for ever, as it does on a 
 """
 
 from bsp.algorithms._voting import Voting
-from bsp.kernels.types import Keys, Locals
-
 from bsp.engine.loop import run
 from bsp.engine.result import Result
 from bsp.graph.columns import Column
 from bsp.graph.data import HasData, Weight
+from bsp.kernels.types import Keys, Locals
 
 
 def cdlp(

@@ -8,14 +8,13 @@ Source: Raghavan, Albert and Kumara (2007), made synchronous.
 """
 
 from bsp.algorithms._voting import Voting
-from bsp.kernels import votes
-from bsp.kernels.ids import salt_for
-from bsp.kernels.types import Keys, Locals
-
 from bsp.engine.loop import run
 from bsp.engine.result import Result
 from bsp.graph.columns import Column
 from bsp.graph.data import HasData, Weight
+from bsp.kernels import votes
+from bsp.kernels.ids import salt_for
+from bsp.kernels.types import Keys, Locals
 
 
 def label_propagation(

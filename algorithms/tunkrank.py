@@ -8,9 +8,6 @@ Source: Daniel Tunkelang, "A Twitter Analog to PageRank" (2009), as Kineograph u
 
 import numpy as np
 import polars as pl
-from bsp.kernels import arrays, messages, ranking
-from bsp.kernels.combiners import Combiner
-from bsp.kernels.types import Locals
 
 from bsp.engine.loop import run
 from bsp.engine.program import Output, Program, State
@@ -20,6 +17,9 @@ from bsp.engine.weights import edge_weights
 from bsp.errors import InputError
 from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
+from bsp.kernels import arrays, messages, ranking
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Locals
 
 
 def tunkrank(

@@ -22,7 +22,8 @@ GROUPS = 200
 NETWORKIT_PROCESS = """
 import sys, networkit
 networkit.setNumberOfThreads(int(sys.argv[2]))
-rank = networkit.centrality.PageRank(networkit.graphio.EdgeListReader(" ", 0).read(sys.argv[1]), tol=0)
+graph = networkit.graphio.EdgeListReader(" ", 0).read(sys.argv[1])
+rank = networkit.centrality.PageRank(graph, tol=0)
 rank.maxIterations = 10
 rank.run()
 """
@@ -60,7 +61,7 @@ def median(measure) -> float:
 
 
 def make_inputs(folder: Path, shape: str, scale: int) -> int:
-    """Write the graph in each form that a job reads, and return a source: a vertex of most edges."""
+    """Write the graph in each form that a job reads, and return a vertex of most edges."""
     edges = folder / "edges.parquet"
     bsp("generate", shape, "--scale", scale, "--seed", options.seed, "-o", edges)
     ends = pl.read_parquet(edges, columns=["source", "target"])

@@ -5,6 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
+
+from bsp.errors import InputError
 from bsp.kernels import arrays, indexing, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.ids import Numbering, owners
@@ -13,8 +15,6 @@ from bsp.partition.comm import Comm
 from bsp.partition.plan import Plan
 from bsp.partition.shuffle import Route
 from bsp.partition.views import View
-
-from bsp.errors import InputError
 
 MOST_EDGES = 2**32 - 2  # on one rank: its rows of properties are indexed in 32 bits
 HUB_DEGREE = 2**16  # vertices above it are numbered in no particular order

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from bsp.kernels.types import Array, Offsets
 
 from bsp.errors import InputError
+from bsp.kernels.types import Array, Offsets
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -54,7 +54,7 @@ class Comm:
 
     def broadcast(self, item: T) -> T:
         """Rank 0's small object."""
-        return item if self._mpi is None else self._mpi.bcast(item)  # type: ignore[no-any-return]
+        return item if self._mpi is None else self._mpi.bcast(item)
 
     def gather_numbers(self, *numbers: float) -> list[list[float]]:
         """For each of the numbers, every rank's value. Quick enough for every superstep."""
@@ -62,9 +62,9 @@ class Comm:
             return [[number] for number in numbers]
         gathered = np.empty((self.size, len(numbers)))
         self._mpi.Allgather(np.array(numbers, np.float64), gathered)
-        return gathered.T.tolist()  # type: ignore[no-any-return]
+        return gathered.T.tolist()
 
-    def totals(self, counts: Sequence[int] | Array) -> list[int]:
+    def totals(self, counts: Sequence[int | np.integer[Any]] | Array) -> list[int]:
         """Each count, summed over the ranks."""
         mine = np.array(counts, np.int64)
         if self._mpi is not None:

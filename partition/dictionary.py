@@ -2,11 +2,14 @@
 
 import numpy as np
 import polars as pl
+
 from bsp.kernels import arrays
 from bsp.kernels.indexing import locate
-from bsp.kernels.types import Keys
+from bsp.kernels.types import Keys, Locals
 from bsp.partition.comm import Comm
 from bsp.partition.shuffle import Route, splitters
+
+SEEDS = 32
 
 
 class Dictionary:
@@ -25,11 +28,15 @@ class Dictionary:
     @classmethod
     def build(cls, comm: Comm, values: pl.Series) -> "tuple[Dictionary, Keys]":
         """The dictionary of all ranks' values, and the codes of this rank's. A null gets -1."""
-        distinct = values.drop_nulls().unique().sort().alias("value")
-        route = _route_by_range(comm, splitters(comm, distinct), distinct)
-        asked = route.send_table(distinct.to_frame()).to_series()
-        dictionary = cls(comm, asked.unique().sort() if comm.size > 1 else asked)
-        return dictionary, _translate(values, distinct, route.reply(dictionary._own_codes(asked)))
+        distinct, places = _factorized(values)
+        route = _route_by_range(comm, splitters(comm, known := distinct.drop_nulls()), known)
+        asked, asked_places = _factorized(route.send_table(known.to_frame()).to_series())
+        order = asked.arg_sort().to_numpy()
+        dictionary, codes = cls(comm, asked.gather(order)), np.empty(len(asked), np.int64)
+        arrays.put(np.arange(*dictionary.starts[comm.rank : comm.rank + 2]), order, codes)
+        own_codes = np.full(len(distinct), -1)
+        own_codes[distinct.is_not_null().to_numpy()] = route.reply(arrays.take(codes, asked_places))
+        return dictionary, arrays.take(own_codes, places)
 
     def encode(self, values: pl.Series) -> Keys:
         """The code of each value, or -1 if it has none."""
@@ -53,6 +60,19 @@ class Dictionary:
     def _own_codes(self, values: pl.Series) -> Keys:
         first, last = self.starts[self.comm.rank : self.comm.rank + 2]
         return _translate(values, self.shard, np.arange(first, last))
+
+
+def _factorized(values: pl.Series) -> tuple[pl.Series, Locals]:
+    """The distinct values, and each value's place among them."""
+    # Numbering hashes is several times as fast as a join. A collision tries another seed.
+    for seed in range(SEEDS):
+        numbering, places = arrays.numbered(values.hash(seed).to_numpy().view(np.int64))
+        rows = np.empty(len(numbering), np.uint32)
+        arrays.put(arrays.positions(len(values)), places, rows)
+        distinct = values.gather(rows).alias("value")
+        if distinct.gather(places).eq_missing(values).all():
+            return distinct, places
+    raise RuntimeError(f"Polars does not tell values of type {values.dtype} apart by their hashes")
 
 
 def _route_by_range(comm: Comm, cuts: pl.Series, values: pl.Series) -> Route:

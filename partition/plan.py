@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+
 from bsp.kernels import arrays, indexing, messages, packing
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Locals, Offsets

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import polars as pl
+
 from bsp.kernels import arrays
 from bsp.kernels.ids import owners
 from bsp.kernels.indexing import locate
@@ -101,16 +103,27 @@ def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:
 
 def sort_order(columns: list[pl.Series]) -> Locals:
     """The rows in ascending order of the columns, of which the first holds keys. Not collective."""
-    keys = columns[0].to_numpy()
-    if len(columns) == 1 and len(keys) and int(keys.max()) - int(keys.min()) < 2**32:
-        # Sorting keys with the row packed in is several times as fast as any argsort.
-        packed = (keys - keys.min()).view(np.uint64)
-        packed <<= 32
-        packed |= arrays.positions(len(keys))
-        packed.sort()
-        return packed.astype(np.uint32)
+    keys = [column.to_numpy() for column in columns[:2] if _fits_32_bits(column)]
+    if keys and len(keys) == len(columns[:2]):
+        packed: Array = (keys[0] - keys[0].min()).view(np.uint64) << 32
+        if len(columns) == 1:
+            # Sorting keys with the row packed in is several times as fast as any argsort.
+            packed |= arrays.positions(len(packed))
+            packed.sort()
+            return packed.astype(np.uint32)
+        packed |= (keys[1] - keys[1].min()).view(np.uint64)
+        order = packed.argsort().astype(np.uint32)
+        if len(columns) == 2 or np.diff(arrays.take(packed, order)).all():
+            return order
+        columns = [pl.Series(packed), *columns[2:]]
     table = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
     return table.select(pl.arg_sort_by(table.columns, nulls_last=True)).to_series().to_numpy()
+
+
+def _fits_32_bits(column: pl.Series) -> bool:
+    if column.dtype != pl.Int64 or column.has_nulls() or column.is_empty():
+        return False
+    return cast(int, column.max()) - cast(int, column.min()) < 2**32
 
 
 def shares(comm: Comm, sizes: list[int]) -> list[tuple[int, int, int]]:

@@ -4,6 +4,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+
 from bsp.kernels import arrays, indexing, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Locals, Offsets

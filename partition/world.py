@@ -6,10 +6,9 @@ import time
 from types import TracebackType
 from typing import TYPE_CHECKING
 
+from bsp.errors import InputError
 from bsp.partition import launch
 from bsp.partition.comm import Comm
-
-from bsp.errors import InputError
 
 if TYPE_CHECKING:
     from mpi4py import MPI

@@ -10,6 +10,7 @@ from bsp.engine.result import Result
 from bsp.engine.stats import Meter
 from bsp.errors import InputError
 from bsp.graph.data import HasData
+from bsp.words import counted
 
 # Called on every rank at each barrier, with the supersteps done and the vertices still active.
 Hook = Callable[[Program, int, int], None]
@@ -34,6 +35,7 @@ def run(
             raise InputError(f"{name} must be a whole number from 0 up, not {count!r}")
     data, comm = graph.data, graph.data.comm
     meter, progress = Meter(data), Progress(comm)
+    hooks = [progress, *hooks]
     limit = max_iterations if iterations is None else iterations
     with meter.timing("prepare"):
         progress.show(f"{program.name}: preparing")
@@ -44,7 +46,7 @@ def run(
         active = data.num_vertices
         for superstep in itertools.count(done) if limit is None else range(done, limit):
             active, done = program.step(superstep), superstep + 1
-            for hook in (progress, *hooks):
+            for hook in hooks:
                 hook(program, done, active)
             if not active and iterations is None:
                 break
@@ -52,12 +54,12 @@ def run(
     stats = meter.stats(program.name, done, converged=not active, resumed_from=resume and resume[0])
     if active and iterations is None:
         comm.warn(
-            f"{program.name} did not converge in {done:,} supersteps: "
-            f"{active:,} vertices were still active"
+            f"{program.name} did not converge in {counted(done, 'superstep')}: "
+            f"{counted(active, 'vertex')} still active"
         )
     seconds = stats["seconds"]
     comm.note(
-        f"{program.name}: {done:,} supersteps{'' if active else ', converged'}; "
+        f"{program.name}: {counted(done, 'superstep')}{'' if active else ', converged'}; "
         f"prepare {seconds['prepare']:.2f} s, compute {seconds['compute']:.2f} s"
     )
     return Result(data, output, stats)

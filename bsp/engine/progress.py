@@ -46,7 +46,7 @@ class _Display(logging.Handler):
 
 
 def show_progress(enabled: bool = True) -> None:
-    """Report reading and supersteps on standard error, as the command does. Warnings always show."""
+    """Report reading and supersteps on standard error, like the command. Warnings always show."""
     log.handlers = [handler for handler in log.handlers if not isinstance(handler, _Display)]
     log.addHandler(_Display())
     log.setLevel(logging.DEBUG if enabled else logging.WARNING)

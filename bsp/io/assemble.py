@@ -95,7 +95,7 @@ def _without_bad_weights(graph: GraphData, name: str) -> GraphData:
     if not (rows := graph.comm.total(int((~usable).sum()))):
         return graph
     first = graph.edge_properties[ORIGIN].filter(~usable).min()
-    first = min(origin for origin in graph.comm.gather(first) if origin is not None)  # type: ignore[type-var]
+    first = min(origin for origin in graph.comm.gather(first) if origin is not None)
     graph.comm.warn(
         f"skipped {rows:,} bad row{'s' * (rows > 1)} whose {name} is not a number; "
         f"the first is {graph.schema.place(first)}"  # type: ignore[arg-type]

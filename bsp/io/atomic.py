@@ -35,7 +35,7 @@ def check_replaceable(folder: Path, is_ours: Callable[[Path], bool]) -> None:
 
 @contextmanager
 def staging(comm: Comm, destination: Path) -> Iterator[Path]:
-    """A new hidden folder beside the destination, removed at the end with all that is left in it."""
+    """A new hidden folder beside the destination, removed at the end with whatever it holds."""
     destination = destination.resolve()
     name = f".{destination.name[:100]}.{comm.broadcast(secrets.token_hex(4))}.tmp"
     stage = destination.with_name(name)

@@ -45,7 +45,7 @@ class Evidence:
 
 def _numerals(column: pl.Series, decimal_comma: bool) -> pl.Series:
     """A column of text as it would be parsed if it held numbers."""
-    column = column.set(column.is_in(MISSING).fill_null(False), None)  # type: ignore[arg-type]
+    column = column.set(column.is_in(MISSING).fill_null(False), None)
     return column.str.replace(",", ".", literal=True) if decimal_comma else column
 
 
@@ -60,6 +60,10 @@ def _evidence(column: pl.Series, decimal_comma: bool, ids: bool = False) -> Evid
         return _integer_evidence(column)
     if len(column) > 1000 and _evidence(column.head(100), decimal_comma, ids).text:
         return Evidence(text=True)
+    if ids and str(column.min()) >= "1":  # no sign and no padding: the usual large hashes
+        integers = column.cast(pl.UInt64, strict=False)
+        if integers.null_count() == column.null_count():
+            return _integer_evidence(integers)
     numerals = _numerals(column, decimal_comma).drop_nulls()
     if numerals.head(100).str.contains(INTEGER).all() and numerals.str.contains(INTEGER).all():
         integers = numerals.cast(pl.Int128, strict=False)
@@ -73,7 +77,7 @@ def _evidence(column: pl.Series, decimal_comma: bool, ids: bool = False) -> Evid
 
 
 def _converted(column: pl.Series, dtype: pl.DataType, decimal_comma: bool) -> pl.Series:
-    if column.dtype == pl.String and dtype != pl.String:
+    if decimal_comma and column.dtype == pl.String and dtype != pl.String:
         column = _numerals(column, decimal_comma)
     return column.cast(dtype, strict=False)
 
@@ -188,7 +192,9 @@ def _apply_declared(batch: Batch, name: str, faults: Faults) -> None:
 
 
 def _supertype(name: str, dtypes: set[pl.DataType]) -> pl.DataType:
-    tables = [pl.DataFrame(schema={"x": dtype}) for dtype in sorted(dtypes, key=str) or [pl.String]]
+    tables = [
+        pl.DataFrame(schema={"x": dtype}) for dtype in sorted(dtypes, key=str) or [pl.String()]
+    ]
     try:
         return pl.concat(tables, how="vertical_relaxed").dtypes[0]
     except pl.exceptions.PolarsError:

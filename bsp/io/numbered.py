@@ -35,7 +35,7 @@ def check_range(batch: Batch, layout: Layout, faults: Faults) -> None:
             batch,
             ~ids.is_between(1, layout.vertices).fill_null(False).to_numpy(),
             lambda row, written=written: (  # type: ignore[misc]
-                f"vertex {written[row]!r} is not from 1 to {layout.vertices}, as this format demands"
+                f"vertex {written[row]!r} is not from 1 to {layout.vertices}, as the format demands"
             ),
         )
 

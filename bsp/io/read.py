@@ -18,6 +18,7 @@ from bsp.io.layout import Layout
 from bsp.io.options import PathLike, ReadOptions
 from bsp.io.survey import survey
 from bsp.partition.comm import Comm
+from bsp.words import counted
 
 
 def read(
@@ -53,7 +54,8 @@ def finish(graph: GraphData, source: str, options: ReadOptions, started: float) 
     graph = apply_options(graph, options)
     seconds, weight = time.perf_counter() - started, graph.schema.weight
     graph.comm.note(
-        f"read {source}: {graph.num_vertices:,} vertices, {graph.num_edges:,} edges, "
+        f"read {source}: {counted(graph.num_vertices, 'vertex')}, "
+        f"{counted(graph.num_edges, 'edge')}, "
         f"{'directed' if graph.schema.directed else 'undirected'}, "
         f"{f'weight {weight!r}' if weight else 'no weight'}, {graph.ids.describe()} ids, "
         f"{seconds:.2f} s"

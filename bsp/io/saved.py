@@ -136,8 +136,9 @@ def load(comm: Comm, folder: Path) -> GraphData:
         )
         return rows.slice(start, None if stop is None else stop - start).collect()
 
-    fields = manifest["schema"].items()
-    schema = Schema(**{name: tuple(x) if isinstance(x, list) else x for name, x in fields})
+    fields: dict[str, Any] = manifest["schema"]
+    fields = {name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()}
+    schema = Schema(**fields)
     ids = IdSpace(unsigned=manifest["ids"] == "unsigned integer")
     if manifest["ids"] == "string":
         shards = [table(0, "names", 0, 0), *(table(part, "names") for part in mine)]

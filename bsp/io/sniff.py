@@ -145,7 +145,8 @@ def _header_candidates(rows: list[Row], separator: str, edges: bool) -> list[int
     """Rows that could be a header with only a title above them; those with usual names first."""
     width = Counter(len(row.fields) for row in reversed(rows)).most_common(1)[0][0]
     later = {field for row in rows[TITLE_LINES:] for field in row.fields}
-    named, plain = [], []
+    named = []
+    plain: list[int] = []
     for place, (_, fields) in enumerate(rows[:TITLE_LINES]):
         filled = [field for field in fields if field]
         is_full = len(filled) >= min(2, width) and len(fields) >= width

@@ -71,7 +71,7 @@ class Groups:
         messages.combine(column.fill_null(identity).to_numpy(), self.of_row, combiner, totals)
         if combiner is Combiner.SUM or not column.has_nulls():
             return pl.Series(totals)
-        return pl.Series(totals).set(pl.Series(self.count(column) == 0), None)  # type: ignore[arg-type]
+        return pl.Series(totals).set(pl.Series(self.count(column) == 0), None)
 
 
 def _as_keys(column: pl.Series) -> Keys:

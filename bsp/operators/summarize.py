@@ -17,7 +17,7 @@ from bsp.kernels import arrays
 from bsp.kernels.cells import edge_cells
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.ids import owners
-from bsp.kernels.types import Keys
+from bsp.kernels.types import Array, Keys
 from bsp.operators.grouping import Groups
 from bsp.operators.measures import Aggregates, Measures
 from bsp.partition.shuffle import Route, shuffle
@@ -87,7 +87,7 @@ def _edges(
     numbering, slot_groups = arrays.numbered(view.plan.extended(group_keys))
     count = len(numbering)
     dense = count**2 <= max(DENSE_CELLS, len(view.targets))
-    cells = np.empty(len(view.targets), np.uint32 if dense else np.uint64)
+    cells: Array = np.empty(len(view.targets), np.uint32 if dense else np.uint64)
     narrowed = slot_groups.astype(np.uint8) if count <= 256 else slot_groups
     edge_cells(view.offsets, view.targets, narrowed, count, directed, cells)
     local = Groups(cells, count**2) if dense else Groups.by_keys(cells.view(np.int64))

@@ -1,9 +1,9 @@
 """Every test here runs on all the ranks at once, so it must not branch on its rank."""
 
 import pytest
-from bsp.partition.world import communicator
 
 import bsp
+from bsp.partition.world import communicator
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ import random
 
 import networkx as nx
 import pytest
-from bsp.algorithms import bellman_ford
-from bsp.algorithms.bellman_ford import BellmanFord
 
 import bsp
+from bsp.algorithms import bellman_ford
+from bsp.algorithms.bellman_ford import BellmanFord
 from bsp.engine.loop import run
 from tests.collective.helpers import arcs, random_graph, rows
 

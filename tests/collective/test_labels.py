@@ -3,9 +3,9 @@ import random
 import numpy as np
 import polars as pl
 import pytest
-from bsp.algorithms import cdlp, label_propagation
 
 import bsp
+from bsp.algorithms import cdlp, label_propagation
 from tests.collective.helpers import random_graph, tallies
 
 

@@ -1,12 +1,13 @@
 import errno
 import math
 import os
+from itertools import pairwise
 
 import polars as pl
 import pytest
-from bsp.algorithms import bellman_ford, tunkrank
 
 import bsp
+from bsp.algorithms import bellman_ford, tunkrank
 from tests.collective.helpers import random_graph, rows
 
 AWKWARD = ["a;b|c,d\ne", ' say "hi" ', "#tag", "%", "007", "NA", "two words", "tab\there"]
@@ -38,7 +39,7 @@ def test_large_results_are_sorted_and_exact(folder, small_pieces):
 
 @pytest.mark.parametrize("name", ["g.csv", "g.tsv.xz", "g.parquet", "g/", "g.bsp"])
 def test_awkward_text_survives(folder, name):
-    edges = [(a, b, a) for a, b in zip(AWKWARD, AWKWARD[1:], strict=False)]
+    edges = [(a, b, a) for a, b in pairwise(AWKWARD)]
     graph = bsp.from_edges(edges, {"id": [*AWKWARD, "alone"], "note": [*AWKWARD, None]})
     graph.write(f"{folder}/{name}")
     beside = list(folder.glob("g.vertices.*"))

@@ -5,9 +5,9 @@ import math
 import networkx as nx
 import polars as pl
 import pytest
-from bsp.algorithms import bellman_ford, cdlp, label_propagation, tunkrank
 
 import bsp
+from bsp.algorithms import bellman_ford, cdlp, label_propagation, tunkrank
 from tests.collective.helpers import rows
 
 

@@ -3,13 +3,13 @@
 import copy
 
 import pytest
+from polars.testing import assert_frame_equal
+
+import bsp
 from bsp.algorithms.bellman_ford import BellmanFord
 from bsp.algorithms.cdlp import Cdlp
 from bsp.algorithms.label_propagation import LabelPropagation
 from bsp.algorithms.tunkrank import TunkRank
-from polars.testing import assert_frame_equal
-
-import bsp
 from bsp.engine.loop import run
 from tests.collective.helpers import random_graph, rows
 

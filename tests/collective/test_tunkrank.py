@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import scipy.sparse as sparse
-from bsp.algorithms import tunkrank
 from scipy.sparse.linalg import spsolve
 
 import bsp
+from bsp.algorithms import tunkrank
 from tests.collective.helpers import arcs, random_graph
 
 

@@ -1,0 +1,48 @@
+"""Installing as a user would, in new environments. Needs a package index: `make test-install`."""
+
+import sys
+import zipfile
+
+import pytest
+
+from tests.processes import ROOT, run
+
+pytestmark = pytest.mark.timeout(900)
+
+
+def succeed(*command, cwd):
+    done = run(*command, cwd=cwd, timeout=800)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def install(folder, requirement):
+    succeed(sys.executable, "-m", "venv", "env", cwd=folder)
+    succeed("env/bin/pip", "install", "--no-compile", requirement, cwd=folder)
+    (folder / "roads.txt").write_text("1 2 5\n2 3 7\n")
+
+
+def distances(folder, ranks):
+    job = ["run", "bellman-ford", "roads.txt", "--source", 1, "-n", ranks, "-o", "out.csv"]
+    succeed("env/bin/bsp", *job, cwd=folder)
+    return (folder / "out.csv").read_text()
+
+
+EXPECTED = "id,distance,parent\n1,0.0,\n2,5.0,1\n3,12.0,2\n"
+
+
+def test_a_wheel_without_mpi_and_then_with_mpich(tmp_path):
+    succeed(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        tops = {name.split("/")[0] for name in archive.namelist() if ".dist-info" not in name}
+    assert tops == {"bsp"}
+    install(tmp_path, wheel)
+    assert distances(tmp_path, 1) == EXPECTED
+    succeed("env/bin/pip", "install", f"{wheel}[mpich]", cwd=tmp_path)
+    assert distances(tmp_path, 2) == EXPECTED
+
+
+def test_a_git_url_with_open_mpi(tmp_path):
+    install(tmp_path, f"bsp-graph[openmpi] @ git+{ROOT.as_uri()}")
+    assert distances(tmp_path, 3) == EXPECTED
