@@ -11,6 +11,8 @@ from bsp.partition.launch import launched_rank
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # like the files, whatever the locale
     speaks = launched_rank() == 0
     with contextlib.ExitStack() as silence:
         if not speaks:

@@ -37,6 +37,8 @@ def _by_property(graph: GraphData, text: str) -> Locals:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         hint = ". To go by a property, write column=value" if graph.vertex_properties.width else ""
+        if graph.ids.names is not None:
+            hint = f"; ids are strings such as {graph.ids.id_of(0)!r}{hint}"
         raise InputError(f"no vertex has the id {text!r}{hint}")
     column = graph.vertex_column(columns.split_type(name)[0])
     if not column.dtype.is_numeric():

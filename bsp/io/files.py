@@ -102,13 +102,21 @@ class _Recoded(io.RawIOBase):
         return len(data)
 
 
+def is_streamed(path: Path, options: ReadOptions) -> bool:
+    """Whether the file can only be read from its start."""
+    with opened(path, options) as file:
+        return compression_of(path) is not None or not file.seekable()
+
+
 @contextmanager
 def opened(path: Path, options: ReadOptions) -> Iterator[IO[bytes]]:
     """The file's text as UTF-8. A fault in unpacking or decoding becomes an InputError."""
     module = compression_of(path)
     with importlib.import_module(module or "io").open(path, "rb") as file:
         try:
-            if options.is_utf8:
+            # A text stream also turns the bare carriage returns of Excel for Mac into newlines.
+            start = file.peek(1)
+            if options.is_utf8 and (b"\n" in start or b"\r" not in start[:-1] or b"\0" in start):
                 yield file
             else:
                 yield io.BufferedReader(_Recoded(io.TextIOWrapper(file, options.encoding)), 1 << 20)

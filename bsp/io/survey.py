@@ -79,7 +79,7 @@ def _draft(
     lines, skipped = _first_lines(path, options, comments)
     offsets = accumulate(map(len, lines), initial=skipped)
     marks = [Mark(offset, line) for line, offset in enumerate(offsets, 1)]
-    streamed = files.compression_of(path) is not None or not options.is_utf8
+    streamed = files.is_streamed(path, options)
     layout = Layout(path, "", (), "", path.stat().st_size, streamed, marks[0], comments=comments)
 
     texts = [line.decode(errors="replace").strip() for line in lines]
@@ -126,7 +126,7 @@ def _first_lines(path: Path, options: ReadOptions, comments: str) -> tuple[list[
             elif (total := total + len(line)) > MOST_PREAMBLE_BYTES:
                 break
     if lines and b"\r" in lines[0].strip():
-        raise InputError(f"{path}: lines end in a bare carriage return; save it with LF or CRLF")
+        raise InputError(f"{path}: some lines end in a bare carriage return; use LF or CRLF")
     skipped = len(BYTE_ORDER_MARK) if lines and lines[0].startswith(BYTE_ORDER_MARK) else 0
     return [line[skipped:] for line in lines[:1]] + lines[1:], skipped
 
