@@ -6,36 +6,62 @@ Names load when first used, so importing `bsp` starts neither MPI nor Polars.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bsp.errors import InputError, NegativeCycleError
+from bsp.errors import CompileError, InputError, NegativeCycleError, VertexError
 from bsp.partition.launch import share_threads
 
 if TYPE_CHECKING:
     from bsp import algorithms
     from bsp.api.graph import Graph, Summary
+    from bsp.api.programs import run
     from bsp.api.sources import from_edges, generate, read
+    from bsp.cli.testing import check_ranks
+    from bsp.engine.program import Output, Program, State
     from bsp.engine.progress import show_progress
     from bsp.engine.result import Result, Table
+    from bsp.engine.spread import Spreader
+    from bsp.engine.vertex.base import Aggregator, Vertex
+    from bsp.engine.vertex.ids import Id
+    from bsp.kernels.combiners import Combiner
 
 __version__ = "0.1.0"
 __all__ = [
+    "Aggregator",
+    "Combiner",
+    "CompileError",
     "Graph",
+    "Id",
     "InputError",
     "NegativeCycleError",
+    "Output",
+    "Program",
     "Result",
+    "Spreader",
+    "State",
     "Summary",
     "Table",
+    "Vertex",
+    "VertexError",
     "algorithms",
+    "check_ranks",
     "from_edges",
     "generate",
     "read",
+    "run",
     "show_progress",
 ]
 
 _HOMES = {
     "api.graph": ("Graph", "Summary"),
+    "api.programs": ("run",),
     "api.sources": ("from_edges", "generate", "read"),
+    "cli.testing": ("check_ranks",),
+    "engine.program": ("Output", "Program", "State"),
     "engine.progress": ("show_progress",),
     "engine.result": ("Result", "Table"),
+    "engine.spread": ("Spreader",),
+    "engine.vertex.base": ("Aggregator", "Vertex"),
+    "engine.vertex.ids": ("Id",),
+    "kernels.combiners": ("Combiner",),
 }
 
 

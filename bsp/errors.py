@@ -1,4 +1,4 @@
-"""The errors that a user can mend. The command exits with status 2 on any of them."""
+"""The errors that a user can mend. The command exits with status 2 on an InputError."""
 
 import difflib
 from collections.abc import Iterable
@@ -14,6 +14,23 @@ class NegativeCycleError(InputError):
     def __init__(self, message: str, vertex: int | str) -> None:
         super().__init__(message)
         self.vertex = vertex
+
+
+class CompileError(InputError):
+    """A typed `Vertex` class uses something that cannot be compiled."""
+
+
+class VertexError(RuntimeError):
+    """A `Vertex` program failed. Raised on every rank; the command exits with status 1.
+
+    `vertex` is None if no one vertex was at work. `frames` is the author's part of the traceback.
+    """
+
+    def __init__(
+        self, message: str, vertex: int | str | None = None, superstep: int = 0, frames: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.vertex, self.superstep, self.frames = vertex, superstep, frames
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

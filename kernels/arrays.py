@@ -14,14 +14,23 @@ def bits(items: Array) -> Array:
     return items.view(f"u{items.itemsize}")
 
 
+def _is_word(items: Array) -> bool:
+    return items.itemsize in (1, 4, 8) and items.dtype != object
+
+
 def take(items: Array, indices: Locals) -> Array:
+    if not _is_word(items):
+        return items.take(indices)
     out = np.empty(len(indices), items.dtype)
     indexing.take(bits(items), indices, bits(out))
     return out
 
 
 def put(items: Array, indices: Locals, out: Array) -> None:
-    indexing.put(bits(items), indices, bits(out))
+    if _is_word(items):
+        indexing.put(bits(items), indices, bits(out))
+    else:
+        out[indices] = items
 
 
 def count(buckets: Locals, size: int) -> Offsets:
@@ -39,6 +48,8 @@ def starts_of(lengths: Array) -> Offsets:
 
 def group(items: Array, buckets: Locals, starts: Offsets) -> Array:
     """The items in the order of their buckets, and otherwise in their own."""
+    if not _is_word(items):
+        return items.take(group(positions(len(items)), buckets, starts))
     out = np.empty(len(items), items.dtype)
     indexing.scatter(bits(items), buckets, starts[:-1].copy(), bits(out))
     return out

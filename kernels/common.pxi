@@ -1,4 +1,5 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -42,3 +43,15 @@ cdef inline value_t combined(int combiner, value_t a, value_t b) noexcept nogil:
     if combiner == MIN:
         return b if b < a else a
     return b if b > a else a
+
+
+cdef inline void copy(uint8_t *to, const uint8_t *source, Py_ssize_t width) noexcept nogil:
+    # A constant size compiles to a move rather than a call.
+    if width == 4:
+        memcpy(to, source, 4)
+    elif width == 8:
+        memcpy(to, source, 8)
+    elif width == 16:
+        memcpy(to, source, 16)
+    else:
+        memcpy(to, source, width)

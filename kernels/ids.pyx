@@ -19,6 +19,18 @@ def salt_for(seed, stream):
     return mix(mix(int(seed) & ALL_BITS) ^ <uint64_t>(int(stream) & ALL_BITS))
 
 
+def uniform(uint64_t salt, id_key_t key, int64_t draw):
+    """Return a key's numbered draw, from 0 up to 1."""
+    return draw_uniform(salt, key, draw)
+
+
+cdef double draw_uniform(uint64_t salt, id_key_t key, int64_t draw) noexcept nogil:
+    return (mix(mix(key ^ salt) + draw) >> 11) * 2.0**-53
+
+
+UNIFORM_ADDRESS = <size_t>&draw_uniform  # for compiled programs
+
+
 def hashed(const id_key_t[::1] keys, uint64_t salt):
     """Return 64 random bits for each key."""
     result = np.empty(keys.shape[0], np.uint64)

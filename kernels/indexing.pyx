@@ -138,3 +138,31 @@ def count_repeats(const offset_t[::1] offsets, const local_t[::1] targets, Py_ss
                 loops += repeated & (targets[at] == row)
                 last_row[targets[at]] = row
     return repeats, loops
+
+
+def order_rows(const offset_t[::1] offsets, const local_t[::1] targets, const local_t[::1] ranks):
+    """Return the entries with each row sorted by ranks[target], and whether any target repeats."""
+    cdef offset_t longest = np.diff(offsets).max(initial=0)
+    scratch, result = np.empty(longest, np.uint64), np.empty(targets.shape[0], np.uint32)
+    cdef uint64_t[::1] row = scratch
+    cdef local_t[::1] out = result
+    cdef Py_ssize_t vertex, i, j, place
+    cdef offset_t start, length
+    cdef bint repeats = False
+    take(np.asarray(ranks), np.asarray(targets), result)
+    for vertex in range(offsets.shape[0] - 1):
+        start, length = offsets[vertex], offsets[vertex + 1] - offsets[vertex]
+        for i in range(length):
+            row[i] = <uint64_t>out[start + i] << 32 | (start + i)
+        if length > 32:
+            scratch[:length].sort()
+        for i in range(length):
+            place = i
+            if length <= 32:  # counting the smaller ones never mispredicts
+                place = 0
+                for j in range(length):
+                    place += row[j] < row[i]
+            out[start + place] = <local_t>row[i]
+        for i in range(start + 1, start + length):
+            repeats |= targets[out[i]] == targets[out[i - 1]]
+    return result, repeats

@@ -34,7 +34,7 @@ def mark(const local_t[::1] slots, uint8_t[::1] marked, local_t[::1] listed, Py_
 def push(
     const offset_t[::1] offsets,
     const local_t[::1] targets,
-    const value_t[::1] scales,
+    const double[::1] scales,
     const local_t[::1] frontier,
     const value_t[::1] values,
     int combiner,
@@ -55,7 +55,7 @@ def push(
             for edge in range(offsets[frontier[i]], offsets[frontier[i] + 1]):
                 slot = targets[edge]
                 inbox[slot] = combined(
-                    combiner, inbox[slot], value * scales[edge] if scaled else value
+                    combiner, inbox[slot], <value_t>(value * scales[edge]) if scaled else value
                 )
                 listed[count] = slot
                 count += 1 - marked[slot]
@@ -119,7 +119,7 @@ def gather(
     const offset_t[:, ::1] starts,
     const uint32_t[::1] pairs,
     int bits,
-    const value_t[::1] scales,
+    const double[::1] scales,
     const value_t[::1] values,
     int combiner,
     value_t[::1] inbox,
@@ -131,7 +131,7 @@ def gather(
     """
     cdef Py_ssize_t block, column, slot
     cdef offset_t start, stop
-    cdef const value_t *tile_scales = NULL
+    cdef const double *tile_scales = NULL
     cdef bint scaled = scales is not None, clears = identity is not None
     cdef value_t nothing = identity if clears else 0
     with nogil:
@@ -160,7 +160,7 @@ cdef inline void gather_tile(
     const uint32_t *pairs,
     offset_t edges,
     int bits,
-    const value_t *scales,
+    const double *scales,
     const value_t *values,
     int combiner,
     value_t *inbox,
@@ -180,5 +180,5 @@ cdef inline void gather_tile(
         pair = pairs[edge]
         value = values[pair >> bits]
         if scales != NULL:
-            value *= scales[edge]
+            value = <value_t>(value * scales[edge])
         inbox[pair & mask] = combined(combiner, inbox[pair & mask], value)

@@ -1,7 +1,5 @@
 """The wire form of a sparse exchange: records of a position and values, grouped by rank."""
 
-from libc.string cimport memcpy
-
 include "common.pxi"
 
 
@@ -83,15 +81,3 @@ def unpack(
             for i in range(n):
                 out_places[i] = names[out_places[i]]
     return places, values
-
-
-cdef inline void copy(uint8_t *to, const uint8_t *source, Py_ssize_t width) noexcept nogil:
-    # A constant size compiles to a move rather than a call.
-    if width == 4:
-        memcpy(to, source, 4)
-    elif width == 8:
-        memcpy(to, source, 8)
-    elif width == 16:
-        memcpy(to, source, 16)
-    else:
-        memcpy(to, source, width)

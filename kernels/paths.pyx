@@ -3,7 +3,6 @@
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int16_t
-from libc.string cimport memcpy
 
 include "common.pxi"
 

@@ -7,7 +7,7 @@ field's own spelling can always be had back.
 
 cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN
-from libc.string cimport memchr, memcpy
+from libc.string cimport memchr
 
 include "common.pxi"
 
@@ -221,7 +221,7 @@ cdef class Tokenizer:
                 while not self.kinds[at[0]] & ENDS_FIELD:
                     at += 1
                 stop = at
-                while stop > start and self.kinds[stop[-1]] & BLANK:
+                while stop > start and self.kinds[(stop - 1)[0]] & BLANK:
                     stop -= 1
             if at[0] == 0:
                 self.fault = NUL_BYTE

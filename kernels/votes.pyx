@@ -68,7 +68,7 @@ def vote(
     ballot.salt, ballot.stir = 0, 1
     with nogil:
         for i in range(n):
-            if i + 3 * LOOKAHEAD < n:
+            if i + 3 * LOOKAHEAD < n and targets.shape[0]:
                 prefetch(&offsets[voters[i + 3 * LOOKAHEAD]])
                 prefetch(&targets[0] + offsets[voters[i + 2 * LOOKAHEAD]])
                 later = voters[i + LOOKAHEAD]
@@ -219,7 +219,7 @@ def mark_dissenters(
     cdef uint8_t dissents
     with nogil:
         for i in range(n):
-            if i + 2 * LOOKAHEAD < n:
+            if i + 2 * LOOKAHEAD < n and targets.shape[0]:
                 prefetch(&offsets[movers[i + 2 * LOOKAHEAD]])
                 prefetch(&targets[0] + offsets[movers[i + LOOKAHEAD]])
             label = labels[movers[i]]

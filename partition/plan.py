@@ -44,6 +44,11 @@ class Plan:
         starts, their_starts = self.slot_starts, self.shared_starts
         return self._send_pairs(slots, starts, values, slots, their_starts, self.shared)
 
+    def forward(self, slots: Locals, items: Array) -> tuple[Locals, Array]:
+        """Like `to_owners`, with an item for each entry of `slots`, which may repeat."""
+        places, starts = arrays.positions(len(slots)), self.slot_starts
+        return self._send_pairs(slots, starts, items, places, self.shared_starts, self.shared)
+
     def distribute(self, values: Array, out: Array | None = None) -> Array:
         """The reverse of `collect`: given a value for each of `shared`, one a remote slot."""
         return self.comm.exchange(values, self.shared_counts, self.slot_counts, out)

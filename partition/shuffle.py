@@ -35,6 +35,10 @@ class Route:
     def send(self, items: Array) -> Array:
         if self.comm.size == 1:
             return items
+        if items.dtype == object:
+            runs = np.split(self._grouped(items), self.starts[1:-1])
+            parcels = [run if len(run) else None for run in runs]
+            return np.concatenate([items[:0], *self.comm.exchange_objects(parcels)])
         return self.comm.exchange(self._grouped(items), self.counts, self.incoming)
 
     def reply(self, answers: Array) -> Array:

@@ -2,9 +2,13 @@
 
 import functools
 import sys
+import threading
 import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import TracebackType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from bsp.errors import InputError
 from bsp.partition import launch
@@ -15,6 +19,9 @@ if TYPE_CHECKING:
 
 # How long a failed rank waits to learn whether the others failed with it.
 GRACE_SECONDS = 3.0
+FORWARD_SECONDS = 0.1  # an abort drops output that the launcher has not yet forwarded
+
+_exits: "list[MPI.Intracomm]" = []  # in a job of several ranks, the one on which they leave
 
 NO_LIBRARY = (
     "several ranks need an MPI library, and none could be loaded. Load your site's MPI module, "
@@ -56,26 +63,49 @@ def _world() -> Comm:
             "or point MPI4PY_LIBMPI at the launcher's own libmpi.so"
         )
     if size > 1:
-        _fail_together(MPI.COMM_WORLD.Dup())
+        _exits.append(MPI.COMM_WORLD.Dup())
+        sys.excepthook = _on_exception
     return Comm(MPI.COMM_WORLD)
 
 
-def _fail_together(exits: "MPI.Intracomm") -> None:
-    """Make an uncaught exception end every rank, and appear once. By default the others hang."""
-    show = sys.excepthook
+@contextmanager
+def ending_if_stuck(message: str) -> Iterator[None]:
+    """For a failed rank that waits for the others: if they do not come, say why and end them."""
 
-    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        status = 2 if isinstance(error, InputError) else 1
-        arrivals, deadline = exits.Ibarrier(), time.monotonic() + GRACE_SECONDS
+    def end() -> None:
+        print(f"bsp: error: {message}", file=sys.stderr, flush=True)
+        time.sleep(FORWARD_SECONDS)
+        sys.modules["mpi4py.MPI"].COMM_WORLD.Abort(1)
+
+    timer = threading.Timer(2 * GRACE_SECONDS, end)
+    if "mpi4py.MPI" in sys.modules:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def leave_together(status: int, message: str | None) -> NoReturn:
+    """End every rank, whether or not the others call this too, and show the message once."""
+    everyone = True
+    if _exits:
+        arrivals, deadline = _exits[0].Ibarrier(), time.monotonic() + GRACE_SECONDS
         while not (everyone := arrivals.Test()) and time.monotonic() < deadline:
             time.sleep(0.001)
-        if exits.rank == 0 or not everyone:
-            show(kind, error, trace)
-            sys.stderr.flush()
-        if not everyone:
-            time.sleep(0.1)  # an abort drops output that the launcher has not yet forwarded
-            exits.Abort(status)
-        exits.Barrier()
-        sys.exit(status)
+    if message is not None and not (everyone and _exits and _exits[0].rank > 0):
+        print(message, file=sys.stderr, flush=True)
+    if not everyone:
+        time.sleep(FORWARD_SECONDS)
+        _exits[0].Abort(status)
+    if _exits:
+        _exits[0].Barrier()
+    sys.exit(status)
 
-    sys.excepthook = hook
+
+def _on_exception(
+    kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
+    """By default the other ranks would wait for ever."""
+    text = "".join(traceback.format_exception(kind, error, trace)).rstrip()
+    leave_together(2 if isinstance(error, InputError) else 1, text)

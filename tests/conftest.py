@@ -6,6 +6,11 @@ import pytest
 DATA = Path(os.environ.get("BSP_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+# One cache for all the processes of a run, and never the user's own.
+if "BSP_CACHE_DIR" not in os.environ:
+    os.environ["BSP_CACHE_DIR"] = str(Path(__file__).parents[1] / "build" / "test-cache")
+
+
 @pytest.fixture(scope="session")
 def data():
     """Public graphs with published answers, which are not part of the repository."""

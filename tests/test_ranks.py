@@ -6,7 +6,17 @@ import pytest
 
 from tests.processes import ROOT, mpiexec, run
 
-PYTEST = [sys.executable, "-m", "mpi4py", "-m", "pytest", "-x", "-q", "-p", "no:cacheprovider"]
+PYTEST = [
+    sys.executable,
+    "-m",
+    "mpi4py",
+    "-m",
+    "pytest",
+    "-xq",
+    "--color=no",
+    "-p",
+    "no:cacheprovider",
+]
 
 
 @pytest.mark.timeout(600)

@@ -29,7 +29,8 @@ def execute(options: Namespace) -> None:
 
 def _check_paths(comm: Comm, options: Namespace) -> None:
     inputs = [*getattr(options, "inputs", ()), *(getattr(options, "vertices", None) or ())]
-    outputs = [path for path in (getattr(options, "output", None), options.stats) if path]
+    named = (getattr(options, name, None) for name in ("output", "graph_output", "stats"))
+    outputs = [path for path in named if path]
     if getattr(options, "output", None) == "":
         raise InputError("-o needs a path")
     with comm.together():
@@ -79,17 +80,24 @@ def _read(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
 
 
 def _run(comm: Comm, options: Namespace) -> Stats:
-    algorithm = parameters.find_algorithm(options.algorithm)
-    arguments, kept = parameters.arguments_for(algorithm, options), _split(options.keep)
+    job = parameters.find_job(options)
+    arguments, kept = parameters.arguments_for(job, options), _split(options.keep)
     if options.output and Target.parse(comm, options.output).suffix == ".txt" and kept:
         raise InputError(TXT_KEEPS_NOTHING)
-    graph = _read(options, algorithm in parameters.GUESS_WEIGHTS)
+    if (options.graph_output or options.interpret) and not job.is_vertex:
+        raise InputError("--graph-output and --interpret are for subclasses of bsp.Vertex")
+    if options.graph_output:
+        export.check(comm, options.graph_output)
+    graph = _read(options, job.guesses_weight)
     for name in kept:
         graph.data.vertex_column(name)
     if "source" in arguments and graph.data.ids.names is None:
         lists = (text.split(",") if "=" not in text else [text] for text in arguments["source"])
         arguments["source"] = [source.strip() for sources in lists for source in sources]
-    result = algorithm(graph, **arguments).keep(kept)
+    result = job.call(graph, **arguments)
+    if options.graph_output:
+        result.graph.write(options.graph_output)  # type: ignore[attr-defined]
+    result = result.keep(kept)
     if options.output:
         result.write(options.output)
     else:

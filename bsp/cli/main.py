@@ -2,12 +2,28 @@
 
 import contextlib
 import io
+import os
 import sys
+from argparse import Namespace
 
 from bsp.cli import launcher
 from bsp.cli.parser import build_parser
-from bsp.errors import InputError
+from bsp.errors import InputError, VertexError
 from bsp.partition.launch import launched_rank
+
+
+def _execute(arguments: Namespace) -> None:
+    """The imports are heavy, so they wait until the ranks are started."""
+    if folder := getattr(arguments, "cache_dir", None):
+        os.environ["BSP_CACHE_DIR"] = folder
+    if arguments.command == "launch":
+        from bsp.cli import scripts
+
+        scripts.launch(arguments.script, arguments.arguments)
+    else:
+        from bsp.cli import commands
+
+        commands.execute(arguments)
 
 
 def main() -> None:
@@ -25,13 +41,12 @@ def main() -> None:
             raise
     try:
         launcher.start_ranks(arguments.ranks)
-        from bsp.cli import commands  # heavy, so not before the ranks are started
-
-        commands.execute(arguments)
-    except InputError as error:
+        _execute(arguments)
+    except (InputError, VertexError) as error:
+        text = f"{launcher.clear_line()}bsp: error: {error}\n{getattr(error, 'frames', '')}"
         if speaks:
-            print(f"{launcher.clear_line()}bsp: error: {error}", file=sys.stderr, flush=True)
+            print(text.rstrip(), file=sys.stderr, flush=True)
         launcher.let_rank_0_speak()
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)
     except KeyboardInterrupt:
         launcher.leave_at_once(130)

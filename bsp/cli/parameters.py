@@ -1,36 +1,98 @@
-"""From the command's options to an algorithm's arguments, by its signature."""
+"""From the command's options to a program and its arguments."""
 
+import ast
 import inspect
 import typing
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
+import bsp
 from bsp import algorithms
+from bsp.cli.scripts import load_class
 from bsp.engine.result import Result
+from bsp.engine.vertex.declaration import Declaration
 from bsp.errors import InputError, unknown
+from bsp.graph.select import only_id
 
-Algorithm = Callable[..., Result]
-ALGORITHMS: dict[str, Algorithm] = {
+ALGORITHMS: dict[str, Callable[..., Result]] = {
     name.replace("_", "-"): getattr(algorithms, name) for name in algorithms.__all__
 }
 # Those that use a weight without being told to.
 GUESS_WEIGHTS = (algorithms.bellman_ford,)
-SHORTHANDS = ("iterations", "tolerance", "labels", "seed")
+SHORTHANDS = ("iterations", "max_iterations", "tolerance", "labels", "seed")
+LIMITS = {"iterations": int, "max_iterations": int}
+TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def find_algorithm(name: str) -> Algorithm:
-    if (algorithm := ALGORITHMS.get(name.replace("_", "-").lower())) is None:
-        raise unknown("algorithm", name, ALGORITHMS)
-    return algorithm
+@dataclass
+class Job:
+    """`examples` holds for each parameter its type, or else its default."""
+
+    name: str
+    call: Callable[..., Result]
+    examples: dict[str, Any]
+    required: tuple[str, ...] = ()
+    guesses_weight: bool = False
+    is_vertex: bool = False
 
 
-def _parameters(algorithm: Algorithm) -> dict[str, inspect.Parameter]:
-    every = inspect.signature(algorithm).parameters
-    return {name: every[name] for name in every if name not in ("graph", "weight")}
+def _signature(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    every = inspect.signature(function, eval_str=True).parameters
+    return {
+        name: every[name]
+        for name in every
+        if name not in ("graph", "weight", "checkpoint", "checkpoint_every")
+    }
 
 
-def arguments_for(algorithm: Algorithm, options: Namespace) -> dict[str, Any]:
+def _by_signature(name: str, function: Any, call: Callable[..., Result]) -> Job:
+    examples, known = {}, _signature(function)
+    for parameter in known.values():
+        kinds = typing.get_args(parameter.annotation) or (parameter.annotation,)
+        example = None if parameter.default is parameter.empty else parameter.default
+        kind = str if str in kinds else kinds[0]
+        examples[parameter.name] = kind if kind in (int, float, bool, str) else example
+    required = tuple(name for name, p in known.items() if p.default is p.empty)
+    return Job(name, call, examples, required, function in GUESS_WEIGHTS)
+
+
+def find_job(options: Namespace) -> Job:
+    name = options.algorithm
+    if ":" not in name and not name.endswith(".py"):
+        if (algorithm := ALGORITHMS.get(name.replace("_", "-").lower())) is None:
+            raise unknown("algorithm", name, [*ALGORITHMS, "FILE.py:CLASS"])
+        return _by_signature(name, algorithm, algorithm)
+    program = load_class(name)
+    if issubclass(program, bsp.Vertex):
+        return _vertex_job(program, options.interpret)
+
+    def run_program(graph: bsp.Graph, **arguments: Any) -> Result:
+        own = {name: arguments.pop(name) for name in _signature(program) if name in arguments}
+        return bsp.run(program(**own), graph, **arguments)  # type: ignore[no-any-return]
+
+    job = _by_signature(program.__name__, program, run_program)
+    job.examples = LIMITS | job.examples
+    return job
+
+
+def _vertex_job(program: type[bsp.Vertex], interpret: bool) -> Job:
+    def run_vertex(graph: bsp.Graph, **arguments: Any) -> Result:
+        if sources := arguments.get("source"):
+            ids = [only_id(graph.data, source) for source in sources]
+            takes_many = isinstance(declaration.parameters["source"], tuple | list | set)
+            if len(ids) > 1 and not takes_many:
+                raise InputError(f"{program.__name__} takes one source, not {len(ids)}")
+            arguments["source"] = tuple(ids) if takes_many else ids[0]
+        return bsp.run(program, graph, interpret=interpret, **arguments)  # type: ignore[no-any-return]
+
+    declaration = Declaration(program, {})
+    examples = LIMITS | declaration.parameters
+    return Job(program.__name__, run_vertex, examples, (), declaration.has_weights, True)
+
+
+def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
     given = [(name, value) for name in SHORTHANDS if (value := getattr(options, name)) is not None]
     given += [("source", source) for source in options.source or ()]
     for setting in options.param:
@@ -38,32 +100,40 @@ def arguments_for(algorithm: Algorithm, options: Namespace) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--param takes NAME=VALUE, not {setting!r}")
         given.append((name.strip().replace("-", "_"), value))
-    known = _parameters(algorithm)
     arguments: dict[str, Any] = {}
     for name, value in given:
-        if name not in known:
-            raise unknown(f"parameter of {options.algorithm} called", name, known)
+        if name not in job.examples:
+            raise unknown(f"parameter of {job.name} called", name, job.examples)
         if name == "source":
             arguments.setdefault(name, []).append(value)
         else:
-            arguments[name] = _typed(known[name], value)
-    for name, parameter in known.items():
-        if parameter.default is parameter.empty and name not in arguments:
-            raise InputError(f"{options.algorithm} needs --{name}")
-    if {"iterations", "tolerance"} <= arguments.keys():
+            arguments[name] = _typed(name, job.examples[name], value)
+    for name in job.required:
+        if name not in arguments:
+            option = f"--{name}" if name in (*SHORTHANDS, "source") else f"--param {name}=VALUE"
+            raise InputError(f"{job.name} needs {option}")
+    if {"iterations", "tolerance"} <= arguments.keys() and job.call in ALGORITHMS.values():
         arguments["max_iterations"] = arguments.pop("iterations")
     return arguments
 
 
-def _typed(parameter: inspect.Parameter, text: str) -> Any:
-    kinds = typing.get_args(parameter.annotation) or (parameter.annotation,)
-    if str in kinds:
-        return text
+def _typed(name: str, example: Any, text: str) -> Any:
+    kind = example if isinstance(example, type) else type(example)
+    kind = type(example.item()) if getattr(example, "shape", None) == () else kind
+    if kind in (tuple, list, set, frozenset):
+        items = text.strip("()[]{} ").split(",")
+        return kind(_typed(name, next(iter(example), None), x.strip()) for x in items if x.strip())
     try:
-        return kinds[0](text)
-    except ValueError:
-        kind = "a whole number" if kinds[0] is int else "a number"
-        raise InputError(f"{parameter.name} must be {kind}, not {text!r}") from None
+        if kind is bool:
+            return TRUTH[text.strip().lower()]
+        return kind(text) if kind in (int, float, str) else ast.literal_eval(text)
+    except (KeyError, ValueError, SyntaxError):
+        if example is None:
+            return text
+        wanted = {int: "a whole number", float: "a number", bool: "true or false"}
+        raise InputError(
+            f"{name} must be {wanted.get(kind, 'a Python literal')}, not {text!r}"
+        ) from None
 
 
 def describe_algorithms() -> str:
@@ -71,8 +141,9 @@ def describe_algorithms() -> str:
     for name, algorithm in ALGORITHMS.items():
         defaults = [
             f"{p.name} (required)" if p.default is p.empty else f"{p.name}={p.default}"
-            for p in _parameters(algorithm).values()
+            for p in _signature(algorithm).values()
         ]
         summary = (inspect.getdoc(algorithm) or "\n").splitlines()[0]
-        lines += [f"  {name}", f"    {summary}", f"    {', '.join(defaults)}".replace("=None", "")]
+        lines += [f"  {name}", f"    {summary}"]
+        lines += [f"    {', '.join(defaults)}".replace("=None", "")] * bool(defaults)
     return "\n".join(lines)

@@ -13,6 +13,7 @@ GRAPH_OUTPUT = (
     "by extension: .csv, .tsv, .parquet, .txt, .e; DIR/ for parts; - for CSV on standard output; "
     "NAME.bsp for a saved graph"
 )
+CACHE = "for compiled classes; default: $BSP_CACHE_DIR, else ~/.cache/bsp"
 
 
 class Parser(argparse.ArgumentParser):
@@ -52,20 +53,34 @@ def build_parser() -> Parser:
     )
 
     def command(name: str, summary: str) -> Parser:
-        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        return commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
 
     run = command("run", "run an algorithm, with one row of result a vertex")
-    run.add_argument("algorithm", metavar="ALGORITHM", help="one of those listed below")
+    run.add_argument("algorithm", metavar="ALGORITHM", help="one listed below, or FILE.py:CLASS")
     _add_job(run, RESULT_OUTPUT)
     add = run.add_argument_group("algorithm").add_argument
     add("--source", action="append", metavar="ID", help="start vertex, or COLUMN=VALUE; repeats")
     add("--iterations", metavar="N", help="run exactly N rounds; with --tolerance, at most N")
+    add("--max-iterations", metavar="N", help="stop unconverged after N supersteps")
     add("--tolerance", metavar="X", help="stop once a round changes the result by at most X")
     add("--labels", metavar="COL", help="a vertex column of starting labels")
     add("--seed", metavar="N", help="of the algorithm's random choices")
     add("--param", action="append", default=[], metavar="K=V", help="any parameter; repeats")
     add("--keep", action="append", metavar="COL,...", help="vertex properties to add to the result")
+    add = run.add_argument_group("a subclass of bsp.Vertex").add_argument
+    add("--interpret", action="store_true", help="run a typed class as plain Python, to debug it")
+    add("--cache-dir", metavar="DIR", help=CACHE)
+    add("--graph-output", metavar="PATH", help="also write the graph as the class left it")
     _add_input(run)
+
+    launch = command("launch", "run a Python script on every rank")
+    launch.is_parsing = True  # type: ignore[attr-defined]  # what follows the script is its own
+    _add_ranks(launch)
+    launch.add_argument("--cache-dir", metavar="DIR", help=CACHE)
+    launch.add_argument("script", metavar="SCRIPT")
+    launch.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
 
     summarize = command("summarize", "group vertices and edges into a summary graph")
     _add_job(summarize, "a folder for vertices.csv and edges.csv. Left out: two short tables")
@@ -95,9 +110,14 @@ def build_parser() -> Parser:
     return parser
 
 
-def _add_job(parser: Parser, output: str | None, needs_output: bool = False) -> None:
+def _add_ranks(parser: Parser) -> None:
     add = parser.add_argument
     add("-n", dest="ranks", type=int, metavar="RANKS", help="start so many ranks; not under mpirun")
+
+
+def _add_job(parser: Parser, output: str | None, needs_output: bool = False) -> None:
+    _add_ranks(parser)
+    add = parser.add_argument
     if output:
         add("-o", "--output", required=needs_output, metavar="PATH", help=output)
     add("--stats", metavar="FILE", help="write the job's figures as JSON")

@@ -40,16 +40,21 @@ def run(
     with meter.timing("prepare"):
         progress.show(f"{program.name}: preparing")
         program.prepare(data)
+    with meter.timing("compile"):
+        program.compile()
     with meter.timing("compute"):
         done, state = resume or (0, program.initial_state())
         program.start(state)
         active = data.num_vertices
         for superstep in itertools.count(done) if limit is None else range(done, limit):
+            if program.finished:
+                break
             active, done = program.step(superstep), superstep + 1
             for hook in hooks:
                 hook(program, done, active)
             if not active and iterations is None:
                 break
+        active *= not program.finished
         output = program.output()
     stats = meter.stats(program.name, done, converged=not active, resumed_from=resume and resume[0])
     if active and iterations is None:
@@ -58,8 +63,9 @@ def run(
             f"{counted(active, 'vertex')} still active"
         )
     seconds = stats["seconds"]
+    phases = [p for p in ("prepare", "compile", "compute") if p == "compute" or seconds[p] >= 0.005]
     comm.note(
         f"{program.name}: {counted(done, 'superstep')}{'' if active else ', converged'}; "
-        f"prepare {seconds['prepare']:.2f} s, compute {seconds['compute']:.2f} s"
+        + ", ".join(f"{phase} {seconds[phase]:.2f} s" for phase in phases)
     )
-    return Result(data, output, stats)
+    return Result(output.graph or data, output, stats)

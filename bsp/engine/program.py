@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any
 
 import polars as pl
 
@@ -15,11 +15,13 @@ class State:
     """All that a program needs to go on from a barrier.
 
     Arrays have an entry for each own vertex, and hold no local numbers, so they mean the same
-    on any ranks. Scalars are the same on every rank.
+    on any ranks. Scalars are the same on every rank, and fit JSON. A table's first column holds
+    keys; each row comes back on that key's owner, and the rows of one key stay in order.
     """
 
-    arrays: dict[str, Array]
-    scalars: dict[str, float] = field(default_factory=dict)
+    arrays: dict[str, Array] = field(default_factory=dict)
+    scalars: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Output:
 
     columns: list[pl.Series]
     key_columns: tuple[str, ...] = ()  # those that hold vertices' keys, to be shown as ids
+    graph: GraphData | None = None  # whose vertices these are, if not the given graph's
 
 
 class Program(ABC):
@@ -37,11 +40,18 @@ class Program(ABC):
     nothing is active, then `output`.
     """
 
-    name: ClassVar[str]
+    name: str
+    finished = False  # set it, on every rank, to end the job whatever `iterations` says
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
 
     @abstractmethod
     def prepare(self, graph: GraphData) -> None:
         """Fetch the views and indexes that do not depend on a source, labels or a seed."""
+
+    def compile(self) -> None:  # noqa: B027
+        """Build machine code after `prepare`, if the program has any to build."""
 
     @abstractmethod
     def initial_state(self) -> State: ...

@@ -19,6 +19,16 @@ from bsp.io.write import Target, write
 TXT_KEEPS_NOTHING = "a .txt result is `id value` only: write .csv or .tsv to keep properties"
 
 
+def _as_text(column: pl.Series) -> pl.Series:
+    """An array in the manner of JSON, but for `inf`. Any other column stays as it is."""
+    if not isinstance(column.dtype, pl.Array):
+        return column
+    if column.dtype.inner == pl.String:
+        encoded = column.to_frame("x").to_struct(column.name).struct.json_encode()
+        return encoded.str.strip_prefix('{"x":').str.strip_suffix("}")
+    return ("[" + column.cast(pl.List(pl.String)).list.join(",") + "]").alias(column.name)
+
+
 class Table:
     """Rows spread over the ranks. Every method is collective, and returns the same on all."""
 
@@ -96,6 +106,8 @@ class Result(Table):
             extras = self.columns[2:]
             keys = [name for name in rows.key_columns if name not in extras]
             rows = replace(rows, rows=without(rows.rows, *extras), key_columns=keys)
+        if target.suffix != ".parquet":
+            rows = replace(rows, rows=pl.DataFrame([_as_text(c) for c in rows.rows]))
         with writing(rows.comm, self.stats):
             write(rows.comm, [(rows, target)])
 

@@ -1,5 +1,7 @@
 """Sending one value a vertex along all its edges, combined at the sender and at the owner."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -13,6 +15,11 @@ from bsp.partition.views import View
 PUSH_COST = 12
 
 
+def nothing(combiner: Combiner, dtype: np.dtype[Any]) -> float:
+    """The combiner's identity. A float sum's is -0.0, so that mail which adds up to 0.0 shows."""
+    return -0.0 if combiner is Combiner.SUM and dtype.kind == "f" else combiner.identity(dtype)
+
+
 class Spreader:
     """Pushes from a small frontier with a sparse exchange, and gathers with a dense one otherwise.
 
@@ -23,7 +30,7 @@ class Spreader:
         self, view: View, dtype: DTypeLike, combiner: Combiner, scales: Array | None = None
     ) -> None:
         self.view, self.combiner, self.scales = view, combiner, scales
-        self.identity = combiner.identity(np.dtype(dtype))
+        self.identity = nothing(combiner, np.dtype(dtype))
         self.tiles = view.tiles
         self.tiled_scales = None if scales is None else view.tiled(scales)
         self._inbox = np.empty(view.plan.slots, dtype)

@@ -11,7 +11,7 @@ from bsp.graph.data import GraphData
 from bsp.partition.comm import Comm
 
 Stats = dict[str, Any]
-PHASES = ("load", "prepare", "compute", "checkpoint", "write")
+PHASES = ("load", "prepare", "compile", "compute", "checkpoint", "write")
 
 
 class Meter:

@@ -118,13 +118,19 @@ def from_keys(
     return replace(graph, vertex_properties=aligned(graph, listed, without(vertices, "id")))
 
 
-def with_vertex_properties(graph: GraphData, table: pl.DataFrame) -> GraphData:
-    """Collective. Add the columns of a table whose `id` holds ids of the graph's vertices."""
+def by_vertex(graph: GraphData, table: pl.DataFrame) -> pl.DataFrame:
+    """Collective. The other columns of a table whose `id` holds ids of the graph's vertices, with
+    a row for each own vertex."""
     table = _to_owners(graph.comm, table.with_columns(id=graph.ids.to_keys(table["id"])[0]))
+    return aligned(graph, table["id"].to_numpy(), without(table, "id"))
+
+
+def with_vertex_properties(graph: GraphData, table: pl.DataFrame) -> GraphData:
+    """Collective. Add the columns of a table as for `by_vertex`."""
     names, added = list(graph.schema.vertex_columns), []
-    for column in without(table, "id"):
+    for column in by_vertex(graph, table) if table.width > 1 else ():
         names.append(unused(column.name, names))
-        added.append(aligned(graph, table["id"].to_numpy(), column.to_frame(names[-1])).to_series())
+        added.append(column.alias(names[-1]))
     graph = replace(graph, vertex_properties=pl.DataFrame([*graph.vertex_properties, *added]))
     return graph.with_schema(vertex_columns=tuple(names))
 

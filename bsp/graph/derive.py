@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph import build, columns
+from bsp.graph import build, columns, weights
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import arrays
 from bsp.kernels.ids import owners
@@ -67,6 +67,16 @@ def simple(graph: GraphData, lengths: Array | None) -> GraphData:
     tables = [edges.filter(is_new)]
     del edges
     return build.from_keys(graph.comm, graph.ids, graph.schema, tables, graph.vertex_keys())
+
+
+def simple_undirected(graph: GraphData, weight: str | None) -> GraphData:
+    """The simple graph underneath, kept for later jobs. The lightest of parallel edges stays."""
+
+    def build_simple() -> GraphData:
+        lengths = weights.checked(graph, weight, signed=True) if weight else None
+        return simple(graph.with_schema(directed=False), lengths)
+
+    return graph.cached(("simple", weight), build_simple)
 
 
 def _parsed(predicate: Predicate) -> pl.Expr:

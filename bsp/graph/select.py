@@ -33,6 +33,14 @@ def select(graph: GraphData, wanted: Vertices) -> Locals:
     return np.unique(np.concatenate(found))
 
 
+def only_id(graph: GraphData, wanted: int | str) -> int | str:
+    """Collective. The id of the one vertex that is named."""
+    keys = graph.keys[select(graph, wanted)]
+    if (count := graph.comm.total(len(keys))) > 1:
+        raise InputError(f"{wanted} names {count:,} vertices, where one is needed")
+    return graph.ids.id_of(graph.comm.bounds([keys])[0])
+
+
 def _by_property(graph: GraphData, text: str) -> Locals:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:

@@ -25,6 +25,12 @@ def check_writable(path: Path) -> None:
         raise InputError(f"cannot write {path}: no permission to write in {parent}")
 
 
+def is_private(path: Path) -> bool:
+    """Whether nobody else can have written this. Not collective."""
+    status = path.stat()
+    return status.st_uid == os.geteuid() and not status.st_mode & 0o022
+
+
 def check_replaceable(folder: Path, is_ours: Callable[[Path], bool]) -> None:
     """Refuse to replace a folder that holds anything bsp would not have put there."""
     if folder.exists() and not folder.is_dir():

@@ -3,6 +3,8 @@
 import random
 from collections import Counter, defaultdict
 
+import networkx as nx
+
 import bsp
 
 ID_KINDS = {
@@ -13,12 +15,12 @@ ID_KINDS = {
 }
 
 
-def random_graph(seed, weights=range(1, 9)):
+def random_graph(seed, weights=range(1, 9), large=False):
     """A multigraph with loops and isolated vertices: (graph, ids, edges with weights, directed)."""
     rng = random.Random(seed)
     name = list(ID_KINDS.values())[seed % 4]
-    ids = [name(n) for n in range(rng.choice([2, 3, 12, 60, 150]))]
-    count = rng.choice([1, len(ids), 2 * len(ids), 12 * len(ids)])
+    ids = [name(n) for n in range(rng.choice([60, 150] if large else [2, 3, 12, 60, 150]))]
+    count = rng.choice([2 * len(ids) if large else 1, len(ids), 2 * len(ids), 12 * len(ids)])
     hubs = ids + ids[:2] * (len(ids) // 4)
     edges = [(rng.choice(hubs), rng.choice(hubs), rng.choice(weights)) for _ in range(count)]
     directed = seed // 4 % 2 == 0
@@ -41,3 +43,30 @@ def tallies(edges, directed, labels, weighted):
 
 def rows(table):
     return table.gather().rows()
+
+
+def network(ids, edges, kind=nx.MultiDiGraph):
+    oracle = kind()
+    oracle.add_nodes_from(ids)
+    oracle.add_weighted_edges_from(edges)
+    return oracle
+
+
+def published(path, kind):
+    return {int(a): kind(b) for a, b in map(str.split, path.read_text().strip().splitlines())}
+
+
+def graphalytics(data, kind, name):
+    """One of LDBC's validation cases: the graph, the source, the rounds and the answer."""
+    folder, number = data / "graphalytics", float if kind in ("PR", "SSSP", "LCC") else int
+    directed = "undir" not in name
+    if name.startswith("example"):
+        graph = bsp.read(folder / "example" / f"{name}.e", directed=directed)
+        return graph, 2 - directed, 2, published(folder / "example" / f"{name}-{kind}", number)
+    folder /= kind.lower()
+    if kind == "SSSP":
+        graph = bsp.read(folder / f"{name}-input.e", directed=directed)
+    else:  # the undirected ones list both directions
+        graph = bsp.read(folder / f"{name}-input", format="adjacency")
+    rounds = 5 if kind == "CDLP" else 14 if directed else 26
+    return graph, 1, rounds, published(folder / f"{name}-output", number)

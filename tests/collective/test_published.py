@@ -8,35 +8,18 @@ import pytest
 
 import bsp
 from bsp.algorithms import bellman_ford, cdlp, label_propagation, tunkrank
-from tests.collective.helpers import rows
+from tests.collective.helpers import graphalytics, published, rows
 
 
-def published(path, kind):
-    return {int(a): kind(b) for a, b in map(str.split, path.read_text().strip().splitlines())}
-
-
-@pytest.mark.parametrize("name", ["dir", "undir"])
-def test_graphalytics_cdlp(data, name):
-    folder = data / "graphalytics" / "cdlp"
-    graph = bsp.read(folder / f"{name}-input", format="adjacency")
-    assert cdlp(graph, iterations=5).to_dict() == published(folder / f"{name}-output", int)
-
-
-@pytest.mark.parametrize("name", ["dir", "undir"])
-def test_graphalytics_sssp(data, name):
-    folder = data / "graphalytics" / "sssp"
-    graph = bsp.read(folder / f"{name}-input.e", directed=name == "dir")
-    expected = published(folder / f"{name}-output", float)
-    assert bellman_ford(graph, 1).to_dict() == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(("name", "source"), [("directed", 1), ("undirected", 2)])
-def test_graphalytics_examples(data, name, source):
-    stem = data / "graphalytics" / "example" / f"example-{name}"
-    graph = bsp.read(f"{stem}.e", vertices=f"{stem}.v", directed=name == "directed")
-    answer = {kind: stem.with_name(f"{stem.name}-{kind}") for kind in ("CDLP", "SSSP")}
-    assert cdlp(graph, iterations=2).to_dict() == published(answer["CDLP"], int)
-    assert bellman_ford(graph, source).to_dict() == pytest.approx(published(answer["SSSP"], float))
+@pytest.mark.parametrize("name", ["dir", "undir", "example-directed", "example-undirected"])
+@pytest.mark.parametrize("kind", ["CDLP", "SSSP"])
+def test_graphalytics(data, kind, name):
+    graph, source, rounds, expected = graphalytics(data, kind, name)
+    found = {
+        "CDLP": lambda: cdlp(graph, iterations=rounds),
+        "SSSP": lambda: bellman_ford(graph, source),
+    }[kind]().to_dict()
+    assert found == (expected if kind == "CDLP" else pytest.approx(expected))
 
 
 def test_p2p(data):

@@ -1,0 +1,76 @@
+"""Running an author's program."""
+
+from typing import Any
+
+from bsp.api.graph import Graph
+from bsp.engine import loop
+from bsp.engine.program import Program
+from bsp.engine.result import Result, Table
+from bsp.engine.vertex.base import Vertex
+from bsp.engine.vertex.declaration import Declaration
+from bsp.engine.vertex.program import VertexProgram
+from bsp.errors import InputError
+from bsp.graph.data import Weight
+
+
+class VertexResult(Result):
+    """The values that a `Vertex` program left.
+
+    Attributes:
+        aggregates: Each aggregator's last value.
+        graph: The graph as the program left it.
+        edges: `source`, `target` and the value of each out-edge; None if edges have no values.
+    """
+
+    def __init__(self, result: Result, program: VertexProgram) -> None:
+        vars(self).update(vars(result))
+        self.aggregates, self.graph = program.aggregates.values, Graph(program.graph, result.stats)
+        self.edges = None if (rows := program.edge_rows()) is None else Table(rows)
+        self._objects = program.objects
+
+    def to_dict(self) -> dict[Any, Any]:
+        """Each id's value, on every rank: a tuple for a record, and untyped the object itself."""
+        if self._objects is None:
+            table = self.gather()[:, : len(self.columns) - self._kept]
+            return {row[0]: row[1:] if len(row) > 2 else row[1] for row in table.iter_rows()}
+        parts = self._graph.comm.exchange_objects([self._objects] * self._graph.comm.size)
+        merged = {vertex: value for part in parts for vertex, value in part.items()}
+        return {vertex: merged[vertex] for vertex in sorted(merged)}
+
+
+def run(
+    program: type[Vertex] | Program,
+    graph: Graph,
+    /,
+    *,
+    weight: Weight = None,
+    max_iterations: int | None = None,
+    interpret: bool = False,
+    **parameters: Any,
+) -> Any:
+    """Collective. Run a `Vertex` class until all vertices halt, or a `Program` until it converges.
+
+    Args:
+        weight: The column of `edge.weight`, or False for 1. By default as for shortest paths.
+        max_iterations: Stop unconverged after so many supersteps.
+        interpret: Run a typed class as plain Python, for the debugger.
+        parameters: New values for the class's plain attributes. Unless it has one of that name,
+            `iterations` stops the job after so many supersteps, without a warning.
+
+    Raises:
+        CompileError: A typed class cannot be compiled.
+        VertexError: The class raised an exception.
+    """
+    if not isinstance(graph, Graph):
+        raise InputError(
+            f"bsp.run takes a program and then a bsp.Graph, not {type(graph).__name__}"
+        )
+    is_own = isinstance(program, type) and hasattr(program, "iterations")
+    limits = {"iterations": None if is_own else parameters.pop("iterations", None)}
+    limits["max_iterations"] = max_iterations
+    if isinstance(program, Program):
+        if parameters or weight is not None:
+            raise InputError("a Program takes its parameters when it is made, not from bsp.run")
+        return loop.run(program, graph, **limits)
+    adapter = VertexProgram(Declaration(program, parameters), weight, interpret)
+    return VertexResult(loop.run(adapter, graph, **limits), adapter)

@@ -1,0 +1,218 @@
+"""The loop over vertices and the methods of `Vertex`, as Numba compiles them for one class.
+
+A test of a variable of the enclosing function is settled before types are, so each class gets only
+the code that it needs.
+"""
+
+from typing import Any
+
+from bsp.engine.vertex import base
+from bsp.engine.vertex.aggregates import NO_VALUE
+from bsp.engine.vertex.compiled.frame import COMPUTE, INITIALIZE, Shape
+from bsp.engine.vertex.compiled.primitives import (
+    append,
+    call_uniform,
+    field,
+    frame_copies,
+    key_of,
+    size_of,
+    span,
+)
+from bsp.engine.vertex.kinds import FLOAT
+from bsp.engine.vertex.mail import SMALL
+from bsp.kernels.combiners import Combiner
+
+
+def entry_point(shape: Shape, cursor: Any, post: Any) -> Any:
+    enter, leave = frame_copies(cursor)
+    is_listed, has_kernel = shape.is_listed, shape.kernel is not None
+    is_combined = shape.declaration.message is not None and not is_listed
+    spreads_out, spreads_in = "out" in shape.spreads, "in" in shape.spreads
+    has_logs = not shape.declaration.mutates and (is_listed or "send" in shape.declaration.uses)
+
+    def initialize(self: Any) -> None:
+        self.value = self.initial_value()
+
+    def close(side: Any, vertex: int, nothing: Any) -> None:
+        side.outbox[vertex], side.senders[side.count] = side.said, vertex
+        side.count += side.speaks
+        side.said, side.speaks = nothing, False
+
+    def entry(address: int) -> None:
+        self = enter(address)
+        run = self._run
+        place = run.place
+        while run.task == COMPUTE and place < run.stop:
+            vertex = run.vertex = run.progress[0] = run.frontier[place]
+            run.draws, run.halts = 0, False
+            if is_listed:
+                first, last = run.inbox_starts[place], run.inbox_starts[place + 1]
+            else:
+                first = last = vertex
+            if is_combined:
+                if has_kernel and run.is_dense:
+                    last += run.inbox_bits[vertex] != run.nothing_bits
+                else:
+                    last += run.has_mail[vertex]
+                    run.has_mail[vertex] = 0
+            self.compute(span(run.inbox, first, last))
+            run.vertices._awake[vertex], run.awake[run.awake_count] = not run.halts, vertex
+            run.awake_count += not run.halts
+            if spreads_out:
+                close(run.outward, vertex, run.nothing)
+            if spreads_in:
+                close(run.inward, vertex, run.nothing)
+            place += 1
+            if has_logs and size_of(run.posts) + size_of(run.parcels) > run.round:
+                break
+        while run.task != COMPUTE and place < run.stop:
+            run.vertex = run.progress[0] = run.frontier[place]
+            if run.task == INITIALIZE:
+                run.draws = 0
+                initialize(self)
+            elif is_combined:
+                post(self, run.vertex, run.arrived[place])
+            place += 1
+        run.place = place
+        leave(self, address)
+
+    entry.blames = {initialize: "initial_value"}  # type: ignore[attr-defined]
+    return entry
+
+
+def sending(shape: Shape) -> dict[str, Any]:
+    combine: Any = shape.declaration.combiner and shape.declaration.combiner.function
+    is_fixed, is_listed = not shape.declaration.mutates, shape.is_listed
+    spreads, is_sum = bool(shape.spreads), shape.kernel is Combiner.SUM
+    is_float_sum = is_sum and shape.mail == FLOAT
+    has_kernel = shape.kernel is not None
+
+    def post(self: Any, slot: int, message: Any) -> None:
+        run = self._run
+        if is_listed:
+            entry = append(run.posts, run.grow)
+            entry.slot, entry.message = slot, message
+            return
+        is_marked = run.marked[slot]
+        if has_kernel:  # without a branch, which would be a coin toss
+            held = run.pending[slot]
+            run.pending[slot] = combine(held if is_marked else run.nothing, message)
+        elif is_marked:
+            run.pending[slot] = combine(run.pending[slot], message)
+        else:
+            run.pending[slot] = message
+        run.marked[slot], run.reached[run.reached_count] = 1, slot
+        run.reached_count += 1 - is_marked
+
+    def mail(self: Any, target: Any) -> None:
+        entry = append(self._run.parcels, self._run.grow)
+        entry.target, entry.sender, entry.message = target, self.id, self._run.stage
+
+    def send(self: Any, target: Any, message: Any) -> None:
+        run = self._run
+        run.stage = message
+        if is_fixed and run.vertices._key[run.hint] == target:
+            post(self, run.hint, run.stage)
+        else:
+            mail(self, target)
+
+    def send_along(self: Any, edges: Any, side: Any, message: Any) -> None:
+        run = self._run
+        run.stage = message
+        if spreads:
+            value = run.stage
+            if is_float_sum:
+                value, can_spread = value + 0.0, True  # -0.0 stands for no mail
+            elif is_sum:
+                can_spread = 0 < value < SMALL
+            else:
+                can_spread = value < run.nothing or value > run.nothing
+            if can_spread or not len(edges):
+                side.said, side.speaks = combine(side.said, value), len(edges) > 0
+                return
+        for edge in edges:
+            run.stage = message  # anew, in case the combiner has changed it
+            if is_fixed:
+                post(self, edge._slot, run.stage)
+            else:
+                mail(self, edge._other)
+
+    def send_to_neighbors(self: Any, message: Any) -> None:
+        send_along(self, self.edges, self._run.outward, message)
+
+    def send_to_in_neighbors(self: Any, message: Any) -> None:
+        send_along(self, self.in_edges, self._run.inward, message)
+
+    return {f.__name__: f for f in (post, send, send_to_neighbors, send_to_in_neighbors)}
+
+
+def aggregating(shape: Shape, aggregator: str) -> dict[str, Any]:
+    aggregators, no_value = shape.declaration.aggregators, NO_VALUE.format(aggregator)
+    cell_name = f"number_{list(aggregators).index(aggregator)}"
+    combine = aggregators[aggregator][1].function
+
+    def aggregate(self: Any, name: str, value: Any) -> None:
+        cell = field(self._run.aggregates, cell_name)
+        cell.stage = value
+        if cell.has_added:
+            cell.added = combine(cell.added, cell.stage)
+        else:
+            cell.added, cell.has_added = cell.stage, True
+
+    def aggregated(self: Any, name: str) -> Any:
+        cell = field(self._run.aggregates, cell_name)
+        if not cell.has_value:
+            raise ValueError(no_value)
+        return cell.value
+
+    return {"aggregate": aggregate, "aggregated": aggregated}
+
+
+def initial_value(self: Any) -> Any:
+    return self.value
+
+
+def vote_to_halt(self: Any) -> None:
+    self._run.halts = True
+
+
+def random(self: Any) -> Any:
+    run = self._run
+    run.draws += 1
+    return call_uniform(run.uniform, run.salt, key_of(self.id), run.draws - 1)
+
+
+def _request(self: Any, op: int, source: Any, target: Any, weight: float, given: bool) -> Any:
+    entry = append(self._run.requests, self._run.grow)
+    entry.op, entry.by, entry.source, entry.target = op, self.id, source, target
+    entry.weight, entry.given = weight, given
+    return entry
+
+
+def remove_edge(self: Any, source: Any, target: Any) -> None:
+    _request(self, base.REMOVE_EDGE, source, target, 1.0, False)
+
+
+def remove_vertex(self: Any, id: Any) -> None:
+    _request(self, base.REMOVE_VERTEX, id, id, 1.0, False)
+
+
+def add_vertex(self: Any, id: Any, value: Any = None) -> None:
+    entry = _request(self, base.ADD_VERTEX, id, id, 1.0, False)
+    if value is not None:
+        entry.value, entry.given = value, True
+
+
+def add_edge(self: Any, source: Any, target: Any, weight: float = 1.0, value: Any = None) -> None:
+    entry = _request(self, base.ADD_EDGE, source, target, weight, False)
+    if value is not None:
+        entry.edge_value, entry.given = value, True
+
+
+METHODS: dict[str, Any] = {
+    method.__name__: method  # type: ignore[attr-defined]
+    for method in (
+        *(initial_value, vote_to_halt, random),
+        *(remove_edge, remove_vertex, add_vertex, add_edge),
+    )
+}

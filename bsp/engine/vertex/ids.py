@@ -1,0 +1,82 @@
+"""Ids as a program sees them, and the keys that the engine routes by."""
+
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from bsp.graph.data import GraphData
+from bsp.graph.ids import TOP_BIT
+from bsp.kernels.types import Keys
+
+Flavor = Literal["signed", "unsigned", "string"]
+
+
+class Id:
+    """The declared type of a value, a field or a message that holds a vertex's id."""
+
+
+class Ids:
+    """Strings that the graph lacks get the keys after its own, alike on every rank."""
+
+    def __init__(self, graph: GraphData) -> None:
+        self.comm, self.space = graph.comm, graph.ids
+        self.flavor: Flavor = "unsigned" if graph.ids.unsigned else "signed"
+        if graph.ids.names is not None:
+            self.flavor = "string"
+        self.new_names: list[str] = []
+        self._first_new = len(graph.ids.names or ())
+        self._name_of: dict[int, str] = {}
+        self._key_of: dict[str, int] = {}
+
+    def checked(self, value: Any) -> int | str:
+        if self.flavor == "string":
+            if isinstance(value, str):
+                return str(value)
+        elif isinstance(value, int | np.integer):
+            low = 0 if self.flavor == "unsigned" else -(2**63)
+            if low <= int(value) < low + 2**64:
+                return int(value)
+        raise TypeError(f"{value!r} is not an id: this graph has {self.space.describe()} ids")
+
+    def to_keys(self, ids: list[Any]) -> Keys:
+        """Collective. The keys of checked ids."""
+        if self.flavor != "string":
+            return self.space.integer_keys(pl.Series(ids, dtype=self.space.dtype))
+        strangers = sorted(set(ids).difference(self._key_of))
+        if self.comm.total(len(strangers)):
+            keys, known = self.space.to_keys(pl.Series(strangers, dtype=pl.String))
+            names = np.array(strangers, object)
+            self._remember(keys[known].tolist(), names[known].tolist())
+            self.add_names(sorted(set().union(*self.comm.gather(names[~known].tolist()))))
+        return np.fromiter(map(self._key_of.__getitem__, ids), np.int64, len(ids))
+
+    def add_names(self, names: list[str]) -> None:
+        first = self._first_new + len(self.new_names)
+        self._remember(list(range(first, first + len(names))), names)
+        self.new_names += names
+
+    def to_series(self, keys: Keys) -> pl.Series:
+        """Collective."""
+        if not self.new_names:
+            return self.space.to_ids(pl.Series(keys, dtype=pl.Int64))
+        is_new = keys >= self._first_new
+        names = self.space.to_ids(pl.Series(np.where(is_new, -1, keys)))
+        added = pl.Series(self.new_names).gather(keys[is_new] - self._first_new)
+        return names.scatter(np.flatnonzero(is_new), added)
+
+    def learn(self, keys: Keys) -> None:
+        """Collective. Make these keys known to `to_list`."""
+        if self.flavor == "string":
+            keys = np.unique(keys)
+            self._remember(keys.tolist(), self.to_series(keys).to_list())
+
+    def to_list(self, keys: Keys) -> list[Any]:
+        if self.flavor == "string":
+            return list(map(self._name_of.__getitem__, keys.tolist()))
+        numbers = keys.view(np.uint64) ^ TOP_BIT if self.flavor == "unsigned" else keys
+        return numbers.tolist()  # type: ignore[no-any-return]
+
+    def _remember(self, keys: list[int], names: list[str]) -> None:
+        self._name_of.update(zip(keys, names, strict=True))
+        self._key_of.update(zip(names, keys, strict=True))

@@ -1,0 +1,245 @@
+"""Running a class as plain Python. Only the author's own code runs once a vertex."""
+
+import itertools
+import time
+from collections import namedtuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bsp.engine.vertex import kinds
+from bsp.engine.vertex.base import ADD_EDGE, UNSET, Vertex
+from bsp.engine.vertex.kinds import Scalar
+from bsp.engine.vertex.letters import Letters, objects
+from bsp.engine.vertex.runner import Parcels, Runner
+from bsp.kernels.ids import salt_for, uniform
+from bsp.kernels.types import Array, Locals
+
+BATCH = 4096  # vertices whose values are in lists at once
+ROUND_SECONDS = 0.25  # between looks at whether another rank has failed
+UNSEEN = "bsp did not see this use in the class's code, so it is not prepared. Call {} by its name"
+
+
+class Interpreted(Runner):
+    """Values are stored plain. `Vertex`'s methods work on the attributes that `_open` sets, in
+    which a vertex is its place in the batch."""
+
+    def __init__(self, *context: Any) -> None:
+        super().__init__(*context)
+        self.letters = Letters(self.declaration, self.topology, self.ids)
+        self.seal, self.bare = self.letters.seal, self.letters.bare
+        self.vertex: Any = self._vertex_class()()
+        self.vertex._run = self
+        self._edge_class = {direction: self._edge_type(direction) for direction in ("out", "in")}
+        self._requests: list[tuple[Any, ...]] = []
+        self._awake: list[Locals] = []
+        self._opened_edges: dict[int, Any] = {}
+        self._work: Iterator[None] = iter(())
+        if self.topology.views:
+            self.ids.learn(self.topology.keys)
+
+    def _vertex_class(self) -> type:
+        kind, held = self.declaration.value, vars(Vertex)["value"]
+        members: dict[str, Any] = {"_held": held}
+        if kind is not None:
+
+            def assign(vertex: Any, value: Any) -> None:
+                vertex._held = kinds.assigned(kind, vertex._held, value, self.ids)
+
+            members["value"] = property(held.__get__, assign)
+        for name in self.declaration.vertex_properties:
+            members[name] = property(lambda v, name=name: self._properties[name][v._index])  # type: ignore[misc]
+        return type(self.declaration.name, (self.declaration.program,), members)
+
+    def _edge_type(self, direction: str) -> Any:
+        ends = ["source", "target"] if direction == "out" else ["target", "source"]
+        fields = [*ends, "weight", *self.declaration.edge_properties, "entry_"]
+        members: dict[str, Any] = {"__slots__": ()}
+        if direction == "out" and self.topology.edge_storage is not None:
+            members["value"] = property(self._edge_value, self._set_edge_value)
+        return type("Edge", (namedtuple("Edge", fields),), members)  # type: ignore[misc]
+
+    def _edge_value(self, edge: Any) -> Any:
+        if edge.entry_ not in self._opened_edges:
+            plain = self.topology.edges["out"].columns["value"][edge.entry_]
+            self._opened_edges[edge.entry_] = self._live(
+                self.declaration.edge_value, plain, edge[1]
+            )
+        return self._opened_edges[edge.entry_]
+
+    def _set_edge_value(self, edge: Any, value: Any) -> None:
+        if kind := self.declaration.edge_value:
+            value = kinds.assigned(kind, self._edge_value(edge), value, self.ids)
+        self._opened_edges[edge.entry_] = value
+
+    def _live(self, kind: kinds.Kind | None, plain: Any, own_id: Any) -> Any:
+        if kind is None:
+            return plain
+        return kind.live(kind.blank(own_id) if plain is None else plain, self.ids)
+
+    def edges_of(self, place: int, direction: str) -> Sequence[Any]:
+        if not self.declaration.lists_edges or direction not in self.topology.edges:
+            raise AttributeError(UNSEEN.format("self.edges or self.in_edges"))
+        edges, vertex = self.topology.edges[direction], self._batch[place]
+        entries = range(edges.starts[vertex], edges.stops[vertex])
+        span, columns = slice(entries.start, entries.stop), edges.columns
+        fields = zip(
+            itertools.repeat(self.own_ids[place]),
+            self.ids.to_list(self.topology.far_keys(edges, span)),
+            columns["weight"][span].tolist() if "weight" in columns else itertools.repeat(1.0),
+            *(columns[name][span].tolist() for name in self.declaration.edge_properties),
+            entries,
+        )
+        return tuple(map(tuple.__new__, itertools.repeat(self._edge_class[direction]), fields))
+
+    def random(self, place: int) -> float:
+        draw = self._draws[place] = self._draws.get(place, -1) + 1
+        return uniform(self._salt, self.topology.keys[self._batch[place]], draw)
+
+    def request(
+        self, op: int, place: int, source: Any, target: Any, weight: Any = 1.0, value: Any = UNSET
+    ) -> None:
+        if not self.declaration.mutates:
+            raise AttributeError(UNSEEN.format("each method that changes the graph"))
+        kind = self.declaration.edge_value if op == ADD_EDGE else self.declaration.value
+        if value is not UNSET and kind is None and self.declaration.is_typed:
+            raise TypeError("an edge's value needs an edge_value_type")
+        ends = self.ids.checked(source), self.ids.checked(target)
+        plain = None
+        if value is not UNSET:
+            plain = kind.plain(value, self.ids) if kind else self.letters.copied(value)
+        by, weight = self.topology.keys[self._batch[place]], kinds.FLOAT.plain(weight, self.ids)
+        self._requests.append((op, by, *ends, weight, value is not UNSET, plain))
+
+    def requests(self) -> dict[str, Array]:
+        op, by, sources, targets, weights, given, values = (
+            [request[field] for request in self._requests] for field in range(7)
+        )
+        self._requests = []
+        return {
+            "op": np.array(op, np.int64),
+            "by": np.array(by, np.int64),
+            "source": self.ids.to_keys(sources),
+            "target": self.ids.to_keys(targets),
+            "weight": np.array(weights, np.float64),
+            "given": np.array(given, bool),
+            "value": objects(values),
+            "edge_value": objects(values),
+        }
+
+    def _start(self, superstep: int, stream: int) -> None:
+        vertex_class = type(self.vertex)
+        vertex_class.superstep, vertex_class.num_vertices = superstep, self.topology.num_vertices
+        self._salt = salt_for(self.declaration.parameters["seed"], stream)
+        if not self.topology.views and self.ids.flavor == "string":
+            self.ids.learn(np.concatenate([self.topology.keys[:0], *self.topology.new_keys]))
+
+    def _open(self, batch: Locals) -> list[Any]:
+        """Set up a batch, and return its values."""
+        topology, kind = self.topology, self.declaration.value
+        self._batch, self.own_ids = batch, self.ids.to_list(topology.keys[batch])
+        self.degrees = _Degrees(
+            {
+                d: (edges.stops[batch] - edges.starts[batch]).tolist()
+                for d, edges in topology.edges.items()
+            }
+        )
+        names = self.declaration.vertex_properties
+        self._properties = {name: topology.columns[name][batch].tolist() for name in names}
+        self._draws: dict[int, int] = {}
+        self.halted: list[int] = []
+        self.direct: list[Any] = []
+        self.outward: list[Any] = []
+        self.inward: list[Any] = []
+        values: list[Any] = topology.columns["value"][batch].tolist()
+        if kind is not None and not (isinstance(kind, Scalar) and None not in values):
+            return [self._live(kind, *pair) for pair in zip(values, self.own_ids, strict=True)]
+        return values
+
+    def _call_each(self, batch: Locals, method: Any, arguments: Iterable[Any]) -> None:
+        vertex, values, kind = self.vertex, self._open(batch), self.declaration.value
+        stray = vars(vertex)
+        with self.failure.guard("", lambda: int(self.topology.keys[batch[vertex._index]])):
+            for vertex._index, vertex._held in enumerate(values):
+                values[vertex._index] = None
+                method(next(arguments))  # type: ignore[call-overload]
+                values[vertex._index] = vertex._held
+                if stray:
+                    raise AttributeError(
+                        f"self.{next(iter(stray))} cannot be assigned: a vertex keeps only "
+                        "self.value from one superstep to the next"
+                    )
+            if kind is not None and not isinstance(kind, Scalar):
+                values = [kind.plain(value, self.ids) for value in values]
+            self.topology.columns["value"][batch] = objects(values)
+            self._close_edges()
+
+    def _close_edges(self) -> None:
+        if opened := self._opened_edges:
+            kind, values = self.declaration.edge_value, list(opened.values())
+            values = [kind.plain(value, self.ids) for value in values] if kind else values
+            self.topology.edges["out"].columns["value"][list(opened)] = objects(values)
+            self.topology.has_edge_values = True
+            opened.clear()
+
+    def initialize(self, vertices: Locals, superstep: int) -> None:
+        self._start(superstep, ~superstep)
+
+        def start(_: None) -> None:
+            self.vertex.value = self.vertex.initial_value()
+
+        for batch in _batches(vertices):
+            if self.failure.error is None:
+                self._call_each(batch, start, itertools.repeat(None))
+
+    def begin(self, frontier: Locals, superstep: int) -> None:
+        self._start(superstep, superstep)
+        self._awake, self._work = [frontier[:0]], self._compute(frontier)
+
+    def _compute(self, frontier: Locals) -> Iterator[None]:
+        flags = self.topology.columns["_awake"]
+        for batch in _batches(frontier):
+            self._call_each(batch, self.vertex.compute, self.letters.read(batch))
+            if self.failure.error is not None:
+                return
+            flags[batch] = True
+            flags[batch[self.halted]] = False
+            self._awake.append(batch[flags[batch]])
+            self.letters.collect(batch, self.direct, self.outward, self.inward)
+            yield
+
+    def advance(self) -> list[int]:
+        due = time.monotonic() + ROUND_SECONDS
+        has_more = any(time.monotonic() > due for _ in self._work)
+        return [has_more, *self.letters.traffic()]
+
+    def parcels(self, traffic: list[int], is_last: bool) -> Parcels | None:
+        return self.letters.parcels(traffic) if is_last else None
+
+    def receive(self, vertices: Locals, messages: Array) -> None:
+        self.letters.receive(vertices, messages)
+
+    def deliver(self) -> Locals | None:
+        return self.letters.deliver()
+
+    def has_mail(self) -> Array:
+        return self.letters.has_mail()
+
+    def still_awake(self) -> Locals:
+        return np.concatenate(self._awake)
+
+    def contributions(self) -> list[dict[str, Any]]:
+        return self.comm.gather(self.aggregates.added)
+
+    def waiting(self, frontier: Locals) -> tuple[Locals, Array]:
+        return self.letters.waiting()
+
+
+class _Degrees(dict[str, list[int]]):
+    def __missing__(self, _: str) -> list[int]:
+        raise AttributeError(UNSEEN.format("self.in_degree"))
+
+
+def _batches(vertices: Locals) -> Iterator[Locals]:
+    return (vertices[start : start + BATCH] for start in range(0, len(vertices), BATCH))

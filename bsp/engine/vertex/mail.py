@@ -1,0 +1,81 @@
+"""Messages that wait in the kernels' arrays, one combined value a vertex."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bsp.engine.frontier import SlotSet
+from bsp.engine.spread import PUSH_COST, Spreader, nothing
+from bsp.engine.vertex.topology import Topology
+from bsp.kernels import arrays
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Array, Locals
+
+# Whole numbers above 0 and under this add up to neither nothing nor an overflow.
+SMALL = 2**31
+
+
+class CombinedMail:
+    """Mail comes two ways. A *post* merges one message into `pending` and marks its slot as
+    `reached`. A *spread* takes one value a vertex along all its edges.
+
+    `absorb` posts many messages. `inbox` holds the mail that was delivered last.
+    """
+
+    def __init__(
+        self,
+        topology: Topology,
+        dtype: np.dtype[Any],
+        kernel: Combiner | None,
+        absorb: Callable[[Locals, Array], None],
+    ) -> None:
+        self.topology, self.kernel, self.absorb = topology, kernel, absorb
+        self.capacity = len(topology.columns["_awake"])
+        self.pending = np.empty(len(topology.keys), dtype)
+        self.reached = SlotSet(len(topology.keys), self.capacity)
+        self.inbox = self._posted = np.empty(self.capacity, dtype)
+        self.nothing = np.array(
+            [0 if kernel is None else nothing(kernel, dtype)],
+            dtype if kernel is not None else np.int64,
+        )
+        self.recipients: Locals | None = arrays.positions(0)  # None: all whose inbox is something
+        self._spreaders: dict[str, Spreader] = {}
+
+    def spreader(self, direction: str) -> Spreader:
+        if direction not in self._spreaders:
+            assert self.kernel is not None
+            view = self.topology.views[direction]
+            self._spreaders[direction] = Spreader(view, self.pending.dtype, self.kernel)
+        return self._spreaders[direction]
+
+    def deliver(self, has_posts: bool, spreads: list[tuple[str, Array, Locals, int]]) -> None:
+        """Collective. `has_posts` says whether any rank posted to a remote slot.
+
+        A spread is a direction, the outbox, its senders, and how many all ranks have.
+        """
+        results = [
+            self.spreader(direction).spread(
+                outbox, None if PUSH_COST * total > self.topology.num_vertices else senders
+            )
+            for direction, outbox, senders, total in spreads
+        ]
+        if has_posts and self.topology.views:
+            plan = self.topology.views["out"].plan
+            self.absorb(*plan.to_owners(self.reached.members, self.pending))
+        if len(results) == 1 and not self.reached.count:
+            self.inbox, self.recipients = results[0]
+            return
+        for self.inbox, self.recipients in results:
+            self.absorb(*self.waiting())
+        self.inbox, self.recipients = self._posted, self.reached.drain()
+        arrays.put(arrays.take(self.pending, self.recipients), self.recipients, self.inbox)
+
+    def has_mail(self) -> Array:
+        """Flags for the own vertices, after a delivery that lists no recipients."""
+        return arrays.bits(self.inbox) != arrays.bits(self.nothing)[0]  # type: ignore[no-any-return]
+
+    def waiting(self) -> tuple[Locals, Array]:
+        """The recipients of the last delivery, and their mail."""
+        recipients = arrays.where(self.has_mail()) if self.recipients is None else self.recipients
+        return recipients, arrays.take(self.inbox, recipients)

@@ -1,0 +1,201 @@
+"""The engine beside a plain Pregel, on seeded graphs with every kind of id."""
+
+import copy
+import math
+
+import numpy as np
+import pytest
+
+import bsp
+from bsp.engine import loop
+from bsp.engine.vertex.declaration import Declaration
+from bsp.engine.vertex.program import VertexProgram
+from tests.collective.helpers import arcs, random_graph, rows
+from tests.collective.pregel import pregel
+
+MODES = ["compiled", "interpreted", "untyped"]
+
+
+class Gossip(bsp.Vertex):
+    """Takes every way of sending, with messages that include each combiner's identity."""
+
+    value_type = message_type = edge_value_type = np.int64
+    aggregators = {"heard": "sum"}
+    hub = 0
+    chatter = 3
+
+    def initial_value(self):
+        return self.out_degree
+
+    def compute(self, messages):
+        state = self.value * 31 + 7 * len(messages) + int(self.aggregated("heard"))
+        for message in messages:
+            state += int(max(-5000, min(message, 5000)))
+        self.value = state % 1009
+        self.aggregate("heard", len(messages))
+        if self.superstep < 6:
+            self.speak(self.value % 5 - 2 if self.value % 7 else self.extreme())
+        if self.superstep >= 6 or self.value % 3:
+            self.vote_to_halt()
+
+    def extreme(self):
+        return 0
+
+    def speak(self, message):
+        way = (self.value // 35 + self.superstep) % (4 * self.chatter)
+        if way == 0 or self.superstep == 3:
+            self.send_to_neighbors(message)
+        if way == 1:
+            self.send_to_in_neighbors(message)
+            self.send_to_in_neighbors(message)
+        elif way == 2:
+            self.send(self.hub, message)
+        elif way == 3:
+            for place, edge in enumerate(self.edges):
+                edge.value += place + int(edge.weight)
+                self.send(edge.target, edge.value)
+            if len(self.in_edges):
+                self.send(self.in_edges[-1].source, message)
+
+
+class Summed(Gossip):
+    combiner = "sum"
+
+
+class FloatSummed(Summed):
+    message_type = np.float64
+
+    def extreme(self):
+        return -0.0
+
+
+class Least(Gossip):
+    combiner, message_type = "min", np.float32
+
+    def extreme(self):
+        return math.inf
+
+
+class Greatest(Gossip):
+    combiner = "max"
+
+    def extreme(self):
+        return -(2**63)
+
+
+class Xored(Gossip):
+    message_type = np.int16
+
+    def combiner(a, b):
+        return a ^ b
+
+
+class Churn(Gossip):
+    """Also changes the graph."""
+
+    missing_vertex = "drop"
+
+    def speak(self, message):
+        Gossip.speak(self, message)
+        if self.value % 11 == 0:
+            self.remove_vertex(self.id)
+        if self.value % 4 == 0:
+            self.add_vertex(self.hub)
+            self.add_edge(self.hub, self.id, self.value)
+        if self.value % 5 == 0 and self.out_degree:
+            other = self.edges[0].target
+            self.remove_edge(self.id, other)
+            self.add_vertex(other)
+            self.add_edge(other, self.id)
+
+
+class SummedChurn(Churn):
+    combiner = "sum"
+
+
+def in_mode(program, mode):
+    if mode != "untyped":
+        return program
+
+    class Untyped(program):
+        value_type = message_type = edge_value_type = None
+
+        def initial_value(self):
+            for edge in self.edges:
+                edge.value = 0
+            return self.out_degree
+
+        def compute(self, messages):
+            for edge in self.edges:
+                edge.value = edge.value or 0
+            program.compute(self, messages)
+
+    return Untyped
+
+
+# Each class meets every kind of id once, since each pair is compiled apart.
+CASES = [
+    (program, seed)
+    for number, program in enumerate([Gossip, Summed, FloatSummed, Least, Greatest, Xored])
+    for seed in range(number % 2, 24, 4 if number > 1 else 2)
+]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(("program", "seed"), [*CASES, (Least, 2), (Least, 3)])
+def test_messages(program, seed, mode):
+    graph, ids, edges, directed = random_graph(seed, large=seed > 5)
+    parameters = {"hub": ids[0], "chatter": 1 + seed % 3}
+    expected, _, supersteps = pregel(program, ids, arcs(edges, directed), **parameters)
+    result = bsp.run(in_mode(program, mode), graph, interpret=mode != "compiled", **parameters)
+    assert (result.to_dict(), result.supersteps) == (expected, supersteps)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("seed", [0, 2, 3, 8, 10, 11, 16, 18, 19, 24, 32])
+def test_mutations(seed, mode):
+    program = SummedChurn if seed % 4 == 2 or seed > 20 else Churn
+    graph, ids, edges, _ = random_graph(seed, large=seed > 3)
+    expected, left, supersteps = pregel(program, ids, edges, hub=ids[0])
+    result = bsp.run(in_mode(program, mode), graph, interpret=mode != "compiled", hub=ids[0])
+    assert (result.to_dict(), result.supersteps) == (expected, supersteps)
+    assert rows(result.graph.edges) == left
+
+
+@pytest.mark.parametrize("program", [Gossip, Summed])
+def test_in_small_pieces(program, small_pieces, monkeypatch):
+    monkeypatch.setattr("bsp.engine.vertex.compiled.runner.ROUND_MESSAGES", 5)
+    monkeypatch.setattr("bsp.engine.vertex.compiled.runner.OPENED_MESSAGES", 5)
+    monkeypatch.setattr("bsp.engine.vertex.interpreted.BATCH", 7)
+    monkeypatch.setattr("bsp.engine.vertex.interpreted.ROUND_SECONDS", 0)
+    graph, ids, edges, directed = random_graph(16, large=True)
+    expected = pregel(program, ids, arcs(edges, directed), hub=ids[0], chatter=1)[0]
+    for interpret in (False, True):
+        found = bsp.run(program, graph, interpret=interpret, hub=ids[0], chatter=1)
+        assert found.to_dict() == expected
+
+
+def test_mail_across_many_blocks_of_vertices():
+    graph = bsp.generate("social", 14)
+    compiled, interpreted = (
+        bsp.run(Gossip, graph, interpret=x, iterations=5) for x in (False, True)
+    )
+    assert compiled.gather().equals(interpreted.gather())
+    assert compiled.edges.gather().equals(interpreted.edges.gather())
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(("program", "seed"), [(Gossip, 16), (Summed, 19), (Xored, 9), (Churn, 19)])
+def test_going_on_from_a_state(program, seed, mode):
+    graph, ids, _, _ = random_graph(seed, large=True)
+
+    def run(**options):
+        declaration = Declaration(in_mode(program, mode), {"hub": ids[0]})
+        return loop.run(VertexProgram(declaration, None, mode != "compiled"), graph, **options)
+
+    states = []
+    whole = run(hooks=[lambda p, done, _: states.append((done, copy.deepcopy(p.state())))])
+    assert len(states) > 3
+    for resume in states:
+        again = run(resume=resume)
+        assert (rows(again), again.supersteps) == (rows(whole), whole.supersteps)
