@@ -1,7 +1,7 @@
 """Memory for messages whose number is not known beforehand."""
 
 cimport cython
-from libc.stdlib cimport calloc, free, malloc, realloc
+from libc.stdlib cimport free, realloc
 
 include "common.pxi"
 
@@ -9,15 +9,18 @@ cdef enum:
     BLOCK_BITS = 12  # of the vertices whose messages share pages
     BLOCK = 1 << BLOCK_BITS
     PAGE_BYTES = 16000
+    SLAB_BYTES = 1 << 24
 
-cdef struct page_t:  # then the recipients' low bits, then the messages
+cdef struct page_t:  # then records of a recipient's low bits and a message
     page_t *later
-    int64_t count
 
 cdef struct block_t:
-    page_t *first
-    page_t *last
+    uint64_t first  # the address of a page
+    uint64_t last
+    int64_t left  # room in the last page
     int64_t count
+
+BLOCK_TYPE = np.dtype("u8,u8,i8,i8")
 
 cdef struct log_t:
     uint8_t *entries
@@ -34,49 +37,63 @@ cdef class Mailbag:
     is read makes room for the mail that is sent.
     """
 
-    cdef block_t *blocks
-    cdef Py_ssize_t vertices, width, room
+    cdef block_t[::1] readable, arriving
+    cdef page_t *spare
+    cdef list slabs
+    cdef Py_ssize_t width, room
 
-    def __cinit__(self, Py_ssize_t vertices, Py_ssize_t width):
-        self.vertices, self.width, self.room = vertices, width, PAGE_BYTES // (width + 2) + 1
-        self.blocks = <block_t *>calloc((vertices >> BLOCK_BITS) + 1, sizeof(block_t))
-        if self.blocks == NULL:
-            raise MemoryError
+    def __init__(self, Py_ssize_t vertices, Py_ssize_t width):
+        self.width, self.room, self.slabs = width, PAGE_BYTES // (width + 2) + 1, []
+        self.readable, self.arriving = np.zeros((2, (vertices >> BLOCK_BITS) + 1), BLOCK_TYPE)
 
-    def __dealloc__(self):
-        cdef Py_ssize_t number
-        if self.blocks != NULL:
-            for number in range((self.vertices >> BLOCK_BITS) + 1):
-                empty(&self.blocks[number])
-        free(self.blocks)
+    cdef add_slab(self):
+        """From NumPy, which asks for huge pages."""
+        cdef Py_ssize_t i, size = (sizeof(page_t) + self.room * (self.width + 2) + 63) & -64
+        cdef Py_ssize_t pages = max(1, min(16 << min(len(self.slabs), 10), SLAB_BYTES // size))
+        cdef uint8_t[::1] slab = np.empty(pages * size, np.uint8)
+        self.slabs.append(slab)
+        for i in range(pages):
+            self.release(<page_t *>&slab[i * size])
 
-    cdef inline uint8_t *message(self, page_t *page, Py_ssize_t place) noexcept nogil:
-        return <uint8_t *>(page + 1) + 2 * self.room + place * self.width
+    cdef inline void release(self, page_t *page) noexcept nogil:
+        page.later, self.spare = self.spare, page
 
-    def add(self, const local_t[::1] recipients, const uint8_t[::1] messages):
-        """File the messages for own vertices, and pass over those for remote slots."""
+    def deliver(self):
+        """Make what was added readable. All earlier mail must have been opened."""
+        self.readable, self.arriving = self.arriving, self.readable
+
+    cdef inline uint8_t *record(self, page_t *page, Py_ssize_t place) noexcept nogil:
+        return <uint8_t *>(page + 1) + place * (self.width + 2)
+
+    def add(self, const local_t[::1] recipients, const uint8_t[::1] messages, uint8_t[::1] marked):
+        """File a message for each recipient, and mark the recipients if there are flags for it."""
         cdef Py_ssize_t i
         cdef block_t *block
         cdef page_t *page
+        cdef uint8_t *record
+        cdef uint16_t low
+        cdef bint marks = marked is not None
         for i in range(recipients.shape[0]):
-            if recipients[i] >= self.vertices:
-                continue
-            block = &self.blocks[recipients[i] >> BLOCK_BITS]
-            page = block.last
-            if unlikely(page == NULL or page.count == self.room):
-                page = <page_t *>malloc(sizeof(page_t) + self.room * (self.width + 2))
-                if page == NULL:
-                    raise MemoryError("no room for the messages: use a combiner, or more ranks")
-                page.later, page.count = NULL, 0
-                if block.last == NULL:
-                    block.first = page
+            block = &self.arriving[recipients[i] >> BLOCK_BITS]
+            if unlikely(block.left == 0):
+                if self.spare == NULL:
+                    self.add_slab()
+                page, self.spare = self.spare, self.spare.later
+                page.later = NULL
+                if block.last:
+                    (<page_t *>block.last).later = page
                 else:
-                    block.last.later = page
-                block.last = page
-            (<uint16_t *>(page + 1))[page.count] = recipients[i] & (BLOCK - 1)
-            copy(self.message(page, page.count), &messages[i * self.width], self.width)
-            page.count += 1
+                    block.first = <uint64_t>page
+                block.last, block.left = <uint64_t>page, self.room
+            record = self.record(<page_t *>block.last, self.room - block.left)
+            low = recipients[i] & (BLOCK - 1)
+            prefetch(record + 96)
+            memcpy(record, &low, 2)
+            copy(record + 2, &messages[i * self.width], self.width)
+            block.left -= 1
             block.count += 1
+            if marks:
+                marked[recipients[i]] = 1
 
     def open(self, const local_t[::1] readers, int64_t wanted, bint keep=False):
         """Return the messages of the first readers, about `wanted`, and where each one's start.
@@ -89,9 +106,11 @@ cdef class Mailbag:
         cdef int64_t cursors[BLOCK]
         cdef block_t *block
         cdef page_t *page
+        cdef page_t *done
+        cdef uint8_t *to
         cdef uint16_t low
         while n < readers.shape[0] and total < wanted:
-            total += self.blocks[readers[n] >> BLOCK_BITS].count
+            total += self.readable[readers[n] >> BLOCK_BITS].count
             n = block_end(readers, n)
         starts_array = np.zeros(n + 1, np.int64)
         result = np.empty(total * self.width, np.uint8)
@@ -99,26 +118,31 @@ cdef class Mailbag:
         cdef uint8_t[::1] out = result
         with nogil:
             while first < n:
-                block, stop = &self.blocks[readers[first] >> BLOCK_BITS], block_end(readers, first)
+                block = &self.readable[readers[first] >> BLOCK_BITS]
+                stop = block_end(readers, first)
                 for i in range(first, stop):
                     cursors[readers[i] & (BLOCK - 1)] = 0
-                page = block.first
+                page = <page_t *>block.first
                 while page != NULL:
-                    for i in range(page.count):
-                        cursors[(<uint16_t *>(page + 1))[i]] += 1
+                    for i in range(self.room - (0 if page.later else block.left)):
+                        cursors[low_bits(self.record(page, i))] += 1
                     page = page.later
                 for i in range(first, stop):
                     starts[i + 1] = starts[i] + cursors[readers[i] & (BLOCK - 1)]
                     cursors[readers[i] & (BLOCK - 1)] = starts[i]
-                page = block.first
+                page = <page_t *>block.first
                 while page != NULL:
-                    for i in range(page.count):
-                        low = (<uint16_t *>(page + 1))[i]
-                        copy(&out[cursors[low] * self.width], self.message(page, i), self.width)
+                    for i in range(self.room - (0 if page.later else block.left)):
+                        low = low_bits(self.record(page, i))
+                        to = &out[cursors[low] * self.width]
+                        prefetch(to + 64)
+                        copy(to, self.record(page, i) + 2, self.width)
                         cursors[low] += 1
-                    page = page.later
+                    page, done = page.later, page
+                    if not keep:
+                        self.release(done)
                 if not keep:
-                    empty(block)
+                    block[0] = block_t(0, 0, 0, 0)
                 first = stop
         return starts_array, result
 
@@ -130,12 +154,10 @@ cdef inline Py_ssize_t block_end(const local_t[::1] readers, Py_ssize_t at) noex
     return at
 
 
-cdef void empty(block_t *block) noexcept nogil:
-    while block.first != NULL:
-        block.last = block.first.later
-        free(block.first)
-        block.first = block.last
-    block.count = 0
+cdef inline uint16_t low_bits(const uint8_t *record) noexcept nogil:
+    cdef uint16_t low = 0
+    memcpy(&low, record, 2)
+    return low
 
 
 cdef int64_t grow(log_t *log) noexcept nogil:

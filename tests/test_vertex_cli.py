@@ -87,7 +87,8 @@ def test_refusals(bsp, tmp_path, text, options, message):
 def test_an_exception_ends_all_ranks(bsp, tmp_path, others):
     (tmp_path / "mine.py").write_text(
         "import bsp, time\nclass Mine(bsp.Vertex):\n  def compute(self, messages):\n"
-        f"    if self.id == 1 and self.superstep == 2: 1 / 0\n    if self.superstep == 2 and self.id == 4: {others}"
+        f"    if self.id == 1 and self.superstep == 2: 1 / 0\n"
+        f"    if self.superstep == 2 and self.id == 4: {others}"
     )
     done = bsp("run", "mine.py", "g.txt", "-o", "out.csv", "-n", 3)
     assert done.returncode == 1
@@ -118,7 +119,8 @@ def test_launch_shows_one_output_and_passes_arguments(bsp, tmp_path):
 @pytest.mark.parametrize(("ending", "status"), [("sys.exit(7)", 7), ("1 / 0", 1)])
 def test_launch_ends_all_when_one_rank_leaves(bsp, tmp_path, ending, status):
     (tmp_path / "work.py").write_text(
-        f"import sys, bsp\nfrom mpi4py import MPI\nif MPI.COMM_WORLD.rank == 1: {ending}\nbsp.read('g.txt')"
+        f"import sys, bsp\nfrom mpi4py import MPI\n"
+        f"if MPI.COMM_WORLD.rank == 1: {ending}\nbsp.read('g.txt')"
     )
     assert bsp("launch", "-n", 2, "work.py").returncode == status
 

@@ -33,7 +33,9 @@ class VertexResult(Result):
         if self._objects is None:
             table = self.gather()[:, : len(self.columns) - self._kept]
             return {row[0]: row[1:] if len(row) > 2 else row[1] for row in table.iter_rows()}
-        parts = self._graph.comm.exchange_objects([self._objects] * self._graph.comm.size)
+        ids, keys, values = self._objects
+        own = dict(zip(ids.to_list(keys), values.tolist(), strict=True))
+        parts = ids.comm.exchange_objects([own] * ids.comm.size)
         merged = {vertex: value for part in parts for vertex, value in part.items()}
         return {vertex: merged[vertex] for vertex in sorted(merged)}
 
@@ -66,7 +68,7 @@ def run(
             f"bsp.run takes a program and then a bsp.Graph, not {type(graph).__name__}"
         )
     is_own = isinstance(program, type) and hasattr(program, "iterations")
-    limits = {"iterations": None if is_own else parameters.pop("iterations", None)}
+    limits: dict[str, Any] = {"iterations": None if is_own else parameters.pop("iterations", None)}
     limits["max_iterations"] = max_iterations
     if isinstance(program, Program):
         if parameters or weight is not None:

@@ -7,6 +7,7 @@ import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import bsp
 from bsp.errors import InputError, unknown
@@ -37,7 +38,7 @@ def launch(script: str, arguments: list[str]) -> None:
         leave_together(2 if isinstance(error, InputError) else 1, text)
 
 
-def load_class(named: str) -> type:
+def load_class(named: str) -> Any:
     """Collective. The class in `FILE.py:CLASS`, or the only one that `FILE.py` defines."""
     file, _, name = (named, "", "") if named.endswith(".py") else named.rpartition(":")
     with communicator().together():

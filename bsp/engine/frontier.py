@@ -25,6 +25,11 @@ class SlotSet:
     def add(self, slots: Locals) -> None:
         self.count = messages.mark(slots, self.marked, self.listed, self.count)
 
+    def relist(self) -> None:
+        """Catch up with slots that were marked and not listed."""
+        members = np.flatnonzero(self.marked.view(bool))
+        self.listed[: len(members)], self.count = members, len(members)
+
     def drain(self) -> Locals:
         """Empty the set, and return the own vertices that were in it."""
         members, self.count = self.members, 0

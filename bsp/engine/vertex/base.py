@@ -3,6 +3,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, ClassVar, NoReturn
 
 UNSET: Any = object()
@@ -35,7 +36,7 @@ class Vertex:
     are any objects that pickle. Every other plain class attribute is a parameter.
     """
 
-    __slots__ = ("_index", "_run", "value")
+    __slots__ = ("_degree", "_id", "_index", "_run", "value")
 
     value_type: ClassVar[Any] = None
     message_type: ClassVar[Any] = None
@@ -66,17 +67,12 @@ class Vertex:
     def master(self) -> None:
         """Runs once before each superstep, also when all vertices have halted."""
 
-    @property
-    def id(self) -> Any:
-        return self._run.own_ids[self._index]
-
-    @property
-    def out_degree(self) -> int:
-        return self._run.degrees["out"][self._index]  # type: ignore[no-any-return]
+    id: Any = property(attrgetter("_id"))
+    out_degree: Any = property(attrgetter("_degree"))
 
     @property
     def in_degree(self) -> int:
-        return self._run.degrees["in"][self._index]  # type: ignore[no-any-return]
+        return self._run.in_degree(self._index)  # type: ignore[no-any-return]
 
     @property
     def edges(self) -> Sequence[Any]:
@@ -96,7 +92,10 @@ class Vertex:
     def send_to_neighbors(self, message: Any) -> None:
         """Send along each out-edge."""
         run = self._run
-        run.outward += self._index, message if type(message) is run.bare else run.seal(message)
+        if type(message) is not run.bare:
+            message = run.seal(message)
+        run.outward.append(self._index)
+        run.outward.append(message)
 
     def send_to_in_neighbors(self, message: Any) -> None:
         """Send against each in-edge."""
@@ -111,7 +110,7 @@ class Vertex:
 
     def aggregated(self, name: str) -> Any:
         """What the last superstep added up to, unless `master` has set it since."""
-        return self._run.aggregates.read(name)
+        return self._run.readings[name]
 
     def random(self) -> float:
         """From 0 up to 1. Depends only on `seed`, the id, the superstep and the calls before."""

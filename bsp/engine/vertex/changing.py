@@ -79,7 +79,9 @@ class Changing(Topology):
         """Collective. Take over what `tables` returned."""
         members, adds = tables["members"], self.declaration.uses & {"add_vertex", "add_edge"}
         self._may_lack = bool(adds) or self.declaration.missing == "create"
-        self._numbering, self._properties, self._defaults = Numbering(), {}, {}
+        self._numbering = Numbering()
+        self._properties: dict[str, pl.DataFrame] = {}
+        self._defaults: dict[str, Columns] = {}
         keys = members[KEY].to_numpy().copy()
         self._numbering.add(keys)
         self.count = len(keys)
@@ -113,7 +115,7 @@ class Changing(Topology):
         return ["out", "in"] if self.graph.schema.directed else ["out"]
 
     def _read(self, part: str, properties: pl.DataFrame, names: dict[str, str]) -> Columns:
-        """The columns that the program reads, and `_row`. What is added later gets a row of nulls."""
+        """The columns that the program reads, and `_row`. A last row of nulls is for additions."""
         self._properties[part] = table = pl.concat([properties, properties.clear(1)])
         read: Columns = {"_row": np.arange(table.height)} if table.width else {}
         for name, column in names.items():

@@ -33,11 +33,11 @@ Combine = Callable[[Any, Any], Any]
 
 # A NaN wins, so that the result does not depend on the order.
 def smaller(a: Any, b: Any) -> Any:
-    return b if b < a or b != b else a
+    return b if (b < a) | (b != b) else a
 
 
 def larger(a: Any, b: Any) -> Any:
-    return b if b > a or b != b else a
+    return b if (b > a) | (b != b) else a
 
 
 def total(a: Any, b: Any) -> Any:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from bsp.engine.vertex import kinds
+from bsp.engine.vertex.aggregates import Aggregates
 from bsp.engine.vertex.base import ADD_EDGE, UNSET, Vertex
 from bsp.engine.vertex.kinds import Scalar
-from bsp.engine.vertex.letters import Letters, objects
+from bsp.engine.vertex.letters import IMMUTABLE, Letters, objects
 from bsp.engine.vertex.runner import Parcels, Runner
 from bsp.kernels.ids import salt_for, uniform
 from bsp.kernels.types import Array, Locals
@@ -58,7 +59,7 @@ class Interpreted(Runner):
         members: dict[str, Any] = {"__slots__": ()}
         if direction == "out" and self.topology.edge_storage is not None:
             members["value"] = property(self._edge_value, self._set_edge_value)
-        return type("Edge", (namedtuple("Edge", fields),), members)  # type: ignore[misc]
+        return type("Edge", (namedtuple("Edge", fields),), members)
 
     def _edge_value(self, edge: Any) -> Any:
         if edge.entry_ not in self._opened_edges:
@@ -92,6 +93,11 @@ class Interpreted(Runner):
             entries,
         )
         return tuple(map(tuple.__new__, itertools.repeat(self._edge_class[direction]), fields))
+
+    def in_degree(self, place: int) -> int:
+        if (edges := self.topology.edges.get("in")) is None:
+            raise AttributeError(UNSEEN.format("self.in_degree"))
+        return int(edges.stops[self._batch[place]] - edges.starts[self._batch[place]])
 
     def random(self, place: int) -> float:
         draw = self._draws[place] = self._draws.get(place, -1) + 1
@@ -131,6 +137,8 @@ class Interpreted(Runner):
     def _start(self, superstep: int, stream: int) -> None:
         vertex_class = type(self.vertex)
         vertex_class.superstep, vertex_class.num_vertices = superstep, self.topology.num_vertices
+        self.readings = _Readings(self.aggregates)
+        vertex_class.aggregated = self.readings.__getitem__  # saves a call
         self._salt = salt_for(self.declaration.parameters["seed"], stream)
         if not self.topology.views and self.ids.flavor == "string":
             self.ids.learn(np.concatenate([self.topology.keys[:0], *self.topology.new_keys]))
@@ -139,12 +147,6 @@ class Interpreted(Runner):
         """Set up a batch, and return its values."""
         topology, kind = self.topology, self.declaration.value
         self._batch, self.own_ids = batch, self.ids.to_list(topology.keys[batch])
-        self.degrees = _Degrees(
-            {
-                d: (edges.stops[batch] - edges.starts[batch]).tolist()
-                for d, edges in topology.edges.items()
-            }
-        )
         names = self.declaration.vertex_properties
         self._properties = {name: topology.columns[name][batch].tolist() for name in names}
         self._draws: dict[int, int] = {}
@@ -158,18 +160,22 @@ class Interpreted(Runner):
         return values
 
     def _call_each(self, batch: Locals, method: Any, arguments: Iterable[Any]) -> None:
-        vertex, values, kind = self.vertex, self._open(batch), self.declaration.value
+        vertex, kind, edges = self.vertex, self.declaration.value, self.topology.edges["out"]
+        degrees = (edges.stops[batch] - edges.starts[batch]).tolist()
+        rows = zip(itertools.count(), self._open(batch), self.own_ids, degrees, arguments)
+        values: list[Any] = []
         stray = vars(vertex)
-        with self.failure.guard("", lambda: int(self.topology.keys[batch[vertex._index]])):
-            for vertex._index, vertex._held in enumerate(values):
-                values[vertex._index] = None
-                method(next(arguments))  # type: ignore[call-overload]
-                values[vertex._index] = vertex._held
+        with self.failure.guard(
+            "", lambda: int(self.topology.keys[batch[len(values) % len(batch)]])
+        ):
+            for vertex._index, vertex._held, vertex._id, vertex._degree, argument in rows:
+                method(argument)
                 if stray:
                     raise AttributeError(
                         f"self.{next(iter(stray))} cannot be assigned: a vertex keeps only "
                         "self.value from one superstep to the next"
                     )
+                values.append(vertex._held)
             if kind is not None and not isinstance(kind, Scalar):
                 values = [kind.plain(value, self.ids) for value in values]
             self.topology.columns["value"][batch] = objects(values)
@@ -236,9 +242,17 @@ class Interpreted(Runner):
         return self.letters.waiting()
 
 
-class _Degrees(dict[str, list[int]]):
-    def __missing__(self, _: str) -> list[int]:
-        raise AttributeError(UNSEEN.format("self.in_degree"))
+class _Readings(dict[str, Any]):
+    """One superstep's aggregates. A record or an array is made anew for each reader."""
+
+    def __init__(self, aggregates: Aggregates) -> None:
+        self.aggregates = aggregates
+
+    def __missing__(self, name: str) -> Any:
+        value = self.aggregates.read(name)
+        if type(value) in IMMUTABLE:
+            self[name] = value
+        return value
 
 
 def _batches(vertices: Locals) -> Iterator[Locals]:

@@ -49,8 +49,9 @@ class Scalar:
                 return float(number)
             if fits and not LARGEST_FLOAT32 < abs(number) < math.inf:
                 return float(np.float32(number))
-        elif isinstance(number, int) or (abs(number) <= EXACT_FLOATS and number == int(number)):
-            if self.bounds[0] <= number <= self.bounds[1]:
+        elif self.bounds[0] <= number <= self.bounds[1]:
+            is_exact = abs(number) <= EXACT_FLOATS and number == int(number)
+            if is_exact or isinstance(number, int):
                 return bool(number) if self.dtype.kind == "b" else int(number)
         raise OverflowError(f"{value!r} does not fit {self}")
 
@@ -65,7 +66,7 @@ class Scalar:
         return ids.to_keys(plains) if self.is_id else np.array(plains, self.dtype)
 
     def unpack(self, array: Array, ids: Ids) -> list[Any]:
-        return self.series(array, ids).to_list() if self.is_id else array.tolist()  # type: ignore[no-any-return]
+        return self.series(array, ids).to_list() if self.is_id else array.tolist()
 
     def series(self, array: Array, ids: Ids) -> pl.Series:
         array = np.ascontiguousarray(array)

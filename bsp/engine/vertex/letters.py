@@ -4,7 +4,7 @@ any other objects are routed in arrays and combined when they are read."""
 import functools
 import pickle
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from bsp.engine.vertex import kinds
 from bsp.engine.vertex.declaration import Declaration
 from bsp.engine.vertex.ids import Ids
-from bsp.engine.vertex.mail import SMALL, CombinedMail
+from bsp.engine.vertex.mail import SMALL, CombinedMail, Spread
 from bsp.engine.vertex.runner import Parcels
 from bsp.engine.vertex.topology import Topology
 from bsp.kernels import arrays
@@ -37,13 +37,13 @@ class Letters:
     def __init__(self, declaration: Declaration, topology: Topology, ids: Ids) -> None:
         self.topology, self.ids, self.kind = topology, ids, declaration.message
         self.combiner = declaration.combiner
-        self.kernel = self.combiner and self.combiner.kernel
+        self.kernel = self.combiner.kernel if self.combiner else None
         self.bare = float if self.kind in (None, kinds.FLOAT) else None  # needs no sealing
         self._targets: list[Any] = []
         self._sent: dict[str, list[tuple[Locals, Array]]] = {way: [] for way in WAYS}
         self._forms: set[str] = set()
         self._boxes: dict[np.dtype[Any], CombinedMail] = {}
-        self._spreads: list[tuple[str, Array, Locals, int]] = []
+        self._spreads: list[Spread] = []
         self._box: CombinedMail | None = None
         self._arrived = self._readable = arrays.positions(0), objects([])
         self._flags = np.zeros(0, bool)
@@ -77,7 +77,9 @@ class Letters:
                 return mail
             return map(tuple.__mul__, mail, flags.tolist())
         recipients, messages = self._readable
-        starts = np.searchsorted(recipients, np.r_[batch, batch[-1] + 1])
+        if not len(recipients):
+            return repeat(())
+        starts = np.searchsorted(recipients, np.append(batch, batch[-1] + 1))
         items = messages[starts[0] : starts[-1]].tolist()
         runs = (
             tuple(map(self._opened, items[a:b])) for a, b in pairwise((starts - starts[0]).tolist())
@@ -128,7 +130,7 @@ class Letters:
             if way == "direct":
                 parts.append((self.ids.to_keys(self._targets), senders, messages))
                 continue
-            if dtype != object and topology.views:
+            if dtype.kind != "O" and topology.views:
                 spread = self._spread(way, senders, messages, total)
                 senders, messages = senders[~spread], messages[~spread]
             entries, places = topology.edges[way].entries(senders)
@@ -171,7 +173,6 @@ class Letters:
 
             def absorb(slots: Locals, messages: Array) -> None:
                 assert self.kernel is not None
-                box.pending[slots[box.reached.marked[slots] == 0]] = box.nothing
                 combine(messages, slots, self.kernel, box.pending)
                 box.reached.add(slots)
 

@@ -15,6 +15,8 @@ from bsp.kernels.types import Array, Locals
 # Whole numbers above 0 and under this add up to neither nothing nor an overflow.
 SMALL = 2**31
 
+Spread = tuple[str, Array, Locals | None, int]
+
 
 class CombinedMail:
     """Mail comes two ways. A *post* merges one message into `pending` and marks its slot as
@@ -32,13 +34,17 @@ class CombinedMail:
     ) -> None:
         self.topology, self.kernel, self.absorb = topology, kernel, absorb
         self.capacity = len(topology.columns["_awake"])
-        self.pending = np.empty(len(topology.keys), dtype)
+        self.nothing = (
+            np.zeros(1, dtype) if kernel is None else np.array([nothing(kernel, dtype)], dtype)
+        )
+        # With a kernel's combiner, a slot that is not reached holds nothing.
+        self.pending = (
+            self.nothing.repeat(len(topology.keys))
+            if kernel is not None
+            else np.empty(len(topology.keys), dtype)
+        )
         self.reached = SlotSet(len(topology.keys), self.capacity)
         self.inbox = self._posted = np.empty(self.capacity, dtype)
-        self.nothing = np.array(
-            [0 if kernel is None else nothing(kernel, dtype)],
-            dtype if kernel is not None else np.int64,
-        )
         self.recipients: Locals | None = arrays.positions(0)  # None: all whose inbox is something
         self._spreaders: dict[str, Spreader] = {}
 
@@ -49,17 +55,12 @@ class CombinedMail:
             self._spreaders[direction] = Spreader(view, self.pending.dtype, self.kernel)
         return self._spreaders[direction]
 
-    def deliver(self, has_posts: bool, spreads: list[tuple[str, Array, Locals, int]]) -> None:
+    def deliver(self, has_posts: bool, spreads: list[Spread]) -> None:
         """Collective. `has_posts` says whether any rank posted to a remote slot.
 
-        A spread is a direction, the outbox, its senders, and how many all ranks have.
+        A spread is a direction, the outbox, its senders if known, and how many all ranks have.
         """
-        results = [
-            self.spreader(direction).spread(
-                outbox, None if PUSH_COST * total > self.topology.num_vertices else senders
-            )
-            for direction, outbox, senders, total in spreads
-        ]
+        results = [self._spread(*spread) for spread in spreads]
         if has_posts and self.topology.views:
             plan = self.topology.views["out"].plan
             self.absorb(*plan.to_owners(self.reached.members, self.pending))
@@ -68,12 +69,28 @@ class CombinedMail:
             return
         for self.inbox, self.recipients in results:
             self.absorb(*self.waiting())
+        slots = self.reached.members
         self.inbox, self.recipients = self._posted, self.reached.drain()
         arrays.put(arrays.take(self.pending, self.recipients), self.recipients, self.inbox)
+        if self.kernel is not None:
+            is_much = 8 * len(slots) > len(self.pending)
+            self.pending[slice(None) if is_much else slots] = self.nothing
+
+    def _spread(
+        self, direction: str, outbox: Array, senders: Locals | None, total: int
+    ) -> tuple[Array, Locals | None]:
+        if PUSH_COST * total > self.topology.num_vertices:
+            senders = None
+        elif senders is None:
+            senders = arrays.where(self._is_something(outbox))
+        return self.spreader(direction).spread(outbox, senders)
+
+    def _is_something(self, values: Array) -> Array:
+        return arrays.bits(values) != arrays.bits(self.nothing)[0]  # type: ignore[no-any-return]
 
     def has_mail(self) -> Array:
         """Flags for the own vertices, after a delivery that lists no recipients."""
-        return arrays.bits(self.inbox) != arrays.bits(self.nothing)[0]  # type: ignore[no-any-return]
+        return self._is_something(self.inbox)
 
     def waiting(self) -> tuple[Locals, Array]:
         """The recipients of the last delivery, and their mail."""

@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -130,12 +129,10 @@ class VertexProgram(Program):
         elif recipients is None:
             self.frontier = arrays.where(flags | self.runner.has_mail())
         else:
-            self.frontier = (
-                np.concatenate([awake, recipients[~flags[recipients]]])
-                if len(awake)
-                else recipients.copy()
-            )
-            self.frontier.sort()
+            woken = recipients[~arrays.take(flags, recipients)] if len(awake) else recipients
+            self.frontier = np.concatenate([awake, woken])
+            if (self.frontier[1:] < self.frontier[:-1]).any():
+                self.frontier.sort()
 
     def _open(self, superstep: int) -> int:
         """Run the master before a superstep, and return how many vertices will compute in it."""
@@ -214,11 +211,10 @@ class VertexProgram(Program):
 
     def output(self) -> Output:
         topology, living = self.topology, self.topology.living()
+        living = slice(topology.count) if len(living) == topology.count else living  # type: ignore[assignment]
         keys, held = topology.keys[living], topology.columns["value"][living]
         columns = values.result_columns(held, self.declaration.value, self.ids, keys)
-        self.objects: dict[Any, Any] | None = None
-        if not self.declaration.is_typed:
-            self.objects = dict(zip(self.ids.to_list(keys), held.tolist(), strict=True))
+        self.objects = None if self.declaration.is_typed else (self.ids, keys, held)
         if not isinstance(topology, Changing):
             return Output(columns, graph=self.graph)
         self.graph = graph = topology.to_graph(self.ids)

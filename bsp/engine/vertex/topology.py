@@ -202,9 +202,9 @@ class Fixed(Topology):
         if self.whole is self.graph.stored:
             return column
         if column.dtype.is_numeric() and not self.comm.total(column.has_nulls()):
-            wide = {pl.Int64: pl.Int64, pl.UInt64: pl.UInt64}.get(type(column.dtype))
-            wide = wide or (pl.Int64 if column.dtype.is_integer() else pl.Float64)
-            return pl.Series(self.whole.arrange(column.cast(wide).to_numpy()))
+            wide: Any = pl.Int64 if column.dtype.is_integer() else pl.Float64
+            column = column if column.dtype == pl.UInt64 else column.cast(wide)
+            return pl.Series(self.whole.arrange(column.to_numpy()))
         values, codes = Dictionary.build(self.comm, column)
         return values.decode(self.whole.arrange(codes)).alias(column.name)
 

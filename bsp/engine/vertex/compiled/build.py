@@ -193,7 +193,8 @@ class Build:
             numba.typeof(value)
         except ValueError:
             raise refusal(
-                f"self.{name} is a {type(value).__name__}: make it a number, a string, a tuple or an array"
+                f"self.{name} is a {type(value).__name__}: "
+                "make it a number, a string, a tuple or an array"
             ) from None
         return copy.copy(value)
 

@@ -85,7 +85,7 @@ class Shape:
             if self.kernel is not None and method in declaration.uses and not declaration.mutates
         ]
         self.logs = {
-            "posts": record(slot=LOCAL, message=self.message),
+            **dict.fromkeys(["posts", "forwards"], record(slot=LOCAL, message=self.message)),
             "parcels": record(target=ID, sender=ID, message=self.message),
             "requests": record(
                 **{"op": INT, "by": ID, "source": ID, "target": ID, "weight": FLOAT, "given": BOOL},
@@ -96,9 +96,11 @@ class Shape:
         self.frame = record(
             **dict.fromkeys(["task", "place", "stop", "vertex", "hint", "draws", "salt"], INT),
             **dict.fromkeys(["superstep", "num_vertices", "uniform", "grow", "round"], INT),
-            **dict.fromkeys(["awake_count", "reached_count", "nothing_bits"], INT),
-            **dict.fromkeys(["halts", "is_dense"], BOOL),
-            **dict.fromkeys(["frontier", "awake", "reached", "progress"], Pointer(LOCAL)),
+            **dict.fromkeys(
+                ["first", "own_count", "awake_count", "reached_count", "nothing_bits"], INT
+            ),
+            **dict.fromkeys(["halts", "is_dense", "is_sparse", "is_range"], BOOL),
+            **dict.fromkeys(["frontier", "reached", "progress"], Pointer(LOCAL)),
             **dict.fromkeys(["has_mail", "marked"], Pointer(FLAG)),
             **dict.fromkeys(["inbox_starts", "inbox_bits"], Pointer(INT)),
             **dict.fromkeys(["inbox", "pending", "arrived"], Pointer(self.mail)),

@@ -142,7 +142,8 @@ class Memory(Emitter):
         if isinstance(stored, Name) or isinstance(given, Name):
             if not (isinstance(stored, Name) and isinstance(given, (Name, *TEXTS))):
                 raise refusal(
-                    f"{types.unliteral(given)} does not fit {kind}. This graph's ids are strings, which only bsp.Id holds"
+                    f"{types.unliteral(given)} does not fit {kind}. "
+                    "This graph's ids are strings, which only bsp.Id holds"
                 )
             return context.cast(builder, value, given, stored)
         if not (isinstance(given, (*WHOLE, Unsigned)) or (is_float and not kind.is_id)):
@@ -204,7 +205,7 @@ def _vertex_place(owner: Cursor, name: str) -> Place | None:
         )
     path = (name,) if name in ("superstep", "num_vertices") else ("parameters", name)
     kind = _kind(shape.frame, *path)
-    return kind and Place(kind, False, lambda m, frame: m.field(frame, shape.frame, *path)[1])  # type: ignore[no-any-return]
+    return kind and Place(kind, False, lambda m, frame: m.field(frame, shape.frame, *path)[1])
 
 
 def _edge_place(owner: Edge, name: str) -> Place | None:

@@ -174,9 +174,12 @@ def _read(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 
 
 @intrinsic
-def span(_: Any, column: Any, start: Any, stop: Any) -> Any:
-    result = Span(column.build, column.detail)
-    return result(column, types.int64, types.int64), lambda _, b, __, args: _struct(b, *args)
+def span(_: Any, column: Any, start: Any, length: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        base = Memory(column.build, context, builder).at(args[0], column.detail, args[1])
+        return _struct(builder, base, I64(0), args[2])
+
+    return Span(column.build, column.detail)(column, types.int64, types.int64), emit
 
 
 @intrinsic(prefer_literal=True)

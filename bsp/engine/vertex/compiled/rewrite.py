@@ -17,7 +17,7 @@ RANDOM = ("random", "numpy.random")
 
 
 def compile_callees(function: Any, jit: Callable[[FunctionType], Any]) -> None:
-    """Replace each Python function that is named, also in a module or a class, by a compiled one."""
+    """Compile each Python function that is named, also by way of a module or a class."""
     known: dict[str, Any] = {}
     builtins: dict[str, Any] = {}
     for label in ir_utils.find_topo_order(function.blocks):
@@ -49,7 +49,7 @@ def compile_callees(function: Any, jit: Callable[[FunctionType], Any]) -> None:
                 step.value = ir.Global(value.attr, thing, step.loc)
 
 
-def _use_twin(naming: Any, call: Any, jit: Callable[[FunctionType], Any]) -> None:
+def _use_twin(naming: Any, call: Any, jit: Callable[[Any], Any]) -> None:
     if naming is not None and isinstance(naming.value, ir.Global | ir.FreeVar):
         shape = naming.value.value, len(call.args), *(name for name, _ in call.kws)
         if twin := TWINS.get(shape):

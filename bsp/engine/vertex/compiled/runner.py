@@ -16,8 +16,9 @@ from bsp.kernels.mailbag import GROW_ADDRESS, Log, Mailbag
 from bsp.kernels.types import Array, Locals
 
 SIDES = {"out": "outward", "in": "inward"}
-ROUND_MESSAGES = 1 << 18  # that a rank holds before they are sent on
+ROUND_MESSAGES = 1 << 20  # that a rank holds before they are sent on
 OPENED_MESSAGES = 1 << 16  # that are sorted for their recipients at once
+SPARSE_SHARE = 64  # with a frontier of under one vertex in so many, senders and slots are listed
 LONGEST_NAME = 1000  # of a string in the code that is taken for a possible id
 
 
@@ -52,6 +53,7 @@ class Compiled(Runner):
         for name in self.frame["parameters"].dtype.names:
             self.frame["parameters"][name] = declaration.parameters[name]
         self._version, self._capacity, self._traffic = -1, -1, [0] * 5
+        self._is_sparse = True
         self._bind()
         for direction in shape.spreads:
             self.mail.spreader(direction)
@@ -79,10 +81,10 @@ class Compiled(Runner):
 
     def _make_room(self, capacity: int) -> None:
         shape = self.shape
-        self.awake, self.flags = np.empty(capacity + 1, np.uint32), np.zeros(capacity, np.uint8)
-        self._point(awake=self.awake, has_mail=self.flags)
+        self.flags, self.frame["own_count"] = np.zeros(capacity, np.uint8), capacity
+        self._point(has_mail=self.flags)
         if shape.is_listed:
-            self.readable, self.arriving = self._bag(), self._bag()
+            self.bag = Mailbag(capacity, shape.mail.dtype.itemsize)
             self.reached = SlotSet(capacity, capacity)
             return
         self.mail = mail = CombinedMail(self.topology, shape.mail.dtype, shape.kernel, self._absorb)
@@ -99,16 +101,15 @@ class Compiled(Runner):
             self._point(side, outbox=self.outboxes[direction], senders=self.senders[direction])
             side["said"] = mail.nothing[0]
 
-    def _bag(self) -> Mailbag:
-        return Mailbag(self._capacity, self.shape.mail.dtype.itemsize)
-
     def _call(self, task: int, vertices: Locals, doing: str = "") -> int:
         """Return how many of the vertices are done."""
         frame = self.frame
         if self.failure.error is not None or not len(vertices):
             return len(vertices)
         frame["task"], frame["place"], frame["stop"] = task, 0, len(vertices)
-        frame["frontier"] = _address(vertices)
+        frame["frontier"], frame["first"] = _address(vertices), vertices[0]
+        frame["is_range"] = task == COMPUTE and vertices[-1] - vertices[0] == len(vertices) - 1
+        frame["is_sparse"] = task != COMPUTE or self._is_sparse
         if not self.shape.is_listed:
             frame["reached_count"] = self.mail.reached.count
         with self.failure.guard(doing, lambda: int(self.topology.keys[self.progress[0]])):
@@ -141,30 +142,32 @@ class Compiled(Runner):
 
     def begin(self, frontier: Locals, superstep: int) -> None:
         self._start(superstep, superstep)
-        self._left, self._opened = frontier, 0
+        self._frontier, self._left, self._opened = frontier, frontier, 0
+        was_sparse, self._is_sparse = self._is_sparse, SPARSE_SHARE * len(frontier) < self._capacity
         self.frame["awake_count"] = 0
         for direction in self.shape.spreads:
             side = self.frame[SIDES[direction]]
             if len(frontier) < self.topology.count:  # else every entry is written anew
-                self.outboxes[direction][self.senders[direction][: side["count"]]] = (
-                    self.mail.nothing
-                )
+                stale = self.senders[direction][: side["count"]] if was_sparse else slice(None)
+                self.outboxes[direction][stale] = self.mail.nothing
             side["count"] = 0
 
     def advance(self) -> list[int]:
         if self.shape.is_listed:
             self._advance_listed()
-        else:
+        elif len(self._left):
             self._left = self._left[self._call(COMPUTE, self._left) :]
+            if not (self._is_sparse or len(self._left)):
+                self.mail.reached.relist()
         logs, spreads = self.logs, self.shape.spreads
-        posts = len(logs["posts"]) if self.shape.is_listed else self.mail.reached.count
+        posts = len(logs["forwards"]) if self.shape.is_listed else self.mail.reached.count
         senders = [int(self.frame[SIDES[direction]]["count"]) for direction in spreads]
         return [len(self._left) > 0, len(logs["parcels"]), posts, *senders]
 
     def _advance_listed(self) -> None:
         while len(self._left):
             if not self._opened:
-                self._starts, self._inbox = self.readable.open(self._left, OPENED_MESSAGES)
+                self._starts, self._inbox = self.bag.open(self._left, OPENED_MESSAGES)
                 self._opened = len(self._starts) - 1
             self._point(inbox=self._inbox, inbox_starts=self._starts[-1 - self._opened :])
             done = self._call(COMPUTE, self._left[: self._opened])
@@ -174,11 +177,11 @@ class Compiled(Runner):
 
     def parcels(self, traffic: list[int], is_last: bool) -> Parcels | None:
         self._traffic = parcels, posts, *_ = traffic
+        if len(self.logs["posts"]):
+            self.receive(*self.logs["posts"].take().values())
         if posts and self.shape.is_listed:
-            slots, messages = self.logs["posts"].take().values()
-            self.arriving.add(slots, messages.view(np.uint8))
-            self.reached.add(slots[slots < self._capacity])
-            self.receive(*self.topology.views["out"].plan.forward(slots, messages))
+            plan = self.topology.views["out"].plan
+            self.receive(*plan.forward(*self.logs["forwards"].take().values()))
         if not parcels or (self.declaration.mutates and not is_last):
             return None
         return Parcels(*self.logs["parcels"].take().values())
@@ -188,19 +191,23 @@ class Compiled(Runner):
 
     def receive(self, vertices: Locals, messages: Array) -> None:
         self._bind()
-        if self.shape.is_listed:
-            self.arriving.add(vertices, messages.view(np.uint8))
+        if not self.shape.is_listed:
+            self._absorb(vertices, messages)
+        elif self._is_sparse:
+            self.bag.add(vertices, messages.view(np.uint8), None)
             self.reached.add(vertices)
         else:
-            self._absorb(vertices, messages)
+            self.bag.add(vertices, messages.view(np.uint8), self.reached.marked)
 
     def deliver(self) -> Locals | None:
         if self.shape.is_listed:
-            self.readable, self.arriving = self.arriving, self.readable
+            self.bag.deliver()
+            if not self._is_sparse:
+                self.reached.relist()
             return self.reached.drain()
         (_, posts, *totals), self._traffic, mail = self._traffic, [0] * 5, self.mail
         spreads = [
-            (d, self.outboxes[d], self.senders[d][: self.frame[SIDES[d]]["count"]], total)
+            (d, self.outboxes[d], self._listed_senders(d), total)
             for d, total in zip(self.shape.spreads, totals, strict=False)
             if total
         ]
@@ -211,12 +218,18 @@ class Compiled(Runner):
             arrays.put(np.ones(len(mail.recipients), np.uint8), mail.recipients, self.flags)
         return mail.recipients
 
+    def _listed_senders(self, direction: str) -> Locals | None:
+        count = self.frame[SIDES[direction]]["count"]
+        return self.senders[direction][:count] if self._is_sparse else None
+
     def has_mail(self) -> Array:
         return self.mail.has_mail()
 
     def still_awake(self) -> Locals:
-        # The next superstep writes this list while it reads it, but never ahead of itself.
-        return self.awake[: self.frame["awake_count"]]
+        frontier, count = self._frontier, self.frame["awake_count"]
+        if count in (0, len(frontier)):
+            return frontier[:count]
+        return frontier[arrays.take(self.topology.columns["_awake"], frontier)]
 
     def contributions(self) -> list[dict[str, Any]]:
         mine = self._memory["aggregates"]
@@ -233,5 +246,5 @@ class Compiled(Runner):
     def waiting(self, frontier: Locals) -> tuple[Locals, Array]:
         if not self.shape.is_listed:
             return self.mail.waiting()
-        starts, messages = self.readable.open(frontier, 2**62, keep=True)
+        starts, messages = self.bag.open(frontier, 2**62, keep=True)
         return frontier.repeat(np.diff(starts)), messages.view(self.shape.mail.dtype)

@@ -33,37 +33,43 @@ def entry_point(shape: Shape, cursor: Any, post: Any) -> Any:
     def initialize(self: Any) -> None:
         self.value = self.initial_value()
 
-    def close(side: Any, vertex: int, nothing: Any) -> None:
-        side.outbox[vertex], side.senders[side.count] = side.said, vertex
+    def close(run: Any, side: Any) -> None:
+        side.outbox[run.vertex] = side.said
+        if run.is_sparse:
+            side.senders[side.count] = run.vertex
         side.count += side.speaks
-        side.said, side.speaks = nothing, False
+        side.said, side.speaks = run.nothing, False
 
     def entry(address: int) -> None:
         self = enter(address)
         run = self._run
         place = run.place
         while run.task == COMPUTE and place < run.stop:
-            vertex = run.vertex = run.progress[0] = run.frontier[place]
+            vertex = run.first + place if run.is_range else run.frontier[place]
+            run.vertex = run.progress[0] = vertex
             run.draws, run.halts = 0, False
+            first, count = vertex, 0
             if is_listed:
-                first, last = run.inbox_starts[place], run.inbox_starts[place + 1]
-            else:
-                first = last = vertex
+                first = run.inbox_starts[place]
+                count = run.inbox_starts[place + 1] - first
             if is_combined:
                 if has_kernel and run.is_dense:
-                    last += run.inbox_bits[vertex] != run.nothing_bits
+                    count = int(run.inbox_bits[vertex] != run.nothing_bits)
                 else:
-                    last += run.has_mail[vertex]
+                    count = run.has_mail[vertex] & 1
                     run.has_mail[vertex] = 0
-            self.compute(span(run.inbox, first, last))
-            run.vertices._awake[vertex], run.awake[run.awake_count] = not run.halts, vertex
+            self.compute(span(run.inbox, first, count))
+            run.vertices._awake[vertex] = not run.halts
             run.awake_count += not run.halts
             if spreads_out:
-                close(run.outward, vertex, run.nothing)
+                close(run, run.outward)
             if spreads_in:
-                close(run.inward, vertex, run.nothing)
+                close(run, run.inward)
             place += 1
-            if has_logs and size_of(run.posts) + size_of(run.parcels) > run.round:
+            if (
+                has_logs
+                and size_of(run.posts) + size_of(run.forwards) + size_of(run.parcels) > run.round
+            ):
                 break
         while run.task != COMPUTE and place < run.stop:
             run.vertex = run.progress[0] = run.frontier[place]
@@ -90,19 +96,18 @@ def sending(shape: Shape) -> dict[str, Any]:
     def post(self: Any, slot: int, message: Any) -> None:
         run = self._run
         if is_listed:
-            entry = append(run.posts, run.grow)
+            entry = append(run.posts if slot < run.own_count else run.forwards, run.grow)
             entry.slot, entry.message = slot, message
             return
-        is_marked = run.marked[slot]
-        if has_kernel:  # without a branch, which would be a coin toss
-            held = run.pending[slot]
-            run.pending[slot] = combine(held if is_marked else run.nothing, message)
-        elif is_marked:
+        if has_kernel or run.marked[slot]:
             run.pending[slot] = combine(run.pending[slot], message)
         else:
             run.pending[slot] = message
-        run.marked[slot], run.reached[run.reached_count] = 1, slot
-        run.reached_count += 1 - is_marked
+        # A store whose address waits for a load holds up all later loads, so only few are listed.
+        if run.is_sparse:
+            run.reached[run.reached_count] = slot
+            run.reached_count += 1 - run.marked[slot]
+        run.marked[slot] = 1
 
     def mail(self: Any, target: Any) -> None:
         entry = append(self._run.parcels, self._run.grow)
@@ -210,7 +215,7 @@ def add_edge(self: Any, source: Any, target: Any, weight: float = 1.0, value: An
 
 
 METHODS: dict[str, Any] = {
-    method.__name__: method  # type: ignore[attr-defined]
+    method.__name__: method
     for method in (
         *(initial_value, vote_to_halt, random),
         *(remove_edge, remove_vertex, add_vertex, add_edge),

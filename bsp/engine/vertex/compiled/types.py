@@ -177,8 +177,8 @@ def _struct_model(numba_type: Any, **members: Any) -> None:
 
 for _type in (Unsigned, Name):
     _word_model(_type, types.int64)
-for _type in (Cursor, Ref, Column, LogRef, Method):
-    _word_model(_type, ADDRESS)
+for _pointer in (Cursor, Ref, Column, LogRef, Method):
+    _word_model(_pointer, ADDRESS)
 _struct_model(Edge, base=ADDRESS, entry=types.int64)
 _struct_model(Span, base=ADDRESS, start=types.int64, stop=types.int64)
 _struct_model(
