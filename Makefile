@@ -11,7 +11,7 @@ endif
 SOURCES := pyproject.toml setup.py $(wildcard kernels/*.pyx kernels/*.pxi)
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: build demo test test-install lint bench clean
+.PHONY: build demo test test-install test-kills test-slurm lint bench clean
 
 build: $(VENV)/.built $(VENV)/.mpi-$(MPI)
 
@@ -41,6 +41,14 @@ test: build $(VENV)/.extra-test
 
 test-install: build $(VENV)/.extra-test
 	$(BIN)/python -m pytest tests/install
+
+test-kills: build $(VENV)/.extra-test
+	BSP_KILL_TRIALS=200 $(BIN)/python -m pytest tests/test_kills.py
+
+# Needs root, and Debian's slurm-wlm, munge and iproute2. The cluster has a network of its own.
+test-slurm: build $(VENV)/.extra-test
+	unshare --net sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && exec "$$@"' sh \
+	  $(BIN)/python -m pytest tests/slurm $(ARGS)
 
 # mypy and import-linter do not follow setup.py's mapping of folders, so they get a copy.
 lint: build $(VENV)/.extra-lint

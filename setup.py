@@ -6,7 +6,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
-MAPPED = ["algorithms", "kernels", "partition"]
+MAPPED = ["algorithms", "kernels", "partition", "slurm"]
 CHECKED = os.environ.get("BSP_BOUNDSCHECK") == "1"
 
 kernels = [
@@ -22,7 +22,7 @@ kernels = [
 setup(
     packages=find_packages(include=["bsp", "bsp.*"]) + [f"bsp.{name}" for name in MAPPED],
     package_dir={"bsp": "bsp"} | {f"bsp.{name}": name for name in MAPPED},
-    package_data={"bsp": ["py.typed"], "bsp.kernels": ["*.pyi"]},
+    package_data={"bsp": ["py.typed"], "bsp.kernels": ["*.pyi"], "bsp.slurm": ["*.sbatch"]},
     include_package_data=False,
     options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(

@@ -8,11 +8,12 @@ Stops: when no distance improves, or when the parents form a cycle, which is a n
 """
 
 import math
+from typing import Unpack
 
 import numpy as np
 import polars as pl
 
-from bsp.engine.loop import run
+from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
 from bsp.engine.weights import edge_weights
@@ -27,7 +28,9 @@ SUPERSTEP_COST = 4000  # what an empty superstep costs, in edge visits
 WAITING_PER_VISIT = 4  # waiting vertices that can be scanned for the cost of one visit
 
 
-def bellman_ford(graph: HasData, source: Vertices, *, weight: Weight = None) -> Result:
+def bellman_ford(
+    graph: HasData, source: Vertices, *, weight: Weight = None, **job: Unpack[JobOptions]
+) -> Result:
     """Find the shortest distance to every vertex from the nearest source.
 
     Args:
@@ -41,7 +44,7 @@ def bellman_ford(graph: HasData, source: Vertices, *, weight: Weight = None) -> 
     Raises:
         NegativeCycleError: A source reaches a cycle of negative length.
     """
-    return run(BellmanFord(source, weight), graph)
+    return run(BellmanFord(source, weight), graph, **job)
 
 
 class BellmanFord(Program):

@@ -4,8 +4,10 @@ Result: each vertex's label after rounds in which all vertices move at once.
 Stops: after the given rounds. Unbounded, it may flip for ever, as it does on a single edge.
 """
 
+from typing import Unpack
+
 from bsp.algorithms._voting import Voting
-from bsp.engine.loop import run
+from bsp.coordinator.job import JobOptions, run
 from bsp.engine.result import Result
 from bsp.graph.columns import Column
 from bsp.graph.data import HasData, Weight
@@ -19,6 +21,7 @@ def cdlp(
     labels: Column | None = None,
     iterations: int | None = None,
     max_iterations: int = 100,
+    **job: Unpack[JobOptions],
 ) -> Result:
     """Move all vertices at once to their neighbours' commonest label, the smallest on a tie.
 
@@ -31,7 +34,9 @@ def cdlp(
     Returns:
         The columns `id` and `label`.
     """
-    return run(Cdlp(weight, labels), graph, iterations=iterations, max_iterations=max_iterations)
+    return run(
+        Cdlp(weight, labels), graph, iterations=iterations, max_iterations=max_iterations, **job
+    )
 
 
 class Cdlp(Voting):

@@ -7,8 +7,10 @@ Stops: when no vertex wants to move.
 Source: Raghavan, Albert and Kumara (2007), made synchronous.
 """
 
+from typing import Unpack
+
 from bsp.algorithms._voting import Voting
-from bsp.engine.loop import run
+from bsp.coordinator.job import JobOptions, run
 from bsp.engine.result import Result
 from bsp.graph.columns import Column
 from bsp.graph.data import HasData, Weight
@@ -25,6 +27,7 @@ def label_propagation(
     seed: int = 0,
     iterations: int | None = None,
     max_iterations: int = 1000,
+    **job: Unpack[JobOptions],
 ) -> Result:
     """Find communities: move vertices to their neighbours' commonest label until all are content.
 
@@ -40,7 +43,7 @@ def label_propagation(
         The columns `id` and `label`.
     """
     program = LabelPropagation(weight, labels, seed)
-    return run(program, graph, iterations=iterations, max_iterations=max_iterations)
+    return run(program, graph, iterations=iterations, max_iterations=max_iterations, **job)
 
 
 class LabelPropagation(Voting):

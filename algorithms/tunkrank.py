@@ -6,10 +6,12 @@ Stops: when a round adds less than the tolerance to all scores together.
 Source: Daniel Tunkelang, "A Twitter Analog to PageRank" (2009), as Kineograph uses it.
 """
 
+from typing import Unpack
+
 import numpy as np
 import polars as pl
 
-from bsp.engine.loop import run
+from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
 from bsp.engine.spread import PUSH_COST, Spreader
@@ -30,6 +32,7 @@ def tunkrank(
     iterations: int | None = None,
     tolerance: float = 1e-9,
     max_iterations: int = 1000,
+    **job: Unpack[JobOptions],
 ) -> Result:
     """Score each vertex by its influence; an edge y->x means that y follows x.
 
@@ -49,7 +52,7 @@ def tunkrank(
     if not tolerance >= 0:
         raise InputError(f"the tolerance must be 0 or more, not {tolerance}")
     program = TunkRank(p, weight, tolerance)
-    return run(program, graph, iterations=iterations, max_iterations=max_iterations)
+    return run(program, graph, iterations=iterations, max_iterations=max_iterations, **job)
 
 
 class TunkRank(Program):
@@ -84,9 +87,14 @@ class TunkRank(Program):
         return int(senders) if change > self.tolerance else 0
 
     def _choose_frontier(self, senders: int, among: Locals | None) -> None:
+        """It follows from the state alone, so that a resumed run adds in the same order."""
         self.frontier: Locals | None = None
         if PUSH_COST * senders <= self.graph.num_vertices:
-            self.frontier = arrays.where(self.outbox) if among is None else among
+            self.frontier = (
+                arrays.where(self.outbox)
+                if among is None
+                else np.sort(among[self.outbox[among] > 0])
+            )
 
     def state(self) -> State:
         return State({"score": self.scores, "outbox": self.outbox})

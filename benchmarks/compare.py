@@ -41,7 +41,7 @@ os.environ["POLARS_MAX_THREADS"] = str(options.ranks)
 import polars as pl  # noqa: E402
 from peers import Peers  # noqa: E402
 
-from bsp.cli.launcher import OPEN_MPI_SETTINGS, find_mpiexec  # noqa: E402
+from bsp.coordinator.launcher import OPEN_MPI_SETTINGS, find_launcher  # noqa: E402
 
 ENVIRONMENT = OPEN_MPI_SETTINGS | {k: v for k, v in os.environ.items() if k != "POLARS_MAX_THREADS"}
 
@@ -87,7 +87,7 @@ def compare(folder: Path, shape: str, scale: int) -> tuple[list[str], list[str]]
     jobs = [job for job in options.jobs if job in JOBS]
     script = Path(__file__).with_name("ours.py")
     process(
-        find_mpiexec(),
+        *find_launcher(),
         "-n",
         options.ranks,
         sys.executable,

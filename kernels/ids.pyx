@@ -42,6 +42,21 @@ def hashed(const id_key_t[::1] keys, uint64_t salt):
     return result
 
 
+def hashed_runs(const uint8_t[::1] text, const uint32_t[::1] lengths):
+    """Return a hash of each of the consecutive runs of bytes. Checkpoints depend on it."""
+    result = np.empty(lengths.shape[0], np.int64)
+    cdef int64_t[::1] out = result
+    cdef Py_ssize_t i, at, start = 0
+    cdef uint64_t state
+    with nogil:
+        for i in range(lengths.shape[0]):
+            state = lengths[i]
+            for at in range(start, start + lengths[i]):
+                state = mix(state ^ text[at])
+            out[i], start = state, start + lengths[i]
+    return result
+
+
 def owners(const id_key_t[::1] keys, uint64_t ranks):
     """Return the rank that owns each key. Saved graphs depend on this function."""
     result = np.empty(keys.shape[0], np.uint32)

@@ -11,6 +11,7 @@ import numpy as np
 
 from bsp.errors import InputError
 from bsp.kernels.types import Array, Offsets
+from bsp.partition.launch import waiting
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -50,25 +51,29 @@ class Comm:
 
     def gather(self, item: T) -> list[T]:
         """Every rank's small object, on every rank."""
-        return [item] if self._mpi is None else self._mpi.allgather(item)
+        with waiting:
+            return [item] if self._mpi is None else self._mpi.allgather(item)
 
     def broadcast(self, item: T) -> T:
         """Rank 0's small object."""
-        return item if self._mpi is None else self._mpi.bcast(item)
+        with waiting:
+            return item if self._mpi is None else self._mpi.bcast(item)
 
     def gather_numbers(self, *numbers: float) -> list[list[float]]:
         """For each of the numbers, every rank's value. Quick enough for every superstep."""
         if self._mpi is None:
             return [[number] for number in numbers]
         gathered = np.empty((self.size, len(numbers)))
-        self._mpi.Allgather(np.array(numbers, np.float64), gathered)
+        with waiting:
+            self._mpi.Allgather(np.array(numbers, np.float64), gathered)
         return gathered.T.tolist()
 
     def totals(self, counts: Sequence[int | np.integer[Any]] | Array) -> list[int]:
         """Each count, summed over the ranks."""
         mine = np.array(counts, np.int64)
         if self._mpi is not None:
-            self._mpi.Allreduce(mine.copy(), mine)
+            with waiting:
+                self._mpi.Allreduce(mine.copy(), mine)
         return mine.tolist()  # type: ignore[no-any-return]
 
     def total(self, count: int) -> int:
@@ -85,7 +90,8 @@ class Comm:
         if self._mpi is None:
             return counts
         incoming = np.empty(self.size, np.int64)
-        self._mpi.Alltoall(counts, incoming)
+        with waiting:
+            self._mpi.Alltoall(counts, incoming)
         return incoming
 
     def exchange(
@@ -115,7 +121,8 @@ class Comm:
             ]
             if not requests:
                 return
-            requests[0].Waitall(requests)
+            with waiting:
+                requests[0].Waitall(requests)
             start += step
 
     def exchange_objects(self, parcels: Sequence[T | None]) -> list[T]:

@@ -3,12 +3,31 @@
 import os
 import re
 import sys
+from collections.abc import Callable
 
 # Most specific first: MPICH's mpiexec resets Slurm's variable to 1.
 SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 NODE_VARIABLES = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE")
 RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PALS_RANKID", "SLURM_PROCID")
 THREAD_VARIABLES = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+on_leaving: list[Callable[[int], None]] = []  # told the exit status before a failure ends the job
+
+
+class _Waiting:
+    """Surrounds each wait for other ranks. `count` is odd during one."""
+
+    count = 0
+
+    def __enter__(self) -> None:
+        self.count += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.count += 1
+
+
+waiting = _Waiting()
 
 
 def _number(names: tuple[str, ...]) -> int | None:
@@ -38,6 +57,10 @@ def needs_mpi() -> bool:
 def has_terminal() -> bool:
     """Whether a person watches standard error. A launcher hides that, so `-n` passes it on."""
     return sys.stderr.isatty() or os.environ.get("BSP_TERMINAL") == "1"
+
+
+def clear_line() -> str:
+    return "\r\x1b[K" if has_terminal() else ""
 
 
 def share_threads() -> None:

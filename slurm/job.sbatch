@@ -1,8 +1,11 @@
 #!/bin/bash
-# One bsp job:  sbatch slurm/job.sbatch run tunkrank follows.csv -o scores.csv
+# One bsp job. If a rank dies, bsp starts the ranks again within the allocation.
+#   sbatch slurm/job.sbatch run tunkrank follows.csv -o scores.csv
 #SBATCH --job-name=bsp
 #SBATCH --ntasks=4
 #SBATCH --time=01:00:00
-set -eu
-# Load your site's MPI module and activate bsp's environment here, or before sbatch.
-exec bsp "$@" -n "$SLURM_NTASKS"
+set -u
+# Load your site's MPI module here, or before sbatch.
+bsp=(bsp)
+
+exec "${bsp[@]}" "$1" -n "$SLURM_NTASKS" "${@:2}"

@@ -1,27 +1,28 @@
 """Running real processes under a time-out."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
-from bsp.cli.launcher import OPEN_MPI_SETTINGS, find_mpiexec
+from bsp.coordinator.launcher import OPEN_MPI_SETTINGS, find_launcher
 
 ROOT = Path(__file__).parents[1]
 BSP = [sys.executable, "-P", "-m", "bsp"]
 
 
 def mpiexec(ranks):
-    return [find_mpiexec(), "-n", str(ranks)]
+    return [*find_launcher(), "-n", str(ranks)]
 
 
-def run(*command, cwd=None, env=None, timeout=60):
-    environment = OPEN_MPI_SETTINGS | dict(os.environ) | (env or {})
+@contextlib.contextmanager
+def started(*command, cwd=None, env=None):
     with subprocess.Popen(
         [str(word) for word in command],
         cwd=cwd,
-        env=environment,
+        env=OPEN_MPI_SETTINGS | dict(os.environ) | (env or {}),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -29,8 +30,13 @@ def run(*command, cwd=None, env=None, timeout=60):
         start_new_session=True,
     ) as process:
         try:
-            out, err = process.communicate(timeout=timeout)
-        except BaseException:
-            os.killpg(process.pid, signal.SIGTERM)
-            raise
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGTERM)
+
+
+def run(*command, timeout=60, **settings):
+    with started(*command, **settings) as process:
+        out, err = process.communicate(timeout=timeout)
     return subprocess.CompletedProcess(command, process.returncode, out, err)

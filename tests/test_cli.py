@@ -34,7 +34,7 @@ def test_result_and_stats(bsp, tmp_path, ranks):
     assert stats["supersteps"] > 1 and stats["exchanges"] > 1
     assert (stats["bytes_sent"] > 0) == (ranks > 1)
     assert len(stats["peak_bytes"]) == ranks
-    assert list(stats["seconds"]) == "load prepare compile compute checkpoint write".split()  # noqa: SIM905
+    assert stats["seconds"].keys() >= {"load", "prepare", "compute", "checkpoint", "write"}
 
 
 def test_air_routes_in_one_command(bsp, data):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bsp.api.graph import Graph
-from bsp.engine import loop
+from bsp.coordinator import job
 from bsp.engine.program import Program
 from bsp.engine.result import Result, Table
 from bsp.engine.vertex.base import Vertex
@@ -11,6 +11,7 @@ from bsp.engine.vertex.declaration import Declaration
 from bsp.engine.vertex.program import VertexProgram
 from bsp.errors import InputError
 from bsp.graph.data import Weight
+from bsp.io.options import PathLike
 
 
 class VertexResult(Result):
@@ -48,6 +49,8 @@ def run(
     weight: Weight = None,
     max_iterations: int | None = None,
     interpret: bool = False,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: int | str | None = None,
     **parameters: Any,
 ) -> Any:
     """Collective. Run a `Vertex` class until all vertices halt, or a `Program` until it converges.
@@ -56,8 +59,11 @@ def run(
         weight: The column of `edge.weight`, or False for 1. By default as for shortest paths.
         max_iterations: Stop unconverged after so many supersteps.
         interpret: Run a typed class as plain Python, for the debugger.
-        parameters: New values for the class's plain attributes. Unless it has one of that name,
-            `iterations` stops the job after so many supersteps, without a warning.
+        checkpoint: A folder. The same call again resumes from it.
+        checkpoint_every: A number of supersteps, or a time such as "10m".
+        parameters: New values for the class's plain attributes. `iterations` stops the job
+            after so many supersteps, without a warning. If the class has an attribute called
+            `iterations`, `max_iterations` or `weight`, that keyword sets it instead.
 
     Raises:
         CompileError: A typed class cannot be compiled.
@@ -67,12 +73,16 @@ def run(
         raise InputError(
             f"bsp.run takes a program and then a bsp.Graph, not {type(graph).__name__}"
         )
-    is_own = isinstance(program, type) and hasattr(program, "iterations")
-    limits: dict[str, Any] = {"iterations": None if is_own else parameters.pop("iterations", None)}
+    limits: dict[str, Any] = {"iterations": parameters.pop("iterations", None), "weight": weight}
     limits["max_iterations"] = max_iterations
+    for name, value in limits.items():
+        if isinstance(program, type) and hasattr(program, name) and value is not None:
+            parameters[name], limits[name] = value, None
+    weight = limits.pop("weight")
+    limits |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
     if isinstance(program, Program):
         if parameters or weight is not None:
             raise InputError("a Program takes its parameters when it is made, not from bsp.run")
-        return loop.run(program, graph, **limits)
+        return job.run(program, graph, **limits)
     adapter = VertexProgram(Declaration(program, parameters), weight, interpret)
-    return VertexResult(loop.run(adapter, graph, **limits), adapter)
+    return VertexResult(job.run(adapter, graph, **limits), adapter)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from bsp.api.graph import Graph
+from bsp.coordinator import folder, graphs, signals
 from bsp.engine.progress import Progress
 from bsp.graph import generate as shapes
 from bsp.graph.columns import Column
@@ -40,6 +41,7 @@ def read(
     comments: str | None = None,
     encoding: str = "utf-8",
     skip_bad_rows: bool = False,
+    checkpoint: PathLike | None = None,
     comm: "Intracomm | None" = None,
 ) -> Graph:
     """Read a graph, each rank its own share. Columns go by name, or by position from 1.
@@ -61,6 +63,7 @@ def read(
         comments: The characters that start a comment line; by default `#%`.
         encoding: Of text files.
         skip_bad_rows: Count and skip the rows that cannot be read, and do not stop.
+        checkpoint: A checkpoint folder to store the graph in, so that a resume parses nothing.
         comm: An mpi4py communicator; by default all the job's ranks.
 
     Raises:
@@ -83,7 +86,10 @@ def read(
         skip_bad_rows=skip_bad_rows,
     )
     ranks, paths = communicator(comm), [path for given in inputs for path in _paths(given)]
+    signals.listen()
     Progress(ranks).show("reading")
+    if held := folder.claimed(ranks, checkpoint):
+        return Graph(graphs.read(held, paths, _paths(vertices), options))
     return Graph(reader.read(ranks, paths, _paths(vertices), options))
 
 

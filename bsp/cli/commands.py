@@ -6,6 +6,7 @@ from pathlib import Path
 
 import bsp
 from bsp.cli import display, parameters
+from bsp.coordinator.folder import claimed
 from bsp.engine.result import TXT_KEEPS_NOTHING
 from bsp.engine.stats import Stats
 from bsp.errors import InputError
@@ -20,6 +21,7 @@ def execute(options: Namespace) -> None:
     comm = communicator()
     bsp.show_progress(not options.quiet)
     _check_paths(comm, options)
+    claimed(comm, None)
     stats = COMMANDS[options.command](comm, options)
     if output := getattr(options, "output", None):
         comm.note(f"wrote {'standard output' if output == '-' else output}")
@@ -29,7 +31,10 @@ def execute(options: Namespace) -> None:
 
 def _check_paths(comm: Comm, options: Namespace) -> None:
     inputs = [*getattr(options, "inputs", ()), *(getattr(options, "vertices", None) or ())]
-    named = (getattr(options, name, None) for name in ("output", "graph_output", "stats"))
+    named = (
+        getattr(options, name, None)
+        for name in ("output", "graph_output", "stats", "status", "checkpoint")
+    )
     outputs = [path for path in named if path]
     if getattr(options, "output", None) == "":
         raise InputError("-o needs a path")

@@ -4,49 +4,133 @@ import contextlib
 import io
 import os
 import sys
+import time
 from argparse import Namespace
 
-from bsp.cli import launcher
 from bsp.cli.parser import build_parser
+from bsp.coordinator import intervals, launcher, signals, status, watchdog
 from bsp.errors import InputError, VertexError
-from bsp.partition.launch import launched_rank
+from bsp.partition import launch
 
-
-def _execute(arguments: Namespace) -> None:
-    """The imports are heavy, so they wait until the ranks are started."""
-    if folder := getattr(arguments, "cache_dir", None):
-        os.environ["BSP_CACHE_DIR"] = folder
-    if arguments.command == "launch":
-        from bsp.cli import scripts
-
-        scripts.launch(arguments.script, arguments.arguments)
-    else:
-        from bsp.cli import commands
-
-        commands.execute(arguments)
+# Options that hold for all that the process runs, and the variables that carry them.
+SETTINGS = {
+    "cache_dir": "BSP_CACHE_DIR",
+    "checkpoint": "BSP_CHECKPOINT",
+    "checkpoint_every": "BSP_CHECKPOINT_EVERY",
+}
 
 
 def main() -> None:
+    signals.listen()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # like the files, whatever the locale
-    speaks = launched_rank() == 0
+    options = _parse()
+    try:
+        sys.exit(_dispatch(options))
+    except (InputError, VertexError) as error:
+        code = 2 if isinstance(error, InputError) else 1
+        text = f"{launch.clear_line()}bsp: error: {error}\n{getattr(error, 'frames', '')}"
+        if launch.launched_rank() == 0:
+            print(text.rstrip(), file=sys.stderr, flush=True)
+            status.report_exit(code)
+        _let_rank_0_speak()
+        sys.exit(code)
+    except signals.Stopped:
+        status.report_exit(status.STOPPED)
+        raise
+    except KeyboardInterrupt:
+        status.report_exit(130)
+        sys.stderr.flush()
+        os._exit(130)  # MPI's shutdown would wait for ranks that are still in a collective
+    except Exception as error:
+        from bsp.partition.world import leave_for
+
+        leave_for(error, error.__traceback__)
+
+
+def _parse() -> Namespace:
     with contextlib.ExitStack() as silence:
-        if not speaks:
+        if launch.launched_rank() > 0:
             silence.enter_context(contextlib.redirect_stdout(io.StringIO()))
             silence.enter_context(contextlib.redirect_stderr(io.StringIO()))
         try:
-            arguments = build_parser().parse_args()
+            return build_parser().parse_args()
         except SystemExit:
-            launcher.let_rank_0_speak()
+            _let_rank_0_speak()
             raise
-    try:
-        launcher.start_ranks(arguments.ranks)
-        _execute(arguments)
-    except (InputError, VertexError) as error:
-        text = f"{launcher.clear_line()}bsp: error: {error}\n{getattr(error, 'frames', '')}"
-        if speaks:
-            print(text.rstrip(), file=sys.stderr, flush=True)
-        launcher.let_rank_0_speak()
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    except KeyboardInterrupt:
-        launcher.leave_at_once(130)
+
+
+def _let_rank_0_speak() -> None:
+    """Launchers end a job at the first rank that fails, perhaps before rank 0 has said why.
+
+    Once MPI is running, its shutdown holds all ranks back. Before that, only a pause can.
+    """
+    mpi = sys.modules.get("mpi4py.MPI")
+    is_held = mpi and mpi.Is_initialized() and mpi.COMM_WORLD.size > 1
+    if launch.launched_rank() > 0 and not is_held:
+        time.sleep(1)
+
+
+def _dispatch(options: Namespace) -> int:
+    if options.command == "slurm":
+        from bsp.cli.slurm import script
+
+        sys.stdout.buffer.write(os.fsencode(script(options)))
+        return 0
+    timeout = intervals.seconds(options.timeout)
+    if (every := getattr(options, "checkpoint_every", None)) is not None:
+        intervals.interval(every)
+        if options.checkpoint is None:
+            raise InputError("--checkpoint-every needs --checkpoint, a folder")
+    is_started = watchdog.SUPERVISOR in os.environ
+    if options.command == "doctor" and not (is_started or options.ranks or launch.needs_mpi()):
+        with contextlib.suppress(InputError):  # the report says that there is no launcher
+            launcher.find_launcher()
+            options.ranks = 2
+    if options.ranks is not None and not is_started:
+        from bsp.coordinator.supervisor import Supervisor
+
+        # What has gone to standard output cannot be taken back.
+        once = getattr(options, "output", None) == "-" or options.command == "doctor"
+        restarts = 0 if once else max(options.restarts, 0)
+        return Supervisor(options.ranks, restarts, timeout, options.status).run()
+    _fix_hash_seed(options)
+    watchdog.start(timeout, options.status)
+    _execute(options)
+    return 0
+
+
+def _fix_hash_seed(options: Namespace) -> None:
+    """Start this process again if it will run a user's code, whose sets must repeat their order."""
+    runs_code = options.command == "launch" or ".py" in getattr(options, "algorithm", "")
+    if runs_code and "PYTHONHASHSEED" not in os.environ:
+        signals.hold()
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONHASHSEED": "0"})
+
+
+def _execute(options: Namespace) -> None:
+    """The imports are heavy, so they wait until the ranks are started."""
+    from bsp.io import atomic
+    from bsp.partition.world import communicator
+
+    for name, variable in SETTINGS.items():
+        if (value := getattr(options, name, None)) is not None:
+            os.environ[variable] = value
+    comm = communicator()
+    signals.listen()  # again: an MPI library may have taken the signal
+    atomic.on_staging.append(watchdog.note_stage)
+    if options.command == "launch":
+        from bsp.cli import scripts
+
+        scripts.launch(options.script, options.arguments)
+    elif options.command == "doctor":
+        from bsp.cli import doctor
+
+        doctor.examine(comm)
+    else:
+        from bsp.cli import commands
+
+        commands.execute(options)
+    comm.total(0)
+    if comm.rank == 0:
+        status.report_exit(0)

@@ -4,7 +4,7 @@ import ast
 import inspect
 import typing
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,15 +36,12 @@ class Job:
     required: tuple[str, ...] = ()
     guesses_weight: bool = False
     is_vertex: bool = False
+    id_parameters: Sequence[str] = ("source",)  # each is a list of texts that name vertices
 
 
 def _signature(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     every = inspect.signature(function, eval_str=True).parameters
-    return {
-        name: every[name]
-        for name in every
-        if name not in ("graph", "weight", "checkpoint", "checkpoint_every")
-    }
+    return {name: every[name] for name in every if name not in ("graph", "weight", "job")}
 
 
 def _by_signature(name: str, function: Any, call: Callable[..., Result]) -> Job:
@@ -79,17 +76,25 @@ def find_job(options: Namespace) -> Job:
 
 def _vertex_job(program: type[bsp.Vertex], interpret: bool) -> Job:
     def run_vertex(graph: bsp.Graph, **arguments: Any) -> Result:
-        if sources := arguments.get("source"):
-            ids = [only_id(graph.data, source) for source in sources]
-            takes_many = isinstance(declaration.parameters["source"], tuple | list | set)
+        for name in (name for name in declaration.id_parameters if name in arguments):
+            ids = [only_id(graph.data, text) for text in arguments[name]]
+            takes_many = isinstance(declaration.parameters[name], tuple | list | set)
             if len(ids) > 1 and not takes_many:
-                raise InputError(f"{program.__name__} takes one source, not {len(ids)}")
-            arguments["source"] = tuple(ids) if takes_many else ids[0]
+                raise InputError(f"{program.__name__} takes one {name}, not {len(ids)}")
+            arguments[name] = tuple(ids) if takes_many else ids[0]
         return bsp.run(program, graph, interpret=interpret, **arguments)  # type: ignore[no-any-return]
 
     declaration = Declaration(program, {})
     examples = LIMITS | declaration.parameters
-    return Job(program.__name__, run_vertex, examples, (), declaration.has_weights, True)
+    return Job(
+        program.__name__,
+        run_vertex,
+        examples,
+        (),
+        declaration.has_weights,
+        True,
+        declaration.id_parameters,
+    )
 
 
 def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
@@ -104,7 +109,7 @@ def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
     for name, value in given:
         if name not in job.examples:
             raise unknown(f"parameter of {job.name} called", name, job.examples)
-        if name == "source":
+        if name in job.id_parameters:
             arguments.setdefault(name, []).append(value)
         else:
             arguments[name] = _typed(name, job.examples[name], value)

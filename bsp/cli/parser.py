@@ -14,6 +14,7 @@ GRAPH_OUTPUT = (
     "NAME.bsp for a saved graph"
 )
 CACHE = "for compiled classes; default: $BSP_CACHE_DIR, else ~/.cache/bsp"
+SBATCH_OPTIONS = ("time", "nodes", "partition", "account", "mem", "job-name")
 
 
 class Parser(argparse.ArgumentParser):
@@ -77,7 +78,7 @@ def build_parser() -> Parser:
 
     launch = command("launch", "run a Python script on every rank")
     launch.is_parsing = True  # type: ignore[attr-defined]  # what follows the script is its own
-    _add_ranks(launch)
+    _add_ranks(launch, checkpoints=True)
     launch.add_argument("--cache-dir", metavar="DIR", help=CACHE)
     launch.add_argument("script", metavar="SCRIPT")
     launch.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
@@ -107,16 +108,46 @@ def build_parser() -> Parser:
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--unweighted", action="store_true", help="leave out the weights, 1 to 255")
     _add_job(generate, GRAPH_OUTPUT, needs_output=True)
+
+    doctor = command("doctor", "report the MPI library, launcher, hosts and threads, and test them")
+    _add_ranks(doctor, checkpoints=False)
+
+    slurm = command("slurm", "print a batch script for a command")
+    slurm.is_parsing = True  # type: ignore[attr-defined]
+    slurm.epilog = "A command with --checkpoint gets the script that requeues itself."
+    add = slurm.add_argument
+    add("-n", "--ntasks", type=int, metavar="RANKS", help="default: the command's own -n, else 4")
+    for name in SBATCH_OPTIONS:
+        add(f"--{name}", help=f"sbatch's --{name}")
+    add("--sweep", metavar="A,B,...", help="a job array, with each value in place of {}")
+    add("words", nargs=argparse.REMAINDER, metavar="COMMAND...", help="such as: run tunkrank ...")
     return parser
 
 
-def _add_ranks(parser: Parser) -> None:
-    add = parser.add_argument
+def _add_ranks(parser: Parser, checkpoints: bool) -> None:
+    add = parser.add_argument_group("ranks, and their supervision").add_argument
     add("-n", dest="ranks", type=int, metavar="RANKS", help="start so many ranks; not under mpirun")
+    add(
+        "--restarts",
+        type=int,
+        default=3,
+        metavar="N",
+        help="with -n, after a rank dies; default: 3",
+    )
+    add(
+        "--timeout",
+        default="30m",
+        metavar="TIME",
+        help="for a rank to answer, 0 for none; default: 30m",
+    )
+    add("--status", metavar="FILE", help="write how the job ended, for a batch script")
+    if checkpoints:
+        add("--checkpoint", metavar="DIR", help="keep checkpoints; the same command resumes")
+        add("--checkpoint-every", metavar="N|TIME", help="such as 5 or 10m; default: by their cost")
 
 
 def _add_job(parser: Parser, output: str | None, needs_output: bool = False) -> None:
-    _add_ranks(parser)
+    _add_ranks(parser, checkpoints=parser.prog.endswith((" run", " summarize")))
     add = parser.add_argument
     if output:
         add("-o", "--output", required=needs_output, metavar="PATH", help=output)

@@ -10,8 +10,9 @@ from types import ModuleType
 from typing import Any
 
 import bsp
+from bsp.coordinator.folder import claimed
 from bsp.errors import InputError, unknown
-from bsp.partition.world import communicator, leave_together
+from bsp.partition.world import communicator, leave_for, leave_together
 
 
 def launch(script: str, arguments: list[str]) -> None:
@@ -19,6 +20,7 @@ def launch(script: str, arguments: list[str]) -> None:
     comm = communicator()
     with comm.together():
         Path(script).open("rb").close()
+    claimed(comm, None)
     if comm.rank > 0:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.argv = [script, *arguments]
@@ -34,8 +36,7 @@ def launch(script: str, arguments: list[str]) -> None:
         trace = error.__traceback__
         while trace and trace.tb_frame.f_code.co_filename != script:
             trace = trace.tb_next
-        text = "".join(traceback.format_exception(type(error), error, trace)).rstrip()
-        leave_together(2 if isinstance(error, InputError) else 1, text)
+        leave_for(error, trace)
 
 
 def load_class(named: str) -> Any:
@@ -52,6 +53,10 @@ def load_class(named: str) -> Any:
     }
     if not name and len(programs) == 1:
         return next(iter(programs.values()))
+    if not name:
+        raise InputError(
+            f"name a class, as in {file}:CLASS; there are: {', '.join(programs) or 'none'}"
+        )
     if name not in programs:
         raise unknown(f"subclass of bsp.Vertex in {file} called", name, programs)
     return programs[name]
@@ -67,7 +72,7 @@ def _load(path: Path) -> ModuleType:
         exec(compile(source, path, "exec"), vars(module))
     except SyntaxError as error:
         raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         line = [
             n for f, n in traceback.walk_tb(error.__traceback__) if f.f_globals is vars(module)
         ][-1]

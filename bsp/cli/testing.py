@@ -14,7 +14,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import bsp
-from bsp.cli.launcher import OPEN_MPI_SETTINGS, find_mpiexec
+from bsp.coordinator.launcher import environment, launch_command
 from bsp.errors import InputError
 from bsp.partition.world import communicator
 
@@ -50,7 +50,8 @@ def check_ranks(
             ) from None
 
     if program.value_type is not None:
-        compare(bsp.run(program, graph, **options | {"interpret": True}).gather(), "interpreted")
+        interpreted: dict[str, Any] = options | {"interpret": True}
+        compare(bsp.run(program, graph, **interpreted).gather(), "interpreted")
     with tempfile.TemporaryDirectory(prefix="bsp-check-") as folder:
         graph.write(Path(folder, "graph.bsp"))
         Path(folder, "job").write_bytes(cloudpickle.dumps((program, options)))
@@ -61,11 +62,14 @@ def check_ranks(
 
 
 def _start(ranks: int, folder: str, timeout: float) -> None:
-    command = [find_mpiexec(), "-n", str(ranks), sys.executable, "-P", "-m", __name__, folder]
+    command = [*launch_command(ranks), sys.executable, "-P", "-m", __name__, folder]
     paths = {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)}
-    environment = OPEN_MPI_SETTINGS | dict(os.environ) | paths
     with subprocess.Popen(
-        command, env=environment, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        command,
+        env=environment() | paths,
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
     ) as launcher:
         try:
             _, errors = launcher.communicate(timeout=timeout)

@@ -1,8 +1,9 @@
 """What an algorithm gives the loop."""
 
+import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -33,6 +34,14 @@ class Output:
     graph: GraphData | None = None  # whose vertices these are, if not the given graph's
 
 
+class Barrier(NamedTuple):
+    """Where all ranks stand before a superstep, or after the last."""
+
+    done: int
+    active: int
+    is_last: bool
+
+
 class Program(ABC):
     """An algorithm over a whole partition. Every method is collective.
 
@@ -42,9 +51,26 @@ class Program(ABC):
 
     name: str
     finished = False  # set it, on every rank, to end the job whatever `iterations` says
+    pickles = False  # whether `start` unpickles parts of its state
+    __arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        program = super().__new__(cls)
+        program.__arguments = args, kwargs
+        return program
+
+    def parameters(self) -> dict[str, Any]:
+        """What a checkpoint must agree on: by default, the arguments that made the program."""
+        bound = inspect.signature(self.__init__).bind(*self.__arguments[0], **self.__arguments[1])  # type: ignore[misc]
+        bound.apply_defaults()
+        return dict(bound.arguments)
+
+    def code_digest(self) -> str | None:
+        """Of an author's code, if that lies elsewhere than in this class."""
+        return None
 
     @abstractmethod
     def prepare(self, graph: GraphData) -> None:

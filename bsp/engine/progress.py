@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 
-from bsp.engine.program import Program
+from bsp.engine.program import Barrier
 from bsp.partition.comm import Comm, log
 from bsp.partition.launch import has_terminal
 
@@ -15,7 +15,8 @@ LOG_SECONDS = 10.0
 class Progress:
     """A hook of the loop. Passing states are logged at level DEBUG."""
 
-    def __init__(self, comm: Comm) -> None:
+    def __init__(self, comm: Comm, name: str = "") -> None:
+        self.name = name
         self.is_shown = comm.rank == 0 and log.isEnabledFor(logging.DEBUG)
         self.due = 0.0
 
@@ -23,10 +24,12 @@ class Progress:
         if self.is_shown:
             log.debug(message)
 
-    def __call__(self, program: Program, supersteps: int, active: int) -> None:
-        if self.is_shown and (now := time.monotonic()) >= self.due:
+    def __call__(self, barrier: Barrier) -> None:
+        if self.is_shown and barrier.done and (now := time.monotonic()) >= self.due:
             self.due = now + TERMINAL_SECONDS
-            self.show(f"{program.name}: superstep {supersteps:,}, {active:,} vertices active")
+            self.show(
+                f"{self.name}: superstep {barrier.done:,}, {barrier.active:,} vertices active"
+            )
 
 
 class _Display(logging.Handler):

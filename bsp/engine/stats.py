@@ -11,7 +11,7 @@ from bsp.graph.data import GraphData
 from bsp.partition.comm import Comm
 
 Stats = dict[str, Any]
-PHASES = ("load", "prepare", "compile", "compute", "checkpoint", "write")
+PHASES = ("load", "store", "resume", "prepare", "compile", "compute", "checkpoint", "write")
 
 
 class Meter:
@@ -19,16 +19,18 @@ class Meter:
 
     def __init__(self, graph: GraphData) -> None:
         self.graph, self.comm = graph, graph.comm
-        self.seconds = dict.fromkeys(PHASES, 0.0) | {"load": graph.load_seconds}
+        self.seconds = dict.fromkeys(PHASES, 0.0)
+        self.seconds |= {"load": graph.load_seconds, "store": graph.store_seconds}
         self.exchanges = self.bytes_sent = 0
 
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:
-        """Collective. A rank that comes early does not count its wait for the others."""
+        """Collective. Leaves out the wait for other ranks to come, and any phase within."""
         self.comm.total(0)
-        exchanges, sent, started = self.comm.exchanges, self.comm.bytes_sent, time.perf_counter()
+        exchanges, sent = self.comm.exchanges, self.comm.bytes_sent
+        untimed = time.perf_counter() - sum(self.seconds.values())
         yield
-        self.seconds[phase] += time.perf_counter() - started
+        self.seconds[phase] += time.perf_counter() - sum(self.seconds.values()) - untimed
         if phase == "compute":
             self.exchanges += self.comm.exchanges - exchanges
             self.bytes_sent += self.comm.bytes_sent - sent

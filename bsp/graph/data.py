@@ -59,6 +59,7 @@ class GraphData:
     edge_properties: pl.DataFrame
     num_vertices: int
     load_seconds: float = 0.0
+    store_seconds: float = 0.0  # for its copy in a checkpoint folder
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property

@@ -13,6 +13,8 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.partition.comm import Comm
 
+on_staging: list[Callable[[Path, Path], None]] = []  # told of each stage and its destination
+
 
 def check_writable(path: Path) -> None:
     """Refuse a place that cannot take the output. Not collective."""
@@ -40,7 +42,7 @@ def check_replaceable(folder: Path, is_ours: Callable[[Path], bool]) -> None:
 
 
 @contextmanager
-def staging(comm: Comm, destination: Path) -> Iterator[Path]:
+def staging(comm: Comm, destination: Path, mode: int = 0o777) -> Iterator[Path]:
     """A new hidden folder beside the destination, removed at the end with whatever it holds."""
     destination = destination.resolve()
     name = f".{destination.name[:100]}.{comm.broadcast(secrets.token_hex(4))}.tmp"
@@ -48,13 +50,26 @@ def staging(comm: Comm, destination: Path) -> Iterator[Path]:
     try:
         with comm.together():
             if comm.rank == 0:
-                stage.mkdir(parents=True)
+                for note in on_staging:
+                    note(stage, destination)
+                stage.mkdir(mode, parents=True)
         yield stage
     except InputError as error:
         raise InputError(f"cannot write {destination}: {error}") from None
     finally:
         if comm.rank == 0:
-            shutil.rmtree(stage, ignore_errors=True)
+            discard(stage, destination)
+
+
+def discard(stage: Path, destination: Path) -> None:
+    """Remove a stage. If a kill came between the two renames of `_swap`, undo the first.
+
+    Not collective.
+    """
+    for earlier in stage.glob("*.earlier"):
+        if not destination.exists():
+            earlier.rename(destination)
+    shutil.rmtree(stage, ignore_errors=True)
 
 
 @contextmanager

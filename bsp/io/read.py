@@ -26,13 +26,7 @@ def read(
 ) -> GraphData:
     """Collective."""
     started = time.perf_counter()
-    if not inputs:
-        raise InputError("name at least one input")
-    found = None
-    with comm.together():
-        if comm.rank == 0:
-            found = _find(inputs, vertices)
-    stored, edge_files, vertex_files = comm.broadcast(found)  # type: ignore[misc]
+    stored, edge_files, vertex_files = find(comm, inputs, vertices)
     edge_layouts, vertex_layouts = survey(comm, edge_files, vertex_files, options)
     if stored is None:
         if not edge_layouts and not vertex_layouts:
@@ -61,6 +55,17 @@ def finish(graph: GraphData, source: str, options: ReadOptions, started: float) 
         f"{seconds:.2f} s"
     )
     return replace(graph, load_seconds=seconds)
+
+
+def find(
+    comm: Comm, inputs: Sequence[PathLike], vertices: Sequence[PathLike]
+) -> tuple[Path | None, list[Path], list[Path]]:
+    """Collective. A saved graph if the input is one, the edge files, and the vertex files."""
+    if not inputs:
+        raise InputError("name at least one input")
+    with comm.together():
+        found = _find(inputs, vertices) if comm.rank == 0 else (None, [], [])
+    return comm.broadcast(found)
 
 
 def _find(

@@ -3,7 +3,6 @@
 docs/formats.md describes the files. Every function that takes a graph or `comm` is collective.
 """
 
-import json
 import re
 import zlib
 from dataclasses import asdict
@@ -17,7 +16,7 @@ from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.data import GraphData, Schema
 from bsp.graph.ids import IdSpace
-from bsp.io import atomic
+from bsp.io import atomic, manifests
 from bsp.io.options import PathLike
 from bsp.kernels import arrays, indexing
 from bsp.kernels.types import Array
@@ -61,7 +60,9 @@ def _checksum(path: Path) -> int:
     return checksum
 
 
-def save(graph: GraphData, destination: Path) -> None:
+def save(
+    graph: GraphData, destination: Path, notes: dict[str, str] | None = None, mode: int = 0o777
+) -> None:
     comm, view, names = graph.comm, graph.stored, graph.ids.names
     check(comm, destination)
     values = (
@@ -78,7 +79,7 @@ def save(graph: GraphData, destination: Path) -> None:
     with atomic.staging(comm, destination) as stage:
         folder, checksums = stage / "graph", {}
         with comm.together():
-            folder.mkdir(exist_ok=True)
+            folder.mkdir(mode, exist_ok=True)
             for name, content in contents.items():
                 with atomic.synced(path := _file(folder, comm.rank, name)) as file:
                     np.save(file, content) if name in ARRAYS else content.write_ipc(file)
@@ -88,35 +89,21 @@ def save(graph: GraphData, destination: Path) -> None:
             "version": FORMAT_VERSION,
             "ids": graph.ids.describe(),
             "schema": asdict(graph.schema),
+            "notes": notes or {},
             "parts": comm.gather(part),
         }
-        with comm.together():
-            if comm.rank == 0:
-                with atomic.synced(folder / MANIFEST) as file:
-                    file.write(json.dumps(manifest | {"crc32": _own_checksum(manifest)}).encode())
+        manifests.write(comm, folder / MANIFEST, manifest)
         atomic.commit(comm, {folder: destination})
 
 
-def _own_checksum(manifest: dict[str, Any]) -> int:
-    return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
-
-
-def _manifest(folder: Path) -> dict[str, Any]:
-    try:
-        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
-        if (version := manifest["version"]) > FORMAT_VERSION:
-            raise InputError(f"{folder} has format version {version}; open it with a newer bsp")
-        if manifest.pop("crc32") == _own_checksum(manifest):
-            return manifest
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
-        pass
-    raise InputError(f"{folder / MANIFEST} is damaged")
+def manifest_of(comm: Comm, folder: Path) -> dict[str, Any]:
+    with comm.together():
+        manifest = manifests.read(folder / MANIFEST, FORMAT_VERSION) if comm.rank == 0 else {}
+    return comm.broadcast(manifest)
 
 
 def load(comm: Comm, folder: Path) -> GraphData:
-    with comm.together():
-        manifest = _manifest(folder) if comm.rank == 0 else {}
-    manifest = comm.broadcast(manifest)
+    manifest = manifest_of(comm, folder)
     parts = manifest["parts"]
     mine = range(*(len(parts) * rank // comm.size for rank in (comm.rank, comm.rank + 1)))
     with comm.together():

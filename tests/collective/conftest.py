@@ -61,3 +61,13 @@ def small_pieces(comm, monkeypatch):
     monkeypatch.setattr("bsp.partition.shuffle.ROUND_ROWS", 37)
     monkeypatch.setattr("bsp.io.text.BLOCK_BYTES", 256)
     monkeypatch.setattr("bsp.io.formatting.CHUNK_ROWS", 11)
+
+
+@pytest.fixture
+def alone(comm):
+    """A communicator of this rank only."""
+    if comm.size == 1:
+        return None
+    from mpi4py import MPI
+
+    return MPI.COMM_SELF

@@ -1,6 +1,4 @@
-"""The same answer on any ranks, and from any barrier."""
-
-import copy
+"""The same answer on any ranks."""
 
 import pytest
 from polars.testing import assert_frame_equal
@@ -10,18 +8,8 @@ from bsp.algorithms.bellman_ford import BellmanFord
 from bsp.algorithms.cdlp import Cdlp
 from bsp.algorithms.label_propagation import LabelPropagation
 from bsp.algorithms.tunkrank import TunkRank
-from bsp.engine.loop import run
+from bsp.coordinator.job import run
 from tests.collective.helpers import random_graph, rows
-
-
-@pytest.fixture
-def alone(comm):
-    """A communicator of this rank only."""
-    if comm.size == 1:
-        return None
-    from mpi4py import MPI
-
-    return MPI.COMM_SELF
 
 
 def programs(graph):
@@ -68,21 +56,6 @@ def test_saved_graphs_open_on_other_ranks(alone, folder, once, seed):
         )
         found, expected = (bsp.algorithms.bellman_ford(g, ids[-1]) for g in (again, graph))
         assert rows(found) == rows(expected)
-
-
-def test_a_program_goes_on_from_its_state():
-    graph = bsp.generate("social", 9)
-    for make in programs(graph):
-        states = []
-
-        def keep(program, done, _, states=states):
-            states.append((done, copy.deepcopy(program.state())))
-
-        whole = run(make(), graph, max_iterations=200, hooks=[keep])
-        for resume in states[:-1][:12:3]:
-            again = run(make(), graph, max_iterations=200, resume=resume)
-            assert again.gather().equals(whole.gather())
-            assert (again.supersteps, again.stats["resumed_from"]) == (whole.supersteps, resume[0])
 
 
 def test_each_rank_holds_a_share(comm, folder):

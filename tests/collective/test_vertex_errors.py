@@ -1,6 +1,7 @@
 """Mistakes in a class give an error that names their place, on every rank."""
 
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -62,13 +63,15 @@ class Faulty(bsp.Vertex):
             me.big = messages[0]
         elif fault == 14:
             me.big = min(np.inf, 2**60 + self.id + 1) * 1.0
+        elif fault == 15:
+            me.few[:] = np.array([1.0, 300.0])
 
 
 FAULTS = [
     *("does not fit int8", "does not fit int64", "does not fit", "does not fit float32"),
     *("IndexError", "does not fit uint8", "IndexError", "IndexError", "ZeroDivisionError"),
     *("KeyError: 'mine'", "sent a message to 99, which is no vertex", "UnboundLocalError"),
-    *("does not fit an array of 2", "does not fit", "OverflowError"),
+    *("does not fit an array of 2", "does not fit", "OverflowError", "does not fit uint8"),
 ]
 
 
@@ -130,12 +133,17 @@ def sends_a_tuple(self, messages):
     self.send_to_neighbors((1, 2))
 
 
+def writes_a_parameter(self, messages):
+    self.buffer[0] = 1
+
+
 def forgets_the_target(self, messages):
     self.send(1.0)
 
 
 def typed(compute, **members):
     declared = {"value_type": float, "message_type": float, "aggregators": {"total": "sum"}}
+    declared["buffer"] = np.zeros(1)
     return type("Mine", (bsp.Vertex,), declared | {"compute": compute} | members)
 
 
@@ -154,6 +162,7 @@ def typed(compute, **members):
         (stops, "only master"),
         (recurses, "calls itself"),
         (sends_a_tuple, "does not fit float64"),
+        (writes_a_parameter, "cannot be changed"),
         (forgets_the_target, "missing a required argument"),
     ],
 )
@@ -184,9 +193,14 @@ def test_the_same_mistakes_interpreted(graph, compute):
         ({"combiner": "mean"}, "no combiner called 'mean'"),
         ({"combiner": "min", "message_type": {"a": int}}, "give a function"),
         ({"combiner": lambda self, a, b: a}, "two values"),
+        ({"combine": "min"}, "Did you mean combiner"),
+        ({"initial_value": 5.0}, "must be a plain method"),
         ({"value": 0}, "comes from initial_value"),
         ({"__init__": lambda self: None}, "cannot have __init__"),
-        ({"initial_value": sends_a_tuple}, "initial_value cannot call send_to_neighbors"),
+        (
+            {"initial_value": lambda self: self.send_to_neighbors(1)},
+            "initial_value cannot call send_to_neighbors",
+        ),
         ({"vertex_properties": ["age"]}, "no vertex column 'age'"),
         ({"vertex_properties": ["value"]}, "cannot be an attribute"),
     ],
@@ -205,3 +219,35 @@ def test_master_keeps_no_attributes(graph):
     program = typed(reads, master=lambda self: setattr(self, "phase", 1))
     with pytest.raises(bsp.VertexError, match="Mine.master failed in superstep 0.*keeps no"):
         bsp.run(program, graph, interpret=True)
+
+
+class Sharing(bsp.Vertex):
+    aggregators = {"seen": bsp.Aggregator(set.union, initial={0})}
+    start = []
+    fault = ""
+
+    def compute(self, messages):
+        if self.fault == "parameter":
+            self.start.append(self.id)
+        elif self.fault == "aggregate":
+            self.aggregated("seen").add(self.id)
+        elif self.fault == "exit" and self.id == 2:
+            sys.exit(0)
+        elif self.fault == "edge":
+            self.value = [getattr(edge, "thgiew"[::-1]) for edge in self.edges]
+        self.vote_to_halt()
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("parameter", "changed the parameter 'start'"),
+        ("aggregate", "changed the aggregate 'seen'"),
+        ("exit", "at vertex 2 in superstep 0: SystemExit"),
+        ("edge", "Write edge.weight out"),
+    ],
+)
+def test_untyped_faults(graph, fault, cause):
+    with pytest.raises(bsp.VertexError, match=cause):
+        bsp.run(Sharing, graph, fault=fault)
+    assert Sharing.start == []

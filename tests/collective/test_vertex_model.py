@@ -1,15 +1,11 @@
 """The engine beside a plain Pregel, on seeded graphs with every kind of id."""
 
-import copy
 import math
 
 import numpy as np
 import pytest
 
 import bsp
-from bsp.engine import loop
-from bsp.engine.vertex.declaration import Declaration
-from bsp.engine.vertex.program import VertexProgram
 from tests.collective.helpers import arcs, random_graph, rows
 from tests.collective.pregel import pregel
 
@@ -182,20 +178,3 @@ def test_mail_across_many_blocks_of_vertices():
     )
     assert compiled.gather().equals(interpreted.gather())
     assert compiled.edges.gather().equals(interpreted.edges.gather())
-
-
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(("program", "seed"), [(Gossip, 16), (Summed, 19), (Xored, 9), (Churn, 19)])
-def test_going_on_from_a_state(program, seed, mode):
-    graph, ids, _, _ = random_graph(seed, large=True)
-
-    def run(**options):
-        declaration = Declaration(in_mode(program, mode), {"hub": ids[0]})
-        return loop.run(VertexProgram(declaration, None, mode != "compiled"), graph, **options)
-
-    states = []
-    whole = run(hooks=[lambda p, done, _: states.append((done, copy.deepcopy(p.state())))])
-    assert len(states) > 3
-    for resume in states:
-        again = run(resume=resume)
-        assert (rows(again), again.supersteps) == (rows(whole), whole.supersteps)

@@ -1,8 +1,11 @@
 """Reading an author's class, and refusing what could not run."""
 
+import copy
+import difflib
 import inspect
 import keyword
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +14,7 @@ import numpy as np
 
 from bsp.engine.vertex import kinds
 from bsp.engine.vertex.base import Aggregator, Vertex
+from bsp.engine.vertex.ids import Id
 from bsp.engine.vertex.kinds import Kind, Scalar, Vector
 from bsp.engine.vertex.reach import Reach, unwrapped
 from bsp.errors import InputError, unknown
@@ -19,7 +23,9 @@ from bsp.kernels.combiners import Combiner
 SETTINGS = frozenset(
     name for name, hint in Vertex.__annotations__.items() if "ClassVar" in str(hint)
 )
-HOOKS = frozenset({"initial_value", "compute", "master"})
+HOOK_ARGUMENTS = {"initial_value": "self", "compute": "self, messages", "master": "self"}
+HOOKS = frozenset(HOOK_ARGUMENTS)
+RUN_OPTIONS = frozenset({"interpret", "checkpoint", "checkpoint_every"})
 RESERVED = {n for n in (*vars(Vertex), *Vertex.__annotations__) if not n.startswith("__")} - (
     SETTINGS | HOOKS | {"seed"}
 )
@@ -115,6 +121,16 @@ def parameters_of(program: type[Vertex]) -> dict[str, Any]:
     }
 
 
+def _own_copy(value: Any) -> Any:
+    """A parameter as one run sees it."""
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    elif isinstance(value, list | set | dict):
+        value = copy.deepcopy(value)
+    return staticmethod(value) if inspect.isfunction(value) else value
+
+
 class Declaration:
     """A class with its parameters set. `program` is a subclass that holds them."""
 
@@ -129,7 +145,19 @@ class Declaration:
             self.parameters[name] = float(value) if is_float else value
         if not isinstance(self.parameters["seed"], int):
             raise InputError(f"seed must be a whole number, not {self.parameters['seed']!r}")
-        self.program: Any = type(self.name, (program,), dict(self.parameters))
+        self.copies = {name: _own_copy(value) for name, value in self.parameters.items()}
+        members = self.copies | {"__module__": program.__module__}
+        self.program: Any = type(self.name, (program,), members)
+        hints = {
+            n: x
+            for base in program.__mro__
+            for n, x in vars(base).get("__annotations__", {}).items()
+        }
+        self.id_parameters = [
+            name
+            for name in self.parameters
+            if name == "source" or hints.get(name) in (Id, "Id", "bsp.Id")
+        ]
 
         self.value, self.message, self.edge_value = (
             None if (given := getattr(program, name)) is None else kinds.parse(given, name)
@@ -149,12 +177,14 @@ class Declaration:
 
         reductions = [self.combiner, *(reduction for _, reduction in self.aggregators.values())]
         functions = [reduction.function for reduction in reductions if reduction]
-        self.reach = Reach(program, [program.compute, program.initial_value, *functions])
+        self.reach = Reach(self.program, [program.compute, program.initial_value, *functions])
         self.uses = self.reach.names
         self.mutates = bool(self.uses & MUTATIONS) or self.missing == "create"
         self.looks_back = bool(self.uses & LOOKS_BACK)
         self.lists_edges = bool(self.uses & {"edges", "in_edges"})
-        self.has_weights = (self.lists_edges and "weight" in self.uses) or "add_edge" in self.uses
+        self.has_weights = "add_edge" in self.uses or (
+            self.lists_edges and "weight" in self.uses | self.reach.strings
+        )
         self.has_master = program.master is not Vertex.master
         self._check_uses(program)
 
@@ -168,10 +198,11 @@ class Declaration:
         return default if name in RESERVED else inspect.getattr_static(self.program, name, default)
 
     def digest(self) -> str:
-        """Changes with the code, the declarations and the parameters."""
+        """Changes with the code and the declarations."""
         program = self.program
         settings = [inspect.getattr_static(program, name) for name in sorted(SETTINGS)]
-        roots = [self.reach.digest, program.master, self.parameters, *settings]
+        roots = [self.reach.digest, program.master, *settings]
+        roots += [self.member(name, None) for name in sorted(self.uses) if re.match("_[^_]", name)]
         return Reach(program.__base__, roots).digest
 
     def _aggregator(self, name: str, given: Any) -> tuple[Aggregator, Reduction]:
@@ -195,6 +226,12 @@ class Declaration:
                 f"{self.name} declares some types, but no {lacks}. Declare it to be compiled, "
                 "or declare none to be interpreted"
             )
+        used = self.uses | Reach(program, [program.master]).names | SETTINGS | HOOKS | RESERVED
+        for name in sorted(set(dir(program)) - used):
+            close = difflib.get_close_matches(name, SETTINGS | HOOKS, 1, 0.85)
+            close += ["master"] * (name == "master_compute")
+            if close and inspect.getattr_static(program, close[0]) is vars(Vertex)[close[0]]:
+                raise InputError(f"{self.name}.{name} is never used. Did you mean {close[0]}?")
         effects = SENDS | MUTATIONS | {"aggregate", "vote_to_halt"}
         if early := sorted(Reach(program, [program.initial_value]).names & effects):
             raise InputError(
@@ -207,6 +244,18 @@ def _check_class(program: Any) -> None:
         raise InputError(f"a program is a subclass of bsp.Vertex, not {program!r}")
     if program.compute is Vertex.compute:
         raise InputError(f"{program.__name__} defines no compute(self, messages)")
+    for name, arguments in HOOK_ARGUMENTS.items():
+        hook = unwrapped(getattr(program, name))
+        try:
+            inspect.signature(hook).bind(*arguments.split(","))
+        except TypeError:
+            hook = None
+        if hook is None or inspect.isgeneratorfunction(hook) or inspect.iscoroutinefunction(hook):
+            raise InputError(
+                f"{program.__name__}.{name} must be a plain method, {name}({arguments})"
+            )
+    if taken := sorted(RUN_OPTIONS.intersection(dir(program))):
+        raise InputError(f"{program.__name__} cannot define {taken[0]!r}: bsp.run has that option")
     for base in program.__mro__[: program.__mro__.index(Vertex)]:
         if "__init__" in vars(base):
             raise InputError(

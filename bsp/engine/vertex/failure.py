@@ -27,7 +27,7 @@ class Failure:
     def __init__(self, name: str, ids: Ids) -> None:
         self.name, self.ids, self.comm = name, ids, ids.comm
         self.superstep = 0
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
         self._key: int | None = None
         self._doing = ""
 
@@ -36,7 +36,7 @@ class Failure:
         """`key` tells at which vertex. The block must not communicate."""
         try:
             yield
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if self.error is None:
                 self.error, self._doing, self._key = error, doing, key() if key else None
 

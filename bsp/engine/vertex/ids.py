@@ -37,7 +37,8 @@ class Ids:
             low = 0 if self.flavor == "unsigned" else -(2**63)
             if low <= int(value) < low + 2**64:
                 return int(value)
-        raise TypeError(f"{value!r} is not an id: this graph has {self.space.describe()} ids")
+        wanted = "strings" if self.flavor == "string" else f"{self.flavor} 64-bit integers"
+        raise TypeError(f"{value!r} is not an id: this graph's ids are {wanted}")
 
     def to_keys(self, ids: list[Any]) -> Keys:
         """Collective. The keys of checked ids."""

@@ -1,9 +1,11 @@
 """Running a class as plain Python. Only the author's own code runs once a vertex."""
 
+import contextlib
+import copy
 import itertools
 import time
 from collections import namedtuple
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,16 @@ from bsp.engine.vertex import kinds
 from bsp.engine.vertex.aggregates import Aggregates
 from bsp.engine.vertex.base import ADD_EDGE, UNSET, Vertex
 from bsp.engine.vertex.kinds import Scalar
-from bsp.engine.vertex.letters import IMMUTABLE, Letters, objects
+from bsp.engine.vertex.letters import Letters, objects
 from bsp.engine.vertex.runner import Parcels, Runner
 from bsp.kernels.ids import salt_for, uniform
 from bsp.kernels.types import Array, Locals
 
 BATCH = 4096  # vertices whose values are in lists at once
 ROUND_SECONDS = 0.25  # between looks at whether another rank has failed
-UNSEEN = "bsp did not see this use in the class's code, so it is not prepared. Call {} by its name"
+UNSEEN = (
+    "bsp did not see this use in the class's code, so it is not prepared. Write {} out in the class"
+)
 
 
 class Interpreted(Runner):
@@ -56,7 +60,13 @@ class Interpreted(Runner):
     def _edge_type(self, direction: str) -> Any:
         ends = ["source", "target"] if direction == "out" else ["target", "source"]
         fields = [*ends, "weight", *self.declaration.edge_properties, "entry_"]
-        members: dict[str, Any] = {"__slots__": ()}
+        members: dict[str, Any] = {"__slots__": (), "__iter__": None}
+        if not self.declaration.has_weights:
+
+            def refuse(_: Any) -> None:
+                raise RuntimeError(UNSEEN.format("edge.weight"))
+
+            members["weight"] = property(refuse)
         if direction == "out" and self.topology.edge_storage is not None:
             members["value"] = property(self._edge_value, self._set_edge_value)
         return type("Edge", (namedtuple("Edge", fields),), members)
@@ -65,7 +75,7 @@ class Interpreted(Runner):
         if edge.entry_ not in self._opened_edges:
             plain = self.topology.edges["out"].columns["value"][edge.entry_]
             self._opened_edges[edge.entry_] = self._live(
-                self.declaration.edge_value, plain, edge[1]
+                self.declaration.edge_value, plain, edge.target
             )
         return self._opened_edges[edge.entry_]
 
@@ -193,7 +203,8 @@ class Interpreted(Runner):
         self._start(superstep, ~superstep)
 
         def start(_: None) -> None:
-            self.vertex.value = self.vertex.initial_value()
+            if (value := self.vertex.initial_value()) is not None or self.declaration.is_typed:
+                self.vertex.value = value
 
         for batch in _batches(vertices):
             if self.failure.error is None:
@@ -214,6 +225,16 @@ class Interpreted(Runner):
             self._awake.append(batch[flags[batch]])
             self.letters.collect(batch, self.direct, self.outward, self.inward)
             yield
+        with self.failure.guard(""):
+            _require_unchanged(self.readings, self.aggregates.values, "aggregate")
+        superstep = self.failure.superstep
+        if superstep & (superstep - 1) == 0:  # ever more rarely, since parameters may be large
+            self.check_parameters()
+
+    def check_parameters(self) -> None:
+        with self.failure.guard(""):
+            declaration = self.declaration
+            _require_unchanged(declaration.copies, declaration.parameters, "parameter")
 
     def advance(self) -> list[int]:
         due = time.monotonic() + ROUND_SECONDS
@@ -250,9 +271,20 @@ class _Readings(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         value = self.aggregates.read(name)
-        if type(value) in IMMUTABLE:
-            self[name] = value
+        if isinstance(value, np.ndarray):
+            return value if self.aggregates.is_typed else value.copy()
+        if not isinstance(value, kinds.Record):
+            self[name] = value = copy.deepcopy(value)
         return value
+
+
+def _require_unchanged(shared: Mapping[str, Any], originals: Mapping[str, Any], what: str) -> None:
+    """All of a rank's vertices see one object, so a change would depend on the number of ranks."""
+    for name, value in shared.items():
+        if isinstance(value, list | set | dict):
+            with contextlib.suppress(ValueError):  # arrays inside have no one truth
+                if value != originals[name]:
+                    raise RuntimeError(f"a vertex changed the {what} {name!r}: change a copy of it")
 
 
 def _batches(vertices: Locals) -> Iterator[Locals]:

@@ -125,7 +125,9 @@ class Struct:
     def plain(self, value: Any, ids: Ids) -> Any:
         if isinstance(value, Record) and value._kind == self:
             value = tuple(value._fields())
-        if not isinstance(value, tuple) or len(value) != len(self.fields):
+        names = self.dtype.names
+        is_named_otherwise = getattr(value, "_fields", names) != names
+        if not isinstance(value, tuple) or len(value) != len(self.fields) or is_named_otherwise:
             raise TypeError(f"{value!r} does not fit {self}: give a tuple in that order")
         return tuple(kind.plain(x, ids) for (_, kind), x in zip(self.fields, value, strict=True))
 
@@ -162,8 +164,8 @@ class CheckedArray(np.ndarray[Any, Any]):
     check: Any = None
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        if self.check and np.isscalar(value):
-            value = self.check(value)
+        for item in np.asarray(value, object).reshape(-1) if self.check else ():
+            self.check(item)
         super().__setitem__(index, value)
 
 

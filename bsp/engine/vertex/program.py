@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,14 @@ class VertexProgram(Program):
     def __init__(self, declaration: Declaration, weight: Weight, interpret: bool) -> None:
         self.declaration, self.name, self.weight = declaration, declaration.name, weight
         self.is_compiled = declaration.is_typed and not interpret
+        self.pickles = not self.is_compiled
+
+    def parameters(self) -> dict[str, Any]:
+        modes = {"weight": self.weight, "interpret": self.pickles or None}
+        return self.declaration.parameters | modes
+
+    def code_digest(self) -> str:
+        return self.declaration.digest()
 
     def prepare(self, graph: GraphData) -> None:
         declaration = self.declaration
@@ -52,9 +61,20 @@ class VertexProgram(Program):
             self.aggregates = Aggregates(declaration, self.ids)
         except (TypeError, OverflowError) as error:
             raise InputError(f"an aggregator's initial value: {error}") from None
+        self._check_id_parameters()
         self.master = Master(declaration, self.aggregates)
         self.failure = Failure(self.name, self.ids)
         self.runner = runner(declaration, self.topology, self.aggregates, self.failure)
+
+    def _check_id_parameters(self) -> None:
+        for name in self.declaration.id_parameters:
+            if isinstance(value := self.declaration.parameters[name], int | str):
+                is_right_type = isinstance(value, str) == (self.ids.flavor == "string")
+                keys, known = self.graph.ids.to_keys(pl.Series([str(value)]))
+                if not self.comm.total(
+                    is_right_type and bool(known[0]) and keys[0] in self.graph.keys
+                ):
+                    self.comm.warn(f"{self.name}.{name} is {value!r}, and no vertex has that id")
 
     def compile(self) -> None:
         self.runner.compile()
@@ -177,9 +197,14 @@ class VertexProgram(Program):
         add("mail", arrays.take(topology.keys, recipients), message=messages)
         if (edges := self._edge_values()) is not None:
             add("edges", edges[0], value=edges[2])
-        aggregates = self.comm.broadcast(pickle.dumps(self.aggregates.values).hex())
-        scalars = {"superstep": self.failure.superstep, "finished": self.finished}
-        scalars |= {"aggregates": aggregates, "new_names": self.ids.new_names}  # type: ignore[dict-item]
+        aggregates: Any = self.aggregates.values
+        aggregates = (
+            self.comm.broadcast(pickle.dumps(aggregates).hex())
+            if self.pickles
+            else dict(aggregates)
+        )
+        scalars: dict[str, Any] = {"superstep": self.failure.superstep, "finished": self.finished}
+        scalars |= {"aggregates": aggregates, "new_names": list(self.ids.new_names)}
         return State(scalars=scalars, tables=tables)
 
     def _restore(self, state: State) -> None:
@@ -200,16 +225,18 @@ class VertexProgram(Program):
             stored = values.restored(tables["edges"]["value"], edges.columns["value"].dtype)
             entries, _ = edges.entries(arrays.positions(topology.count))
             edges.columns["value"][entries] = stored[np.argsort(located("edges"), kind="stable")]
-        self.aggregates.values = pickle.loads(bytes.fromhex(scalars["aggregates"]))
+        self.aggregates.values = _aggregates(scalars["aggregates"], self.pickles)
         self.failure.superstep, self.finished = scalars["superstep"], scalars["finished"]
         self._initialize(arrays.positions(0), self.failure.superstep)
         if (kind := self.declaration.mail) is not None or not self.is_compiled:
-            dtype = np.dtype(object) if kind is None else kind.dtype
+            dtype = kind.dtype if kind is not None and self.is_compiled else np.dtype(object)
             self.runner.receive(located("mail"), values.restored(tables["mail"]["message"], dtype))
         awake = arrays.where(topology.columns["_awake"][: topology.count])
         self._gather_frontier(awake, self.runner.deliver())
 
     def output(self) -> Output:
+        self.runner.check_parameters()
+        self.failure.totals()
         topology, living = self.topology, self.topology.living()
         living = slice(topology.count) if len(living) == topology.count else living  # type: ignore[assignment]
         keys, held = topology.keys[living], topology.columns["value"][living]
@@ -232,3 +259,12 @@ class VertexProgram(Program):
         rows = pl.DataFrame([*map(pl.Series, build.ENDS, ends), *columns])
         order = [column.name for column in rows if not column.dtype.is_nested()]
         return KeyedRows(self.comm, self.graph.ids, rows, build.ENDS, order)
+
+
+def _aggregates(stored: Any, is_pickled: bool) -> Any:
+    """JSON has made lists of the tuples."""
+    if is_pickled:
+        return pickle.loads(bytes.fromhex(stored))
+    if isinstance(stored, dict):
+        return {name: _aggregates(value, False) for name, value in stored.items()}
+    return tuple(_aggregates(x, False) for x in stored) if isinstance(stored, list) else stored

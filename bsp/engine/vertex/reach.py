@@ -7,7 +7,7 @@ import inspect
 import pickle
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -51,7 +51,7 @@ class Reach:
         self.strings: set[str] = set()
         self.places: list[tuple[str, int]] = []
         self._hash = hashlib.sha256()
-        self._seen: dict[int, Any] = {}
+        self._seen: dict[Hashable, tuple[int, Any]] = {}
         for root in roots:
             self._visit(root)
 
@@ -75,15 +75,19 @@ class Reach:
                 self._visit(item)
         elif isinstance(thing, ModuleType | type):
             self._visit_namespace(thing, names)
-        elif id(thing) not in self._seen:
-            self._seen[id(thing)] = thing
+        elif self._is_new(id(thing), thing):
             self._visit_object(thing)
+
+    def _is_new(self, key: Hashable, thing: Any) -> bool:
+        """Also note which of the things seen so far it is. Holding it keeps its id unique."""
+        is_new = key not in self._seen
+        self._note(self._seen.setdefault(key, (len(self._seen), thing))[0])
+        return is_new
 
     def _visit_namespace(self, space: ModuleType | type, names: tuple[str, ...]) -> None:
         self._note(space.__name__ if not is_authors(space) else None)
-        if not is_authors(space) or (key := hash((id(space), names))) in self._seen:
+        if not is_authors(space) or not self._is_new((id(space), names), space):
             return
-        self._seen[key] = space
         self._note(getattr(space, "_fields", None), getattr(space, "_field_defaults", None))
         if isinstance(space, enum.EnumMeta):
             self._note(space.__members__)
@@ -97,6 +101,8 @@ class Reach:
             for cell in thing.__closure__ or ():
                 if cell != type(cell)():  # an empty cell has no contents
                     self._visit(cell.cell_contents, names)
+        elif isinstance(thing, FunctionType):
+            self._note(thing.__qualname__)
         elif isinstance(thing, list | dict):
             self._visit(tuple(thing.items() if isinstance(thing, dict) else thing))
         elif isinstance(thing, np.ndarray) and thing.dtype != object:

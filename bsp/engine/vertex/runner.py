@@ -34,6 +34,9 @@ class Runner(ABC):
     def compile(self) -> None:  # noqa: B027
         """Collective."""
 
+    def check_parameters(self) -> None:  # noqa: B027
+        """Fail if the author's code has changed one."""
+
     @abstractmethod
     def initialize(self, vertices: Locals, superstep: int) -> None:
         """Collective. Give the vertices their `initial_value`."""

@@ -45,17 +45,17 @@ class Edges:
 
 
 def visible(column: pl.Series, declaration: Declaration, has_nulls: bool) -> Array:
-    """A property as the program reads it. Typed, a null is NaN or the empty string."""
+    """A property as the program reads it. Typed, a null is NaN, false or the empty string."""
     if not declaration.is_typed:
         return np.fromiter(column.to_list(), object, len(column))
-    if column.dtype == pl.String:
-        return column.fill_null("").to_numpy()
-    if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
+    if column.dtype in (pl.String, pl.Boolean):
+        return column.fill_null("" if column.dtype == pl.String else False).to_numpy()
+    if not (column.dtype.is_numeric() or column.dtype == pl.Null):
         raise InputError(
             f"a typed class cannot read {column.name!r}, which holds {column.dtype}: "
             "only numbers, booleans and text. Declare no types to read any column"
         )
-    if has_nulls or not (column.dtype.is_integer() or column.dtype == pl.Boolean):
+    if has_nulls or not column.dtype.is_integer():
         return column.cast(pl.Float64).to_numpy()
     return column.to_numpy()
 

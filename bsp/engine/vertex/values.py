@@ -34,7 +34,7 @@ def stored(name: str, array: Array) -> pl.Series:
 
 
 def restored(column: pl.Series, dtype: np.dtype[Any]) -> Array:
-    if column.dtype == pl.Binary:
+    if dtype.hasobject:
         return objects(list(map(pickle.loads, column.to_list())))
     return np.ascontiguousarray(column.to_numpy()).reshape(-1).view(dtype).copy()
 

@@ -1,6 +1,5 @@
 """Compiling one class, and saying in the author's terms why that failed."""
 
-import copy
 import inspect
 import linecache
 import re
@@ -20,7 +19,7 @@ from bsp.engine.vertex.base import Vertex
 from bsp.engine.vertex.compiled import rewrite, runtime
 from bsp.engine.vertex.compiled.frame import Shape
 from bsp.engine.vertex.compiled.lowering import CheckedLower
-from bsp.engine.vertex.compiled.types import MARK, Cursor, Name, Unsigned, refusal
+from bsp.engine.vertex.compiled.types import MARK, Cursor, Edge, Name, Unsigned, refusal
 from bsp.engine.vertex.reach import is_authors, unwrapped
 from bsp.errors import CompileError, unknown
 
@@ -31,6 +30,10 @@ WAY_OUT = (
     "types, or run with --interpret (interpret=True)"
 )
 HINTS = {
+    "DictType[undefined": "a dict gets its types from its first entry: start it with one",
+    "CPUDispatcher": "this call cannot take a function as its key: write a loop",
+    "exception_match": "only `except Exception` can be compiled",
+    "(readonly array": "an array that is a parameter or a global cannot be changed: copy it",
     "yield in a closure": "a generator expression cannot be compiled: put it in [brackets]",
     "Untyped global name": "this uses {}, which is no number, tuple, array or plain function",
 }
@@ -113,10 +116,27 @@ def _cause(text: str) -> str:
     lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", text).splitlines()]
     lines = [line for line in lines if line and not line.startswith("Failed in ")] or ["unknown"]
     if call := next((line[4:] for line in lines[:4] if line.startswith(">>> ")), None):
-        return f"Numba has no {call}"
+        hint = next((hint for sign, hint in HINTS.items() if sign in call), None)
+        return hint or f"Numba has no {call}"
     quoted = re.search(r"'\w+'", lines[0])
     hint = next((hint for sign, hint in HINTS.items() if sign in lines[0]), None)
     return hint.format(quoted[0] if quoted else "a name") if hint else lines[0]
+
+
+def _positional(function: FunctionType) -> Any:
+    """A copy without keyword-only arguments, whose values Numba would mix up."""
+    code, defaults = function.__code__, function.__defaults__ or ()
+    for name in code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]:
+        if name in (function.__kwdefaults__ or ()):
+            defaults += (function.__kwdefaults__[name],)  # type: ignore[index]
+        elif defaults:
+            raise refusal(
+                f"{function.__name__}: give {name} a default, or put it before the others"
+            )
+    if code.co_kwonlyargcount and code.co_flags & inspect.CO_VARARGS:
+        raise refusal(f"{function.__name__} cannot take arguments after *arguments")
+    code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
+    return FunctionType(code, function.__globals__, None, defaults, function.__closure__)
 
 
 class Build:
@@ -156,15 +176,8 @@ class Build:
 
     def jit(self, function: FunctionType, is_entry: bool = False) -> Any:
         if function not in self._dispatchers:
-            twin: Any = FunctionType(
-                function.__code__,
-                function.__globals__,
-                None,
-                function.__defaults__,
-                function.__closure__,
-            )
+            twin = _positional(function)
             twin.__qualname__, twin.build = f"{function.__name__}_{self.label}", self
-            twin.__kwdefaults__ = function.__kwdefaults__
             blamed = self._blames.get(function, function)
             twin.blamed = (
                 blamed if isinstance(blamed, FunctionType) and is_authors(blamed) else None
@@ -173,6 +186,7 @@ class Build:
                 twin,
                 pipeline_class=_Compiler,
                 boundscheck=True,
+                nogil=is_entry,  # so that the threads of supervision go on
                 forceinline=not is_entry,
                 no_cpython_wrapper=not is_entry,
                 no_cfunc_wrapper=True,
@@ -189,6 +203,7 @@ class Build:
             and not isinstance(value[0], str)
         ):
             value = np.array(value)
+            value.flags.writeable = False
         try:
             numba.typeof(value)
         except ValueError:
@@ -196,7 +211,7 @@ class Build:
                 f"self.{name} is a {type(value).__name__}: "
                 "make it a number, a string, a tuple or an array"
             ) from None
-        return copy.copy(value)
+        return value
 
     def member(self, name: str) -> Any:
         member = inspect.getattr_static(self.program, name, None)
@@ -217,6 +232,8 @@ class Build:
     def call(self, name: str, args: Any, kws: Any) -> tuple[Any, Any, Any]:
         """A method's function type, its signature, and its signature without `self`."""
         function = unwrapped(self.member(name))
+        if name == "send" and args and isinstance(args[0], Edge):
+            raise refusal("send() takes an id, such as edge.target, and not the edge")
         if name in ("aggregate", "aggregated"):
             chosen = getattr(args[0] if args else kws.get("name"), "literal_value", None)
             if chosen is None:

@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, lower_cast, overload_method
+from numba.extending import box, intrinsic, lower_builtin, lower_cast, overload
 
 from bsp.engine.vertex.compiled.types import TEXTS, WHOLE, Key, Name, Unsigned, refusal
 
@@ -283,8 +283,16 @@ def _key(context: Any, builder: Any, source: Any, target: Any, value: Any) -> An
     raise refusal("this id is no plain number. Declare what holds it as bsp.Id")
 
 
-@overload_method(Key, "__hash__")
-def _hash(key: Any) -> Any:
-    from bsp.engine.vertex.compiled.primitives import key_of
+@box(Unsigned)
+def _boxed(kind: Any, key: Any, boxer: Any) -> Any:
+    return boxer.box(types.uint64, boxer.builder.xor(key, TOP_BIT))
 
-    return lambda key: hash(key_of(key))
+
+@intrinsic
+def key_of(_: Any, vertex: Any) -> Any:
+    return types.int64(vertex), lambda context, builder, sig, args: args[0]
+
+
+@overload(hash)
+def _hash(key: Any) -> Any:
+    return (lambda key: hash(key_of(key))) if isinstance(key, Key) else None

@@ -111,7 +111,7 @@ class Shape:
             aggregates=record(
                 **{
                     f"number_{number}": record(
-                        **dict.fromkeys(["added", "stage", "value"], r.kind),
+                        **dict.fromkeys(["added", "stage", "value", "reading"], r.kind),
                         has_added=BOOL,
                         has_value=BOOL,
                     )

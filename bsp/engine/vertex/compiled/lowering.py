@@ -7,13 +7,24 @@ from typing import Any
 
 import numpy as np
 from numba.core import cgutils, errors, ir, types
+from numba.core.imputils import for_iter
 from numba.core.lowering import Lower
 
 from bsp.engine.vertex.compiled import exact, runtime
 from bsp.engine.vertex.compiled.memory import Memory, place
-from bsp.engine.vertex.compiled.types import WHOLE, Column, Cursor, Key, Method, Owned, refusal
+from bsp.engine.vertex.compiled.types import (
+    WHOLE,
+    Column,
+    Cursor,
+    Key,
+    Method,
+    Name,
+    Owned,
+    refusal,
+)
 from bsp.engine.vertex.kinds import Scalar
 
+NUMBERS = (*WHOLE, types.Float)
 TO_WHOLE = (int, round, math.floor, math.ceil, math.trunc)
 
 
@@ -73,14 +84,26 @@ class CheckedLower(Lower):
                 self.loadvar(target_var.name), target.detail, self.loadvar(index_var.name)
             )
             return memory.store(target.detail, address, *self.operand(value_var))
-        is_number = isinstance(given, (*WHOLE, types.Float))
-        if (
-            is_number
-            and isinstance(target, types.Array)
-            and isinstance(target.dtype, (*WHOLE, types.Float))
-        ):
-            self.memory().fitted(Scalar(np.dtype(str(target.dtype))), *self.operand(value_var))
+        if isinstance(target, types.Array) and isinstance(target.dtype, NUMBERS):
+            self._check_items(target.dtype, given, self.loadvar(value_var.name))
         return super().lower_setitem(target_var, index_var, value_var, signature)
+
+    def _check_items(self, item: Any, given: Any, value: Any) -> None:
+        """Raise unless all that is about to be stored in an array fits it."""
+        context, builder = self.context, self.builder
+        if isinstance(given, NUMBERS):
+            self.memory().fitted(Scalar(np.dtype(str(item))), given, value)
+        elif isinstance(given, types.BaseTuple):
+            for number, part in enumerate(given):
+                self._check_items(item, part, builder.extract_value(value, number))
+        elif getattr(given, "dtype", item) != item and isinstance(given, types.Array | types.List):
+            with for_iter(context, builder, given, value) as loop:
+                self._check_items(item, given.iterator_type.yield_type, loop.value)
+
+    def lower_print(self, inst: Any) -> None:
+        if any(isinstance(self.typeof(arg.name), Name | Owned) for arg in inst.args):
+            raise refusal("compiled code can print numbers and text, but no string id or record")
+        super().lower_print(inst)
 
     def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
         kinds = [self.typeof(side.name) for side in (expr.lhs, expr.rhs)]

@@ -104,7 +104,9 @@ class Memory(Emitter):
     def _fill(self, kind: Vector | Struct, address: Any, given: Any, value: Any) -> None:
         context, builder = self.context, self.builder
         length = kind.length if isinstance(kind, Vector) else len(kind.fields)
-        if isinstance(given, types.BaseTuple) and len(given) == length:
+        names = kind.dtype.names if isinstance(kind, Struct) else None
+        is_named_otherwise = names and tuple(getattr(given, "fields", names)) != names
+        if isinstance(given, types.BaseTuple) and len(given) == length and not is_named_otherwise:
             for place, part in enumerate(given):
                 if isinstance(kind, Vector):
                     target = kind.item, self.at(address, kind.item, I64(place))
@@ -138,6 +140,8 @@ class Memory(Emitter):
     def fitted(self, kind: Scalar, given: Any, value: Any) -> Any:
         """A scalar in the type of its kind, by the rules of `Scalar.plain`."""
         context, builder, stored = self.context, self.builder, item_type(self.build, kind)
+        if isinstance(given, types.IntEnumMember):
+            given = given.dtype
         misfit, is_float = f"a value does not fit {kind}", isinstance(given, types.Float)
         if isinstance(stored, Name) or isinstance(given, Name):
             if not (isinstance(stored, Name) and isinstance(given, (Name, *TEXTS))):

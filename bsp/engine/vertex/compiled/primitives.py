@@ -193,11 +193,6 @@ def field(_: Any, record: Any, name: Any) -> Any:
     return Ref(record.build, found.kind)(record, name), emit
 
 
-@intrinsic
-def key_of(_: Any, vertex: Any) -> Any:
-    return types.int64(vertex), lambda context, builder, sig, args: args[0]
-
-
 def _call(builder: Any, address: Any, result: Any, *args: Any) -> Any:
     shape = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(builder.inttoptr(address, shape.as_pointer()), args)

@@ -1,10 +1,12 @@
 """Changes to a function's Numba IR, before its types are inferred."""
 
+import enum
 import inspect
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
 from numba.core import analysis, errors, ir, ir_utils
 
 from bsp.engine.vertex.compiled.builtins import TWINS
@@ -36,8 +38,14 @@ def compile_callees(function: Any, jit: Callable[[FunctionType], Any]) -> None:
             _refuse_traps(thing, step.loc)
             if isinstance(thing, ModuleType | type):
                 known[step.target.name] = thing
-            if isinstance(thing, type) and is_authors(thing) and hasattr(thing, "compute"):
-                step.value = ir.Const(None, step.loc)  # only its functions are wanted
+            if (
+                isinstance(thing, type)
+                and is_authors(thing)
+                and not issubclass(thing, (tuple, enum.Enum, Exception))
+            ):
+                step.value = ir.Const(None, step.loc)  # only its functions and constants are wanted
+            if isinstance(thing, list):
+                step.value = ir.Global("a list", tuple(thing), step.loc)
             if inspect.isbuiltin(thing):
                 builtins[step.target.name] = step
             plain = unwrapped(thing)
@@ -45,7 +53,9 @@ def compile_callees(function: Any, jit: Callable[[FunctionType], Any]) -> None:
                 is_authors(plain) or plain.__module__.startswith(OWN)
             ):
                 step.value = ir.Global(plain.__name__, jit(plain), step.loc)
-            elif isinstance(value, ir.Expr) and isinstance(thing, int | float | str | tuple):
+            elif isinstance(value, ir.Expr) and isinstance(
+                thing, int | float | str | tuple | np.ndarray
+            ):
                 step.value = ir.Global(value.attr, thing, step.loc)
 
 

@@ -8,17 +8,17 @@ from typing import Any
 
 from bsp.engine.vertex import base
 from bsp.engine.vertex.aggregates import NO_VALUE
+from bsp.engine.vertex.compiled.exact import key_of
 from bsp.engine.vertex.compiled.frame import COMPUTE, INITIALIZE, Shape
 from bsp.engine.vertex.compiled.primitives import (
     append,
     call_uniform,
     field,
     frame_copies,
-    key_of,
     size_of,
     span,
 )
-from bsp.engine.vertex.kinds import FLOAT
+from bsp.engine.vertex.kinds import FLOAT, Vector
 from bsp.engine.vertex.mail import SMALL
 from bsp.kernels.combiners import Combiner
 
@@ -155,6 +155,7 @@ def aggregating(shape: Shape, aggregator: str) -> dict[str, Any]:
     aggregators, no_value = shape.declaration.aggregators, NO_VALUE.format(aggregator)
     cell_name = f"number_{list(aggregators).index(aggregator)}"
     combine = aggregators[aggregator][1].function
+    is_array = isinstance(aggregators[aggregator][1].kind, Vector)
 
     def aggregate(self: Any, name: str, value: Any) -> None:
         cell = field(self._run.aggregates, cell_name)
@@ -168,7 +169,10 @@ def aggregating(shape: Shape, aggregator: str) -> dict[str, Any]:
         cell = field(self._run.aggregates, cell_name)
         if not cell.has_value:
             raise ValueError(no_value)
-        return cell.value
+        if is_array:
+            return cell.value.copy()
+        cell.reading = cell.value  # so that a change to a record reaches no other vertex
+        return cell.reading
 
     return {"aggregate": aggregate, "aggregated": aggregated}
 

@@ -1,0 +1,63 @@
+"""`bsp slurm`: one of the batch scripts in slurm/, filled in for a command."""
+
+import re
+import shlex
+import sys
+from argparse import Namespace
+from importlib import resources
+
+from bsp.cli.parser import SBATCH_OPTIONS, build_parser
+from bsp.errors import InputError
+
+PLACE = "{}"
+WRITTEN = ("output", "graph_output", "stats", "checkpoint", "status")
+
+
+def script(options: Namespace) -> str:
+    words = options.words[options.words[:1] == ["--"] :]
+    words = words[words[:1] == ["bsp"] :]
+    if not words or words[0] == "slurm":
+        raise InputError(
+            "name the command to run, as in `bsp slurm run tunkrank edges.csv -o scores.csv`"
+        )
+    values = options.sweep.split(",") if options.sweep is not None else []
+    commands = [[word.replace(PLACE, value) for word in words] for value in values] or [words]
+    parsed = [build_parser().parse_args(command) for command in commands]
+    ranks = parsed[0].ranks if options.ntasks is None else options.ntasks
+    if ranks is not None and (ranks < 1 or parsed[0].ranks not in (None, ranks)):
+        raise InputError("give one number of ranks, from 1 up")
+    settings = {name: getattr(options, name.replace("-", "_")) for name in SBATCH_OPTIONS}
+    settings["ntasks"] = ranks
+    kind = "requeue" if getattr(parsed[0], "checkpoint", None) else "job"
+    if values:
+        _check_sweep(words, parsed)
+        kind, settings["array"], words = "sweep", f"0-{len(values) - 1}", [options.sweep, *words]
+    elif kind == "requeue" and parsed[0].status:
+        raise InputError("leave --status out: the script keeps that file itself")
+
+    text = (resources.files("bsp.slurm") / f"{kind}.sbatch").read_text()
+    text = re.sub(r"(?m)^#   sbatch .*\n", "", text)
+    for name, value in settings.items():
+        if value is not None:
+            text = _with_setting(text, name, str(value))
+    filled = f"bsp=({shlex.quote(sys.executable)} -P -m bsp)\nset -- {shlex.join(words)}\n"
+    return text.replace("bsp=(bsp)\n", filled)
+
+
+def _check_sweep(words: list[str], parsed: list[Namespace]) -> None:
+    if not any(PLACE in word for word in words):
+        raise InputError("put {} in the command where the value goes, as in --param p={}")
+    for name in WRITTEN:
+        paths = [path for one in parsed if (path := getattr(one, name, None)) not in (None, "-")]
+        if len(set(paths)) < len(paths):
+            raise InputError(
+                f"the jobs of the sweep would all write {paths[0]}: put {{}} in its name"
+            )
+
+
+def _with_setting(text: str, name: str, value: str) -> str:
+    # sbatch reads these lines itself, by rules that are not the shell's.
+    if not re.fullmatch(r"[\w.,:+@=-]+", value):
+        raise InputError(f"--{name} takes letters, digits and .,:+@=- only, not {value!r}")
+    text = re.sub(rf"(?m)^#SBATCH --{name}=.*\n", "", text)
+    return text.replace("set -u\n", f"#SBATCH --{name}={value}\nset -u\n", 1)

@@ -1,0 +1,1 @@
+"""What keeps a job alive: checkpoints, rollback, and the supervision of its ranks."""

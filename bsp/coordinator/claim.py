@@ -1,0 +1,130 @@
+"""One live job a folder, on any hosts and without file locks. Nothing here is collective.
+
+Claims are numbered files, made exclusively, and the highest holds. Its holder touches it every
+second. A claim is dead if its process is, or, on another host, once the touching has stopped.
+"""
+
+import contextlib
+import json
+import os
+import re
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from bsp.coordinator.watchdog import CONTROL
+from bsp.errors import InputError
+
+NAME = re.compile(r"claim-(\d+)\.json")
+TOUCH_SECONDS = 1.0
+LEASE_SECONDS = 20.0
+
+
+def _machine() -> list[str]:
+    """What must be equal for a process id to mean the same."""
+    parts = [os.uname().nodename]
+    with contextlib.suppress(OSError):
+        parts.append(Path("/proc/sys/kernel/random/boot_id").read_text().strip())
+        parts.append(str(Path("/proc/self/ns/pid").readlink()))
+    return parts
+
+
+def _claims(folder: Path) -> dict[int, Path]:
+    return {int(m[1]): path for path in folder.iterdir() if (m := NAME.fullmatch(path.name))}
+
+
+def _touched(path: Path) -> float:
+    with path.open() as file:  # opening makes NFS ask the server
+        return os.fstat(file.fileno()).st_mtime
+
+
+class Claim:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._released = folder, threading.Event()
+        me = psutil.Process()
+        self.holder = {"machine": _machine(), "pid": me.pid, "age": _start_of(me)}
+        self.holder["job"] = os.environ.get(CONTROL)
+        while True:
+            earlier = _claims(folder)
+            self.number = max(earlier, default=0) + 1
+            self.path = folder / f"claim-{self.number}.json"
+            with contextlib.suppress(FileExistsError, FileNotFoundError):
+                if earlier:
+                    self._refuse_if_live(earlier[self.number - 1])
+                self._create()
+                break
+        for path in earlier.values():
+            path.unlink(missing_ok=True)
+        threading.Thread(target=self._keep_touching, daemon=True).start()
+
+    def _create(self) -> None:
+        file = self.path.open("x")
+        try:
+            with file:
+                json.dump(self.holder, file)
+        except OSError as error:
+            self.path.unlink()
+            raise OSError(error.errno, error.strerror, str(self.folder)) from None
+
+    def _refuse_if_live(self, path: Path) -> None:
+        try:
+            other: dict[str, Any] = dict(json.loads(path.read_text()))
+        except (ValueError, TypeError):  # not yet written, or never
+            other = {}
+        if other.get("job") and other["job"] == self.holder["job"]:
+            return  # an attempt that this job's supervisor has ended
+        if other.get("machine") == self.holder["machine"]:
+            is_live = _is_running(other["pid"], other["age"])
+        else:
+            is_live = self._is_touched(path)
+        if is_live:
+            where = f" (process {other['pid']} on {other['machine'][0]})" if "pid" in other else ""
+            raise InputError(
+                f"{self.folder} is in use by another job{where}: give each job a folder of its own"
+            )
+
+    def _is_touched(self, path: Path) -> bool:
+        os.utime(self.folder)  # the file server's clock: hosts' clocks may differ
+        before = _touched(path)
+        wait = LEASE_SECONDS - max(self.folder.stat().st_mtime - before, 0)
+        deadline = time.monotonic() + max(wait, 2 * TOUCH_SECONDS + 0.5)
+        while time.monotonic() < deadline:
+            time.sleep(0.1)
+            if _touched(path) != before:
+                return True
+        return False
+
+    def _keep_touching(self) -> None:
+        while not self._released.wait(TOUCH_SECONDS):
+            with contextlib.suppress(OSError):
+                os.utime(self.path)
+
+    @property
+    def holds(self) -> bool:
+        """False if the folder was deleted, or taken while this job was stopped or cut off."""
+        try:
+            is_mine: bool = json.loads(self.path.read_text()) == self.holder
+            return is_mine and max(_claims(self.folder)) == self.number
+        except (OSError, ValueError):
+            return False
+
+    def release(self) -> None:
+        self._released.set()
+        if self.holds and self.holder["pid"] == os.getpid():
+            self.path.unlink(missing_ok=True)
+
+
+def _start_of(process: psutil.Process) -> int:
+    """Seconds after boot, which a change of the clock does not move."""
+    return round(process.create_time() - psutil.boot_time())
+
+
+def _is_running(pid: int, start: int) -> bool:
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and abs(_start_of(process) - start) <= 2
+    except psutil.NoSuchProcess:
+        return False

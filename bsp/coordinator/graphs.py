@@ -1,0 +1,82 @@
+"""The graph in a checkpoint folder, stored once so that a resume parses nothing."""
+
+import hashlib
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from bsp.coordinator import checkpoints
+from bsp.coordinator.folder import Folder
+from bsp.errors import InputError
+from bsp.graph.data import GraphData
+from bsp.graph.fingerprint import FINGERPRINT, fingerprint
+from bsp.io import read as reader
+from bsp.io import saved
+from bsp.io.options import PathLike, ReadOptions
+from bsp.partition.comm import Comm
+
+NAME = re.compile(r"graph-\d+\.bsp")
+BLOCK_BYTES = 1 << 24
+
+
+def read(
+    folder: Folder, inputs: Sequence[PathLike], vertices: Sequence[PathLike], options: ReadOptions
+) -> GraphData:
+    """Collective. Like `io.read.read`, by way of the folder."""
+    comm, started = folder.comm, time.perf_counter()
+    stored, edge_files, vertex_files = reader.find(comm, inputs, vertices)
+    if stored and not vertex_files:
+        return reader.read(comm, inputs, vertices, options)
+    edge_files = edge_files or [stored / saved.MANIFEST] * bool(stored)  # type: ignore[operator]
+    digest = _digest(comm, [edge_files, vertex_files], options)
+    folder.graphs += 1
+    path, notes = folder.path / f"graph-{folder.graphs:04}.bsp", {}
+    if path.name in folder.names(NAME):
+        try:
+            notes = saved.manifest_of(comm, path).get("notes", {})
+            if notes.get("input") == digest:
+                graph = saved.load(comm, path)
+                source = f"{folder.shown / path.name} (stored from the same input)"
+                graph = reader.finish(graph, source, ReadOptions(), started)
+                graph.cached(FINGERPRINT, lambda: notes["graph"])
+                return graph
+        except InputError as error:
+            comm.warn(f"reading the input again, since its stored copy cannot be used: {error}")
+            notes = {}
+    graph = reader.read(comm, inputs, vertices, options)
+    identity = fingerprint(graph)
+    if notes and notes.get("graph") != identity and folder.names(checkpoints.NAME):
+        raise folder.refusal("another input")
+    if notes.get("graph") != identity:
+        folder.require_held()
+        saved.save(graph, path, {"input": digest, "graph": identity}, 0o700)
+    graph = replace(graph, store_seconds=time.perf_counter() - started - graph.load_seconds)
+    graph.cached(FINGERPRINT, lambda: identity)
+    return graph
+
+
+def _digest(comm: Comm, groups: list[list[Path]], options: ReadOptions) -> str:
+    """Of the options, the files' contents, and their extensions, which may tell a format."""
+    files = [path for group in groups for path in group]
+    with comm.together():
+        sizes = [path.stat().st_size for path in files] if comm.rank == 0 else []
+    sizes = comm.broadcast(sizes)
+    blocks = [(n, start) for n, size in enumerate(sizes) for start in range(0, size, BLOCK_BYTES)]
+    total = 0
+    with comm.together():
+        for number, start in blocks[comm.rank :: comm.size]:
+            with files[number].open("rb") as file:
+                file.seek(start)
+                block = hashlib.sha256(file.read(BLOCK_BYTES))
+            block.update(f"{number} {start}".encode())
+            total += int.from_bytes(block.digest())
+    settings = {
+        name: value.meta.serialize() if isinstance(value, pl.Expr) else value
+        for name, value in vars(options).items()
+    }
+    suffixes = [[path.suffixes[-2:] for path in group] for group in groups]
+    return hashlib.sha256(repr((sum(comm.gather(total)), suffixes, settings)).encode()).hexdigest()

@@ -1,0 +1,53 @@
+"""Finding the launcher that belongs to the MPI library. Imports nothing heavy."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from bsp.errors import InputError
+
+MOST_RANKS = 1_000_000
+# Open MPI would refuse more ranks than cores, and root, which is who runs most containers.
+OPEN_MPI_SETTINGS = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_orte_execute_quiet": "1",
+}
+SRUN_OPTIONS = ["--kill-on-bad-exit"]  # else it leaves the ranks waiting for one that has died
+
+
+def find_launcher() -> list[str]:
+    """mpi4py prefers MPI4PY_LIBMPI, then this environment's library, so their launchers lead."""
+    if chosen := shlex.split(os.environ.get("BSP_LAUNCHER", "")):
+        if not (found := shutil.which(chosen[0])):
+            raise InputError(f"BSP_LAUNCHER names {chosen[0]}, which is not a program")
+        return [found, *SRUN_OPTIONS * (Path(found).name == "srun"), *chosen[1:]]
+    library = os.environ.get("MPI4PY_LIBMPI")
+    prefixes = Path(library).parents if library else [Path(sys.prefix)]
+    folders = [*(str(prefix / "bin") for prefix in prefixes), *os.get_exec_path()]
+    for folder in folders:
+        for name in ("mpiexec", "mpirun"):
+            if found := shutil.which(name, path=folder):
+                return [found]
+    if "SLURM_JOB_ID" in os.environ and (found := shutil.which("srun")):
+        return [found, *SRUN_OPTIONS]
+    raise InputError(
+        "-n needs MPI, and no mpiexec was found. Load your site's MPI module, or "
+        "`pip install mpich`; or leave -n out to run on one rank"
+    )
+
+
+def launch_command(ranks: int) -> list[str]:
+    """What to put before a command, to run it on so many ranks."""
+    if not 1 <= ranks <= MOST_RANKS:
+        raise InputError(f"-n must be from 1 to {MOST_RANKS:,}, not {ranks}")
+    return [*find_launcher(), "-n", str(ranks)] if ranks > 1 else []
+
+
+def environment() -> dict[str, str]:
+    """For the ranks. A fixed hash seed makes sets of strings repeat their order."""
+    return OPEN_MPI_SETTINGS | {"PYTHONHASHSEED": "0"} | dict(os.environ)

@@ -1,0 +1,83 @@
+"""One rank's part of a program's state: a file of arrays, and its way back to any ranks."""
+
+import io
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bsp.engine.program import State
+from bsp.errors import InputError
+from bsp.graph.data import GraphData
+from bsp.io import atomic
+from bsp.kernels import arrays
+from bsp.kernels.ids import owners
+from bsp.kernels.types import Array, Keys
+from bsp.partition.shuffle import Route, shuffle
+
+
+def write(path: Path, keys: Keys, state: State) -> int:
+    """Write the keys, each array, then each table, as .npy records. Return the file's CRC-32."""
+    contents = [keys if state.arrays else keys[:0], *state.arrays.values()]
+    for name, array in state.arrays.items():
+        if len(array) != len(keys) or array.dtype.hasobject:
+            raise InputError(f"the state's array {name!r} must hold numbers, a row for each vertex")
+    for table in state.tables.values():
+        table.write_ipc(buffer := io.BytesIO())
+        contents.append(np.frombuffer(buffer.getbuffer(), np.uint8))
+    checksum = 0
+    with atomic.synced(path) as file:
+        for array in map(np.ascontiguousarray, contents):
+            np.lib.format.write_array_header_2_0(
+                header := io.BytesIO(), np.lib.format.header_data_from_array_1_0(array)
+            )
+            for piece in (header.getbuffer(), array.reshape(-1).view(np.uint8).data):
+                checksum = zlib.crc32(piece, checksum)
+                file.write(piece)
+    return checksum
+
+
+def read(path: Path, checksum: int, manifest: dict[str, Any]) -> tuple[Keys, State]:
+    data = path.read_bytes()
+    if zlib.crc32(data) != checksum:
+        raise InputError(f"{path.name} is not as it was written")
+    stream = io.BytesIO(data)
+    keys, named = np.load(stream), {name: np.load(stream) for name in manifest["arrays"]}
+    tables = {name: pl.read_ipc(np.load(stream).tobytes()) for name in manifest["tables"]}
+    return keys, State(named, {}, tables)
+
+
+def rehome(graph: GraphData, parts: Sequence[tuple[Keys, State]], were: int) -> State:
+    """Collective. This rank's state, given the parts that it has read of those that `were`."""
+    comm = graph.comm
+    is_home = were == comm.size and (
+        not parts[0][1].arrays or np.array_equal(parts[0][0], graph.keys)
+    )
+    if not comm.total(not is_home):
+        return parts[0][1]
+    models = comm.broadcast(_emptied(parts[0][1] if parts else State()))
+    states = [models, *(state for _, state in parts)]
+    keys = np.concatenate([graph.keys[:0], *(keys for keys, _ in parts)])
+    route, state = Route.to_owners(comm, keys), State()
+    vertices = graph.local_numbers(route.send(keys))
+    for name, model in models.arrays.items():
+        state.arrays[name] = home = np.empty((len(graph.keys), *model.shape[1:]), model.dtype)
+        rows = _rows(np.concatenate([part.arrays[name] for part in states]))
+        arrays.put(route.send(rows), vertices, _rows(home))
+    for name in models.tables:
+        table = pl.concat([part.tables[name] for part in states])
+        state.tables[name] = shuffle(comm, table, owners(table.to_series().to_numpy(), comm.size))
+    return state
+
+
+def _emptied(state: State) -> State:
+    named = {name: array[:0] for name, array in state.arrays.items()}
+    return State(named, {}, {name: table.clear() for name, table in state.tables.items()})
+
+
+def _rows(array: Array) -> Array:
+    """A view with one item a row."""
+    return array.reshape(-1).view(f"V{array.itemsize * int(np.prod(array.shape[1:]))}")

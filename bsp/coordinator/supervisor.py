@@ -1,0 +1,180 @@
+"""`-n`: starting the ranks, and starting them again when one dies. Imports nothing heavy."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from types import FrameType
+
+from bsp.coordinator import launcher, status
+from bsp.coordinator.watchdog import BEAT, CONTROL, STAGES, STATUS, STOP, SUPERVISOR
+from bsp.errors import InputError
+from bsp.partition import launch
+
+POLL_SECONDS = 0.2
+START_SECONDS = 10.0  # allowed beyond the time-out, until rank 0 first answers
+CHECKPOINT_SECONDS = 25.0  # after SIGTERM; Slurm kills after 30 unless the site says otherwise
+LEAVE_SECONDS = 5.0  # for a launcher whose ranks have failed, and a fifth of it once told to go
+FINAL = ("done", "bad-input", "error", "interrupted")
+
+
+class Supervisor:
+    """Runs this process's own command on the ranks. They talk through a folder that all can see."""
+
+    def __init__(self, ranks: int, restarts: int, timeout: float, status_file: str | None) -> None:
+        if (launch.launched_ranks() or 1) > 1:
+            raise InputError(
+                f"-n starts ranks, but this is already a job of {launch.launched_ranks()}"
+            )
+        self.launcher = launcher.launch_command(ranks)
+        self.restarts, self.timeout = restarts, timeout
+        self.status_file = Path(status_file) if status_file else None
+        self.received: dict[int, float] = {}
+
+    def run(self) -> int:
+        """Return the job's exit status."""
+        for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if number == signal.SIGUSR1 or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._receive)
+        try:
+            self._publish({"outcome": "running"})
+            with tempfile.TemporaryDirectory(
+                ".job", ".bsp-", self._shared_folder(), True
+            ) as folder:
+                self.control = Path(folder).absolute()
+                ending = self._attempts()
+            self._publish(ending)
+        except OSError as error:
+            raise InputError(
+                f"cannot keep the job's status at {error.filename}: {error.strerror}"
+            ) from None
+        return int(str(ending["exit"]))
+
+    def _receive(self, number: int, _: FrameType | None) -> None:
+        self.received.setdefault(number, time.monotonic())
+
+    def _shared_folder(self) -> Path | None:
+        if self.status_file:
+            return self.status_file.parent
+        hosts = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "HYDRA_HOST_FILE", "BSP_LAUNCHER")
+        may_span = any(name in os.environ for name in hosts)
+        return Path.cwd() if may_span and os.access(".", os.W_OK) else None
+
+    def _publish(self, fields: dict[str, object]) -> None:
+        if self.status_file:
+            status.write(self.status_file, fields)
+
+    def _attempts(self) -> dict[str, object]:
+        ending: dict[str, object] = {}
+        for attempt in range(self.restarts + 1):
+            said, code = self._attempt()
+            outcome = said.get("outcome")
+            ending |= said | {"attempts": attempt + 1}
+            # A SIGTERM for the ranks alone, like the notice of a pre-emption, is no reason to stop.
+            was_asked = said.get("signal") != "SIGTERM" or signal.SIGTERM in self.received
+            if outcome in FINAL or (outcome == "stopped" and was_asked):
+                return ending
+            if fatal := sorted(self.received.keys() - {signal.SIGUSR1}):
+                return ending | {"outcome": "interrupted", "exit": 128 + fatal[0]}
+            cause = f"a rank died (the launcher's status was {code})"
+            if outcome == "timed-out":
+                cause = f"a rank did not answer for {self.timeout:g} s"
+            elif outcome == "stopped":
+                cause = "the ranks were told to terminate"
+            if attempt < self.restarts:
+                _say(f"{cause}; restart {attempt + 1} of {self.restarts}")
+        _say(f"error: {cause}, and no restart is left")
+        return ending | {"outcome": "died", "exit": 1}
+
+    def _attempt(self) -> tuple[dict[str, str], int]:
+        for name in (STATUS, BEAT):
+            (self.control / name).unlink(missing_ok=True)
+        environment = launcher.environment() | {
+            CONTROL: str(self.control),
+            SUPERVISOR: f"{os.getpid()} {os.uname().nodename}",
+            "BSP_TERMINAL": str(int(sys.stderr.isatty())),
+        }
+        command = [*self.launcher, sys.executable, "-P", "-m", "bsp", *sys.argv[1:]]
+        # A launcher reads its standard input, which would eat the lines of a calling `while read`.
+        stdin = subprocess.DEVNULL if self.launcher else None
+        self._pass_on_stop()
+        with subprocess.Popen(command, env=environment, stdin=stdin) as process:
+            try:
+                is_silent = self._watch(process)
+            finally:
+                if process.poll() != 0:
+                    self._clear_away(process)
+        said = status.read(self.control / STATUS)
+        if is_silent and said.get("outcome") not in (*FINAL, "stopped"):
+            said["outcome"] = "timed-out"
+        if not process.returncode and said.get("outcome") == "running":  # it left by os._exit
+            said |= {"outcome": "done", "exit": "0"}
+        return said, process.returncode
+
+    def _pass_on_stop(self) -> None:
+        if self.received.keys() & {signal.SIGUSR1, signal.SIGTERM}:
+            (self.control / STOP).touch()
+
+    def _watch(self, process: subprocess.Popen[bytes]) -> bool:
+        """Wait until the attempt ends or must be ended. Return whether rank 0 fell silent."""
+        beat, silence, lingering = None, -START_SECONDS, 0.0
+        while not _has_ended(process):
+            self._pass_on_stop()
+            said = status.read(self.control / STATUS)
+            if self.received.keys() & {signal.SIGINT, signal.SIGHUP}:
+                break
+            if (since := self.received.get(signal.SIGTERM)) is not None and (
+                "progress" not in said or time.monotonic() > since + CHECKPOINT_SECONDS
+            ):
+                break
+            lingering += POLL_SECONDS * (said.get("outcome") not in (None, "running", "done"))
+            if lingering > LEAVE_SECONDS:
+                break
+            silence += POLL_SECONDS
+            with contextlib.suppress(OSError), (self.control / BEAT).open() as file:
+                if beat != (beat := os.fstat(file.fileno()).st_mtime_ns):
+                    silence = -1.0  # some file systems keep whole seconds
+            if self.timeout and silence > self.timeout:
+                return True
+        return False
+
+    def _clear_away(self, process: subprocess.Popen[bytes]) -> None:
+        """End all that the attempt started on this host, and remove its unfinished output."""
+        import psutil
+
+        process.terminate()  # lets the launcher end the ranks on other hosts
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(LEAVE_SECONDS / 5)
+        process.kill()
+        process.wait()
+        for other in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if other.environ().get(CONTROL) == str(self.control):
+                    other.kill()
+                    deadline = time.monotonic() + LEAVE_SECONDS
+                    while other.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                        time.sleep(0.005)
+        if (journal := self.control / STAGES).exists():
+            paths = [Path(os.fsdecode(path)) for path in journal.read_bytes().split(b"\0")[:-1]]
+            for stage, destination in zip(paths[::2], paths[1::2], strict=False):
+                if stage.exists():
+                    from bsp.io.atomic import discard
+
+                    discard(stage, destination)
+            journal.unlink()
+
+
+def _has_ended(process: subprocess.Popen[bytes]) -> bool:
+    for _ in range(20):  # `wait` with a time-out naps for up to 50 ms at a time
+        if process.poll() is not None:
+            return True
+        time.sleep(POLL_SECONDS / 20)
+    return False
+
+
+def _say(message: str) -> None:
+    print(f"{launch.clear_line()}bsp: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,93 @@
+"""A rank's side of supervision: a thread that gives up on lost peers. Imports nothing heavy."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import NoReturn
+
+from bsp.coordinator import signals, status
+from bsp.partition import launch
+
+CONTROL, SUPERVISOR = "BSP_CONTROL", "BSP_SUPERVISOR"  # its folder; its `pid host`
+STATUS, BEAT, STOP, STAGES = "status", "beat", "stop", "stages"  # files in that folder
+TICK_SECONDS = 0.1
+TERMINATED_SECONDS = 3.0  # of waiting after SIGTERM, which srun also sends when a peer has died
+
+control: Path | None = None
+
+
+def start(timeout: float, status_file: str | None) -> None:
+    """Call it once, in each rank of a command. A `timeout` of 0 is none."""
+    global control
+    if folder := os.environ.get(CONTROL):
+        control = Path(folder)
+    status.path = (
+        control / STATUS if control else Path(status_file).absolute() if status_file else None
+    )
+    status.report(launch.launched_rank() == 0, outcome="running")
+    launch.on_leaving.append(status.report_exit)
+    pid, _, host = os.environ.pop(SUPERVISOR, "").partition(" ")
+    supervisor = int(pid) if host == os.uname().nodename else None
+    if control or launch.needs_mpi():
+        _look_for_stop()
+        # Python runs no handler while a rank waits in MPI, but it does write the signal here.
+        caught, catching = os.pipe()
+        for end in (caught, catching):
+            os.set_blocking(end, False)
+        signal.set_wakeup_fd(catching, warn_on_full_buffer=False)
+        threading.Thread(target=_watch, args=(timeout, supervisor, caught), daemon=True).start()
+
+
+def note_stage(stage: Path, destination: Path) -> None:
+    """Tell the supervisor what to clear away if this attempt is killed."""
+    if control:
+        with contextlib.suppress(OSError), (control / STAGES).open("ab") as journal:
+            journal.write(b"%s\0%s\0" % (bytes(stage), bytes(destination)))
+
+
+def _look_for_stop() -> None:
+    if control and launch.launched_rank() == 0:
+        with contextlib.suppress(OSError):
+            (control / BEAT).touch()
+            if (control / STOP).exists():
+                signals.ask(signal.SIGUSR1)
+
+
+def _watch(timeout: float, supervisor: int | None, caught: int) -> None:
+    # Ticks, not the clock, so that a job which was suspended as a whole goes on.
+    seen, ticks, is_terminated = 0, 0, False
+    while True:
+        time.sleep(TICK_SECONDS)
+        _look_for_stop()
+        if supervisor and not _exists(supervisor):
+            _end()
+        count = launch.waiting.count
+        seen, ticks = count, ticks + 1 if count == seen and count % 2 else 0
+        with contextlib.suppress(BlockingIOError):
+            is_terminated |= signal.SIGTERM in os.read(caught, 4096)
+        if is_terminated and ticks * TICK_SECONDS > TERMINATED_SECONDS:
+            _end()
+        if timeout and ticks * TICK_SECONDS > timeout:
+            status.report(outcome="timed-out", exit=1)
+            if not control:
+                print(f"bsp: error: a rank did not answer for {timeout:g} s", file=sys.stderr)
+            _end()
+
+
+def _exists(pid: int) -> bool:
+    import psutil
+
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _end() -> NoReturn:
+    """Without MPI's shutdown, which would wait. The launcher then ends the other ranks."""
+    sys.stderr.flush()
+    os._exit(1)

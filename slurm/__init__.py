@@ -1,0 +1,1 @@
+"""The batch scripts that `bsp slurm` fills in."""
