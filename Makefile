@@ -59,7 +59,7 @@ lint: build $(VENV)/.extra-lint
 	cp -R bsp/* algorithms kernels partition build/tree/bsp/
 	cd build/tree && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml -p bsp
 	cd build/tree && $(abspath $(BIN))/python -m mypy.stubtest --concise --ignore-disjoint-bases \
-	  --allowlist ../../.ci/stubtest-allowlist \
+	  --allowlist ../../.ci/stubtest-allowlist --mypy-config-file ../../pyproject.toml \
 	  $(patsubst kernels/%.pyx,bsp.kernels.%,$(wildcard kernels/*.pyx))
 	cd build/tree && $(abspath $(BIN))/lint-imports --no-cache --config ../../pyproject.toml
 

@@ -89,7 +89,7 @@ class _Compiler(compiler.CompilerBase):
         stack.append(function)
         try:
             return super().compile_extra(function)
-        except (errors.NumbaError, errors.UnsupportedBytecodeError, NotImplementedError) as error:
+        except Exception as error:  # Numba meets some code with errors of any class
             raise errors.TypingError(_placed(error, function)) from None
         finally:
             stack.pop()

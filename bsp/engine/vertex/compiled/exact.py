@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import box, intrinsic, lower_builtin, lower_cast, overload
+from numba.extending import box, intrinsic, lower_builtin, lower_cast, overload_method
 
 from bsp.engine.vertex.compiled.types import TEXTS, WHOLE, Key, Name, Unsigned, refusal
 
@@ -293,6 +293,9 @@ def key_of(_: Any, vertex: Any) -> Any:
     return types.int64(vertex), lambda context, builder, sig, args: args[0]
 
 
-@overload(hash)
+@overload_method(Key, "__hash__")
 def _hash(key: Any) -> Any:
-    return (lambda key: hash(key_of(key))) if isinstance(key, Key) else None
+    def hashed(key: Any) -> Any:
+        return hash(key_of(key))
+
+    return hashed
