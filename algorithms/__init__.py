@@ -1,8 +1,38 @@
-"""The built-in algorithms. Each is collective, takes a graph, and returns a `bsp.Result`."""
+"""The built-in algorithms. Each is collective, takes a graph, and returns a `bsp.Result`.
+
+All take `checkpoint` and `checkpoint_every` too.
+"""
 
 from bsp.algorithms.bellman_ford import bellman_ford
+from bsp.algorithms.betweenness import betweenness
+from bsp.algorithms.bfs import bfs
 from bsp.algorithms.cdlp import cdlp
+from bsp.algorithms.clustering import clustering
+from bsp.algorithms.components import components
+from bsp.algorithms.degrees import degrees
+from bsp.algorithms.k_core import k_core
 from bsp.algorithms.label_propagation import label_propagation
+from bsp.algorithms.landmarks import landmarks
+from bsp.algorithms.louvain import louvain
+from bsp.algorithms.pagerank import pagerank
+from bsp.algorithms.strong_components import strong_components
+from bsp.algorithms.triangles import triangles
 from bsp.algorithms.tunkrank import tunkrank
 
-__all__ = ["bellman_ford", "cdlp", "label_propagation", "tunkrank"]
+__all__ = [
+    "bellman_ford",
+    "betweenness",
+    "bfs",
+    "cdlp",
+    "clustering",
+    "components",
+    "degrees",
+    "k_core",
+    "label_propagation",
+    "landmarks",
+    "louvain",
+    "pagerank",
+    "strong_components",
+    "triangles",
+    "tunkrank",
+]

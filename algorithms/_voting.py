@@ -10,10 +10,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from bsp.algorithms._shared import asked_weights
 from bsp.engine.frontier import SlotSet
 from bsp.engine.program import Output, Program, State
-from bsp.engine.weights import edge_weights
-from bsp.graph import weights
 from bsp.graph.columns import Column
 from bsp.graph.data import GraphData, Weight
 from bsp.kernels import arrays, votes
@@ -38,8 +37,7 @@ class Voting(Program):
 
     def prepare(self, graph: GraphData) -> None:
         self.graph, self.view = graph, graph.view("both")
-        name = weights.choose(graph, self.weight, guess=False)
-        self.weights = edge_weights(graph, name, "both") if name else None
+        self.weights = asked_weights(graph, self.weight, "both")
         self.scratch = votes.scratch_for(int(self.view.degrees.max(initial=0)))
         self.everyone = arrays.positions(len(graph.keys))
 

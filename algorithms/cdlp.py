@@ -6,6 +6,7 @@ Stops: after the given rounds. Unbounded, it may flip for ever, as it does on a 
 
 from typing import Unpack
 
+from bsp.algorithms._shared import with_graph_defaults
 from bsp.algorithms._voting import Voting
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.result import Result
@@ -14,6 +15,7 @@ from bsp.graph.data import HasData, Weight
 from bsp.kernels.types import Keys, Locals
 
 
+@with_graph_defaults
 def cdlp(
     graph: HasData,
     *,

@@ -11,15 +11,13 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from bsp.algorithms._shared import asked_weights, require, shares_of
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
 from bsp.engine.spread import PUSH_COST, Spreader
-from bsp.engine.weights import edge_weights
-from bsp.errors import InputError
-from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
-from bsp.kernels import arrays, messages, ranking
+from bsp.kernels import arrays, ranking
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Locals
 
@@ -47,10 +45,8 @@ def tunkrank(
     Returns:
         The columns `id` and `score`.
     """
-    if not 0 <= p < 1:
-        raise InputError(f"p must be at least 0 and below 1, not {p}")
-    if not tolerance >= 0:
-        raise InputError(f"the tolerance must be 0 or more, not {tolerance}")
+    require(0 <= p < 1, "p", "at least 0 and below 1", p)
+    require(tolerance >= 0, "the tolerance", "0 or more", tolerance)
     program = TunkRank(p, weight, tolerance)
     return run(program, graph, iterations=iterations, max_iterations=max_iterations, **job)
 
@@ -63,11 +59,8 @@ class TunkRank(Program):
 
     def prepare(self, graph: GraphData) -> None:
         self.graph, view = graph, graph.view("out")
-        scales, totals = None, view.degrees.astype(np.float64)
-        if name := weights.choose(graph, self.weight, guess=False):
-            scales, totals = edge_weights(graph, name, "out"), np.zeros(len(graph.keys))
-            messages.combine(scales, view.sources(), Combiner.SUM, totals)
-        self.shares = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+        scales = asked_weights(graph, self.weight, "out")
+        self.shares = shares_of(view, scales)
         self.spreader = Spreader(view, np.float64, Combiner.SUM, scales)
 
     def initial_state(self) -> State:

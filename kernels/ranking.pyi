@@ -8,3 +8,12 @@ def absorb(
     scores: Floats,
     outbox: Floats,
 ) -> tuple[float, int]: ...
+def renew(
+    sums: Floats,
+    jumps: Floats | None,
+    base: float,
+    damping: float,
+    shares: Floats,
+    scores: Floats,
+    outbox: Floats,
+) -> tuple[float, float]: ...

@@ -4,11 +4,13 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 
 from bsp.kernels import arrays, indexing, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.plan import Plan
+from bsp.partition.shuffle import sort_order
 
 
 class View:
@@ -46,6 +48,18 @@ class View:
     def masked(self, keep: Array) -> "View":
         """The view of the edges that are flagged, on the same plan."""
         return View(arrays.starts_of(keep)[self.offsets], self.targets[keep], self.plan)
+
+    def slot_ranks(self, *columns: Array) -> Locals:
+        """Each slot's place in the order of these values of the slots. Not collective."""
+        ranks = np.empty(self.plan.slots, np.uint32)
+        arrays.put(arrays.positions(len(ranks)), sort_order([*map(pl.Series, columns)]), ranks)
+        return ranks
+
+    def sorted_by(self, ranks: Locals) -> "tuple[View, Locals, bool]":
+        """The view with each row in the order of its slots' ranks, each edge's old position, and
+        whether any row repeats a slot."""
+        order, repeats = indexing.order_rows(self.offsets, self.targets, ranks)
+        return View(self.offsets, arrays.take(self.targets, order), self.plan), order, repeats
 
 
 class TurnedView(View):

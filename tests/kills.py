@@ -30,6 +30,16 @@ JOBS = [
     [EXAMPLES / "labels.py", "small.txt", "--param", "rounds=20"],
     [EXAMPLES / "prune.py", "road.txt"],
     [EXAMPLES / "independent_set.py", "small.txt", "--interpret"],
+    ["pagerank", "social.txt"],
+    ["bfs", "road.txt", "--undirected", "--source", 1],
+    ["components", "road.txt"],
+    ["strong-components", "social.txt"],
+    ["clustering", "social.txt"],
+    ["k-core", "small.txt"],
+    ["louvain", "small.txt"],
+    ["betweenness", "small.txt"],
+    ["landmarks", "small.txt", "--param", "k=3"],
+    ["degrees", "social.txt"],
     ["sets.py", "small.txt"],
 ]
 # What appears in the job's folder when a phase begins, and for how long to wait at most after that.
@@ -91,7 +101,7 @@ def unbroken(inputs, job, ranks):
 def trial(inputs, folder, seed):
     """Return whether the kill landed, and so cost an attempt."""
     rng = random.Random(seed)
-    job, moment = JOBS[seed % len(JOBS)], list(MOMENTS)[(seed + seed // len(JOBS)) % len(MOMENTS)]
+    job, moment = JOBS[seed * 7 % len(JOBS)], list(MOMENTS)[seed % len(MOMENTS)]
     ranks, (sign, longest) = rng.choice([2, 2, 3]), MOMENTS[moment]
     expected = unbroken(inputs, job, ranks)
     options = ["--checkpoint", folder / "ck", "--checkpoint-every", rng.choice([1, 2, 5])]

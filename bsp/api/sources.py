@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bsp.api.graph import Graph
@@ -13,7 +14,7 @@ from bsp.graph import generate as shapes
 from bsp.graph.columns import Column
 from bsp.graph.data import Weight
 from bsp.graph.derive import Predicate
-from bsp.io import memory
+from bsp.io import graphalytics, memory
 from bsp.io import read as reader
 from bsp.io.options import PathLike, ReadOptions
 from bsp.partition.world import communicator
@@ -47,7 +48,7 @@ def read(
     """Read a graph, each rank its own share. Columns go by name, or by position from 1.
 
     Args:
-        inputs: Edge files, folders of parts, globs, or one saved graph.
+        inputs: Edge files, folders of parts, globs, a saved graph, or a .properties file.
         vertices: A vertex table: ids, then properties.
         directed: By default true, unless the format says otherwise.
         columns: The source and target columns.
@@ -88,9 +89,22 @@ def read(
     ranks, paths = communicator(comm), [path for given in inputs for path in _paths(given)]
     signals.listen()
     Progress(ranks).show("reading")
-    if held := folder.claimed(ranks, checkpoint):
-        return Graph(graphs.read(held, paths, _paths(vertices), options))
-    return Graph(reader.read(ranks, paths, _paths(vertices), options))
+    tables = _paths(vertices)
+    with ranks.together():
+        is_described = (
+            ranks.rank == 0 and len(paths) == 1 and graphalytics.describes(Path(paths[0]))
+        )
+        described = graphalytics.read(Path(paths[0])) if is_described else None
+    if described := ranks.broadcast(described):
+        paths, tables = [described.edges], tables or [*described.vertices]
+        options = replace(options, directed=described.directed if directed is None else directed)
+    held = folder.claimed(ranks, checkpoint)
+    data = (
+        graphs.read(held, paths, tables, options)
+        if held
+        else reader.read(ranks, paths, tables, options)
+    )
+    return Graph(data.with_schema(defaults=described.defaults) if described else data)
 
 
 def _paths(paths: Paths | None) -> list[PathLike]:

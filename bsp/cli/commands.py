@@ -91,6 +91,8 @@ def _run(comm: Comm, options: Namespace) -> Stats:
         raise InputError(TXT_KEEPS_NOTHING)
     if (options.graph_output or options.interpret) and not job.is_vertex:
         raise InputError("--graph-output and --interpret are for subclasses of bsp.Vertex")
+    if options.pairs and kept:
+        raise InputError("--keep adds to rows of vertices, and --pairs gives rows of pairs")
     if options.graph_output:
         export.check(comm, options.graph_output)
     graph = _read(options, job.guesses_weight)
@@ -102,7 +104,7 @@ def _run(comm: Comm, options: Namespace) -> Stats:
     result = job.call(graph, **arguments)
     if options.graph_output:
         result.graph.write(options.graph_output)  # type: ignore[attr-defined]
-    result = result.keep(kept)
+    result = result.keep(kept) if kept else result
     if options.output:
         result.write(options.output)
     else:

@@ -12,11 +12,17 @@ from bsp.partition.comm import Comm
 
 ROWS = 10
 CELL_WIDTH = 40
+RANKED = ("score", "betweenness", "degree", "core", "triangles")
 
 
 def show_result(comm: Comm, result: Result) -> None:
     value, total = result.columns[1], result.stats["vertices"]
-    if value == "score":
+    if not isinstance(result, Result):
+        _show(
+            comm, _table(result.head(ROWS), comm.total(result._rows.rows.height), "first", "pairs")
+        )
+        return
+    if value in RANKED:
         rows, which = result.top(ROWS), "highest"
     elif value == "distance":
         rows, which = result.top(ROWS, descending=False), "nearest"

@@ -6,6 +6,7 @@ import typing
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import bsp
@@ -20,8 +21,14 @@ ALGORITHMS: dict[str, Callable[..., Result]] = {
     name.replace("_", "-"): getattr(algorithms, name) for name in algorithms.__all__
 }
 # Those that use a weight without being told to.
-GUESS_WEIGHTS = (algorithms.bellman_ford,)
-SHORTHANDS = ("iterations", "max_iterations", "tolerance", "labels", "seed")
+GUESS_WEIGHTS = (algorithms.bellman_ford, algorithms.landmarks)
+GRAPHALYTICS_NAMES = {
+    "sssp": "bellman-ford",
+    "wcc": "components",
+    "lcc": "clustering",
+    "pr": "pagerank",
+}
+SHORTHANDS = ("iterations", "max_iterations", "tolerance", "labels", "seed", "pairs")
 LIMITS = {"iterations": int, "max_iterations": int}
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -58,7 +65,8 @@ def _by_signature(name: str, function: Any, call: Callable[..., Result]) -> Job:
 def find_job(options: Namespace) -> Job:
     name = options.algorithm
     if ":" not in name and not name.endswith(".py"):
-        if (algorithm := ALGORITHMS.get(name.replace("_", "-").lower())) is None:
+        plain = name.replace("_", "-").lower()
+        if (algorithm := ALGORITHMS.get(GRAPHALYTICS_NAMES.get(plain, plain))) is None:
             raise unknown("algorithm", name, [*ALGORITHMS, "FILE.py:CLASS"])
         return _by_signature(name, algorithm, algorithm)
     program = load_class(name)
@@ -113,7 +121,8 @@ def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
             arguments.setdefault(name, []).append(value)
         else:
             arguments[name] = _typed(name, job.examples[name], value)
-    for name in job.required:
+    is_described = Path(options.inputs[0]).suffix in (".properties", ".bsp")  # it may hold a source
+    for name in () if is_described and job.call in ALGORITHMS.values() else job.required:
         if name not in arguments:
             option = f"--{name}" if name in (*SHORTHANDS, "source") else f"--param {name}=VALUE"
             raise InputError(f"{job.name} needs {option}")

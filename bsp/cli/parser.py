@@ -67,6 +67,7 @@ def build_parser() -> Parser:
     add("--max-iterations", metavar="N", help="stop unconverged after N supersteps")
     add("--tolerance", metavar="X", help="stop once a round changes the result by at most X")
     add("--labels", metavar="COL", help="a vertex column of starting labels")
+    add("--pairs", metavar="FILE", help="for landmarks: pairs of ids whose distances to estimate")
     add("--seed", metavar="N", help="of the algorithm's random choices")
     add("--param", action="append", default=[], metavar="K=V", help="any parameter; repeats")
     add("--keep", action="append", metavar="COL,...", help="vertex properties to add to the result")

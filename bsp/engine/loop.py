@@ -74,6 +74,7 @@ def run(
             done, active = done + 1, int(program.step(done))
         output = program.output()
     stats = meter.stats(program.name, done, not active, resume.done if resume else None)
+    stats |= output.figures
     if active and limits.iterations is None:
         comm.warn(
             f"{program.name} did not converge in {counted(done, 'superstep')}: "
@@ -89,4 +90,6 @@ def run(
         f"{program.name}: {counted(done, 'superstep')}{'' if active else ', converged'}; "
         + ", ".join(f"{phase} {seconds[phase]:.2f} s" for phase in phases)
     )
+    for name, figure in output.figures.items():
+        comm.note(f"{name}: {figure:,}" if isinstance(figure, int) else f"{name}: {figure:.6g}")
     return Result(output.graph or data, output, stats)

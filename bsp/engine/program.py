@@ -32,6 +32,8 @@ class Output:
     columns: list[pl.Series]
     key_columns: tuple[str, ...] = ()  # those that hold vertices' keys, to be shown as ids
     graph: GraphData | None = None  # whose vertices these are, if not the given graph's
+    whole_columns: tuple[str, ...] = ()  # floats that are whole or inf, to be written without .0
+    figures: dict[str, Any] = field(default_factory=dict)  # for the job's statistics
 
 
 class Barrier(NamedTuple):

@@ -19,6 +19,13 @@ from bsp.io.write import Target, write
 TXT_KEEPS_NOTHING = "a .txt result is `id value` only: write .csv or .tsv to keep properties"
 
 
+def _as_whole(column: pl.Series, suffix: str) -> pl.Series:
+    whole = column.cast(pl.Int64, strict=False)
+    if suffix == ".txt":
+        return whole.fill_null(2**63 - 1)  # as Graphalytics spells it
+    return whole.cast(pl.String).fill_null("inf")
+
+
 def _as_text(column: pl.Series) -> pl.Series:
     """An array in the manner of JSON, but for `inf`. Any other column stays as it is."""
     if not isinstance(column.dtype, pl.Array):
@@ -107,7 +114,11 @@ class Result(Table):
             keys = [name for name in rows.key_columns if name not in extras]
             rows = replace(rows, rows=without(rows.rows, *extras), key_columns=keys)
         if target.suffix != ".parquet":
-            rows = replace(rows, rows=pl.DataFrame([_as_text(c) for c in rows.rows]))
+            texts = [
+                _as_whole(c, target.suffix) if c.name in self._output.whole_columns else _as_text(c)
+                for c in rows.rows
+            ]
+            rows = replace(rows, rows=pl.DataFrame(texts))
         with writing(rows.comm, self.stats):
             write(rows.comm, [(rows, target)])
 

@@ -1,12 +1,13 @@
 """Sending one value a vertex along all its edges, combined at the sender and at the owner."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from bsp.engine.frontier import SlotSet
-from bsp.kernels import messages
+from bsp.kernels import arrays, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Locals
 from bsp.partition.views import View
@@ -57,6 +58,21 @@ class Spreader:
             inbox[slice(None) if self._used is None else self._used] = self.identity
             self._used = self._push(values, frontier)
         return inbox[: plan.vertices], self._used
+
+    def send(self, senders: Locals, values: Array | int) -> tuple[Locals, Array]:
+        """Collective. Like `spread`, for distinct senders with a value each, or one for all.
+
+        Return the vertices whose mail is not the identity, and that mail.
+        """
+        self._outbox[senders] = values
+        inbox, recipients = self.spread(self._outbox, senders)
+        self._outbox[senders] = self.identity
+        recipients = arrays.where(inbox != self.identity) if recipients is None else recipients
+        return recipients, arrays.take(inbox, recipients)
+
+    @cached_property
+    def _outbox(self) -> Array:
+        return np.full(self.view.plan.vertices, self.identity, self._inbox.dtype)
 
     def _push(self, values: Array, frontier: Locals) -> Locals:
         view, inbox, reached = self.view, self._inbox, self._reached

@@ -12,6 +12,8 @@ def edge_weights(
 ) -> Array:
     """Collective. Checked weights as float64; if `narrow`, as float32 where that loses nothing."""
 
+    direction = direction if graph.schema.directed else "both"
+
     def build() -> Array:
         numbers = weights.checked(graph, name, signed)
         if narrow:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, TypeVar
 
+import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
@@ -13,8 +14,9 @@ from bsp.graph.ids import IdSpace
 from bsp.kernels import arrays
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.ids import Numbering
-from bsp.kernels.types import Keys, Locals, Offsets
+from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.comm import Comm
+from bsp.partition.shuffle import Route
 from bsp.partition.views import TurnedView, View
 
 T = TypeVar("T")
@@ -37,6 +39,7 @@ class Schema:
     edge_columns: tuple[str, ...] = ("source", "target")
     vertex_columns: tuple[str, ...] = ("id",)
     places: tuple[str, ...] = ()  # "a.csv, line" for each file that an ORIGIN refers to
+    defaults: dict[str, dict[str, Any]] = field(default_factory=dict)  # arguments, by algorithm
 
     def place(self, origin: int) -> str:
         return f"{self.places[origin >> LINE_BITS]} {origin % (1 << LINE_BITS)}"
@@ -88,6 +91,12 @@ class GraphData:
         """The local number of each key, or MISSING if it is not one of this rank's vertices."""
         numbering: Numbering = self.cached("numbering", lambda: arrays.numbered(self.keys)[0])
         return numbering.find(keys)
+
+    def fetch(self, keys: Keys, *values: Array) -> list[Array]:
+        """Collective. For each array of own vertices' values, those of any vertices."""
+        route = Route.to_owners(self.comm, keys)
+        asked = self.local_numbers(route.send(keys))
+        return [route.reply(arrays.take(np.ascontiguousarray(own), asked)) for own in values]
 
     def in_degrees(self) -> Offsets:
         """Collective. How many stored edges end at each own vertex."""

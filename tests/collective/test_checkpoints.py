@@ -4,10 +4,12 @@ import itertools
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 
 import bsp
+from bsp import algorithms
 from bsp.algorithms import bellman_ford, cdlp, label_propagation, tunkrank
 from bsp.coordinator import checkpoints, claim, signals
 from bsp.coordinator import folder as folders
@@ -54,6 +56,16 @@ def crashed(monkeypatch, restart):
     return run_until
 
 
+@pytest.fixture(autouse=True)
+def many_supersteps(monkeypatch):
+    for name, constant, value in [
+        ("_triangles", "ROUND_EDGES", 15),
+        ("betweenness", "MOST_LANE_BITS", 2),
+        ("components", "GATHERED_SHARE", 0),
+    ]:
+        monkeypatch.setattr(sys.modules[f"bsp.algorithms.{name}"], constant, value)
+
+
 def vertex(program, mode):
     def job(graph, first, **options):
         interpret = mode != "compiled"
@@ -67,6 +79,15 @@ JOBS = {
     "cdlp": lambda graph, _, **o: cdlp(graph, iterations=4, **o),
     "label-propagation": lambda graph, _, **o: label_propagation(graph, seed=3, **o),
     "bellman-ford": bellman_ford,
+    "pagerank": lambda graph, first, **o: algorithms.pagerank(
+        graph, source=first, iterations=5, **o
+    ),
+    "bfs": algorithms.bfs,
+    "k-core": lambda graph, _, **o: algorithms.k_core(graph, **o),
+    "strong": lambda graph, _, **o: algorithms.strong_components(graph, **o),
+    "clustering": lambda graph, _, **o: algorithms.clustering(graph, **o),
+    "betweenness": lambda graph, _, **o: algorithms.betweenness(graph, samples=7, **o),
+    "landmarks": lambda graph, first, **o: algorithms.landmarks(graph, source=first, **o),
     **{
         f"{program.__name__} {mode}": vertex(program, mode)
         for program in (Gossip, FloatSummed, Xored, Churn)
@@ -79,7 +100,7 @@ JOBS = {
 def test_failing_at_each_superstep_in_turn(folder, crashed, name):
     graph, ids, _, _ = random_graph(19 if name.startswith("Churn") else 16, large=True)
     whole = JOBS[name](graph, ids[0])
-    assert whole.supersteps > 3
+    assert whole.supersteps > 2
 
     def job():
         return JOBS[name](graph, ids[0], checkpoint=folder / "ck", checkpoint_every=1)
@@ -99,10 +120,26 @@ def test_resuming_on_other_ranks(folder, crashed, alone, comm, monkeypatch, name
     options, own = {"checkpoint_every": 1}, folder / f"own-{comm.rank}"
     crashed(2, lambda: JOBS[name](graph, ids[0], checkpoint=folder / "ck", **options))
     shutil.copytree(folder / "ck", own)
-    crashed(4, lambda: JOBS[name](lonely, ids[0], checkpoint=own, **options))
+    crashed(3, lambda: JOBS[name](lonely, ids[0], checkpoint=own, **options))
     again = JOBS[name](graph, ids[0], checkpoint=folder / "own-0", **options)
-    assert again.stats["resumed_from"] == 3
+    assert again.stats["resumed_from"] == 2
     assert again.to_dict() == pytest.approx(JOBS[name](graph, ids[0]).to_dict(), rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["components", "degrees", "louvain"])
+def test_those_whose_supersteps_depend_on_the_ranks(folder, crashed, restart, alone, comm, name):
+    graph, algorithm = bsp.generate("road", 8), getattr(algorithms, name)
+    whole = algorithm(graph)
+    for superstep in range(min(whole.supersteps, 80) + 1)[:: 1 + whole.supersteps // 12]:
+        crashed(superstep, lambda: algorithm(graph, checkpoint=folder / "ck", checkpoint_every=1))
+    shutil.copytree(folder / "ck", own := folder / f"own-{comm.rank}")
+    comm.total(0)
+    assert rows(algorithm(graph, checkpoint=folder / "ck")) == rows(whole)
+    lonely = algorithm(bsp.generate("road", 8, comm=alone), checkpoint=own)
+    if name == "louvain":
+        assert lonely.stats["modularity"] == pytest.approx(whole.stats["modularity"], rel=0.03)
+    else:
+        assert rows(lonely) == rows(whole)
 
 
 @pytest.mark.parametrize("interpret", [False, True])

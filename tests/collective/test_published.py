@@ -7,29 +7,112 @@ import polars as pl
 import pytest
 
 import bsp
-from bsp.algorithms import bellman_ford, cdlp, label_propagation, tunkrank
+from bsp.algorithms import bellman_ford, label_propagation, tunkrank
 from tests.collective.helpers import graphalytics, published, rows
+
+KINDS = {
+    "BFS": "bfs",
+    "CDLP": "cdlp",
+    "LCC": "clustering",
+    "PR": "pagerank",
+    "SSSP": "bellman_ford",
+    "WCC": "components",
+}
+
+
+def assert_published(kind, result, expected):
+    found = result.to_dict()
+    if kind == "BFS":
+        found = {v: min(hops, 2**63 - 1) for v, hops in found.items()}
+    if kind == "WCC":  # up to renaming
+        names = {label: v for v, label in sorted(expected.items(), reverse=True)}
+        expected = {v: names[label] for v, label in expected.items()}
+    is_exact = kind in ("BFS", "CDLP", "WCC")
+    assert found == (expected if is_exact else pytest.approx(expected, rel=1e-4, abs=0))
+
+
+def arguments(kind, source, rounds):
+    return (
+        {"source": source}
+        if kind in ("BFS", "SSSP")
+        else {"iterations": rounds}
+        if kind in ("CDLP", "PR")
+        else {}
+    )
 
 
 @pytest.mark.parametrize("name", ["dir", "undir", "example-directed", "example-undirected"])
-@pytest.mark.parametrize("kind", ["CDLP", "SSSP"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_graphalytics(data, kind, name):
     graph, source, rounds, expected = graphalytics(data, kind, name)
-    found = {
-        "CDLP": lambda: cdlp(graph, iterations=rounds),
-        "SSSP": lambda: bellman_ford(graph, source),
-    }[kind]().to_dict()
-    assert found == (expected if kind == "CDLP" else pytest.approx(expected))
+    algorithm = getattr(bsp.algorithms, KINDS[kind])
+    assert_published(kind, algorithm(graph, **arguments(kind, source, rounds)), expected)
+    if name.startswith("example"):
+        described = bsp.read(data / "graphalytics" / "example" / f"{name}.properties")
+        assert_published(kind, algorithm(described), expected)
 
 
-def test_p2p(data):
-    folder = data / "p2p-31"
-    graph = bsp.read(folder / "p2p-31.e", directed=False)
+def test_a_properties_file_gives_way_and_names_its_faults(file):
+    file("g.e", "1 2 9 5\n2 3 9 7\n")
+    lines = [
+        "edge-file = g.e",
+        "directed: FALSE",
+        "edge-properties.names = age, cost",
+        "sssp.weight-property=cost",
+        "sssp.source-vertex = 3",
+    ]
+    text = "\ufeff# about\r\n" + "".join(f"graph.g.{line}\r\n" for line in lines)
+    graph = bsp.read(file("g.properties", text))
+    assert bellman_ford(graph).to_dict() == {1: 12, 2: 7, 3: 0}
+    assert bellman_ford(graph, 1, weight=False).to_dict() == {1: 0, 2: 1, 3: 2}
+    with pytest.raises(bsp.InputError, match="bfs needs --source"):
+        bsp.algorithms.bfs(graph)
+    with pytest.raises(bsp.InputError, match="line 3: directed cannot be 'maybe'"):
+        bsp.read(file("g.properties", text.replace("FALSE", "maybe")))
+
+
+@pytest.mark.parametrize("answer", [*KINDS, "BFS-directed", "SSSP-directed"])
+def test_p2p(data, answer):
+    kind, _, directed = answer.partition("-")
+    graph = bsp.read(data / "p2p-31" / "p2p-31.e", directed=bool(directed))
     assert (graph.num_vertices, graph.num_edges) == (62_586, 147_892)
-    assert cdlp(graph, iterations=10).to_dict() == published(folder / "p2p-31-CDLP", int)
-    assert bellman_ford(graph, 6).to_dict() == published(folder / "p2p-31-SSSP", float)
-    directed = bellman_ford(bsp.read(folder / "p2p-31.e"), 6)
-    assert directed.to_dict() == published(folder / "p2p-31-SSSP-directed", float)
+    expected = published(
+        data / "p2p-31" / f"p2p-31-{answer}", float if kind in ("LCC", "PR", "SSSP") else int
+    )
+    assert_published(
+        kind, getattr(bsp.algorithms, KINDS[kind])(graph, **arguments(kind, 6, 10)), expected
+    )
+
+
+def test_graphx_sample(data):
+    graph = bsp.read(data / "graphx" / "followers.txt")
+    assert bsp.algorithms.components(graph).to_dict() == {1: 1, 2: 1, 4: 1, 3: 3, 6: 3, 7: 3}
+    scores = 6 * bsp.algorithms.pagerank(graph).gather()["score"]
+    assert scores.to_list() == pytest.approx([1.4595, 1.3905, 1.0, 0.15, 0.7018, 1.2982], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "weak", "strong", "triangles"),
+    [
+        ("wiki-Vote.txt", (24, 7_066), (5_816, 1_300), 608_389),
+        ("facebook_combined.txt", (1,), (), 1_612_010),
+        ("higgs-reply_network.edgelist", (10_641, 12_839), (36_132, 322), 244),
+        ("bcsstk13.mtx", (1,), (), 342_300),
+        ("rome99.gr", (1,), (1,), 132),
+        ("NY.gr.xz", (1,), (), 6_529),
+        ("CollegeMsg.txt", (4,), (601,), 14_319),
+    ],
+)
+def test_published_counts(data, name, weak, strong, triangles):
+    graph = bsp.read(data / "real" / name)
+    for algorithm, expected in [
+        (bsp.algorithms.components, weak),
+        (bsp.algorithms.strong_components, strong),
+    ]:
+        if expected:
+            sizes = algorithm(graph).gather()["component"].unique_counts()
+            assert (len(sizes), sizes.max())[: len(expected)] == expected
+    assert bsp.algorithms.triangles(graph).stats["triangles"] == triangles
 
 
 def test_rome(data):
@@ -93,6 +176,8 @@ def test_facebook_modularity(data):
     labels = label_propagation(bsp.read(path, directed=False)).gather()
     communities = labels.group_by("label").agg("id")["id"].to_list()
     assert nx.community.modularity(nx.read_edgelist(path, nodetype=int), communities) >= 0.78
+    # NetworKit's PLM reaches 0.835.
+    assert bsp.algorithms.louvain(bsp.read(path)).stats["modularity"] >= 0.98 * 0.835
 
 
 def test_tunkrank_worked_example():

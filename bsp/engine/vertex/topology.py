@@ -13,7 +13,7 @@ from bsp.engine.weights import edge_weights
 from bsp.errors import InputError
 from bsp.graph import derive, weights
 from bsp.graph.data import Direction, GraphData, Weight
-from bsp.kernels import arrays, indexing
+from bsp.kernels import arrays
 from bsp.kernels.ids import MISSING
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.dictionary import Dictionary
@@ -211,10 +211,9 @@ class Fixed(Topology):
     def _ordered(self, view: View, columns: dict[str, pl.Series]) -> tuple[View, dict[str, Array]]:
         """Sort each row by what the program can see, so that it is alike on any ranks."""
         if self.declaration.lists_edges:
-            ranks = np.empty(self.plan.slots, np.uint32)
-            arrays.put(arrays.positions(len(ranks)), sort_order([pl.Series(self.keys)]), ranks)
-            order, repeats = indexing.order_rows(view.offsets, view.targets, ranks)
-            targets = arrays.take(view.targets, order)
+            ranks = view.slot_ranks(self.keys)
+            view, order, repeats = view.sorted_by(ranks)
+            targets = view.targets
             if repeats and columns:
                 same = targets[1:] == targets[:-1]
                 tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
@@ -223,7 +222,6 @@ class Fixed(Topology):
                 order[tied] = order[tied][
                     sort_order(by + [c[order[tied]] for c in columns.values()])
                 ]
-            view = View(view.offsets, targets, self.plan)
             columns = {name: column.gather(order) for name, column in columns.items()}
         seen = {n: c.to_numpy() if n == "weight" else self._visible(c) for n, c in columns.items()}
         return view, {"_slot": view.targets} | seen

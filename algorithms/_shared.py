@@ -1,0 +1,108 @@
+"""Views and small collective steps that several algorithms use."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from bsp.engine.weights import edge_weights
+from bsp.errors import InputError
+from bsp.graph import weights
+from bsp.graph.data import Direction, GraphData, Weight
+from bsp.kernels import arrays, messages, wedges
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Array, Flags, Floats, Keys, Locals
+from bsp.partition.shuffle import Route
+from bsp.partition.views import View
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def with_graph_defaults(algorithm: Callable[P, R]) -> Callable[P, R]:
+    """Fill in what the caller leaves out from the graph's Graphalytics .properties file."""
+    signature = inspect.signature(algorithm)
+
+    @functools.wraps(algorithm)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        given = signature.bind_partial(*args, **kwargs).arguments
+        defaults = given["graph"].data.schema.defaults.get(algorithm.__name__, {})
+        has_end = given.keys() & {"tolerance", "max_iterations"}
+        for name, value in defaults.items():
+            if name not in given and not (name == "iterations" and has_end):
+                kwargs[name] = value
+        needs_source = getattr(signature.parameters.get("source"), "default", 0) is signature.empty
+        if needs_source and "source" not in given | kwargs:
+            raise InputError(f"{algorithm.__name__.replace('_', '-')} needs --source")
+        return algorithm(*args, **kwargs)
+
+    return call
+
+
+def require(holds: bool, name: str, wanted: str, value: Any) -> None:
+    if not holds:
+        raise InputError(f"{name} must be {wanted}, not {value!r}")
+
+
+def simple_view(graph: GraphData, direction: Direction) -> tuple[View, Flags | None]:
+    """The view without loops and parallel edges. For both directions of a directed graph, also
+    flags for the edges that run both ways."""
+    direction = direction if graph.schema.directed else "both"
+
+    def build() -> tuple[View, Flags | None]:
+        view, has_ways = graph.view(direction), graph.schema.directed and direction == "both"
+        out_degrees = graph.stored.degrees if has_ways else None
+        offsets, targets, mutual = wedges.simplify(
+            view.offsets, view.targets, view.plan.slots, out_degrees
+        )
+        is_same = not graph.comm.total(len(targets) < len(view.targets))
+        return view if is_same else View(offsets, targets, view.plan), mutual
+
+    return graph.cached(("simple view", direction), build)
+
+
+def sums_by_source(view: View, values: Floats | None) -> Floats:
+    """Each own vertex's total of a value on its edges; with None, its degree. Not collective."""
+    if values is None:
+        return view.degrees.astype(np.float64)
+    totals = np.zeros(view.plan.vertices)
+    messages.combine(values, view.sources(), Combiner.SUM, totals)
+    return totals
+
+
+def asked_weights(graph: GraphData, weight: Weight, direction: Direction) -> Floats | None:
+    """The weights of an algorithm that uses them only when told to."""
+    name = weights.choose(graph, weight, guess=False)
+    return edge_weights(graph, name, direction) if name else None
+
+
+def shares_of(view: View, scales: Floats | None) -> Floats:
+    """What a vertex passes along an edge of weight 1, for each unit that it has. Not collective."""
+    totals = sums_by_source(view, scales)
+    return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+
+
+def folded(values: Array, groups: Locals, size: int, combiner: Combiner) -> Array:
+    """Each group's values, combined. Not collective."""
+    result = np.full(size, combiner.identity(values.dtype), values.dtype)
+    messages.combine(values, groups, combiner, result)
+    return result
+
+
+def smallest_members(graph: GraphData, tokens: Keys) -> Keys:
+    """For each own vertex, the smallest key among all vertices that hold the same token."""
+    numbering, groups = arrays.numbered(tokens)
+    route = Route.to_owners(graph.comm, numbering.keys())
+    theirs, asked = arrays.numbered(route.send(numbering.keys()))
+    least = route.send(folded(graph.keys, groups, len(numbering), Combiner.MIN))
+    least = folded(least, asked, len(theirs), Combiner.MIN)
+    return arrays.take(route.reply(arrays.take(least, asked)), groups)
+
+
+def flags_of(vertices: Locals, size: int) -> Array:
+    """Not collective."""
+    flags = np.zeros(size, bool)
+    arrays.put(np.ones(len(vertices), bool), vertices, flags)
+    return flags

@@ -1,0 +1,99 @@
+"""Breadth-first search, one level a superstep.
+
+Result: each vertex's hops from the nearest source, and its smallest neighbour one hop nearer.
+Message: the sender's id. Combiner: min. When the frontier holds many of the edges that are left,
+unseen vertices look for it instead, and stop at the first neighbour that they find in it.
+Source: Beamer, Asanovic and Patterson, "Direction-Optimizing Breadth-First Search" (2012).
+"""
+
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from bsp.algorithms._shared import flags_of, with_graph_defaults
+from bsp.coordinator.job import JobOptions, run
+from bsp.engine.program import Output, Program, State
+from bsp.engine.result import Result
+from bsp.graph.data import GraphData, HasData
+from bsp.graph.select import Vertices, select
+from bsp.kernels import arrays, levels
+from bsp.kernels.types import Keys
+from bsp.partition.views import View
+
+PUSH_COST = 16  # of offering along an edge, in edges that an unseen vertex looks along
+SCAN_COST = 2  # of each vertex in a level that pulls, in the same
+
+
+@with_graph_defaults
+def bfs(graph: HasData, source: Vertices, **job: Unpack[JobOptions]) -> Result:
+    """Count the hops along out-edges to every vertex from the nearest source.
+
+    Args:
+        source: An id, or `column=value` for the vertices with that property, or several.
+
+    Returns:
+        The columns `id`, `distance` (inf if unreachable) and `parent` (null at a path's start).
+    """
+    return run(Bfs(source), graph, **job)
+
+
+class Bfs(Program):
+    name = "bfs"
+
+    def __init__(self, source: Vertices) -> None:
+        self.source = source
+
+    def prepare(self, graph: GraphData) -> None:
+        def by_key() -> tuple[View, Keys]:
+            view = graph.view("in")
+            slot_keys = view.plan.extended(graph.keys)
+            return view.sorted_by(view.slot_ranks(slot_keys))[0], slot_keys
+
+        self.graph, self.view = graph, graph.view("out")
+        self.incoming, self.slot_keys = graph.cached("in-edges by key", by_key)
+
+    def initial_state(self) -> State:
+        hops = np.full(len(self.graph.keys), -1, np.int32)
+        hops[select(self.graph, self.source)] = 0
+        scalars = {"level": 0, "unseen": self.view.total_edges}
+        return State({"hops": hops, "parent": np.zeros(len(hops), np.int64)}, scalars)
+
+    def start(self, state: State) -> None:
+        view, self.hops, self.level = self.view, state.arrays["hops"], state.scalars["level"]
+        self.parents, self.unseen = np.zeros(view.plan.slots, np.int64), state.scalars["unseen"]
+        if self.level:
+            self.parents[: len(self.hops)] = state.arrays["parent"]
+        self.search = levels.Search(
+            view.offsets, view.targets, self.graph.keys, self.hops, self.parents, self.level
+        )
+        self._close()
+
+    def _close(self) -> int:
+        size, self.edges = self.graph.comm.totals(self.search.close(self.level))
+        return size
+
+    def step(self, superstep: int) -> int:
+        search, incoming = self.search, self.incoming
+        self.unseen -= self.edges
+        if PUSH_COST * self.edges > self.unseen + SCAN_COST * self.graph.num_vertices:
+            flags = flags_of(search.frontier(), incoming.plan.slots)
+            incoming.plan.broadcast(flags)
+            bits = np.packbits(flags, bitorder="little")
+            search.pull(incoming.offsets, incoming.targets, self.slot_keys, bits)
+        else:
+            search.receive(*self.view.plan.to_owners(search.push(), self.parents))
+        self.level += 1
+        return self._close()
+
+    def state(self) -> State:
+        named = {"hops": self.hops, "parent": self.parents[: len(self.hops)]}
+        return State(named, {"level": self.level, "unseen": self.unseen})
+
+    def output(self) -> Output:
+        distances, roots = self.hops.astype(np.float64), arrays.where(self.hops <= 0)
+        distances[roots[self.hops[roots] < 0]] = np.inf
+        parents = pl.Series("parent", self.parents[: len(distances)]).scatter(roots, None)
+        return Output(
+            [pl.Series("distance", distances), parents], ("parent",), whole_columns=("distance",)
+        )

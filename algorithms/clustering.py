@@ -1,0 +1,32 @@
+"""The local clustering coefficient, as the LDBC Graphalytics benchmark defines it."""
+
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from bsp.algorithms._triangles import TriangleCount
+from bsp.coordinator.job import JobOptions, run
+from bsp.engine.program import Output
+from bsp.engine.result import Result
+from bsp.graph.data import HasData
+
+
+def clustering(graph: HasData, **job: Unpack[JobOptions]) -> Result:
+    """Find the share of the possible edges among each vertex's neighbours that exist.
+
+    In- and out-neighbours both count, and on a directed graph each direction of an edge among them.
+
+    Returns:
+        The columns `id` and `clustering`, which is 0 with under two neighbours.
+    """
+    return run(Clustering(by_direction=True), graph, **job)
+
+
+class Clustering(TriangleCount):
+    name = "clustering"
+
+    def output(self) -> Output:
+        degrees = self.oriented.degrees.astype(np.float64)
+        arcs = self.own_counts() * (1 if self.graph.schema.directed else 2)
+        return Output([pl.Series("clustering", arcs / np.maximum(degrees * (degrees - 1), 1))])

@@ -1,0 +1,81 @@
+"""Core numbers, by peeling the simple undirected graph.
+
+Result: for each vertex the largest k for which it is in a subgraph whose degrees are all k or more.
+Each superstep removes the vertices with at most k neighbours left. When there are none, k rises.
+Message: 1 to each neighbour. Combiner: sum.
+"""
+
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from bsp.algorithms._shared import simple_view
+from bsp.coordinator.job import JobOptions, run
+from bsp.engine.program import Output, Program, State
+from bsp.engine.result import Result
+from bsp.engine.spread import Spreader
+from bsp.graph.data import GraphData, HasData
+from bsp.kernels import arrays
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Locals
+
+GONE = 2**62  # the count of neighbours that a removed vertex is given
+
+
+def k_core(graph: HasData, **job: Unpack[JobOptions]) -> Result:
+    """Find each vertex's core number; the k-core is the vertices with k or more.
+
+    Returns:
+        The columns `id` and `core`.
+    """
+    return run(KCore(), graph, **job)
+
+
+class KCore(Program):
+    name = "k-core"
+
+    def __init__(self) -> None:
+        self.k = 0
+
+    def prepare(self, graph: GraphData) -> None:
+        self.comm, self.view = graph.comm, simple_view(graph, "both")[0]
+        self.spreader = Spreader(self.view, np.int64, Combiner.SUM)
+
+    def initial_state(self) -> State:
+        left = self.view.degrees.copy()
+        return State({"left": left, "core": np.zeros_like(left)}, {"k": 0})
+
+    def start(self, state: State) -> None:
+        self.left, self.cores, self.k = (
+            state.arrays["left"],
+            state.arrays["core"],
+            state.scalars["k"],
+        )
+        self.rest = arrays.positions(len(self.left))
+        self._choose(arrays.where(self.left <= self.k))
+
+    def _choose(self, leaving: Locals) -> int:
+        """Settle who leaves next, and return how many they are."""
+        self.leaving = leaving
+        if count := self.comm.total(len(leaving)):
+            return count
+        left = arrays.take(self.left, self.rest)
+        self.rest, left = self.rest[left < GONE // 2], left[left < GONE // 2]
+        if (k := min(self.comm.gather_numbers(left.min(initial=GONE))[0])) == GONE:
+            return 0
+        self.k = int(k)
+        return self._choose(self.rest[left <= self.k])
+
+    def step(self, superstep: int) -> int:
+        self.cores[self.leaving], self.left[self.leaving] = self.k, GONE
+        vertices, losses = self.spreader.send(self.leaving, 1)
+        left = arrays.take(self.left, vertices) - losses
+        arrays.put(left, vertices, self.left)
+        return self._choose(vertices[left <= self.k])
+
+    def state(self) -> State:
+        return State({"left": self.left, "core": self.cores}, {"k": self.k})
+
+    def output(self) -> Output:
+        return Output([pl.Series("core", self.cores)])

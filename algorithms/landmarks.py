@@ -1,0 +1,215 @@
+"""Distances to and from a few landmarks, which bound the distance between any two vertices.
+
+Result: d(v, L) and d(L, v) for each landmark L. The least d(s, L) + d(L, t) estimates d(s, t).
+All the searches share their supersteps and exchanges. Message: a distance, and its search.
+Source: Cheng and others, "Kineograph" (2012).
+"""
+
+import os
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from bsp.algorithms._distances import Roads, Search
+from bsp.algorithms._shared import require
+from bsp.algorithms.tunkrank import tunkrank
+from bsp.coordinator.job import JobOptions, run
+from bsp.engine.program import Output, Program, State
+from bsp.engine.result import Result, Table
+from bsp.errors import InputError
+from bsp.graph import build, weights
+from bsp.graph.data import GraphData, HasData, Weight
+from bsp.graph.select import Vertices, select
+from bsp.graph.table import KeyedRows
+from bsp.io import memory, read
+from bsp.io.options import ReadOptions
+from bsp.kernels import arrays, paths
+from bsp.kernels.ids import MISSING
+from bsp.kernels.types import Keys
+from bsp.partition.shuffle import Route, rounds
+
+MOST_LANDMARKS = 1000
+TAGGED = np.dtype([("route", paths.ROUTE), ("search", np.uint32)])
+
+
+class Landmarks(Result):
+    """`landmarks` lists their ids."""
+
+    def __init__(self, result: Result, landmarks: list[Any]) -> None:
+        vars(self).update(vars(result))
+        self.landmarks = landmarks
+
+    def estimate(self, pairs: Any) -> Table:
+        """Collective. `source`, `target` and `estimate` for each pair, sorted.
+
+        `pairs` is a file, or rows or a table as for `bsp.from_edges`. An estimate is never too
+        small, is inf if no landmark lies between the two, and is 0 from a vertex to itself.
+        """
+        return self._estimate(*pair_keys(self._graph, pairs))
+
+    def _estimate(self, sources: Keys, targets: Keys) -> Table:
+        graph, columns = self._graph, [column.to_numpy() for column in self._output.columns]
+        estimates = np.where(sources == targets, 0, np.inf)
+        for rows in rounds(graph.comm, len(sources)):
+            ways = (
+                graph.fetch(sources[rows], *columns[::2]),
+                graph.fetch(targets[rows], *columns[1::2]),
+            )
+            for there, back in zip(*ways, strict=True):
+                np.minimum(estimates[rows], there + back, out=estimates[rows])
+        table = pl.DataFrame({"source": sources, "target": targets, "estimate": estimates})
+        return Table(KeyedRows(graph.comm, graph.ids, table, build.ENDS, build.ENDS))
+
+
+def pair_keys(graph: GraphData, pairs: Any) -> tuple[Keys, Keys]:
+    """Collective. The keys of this rank's share of the pairs."""
+    comm, is_file = graph.comm, isinstance(pairs, str | os.PathLike)
+    if is_file:
+        asked = read.read(comm, [pairs], [], ReadOptions())
+    else:
+        asked = memory.from_tables(comm, pairs, None, ReadOptions(), each_rank=False)
+    ids = asked.vertex_column("id")
+    keys, known = graph.ids.to_keys(ids)
+    route = Route.to_owners(comm, keys)
+    known = known & route.reply(graph.local_numbers(route.send(keys)) != MISSING)
+    if strangers := [x for some in comm.gather(ids.filter(~known).sort()[:1]) for x in some]:
+        raise InputError(
+            f"{pairs if is_file else 'the pairs'}: no vertex has the id {min(strangers)!r}"
+        )
+    view = asked.stored
+    return arrays.take(keys, view.sources()), arrays.take(view.plan.extended(keys), view.targets)
+
+
+def landmarks(
+    graph: HasData,
+    *,
+    k: int = 8,
+    source: Vertices | None = None,
+    weight: Weight = None,
+    pairs: str | Any | None = None,
+    **job: Unpack[JobOptions],
+) -> Any:
+    """Find every vertex's distance to and from each landmark, and estimate distances from those.
+
+    Args:
+        k: Take so many vertices of the highest TunkRank as the landmarks.
+        source: Take these vertices instead: ids, or `column=value`.
+        weight: The column of lengths, as for `bellman_ford`. None may be negative.
+        pairs: Return the estimates for these pairs, as `result.estimate(pairs)` does.
+
+    Returns:
+        The columns `id`, then `to_L` and `from_L` for each landmark L.
+    """
+    data = graph.data
+    require(isinstance(k, int) and 0 < k <= MOST_LANDMARKS, "k", f"from 1 to {MOST_LANDMARKS:,}", k)
+    asked = None if pairs is None else pair_keys(data, pairs)
+    name = weights.choose(data, weight, guess=True)
+    keys = _most_followed(graph, k, job) if source is None else _named(data, source)
+    program = LandmarkSearches(keys, name)
+    result = Landmarks(run(program, graph, **job), program.ids)
+    if asked is None:
+        return result
+    estimates = result._estimate(*asked)
+    estimates.stats = result.stats  # type: ignore[attr-defined]
+    return estimates
+
+
+def _most_followed(graph: HasData, k: int, job: JobOptions) -> list[int]:
+    scores = tunkrank(graph, weight=False, **job)._output.columns[0]
+    # Rounded, so that ties go by id and not by the order of a sum.
+    table = pl.DataFrame({"key": graph.data.keys, "score": scores.round_sig_figs(10)})
+
+    def best(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.lazy().sort("score", "key", descending=[True, False]).head(k).collect()
+
+    return best(pl.concat(graph.data.comm.gather(best(table))))["key"].to_list()
+
+
+def _named(graph: GraphData, source: Vertices) -> list[int]:
+    keys = graph.keys[select(graph, source)]
+    if (count := graph.comm.total(len(keys))) > MOST_LANDMARKS:
+        raise InputError(f"that names {count:,} landmarks; the limit is {MOST_LANDMARKS:,}")
+    return sorted(np.concatenate(graph.comm.gather(keys)).tolist())
+
+
+class LandmarkSearches(Program):
+    """`searches` has a list for each direction. On an undirected graph one serves for both."""
+
+    name = "landmarks"
+
+    def __init__(self, landmarks: list[int], weight: str | None) -> None:
+        self.keys, self.weight = landmarks, weight
+
+    def prepare(self, graph: GraphData) -> None:
+        self.graph, self.ids = (
+            graph,
+            graph.ids.to_ids(pl.Series(self.keys, dtype=pl.Int64)).to_list(),
+        )
+        self.roads = [Roads(graph, self.weight, "out", signed=False)]
+        if graph.schema.directed:
+            self.roads.insert(0, Roads(graph, self.weight, "in", signed=False))
+
+    def initial_state(self) -> State:
+        return State()
+
+    def start(self, state: State) -> None:
+        self.searches: list[list[Search]] = [[] for _ in self.roads]
+        for way, roads in enumerate(self.roads):
+            for number, key in enumerate(self.keys):
+                if prefix := state.arrays and f"{way} {number} ":
+                    own = State(
+                        *(
+                            {
+                                n.removeprefix(prefix): x
+                                for n, x in named.items()
+                                if n.startswith(prefix)
+                            }
+                            for named in (state.arrays, state.scalars)
+                        )
+                    )
+                else:
+                    own = roads.initial_state(arrays.where(self.graph.keys == key))
+                self.searches[way].append(Search(roads, own))
+
+    def step(self, superstep: int) -> int:
+        for roads, searches in zip(self.roads, self.searches, strict=True):
+            slots = [search.expand() for search in searches]
+            starts = arrays.starts_of(np.array([len(some) for some in slots]))
+            sent = np.empty(starts[-1], TAGGED)
+            sent["search"] = np.repeat(np.arange(len(slots)), np.diff(starts))
+            sent["route"] = np.concatenate(
+                [s.routes.take(some) for s, some in zip(searches, slots, strict=True)]
+            )
+            vertices, arrived = roads.view.plan.forward(np.concatenate(slots), sent)
+            tags = arrived["search"].copy()
+            starts = arrays.starts_of(arrays.count(tags, len(searches)))
+            order = arrays.group(arrays.positions(len(tags)), tags, starts)
+            vertices, routes = vertices[order], arrived["route"].take(order)
+            for search, start, stop in zip(searches, starts, starts[1:], strict=False):
+                search.relaxer.receive(vertices[start:stop], routes[start:stop].view(np.uint8))
+        every = [search for searches in self.searches for search in searches]
+        closings = self.graph.comm.gather_numbers(
+            *(x for search in every for x in search.relaxer.close())
+        )
+        waiting = sum(search.adapt(closings[4 * n : 4 * n + 4]) for n, search in enumerate(every))
+        return min(waiting, self.graph.num_vertices)
+
+    def state(self) -> State:
+        whole = State()
+        for way, searches in enumerate(self.searches):
+            for number, search in enumerate(searches):
+                part = search.state()
+                whole.arrays |= {f"{way} {number} {name}": x for name, x in part.arrays.items()}
+                whole.scalars |= {f"{way} {number} {name}": x for name, x in part.scalars.items()}
+        return whole
+
+    def output(self) -> Output:
+        ways = {"to": self.searches[0], "from": self.searches[-1]}
+        return Output(
+            [
+                pl.Series(f"{way}_{name}", searches[n].distances)
+                for n, name in enumerate(self.ids)
+                for way, searches in ways.items()
+            ]
+        )

@@ -1,0 +1,205 @@
+"""Communities of high modularity, by the Louvain method. Direction is ignored.
+
+Result: the smallest id in each vertex's community.
+In each superstep a hashed share of the vertices moves, one after another on each rank, to the
+neighbouring community that gains most. Message: a vertex's new community, broadcast to its slots.
+When few still move, each community becomes one vertex of a smaller graph: the next level.
+Stops: when a level no longer raises the modularity.
+Source: Blondel, Guillaume, Lambiotte and Lefebvre (2008).
+"""
+
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from bsp.algorithms._shared import (
+    asked_weights,
+    flags_of,
+    folded,
+    require,
+    smallest_members,
+    sums_by_source,
+)
+from bsp.coordinator.job import JobOptions, run
+from bsp.engine.program import Output, Program, State
+from bsp.engine.result import Result
+from bsp.graph import build
+from bsp.graph.data import GraphData, HasData, Schema, Weight
+from bsp.graph.ids import IdSpace
+from bsp.kernels import arrays
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.ids import hashed, owners, salt_for
+from bsp.kernels.modularity import Links
+from bsp.kernels.types import Floats, Keys, Locals
+from bsp.partition.shuffle import Route, shuffle
+
+MOST_SWEEPS = 24  # in one level
+STILL_SHARE = 200  # a level ends once a sweep moves under one vertex in so many
+LEAST_GAIN = 1e-6  # of modularity, for a level to be followed by another
+# Ranks do not see each other's moves, so they move in turns: in many, where those are cheap.
+TURNS, MANY_TURNS, SMALL_EDGES = 2, 8, 1 << 21
+
+
+def louvain(
+    graph: HasData,
+    *,
+    weight: Weight = None,
+    resolution: float = 1.0,
+    seed: int = 0,
+    **job: Unpack[JobOptions],
+) -> Result:
+    """Find communities of high modularity. The result repeats on the same number of ranks.
+
+    Args:
+        weight: A column of edge weights; by default 1.
+        resolution: Above 1 gives smaller communities, and below 1 larger ones.
+        seed: Another seed moves the vertices in another order.
+
+    Returns:
+        The columns `id` and `label`. `stats["modularity"]` is that of the result.
+    """
+    require(0 <= resolution < np.inf, "the resolution", "0 or more", resolution)
+    return run(Louvain(weight, resolution, seed), graph, **job)
+
+
+class Louvain(Program):
+    """A community is named by the key of a vertex of `level`, the graph that is being divided.
+    `members` holds each original vertex's key in that graph."""
+
+    name = "louvain"
+
+    def __init__(self, weight: Weight, resolution: float, seed: int) -> None:
+        self.weight, self.resolution, self.seed = weight, resolution, seed
+
+    def prepare(self, graph: GraphData) -> None:
+        self.graph = self.level = graph
+        self.comm, self.view = graph.comm, graph.view("both")
+        self.weights = asked_weights(graph, self.weight, "both")
+        self.strengths = sums_by_source(self.view, self.weights)
+        if not graph.schema.directed:  # its view has a loop once
+            self.strengths += self._loops()
+        self.volume = self._total(self.strengths) or 1.0
+
+    def _loops(self) -> Floats:
+        sources = self.view.sources()
+        loops = np.flatnonzero(sources == self.view.targets)
+        lengths = np.ones(len(loops)) if self.weights is None else self.weights[loops]
+        return folded(lengths, sources[loops], len(self.level.keys), Combiner.SUM)
+
+    def _total(self, values: Floats) -> float:
+        return sum(self.comm.gather_numbers(values.sum())[0])
+
+    def initial_state(self) -> State:
+        return State({"member": self.graph.keys}, {"turn": 0, "moved": 0, "modularity": None})
+
+    def start(self, state: State) -> None:
+        self.members, self.edges = state.arrays["member"], state.tables.get("edges")
+        self._open_level()
+        self.turn, self.moved, self.modularity = (
+            state.scalars[n] for n in ("turn", "moved", "modularity")
+        )
+        if (table := state.tables.get("vertices")) is not None:
+            vertices = self.level.local_numbers(table["key"].to_numpy())
+            self.labels[vertices], self.awake[vertices] = table["label"], table["awake"]
+            self.view.plan.broadcast(self.labels)
+
+    def _open_level(self) -> None:
+        if self.edges is not None:
+            no_vertices = pl.DataFrame(schema={"id": pl.Int64})
+            self.level = build.from_keys(self.comm, IdSpace(), Schema(), [self.edges], no_vertices)
+            self.view, self.weights = (
+                self.level.stored,
+                self.level.edge_properties["weight"].to_numpy(),
+            )
+            self.strengths = sums_by_source(self.view, self.weights)
+        self.labels, self.awake = (
+            self.view.plan.extended(self.level.keys),
+            np.ones(len(self.level.keys), bool),
+        )
+        self.turn = self.moved = 0
+        self.turns = (
+            1
+            if self.comm.size == 1
+            else MANY_TURNS
+            if self.view.total_edges < SMALL_EDGES
+            else TURNS
+        )
+
+    def step(self, superstep: int) -> int:
+        self.moved += self._move(*divmod(self.turn, self.turns))
+        self.turn += 1
+        if self.turn % self.turns == 0:
+            is_still = STILL_SHARE * self.moved <= self.level.num_vertices
+            if is_still or self.turn >= MOST_SWEEPS * self.turns:
+                return self._merge()
+            self.moved = 0
+        return self.level.num_vertices
+
+    def _links(self) -> tuple[Links, Keys, Locals]:
+        """The kernel, the communities that this rank sees, and each slot's place among them."""
+        numbering, places = arrays.numbered(self.labels)
+        links = Links(self.view.offsets, self.view.targets, self.weights, places, len(numbering))
+        return links, numbering.keys(), places
+
+    def _move(self, sweep: int, turn: int) -> int:
+        (links, names, places), plan, keys = self._links(), self.view.plan, self.level.keys
+        route = Route.to_owners(self.comm, names)
+        asked = self.level.local_numbers(route.send(names))
+        own = folded(self.strengths, places[: len(keys)], len(names), Combiner.SUM)
+        totals = route.reply(
+            arrays.take(folded(route.send(own), asked, len(keys), Combiner.SUM), asked)
+        )
+
+        voters = arrays.where(self.awake)[
+            ::-1
+        ]  # from the smallest degree up, so that leaves join hubs
+        draws = hashed(arrays.take(keys, voters.copy()), salt_for(self.seed, sweep))
+        voters = voters[(draws >> np.uint64(32)) * np.uint64(self.turns) >> np.uint64(32) == turn]
+        self.awake[voters], woken = False, np.zeros(plan.slots, np.uint8)
+        ties, penalty = hashed(names, salt_for(self.seed, -1)), self.resolution / self.volume
+        movers = links.move(voters, self.strengths, totals, ties, penalty, woken)
+        arrays.put(arrays.take(names, arrays.take(places, movers)), movers, self.labels)
+        plan.broadcast(self.labels)
+        self.awake |= woken[: len(keys)].view(bool)
+        self.awake |= flags_of(plan.shared[plan.collect(woken).view(bool)], len(keys))
+        return self.comm.total(len(movers))
+
+    def _merge(self) -> int:
+        links, names, places = self._links()
+        own = places[: len(self.level.keys)]
+        starts = arrays.starts_of(arrays.count(own, len(names)))
+        *ends, lengths = links.merge(
+            arrays.group(arrays.positions(len(own)), own, starts), starts, self.strengths
+        )
+        sources, targets = (arrays.take(names, end) for end in ends)
+        edges = pl.DataFrame({"source": sources, "target": targets, "weight": lengths})
+        numbering, groups = arrays.numbered(self.members)
+        members = arrays.take(self.level.fetch(numbering.keys(), self.labels)[0], groups)
+        before = self.level.num_vertices
+        self.edges = shuffle(self.comm, edges, owners(sources, self.comm.size))
+        self._open_level()
+        expected = self.resolution * self._total((self.strengths / self.volume) ** 2)
+        modularity = self._total(self._loops()) / self.volume - expected
+        gain = np.inf if self.modularity is None else modularity - self.modularity
+        if gain > 0:
+            self.members, self.modularity = members, modularity
+        return (
+            self.level.num_vertices if gain > LEAST_GAIN and self.level.num_vertices < before else 0
+        )
+
+    def state(self) -> State:
+        own = {
+            "key": self.level.keys,
+            "label": self.labels[: len(self.awake)].copy(),
+            "awake": self.awake,
+        }
+        tables = {"vertices": pl.DataFrame(own)} | (
+            {} if self.edges is None else {"edges": self.edges}
+        )
+        scalars = {"turn": self.turn, "moved": self.moved, "modularity": self.modularity}
+        return State({"member": self.members}, scalars, tables)
+
+    def output(self) -> Output:
+        labels = pl.Series("label", smallest_members(self.graph, self.members))
+        return Output([labels], ("label",), figures={"modularity": self.modularity or 0.0})

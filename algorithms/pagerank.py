@@ -1,0 +1,134 @@
+"""PageRank, by power iteration.
+
+Result: the share of time that a surfer spends at each vertex, who follows an edge with the chance
+`damping`, and otherwise jumps. From a vertex without out-edges the surfer always jumps.
+Message: a vertex's score times its share for the edge. Combiner: sum.
+Stops: when a round changes the scores by at most the tolerance in total.
+Source: Page, Brin, Motwani and Winograd (1999); the LDBC Graphalytics specification.
+"""
+
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from bsp.algorithms._shared import asked_weights, require, shares_of, with_graph_defaults
+from bsp.coordinator.job import JobOptions, run
+from bsp.engine.program import Output, Program, State
+from bsp.engine.result import Result
+from bsp.engine.spread import Spreader
+from bsp.errors import InputError
+from bsp.graph import weights
+from bsp.graph.columns import Column
+from bsp.graph.data import GraphData, HasData, Weight
+from bsp.graph.select import Vertices, select
+from bsp.kernels import ranking
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Floats
+
+
+@with_graph_defaults
+def pagerank(
+    graph: HasData,
+    *,
+    damping: float = 0.85,
+    weight: Weight = None,
+    source: Vertices | None = None,
+    personalization: Column | None = None,
+    iterations: int | None = None,
+    tolerance: float = 1e-10,
+    max_iterations: int = 1000,
+    **job: Unpack[JobOptions],
+) -> Result:
+    """Score each vertex by the time that a random surfer spends there; the scores add up to 1.
+
+    Args:
+        damping: The chance of following an edge rather than jumping.
+        weight: A column by which the surfer chooses an edge; by default evenly.
+        source: Jump only to these vertices: ids, or `column=value`.
+        personalization: A vertex column in proportion to which to jump. A null is 0.
+        iterations: Run exactly so many rounds.
+        tolerance: Stop once a round changes the scores by at most this in total.
+        max_iterations: Stop unconverged after so many rounds.
+
+    Returns:
+        The columns `id` and `score`.
+    """
+    require(0 <= damping <= 1, "damping", "from 0 to 1", damping)
+    require(tolerance >= 0, "the tolerance", "0 or more", tolerance)
+    if source is not None and personalization is not None:
+        raise InputError("give a source or a personalization, not both")
+    program = PageRank(damping, weight, source, personalization, tolerance)
+    return run(program, graph, iterations=iterations, max_iterations=max_iterations, **job)
+
+
+class PageRank(Program):
+    name = "pagerank"
+
+    def __init__(
+        self,
+        damping: float,
+        weight: Weight,
+        source: Vertices | None,
+        personalization: Column | None,
+        tolerance: float,
+    ) -> None:
+        self.damping, self.weight, self.tolerance = damping, weight, tolerance
+        self.source, self.personalization = source, personalization
+
+    def prepare(self, graph: GraphData) -> None:
+        self.graph, view = graph, graph.view("out")
+        scales = asked_weights(graph, self.weight, "out")
+        self.shares = shares_of(view, scales)
+        self.spreader = Spreader(view, np.float64, Combiner.SUM, scales)
+
+    def _jumps(self) -> Floats | None:
+        graph = self.graph
+        if self.source is not None:
+            jumps = np.zeros(len(graph.keys))
+            jumps[select(graph, self.source)] = 1
+            return jumps
+        if self.personalization is None:
+            return None
+        column = graph.vertex_column(self.personalization)
+        jumps = np.where(column.is_null().to_numpy(), 0.0, weights.as_numbers(column))
+        bad, positive = graph.comm.totals(
+            [not (np.isfinite(jumps) & (jumps >= 0)).all(), jumps.any()]
+        )
+        if bad or not positive:
+            raise InputError(f"{column.name!r} must hold finite numbers from 0 up, and not only 0")
+        return jumps
+
+    def _total(self, own: float) -> float:
+        return sum(self.graph.comm.gather_numbers(own)[0])
+
+    def initial_state(self) -> State:
+        scores = np.full(len(self.graph.keys), 1 / max(self.graph.num_vertices, 1))
+        sinks = self.graph.comm.total(np.count_nonzero(self.shares == 0))
+        return State({"score": scores}, {"sunk": sinks / max(self.graph.num_vertices, 1)})
+
+    def start(self, state: State) -> None:
+        self.scores, self.sunk, self.jumps = (
+            state.arrays["score"],
+            state.scalars["sunk"],
+            self._jumps(),
+        )
+        self.outbox = self.scores * self.shares
+        self.all_jumps = (
+            self.graph.num_vertices if self.jumps is None else self._total(self.jumps.sum())
+        )
+
+    def step(self, superstep: int) -> int:
+        sums, _ = self.spreader.spread(self.outbox, None)
+        base = (1 - self.damping + self.damping * self.sunk) / (self.all_jumps or 1)
+        mine = ranking.renew(
+            sums, self.jumps, base, self.damping, self.shares, self.scores, self.outbox
+        )
+        change, self.sunk = map(sum, self.graph.comm.gather_numbers(*mine))
+        return self.graph.num_vertices if change > self.tolerance else 0
+
+    def state(self) -> State:
+        return State({"score": self.scores}, {"sunk": self.sunk})
+
+    def output(self) -> Output:
+        return Output([pl.Series("score", self.scores)])

@@ -1,0 +1,29 @@
+"""Triangles at each vertex, in the simple undirected graph."""
+
+from typing import Unpack
+
+import polars as pl
+
+from bsp.algorithms._triangles import TriangleCount
+from bsp.coordinator.job import JobOptions, run
+from bsp.engine.program import Output
+from bsp.engine.result import Result
+from bsp.graph.data import HasData
+
+
+def triangles(graph: HasData, **job: Unpack[JobOptions]) -> Result:
+    """Count the triangles at each vertex, without regard to direction, loops or parallel edges.
+
+    Returns:
+        The columns `id` and `triangles`. `stats["triangles"]` is the graph's total.
+    """
+    return run(Triangles(by_direction=False), graph, **job)
+
+
+class Triangles(TriangleCount):
+    name = "triangles"
+
+    def output(self) -> Output:
+        counts = self.own_counts()
+        total = self.graph.comm.total(int(counts.sum())) // 3
+        return Output([pl.Series("triangles", counts)], figures={"triangles": total})
