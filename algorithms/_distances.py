@@ -62,7 +62,7 @@ class Search:
         self.status, self.window = status[: len(keys)], state.scalars["window"]
         self.status[:] = state.arrays["status"]
         self.relaxer = paths.Relaxer(
-            view.offsets, view.targets, roads.lengths, keys, self.routes, status
+            view.offsets, view.targets, roads.lengths, keys, self.routes, status, roads.longest
         )
         self.nearest = min(roads.graph.comm.gather(self.relaxer.close()[0]))
 

@@ -104,5 +104,5 @@ def smallest_members(graph: GraphData, tokens: Keys) -> Keys:
 def flags_of(vertices: Locals, size: int) -> Array:
     """Not collective."""
     flags = np.zeros(size, bool)
-    arrays.put(np.ones(len(vertices), bool), vertices, flags)
+    arrays.fill(flags, vertices, True)
     return flags

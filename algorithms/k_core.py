@@ -61,18 +61,19 @@ class KCore(Program):
         if count := self.comm.total(len(leaving)):
             return count
         left = arrays.take(self.left, self.rest)
-        self.rest, left = self.rest[left < GONE // 2], left[left < GONE // 2]
+        self.rest, left = (x.compress(left < GONE // 2) for x in (self.rest, left))
         if (k := min(self.comm.gather_numbers(left.min(initial=GONE))[0])) == GONE:
             return 0
         self.k = int(k)
-        return self._choose(self.rest[left <= self.k])
+        return self._choose(self.rest.compress(left <= self.k))
 
     def step(self, superstep: int) -> int:
-        self.cores[self.leaving], self.left[self.leaving] = self.k, GONE
+        arrays.fill(self.cores, self.leaving, self.k)
+        arrays.fill(self.left, self.leaving, GONE)
         vertices, losses = self.spreader.send(self.leaving, 1)
         left = arrays.take(self.left, vertices) - losses
         arrays.put(left, vertices, self.left)
-        return self._choose(vertices[left <= self.k])
+        return self._choose(vertices.compress(left <= self.k))
 
     def state(self) -> State:
         return State({"left": self.left, "core": self.cores}, {"k": self.k})

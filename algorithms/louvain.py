@@ -165,19 +165,26 @@ class Louvain(Program):
         self.awake |= flags_of(plan.shared[plan.collect(woken).view(bool)], len(keys))
         return self.comm.total(len(movers))
 
-    def _merge(self) -> int:
+    def _merged_edges(self) -> pl.DataFrame:
         links, names, places = self._links()
         own = places[: len(self.level.keys)]
         starts = arrays.starts_of(arrays.count(own, len(names)))
         *ends, lengths = links.merge(
             arrays.group(arrays.positions(len(own)), own, starts), starts, self.strengths
         )
-        sources, targets = (arrays.take(names, end) for end in ends)
-        edges = pl.DataFrame({"source": sources, "target": targets, "weight": lengths})
+        low, high = self.comm.bounds([names])
+        narrow = names.astype(np.int32) if low >= -(2**31) and high < 2**31 else names
+        homes = arrays.take(owners(names, self.comm.size), ends[0])
+        edges = {name: arrays.take(narrow, end) for name, end in zip(build.ENDS, ends, strict=True)}
+        del ends
+        return shuffle(self.comm, pl.DataFrame(edges | {"weight": lengths}), homes)
+
+    def _merge(self) -> int:
         numbering, groups = arrays.numbered(self.members)
         members = arrays.take(self.level.fetch(numbering.keys(), self.labels)[0], groups)
-        before = self.level.num_vertices
-        self.edges = shuffle(self.comm, edges, owners(sources, self.comm.size))
+        before, self.edges = self.level.num_vertices, None
+        self.edges = self._merged_edges()
+        del self.level, self.view, self.weights  # to make room for the next
         self._open_level()
         expected = self.resolution * self._total((self.strengths / self.volume) ** 2)
         modularity = self._total(self._loops()) / self.volume - expected

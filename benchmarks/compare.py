@@ -7,18 +7,26 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
+from collections import defaultdict
 from pathlib import Path
 
+from processes import bsp, process, repeated, require
+
+from bsp.coordinator.launcher import launch_command
+
 SCALES = {
-    "small": {"kron": 16, "social": 16, "road": 16},
+    "small": {"kron": 17, "social": 17, "road": 18},
     "full": {"kron": 22, "social": 21, "road": 22},
 }
-JOBS = ["tunkrank", "cdlp", "label-propagation", "bellman-ford", "summarize"]
-GROUPS = 200
+GRAPHALYTICS = ["pagerank", "cdlp", "bellman-ford", "bfs", "components", "clustering"]
+OTHERS = ["tunkrank", "label-propagation", "summarize", "triangles", "k-core", "degrees", "louvain"]
+OTHERS += ["betweenness", "landmarks", "strong-components"]
+PROGRAMS = ["vertex-pagerank", "vertex-paths", "vertex-flood", "vertex-untyped"]
+JOBS = [*GRAPHALYTICS, *OTHERS, *PROGRAMS, "whole", "checkpoints", "scaling", "small-costs"]
+GROUPS, SOURCES = 200, 2
+PATIENCE = 2.5  # a peer may be stopped once it has taken so many times as long as bsp
 NETWORKIT_PROCESS = """
 import sys, networkit
 networkit.setNumberOfThreads(int(sys.argv[2]))
@@ -27,138 +35,246 @@ rank = networkit.centrality.PageRank(graph, tol=0)
 rank.maxIterations = 10
 rank.run()
 """
+HEADERS = {
+    "libraries": "Job | Graph | Prepare | Compute | Fastest peer | Time | Ratio | With prepare",
+    "engines": "Job | Graph | Compute | libgrape-lite | Ratio | Threaded | GAP | To the best | "
+    "Process | Ratio",
+    "whole": "Graph | Load | Prepare | Compute | Write | Process | NetworKit | Ratio | Peak GB",
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sizes", nargs="+", choices=SCALES, default=list(SCALES))
 parser.add_argument("--shapes", nargs="+", choices=SCALES["full"], default=list(SCALES["full"]))
-parser.add_argument("--jobs", nargs="+", choices=[*JOBS, "whole"], default=[*JOBS, "whole"])
+parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
 parser.add_argument("--ranks", type=int, default=2, help="also the peers' threads")
 parser.add_argument("--repeats", type=int, default=3, help="each figure is the median")
 parser.add_argument("--seed", type=int, default=0, help="of the graphs")
+parser.add_argument("--grape", type=Path, help="a build of libgrape-lite's run_app")
+parser.add_argument("--gap", type=Path, help="a folder of the GAP suite's programs")
 options = parser.parse_args()
 os.environ["POLARS_MAX_THREADS"] = str(options.ranks)
 
+import engines  # noqa: E402
+import numpy as np  # noqa: E402
 import polars as pl  # noqa: E402
-from peers import Peers  # noqa: E402
+import programs  # noqa: E402
+from libraries import Libraries  # noqa: E402
+from peers import Time  # noqa: E402
 
-from bsp.coordinator.launcher import OPEN_MPI_SETTINGS, find_launcher  # noqa: E402
-
-ENVIRONMENT = OPEN_MPI_SETTINGS | {k: v for k, v in os.environ.items() if k != "POLARS_MAX_THREADS"}
-
-
-def process(*command: object) -> float:
-    started = time.perf_counter()
-    subprocess.run([str(word) for word in command], check=True, env=ENVIRONMENT)
-    return time.perf_counter() - started
+tables = defaultdict(list)
 
 
-def bsp(*arguments: object, ranks: int = options.ranks) -> float:
-    return process(sys.executable, "-P", "-m", "bsp", *arguments, "-q", "-n", ranks)
+def add(table: str, *cells: object) -> None:
+    row = " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    tables[table].append(row)
+    print(f"{table}: {row}", file=sys.stderr, flush=True)
 
 
-def median(measure) -> float:
-    return statistics.median(measure() for _ in range(options.repeats))
+class Case:
+    """One graph, in each form that a job reads."""
 
-
-def make_inputs(folder: Path, shape: str, scale: int) -> int:
-    """Write the graph in each form that a job reads, and return a vertex of most edges."""
-    edges = folder / "edges.parquet"
-    bsp("generate", shape, "--scale", scale, "--seed", options.seed, "-o", edges)
-    ends = pl.read_parquet(edges, columns=["source", "target"])
-    ends.write_csv(folder / "edges.txt", separator=" ", include_header=False)
-    degrees = pl.concat([ends["source"], ends["target"]]).alias("id").value_counts().sort("id")
-    degrees.select("id", group=(pl.col("id").hash() % GROUPS).cast(pl.Int64)).write_parquet(
-        folder / "groups.parquet"
-    )
-    bsp(
-        "convert",
-        edges,
-        "--vertices",
-        folder / "groups.parquet",
-        "--undirected",
-        "-o",
-        folder / "graph.bsp",
-    )
-    return degrees.sort("count", descending=True, maintain_order=True)["id"][0]
-
-
-def compare(folder: Path, shape: str, scale: int) -> tuple[list[str], list[str]]:
-    source, graph = make_inputs(folder, shape, scale), f"{shape}{scale}"
-    jobs = [job for job in options.jobs if job in JOBS]
-    script = Path(__file__).with_name("ours.py")
-    process(
-        *find_launcher(),
-        "-n",
-        options.ranks,
-        sys.executable,
-        script,
-        folder,
-        source,
-        options.repeats,
-        *jobs,
-    )
-    peers, computes, wholes = Peers(folder, options.ranks, options.repeats), [], []
-    for job in jobs:
-        runs = json.loads((folder / f"{job}.json").read_text())
-        load, prepare, compute = (
-            statistics.median(run["seconds"][phase] for run in runs)
-            for phase in ("load", "prepare", "compute")
+    def __init__(self, folder: Path, shape: str, scale: int) -> None:
+        self.folder, self.shape, self.name = folder, shape, f"{shape}{scale}"
+        edges, groups = folder / "edges.parquet", folder / "groups.parquet"
+        bsp(options.ranks, "generate", shape, "--scale", scale, "--seed", options.seed, "-o", edges)
+        table, plain = pl.read_parquet(edges), {"separator": " ", "include_header": False}
+        table.write_csv(folder / "weighted.txt", **plain)
+        table[:, :2].write_csv(folder / "edges.txt", **plain)
+        degrees = (
+            pl.concat([table["source"], table["target"]]).alias("id").value_counts().sort("id")
         )
-        arguments = [source] if job == "bellman-ford" else []
-        peer, seconds = getattr(peers, job.replace("-", "_"))(*arguments)
-        computes.append(
-            f"| {job} | {graph} | {load:.2f} | {prepare:.3f} | {compute:.3f} | {peer} | "
-            f"{seconds:.3f} | {seconds / compute:.1f}x | {seconds / (prepare + compute):.1f}x |"
+        degrees.select("id").write_csv(folder / "vertices.txt", **plain)
+        degrees.select("id", group=(pl.col("id").hash() % GROUPS).cast(pl.Int64)).write_parquet(
+            groups
         )
-        print(computes[-1], file=sys.stderr)
-    if "whole" in options.jobs:
-        text, scores, stats = folder / "edges.txt", folder / "scores.csv", folder / "stats.json"
-        job = [
-            "run",
-            "tunkrank",
-            text,
+        self.sources = degrees.sort("count", descending=True, maintain_order=True)["id"][
+            :SOURCES
+        ].to_list()
+        bsp(
+            options.ranks,
+            "convert",
+            edges,
+            "--vertices",
+            groups,
             "--undirected",
-            "--iterations",
-            10,
             "-o",
-            scores,
+            folder / "graph.bsp",
+        )
+        if "strong-components" in options.jobs:  # an edge of odd weight is turned round
+            turned = pl.when(pl.col("weight") % 2 == 1)
+            table.select(
+                source=turned.then("target").otherwise("source"),
+                target=turned.then("source").otherwise("target"),
+            ).write_parquet(folder / "directed.parquet")
+            bsp(
+                options.ranks, "convert", folder / "directed.parquet", "-o", folder / "directed.bsp"
+            )
+
+    def measure(self, jobs: list[str], ranks: int) -> dict[str, dict]:
+        """Each job's figures: the first run's, with the median `compute`."""
+        script, figures = Path(__file__).with_name("ours.py"), {}
+        process(
+            *launch_command(ranks),
+            sys.executable,
+            script,
+            self.folder,
+            options.repeats,
+            self.sources,
+            *jobs,
+        )
+        for job in jobs:
+            runs = json.loads((self.folder / f"{job}.json").read_text())
+            compute = statistics.median(run["seconds"]["compute"] for run in runs)
+            figures[job] = runs[0] | runs[0]["seconds"] | {"compute": compute}
+        return figures
+
+    def whole(self, job: str) -> tuple[float, dict]:
+        """The seconds of a process from text to result, and its figures."""
+        text = self.folder / ("weighted.txt" if job == "bellman-ford" else "edges.txt")
+        words = ["--iterations", 10] if job in ("pagerank", "cdlp", "tunkrank") else []
+        words += ["--source", self.sources[0]] if job in ("bfs", "bellman-ford") else []
+        words += [
+            "--undirected",
+            "-o",
+            self.folder / "out.csv",
             "--stats",
-            stats,
+            self.folder / "stats.json",
         ]
-        ours = median(lambda: bsp(*job))
-        figures = json.loads(stats.read_text())
-        peers.check_scores(pl.read_csv(scores))
+        seconds = repeated(
+            lambda: bsp(options.ranks, "run", job, text, *words),
+            1 if job != "tunkrank" else options.repeats,
+        )
+        return statistics.median(seconds), json.loads((self.folder / "stats.json").read_text())
+
+
+def beside_libraries(case: Case, ours: dict[str, dict]) -> None:
+    peers = Libraries(case.folder, options.ranks, options.repeats, case.sources)
+    for job, figures in ours.items():
+        peers.limit = PATIENCE * figures["compute"] + 1
+        if job == "vertex-flood":
+            messages = 2 * figures["edges"]
+            require(np.array_equal(peers.column(job), 3 * np.diff(peers.matrix.indptr)), job)
+            rate, memory = (
+                3 * messages / figures["compute"] / 1e6,
+                figures["message_bytes"] / (8 * messages),
+            )
+            peers.notes.append(
+                f"{rate:.0f} million uncombined messages a second, in {memory:.2f}x their memory"
+            )
+            continue
+        if job == "vertex-pagerank":
+            peers.pagerank(job)
+            times = [Time("bsp's tunkrank", ours.get("tunkrank", {}).get("compute", np.nan))]
+        elif job == "vertex-paths":
+            times = peers.bellman_ford(job)
+        elif job == "vertex-untyped":
+            seconds, scores = programs.plain_pagerank(peers.edges, peers.ids.tolist(), 10)
+            require(np.allclose(peers.column(job), scores, rtol=1e-9, atol=0), job)
+            times = [Time("dicts and lists", seconds)]
+        else:
+            times = getattr(peers, job.replace("-", "_"))()
+        best, prepare, compute = (
+            min(times, key=lambda t: (t.seconds, t.is_bound)),
+            figures["prepare"],
+            figures["compute"],
+        )
+        add(
+            "libraries",
+            job,
+            case.name,
+            round(prepare, 2),
+            compute,
+            best.peer,
+            best,
+            best.over(compute),
+            best.over(prepare + compute),
+        )
+    for note in peers.notes:
+        add("notes", f"{case.name}: {note}")
+    if "whole" in options.jobs:
+        seconds, figures = case.whole("tunkrank")
+        peers.check_scores(pl.read_csv(case.folder / "out.csv"))
         del peers
-        theirs = median(
-            lambda: process(sys.executable, "-c", NETWORKIT_PROCESS, text, options.ranks)
+        theirs = process(
+            sys.executable, "-c", NETWORKIT_PROCESS, case.folder / "edges.txt", options.ranks
         )
-        phases = " | ".join(
-            f"{figures['seconds'][phase]:.2f}" for phase in ("load", "prepare", "compute", "write")
+        phases = (figures["seconds"][phase] for phase in ("load", "prepare", "compute", "write"))
+        add(
+            "whole",
+            case.name,
+            *phases,
+            seconds,
+            theirs,
+            Time("", theirs).over(seconds),
+            sum(figures["peak_bytes"]) / 1e9,
         )
-        wholes.append(
-            f"| {graph} | {phases} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x | "
-            f"{sum(figures['peak_bytes']) / 1e9:.2f} |"
+
+
+def beside_engines(case: Case, ours: dict[str, dict]) -> None:
+    ranked, threaded = (
+        engines.Grape(options.grape, case.folder, *mode)
+        for mode in ((options.ranks, 1), (1, options.ranks))
+    )
+    for job in (job for job in GRAPHALYTICS if job in ours):
+        compute, source, whole = ours[job]["compute"], case.sources[0], case.whole(job)[0]
+        load, *ending = ranked.seconds(job, source, PATIENCE * max(compute, 2))
+        times = [Time("", *ending), None, None]
+        if job in engines.THREADED_JOBS:
+            times[1] = Time("", *threaded.seconds(job, source, PATIENCE * max(compute, 2))[1:])
+        if options.gap and (
+            seconds := engines.gap_seconds(
+                options.gap, case.folder, case.shape, job, source, options.ranks
+            )
+        ):
+            times[2] = Time("", seconds)
+        grape, best = times[0], min(filter(None, times), key=lambda t: t.seconds)
+        in_all = grape._replace(seconds=load + grape.seconds)
+        add(
+            "engines",
+            job,
+            case.name,
+            compute,
+            grape,
+            grape.over(compute),
+            times[1] or "",
+            times[2] or "",
+            best.over(compute),
+            whole,
+            in_all.over(whole),
         )
-        print(wholes[-1], file=sys.stderr)
-    return computes, wholes
+
+
+def compare(case: Case, size: str) -> None:
+    jobs = [job for job in (*GRAPHALYTICS, *OTHERS, *PROGRAMS) if job in options.jobs]
+    # Plain Python cannot hold a full graph, and plain Pregel takes minutes on a large grid.
+    slow = ["vertex-untyped", *["vertex-paths"] * (case.shape == "road")] if size == "full" else []
+    ours = case.measure([job for job in jobs if job not in slow], options.ranks)
+    beside_libraries(case, ours)
+    if options.grape and size == "full":
+        beside_engines(case, ours)
+    if size == "full" and case.shape == "kron" and "scaling" in options.jobs:
+        for job, alone in case.measure([job for job in GRAPHALYTICS if job in ours], 1).items():
+            gain = alone["compute"] / ours[job]["compute"]
+            add("notes", f"{case.name}: {job} is {gain:.2f}x as fast as on 1 rank")
+    if size == "full" and case.shape == "kron" and "checkpoints" in options.jobs:
+        for line in programs.checkpoint_costs(case.folder, options.ranks):
+            add("notes", f"{case.name}: {line}")
 
 
 def main() -> None:
-    computes, wholes = [], []
     for size in options.sizes:
         for shape in options.shapes:
             with tempfile.TemporaryDirectory(prefix="bsp-bench-") as folder:
-                some, whole = compare(Path(folder), shape, SCALES[size][shape])
-            computes += some
-            wholes += whole
-    print(
-        "| Job | Graph | Reopen | Prepare | Compute | Peer | Its compute | Ratio | With prepare |"
-    )
-    print("|---|---|--:|--:|--:|---|--:|--:|--:|")
-    print(*sorted(computes, key=lambda row: JOBS.index(row.split()[1])), sep="\n")
-    print("\n| Graph | Load | Prepare | Compute | Write | Process | NetworKit | Ratio | Peak GB |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
-    print(*wholes, sep="\n")
+                compare(Case(Path(folder), shape, SCALES[size][shape]), size)
+    if "small-costs" in options.jobs:
+        with tempfile.TemporaryDirectory(prefix="bsp-bench-") as folder:
+            for line in programs.small_costs(Path(folder), options.ranks):
+                add("notes", line)
+    for table, header in HEADERS.items():
+        rows = sorted(tables[table], key=lambda row: [*JOBS, name := row.split()[0]].index(name))
+        lines = [header, " | ".join(["---"] * (header.count("|") + 1)), *rows] * bool(rows)
+        print(*(f"| {line} |" for line in lines), sep="\n", end="\n\n")
+    print(*(f"- {note}" for note in tables["notes"]), sep="\n")
 
 
 main()

@@ -1,9 +1,11 @@
-"""The peers' jobs, and the checks of bsp's answers. Only a peer's own computing is timed."""
+"""The peers of the core algorithms, and the checks of bsp's answers. Only computing is timed."""
 
+import multiprocessing
 import statistics
 import time
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import graphblas
@@ -11,35 +13,69 @@ import networkit
 import numpy as np
 import polars as pl
 import scipy.sparse
+from processes import repeated, require
 from scipy.sparse.csgraph import dijkstra
 
 P = 0.05
 CHECKED_VERTICES = 20_000
 
 
-def require(condition: object, what: str) -> None:
-    if not condition:
-        raise SystemExit(f"wrong answer: {what}")
+class Time(NamedTuple):
+    peer: str
+    seconds: float
+    is_bound: bool = False  # it was stopped, so it takes longer than this
+
+    def __str__(self) -> str:
+        return f"{'>' * self.is_bound}{self.seconds:.3g}"
+
+    def over(self, ours: float) -> str:
+        ratio = self.seconds / ours
+        return f"{'>' * self.is_bound}{ratio:.{1 if ratio >= 1 else 2}f}x"
 
 
 class Peers:
-    """Each job checks bsp's answer, and returns the peer's name and median seconds."""
+    """Each job checks bsp's answer, and returns its peers' times."""
 
-    def __init__(self, folder: Path, threads: int, repeats: int) -> None:
-        self.folder, self.threads, self.repeats = folder, threads, repeats
+    def __init__(self, folder: Path, threads: int, repeats: int, sources: list[int]) -> None:
+        self.folder, self.threads, self.repeats, self.notes = folder, threads, repeats, []
         self.edges = pl.read_parquet(folder / "edges.parquet")
         self.vertices = pl.read_parquet(folder / "groups.parquet")
         self.ids = self.vertices["id"].to_numpy()
+        self.starts = np.searchsorted(self.ids, sources)
         graphblas.ss.config["nthreads"] = threads
-        networkit.setNumberOfThreads(threads)
+        networkit.setNumberOfThreads(1)  # OpenMP's threads would not survive a fork
 
     def timed(self, job):
-        seconds = []
-        for _ in range(self.repeats):
+        """The median seconds, and the answer."""
+
+        def once():
             started = time.perf_counter()
             answer = job()
-            seconds.append(time.perf_counter() - started)
-        return statistics.median(seconds), answer
+            return time.perf_counter() - started, answer
+
+        runs = repeated(once, self.repeats)
+        return statistics.median(seconds for seconds, _ in runs), runs[0][1]
+
+    def forked(self, peer: str, job, limit: float | None, answer=lambda _: None):
+        """Time a job in a process that can be stopped after `limit` seconds."""
+        ours, theirs = multiprocessing.Pipe()
+
+        def work() -> None:
+            networkit.setNumberOfThreads(self.threads if peer.startswith("NetworKit") else 1)
+            theirs.send(None)
+            seconds, found = self.timed(lambda: (job(), theirs.send(None))[0])
+            theirs.send((seconds, answer(found)))
+
+        child = multiprocessing.get_context("fork").Process(target=work)
+        child.start()
+        theirs.close()
+        ours.recv()
+        result = None if ours.poll(limit) else (limit, None, True)
+        while result is None:
+            result = ours.recv()
+        child.kill()
+        child.join()
+        return Time(peer, result[0], *result[2:]), result[1]
 
     def ours(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self.folder / f"{name}.parquet")
@@ -89,9 +125,9 @@ class Peers:
         require(both.height == expected.height, "tunkrank lacks vertices")
         require(np.allclose(both["score"], both["expected"], rtol=1e-9, atol=0), "tunkrank")
 
-    def tunkrank(self) -> tuple[str, float]:
+    def tunkrank(self) -> list[Time]:
         self.check_scores(self.ours("tunkrank"))
-        return "10 GraphBLAS products", self.ranking[0]
+        return [Time("GraphBLAS", self.ranking[0])]
 
     def winners(self, labels: np.ndarray):
         """For a sample of vertices, the commonest labels among the neighbours, ascending."""
@@ -101,29 +137,35 @@ class Peers:
                 seen, votes = np.unique(labels[self.matrix.indices[start:stop]], return_counts=True)
                 yield vertex, seen[votes == votes.max()]
 
-    def plp(self, **settings):
+    def plp(self, **settings) -> list[Time]:
         network = self.network
-        return self.timed(lambda: networkit.community.PLP(network, **settings).run())
+        return [
+            self.forked(
+                "NetworKit", lambda: networkit.community.PLP(network, **settings).run(), None
+            )[0]
+        ]
 
-    def cdlp(self) -> tuple[str, float]:
+    def cdlp(self) -> list[Time]:
         before, after = (self.ours(name)["label"].to_numpy() for name in ("cdlp-before", "cdlp"))
         require(all(after[v] == best[0] for v, best in self.winners(before)), "cdlp's last round")
-        return "NetworKit PLP, 10 rounds", self.plp(updateThreshold=0, maxIterations=10)[0]
+        return self.plp(updateThreshold=0, maxIterations=10)
 
-    def label_propagation(self) -> tuple[str, float]:
+    def label_propagation(self) -> list[Time]:
         labels = self.ours("label-propagation")["label"].to_numpy()
         require(all(labels[v] in best for v, best in self.winners(labels)), "labels did not settle")
-        return "NetworKit PLP, settled", self.plp()[0]
+        return self.plp()
 
-    def bellman_ford(self, source: int) -> tuple[str, float]:
-        matrix, start = self.matrix, np.searchsorted(self.ids, source)
-        seconds, (distances, _) = self.timed(
-            lambda: dijkstra(matrix, indices=start, return_predecessors=True)
-        )
-        require(np.array_equal(distances, self.ours("bellman-ford")["distance"]), "distances")
-        return "SciPy's Dijkstra", seconds
+    @cached_property
+    def shortest(self):
+        matrix, start = self.matrix, self.starts[0]
+        return self.timed(lambda: dijkstra(matrix, indices=start, return_predecessors=True))
 
-    def summarize(self) -> tuple[str, float]:
+    def bellman_ford(self, job: str = "bellman-ford") -> list[Time]:
+        seconds, (distances, _) = self.shortest
+        require(np.array_equal(distances, self.ours(job)[:, 1]), job)
+        return [Time("SciPy", seconds)]
+
+    def summarize(self) -> list[Time]:
         groups = self.vertices.lazy().select("id", g=pl.col("id").min().over("group"))
         query = (
             self.edges.lazy()
@@ -144,4 +186,4 @@ class Peers:
                 select least(s.g, t.g), greatest(s.g, t.g), count(*), sum(weight)
                 from e join m s on source = s.id join m t on target = t.id group by all"""
             duck_seconds, _ = self.timed(lambda: database.execute(sql).fetchall())
-        return min(("Polars", seconds), ("DuckDB", duck_seconds), key=lambda peer: peer[1])
+        return [Time("Polars", seconds), Time("DuckDB", duck_seconds)]

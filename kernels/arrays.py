@@ -33,6 +33,14 @@ def put(items: Array, indices: Locals, out: Array) -> None:
         out[indices] = items
 
 
+def fill(out: Array, indices: Locals | None, value: float) -> None:
+    """Set these entries, or with None all."""
+    if indices is None:
+        out[:] = value
+    else:
+        put(np.full(len(indices), value, out.dtype), indices, out)
+
+
 def count(buckets: Locals, size: int) -> Offsets:
     counts = np.zeros(size, np.int64)
     indexing.count(buckets, counts)

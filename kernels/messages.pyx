@@ -5,15 +5,18 @@ include "common.pxi"
 cdef enum:
     CACHED_BITS = 15  # so many slots fit the second-level cache
     MOST_BITS = 20
+    BATCH = 512  # messages whose loads overlap
 
 
 def combine(
     const value_t[::1] messages, const local_t[::1] targets, int combiner, value_t[::1] inbox
 ):
     """Merge each message into its target's inbox entry."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n = targets.shape[0]
     with nogil:
-        for i in range(targets.shape[0]):
+        for i in range(n):
+            if i + 2 * AHEAD < n:
+                prefetch(&inbox[targets[i + 2 * AHEAD]])
             inbox[targets[i]] = combined(combiner, inbox[targets[i]], messages[i])
 
 
@@ -22,12 +25,27 @@ def mark(const local_t[::1] slots, uint8_t[::1] marked, local_t[::1] listed, Py_
 
     `listed` has one entry more than `marked`, here and in every kernel that takes the two.
     """
-    cdef Py_ssize_t i
+    cdef Py_ssize_t start, n = slots.shape[0]
     with nogil:
-        for i in range(slots.shape[0]):
-            listed[count] = slots[i]
-            count += 1 - marked[slots[i]]
-            marked[slots[i]] = 1
+        start = 0
+        while start < n:
+            count = mark_batch(&slots[start], min(n - start, BATCH), &marked[0], &listed[0], count)
+            start += BATCH
+    return count
+
+
+cdef inline Py_ssize_t mark_batch(
+    const local_t *slots, Py_ssize_t size, uint8_t *marked, local_t *listed, Py_ssize_t count
+) noexcept nogil:
+    cdef uint8_t were_marked[BATCH]
+    cdef Py_ssize_t i
+    # Two loops: a store whose address waits for a load would hold up the loads after it.
+    for i in range(size):
+        were_marked[i] = marked[slots[i]]
+        marked[slots[i]] = 1
+    for i in range(size):
+        listed[count] = slots[i]
+        count += 1 - were_marked[i]
     return count
 
 
@@ -44,22 +62,35 @@ def push(
     Py_ssize_t count,
 ):
     """Send each frontier vertex's value, times the edge's scale if any, and `mark` the slots."""
-    cdef Py_ssize_t i
-    cdef offset_t edge
-    cdef local_t slot
-    cdef value_t value
+    cdef local_t slots[BATCH]
+    cdef value_t sent[BATCH]
+    cdef Py_ssize_t i, j, size = 0, n = frontier.shape[0]
+    cdef offset_t edge = 0, stop = 0
+    cdef value_t value = 0
     cdef bint scaled = scales is not None
+    if targets.shape[0] == 0:
+        return count
     with nogil:
-        for i in range(frontier.shape[0]):
-            value = values[frontier[i]]
-            for edge in range(offsets[frontier[i]], offsets[frontier[i] + 1]):
-                slot = targets[edge]
-                inbox[slot] = combined(
-                    combiner, inbox[slot], <value_t>(value * scales[edge]) if scaled else value
-                )
-                listed[count] = slot
-                count += 1 - marked[slot]
-                marked[slot] = 1
+        i = 0
+        while i < n or edge < stop:
+            while size < BATCH and (i < n or edge < stop):
+                if edge == stop:
+                    if i + 16 < n:
+                        prefetch(&offsets[frontier[i + 16]])
+                        prefetch(&values[frontier[i + 16]])
+                        prefetch(&targets[0] + offsets[frontier[i + 8]])
+                    edge, stop = offsets[frontier[i]], offsets[frontier[i] + 1]
+                    value = values[frontier[i]]
+                    i += 1
+                for j in range(min(stop - edge, BATCH - size)):
+                    slots[size] = targets[edge]
+                    sent[size] = <value_t>(value * scales[edge]) if scaled else value
+                    prefetch(&inbox[targets[edge]])
+                    size += 1
+                    edge += 1
+            for j in range(size):
+                inbox[slots[j]] = combined(combiner, inbox[slots[j]], sent[j])
+            count, size = mark_batch(slots, size, &marked[0], &listed[0], count), 0
     return count
 
 

@@ -2,7 +2,6 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int16_t
 
 include "common.pxi"
 
@@ -36,12 +35,15 @@ ROUTE = np.dtype([("distance", np.float64), ("parent", np.int64)])
 PILED = np.dtype([("distance", np.float64), ("vertex", np.int64)])
 
 
-cdef inline int16_t coarse(double distance) noexcept nogil:
-    """A distance in 16 bits. A smaller distance never gives a larger value."""
-    cdef float narrow = distance
-    cdef int32_t bits = 0
-    memcpy(&bits, &narrow, 4)
-    return max(bits >> 16, 0)
+cdef inline int32_t logarithm(double distance) noexcept nogil:
+    """In sixteenths of a doubling. A smaller distance never gives a larger value."""
+    cdef int64_t bits = 0
+    memcpy(&bits, &distance, 8)
+    return bits >> 48
+
+
+cdef inline uint8_t coarse(double distance, int32_t floor) noexcept nogil:
+    return min(max(logarithm(distance) - floor, 0), 255)
 
 
 @cython.final
@@ -58,21 +60,23 @@ cdef class Relaxer:
     cdef const double[::1] wide
     cdef const id_key_t[::1] keys
     cdef route_t[::1] routes
-    cdef int16_t[::1] bounds  # coarse distances, which turn most offers down from the cache
+    cdef uint8_t[::1] bounds  # coarse distances, which turn most offers down from the cache
     cdef uint8_t[::1] status
     cdef local_t[::1] improved  # own vertices from the front, remote slots from the back
     cdef piled_t[::1] pile
     cdef piled_t[::1] frontier
     cdef Py_ssize_t vertices, own_improved, remote_improved, piled, waiting, visits, revisits
     cdef double nearest
+    cdef int32_t floor
 
-    def __init__(self, offsets, targets, weights, keys, routes, status):
+    def __init__(self, offsets, targets, weights, keys, routes, status, double longest):
         """`routes` and `status` have an entry a slot, and are updated in place."""
         self.offsets, self.targets, self.keys = offsets, targets, keys
         self.narrow = weights if weights.dtype == np.float32 else None
         self.wide = weights if weights.dtype == np.float64 else None
         self.routes, self.status, self.vertices = routes, status, len(keys)
-        self.bounds = np.full(len(routes), coarse(INFINITY), np.int16)
+        self.bounds = np.full(len(routes), 255, np.uint8)
+        self.floor = max(logarithm(longest) - 16 * 10, 0)  # so the range ends at 64 times that
         self.improved = np.empty(len(routes) + 2, np.uint32)
         self.frontier = np.empty(3 * self.vertices + 1, PILED)
         # Stale entries go once they outnumber the rest, and a superstep adds one a vertex.
@@ -183,7 +187,7 @@ cdef class Relaxer:
         cdef bint is_new = not self.status[slot] & IMPROVED, is_own = slot < self.vertices
         cdef route_t *best = &self.routes[slot]
         if distance < best.distance:
-            best[0], self.bounds[slot] = route_t(distance, parent), coarse(distance)
+            best[0], self.bounds[slot] = route_t(distance, parent), coarse(distance, self.floor)
             self.status[slot] |= IMPROVED
             self.improved[self.own_improved] = slot
             self.improved[self.improved.shape[0] - 1 - self.remote_improved] = slot
@@ -193,14 +197,15 @@ cdef class Relaxer:
             best.parent = min(best.parent, parent)
 
     cdef void accept(self, const offer_t *offers, Py_ssize_t count) noexcept nogil:
-        cdef const int16_t *bounds = &self.bounds[0]
+        cdef const uint8_t *bounds = &self.bounds[0]
         cdef uint16_t hopeful[OFFERS]
         cdef uint8_t passes[OFFERS]
         cdef const offer_t *offer
         cdef Py_ssize_t i, kept = 0
+        cdef int32_t floor = self.floor
         # Two loops: a store whose address waits for a load would hold up the loads after it.
         for i in range(count):
-            passes[i] = coarse(offers[i].distance) <= bounds[offers[i].slot]
+            passes[i] = coarse(offers[i].distance, floor) <= bounds[offers[i].slot]
         for i in range(count):
             hopeful[kept] = i
             kept += passes[i]
@@ -217,7 +222,7 @@ cdef void relax(Relaxer search, const weight_t *weights, Py_ssize_t size) noexce
     cdef const offset_t *offsets = &search.offsets[0]
     cdef const local_t *targets = &search.targets[0]
     cdef const piled_t *frontier = &search.frontier[0]
-    cdef const int16_t *bounds = &search.bounds[0]
+    cdef const uint8_t *bounds = &search.bounds[0]
     cdef Py_ssize_t i, count = 0
     cdef offset_t edge, start, stop, end
     cdef local_t vertex

@@ -13,7 +13,6 @@ import bsp
 from bsp import algorithms
 from bsp.cli.scripts import load_class
 from bsp.engine.result import Result
-from bsp.engine.vertex.declaration import Declaration
 from bsp.errors import InputError, unknown
 from bsp.graph.select import only_id
 
@@ -82,7 +81,7 @@ def find_job(options: Namespace) -> Job:
     return job
 
 
-def _vertex_job(program: type[bsp.Vertex], interpret: bool) -> Job:
+def _vertex_job(program: "type[bsp.Vertex]", interpret: bool) -> Job:
     def run_vertex(graph: bsp.Graph, **arguments: Any) -> Result:
         for name in (name for name in declaration.id_parameters if name in arguments):
             ids = [only_id(graph.data, text) for text in arguments[name]]
@@ -91,6 +90,8 @@ def _vertex_job(program: type[bsp.Vertex], interpret: bool) -> Job:
                 raise InputError(f"{program.__name__} takes one {name}, not {len(ids)}")
             arguments[name] = tuple(ids) if takes_many else ids[0]
         return bsp.run(program, graph, interpret=interpret, **arguments)  # type: ignore[no-any-return]
+
+    from bsp.engine.vertex.declaration import Declaration  # built-ins start sooner without
 
     declaration = Declaration(program, {})
     examples = LIMITS | declaration.parameters

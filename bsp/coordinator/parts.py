@@ -69,7 +69,9 @@ def rehome(graph: GraphData, parts: Sequence[tuple[Keys, State]], were: int) -> 
         arrays.put(route.send(rows), vertices, _rows(home))
     for name in models.tables:
         table = pl.concat([part.tables[name] for part in states])
-        state.tables[name] = shuffle(comm, table, owners(table.to_series().to_numpy(), comm.size))
+        state.tables[name] = shuffle(
+            comm, table, owners(table.to_series().cast(pl.Int64).to_numpy(), comm.size)
+        )
     return state
 
 

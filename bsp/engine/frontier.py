@@ -37,5 +37,5 @@ class SlotSet:
             own = arrays.where(self.marked[: self.vertices].view(bool))
             self.marked[:] = 0
             return own
-        self.marked[members] = 0
-        return members[members < self.vertices]
+        arrays.fill(self.marked, members, 0)
+        return members.compress(members < self.vertices)

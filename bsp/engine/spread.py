@@ -46,7 +46,7 @@ class Spreader:
         """
         view, plan, inbox = self.view, self.view.plan, self._inbox
         if frontier is not None:
-            edges = plan.comm.total(int(view.degrees[frontier].sum()))
+            edges = plan.comm.total(int(arrays.take(view.degrees, frontier).sum()))
             frontier = frontier if PUSH_COST * edges <= view.total_edges else None
         if frontier is None:
             messages.gather(
@@ -55,7 +55,7 @@ class Spreader:
             plan.reduce(inbox, self.combiner)
             self._used = None
         else:
-            inbox[slice(None) if self._used is None else self._used] = self.identity
+            arrays.fill(inbox, self._used, self.identity)
             self._used = self._push(values, frontier)
         return inbox[: plan.vertices], self._used
 
@@ -64,9 +64,9 @@ class Spreader:
 
         Return the vertices whose mail is not the identity, and that mail.
         """
-        self._outbox[senders] = values
+        arrays.put(np.full(len(senders), values, self._outbox.dtype), senders, self._outbox)
         inbox, recipients = self.spread(self._outbox, senders)
-        self._outbox[senders] = self.identity
+        arrays.fill(self._outbox, senders, self.identity)
         recipients = arrays.where(inbox != self.identity) if recipients is None else recipients
         return recipients, arrays.take(inbox, recipients)
 
@@ -90,7 +90,7 @@ class Spreader:
         )
         slots = reached.members
         recipients, mail = view.plan.to_owners(slots, inbox)
-        inbox[slots[slots >= view.plan.vertices]] = self.identity
+        arrays.fill(inbox, slots.compress(slots >= view.plan.vertices), self.identity)
         messages.combine(mail, recipients, self.combiner, inbox)
         reached.add(recipients)
         return reached.drain()

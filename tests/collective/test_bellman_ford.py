@@ -7,7 +7,7 @@ import pytest
 import bsp
 from bsp.algorithms import bellman_ford
 from bsp.algorithms.bellman_ford import BellmanFord
-from bsp.engine.loop import run
+from bsp.engine.loop import Limits, run
 from tests.collective.helpers import arcs, random_graph, rows
 
 INF = math.inf
@@ -72,7 +72,9 @@ def test_a_negative_cycle_is_found_early_and_named():
     graph = bsp.from_edges({"source": sources, "target": targets, "w": [1] * n + [-3]})
     seen = []
     with pytest.raises(bsp.NegativeCycleError) as error:
-        run(BellmanFord(0, None), graph, hooks=[lambda _, done, __: seen.append(done)])
+        run(
+            BellmanFord(0, None), graph, Limits(), hooks=[lambda barrier: seen.append(barrier.done)]
+        )
     assert error.value.vertex in (10, 11, 12)
     assert seen[-1] < 40
 
