@@ -8,13 +8,14 @@ from setuptools import Extension, find_packages, setup
 
 MAPPED = ["algorithms", "kernels", "partition", "slurm"]
 CHECKED = os.environ.get("BSP_BOUNDSCHECK") == "1"
+OPTIMIZING = ["-O1"] if CHECKED else ["-O3", "-funroll-loops"]
 
 kernels = [
     Extension(
         f"bsp.kernels.{source.stem}",
         [source.as_posix()],
         # Fused multiply-adds would make results depend on the processor.
-        extra_compile_args=["-O3", "-funroll-loops", "-g0", "-ffp-contract=off"],
+        extra_compile_args=[*OPTIMIZING, "-g0", "-ffp-contract=off"],
     )
     for source in sorted(Path("kernels").glob("*.pyx"))
 ]

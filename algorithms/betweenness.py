@@ -124,7 +124,8 @@ class Betweenness(Program):
         slots, shares, count = flows.take_remote(
             self.listed, count, len(self.levels), self.bits, self.sums
         )
-        return self.listed[: flows.receive(*view.plan.forward(slots, shares), *target, count)]
+        vertices, shares = view.plan.forward(slots, shares)
+        return self.listed[: flows.receive(vertices, shares, *target, count)]
 
     def step(self, superstep: int) -> int:
         if self.is_returning:
@@ -136,7 +137,7 @@ class Betweenness(Program):
         if self.is_returning and len(self.layers) <= 2:
             self.done += 1 << self.bits
             self._begin_batch()
-        return max(len(self.sources) - self.done, 0)  # type: ignore[no-any-return]
+        return max(len(self.sources) - self.done, 0)
 
     def _advance(self) -> None:
         cells = np.sort(self._pass_on(self.out, UNSEEN))
@@ -153,10 +154,8 @@ class Betweenness(Program):
 
     def _share_out(self, sums: Array) -> None:
         cells = self.layers[-1]
-        paths = self.paths[cells]
-        messages.combine(
-            (paths * sums).astype(np.float64), cells >> self.bits, Combiner.SUM, self.scores
-        )
+        paths, vertices = self.paths[cells], (cells >> self.bits).astype(np.uint32, copy=False)
+        messages.combine((paths * sums).astype(np.float64), vertices, Combiner.SUM, self.scores)
         self.amounts = 1 / paths + sums
 
     def state(self) -> State:

@@ -133,6 +133,10 @@ def _named(graph: GraphData, source: Vertices) -> list[int]:
     return sorted(np.concatenate(graph.comm.gather(keys)).tolist())
 
 
+def _under(prefix: str, named: dict[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(prefix): x for name, x in named.items() if name.startswith(prefix)}
+
+
 class LandmarkSearches(Program):
     """`searches` has a list for each direction. On an undirected graph one serves for both."""
 
@@ -157,17 +161,9 @@ class LandmarkSearches(Program):
         self.searches: list[list[Search]] = [[] for _ in self.roads]
         for way, roads in enumerate(self.roads):
             for number, key in enumerate(self.keys):
-                if prefix := state.arrays and f"{way} {number} ":
-                    own = State(
-                        *(
-                            {
-                                n.removeprefix(prefix): x
-                                for n, x in named.items()
-                                if n.startswith(prefix)
-                            }
-                            for named in (state.arrays, state.scalars)
-                        )
-                    )
+                if state.arrays:
+                    prefix = f"{way} {number} "
+                    own = State(_under(prefix, state.arrays), _under(prefix, state.scalars))
                 else:
                     own = roads.initial_state(arrays.where(self.graph.keys == key))
                 self.searches[way].append(Search(roads, own))

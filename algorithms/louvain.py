@@ -4,7 +4,8 @@ Result: the smallest id in each vertex's community.
 In each superstep a hashed share of the vertices moves, one after another on each rank, to the
 neighbouring community that gains most. Message: a vertex's new community, broadcast to its slots.
 When few still move, each community becomes one vertex of a smaller graph: the next level.
-Stops: when a level no longer raises the modularity.
+Once a level no longer raises the modularity, the original vertices may move once more, which frees
+those that an early merge took along, and the levels go on from there. Stops: at that point again.
 Source: Blondel, Guillaume, Lambiotte and Lefebvre (2008).
 """
 
@@ -35,6 +36,7 @@ from bsp.kernels.types import Floats, Keys, Locals
 from bsp.partition.shuffle import Route, shuffle
 
 MOST_SWEEPS = 24  # in one level
+REFINING_SWEEPS = 3
 STILL_SHARE = 200  # a level ends once a sweep moves under one vertex in so many
 LEAST_GAIN = 1e-6  # of modularity, for a level to be followed by another
 # Ranks do not see each other's moves, so they move in turns: in many, where those are cheap.
@@ -80,6 +82,7 @@ class Louvain(Program):
         if not graph.schema.directed:  # its view has a loop once
             self.strengths += self._loops()
         self.volume = self._total(self.strengths) or 1.0
+        self.first_level = graph, self.view, self.weights, self.strengths
 
     def _loops(self) -> Floats:
         sources = self.view.sources()
@@ -91,11 +94,15 @@ class Louvain(Program):
         return sum(self.comm.gather_numbers(values.sum())[0])
 
     def initial_state(self) -> State:
-        return State({"member": self.graph.keys}, {"turn": 0, "moved": 0, "modularity": None})
+        return State(
+            {"member": self.graph.keys},
+            {"turn": 0, "moved": 0, "modularity": None, "refines": False},
+        )
 
     def start(self, state: State) -> None:
         self.members, self.edges = state.arrays["member"], state.tables.get("edges")
         self._open_level()
+        self.refines = state.scalars["refines"]
         self.turn, self.moved, self.modularity = (
             state.scalars[n] for n in ("turn", "moved", "modularity")
         )
@@ -105,7 +112,9 @@ class Louvain(Program):
             self.view.plan.broadcast(self.labels)
 
     def _open_level(self) -> None:
-        if self.edges is not None:
+        if self.edges is None:
+            self.level, self.view, self.weights, self.strengths = self.first_level
+        else:
             no_vertices = pl.DataFrame(schema={"id": pl.Int64})
             self.level = build.from_keys(self.comm, IdSpace(), Schema(), [self.edges], no_vertices)
             self.view, self.weights = (
@@ -131,7 +140,8 @@ class Louvain(Program):
         self.turn += 1
         if self.turn % self.turns == 0:
             is_still = STILL_SHARE * self.moved <= self.level.num_vertices
-            if is_still or self.turn >= MOST_SWEEPS * self.turns:
+            sweeps = REFINING_SWEEPS if self.refines else MOST_SWEEPS
+            if is_still or self.turn >= sweeps * self.turns:
                 return self._merge()
             self.moved = 0
         return self.level.num_vertices
@@ -180,7 +190,7 @@ class Louvain(Program):
         return shuffle(self.comm, pl.DataFrame(edges | {"weight": lengths}), homes)
 
     def _merge(self) -> int:
-        numbering, groups = arrays.numbered(self.members)
+        numbering, groups = arrays.numbered(self.graph.keys if self.edges is None else self.members)
         members = arrays.take(self.level.fetch(numbering.keys(), self.labels)[0], groups)
         before, self.edges = self.level.num_vertices, None
         self.edges = self._merged_edges()
@@ -191,9 +201,14 @@ class Louvain(Program):
         gain = np.inf if self.modularity is None else modularity - self.modularity
         if gain > 0:
             self.members, self.modularity = members, modularity
-        return (
-            self.level.num_vertices if gain > LEAST_GAIN and self.level.num_vertices < before else 0
-        )
+        if gain > LEAST_GAIN and self.level.num_vertices < before:
+            return self.level.num_vertices
+        if self.refines:
+            return 0
+        self.refines, self.edges = True, None
+        self._open_level()
+        self.labels = self.view.plan.extended(self.members)
+        return self.level.num_vertices
 
     def state(self) -> State:
         own = {
@@ -205,6 +220,7 @@ class Louvain(Program):
             {} if self.edges is None else {"edges": self.edges}
         )
         scalars = {"turn": self.turn, "moved": self.moved, "modularity": self.modularity}
+        scalars["refines"] = self.refines
         return State({"member": self.members}, scalars, tables)
 
     def output(self) -> Output:

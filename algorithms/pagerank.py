@@ -93,7 +93,7 @@ class PageRank(Program):
         column = graph.vertex_column(self.personalization)
         jumps = np.where(column.is_null().to_numpy(), 0.0, weights.as_numbers(column))
         bad, positive = graph.comm.totals(
-            [not (np.isfinite(jumps) & (jumps >= 0)).all(), jumps.any()]
+            [not (np.isfinite(jumps) & (jumps >= 0)).all(), bool(jumps.any())]
         )
         if bad or not positive:
             raise InputError(f"{column.name!r} must hold finite numbers from 0 up, and not only 0")
@@ -104,7 +104,7 @@ class PageRank(Program):
 
     def initial_state(self) -> State:
         scores = np.full(len(self.graph.keys), 1 / max(self.graph.num_vertices, 1))
-        sinks = self.graph.comm.total(np.count_nonzero(self.shares == 0))
+        sinks = self.graph.comm.total(int(np.count_nonzero(self.shares == 0)))
         return State({"score": scores}, {"sunk": sinks / max(self.graph.num_vertices, 1)})
 
     def start(self, state: State) -> None:

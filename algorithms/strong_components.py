@@ -96,8 +96,8 @@ class StrongComponents(Program):
         return np.concatenate(leaving)
 
     def _colour(self) -> Locals:
-        self.live = live = self.live[arrays.take(self.tokens, self.live) == LIVE]
-        keys = arrays.take(self.graph.keys, live)
+        live: Locals = self.live[arrays.take(self.tokens, self.live) == LIVE]
+        self.live, keys = live, arrays.take(self.graph.keys, live)
         if self.used:
             old, draws, shift = (
                 pl.Series(x, dtype=pl.Int128)
@@ -153,7 +153,7 @@ class StrongComponents(Program):
     def _end_round(self) -> Locals:
         self.used += self.count
         is_left = arrays.take(self.tokens, self.live) == LIVE
-        return self.live[~is_left] if self.comm.total(bool(is_left.any())) else self.live[:0]  # type: ignore[no-any-return]
+        return self.live[~is_left] if self.comm.total(bool(is_left.any())) else self.live[:0]
 
     def state(self) -> State:
         named = self.named | {"frontier": flags_of(self.frontier, len(self.tokens))}

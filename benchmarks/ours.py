@@ -66,13 +66,11 @@ def resident_bytes(field: str) -> int:
 
 
 def flood_bytes(graph: bsp.Graph) -> int:
-    """By how much the messages raise the peak memory, over all ranks."""
-    peaks = []
-    for rounds in (0, 0, 3):  # the first builds the graph's indexes
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        bsp.run(Flood, graph, rounds=rounds)
-        peaks.append(resident_bytes("VmHWM"))
-    return peaks[2] - peaks[1]
+    """By how much a run raises the memory of all ranks, once the graph has its indexes."""
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident_bytes("VmRSS")
+    bsp.run(Flood, graph)
+    return resident_bytes("VmHWM") - before
 
 
 comm = communicator()

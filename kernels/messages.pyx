@@ -82,7 +82,7 @@ def push(
                     edge, stop = offsets[frontier[i]], offsets[frontier[i] + 1]
                     value = values[frontier[i]]
                     i += 1
-                for j in range(min(stop - edge, BATCH - size)):
+                for _ in range(min(stop - edge, BATCH - size)):
                     slots[size] = targets[edge]
                     sent[size] = <value_t>(value * scales[edge]) if scaled else value
                     prefetch(&inbox[targets[edge]])

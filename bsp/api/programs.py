@@ -85,4 +85,8 @@ def run(
             raise InputError("a Program takes its parameters when it is made, not from bsp.run")
         return job.run(program, graph, **limits)
     adapter = VertexProgram(Declaration(program, parameters), weight, interpret)
-    return VertexResult(job.run(adapter, graph, **limits), adapter)
+    result = VertexResult(job.run(adapter, graph, **limits), adapter)
+    vars(
+        adapter.runner
+    ).clear()  # it is in cycles, so its mail would wait for the garbage collector
+    return result
