@@ -1,5 +1,8 @@
+from typing import final
+
 from .types import Array, Flags, Keys, Locals, Offsets
 
+@final
 class Search:
     def __init__(
         self, offsets: Offsets, targets: Locals, keys: Keys, hops: Array, parents: Keys, level: int

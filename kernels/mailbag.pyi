@@ -1,17 +1,20 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
 from .types import Array, Flags, Locals, Offsets
 
+BLOCK_TYPE: np.dtype[Any]
 GROW_ADDRESS: int
 
+@final
 class Mailbag:
     def __init__(self, vertices: int, width: int) -> None: ...
     def add(self, recipients: Locals, messages: Flags, marked: Flags | None) -> None: ...
     def deliver(self) -> None: ...
     def open(self, readers: Locals, wanted: int, keep: bool = False) -> tuple[Offsets, Flags]: ...
 
+@final
 class Log:
     def __init__(self, dtype: np.dtype[Any]) -> None: ...
     def __len__(self) -> int: ...

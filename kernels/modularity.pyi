@@ -1,5 +1,8 @@
+from typing import final
+
 from .types import Array, Flags, Floats, Locals, Offsets
 
+@final
 class Links:
     def __init__(
         self,
