@@ -95,8 +95,13 @@ def test_damaged_saved_graphs(folder, file):
             with pytest.raises(bsp.InputError, match=f"{name} is damaged"):
                 bsp.read(folder / "g.bsp")
         file(f"g.bsp/{name}", whole)
-    file("g.bsp/bsp-graph.json", '{"version": 99}')
-    with pytest.raises(bsp.InputError, match="newer bsp"):
+
+
+def test_a_graph_of_a_later_format_is_refused(folder, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr("bsp.io.saved.FORMAT_VERSION", 99)
+        bsp.generate("road", 6).write(folder / "g.bsp")
+    with pytest.raises(bsp.InputError, match="version 99; open it with a newer bsp"):
         bsp.read(folder / "g.bsp")
 
 
