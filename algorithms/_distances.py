@@ -2,6 +2,9 @@
 
 Only vertices within a moving window of the nearest waiting one pass their news on, which saves
 most repeated work. With negative weights the window is unbounded.
+
+On an undirected graph, once the search gathers pace, offers beyond a horizon are held back. Most
+would lose. When all within the horizon is settled, the few vertices beyond it fetch theirs.
 """
 
 import math
@@ -17,6 +20,9 @@ from bsp.kernels.types import Locals
 
 SUPERSTEP_COST = 4000  # what an empty superstep costs, in edge visits
 WAITING_PER_VISIT = 4  # waiting vertices that can be scanned for the cost of one visit
+PACE_SHARE = 1 / 128  # of the edges are visited before the horizon is set
+HORIZON_STRIDES = 6
+SCALARS = "window", "horizon", "lead"  # the lead is the visits left before the horizon is set
 
 
 class Roads:
@@ -31,20 +37,27 @@ class Roads:
         else:
             self.lengths = np.ones(len(self.view.targets), np.float32)
         lows, highs = graph.comm.gather_numbers(
-            self.lengths.min(initial=0), self.lengths.max(initial=0)
+            self.lengths.min(initial=np.inf), self.lengths.max(initial=0)
         )
         self.has_negative, self.longest = min(lows) < 0, max(highs)
+        # A vertex of average degree has about one edge this short.
+        self.stride = self.longest * graph.num_vertices / max(self.view.total_edges, 1)
+        self.has_horizon = not graph.schema.directed and 0 <= min(lows) < self.stride
+        if self.has_horizon:
+            self.slot_keys = graph.cached("both keys", lambda: self.view.plan.extended(graph.keys))
 
     def initial_state(self, sources: Locals) -> State:
         vertices = len(self.graph.keys)
         distances = np.full(vertices, np.inf)
         distances[sources] = 0
         status = paths.start_status(vertices, sources)
-        # A vertex of average degree has about one edge this short.
-        window = self.longest * self.graph.num_vertices / max(self.view.total_edges, 1) / 4
         return State(
             {"distance": distances, "parent": np.zeros(vertices, np.int64), "status": status},
-            {"window": math.inf if self.has_negative else window},
+            {
+                "window": math.inf if self.has_negative else self.stride / 4,
+                "horizon": math.inf,
+                "lead": PACE_SHARE * self.view.total_edges if self.has_horizon else math.inf,
+            },
         )
 
 
@@ -53,13 +66,14 @@ class Search:
 
     def __init__(self, roads: Roads, state: State) -> None:
         """Collective."""
-        self.longest, view, keys = roads.longest, roads.view, roads.graph.keys
+        self.roads, view, keys = roads, roads.view, roads.graph.keys
         self.routes = np.empty(view.plan.slots, paths.ROUTE)
         status = np.zeros(view.plan.slots, np.uint8)
         self.distances, self.parents = (self.routes[n][: len(keys)] for n in ("distance", "parent"))
         self.distances[:], self.parents[:] = state.arrays["distance"], state.arrays["parent"]
         self.routes["distance"][len(keys) :] = np.inf
-        self.status, self.window = status[: len(keys)], state.scalars["window"]
+        self.window, self.horizon, self.lead = (state.scalars[name] for name in SCALARS)
+        self.status = status[: len(keys)]
         self.status[:] = state.arrays["status"]
         self.relaxer = paths.Relaxer(
             view.offsets, view.targets, roads.lengths, keys, self.routes, status, roads.longest
@@ -67,19 +81,29 @@ class Search:
         self.nearest = min(roads.graph.comm.gather(self.relaxer.close()[0]))
 
     def expand(self) -> Locals:
-        return self.relaxer.expand(self.nearest + self.window)
+        return self.relaxer.expand(self.nearest + self.window, self.horizon)
 
     def adapt(self, closings: Sequence[Sequence[float]]) -> int:
-        """Given every rank's figures from `relaxer.close`, return how many vertices wait."""
+        """Collective. Given every rank's figures from `relaxer.close`, count those that wait."""
         self.nearest, (waiting, visits, revisits) = min(closings[0]), map(sum, closings[1:])
         # Counts, never timings: the windows, and so the parents, are the same on any ranks.
         overhead = SUPERSTEP_COST + waiting / WAITING_PER_VISIT
         if revisits > overhead and 8 * revisits > visits:
             self.window /= 1.5
         elif visits < overhead:
-            self.window = min(1.25 * self.window, max(self.window, 64 * self.longest))
-        return int(waiting)
+            self.window = min(1.25 * self.window, max(self.window, 64 * self.roads.longest))
+        self.lead -= visits
+        if self.lead <= 0:
+            self.lead, self.horizon = math.inf, self.nearest + HORIZON_STRIDES * self.roads.stride
+        return self._lift_horizon() if self.nearest > self.horizon else int(waiting)
+
+    def _lift_horizon(self) -> int:
+        plan = self.roads.view.plan
+        self.relaxer.catch_up(plan.extended(self.distances), self.roads.slot_keys, self.horizon)
+        nearest, waiting = plan.comm.gather_numbers(*self.relaxer.close()[:2])
+        self.nearest, self.horizon = min(nearest), math.inf
+        return int(sum(waiting))
 
     def state(self) -> State:
         named = {"distance": self.distances, "parent": self.parents, "status": self.status}
-        return State(named, {"window": self.window})
+        return State(named, {name: getattr(self, name) for name in SCALARS})

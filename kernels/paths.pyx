@@ -88,16 +88,17 @@ cdef class Relaxer:
         self.pile = pile
         self.nearest = pile["distance"][:self.piled].min(initial=INFINITY)
 
-    def expand(self, double limit):
-        """Relax the edges of waiting vertices up to `limit`. Return the improved remote slots."""
+    def expand(self, double limit, double horizon):
+        """Relax the edges of waiting vertices up to `limit`, but offer no distance beyond
+        `horizon`. Return the improved remote slots."""
         cdef Py_ssize_t i, size, first, end = self.improved.shape[0]
         cdef bint is_narrow = self.narrow is not None
         with nogil:
             size = self.select(limit)
             if size and is_narrow:
-                relax(self, &self.narrow[0], size)
+                relax(self, &self.narrow[0], size, horizon)
             elif size:
-                relax(self, &self.wide[0], size)
+                relax(self, &self.wide[0], size, horizon)
             first, self.remote_improved = end - self.remote_improved, 0
             for i in range(first, end):
                 self.status[self.improved[i]] = 0
@@ -113,6 +114,23 @@ cdef class Relaxer:
                     self.fetch(vertices[i + AHEAD])
                 route = <const route_t *>&route_bytes[i * sizeof(route_t)]
                 self.offer(vertices[i], route.distance, route.parent)
+
+    def catch_up(self, const double[::1] known, const id_key_t[::1] slot_keys, double horizon):
+        """Let each vertex beyond the horizon fetch the offers that were held back.
+
+        The edges are undirected, `known` has each slot's distance, and no nearer vertex waits.
+        """
+        cdef Py_ssize_t slot
+        cdef bint is_narrow = self.narrow is not None
+        with nogil:
+            self.piled, self.nearest = 0, INFINITY
+            if self.targets.shape[0] and is_narrow:
+                pull(self, &self.narrow[0], &known[0], &slot_keys[0], horizon)
+            elif self.targets.shape[0]:
+                pull(self, &self.wide[0], &known[0], &slot_keys[0], horizon)
+            self.waiting = self.piled
+            for slot in range(self.vertices, known.shape[0]):
+                self.bounds[slot] = coarse(known[slot], self.floor)
 
     def close(self):
         """Pile the improved vertices. Return the nearest waiting distance, how many wait, and
@@ -217,7 +235,9 @@ cdef class Relaxer:
                 self.offer(offer.slot, offer.distance, self.keys[offer.sender])
 
 
-cdef void relax(Relaxer search, const weight_t *weights, Py_ssize_t size) noexcept nogil:
+cdef void relax(
+    Relaxer search, const weight_t *weights, Py_ssize_t size, double horizon
+) noexcept nogil:
     cdef offer_t offers[OFFERS]
     cdef const offset_t *offsets = &search.offsets[0]
     cdef const local_t *targets = &search.targets[0]
@@ -242,13 +262,52 @@ cdef void relax(Relaxer search, const weight_t *weights, Py_ssize_t size) noexce
         while start < end:
             stop = min(end, start + OFFERS - count)
             for edge in range(start, stop):
-                prefetch(&bounds[targets[edge]])
-                offers[count + edge - start] = offer_t(base + weights[edge], targets[edge], vertex)
-            count, start = count + stop - start, stop
-            if count == OFFERS:
+                if base + weights[edge] <= horizon:
+                    prefetch(&bounds[targets[edge]])
+                    offers[count] = offer_t(base + weights[edge], targets[edge], vertex)
+                    count += 1
+            start = stop
+            if 2 * count > OFFERS:
                 search.accept(offers, count)
                 count = 0
     search.accept(offers, count)
+
+
+cdef void pull(
+    Relaxer search,
+    const weight_t *weights,
+    const double *known,
+    const id_key_t *keys,
+    double horizon,
+) noexcept nogil:
+    cdef const offset_t *offsets = &search.offsets[0]
+    cdef const local_t *targets = &search.targets[0]
+    cdef offset_t edge, last = search.targets.shape[0] - 1
+    cdef Py_ssize_t vertex
+    cdef local_t parent
+    cdef double best, offered, farthest
+    for vertex in range(search.vertices):
+        if known[vertex] <= horizon:
+            continue
+        best, farthest, parent = INFINITY, 0, 0
+        for edge in range(offsets[vertex], offsets[vertex + 1]):
+            prefetch(&known[targets[min(edge + AHEAD, last)]])
+            offered = known[targets[edge]] + weights[edge]
+            farthest = max(farthest, known[targets[edge]])
+            if unlikely(offered == best) and best < INFINITY and keys[targets[edge]] < keys[parent]:
+                parent = targets[edge]
+            parent, best = targets[edge] if offered < best else parent, min(best, offered)
+        if best < known[vertex]:
+            search.routes[vertex] = route_t(best, keys[parent])
+            search.bounds[vertex] = coarse(best, search.floor)
+            search.status[vertex] |= REACHED
+        best = min(best, known[vertex])
+        search.status[vertex] &= ~WAITING
+        if best < INFINITY and farthest > horizon:  # else no neighbour can gain from it
+            search.status[vertex] |= WAITING
+            search.pile[search.piled] = piled_t(best, vertex)
+            search.piled += 1
+            search.nearest = min(search.nearest, best)
 
 
 def start_status(Py_ssize_t vertices, const local_t[::1] sources):

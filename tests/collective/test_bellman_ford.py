@@ -42,8 +42,9 @@ def test_negative_weights(seed):
     check_against_networkx(bsp.from_edges(edges, ids), ids, edges, ids[:2])
 
 
-def test_a_grid():
-    graph = bsp.generate("road", 12)
+@pytest.mark.parametrize(("shape", "scale"), [("road", 12), ("kron", 9), ("social", 10)])
+def test_generated_shapes(shape, scale):
+    graph = bsp.generate(shape, scale)
     ids = graph.vertices.gather()["id"].to_list()
     check_against_networkx(graph, ids, arcs(rows(graph.edges), False), ids[5:6])
 
