@@ -44,7 +44,7 @@ class Roads:
         self.stride = self.longest * graph.num_vertices / max(self.view.total_edges, 1)
         self.has_horizon = not graph.schema.directed and 0 <= min(lows) < self.stride
         if self.has_horizon:
-            self.slot_keys = graph.cached("both keys", lambda: self.view.plan.extended(graph.keys))
+            self.slot_keys = graph.view_keys(direction)
 
     def initial_state(self, sources: Locals) -> State:
         vertices = len(self.graph.keys)

@@ -21,13 +21,21 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def with_graph_defaults(algorithm: Callable[P, R]) -> Callable[P, R]:
-    """Fill in what the caller leaves out from the graph's Graphalytics .properties file."""
+def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
+    """Fill in what the caller leaves out from the graph's Graphalytics .properties file.
+
+    On a lazy graph, only note the call.
+    """
     signature = inspect.signature(algorithm)
 
     @functools.wraps(algorithm)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         given = signature.bind_partial(*args, **kwargs).arguments
+        if defer := getattr(type(given.get("graph")), "_deferring", None):
+            return defer(call, *args, **kwargs)  # type: ignore[no-any-return]
+        if not isinstance(getattr(given.get("graph"), "data", None), GraphData):
+            kind = type(given.get("graph")).__name__
+            raise InputError(f"{algorithm.__name__} takes a bsp.Graph, not {kind}")
         defaults = given["graph"].data.schema.defaults.get(algorithm.__name__, {})
         has_end = given.keys() & {"tolerance", "max_iterations"}
         for name, value in defaults.items():
@@ -60,7 +68,7 @@ def simple_view(graph: GraphData, direction: Direction) -> tuple[View, Flags | N
         is_same = not graph.comm.total(len(targets) < len(view.targets))
         return view if is_same else View(offsets, targets, view.plan), mutual
 
-    return graph.cached(("simple view", direction), build)
+    return graph.indexed(("simple view", direction), build)
 
 
 def sums_by_source(view: View, values: Floats | None) -> Floats:

@@ -58,7 +58,7 @@ class TriangleCount(Program):
         self.by_direction = by_direction
 
     def prepare(self, graph: GraphData) -> None:
-        self.graph, self.oriented = graph, graph.cached("oriented", lambda: _oriented(graph))
+        self.graph, self.oriented = graph, graph.indexed("oriented", lambda: _oriented(graph))
         self.ways = self.oriented.ways if self.by_direction else None
         self.rounds = min(self.oriented.view.total_edges // ROUND_EDGES + 1, MOST_ROUNDS)
         self.turns = (hashed(graph.keys, 1) % np.uint64(self.rounds)).astype(np.uint8)

@@ -13,11 +13,11 @@ import polars as pl
 from bsp.algorithms._shared import asked_weights
 from bsp.engine.frontier import SlotSet
 from bsp.engine.program import Output, Program, State
-from bsp.graph.columns import Column
 from bsp.graph.data import GraphData, Weight
 from bsp.kernels import arrays, votes
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.dictionary import Dictionary
+from bsp.tables.columns import Column
 
 # Once the movers hold one in so many edges, all vertices vote again, unasked.
 WAKE_ALL_SHARE = 4

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from bsp.algorithms._distances import Roads, Search
-from bsp.algorithms._shared import with_graph_defaults
+from bsp.algorithms._shared import built_in
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
@@ -22,7 +22,7 @@ from bsp.graph.select import Vertices, select
 from bsp.kernels import arrays, paths
 
 
-@with_graph_defaults
+@built_in
 def bellman_ford(
     graph: HasData, source: Vertices, *, weight: Weight = None, **job: Unpack[JobOptions]
 ) -> Result:

@@ -12,7 +12,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import require, simple_view
+from bsp.algorithms._shared import built_in, require, simple_view
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
@@ -30,6 +30,7 @@ MOST_LANE_BITS = 6
 UNSEEN = -1
 
 
+@built_in
 def betweenness(
     graph: HasData,
     *,

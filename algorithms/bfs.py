@@ -11,7 +11,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import flags_of, with_graph_defaults
+from bsp.algorithms._shared import built_in, flags_of
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
@@ -25,7 +25,7 @@ PUSH_COST = 16  # of offering along an edge, in edges that an unseen vertex look
 SCAN_COST = 2  # of each vertex in a level that pulls, in the same
 
 
-@with_graph_defaults
+@built_in
 def bfs(graph: HasData, source: Vertices, **job: Unpack[JobOptions]) -> Result:
     """Count the hops along out-edges to every vertex from the nearest source.
 
@@ -51,7 +51,7 @@ class Bfs(Program):
             return view.sorted_by(view.slot_ranks(slot_keys))[0], slot_keys
 
         self.graph, self.view = graph, graph.view("out")
-        self.incoming, self.slot_keys = graph.cached("in-edges by key", by_key)
+        self.incoming, self.slot_keys = graph.indexed("in-edges by key", by_key)
 
     def initial_state(self) -> State:
         hops = np.full(len(self.graph.keys), -1, np.int32)

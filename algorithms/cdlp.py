@@ -6,16 +6,16 @@ Stops: after the given rounds. Unbounded, it may flip for ever, as it does on a 
 
 from typing import Unpack
 
-from bsp.algorithms._shared import with_graph_defaults
+from bsp.algorithms._shared import built_in
 from bsp.algorithms._voting import Voting
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.result import Result
-from bsp.graph.columns import Column
 from bsp.graph.data import HasData, Weight
 from bsp.kernels.types import Keys, Locals
+from bsp.tables.columns import Column
 
 
-@with_graph_defaults
+@built_in
 def cdlp(
     graph: HasData,
     *,

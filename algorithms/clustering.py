@@ -5,6 +5,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from bsp.algorithms._shared import built_in
 from bsp.algorithms._triangles import TriangleCount
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output
@@ -12,6 +13,7 @@ from bsp.engine.result import Result
 from bsp.graph.data import HasData
 
 
+@built_in
 def clustering(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Find the share of the possible edges among each vertex's neighbours that exist.
 

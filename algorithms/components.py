@@ -13,7 +13,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import folded, smallest_members
+from bsp.algorithms._shared import built_in, folded, smallest_members
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
@@ -28,6 +28,7 @@ CHUNK_EDGES = 1 << 16
 GATHERED_SHARE = 1.0  # of an average rank's vertices and edges: so many links go to one rank
 
 
+@built_in
 def components(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Label each vertex with the smallest id that it is connected to, whatever the direction.
 

@@ -5,7 +5,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import folded, sums_by_source
+from bsp.algorithms._shared import built_in, folded, sums_by_source
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
@@ -14,6 +14,7 @@ from bsp.graph.data import GraphData, HasData, Weight
 from bsp.kernels.combiners import Combiner
 
 
+@built_in
 def degrees(graph: HasData, *, weight: Weight = None, **job: Unpack[JobOptions]) -> Result:
     """Count each vertex's edges.
 

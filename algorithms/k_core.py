@@ -10,7 +10,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import simple_view
+from bsp.algorithms._shared import built_in, simple_view
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
@@ -23,6 +23,7 @@ from bsp.kernels.types import Locals
 GONE = 2**62  # the count of neighbours that a removed vertex is given
 
 
+@built_in
 def k_core(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Find each vertex's core number; the k-core is the vertices with k or more.
 

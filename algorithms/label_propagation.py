@@ -9,16 +9,18 @@ Source: Raghavan, Albert and Kumara (2007), made synchronous.
 
 from typing import Unpack
 
+from bsp.algorithms._shared import built_in
 from bsp.algorithms._voting import Voting
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.result import Result
-from bsp.graph.columns import Column
 from bsp.graph.data import HasData, Weight
 from bsp.kernels import votes
 from bsp.kernels.ids import salt_for
 from bsp.kernels.types import Keys, Locals
+from bsp.tables.columns import Column
 
 
+@built_in
 def label_propagation(
     graph: HasData,
     *,

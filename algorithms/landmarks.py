@@ -12,22 +12,22 @@ import numpy as np
 import polars as pl
 
 from bsp.algorithms._distances import Roads, Search
-from bsp.algorithms._shared import require
+from bsp.algorithms._shared import built_in, require
 from bsp.algorithms.tunkrank import tunkrank
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
-from bsp.engine.result import Result, Table
+from bsp.engine.result import Result
+from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.graph import build, weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select
-from bsp.graph.table import KeyedRows
 from bsp.io import memory, read
 from bsp.io.options import ReadOptions
 from bsp.kernels import arrays, paths
-from bsp.kernels.ids import MISSING
 from bsp.kernels.types import Keys
-from bsp.partition.shuffle import Route, rounds
+from bsp.partition.shuffle import rounds
+from bsp.tables.frame import Frame
 
 MOST_LANDMARKS = 1000
 TAGGED = np.dtype([("route", paths.ROUTE), ("search", np.uint32)])
@@ -59,7 +59,7 @@ class Landmarks(Result):
             for there, back in zip(*ways, strict=True):
                 np.minimum(estimates[rows], there + back, out=estimates[rows])
         table = pl.DataFrame({"source": sources, "target": targets, "estimate": estimates})
-        return Table(KeyedRows(graph.comm, graph.ids, table, build.ENDS, build.ENDS))
+        return Table(Frame.of(graph.comm, graph.ids, table, build.ENDS, 2))
 
 
 def pair_keys(graph: GraphData, pairs: Any) -> tuple[Keys, Keys]:
@@ -70,9 +70,7 @@ def pair_keys(graph: GraphData, pairs: Any) -> tuple[Keys, Keys]:
     else:
         asked = memory.from_tables(comm, pairs, None, ReadOptions(), each_rank=False)
     ids = asked.vertex_column("id")
-    keys, known = graph.ids.to_keys(ids)
-    route = Route.to_owners(comm, keys)
-    known = known & route.reply(graph.local_numbers(route.send(keys)) != MISSING)
+    keys, known = graph.ids.to_keys(ids)[0], graph.rows_of(ids, pl.DataFrame())[1]
     if strangers := [x for some in comm.gather(ids.filter(~known).sort()[:1]) for x in some]:
         raise InputError(
             f"{pairs if is_file else 'the pairs'}: no vertex has the id {min(strangers)!r}"
@@ -81,6 +79,7 @@ def pair_keys(graph: GraphData, pairs: Any) -> tuple[Keys, Keys]:
     return arrays.take(keys, view.sources()), arrays.take(view.plan.extended(keys), view.targets)
 
 
+@built_in
 def landmarks(
     graph: HasData,
     *,

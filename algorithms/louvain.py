@@ -16,6 +16,7 @@ import polars as pl
 
 from bsp.algorithms._shared import (
     asked_weights,
+    built_in,
     flags_of,
     folded,
     require,
@@ -27,13 +28,13 @@ from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
 from bsp.graph import build
 from bsp.graph.data import GraphData, HasData, Schema, Weight
-from bsp.graph.ids import IdSpace
 from bsp.kernels import arrays
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.ids import hashed, owners, salt_for
 from bsp.kernels.modularity import Links
 from bsp.kernels.types import Floats, Keys, Locals
 from bsp.partition.shuffle import Route, shuffle
+from bsp.tables.ids import IdSpace
 
 MOST_SWEEPS = 24  # in one level
 REFINING_SWEEPS = 3
@@ -43,6 +44,7 @@ LEAST_GAIN = 1e-6  # of modularity, for a level to be followed by another
 TURNS, MANY_TURNS, SMALL_EDGES = 2, 8, 1 << 21
 
 
+@built_in
 def louvain(
     graph: HasData,
     *,

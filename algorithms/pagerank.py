@@ -12,22 +12,22 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import asked_weights, require, shares_of, with_graph_defaults
+from bsp.algorithms._shared import asked_weights, built_in, require, shares_of
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
 from bsp.engine.spread import Spreader
 from bsp.errors import InputError
 from bsp.graph import weights
-from bsp.graph.columns import Column
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select
 from bsp.kernels import ranking
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Floats
+from bsp.tables.columns import Column
 
 
-@with_graph_defaults
+@built_in
 def pagerank(
     graph: HasData,
     *,

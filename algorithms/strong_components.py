@@ -15,7 +15,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import flags_of, smallest_members
+from bsp.algorithms._shared import built_in, flags_of, smallest_members
 from bsp.algorithms.components import components
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
@@ -32,6 +32,7 @@ TRIM, FORWARD, BACKWARD = range(3)
 LIVE, ALONE = -1, -2  # in place of a component's token
 
 
+@built_in
 def strong_components(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Label each vertex with the smallest id that it can both reach and be reached from.
 

@@ -4,6 +4,7 @@ from typing import Unpack
 
 import polars as pl
 
+from bsp.algorithms._shared import built_in
 from bsp.algorithms._triangles import TriangleCount
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output
@@ -11,6 +12,7 @@ from bsp.engine.result import Result
 from bsp.graph.data import HasData
 
 
+@built_in
 def triangles(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Count the triangles at each vertex, without regard to direction, loops or parallel edges.
 

@@ -11,7 +11,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import asked_weights, require, shares_of
+from bsp.algorithms._shared import asked_weights, built_in, require, shares_of
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
@@ -22,6 +22,7 @@ from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Locals
 
 
+@built_in
 def tunkrank(
     graph: HasData,
     *,

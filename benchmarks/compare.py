@@ -25,6 +25,7 @@ OTHERS = ["tunkrank", "label-propagation", "summarize", "triangles", "k-core", "
 OTHERS += ["betweenness", "landmarks", "strong-components"]
 PROGRAMS = ["vertex-pagerank", "vertex-paths", "vertex-flood", "vertex-untyped"]
 JOBS = [*GRAPHALYTICS, *OTHERS, *PROGRAMS, "whole", "checkpoints", "scaling", "small-costs"]
+JOBS += ["operators"]
 GROUPS, SOURCES = 200, 2
 PATIENCE = 2.5  # a peer may be stopped once it has taken so many times as long as bsp
 NETWORKIT_PROCESS = """
@@ -39,6 +40,7 @@ HEADERS = {
     "libraries": "Job | Graph | Prepare | Compute | Fastest peer | Time | Ratio | With prepare",
     "engines": "Job | Graph | Compute | libgrape-lite | Ratio | Threaded | GAP | To the best | "
     "Process | Ratio",
+    "operators": "Operator | Graph | Time | Fastest peer | Time | Ratio",
     "whole": "Graph | Load | Prepare | Compute | Write | Process | NetworKit | Ratio | Peak GB",
 }
 
@@ -58,6 +60,7 @@ import engines  # noqa: E402
 import numpy as np  # noqa: E402
 import polars as pl  # noqa: E402
 import programs  # noqa: E402
+import workflows  # noqa: E402
 from libraries import Libraries  # noqa: E402
 from peers import Time  # noqa: E402
 
@@ -191,6 +194,13 @@ def beside_libraries(case: Case, ours: dict[str, dict]) -> None:
         )
     for note in peers.notes:
         add("notes", f"{case.name}: {note}")
+    if "operators" in options.jobs and case.shape != "road":
+        workflows.write_tables(case.folder)
+        script = *launch_command(options.ranks), sys.executable, workflows.__file__
+        process(*script, case.folder, options.repeats)
+        for name, seconds, times in workflows.beside_peers(case.folder, peers):
+            best = min(times, key=lambda t: t.seconds)
+            add("operators", name, case.name, seconds, best.peer, best, best.over(seconds))
     if "whole" in options.jobs:
         seconds, figures = case.whole("tunkrank")
         peers.check_scores(pl.read_csv(case.folder / "out.csv"))
@@ -271,7 +281,8 @@ def main() -> None:
             for line in programs.small_costs(Path(folder), options.ranks):
                 add("notes", line)
     for table, header in HEADERS.items():
-        rows = sorted(tables[table], key=lambda row: [*JOBS, name := row.split()[0]].index(name))
+        order = [*JOBS, *workflows.OPERATORS]
+        rows = sorted(tables[table], key=lambda row: [*order, x := row.split(" | ")[0]].index(x))
         lines = [header, " | ".join(["---"] * (header.count("|") + 1)), *rows] * bool(rows)
         print(*(f"| {line} |" for line in lines), sep="\n", end="\n\n")
     print(*(f"- {note}" for note in tables["notes"]), sep="\n")

@@ -11,14 +11,19 @@ from bsp.partition.launch import share_threads
 
 if TYPE_CHECKING:
     from bsp import algorithms
+    from bsp.api.collection import Collection, collection
     from bsp.api.graph import Graph, Summary
+    from bsp.api.integrate import Edges, Vertices, integrate
+    from bsp.api.interchange import from_networkx, from_numpy, from_scipy
+    from bsp.api.lazy import Lazy, collect_all
     from bsp.api.programs import run
-    from bsp.api.sources import from_edges, generate, read
+    from bsp.api.sources import from_edges, generate, read, read_collection
     from bsp.cli.testing import check_ranks
     from bsp.engine.program import Output, Program, State
     from bsp.engine.progress import show_progress
-    from bsp.engine.result import Result, Table
+    from bsp.engine.result import Result
     from bsp.engine.spread import Spreader
+    from bsp.engine.table import Table
     from bsp.engine.vertex.base import Aggregator, Vertex
     from bsp.engine.vertex.ids import Id
     from bsp.kernels.combiners import Combiner
@@ -26,11 +31,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Aggregator",
+    "Collection",
     "Combiner",
     "CompileError",
+    "Edges",
     "Graph",
     "Id",
     "InputError",
+    "Lazy",
     "NegativeCycleError",
     "Output",
     "Program",
@@ -41,23 +49,36 @@ __all__ = [
     "Table",
     "Vertex",
     "VertexError",
+    "Vertices",
     "algorithms",
     "check_ranks",
+    "collect_all",
+    "collection",
     "from_edges",
+    "from_networkx",
+    "from_numpy",
+    "from_scipy",
     "generate",
+    "integrate",
     "read",
+    "read_collection",
     "run",
     "show_progress",
 ]
 
 _HOMES = {
+    "api.collection": ("Collection", "collection"),
     "api.graph": ("Graph", "Summary"),
+    "api.integrate": ("Edges", "Vertices", "integrate"),
+    "api.interchange": ("from_networkx", "from_numpy", "from_scipy"),
+    "api.lazy": ("Lazy", "collect_all"),
     "api.programs": ("run",),
-    "api.sources": ("from_edges", "generate", "read"),
+    "api.sources": ("from_edges", "generate", "read", "read_collection"),
     "cli.testing": ("check_ranks",),
     "engine.program": ("Output", "Program", "State"),
     "engine.progress": ("show_progress",),
-    "engine.result": ("Result", "Table"),
+    "engine.result": ("Result",),
+    "engine.table": ("Table",),
     "engine.spread": ("Spreader",),
     "engine.vertex.base": ("Aggregator", "Vertex"),
     "engine.vertex.ids": ("Id",),

@@ -3,11 +3,13 @@
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from bsp.kernels import arrays, indexing, messages, packing
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.comm import Comm
+from bsp.partition.shuffle import exchange_table, gathered
 
 NO_VALUES = np.empty(0, np.uint8)
 
@@ -73,6 +75,25 @@ class Plan:
         extended[: self.vertices] = values
         self.broadcast(extended)
         return extended
+
+    def extended_column(self, column: pl.Series) -> pl.Series:
+        """`extended`, for values of any type."""
+        sent = gathered(column, self.shared).to_frame()
+        arrived = exchange_table(self.comm, sent, self.shared_counts, self.slot_counts)
+        return pl.concat([column, arrived.to_series()], rechunk=True)
+
+    def collect_table(self, table: pl.DataFrame) -> pl.DataFrame:
+        """`collect`, for rows."""
+        remote = table[self.vertices :]
+        return exchange_table(self.comm, remote, self.slot_counts, self.shared_counts)
+
+    def restricted(self, slots: Array) -> "tuple[Plan, Locals]":
+        """The plan of the flagged slots, and their numbers in it. Flags agree with the owners'."""
+        numbers = (np.cumsum(slots, dtype=np.uint32) - 1).astype(np.uint32, copy=False)
+        stays = arrays.take(slots, self.shared)
+        counts = np.diff(arrays.starts_of(stays)[self.shared_starts])
+        vertices = int(np.count_nonzero(slots[: self.vertices]))
+        return Plan(self.comm, vertices, arrays.take(numbers, self.shared[stays]), counts), numbers
 
     @cached_property
     def _places(self) -> tuple[Offsets, Locals]:

@@ -1,6 +1,6 @@
 """Sending the rows of arrays and tables to chosen ranks, and answers back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import cast
 
@@ -49,16 +49,16 @@ class Route:
     def send_table(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.comm.size == 1 or not table.width:
             return table
-        nulls = self.comm.totals([column.null_count() for column in table])
-        plain = [c for c, n in zip(table, nulls, strict=True) if not n and c.dtype in PLAIN_TYPES]
-        arrived = {c.name: pl.Series(c.name, self.send(c.to_numpy())) for c in plain}
-        if others := [column for column in table if column.name not in arrived]:
-            grouped = pl.DataFrame(others)[self._grouped(arrays.positions(table.height))]
-            arrived |= self._exchange_table(grouped, self.starts).to_dict()
-        return pl.DataFrame([arrived[name] for name in table.columns])
+
+        def send_others(others: pl.DataFrame) -> pl.DataFrame:
+            grouped = others[self._grouped(arrays.positions(table.height))]
+            return _exchange_pickled(self.comm, grouped, self.counts)
+
+        return moved(self.comm, table, self.send, send_others)
 
     def reply_table(self, answers: pl.DataFrame) -> pl.DataFrame:
-        return self._exchange_table(answers, arrays.starts_of(self.incoming))[self._places()]
+        returned = exchange_table(self.comm, answers, self.incoming, self.counts)
+        return gathered_rows(returned, self._places())
 
     def _grouped(self, items: Array) -> Array:
         return arrays.group(items, self.ranks, self.starts)
@@ -70,9 +70,56 @@ class Route:
         arrays.put(rows, self._grouped(rows), places)
         return places
 
-    def _exchange_table(self, table: pl.DataFrame, starts: Offsets) -> pl.DataFrame:
-        parcels = [table[a:b] if b > a else None for a, b in pairwise(starts.tolist())]
-        return pl.concat([table.clear(), *self.comm.exchange_objects(parcels)])
+
+def gathered(column: pl.Series, places: Locals) -> pl.Series:
+    """Like `column.gather`, but faster for plain numbers. Not collective."""
+    if column.dtype in PLAIN_TYPES and not column.has_nulls() and column.n_chunks() == 1:
+        return pl.Series(column.name, arrays.take(column.to_numpy(), places))
+    return column.gather(places)
+
+
+def gathered_rows(table: pl.DataFrame, places: Locals) -> pl.DataFrame:
+    """Not collective."""
+    return pl.DataFrame([gathered(column, places) for column in table])
+
+
+def moved(
+    comm: Comm,
+    table: pl.DataFrame,
+    move_array: Callable[[Array], Array],
+    move_others: Callable[[pl.DataFrame], pl.DataFrame],
+) -> pl.DataFrame:
+    """The table after a move, which columns of plain numbers make as bare arrays."""
+    nulls = comm.totals([column.null_count() for column in table])
+    plain = [c for c, n in zip(table, nulls, strict=True) if not n and c.dtype in PLAIN_TYPES]
+    arrived = {c.name: pl.Series(c.name, move_array(c.to_numpy())) for c in plain}
+    if others := [column for column in table if column.name not in arrived]:
+        arrived |= move_others(pl.DataFrame(others)).to_dict()
+    return pl.DataFrame([arrived[name] for name in table.columns])
+
+
+def exchange_table(
+    comm: Comm, table: pl.DataFrame, counts: Offsets, incoming: Offsets
+) -> pl.DataFrame:
+    """`Comm.exchange`, for rows."""
+    return moved(
+        comm,
+        table,
+        lambda items: comm.exchange(items, counts, incoming),
+        lambda others: _exchange_pickled(comm, others, counts),
+    )
+
+
+def _exchange_pickled(comm: Comm, table: pl.DataFrame, counts: Offsets) -> pl.DataFrame:
+    starts = arrays.starts_of(counts).tolist()
+    parcels = [table[a:b] if b > a else None for a, b in pairwise(starts)]
+    return pl.concat([table.clear(), *comm.exchange_objects(parcels)])
+
+
+def homes(comm: Comm, columns: list[pl.Series]) -> Locals:
+    """A rank for each row, the same for equal rows. Not collective."""
+    table = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    return owners(table.hash_rows().to_numpy().view(np.int64), comm.size)
 
 
 def rounds(comm: Comm, rows: int) -> Iterator[slice]:
@@ -102,7 +149,7 @@ def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     if comm.size > 1:
         cuts = splitters(comm, table[by[0]]).to_numpy()
         table = shuffle(comm, table, locate(np.r_[0, cuts], table[by[0]].to_numpy()))
-    return table[sort_order([table[name] for name in by])]
+    return gathered_rows(table, sort_order([table[name] for name in by]))
 
 
 def sort_order(columns: list[pl.Series]) -> Locals:

@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from bsp.kernels import arrays, indexing, messages
+from bsp.kernels import arrays, edges, indexing, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.plan import Plan
-from bsp.partition.shuffle import sort_order
+from bsp.partition.shuffle import exchange_table, moved, sort_order
 
 
 class View:
@@ -26,6 +26,12 @@ class View:
         return np.diff(self.offsets)
 
     @cached_property
+    def repeats(self) -> list[int]:
+        """On all ranks, the edges that repeat another's ends: all, and the loops among them."""
+        repeats = indexing.count_repeats(self.offsets, self.targets, self.plan.slots)
+        return self.plan.comm.totals(repeats)
+
+    @cached_property
     def tiles(self) -> tuple[Offsets, Array, int]:
         """The transpose, in the cache-sized blocks of `kernels.messages.tile`. Not collective."""
         bits = messages.block_bits(self.plan.vertices, self.plan.slots, len(self.targets))
@@ -36,9 +42,9 @@ class View:
         shape = self.offsets, self.targets, self.plan.slots, self.tiles[2]
         return messages.tile(*shape, values.view(np.uint64))[1].view(values.dtype)
 
-    def sources(self, edges: slice = slice(None)) -> Locals:
+    def sources(self, rows: slice = slice(None)) -> Locals:
         """The own vertex of each edge. Not collective."""
-        start, stop, _ = edges.indices(len(self.targets))
+        start, stop, _ = rows.indices(len(self.targets))
         return indexing.expand(self.offsets, start, stop)
 
     def arrange(self, values: Array) -> Array:
@@ -47,7 +53,18 @@ class View:
 
     def masked(self, keep: Array) -> "View":
         """The view of the edges that are flagged, on the same plan."""
-        return View(arrays.starts_of(keep)[self.offsets], self.targets[keep], self.plan)
+        return View(*edges.compact(self.offsets, self.targets, keep.view(np.uint8)), self.plan)
+
+    def inside(self, slots: Array) -> Array:
+        """Flags for the edges between flagged slots. Not collective."""
+        return edges.inside(self.offsets, self.targets, slots.view(np.uint8))
+
+    def restricted(self, slots: Array, keep: Array) -> "View":
+        """The view of the flagged slots, and of flagged edges, all of which lie between those."""
+        plan, numbers = self.plan.restricted(slots)
+        offsets, targets = edges.compact(self.offsets, self.targets, keep.view(np.uint8))
+        indexing.take(numbers, targets, targets)
+        return View(offsets[np.r_[slots[: self.plan.vertices], True]], targets, plan)
 
     def slot_ranks(self, *columns: Array) -> Locals:
         """Each slot's place in the order of these values of the slots. Not collective."""
@@ -102,6 +119,22 @@ class TurnedView(View):
     def arrange(self, values: Array) -> Array:
         own, theirs = self._split(arrays.group(values, self._buckets, self._starts))
         return self._merge(values if self._with_out else None, own, theirs)
+
+    def arrange_table(self, table: pl.DataFrame) -> pl.DataFrame:
+        """`arrange`, for rows."""
+        old = self._out.plan
+
+        def arrange_others(others: pl.DataFrame) -> pl.DataFrame:
+            rows = arrays.positions(others.height)
+            by_target = arrays.group(rows, self._buckets, self._starts)
+            middle, end = self._starts[old.vertices], self._starts[old.slots]
+            sent = others[by_target[middle:end]]
+            theirs = exchange_table(old.comm, sent, self._outgoing, self._incoming)
+            arrived = arrays.positions(theirs.height) + np.uint32(others.height)
+            places = self._merge(rows if self._with_out else None, by_target[:middle], arrived)
+            return pl.concat([others, theirs])[places]
+
+        return moved(old.comm, table, self.arrange, arrange_others)
 
     def _share(self, sources: Locals) -> tuple[Plan, Locals]:
         """Make the plan, and rewrite each source bound for another rank as its place among the

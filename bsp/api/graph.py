@@ -1,23 +1,44 @@
 """The graph that users hold."""
 
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from bsp.engine.result import Table
+import polars as pl
+
+from bsp import algorithms
+from bsp.api import arguments
+from bsp.engine.program import Output
+from bsp.engine.result import Result
 from bsp.engine.stats import Meter, Stats, writing
-from bsp.graph.data import GraphData
+from bsp.engine.table import Table, caption, preview
+from bsp.errors import InputError
+from bsp.graph import derive, frames
+from bsp.graph.data import Direction, GraphData, Weight
 from bsp.graph.info import info
-from bsp.graph.table import edge_rows, vertex_rows
-from bsp.io import export
+from bsp.io import export, interchange
 from bsp.io.options import PathLike
-from bsp.operators.measures import Aggregates
+from bsp.kernels.types import Array
+from bsp.operators import collections, join, neighbors, parallel_edges, sets
 from bsp.operators.summarize import Columns, summarize
+from bsp.tables.columns import HIDDEN, Column, listed, updated
+from bsp.tables.evaluate import settled
+from bsp.tables.expressions import Expression, Expressions
+from bsp.tables.measures import Aggregates
+from bsp.words import counted
+
+if TYPE_CHECKING:
+    from bsp.api.collection import Collection
+    from bsp.api.lazy import Lazy
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class Graph:
     """An immutable multigraph with properties, spread over the ranks.
 
-    Make one with `bsp.read`, `bsp.from_edges` or `bsp.generate`. Every call is collective,
-    except `repr`, `num_vertices`, `num_edges`, `directed` and `stats`.
+    Make one with `bsp.read`, `bsp.from_edges` or `bsp.generate`. Every method is collective.
+    Printing it and reading its attributes are not. Expressions are Polars', or SQL text.
     """
 
     def __init__(self, data: GraphData, stats: Stats | None = None) -> None:
@@ -38,14 +59,215 @@ class Graph:
         return self.data.schema.directed
 
     @property
+    def properties(self) -> dict[str, Any]:
+        """The graph's own properties, such as its `label` and its aggregates."""
+        return self.data.head.row(0, named=True) if self.data.head.width else {}
+
+    @property
     def vertices(self) -> Table:
         """`id` and the vertex properties."""
-        return Table(vertex_rows(self.data))
+        return Table(frames.vertices(self.data))
 
     @property
     def edges(self) -> Table:
         """`source`, `target` and the edge properties."""
-        return Table(edge_rows(self.data))
+        return Table(frames.edges(self.data))
+
+    @property
+    def triplets(self) -> Table:
+        """The edges, with `source.NAME` and `target.NAME` for each vertex property."""
+        return Table(frames.triplets(self.data))
+
+    def subgraph(
+        self, vertices: Expression | None = None, edges: Expression | None = None
+    ) -> "Graph":
+        """The vertices that pass, and of the edges among them those whose triplets pass."""
+        return self._filtered(derive.filters(vertices, edges))
+
+    def _filtered(self, filters: Sequence[derive.Filter]) -> "Graph":
+        return Graph(derive.subgraph(self.data, filters))
+
+    def map_vertices(self, *expressions: Expressions, **named: Any) -> "Graph":
+        """With these vertex properties too, each in place of any that has its name."""
+        return Graph(derive.mapped(self.data, "vertices", [*expressions, named], True))
+
+    def map_edges(self, *expressions: Expressions, **named: Any) -> "Graph":
+        """The same for edges. The expressions see the triplets."""
+        return Graph(derive.mapped(self.data, "edges", [*expressions, named], True))
+
+    map_triplets = map_edges
+
+    def project(self, vertices: Expressions = None, edges: Expressions = None) -> "Graph":
+        """With only these properties, beside the ids and labels. None keeps all, and [] none."""
+        data = (
+            self.data if vertices is None else derive.mapped(self.data, "vertices", vertices, False)
+        )
+        if edges is not None:
+            mapped = derive.mapped(self.data, "edges", edges, False)
+            data = data.with_properties(edges=mapped.edge_properties)
+        return Graph(data)
+
+    def reverse(self) -> "Graph":
+        """With the edges turned round."""
+        return Graph(derive.reverse(self.data))
+
+    def as_undirected(self) -> "Graph":
+        """With each edge running both ways."""
+        return Graph(self.data.with_schema(directed=False))
+
+    def drop_loops(self) -> "Graph":
+        return Graph(parallel_edges.drop_loops(self.data))
+
+    def merge_edges(self, *aggregates: Expressions, **named: Any) -> "Graph":
+        """With one edge for each pair of ends, whose properties are these aggregates of the
+        parallel edges; by default their `count`."""
+        return Graph(parallel_edges.merge(self.data, [*aggregates, named]))
+
+    def with_edge_ids(self) -> "Graph":
+        """With the edge property `id`, which numbers the sorted edges from 0."""
+        return Graph(parallel_edges.with_ids(self.data))
+
+    def sample(self, vertices: float = 1.0, edges: float = 1.0, *, seed: int = 0) -> "Graph":
+        """Each vertex stays with the first chance, and each edge among those with the second."""
+        return Graph(parallel_edges.sample(self.data, vertices, edges, seed))
+
+    def join(
+        self, table: Any = None, /, *, on: Column = "id", how: str = "left", **named: Any
+    ) -> "Graph":
+        """With the columns of a result, a table or a file as vertex properties.
+
+        Args:
+            on: The vertex column to match with the table's column of that name, or its ids.
+            how: `left` gives nulls where no row matches, and `inner` drops those vertices.
+                `update` replaces the values of existing properties where a row matches.
+            named: Tables or results whose first column after the id is joined under this name.
+        """
+        data, tables = self.data, [(None, table)] * (table is not None) + list(named.items())
+        if not tables:
+            raise InputError("join takes a table or a result")
+        for name, given in tables:
+            data = join.join(data, arguments.keyed_table(self.data, given, on, name), on, how)
+        return Graph(data)
+
+    def add_vertices(self, vertices: Any, **options: Any) -> "Graph":
+        """With more vertices, from ids, a table or a file. One that exists keeps its values, and
+        takes the new ones where it has none. The options are those of `bsp.read`."""
+        return self._added([arguments.part(self.data, vertices=vertices, **options)])
+
+    def add_edges(self, edges: Any, **options: Any) -> "Graph":
+        """With more edges, from rows, a table or a file. New ends become vertices."""
+        return self._added([arguments.part(self.data, edges=edges, **options)])
+
+    def _added(self, parts: Sequence[GraphData]) -> "Graph":
+        return Graph(sets.concatenated([self.data, *parts]))
+
+    def remove_vertices(self, vertices: Any, **options: Any) -> "Graph":
+        """Without these vertices and their edges. Ids that it lacks are passed over."""
+        return Graph(sets.exclude(self.data, arguments.ids(self.data, vertices, **options)))
+
+    def remove_edges(self, edges: Any, **options: Any) -> "Graph":
+        """Without any edge between these pairs of ends."""
+        pairs = arguments.part(self.data, edges=edges, **options)
+        return Graph(sets.without_edges(self.data, pairs))
+
+    def mask(self, other: "Graph") -> "Graph":
+        """The vertices and edges that the other has too, with this graph's properties."""
+        return Graph(sets.mask(self.data, arguments.graph(other)))
+
+    def combine(self, other: "Graph") -> "Graph":
+        """The union. Where both have a value for a property, this graph's stays."""
+        return Graph(sets.combine([self.data, arguments.graph(other)]))
+
+    def overlap(self, other: "Graph") -> "Graph":
+        """The intersection, with this graph's properties."""
+        return Graph(sets.overlap(self.data, arguments.graph(other)))
+
+    def exclude(self, other: "Graph") -> "Graph":
+        """Without the other's vertices and their edges."""
+        return Graph(sets.exclude(self.data, arguments.graph(other)))
+
+    def aggregate(self, vertices: Expressions = None, edges: Expressions = None) -> "Graph":
+        """With aggregates of the vertices and of the triplets among its `properties`."""
+        return Graph(collections.aggregate_one(self.data, vertices, edges))
+
+    def with_properties(self, **values: Any) -> "Graph":
+        """With these values among its own `properties`."""
+        head = updated(self.data.head, (settled(pl.Series(x, [y])) for x, y in values.items()))
+        return Graph(self.data.with_properties(head=head))
+
+    def degrees(self, *, weight: Weight = None) -> Result:
+        """`degree`, and on a directed graph `in_degree` and `out_degree`."""
+        return algorithms.degrees(self, weight=weight)
+
+    def collect_neighbors(self, direction: Direction = "out", properties: Columns = None) -> Result:
+        """`neighbors`: a sorted list with the far end of each edge, `out`, `in` or `both`. With
+        `properties`, each is a struct of its id and those."""
+        return self._result(
+            "neighbors", lambda: [neighbors.neighbors(self.data, direction, properties)]
+        )
+
+    def collect_edges(self, direction: Direction = "out") -> Result:
+        """`edges`: a sorted list with a struct for each edge, `out`, `in` or `both`."""
+        return self._result("edges", lambda: [neighbors.incident_edges(self.data, direction)])
+
+    def aggregate_messages(
+        self,
+        combine: str | Iterable[str] = "sum",
+        *,
+        to_target: Any = None,
+        to_source: Any = None,
+        where: Expression | None = None,
+    ) -> Result:
+        """Send a value along each edge, and combine those that reach each vertex.
+
+        Args:
+            combine: `sum`, `mean`, `min`, `max` or `count`, or several. Each gives a column.
+            to_target: An expression on the triplets. A null is not sent.
+            to_source: The same, for the other way. An undirected edge is seen from both ends.
+            where: Only the triplets that pass send.
+        """
+        given = list(map(str, listed(combine))), to_target, to_source, where
+        return self._result("messages", lambda: neighbors.aggregate_messages(self.data, *given))
+
+    def _result(self, job: str, compute: Callable[[], list[pl.Series]]) -> Result:
+        meter = Meter(self.data)
+        with meter.timing("compute"):
+            columns = compute()
+        return Result(self.data, Output(columns), meter.stats(job, supersteps=1))
+
+    def split(self, by: Any) -> "Collection":
+        """A collection with a graph for each value of a vertex expression, or of a result. Its id
+        is that value. A vertex with a null is in no graph, and one with a list in several."""
+        from bsp.api.collection import Collection
+
+        return Collection(collections.split(self.data, arguments.vertex_values(self.data, by)))
+
+    def call(
+        self, function: Callable[Concatenate["Graph", P], R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """`function(graph, ...)`, for an algorithm or a step of your own in a chain of calls."""
+        return function(self, *args, **kwargs)
+
+    def lazy(self) -> "Lazy":
+        """A stand-in that takes the same calls, and runs them only when a result is asked for."""
+        from bsp.api.lazy import Lazy
+
+        return Lazy(self)
+
+    def to_networkx(self) -> Any:
+        """The whole graph on every rank; a multigraph if it has parallel edges."""
+        return interchange.to_networkx(self.data)
+
+    def to_scipy(self, weight: Weight = None) -> Any:
+        """The adjacency matrix in CSR form, on every rank, with the rows in the order of the ids.
+
+        Parallel edges add up. The weight is chosen as for shortest paths.
+        """
+        return interchange.to_scipy(self.data, weight)
+
+    def to_numpy(self, weight: Weight = None) -> Array:
+        """`to_scipy`, as a dense array."""
+        return interchange.to_numpy(self.data, weight)
 
     def info(self) -> dict[str, Any]:
         """The counts that `bsp info --json` prints."""
@@ -70,18 +292,30 @@ class Graph:
         return Summary(*summarize(self.data, by, edges_by, vertex_agg, edge_agg))
 
     def write(self, path: PathLike) -> None:
-        """Write the edges in the format of the extension, or to `NAME.bsp` a saved graph.
-
-        If vertices have properties or lack edges, a vertex table is written beside the edges.
+        """Write the edges in the format of the extension, and beside them a vertex table if
+        vertices have properties or lack edges. `.bsp`, `.graphml` and `.gradoop` hold both.
         """
         with writing(self.data.comm, self.stats):
             export.write_graph(self.data, path)
 
     def __repr__(self) -> str:
-        return (
-            f"<bsp.{type(self).__name__}: {self.num_vertices:,} vertices, {self.num_edges:,} "
-            f"{'directed' if self.directed else 'undirected'} edges>"
-        )
+        return f"<bsp.{type(self).__name__}: {described(self.data)}>"
+
+    def _repr_html_(self) -> str:
+        with pl.Config(tbl_hide_dataframe_shape=True):
+            own = self.data.head._repr_html_() if self.data.head.width else ""
+        return caption(self) + own + preview(self.vertices.frame) + preview(self.edges.frame)
+
+
+def described(data: GraphData) -> str:
+    def naming(names: Iterable[str]) -> str:
+        return f" ({', '.join(shown)})" if (shown := [x for x in names if x[:1] != HIDDEN]) else ""
+
+    edge = "directed edge" if data.schema.directed else "undirected edge"
+    return (
+        f"{counted(data.num_vertices, 'vertex')}{naming(data.vertex_properties.columns)}, "
+        f"{counted(data.num_edges, edge)}{naming(data.edge_properties.columns)}"
+    )
 
 
 class Summary(Graph):

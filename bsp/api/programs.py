@@ -3,14 +3,16 @@
 from typing import Any
 
 from bsp.api.graph import Graph
+from bsp.api.lazy import Lazy
 from bsp.coordinator import job
 from bsp.engine.program import Program
-from bsp.engine.result import Result, Table
+from bsp.engine.result import Result
+from bsp.engine.table import Table
 from bsp.engine.vertex.base import Vertex
 from bsp.engine.vertex.declaration import Declaration
 from bsp.engine.vertex.program import VertexProgram
 from bsp.errors import InputError
-from bsp.graph.data import Weight
+from bsp.graph.data import GraphData, Weight
 from bsp.io.options import PathLike
 
 
@@ -69,7 +71,16 @@ def run(
         CompileError: A typed class cannot be compiled.
         VertexError: The class raised an exception.
     """
-    if not isinstance(graph, Graph):
+    if isinstance(graph, Lazy):
+        options = {
+            "weight": weight,
+            "max_iterations": max_iterations,
+            "interpret": interpret or None,
+        }
+        options |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
+        given = {name: value for name, value in options.items() if value is not None}
+        return Lazy._deferring(run, program, graph, **given, **parameters)
+    if not isinstance(getattr(graph, "data", None), GraphData):
         raise InputError(
             f"bsp.run takes a program and then a bsp.Graph, not {type(graph).__name__}"
         )

@@ -7,17 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bsp.api.collection import Collection
 from bsp.api.graph import Graph
 from bsp.coordinator import folder, graphs, signals
 from bsp.engine.progress import Progress
+from bsp.errors import unknown
 from bsp.graph import generate as shapes
-from bsp.graph.columns import Column
 from bsp.graph.data import Weight
-from bsp.graph.derive import Predicate
 from bsp.io import graphalytics, memory
 from bsp.io import read as reader
 from bsp.io.options import PathLike, ReadOptions
 from bsp.partition.world import communicator
+from bsp.tables.columns import Column
+from bsp.tables.expressions import Expression, Expressions
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -32,8 +34,10 @@ def read(
     columns: Sequence[Column] | None = None,
     id: Column | None = None,
     weight: Weight = None,
-    where: Predicate | None = None,
-    edges_where: Predicate | None = None,
+    where: Expression | None = None,
+    edges_where: Expression | None = None,
+    map: Expressions = None,
+    edges_map: Expressions = None,
     reverse: bool = False,
     simple: bool = False,
     header: bool | None = None,
@@ -56,10 +60,13 @@ def read(
         weight: The column that algorithms use as the weight; False for none; True to guess.
         where: A SQL or Polars expression. Keeps the vertices that pass, and the edges among them.
         edges_where: Keeps the edges that pass, and all vertices.
+        map: Vertex properties to compute after that, as a dict from names to expressions.
+        edges_map: The same for edges.
         reverse: Turn the edges round.
         simple: Drop loops, and of parallel edges keep the one with the smallest weight.
         header: Whether the first row is a header, where a file leaves that open.
-        format: edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis or adjacency.
+        format: edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis, adjacency, graphml
+            or gradoop.
         separator: The character between fields; a blank stands for runs of blanks.
         comments: The characters that start a comment line; by default `#%`.
         encoding: Of text files.
@@ -77,6 +84,8 @@ def read(
         weight=weight,
         where=where,
         edges_where=edges_where,
+        map=map,
+        edges_map=edges_map,
         reverse=reverse,
         simple=simple,
         header=header,
@@ -107,6 +116,19 @@ def read(
     return Graph(data.with_schema(defaults=described.defaults) if described else data)
 
 
+def read_collection(
+    path: PathLike, *, comm: "Intracomm | None" = None, **options: Any
+) -> Collection:
+    """Read a Gradoop folder or a saved collection. Any other graph is a collection of one.
+
+    Args:
+        options: `format`, `encoding` and `skip_bad_rows`, as for `bsp.read`.
+    """
+    if others := options.keys() - {"format", "encoding", "skip_bad_rows"}:
+        raise unknown("option", min(others), ["format", "encoding", "skip_bad_rows"])
+    return Collection(reader.read_collection(communicator(comm), path, ReadOptions(**options)))
+
+
 def _paths(paths: Paths | None) -> list[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
 
@@ -119,7 +141,7 @@ def from_edges(
     comm: "Intracomm | None" = None,
     **options: Any,
 ) -> Graph:
-    """Build a graph from tables in memory: Polars frames, dicts of columns, arrays, or rows.
+    """Build a graph from tables in memory: Polars, pandas, Arrow or bsp's, arrays, or rows.
 
     Args:
         edges: Such as `[(1, 2), (2, 3)]`. An unnamed third column is `weight`.

@@ -10,11 +10,11 @@ from bsp.coordinator.folder import claimed
 from bsp.engine.result import TXT_KEEPS_NOTHING
 from bsp.engine.stats import Stats
 from bsp.errors import InputError
-from bsp.io import atomic, export, saved
+from bsp.io import atomic, export
 from bsp.io.write import Target
-from bsp.operators import measures
 from bsp.partition.comm import Comm
 from bsp.partition.world import communicator
+from bsp.tables import measures
 
 
 def execute(options: Namespace) -> None:
@@ -63,6 +63,13 @@ def _all_of(filters: list[str] | None) -> str | None:
     return filters[0] if filters else None
 
 
+def _mappings(given: list[str] | None) -> dict[str, str] | None:
+    pairs = [[part.strip() for part in text.partition("=")] for text in given or ()]
+    if bad := ["".join(pair) for pair in pairs if not all(pair)]:
+        raise InputError(f"a mapping is NAME=EXPR, such as 'km=miles * 1.609', not {bad[0]!r}")
+    return {name: expression for name, _, expression in pairs} or None
+
+
 def _read(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
     return bsp.read(
         *options.inputs,
@@ -73,6 +80,8 @@ def _read(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
         weight=False if options.unweighted else options.weight or guesses_weight or None,
         where=_all_of(options.where),
         edges_where=_all_of(options.edges_where),
+        map=_mappings(options.map),
+        edges_map=_mappings(options.edges_map),
         reverse=options.reverse,
         simple=options.simple,
         header=options.header,
@@ -115,7 +124,7 @@ def _run(comm: Comm, options: Namespace) -> Stats:
 def _summarize(comm: Comm, options: Namespace) -> Stats:
     vertex_agg, edge_agg = _split(options.vertex_agg), _split(options.edge_agg)
     measures.parse(vertex_agg + edge_agg)
-    if options.output and saved.has_suffix(options.output):
+    if options.output and export.is_whole(options.output):
         export.check(comm, options.output)
     elif options.output:
         export.pair_targets(comm, options.output)

@@ -18,9 +18,7 @@ RANKED = ("score", "betweenness", "degree", "core", "triangles")
 def show_result(comm: Comm, result: Result) -> None:
     value, total = result.columns[1], result.stats["vertices"]
     if not isinstance(result, Result):
-        _show(
-            comm, _table(result.head(ROWS), comm.total(result._rows.rows.height), "first", "pairs")
-        )
+        _show(comm, _table(result.head(ROWS), len(result), "first", "pairs"))
         return
     if value in RANKED:
         rows, which = result.top(ROWS), "highest"

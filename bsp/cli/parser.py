@@ -11,7 +11,7 @@ RESULT_OUTPUT = (
 )
 GRAPH_OUTPUT = (
     "by extension: .csv, .tsv, .parquet, .txt, .e; DIR/ for parts; - for CSV on standard output; "
-    "NAME.bsp for a saved graph"
+    "NAME.graphml; NAME.gradoop for Gradoop's CSV; NAME.bsp for a saved graph"
 )
 CACHE = "for compiled classes; default: $BSP_CACHE_DIR, else ~/.cache/bsp"
 SBATCH_OPTIONS = ("time", "nodes", "partition", "account", "mem", "job-name")
@@ -172,10 +172,20 @@ def _add_input(parser: Parser) -> None:
     weights.add_argument("--weight", metavar="COL", help="the weight of the edges")
     weights.add_argument("--unweighted", action="store_true", help="ignore weights")
     add("--where", action="append", metavar="EXPR", help="keep the vertices that pass a SQL filter")
-    add("--edges-where", action="append", metavar="EXPR", help="keep the edges that pass")
+    add(
+        "--edges-where",
+        action="append",
+        metavar="EXPR",
+        help="keep the edges that pass, which may name source.COL and target.COL",
+    )
+    add("--map", action="append", metavar="NAME=EXPR", help="then compute a vertex property")
+    add("--edges-map", action="append", metavar="NAME=EXPR", help="and an edge property")
     add = parser.add_argument_group("input, where the file leaves it open").add_argument
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is one")
-    add("--format", help="edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis or adjacency")
+    add(
+        "--format",
+        help="edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis, adjacency, graphml or gradoop",
+    )
     add("--separator", metavar="CHAR", help="a character, tab, or space for runs of blanks")
     add("--comments", metavar="CHARS", help="what starts a comment line; default: #%%")
     add("--encoding", default="utf-8", help="default: utf-8")

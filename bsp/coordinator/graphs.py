@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,11 +28,10 @@ def read(
 ) -> GraphData:
     """Collective. Like `io.read.read`, by way of the folder."""
     comm, started = folder.comm, time.perf_counter()
-    stored, edge_files, vertex_files = reader.find(comm, inputs, vertices)
-    if stored and not vertex_files:
+    found = reader.find(comm, inputs, vertices, options)
+    if found.whole and found.whole[1] == "saved" and not found.vertices:
         return reader.read(comm, inputs, vertices, options)
-    edge_files = edge_files or [stored / saved.MANIFEST] * bool(stored)  # type: ignore[operator]
-    digest = _digest(comm, [edge_files, vertex_files], options)
+    digest = _digest(comm, [found.edges, found.vertices], options)
     folder.graphs += 1
     path, notes = folder.path / f"graph-{folder.graphs:04}.bsp", {}
     if path.name in folder.names(NAME):
@@ -74,9 +73,15 @@ def _digest(comm: Comm, groups: list[list[Path]], options: ReadOptions) -> str:
                 block = hashlib.sha256(file.read(BLOCK_BYTES))
             block.update(f"{number} {start}".encode())
             total += int.from_bytes(block.digest())
-    settings = {
-        name: value.meta.serialize() if isinstance(value, pl.Expr) else value
-        for name, value in vars(options).items()
-    }
+    settings = _plain(vars(options))
     suffixes = [[path.suffixes[-2:] for path in group] for group in groups]
     return hashlib.sha256(repr((sum(comm.gather(total)), suffixes, settings)).encode()).hexdigest()
+
+
+def _plain(value: object) -> object:
+    """In a form whose `repr` is whole, and the same in any process."""
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.meta.serialize() if isinstance(value, pl.Expr) else value

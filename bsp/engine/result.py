@@ -1,4 +1,4 @@
-"""What a job returns: a table that stays spread over the ranks until it is gathered."""
+"""What a job returns: a table with a row for each vertex."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,13 +8,15 @@ import polars as pl
 
 from bsp.engine.program import Output
 from bsp.engine.stats import Stats, writing
+from bsp.engine.table import Table
 from bsp.errors import InputError
-from bsp.graph import columns
-from bsp.graph.columns import Column
-from bsp.graph.data import GraphData, without
-from bsp.graph.table import KeyedRows
+from bsp.graph import frames
+from bsp.graph.data import GraphData
 from bsp.io.options import PathLike
 from bsp.io.write import Target, write
+from bsp.tables import columns
+from bsp.tables.columns import Column, without
+from bsp.tables.frame import Field
 
 TXT_KEEPS_NOTHING = "a .txt result is `id value` only: write .csv or .tsv to keep properties"
 
@@ -36,45 +38,13 @@ def _as_text(column: pl.Series) -> pl.Series:
     return ("[" + column.cast(pl.List(pl.String)).list.join(",") + "]").alias(column.name)
 
 
-class Table:
-    """Rows spread over the ranks. Every method is collective, and returns the same on all."""
-
-    def __init__(self, rows: KeyedRows) -> None:
-        self._rows = rows
-
-    @property
-    def columns(self) -> list[str]:
-        return self._rows.rows.columns
-
-    def gather(self) -> pl.DataFrame:
-        """The whole table, sorted by id, on every rank."""
-        comm, mine = self._rows.comm, self._rows.sorted()
-        return pl.concat(comm.exchange_objects([mine] * comm.size))
-
-    def head(self, count: int = 10) -> pl.DataFrame:
-        """The rows with the smallest ids."""
-        return self._rows.first(count)
-
-    def top(self, count: int, by: Column, *, descending: bool = True) -> pl.DataFrame:
-        """The rows with the largest values in a column; among equals, the smallest ids."""
-        return self._rows.first(count, columns.find(by, self.columns), descending)
-
-    def write(self, path: PathLike) -> None:
-        """Write the table, sorted by id, in the format of the extension. `DIR/` gives parts."""
-        write(self._rows.comm, [(self._rows, Target.parse(self._rows.comm, path))])
-
-    def __repr__(self) -> str:
-        return f"<bsp.Table of {', '.join(self.columns)}>"
-
-
 class Result(Table):
     """One row a vertex: `id`, the result, then any extras. `stats` holds the job's figures."""
 
     def __init__(self, graph: GraphData, output: Output, stats: Stats, kept: int = 0) -> None:
-        rows = pl.DataFrame([pl.Series("id", graph.keys), *output.columns])
-        super().__init__(
-            KeyedRows(graph.comm, graph.ids, rows, ["id", *output.key_columns], ["id"])
-        )
+        keys = [column for column in output.columns if column.name in output.key_columns]
+        fields = {column.name: Field.of_keys(graph.ids, column.rechunk) for column in keys}
+        super().__init__(frames.of_vertices(graph, output.columns).with_fields(fields))
         self._graph, self._output, self._kept, self.stats = graph, output, kept, stats
 
     @property
@@ -104,9 +74,15 @@ class Result(Table):
         kept = self._kept + len(added) - len(self._output.columns)
         return Result(self._graph, replace(self._output, columns=added), self.stats, kept)
 
+    def as_vertices(self) -> GraphData:
+        """The graph, with the result in place of its vertex properties."""
+        return self._graph.with_properties(
+            pl.DataFrame([self.frame.column(name) for name in self.columns[1:]])
+        )
+
     def write(self, path: PathLike) -> None:
         """Write the table, sorted by id. A `.txt` file is Graphalytics' `id value`."""
-        rows, target = self._rows, Target.parse(self._graph.comm, path)
+        rows, target = self.frame.keyed(), Target.parse(self._graph.comm, path)
         if target.suffix == ".txt":
             if self._kept:
                 raise InputError(TXT_KEEPS_NOTHING)

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph.columns import unused
-from bsp.graph.data import ORIGIN, GraphData, Schema, without
-from bsp.graph.ids import IdSpace
+from bsp.graph.data import ORIGIN, GraphData, Schema
 from bsp.kernels import arrays
-from bsp.kernels.ids import owners
+from bsp.kernels.ids import MISSING, owners
 from bsp.kernels.types import Keys
 from bsp.partition.build import partition
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
 from bsp.partition.shuffle import rounds, shuffle
+from bsp.tables.columns import padded, unused, without
+from bsp.tables.ids import IdSpace
 
 ENDS = ("source", "target")
 
@@ -42,7 +42,7 @@ def from_ids(
         edges.append(table.with_columns(source=sources, target=targets))
         vertices = vertices.with_columns(id=own)
         del table, every_id, keys, sources, targets
-    vertices = _to_owners(comm, vertices)
+    vertices = to_owners(comm, vertices)
     listed = vertices.filter(pl.col(ORIGIN).is_not_null())
     _refuse_repeats(comm, ids, schema, listed)
     if listed.height < vertices.height:
@@ -52,7 +52,16 @@ def from_ids(
     return graph
 
 
-def _to_owners(comm: Comm, vertices: pl.DataFrame) -> pl.DataFrame:
+def without_edges(comm: Comm, vertices: pl.DataFrame, schema: Schema | None = None) -> GraphData:
+    """Collective. A graph of these vertices alone, which serves to find a table's rows by id."""
+    if ORIGIN not in vertices.schema:
+        vertices = vertices.with_columns(pl.lit(None, pl.Int64).alias(ORIGIN))
+    edges = pl.DataFrame(schema=dict.fromkeys(ENDS, vertices.schema["id"]))
+    schema = replace(schema or Schema(), vertex_columns=()).with_columns(vertices.columns, ())
+    return from_ids(comm, schema, [edges], vertices)
+
+
+def to_owners(comm: Comm, vertices: pl.DataFrame) -> pl.DataFrame:
     vertices = vertices.with_columns(pl.col("id").cast(pl.Int64))
     return shuffle(comm, vertices, owners(vertices["id"].to_numpy(), comm.size))
 
@@ -99,7 +108,7 @@ def from_keys(
     `edges` holds at least one table of `source`, `target` and properties, and `vertices` holds
     distinct `id`s and properties. An end that is not in `vertices` gets null properties.
     """
-    vertices = _to_owners(comm, vertices)
+    vertices = to_owners(comm, vertices)
     table = pl.concat(edges)
     edges.clear()
     low, high = comm.bounds([*table[list(ENDS)], vertices["id"]])
@@ -121,7 +130,7 @@ def from_keys(
 def by_vertex(graph: GraphData, table: pl.DataFrame) -> pl.DataFrame:
     """Collective. The other columns of a table whose `id` holds ids of the graph's vertices, with
     a row for each own vertex."""
-    table = _to_owners(graph.comm, table.with_columns(id=graph.ids.to_keys(table["id"])[0]))
+    table = to_owners(graph.comm, table.with_columns(id=graph.ids.to_keys(table["id"])[0]))
     return aligned(graph, table["id"].to_numpy(), without(table, "id"))
 
 
@@ -131,17 +140,14 @@ def with_vertex_properties(graph: GraphData, table: pl.DataFrame) -> GraphData:
     for column in by_vertex(graph, table) if table.width > 1 else ():
         names.append(unused(column.name, names))
         added.append(column.alias(names[-1]))
-    graph = replace(graph, vertex_properties=pl.DataFrame([*graph.vertex_properties, *added]))
-    return graph.with_schema(vertex_columns=tuple(names))
+    return graph.with_properties(pl.DataFrame([*graph.vertex_properties, *added]))
 
 
 def aligned(graph: GraphData, own_keys: Keys, table: pl.DataFrame) -> pl.DataFrame:
     """The table's rows in the order of the vertices, with nulls for those not in `own_keys`."""
-    rows = np.full(len(graph.keys), table.height, np.uint32)
+    rows = np.full(len(graph.keys), MISSING, np.uint32)
     arrays.put(arrays.positions(table.height), graph.local_numbers(own_keys), rows)
-    if table.height < len(rows):
-        table = pl.concat([table, table.clear(1)])
-    return table[rows]
+    return padded(table, rows, rows != MISSING)
 
 
 def _batches(pieces: list[pl.DataFrame]) -> Iterator[tuple[Keys, Keys, pl.DataFrame]]:

@@ -1,6 +1,6 @@
 """One rank's part of a property graph."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -8,23 +8,23 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph import columns
-from bsp.graph.columns import Column
-from bsp.graph.ids import IdSpace
 from bsp.kernels import arrays
 from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import Numbering
+from bsp.kernels.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.comm import Comm
 from bsp.partition.shuffle import Route
 from bsp.partition.views import TurnedView, View
+from bsp.tables import columns
+from bsp.tables.columns import HIDDEN, Column
+from bsp.tables.ids import IdSpace
 
 T = TypeVar("T")
 Direction = Literal["out", "in", "both"]
 Weight = Column | bool | None
 
 # A hidden column: each row's file and line. Edges keep it where a weight might prove unusable.
-ORIGIN = "\0origin"
+ORIGIN = f"{HIDDEN}origin"
 LINE_BITS = 40
 
 
@@ -40,9 +40,25 @@ class Schema:
     vertex_columns: tuple[str, ...] = ("id",)
     places: tuple[str, ...] = ()  # "a.csv, line" for each file that an ORIGIN refers to
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)  # arguments, by algorithm
+    # What Gradoop's metadata said, to be written again: kind, label, column, then key and type.
+    declared: dict[str, dict[str, dict[str, list[str]]]] = field(default_factory=dict)
 
     def place(self, origin: int) -> str:
         return f"{self.places[origin >> LINE_BITS]} {origin % (1 << LINE_BITS)}"
+
+    def with_columns(self, vertices: Sequence[str], edges: Sequence[str]) -> "Schema":
+        """With these columns. Those that it has keep their order."""
+
+        def merged(old: tuple[str, ...], new: Sequence[str]) -> tuple[str, ...]:
+            shown = [name for name in new if not name.startswith(HIDDEN)]
+            return tuple(dict.fromkeys([*(name for name in old if name in shown), *shown]))
+
+        return replace(
+            self,
+            vertex_columns=merged(self.vertex_columns, ["id", *vertices]),
+            edge_columns=merged(self.edge_columns, ["source", "target", *edges]),
+            weight=None if self.weight and self.weight not in edges else self.weight,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,33 +79,42 @@ class GraphData:
     num_vertices: int
     load_seconds: float = 0.0
     store_seconds: float = 0.0  # for its copy in a checkpoint folder
+    head: pl.DataFrame = field(default_factory=pl.DataFrame)  # the graph's own properties: one row
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    _indexes: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def num_edges(self) -> int:
         return self.stored.total_edges
 
     def cached(self, name: Hashable, build: Callable[[], T]) -> T:
-        """An index that is built once. Collective if `build` is."""
-        if name not in self._cache:
-            self._cache[name] = build()
-        return self._cache[name]  # type: ignore[no-any-return]
+        """Something that is built once. Collective if `build` is."""
+        return _once(self._cache, name, build)
+
+    def indexed(self, name: Hashable, build: Callable[[], T]) -> T:
+        """Like `cached`, for what uses no property, and so serves graphs with other properties."""
+        return _once(self._indexes, name, build)
 
     def view(self, direction: Direction = "out") -> View:
         """Collective. On an undirected graph every direction gives the same view."""
         if not self.schema.directed:
-            return self.cached("both", lambda: TurnedView(self.stored, True, loops_once=True))
+            return self.indexed("both", lambda: TurnedView(self.stored, True, loops_once=True))
         if direction == "out":
             return self.stored
-        return self.cached(direction, lambda: TurnedView(self.stored, direction == "both"))
+        return self.indexed(direction, lambda: TurnedView(self.stored, direction == "both"))
 
     def slot_keys(self) -> Keys:
         """Collective. The key of each slot of the stored edges."""
         return self.stored.plan.extended(self.keys)
 
+    def view_keys(self, direction: Direction) -> Keys:
+        """Collective. The key of each slot of a view, kept for later jobs."""
+        plan = self.view(direction).plan
+        return self.indexed(("slot keys", plan), lambda: plan.extended(self.keys))
+
     def local_numbers(self, keys: Keys) -> Locals:
         """The local number of each key, or MISSING if it is not one of this rank's vertices."""
-        numbering: Numbering = self.cached("numbering", lambda: arrays.numbered(self.keys)[0])
+        numbering: Numbering = self.indexed("numbering", lambda: arrays.numbered(self.keys)[0])
         return numbering.find(keys)
 
     def fetch(self, keys: Keys, *values: Array) -> list[Array]:
@@ -97,6 +122,18 @@ class GraphData:
         route = Route.to_owners(self.comm, keys)
         asked = self.local_numbers(route.send(keys))
         return [route.reply(arrays.take(np.ascontiguousarray(own), asked)) for own in values]
+
+    def rows_of(self, ids: pl.Series, table: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+        """Collective. Given a row for each own vertex, those of any ids, with nulls for an id that
+        no vertex has. Also flags for the ids that are known."""
+        keys, is_key = self.ids.to_keys(ids)
+        distinct, places = arrays.numbered(keys)
+        route = Route.to_owners(self.comm, distinct.keys())
+        asked = self.local_numbers(route.send(distinct.keys()))
+        known = is_key & arrays.take(route.reply(asked != MISSING), places)
+        if table.width:
+            table = route.reply_table(columns.padded(table, asked, asked != MISSING))
+        return columns.padded(table, places, known), known
 
     def in_degrees(self) -> Offsets:
         """Collective. How many stored edges end at each own vertex."""
@@ -134,14 +171,34 @@ class GraphData:
     def with_schema(self, **changes: Any) -> "GraphData":
         return replace(self, schema=replace(self.schema, **changes))
 
+    def with_properties(
+        self,
+        vertices: pl.DataFrame | None = None,
+        edges: pl.DataFrame | None = None,
+        head: pl.DataFrame | None = None,
+    ) -> "GraphData":
+        """The same vertices and edges, which share their indexes, with other properties."""
+        vertices = self.vertex_properties if vertices is None else vertices
+        edges = self.edge_properties if edges is None else edges
+        graph = replace(
+            self,
+            schema=self.schema.with_columns(vertices.columns, edges.columns),
+            vertex_properties=vertices,
+            edge_properties=edges,
+            head=self.head if head is None else head,
+        )
+        object.__setattr__(graph, "_indexes", self._indexes)
+        return graph
+
+
+def _once(built: dict[Hashable, Any], name: Hashable, build: Callable[[], T]) -> T:
+    if name not in built:
+        built[name] = build()
+    return built[name]  # type: ignore[no-any-return]
+
 
 class HasData(Protocol):
     """The public Graph, as the layers below it see it."""
 
     @property
     def data(self) -> GraphData: ...
-
-
-def without(table: pl.DataFrame, *names: str) -> pl.DataFrame:
-    """The other columns. Unlike `drop`, this never reads a user's name as a pattern."""
-    return pl.DataFrame([column for column in table if column.name not in names])

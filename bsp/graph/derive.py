@@ -1,53 +1,126 @@
-"""Graphs made from other graphs. Every function is collective."""
+"""Graphs made from one other graph, sharing what did not change. Every function is collective."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph import build, columns, weights
+from bsp.graph import build, frames, weights
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import arrays
 from bsp.kernels.ids import owners
 from bsp.kernels.types import Array
 from bsp.partition.shuffle import shuffle, sort_order
+from bsp.partition.views import TurnedView, View
+from bsp.tables.columns import HIDDEN, updated, without
+from bsp.tables.evaluate import evaluate, passing
+from bsp.tables.expressions import Expression, Expressions, bind_all
+from bsp.tables.frame import Frame
 
-Predicate = str | pl.Expr
-
-
-def keep_edges(graph: GraphData, keep: Array) -> GraphData:
-    """The flagged edges, and all the vertices."""
-    properties = graph.edge_properties
-    properties = properties.filter(keep) if properties.width else properties
-    return replace(graph, stored=graph.stored.masked(keep), edge_properties=properties)
-
-
-def edges_where(graph: GraphData, predicate: Predicate) -> GraphData:
-    def column(name: str) -> pl.Series:
-        name = columns.find(name, graph.schema.edge_columns, "edge column")
-        if name in build.ENDS:
-            return graph.ids.to_ids(graph.edge_keys()[name])
-        return graph.edge_properties[name]
-
-    expression = _parsed(predicate)
-    inputs = {name: column(name) for name in expression.meta.root_names()}
-    return keep_edges(graph, _evaluate(graph, predicate, inputs, len(graph.stored.targets)))
+Kind = Literal["vertices", "edges"]
+Filter = tuple[Kind, Expression]
 
 
-def vertices_where(graph: GraphData, predicate: Predicate) -> GraphData:
-    """The vertices that pass, and the edges between them."""
-    inputs = {name: graph.vertex_column(name) for name in _parsed(predicate).meta.root_names()}
-    keep = _evaluate(graph, predicate, inputs, len(graph.keys))
-    view, slots = graph.stored, graph.stored.plan.extended(keep)
-    inside = arrays.take(slots, view.sources()) & arrays.take(slots, view.targets)
-    edges, vertices = [graph.edge_keys().filter(inside)], graph.vertex_keys().filter(keep)
-    return build.from_keys(graph.comm, graph.ids, graph.schema, edges, vertices)
+def restricted(
+    graph: GraphData, vertices: Array | None = None, edges: Array | None = None
+) -> GraphData:
+    """The flagged vertices, and the flagged edges between them. None flags all."""
+    stored = graph.stored
+    if vertices is not None:
+        slots = stored.plan.extended(vertices)
+        edges = stored.inside(slots) if edges is None else stored.inside(slots) & edges
+        keys = graph.keys[vertices]
+        graph = replace(
+            graph,
+            keys=keys,
+            stored=stored.restricted(slots, edges),
+            vertex_properties=_kept(graph.vertex_properties, vertices),
+            num_vertices=graph.comm.total(len(keys)),
+        )
+    elif edges is not None:
+        graph = replace(graph, stored=stored.masked(edges))
+    else:
+        return graph
+    return replace(graph, edge_properties=_kept(graph.edge_properties, edges), head=pl.DataFrame())
+
+
+def _kept(table: pl.DataFrame, flags: Array) -> pl.DataFrame:
+    return table.filter(flags) if table.width else table
+
+
+def filters(vertices: Expression | None = None, edges: Expression | None = None) -> list[Filter]:
+    given: list[tuple[Kind, Expression | None]] = [("vertices", vertices), ("edges", edges)]
+    return [(kind, predicate) for kind, predicate in given if predicate is not None]
+
+
+def subgraph(graph: GraphData, filters: Iterable[Filter]) -> GraphData:
+    """Each filter sees only what those before it have left, and the graph is copied once."""
+    vertices = edges = None
+    for kind, predicate in filters:
+        if kind == "vertices":
+            vertices = _narrowed(frames.vertices(graph), vertices, predicate)
+            continue
+        if vertices is not None:
+            inside = graph.stored.inside(graph.stored.plan.extended(vertices))
+            edges = inside if edges is None else inside & edges
+        edges = _narrowed(frames.triplets(graph), edges, predicate)
+    return restricted(graph, vertices, edges)
+
+
+def _narrowed(frame: Frame, flags: Array | None, predicate: Expression) -> Array:
+    if flags is None:
+        return passing(frame, predicate)
+    rows, narrower = arrays.where(flags), np.zeros(len(flags), bool)
+    arrays.put(passing(frame.taken(rows), predicate), rows, narrower)
+    return narrower
+
+
+def mapped(graph: GraphData, kind: Kind, given: Expressions, keeps_others: bool) -> GraphData:
+    """With new properties. The others may go, but for the labels and the edges' ids."""
+    is_vertices = kind == "vertices"
+    frame = frames.vertices(graph) if is_vertices else frames.triplets(graph)
+    bound = bind_all(frame, given)
+    if not is_vertices:  # a selector such as `pl.all()` does not mean the properties of the ends
+        named = {frame.find(name) for x in bound for name in x.meta.root_names()}
+        named |= frames.edges(graph).fields.keys()
+        frame = replace(frame, fields={x: f for x, f in frame.fields.items() if x in named})
+    results = pl.DataFrame(evaluate(frame, bound))
+    fixed = [name for name in (["id"] if is_vertices else build.ENDS) if name in results.schema]
+    for name in fixed:
+        if graph.comm.total(not results[name].equals(frame.column(name))):
+            raise InputError(f"a mapping cannot change {name!r}; give its result another name")
+    old = graph.vertex_properties if is_vertices else graph.edge_properties
+    if not keeps_others:
+        old = pl.DataFrame([c for c in old if c.name in ("id", "label") or c.name[:1] == HIDDEN])
+    return graph.with_properties(**{kind: updated(old, without(results, *fixed))})
 
 
 def reverse(graph: GraphData) -> GraphData:
-    edges = [graph.edge_keys().with_columns(source=pl.col("target"), target=pl.col("source"))]
+    turned = TurnedView(graph.stored, with_out=False)
+    stored = View(turned.offsets, turned.targets, turned.plan)
+    return replace(
+        graph, stored=stored, edge_properties=turned.arrange_table(graph.edge_properties)
+    )
+
+
+def oriented(graph: GraphData) -> GraphData:
+    """An undirected graph with each edge stored from its smaller end; a directed one as it is."""
+    if graph.schema.directed:
+        return graph
+    falling = pl.col("source") > pl.col("target")
+    ends = replace(frames.edges(graph), fields=frames.end_keys(graph))
+    if not graph.comm.total(bool(passing(ends, falling).any())):
+        return graph
+    edges = [_from_the_smaller(graph.edge_keys())]
     return build.from_keys(graph.comm, graph.ids, graph.schema, edges, graph.vertex_keys())
+
+
+def _from_the_smaller(edges: pl.DataFrame) -> pl.DataFrame:
+    ends = list(build.ENDS)
+    return edges.with_columns(source=pl.min_horizontal(ends), target=pl.max_horizontal(ends))
 
 
 def simple(graph: GraphData, lengths: Array | None) -> GraphData:
@@ -57,8 +130,7 @@ def simple(graph: GraphData, lengths: Array | None) -> GraphData:
         edges = edges.with_columns(pl.Series("\0length", lengths).fill_nan(None))
     edges = edges.filter(pl.col("source") != pl.col("target"))
     if not graph.schema.directed:
-        ends = list(build.ENDS)
-        edges = edges.with_columns(source=pl.min_horizontal(ends), target=pl.max_horizontal(ends))
+        edges = _from_the_smaller(edges)
         edges = shuffle(graph.comm, edges, owners(edges["source"].to_numpy(), graph.comm.size))
     first = [*build.ENDS, *(["\0length"] if lengths is not None else [])]
     rest = [c for c in edges if c.name not in (*first, ORIGIN) and not c.dtype.is_nested()]
@@ -77,32 +149,3 @@ def simple_undirected(graph: GraphData, weight: str | None) -> GraphData:
         return simple(graph.with_schema(directed=False), lengths)
 
     return graph.cached(("simple", weight), build_simple)
-
-
-def _parsed(predicate: Predicate) -> pl.Expr:
-    try:
-        return pl.sql_expr(predicate) if isinstance(predicate, str) else predicate
-    except pl.exceptions.PolarsError as error:
-        raise _refusal(predicate, error) from None
-
-
-def _evaluate(
-    graph: GraphData, predicate: Predicate, inputs: dict[str, pl.Series], rows: int
-) -> Array:
-    """Flags for the rows where the predicate is true; null counts as false, as in SQL."""
-    expression, table = _parsed(predicate), pl.DataFrame(inputs)
-    with graph.comm.together():
-        try:
-            if not expression.meta.is_row_separable(schema=table.schema):
-                raise _refusal(predicate, "it looks at other rows; compare with a number instead")
-            passed = table.select(expression).to_series()
-        except pl.exceptions.PolarsError as error:
-            raise _refusal(predicate, error) from None
-        if passed.dtype != pl.Boolean:
-            raise _refusal(predicate, f"it gives {passed.dtype}, not true or false")
-    flags = passed.fill_null(False).to_numpy()
-    return flags if len(flags) == rows else np.full(rows, flags[0])
-
-
-def _refusal(predicate: Predicate, cause: object) -> InputError:
-    return InputError(f"cannot filter by {str(predicate)!r}: {str(cause).splitlines()[0]}")

@@ -11,11 +11,11 @@ import polars as pl
 from bsp.errors import InputError, unknown
 from bsp.graph import build
 from bsp.graph.data import GraphData, Schema
-from bsp.graph.ids import IdSpace
 from bsp.kernels.ids import hashed, salt_for
 from bsp.kernels.types import Array, Keys
 from bsp.partition.comm import Comm
 from bsp.partition.shuffle import Route, rounds
+from bsp.tables.ids import IdSpace
 
 MOST_SCALE = 31  # an edge's two ends are packed into one key
 COMMUNITY_BITS = 6

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.kernels import arrays, indexing
-from bsp.partition.views import View
+from bsp.kernels import arrays
 
 
 def info(graph: GraphData) -> dict[str, Any]:
@@ -28,8 +27,8 @@ def info(graph: GraphData) -> dict[str, Any]:
     )
     del source_keys, target_keys, sources
 
-    repeats, repeated_loops = _repeats(stored)
-    both_repeats, both_loops = _repeats(graph.view("both"))
+    repeats, repeated_loops = stored.repeats
+    both_repeats, both_loops = graph.view("both").repeats
     pairs = graph.num_edges - loops - (both_repeats - both_loops) // 2
     arcs = graph.num_edges - loops - (repeats - repeated_loops)
     looks_undirected = None
@@ -58,9 +57,3 @@ def info(graph: GraphData) -> dict[str, Any]:
             c.name: str(c.dtype) for c in graph.edge_properties if c.name != ORIGIN
         },
     }
-
-
-def _repeats(view: View) -> list[int]:
-    return view.plan.comm.totals(
-        indexing.count_repeats(view.offsets, view.targets, view.plan.slots)
-    )

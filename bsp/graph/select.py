@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph import columns
 from bsp.graph.data import GraphData
 from bsp.kernels import arrays
 from bsp.kernels.ids import owners
 from bsp.kernels.types import Locals
+from bsp.tables import columns
 
 Vertices = int | str | Iterable[int | str]
 

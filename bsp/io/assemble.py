@@ -1,6 +1,6 @@
 """From batches of rows to a graph, with the user's options applied."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -22,35 +22,52 @@ class Rows:
     vertices: list[Batch] = field(default_factory=list)  # from a vertex table
     implied: list[Batch] = field(default_factory=list)  # vertices that a graph format mentions
     faults: Faults = field(default_factory=Faults)
+    dtypes: list[pl.Schema] = field(default_factory=list)  # of the edges and of the vertices
+
+    def settle(self, comm: Comm, skip_bad_rows: bool) -> None:
+        """Collective. Find the columns and their types, and stop at any bad row."""
+
+        def names(batches: list[Batch], keys: tuple[str, ...]) -> tuple[str, ...]:
+            mine = list(dict.fromkeys(name for batch in batches for name in batch.table.columns))
+            every = sorted(comm.gather(mine), key=len, reverse=True)
+            return tuple(dict.fromkeys(name for some in [*every, keys] for name in some))
+
+        edges, vertices = names(self.edges, build.ENDS), names(self.vertices, ("id",))
+        self.schema = replace(self.schema, edge_columns=edges, vertex_columns=vertices)
+        self.settle_properties(comm, self.settle_ids(comm))
+        self.faults.settle(comm, self.schema, skip_bad_rows)
 
     def settle_ids(self, comm: Comm) -> pl.DataType:
         return kinds.settle_ids(comm, self.edges, self.vertices + self.implied, self.faults)
 
-    def settle_properties(self, comm: Comm, id_type: pl.DataType) -> tuple[pl.Schema, pl.Schema]:
-        """Collective. Return the schemas of the edges and of the vertices."""
-        schemas = []
+    def settle_properties(self, comm: Comm, id_type: pl.DataType) -> None:
+        """Collective."""
         for batches, keys, names in (
             (self.edges, build.ENDS, self.schema.edge_columns),
             (self.vertices + self.implied, ("id",), self.schema.vertex_columns),
         ):
             properties = [name for name in names if name not in keys]
             dtypes = kinds.settle_properties(comm, batches, properties, self.faults)
-            schemas.append(pl.Schema(dict.fromkeys(keys, id_type) | dtypes))
-        return schemas[0], schemas[1]
+            self.dtypes.append(pl.Schema(dict.fromkeys(keys, id_type) | dtypes))
 
-    def graph(self, comm: Comm, edge_schema: pl.Schema, vertex_schema: pl.Schema) -> GraphData:
+    def edge_tables(self, traced: bool) -> list[pl.DataFrame]:
+        """Uses up the edges. If `traced`, they have the column ORIGIN."""
+        edges = [_table(batch, self.dtypes[0], traced) for batch in self.edges]
+        self.edges.clear()
+        empty = pl.DataFrame(schema=dict(self.dtypes[0]) | ({ORIGIN: pl.Int64} if traced else {}))
+        return [*edges, empty]
+
+    def vertex_table(self) -> pl.DataFrame:
+        schema, no_origin = self.dtypes[1], pl.lit(None, pl.Int64).alias(ORIGIN)
+        vertices = [pl.DataFrame(schema=dict(schema) | {ORIGIN: pl.Int64})]
+        vertices += [_table(batch, schema, True) for batch in self.vertices]
+        vertices += [_table(b, schema, False).with_columns(no_origin) for b in self.implied]
+        return pl.concat(vertices)
+
+    def graph(self, comm: Comm) -> GraphData:
         """Collective. Uses up the edges."""
         traced = comm.total(any(_could_be_a_bad_weight(batch.table) for batch in self.edges))
-        edges = [_table(batch, edge_schema, bool(traced)) for batch in self.edges]
-        self.edges.clear()
-        edges.append(
-            pl.DataFrame(schema=dict(edge_schema) | ({ORIGIN: pl.Int64} if traced else {}))
-        )
-        vertices = [pl.DataFrame(schema=dict(vertex_schema) | {ORIGIN: pl.Int64})]
-        vertices += [_table(batch, vertex_schema, True) for batch in self.vertices]
-        no_origin = pl.lit(None, pl.Int64).alias(ORIGIN)
-        vertices += [_table(b, vertex_schema, False).with_columns(no_origin) for b in self.implied]
-        return build.from_ids(comm, self.schema, edges, pl.concat(vertices))
+        return build.from_ids(comm, self.schema, self.edge_tables(traced > 0), self.vertex_table())
 
 
 def _table(batch: Batch, schema: pl.Schema, traced: bool) -> pl.DataFrame:
@@ -70,10 +87,12 @@ def _could_be_a_bad_weight(table: pl.DataFrame) -> bool:
 
 def apply_options(graph: GraphData, options: ReadOptions) -> GraphData:
     """Collective. Filters come first, so that rows which they drop need no weight."""
-    if options.edges_where is not None:
-        graph = derive.edges_where(graph, options.edges_where)
-    if options.where is not None:
-        graph = derive.vertices_where(graph, options.where)
+    if filters := derive.filters(edges=options.edges_where) + derive.filters(options.where):
+        graph = derive.subgraph(graph, filters)
+    if options.map:
+        graph = derive.mapped(graph, "vertices", options.map, keeps_others=True)
+    if options.edges_map:
+        graph = derive.mapped(graph, "edges", options.edges_map, keeps_others=True)
     if options.weight is not None:
         graph = graph.with_schema(weight=weights.choose(graph, options.weight, True) or False)
     if (name := graph.schema.weight) and options.weight is not None:
@@ -94,10 +113,9 @@ def _without_bad_weights(graph: GraphData, name: str) -> GraphData:
     usable = np.isfinite(weights.as_numbers(graph.edge_properties[name]))
     if not (rows := graph.comm.total(int((~usable).sum()))):
         return graph
-    first = graph.edge_properties[ORIGIN].filter(~usable).min()
-    first = min(origin for origin in graph.comm.gather(first) if origin is not None)
-    graph.comm.warn(
-        f"skipped {rows:,} bad row{'s' * (rows > 1)} whose {name} is not a number; "
-        f"the first is {graph.schema.place(first)}"  # type: ignore[arg-type]
-    )
-    return derive.keep_edges(graph, usable)
+    message = f"skipped {rows:,} bad row{'s' * (rows > 1)} whose {name} is not a number"
+    if ORIGIN in graph.edge_properties.schema:
+        first = graph.comm.bounds([graph.edge_properties[ORIGIN].filter(~usable)])[0]
+        message += f"; the first is {graph.schema.place(first)}"
+    graph.comm.warn(message)
+    return derive.restricted(graph, edges=usable)

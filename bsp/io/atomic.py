@@ -41,6 +41,13 @@ def check_replaceable(folder: Path, is_ours: Callable[[Path], bool]) -> None:
         raise InputError(f"will not replace the folder {folder}: it holds {other.name}")
 
 
+def check_folder(comm: Comm, folder: Path, is_ours: Callable[[Path], bool]) -> None:
+    with comm.together():
+        if comm.rank == 0:
+            check_writable(folder)
+            check_replaceable(folder, is_ours)
+
+
 @contextmanager
 def staging(comm: Comm, destination: Path, mode: int = 0o777) -> Iterator[Path]:
     """A new hidden folder beside the destination, removed at the end with whatever it holds."""

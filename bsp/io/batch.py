@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph.data import LINE_BITS, Schema
+from bsp.graph.data import LINE_BITS, ORIGIN, Schema
 from bsp.kernels.types import Array, Keys
 from bsp.partition.comm import Comm
 
@@ -57,6 +57,14 @@ class Faults:
             first = int(bad.argmax())
             self.found.append(Fault(int(batch.origins()[first]), cause(first), int(bad.sum())))
             batch.keep(~bad)
+
+    def without(self, table: pl.DataFrame, is_bad: pl.Expr, cause: pl.Expr) -> pl.DataFrame:
+        """`reject`, for a table that has the column ORIGIN."""
+        if (bad := table.filter(is_bad)).is_empty():
+            return table
+        first = bad.sort(ORIGIN).head(1)
+        self.found.append(Fault(first[ORIGIN][0], first.select(cause).item()[:300], bad.height))
+        return table.remove(is_bad)
 
     def settle(self, comm: Comm, schema: Schema, skip: bool) -> int:
         """Collective. Raise the first fault; or if told to skip, warn and return their number."""

@@ -5,37 +5,78 @@ from pathlib import Path
 import numpy as np
 
 from bsp.errors import InputError
+from bsp.graph import frames
+from bsp.graph.collection import CollectionData, of_one
 from bsp.graph.data import GraphData
-from bsp.graph.table import edge_rows, vertex_rows
-from bsp.io import files, saved
+from bsp.graph.rekey import without_spare_names
+from bsp.io import atomic, files, gradoop_output, graphml, saved
 from bsp.io.options import PathLike
 from bsp.io.write import Target, write
 from bsp.partition.comm import Comm
 
+WHOLE_SUFFIXES = (".bsp", ".gradoop", ".graphml")
+
+
+def is_whole(output: PathLike) -> bool:
+    """Whether the output is one that holds both vertices and edges."""
+    return files.suffix_of(Path(output)) in WHOLE_SUFFIXES
+
 
 def check(comm: Comm, output: PathLike) -> None:
     """Refuse an output that `write_graph` could not write."""
-    if saved.has_suffix(output):
-        saved.check(comm, Path(output))
-    else:
+    path = Path(output).expanduser()
+    if not is_whole(path):
         Target.parse(comm, output)
+    elif files.suffix_of(path) == ".graphml":
+        with comm.together():
+            if comm.rank == 0:
+                atomic.check_writable(path)
+                if path.is_dir():
+                    raise InputError(f"cannot write the file {path}: a folder has that name")
+    elif path.suffix.lower() in files.COMPRESSIONS:
+        raise InputError(f"{path} would be a folder, which cannot be compressed")
+    else:
+        (saved if saved.has_suffix(path) else gradoop_output).check(comm, path)
+
+
+def write_collection(data: CollectionData, output: PathLike) -> None:
+    path = Path(output).expanduser()
+    if path.suffix.lower() == ".gradoop":
+        gradoop_output.write(data, path)
+    elif saved.has_suffix(path):
+        saved.save(CollectionData(*map(without_spare_names, (data.heads, data.elements))), path)
+    else:
+        raise InputError(
+            f"{output} cannot hold a collection. End the name in .bsp or .gradoop, or write its "
+            "tables `heads`, `vertices` and `edges`"
+        )
+
+
+def _write_whole(graph: GraphData, path: Path) -> None:
+    check(graph.comm, path)
+    if saved.has_suffix(path):
+        saved.save(without_spare_names(graph), path)
+    elif path.suffix.lower() == ".gradoop":
+        gradoop_output.write(of_one(graph), path)
+    else:
+        graphml.write(graph, path)
 
 
 def write_graph(graph: GraphData, output: PathLike) -> None:
-    """Save the graph, or write its edges; and beside them its vertices, if they add anything."""
+    """Write the whole graph, or its edges; and beside them its vertices, if they add anything."""
     comm = graph.comm
-    if saved.has_suffix(output):
-        saved.save(graph, Path(output))
+    if is_whole(output):
+        _write_whole(graph, Path(output).expanduser())
         return
     target = Target.parse(comm, output)
-    tables = [(edge_rows(graph), target)]
+    tables = [(frames.edges(graph).keyed(), target)]
     isolated = comm.total(int(np.count_nonzero(graph.stored.degrees + graph.in_degrees() == 0)))
     is_pair = target.suffix == ".e" and not target.parts
     if isolated or graph.vertex_properties.width or is_pair:
         if target.path is None:
             comm.warn("standard output takes the edges only; write to a file to get the vertices")
         else:
-            tables.append((vertex_rows(graph), _vertex_target(target, target.path)))
+            tables.append((frames.vertices(graph).keyed(), _vertex_target(target, target.path)))
     write(comm, tables)
     for _, beside in tables[1:]:
         comm.note(f"the vertices are in {beside.path}")
@@ -70,8 +111,11 @@ def pair_targets(comm: Comm, output: PathLike) -> tuple[Target, Target]:
 
 def write_pair(graph: GraphData, output: PathLike) -> None:
     """Write the graph as a folder of two files, and leave the folder's other files alone."""
-    if saved.has_suffix(output):
-        saved.save(graph, Path(output))
+    if is_whole(output):
+        _write_whole(graph, Path(output).expanduser())
         return
     vertices, edges = pair_targets(graph.comm, output)
-    write(graph.comm, [(vertex_rows(graph), vertices), (edge_rows(graph), edges)])
+    write(
+        graph.comm,
+        [(frames.vertices(graph).keyed(), vertices), (frames.edges(graph).keyed(), edges)],
+    )

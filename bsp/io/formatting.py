@@ -44,6 +44,17 @@ def chunks(
             text = buffer.getvalue()
             if separator == " " and any(dtype.is_float() for dtype in rows.dtypes[-1:]):
                 text = text.replace(b" inf\n", b" infinity\n")  # as Graphalytics spells it
-            yield importlib.import_module(packer).compress(text) if packer else text
+            yield _packed(text, packer)
 
     return generate()
+
+
+def line_chunks(lines: pl.Series, packer: str | None) -> Iterator[bytes]:
+    for start in range(0, len(lines), CHUNK_ROWS):
+        buffer, rows = io.BytesIO(), lines[start : start + CHUNK_ROWS].to_frame()
+        rows.write_csv(buffer, include_header=False, quote_style="never")
+        yield _packed(buffer.getvalue(), packer)
+
+
+def _packed(text: bytes, packer: str | None) -> bytes:
+    return importlib.import_module(packer).compress(text) if packer else text  # type: ignore[no-any-return]

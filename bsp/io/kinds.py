@@ -6,10 +6,11 @@ from typing import Any
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph.ids import INTEGER, integer_type
 from bsp.io.batch import Batch, Faults
 from bsp.io.sniff import MISSING
 from bsp.partition.comm import Comm
+from bsp.tables.columns import common_type, nulls
+from bsp.tables.ids import INTEGER, integer_type
 
 PADDED = r"^[-+]?0[0-9]"  # a code such as 007, which would not survive as a number
 DECLARED_TYPES = {"integer": pl.Int64, "float": pl.Float64, "boolean": pl.Boolean}
@@ -157,7 +158,7 @@ def settle_properties(
         fixed = {name: fixed[name] | their_fixed[name] for name in names}
         inferred = inferred | their_inferred
     dtypes = {
-        name: _supertype(
+        name: common_type(
             name, fixed[name] | ({evidence[name].dtype} if name in inferred else set())
         )
         for name in names
@@ -167,7 +168,7 @@ def settle_properties(
         settled = [
             _converted(table[name], dtype, batch.decimal_comma)
             if name in table.columns
-            else pl.Series(name, dtype=dtype).clear(table.height)
+            else nulls(name, dtype, table.height)
             for name, dtype in dtypes.items()
         ]
         batch.table = pl.DataFrame([c for c in table if c.name not in dtypes] + settled)
@@ -189,14 +190,3 @@ def _apply_declared(batch: Batch, name: str, faults: Faults) -> None:
     batch.table = batch.table.with_columns(values)
     bad = (values.is_null() & given.is_not_null()).to_numpy()
     faults.reject(batch, bad, lambda row: f"{name} is declared {kind}, but is {column[row]!r}")
-
-
-def _supertype(name: str, dtypes: set[pl.DataType]) -> pl.DataType:
-    tables = [
-        pl.DataFrame(schema={"x": dtype}) for dtype in sorted(dtypes, key=str) or [pl.String()]
-    ]
-    try:
-        return pl.concat(tables, how="vertical_relaxed").dtypes[0]
-    except pl.exceptions.PolarsError:
-        kinds = " and ".join(sorted(map(str, dtypes)))
-        raise InputError(f"the files disagree on the type of {name!r}: {kinds}") from None

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from bsp.errors import InputError
-from bsp.graph import columns
 from bsp.io.options import ReadOptions
+from bsp.tables import columns
 
 END_WORDS = (
     ({"source", "src"}, {"target", "dst", "dest", "destination", "tgt", "trg"}),

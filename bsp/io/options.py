@@ -6,13 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bsp.errors import InputError, unknown
-from bsp.graph.columns import Column
 from bsp.graph.data import Weight
-from bsp.graph.derive import Predicate
+from bsp.tables.columns import Column
+from bsp.tables.expressions import Expression, Expressions
 
 PathLike = str | os.PathLike[str]
 
-FORMATS = ("edgelist", "csv", "tsv", "parquet", "mtx", "dimacs", "pace", "metis", "adjacency")
+FORMATS: tuple[str, ...] = (
+    "edgelist",
+    "csv",
+    "tsv",
+    "parquet",
+    "mtx",
+    "dimacs",
+    "pace",
+    "metis",
+    "adjacency",
+)
+FORMATS += ("graphml", "gradoop")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "blank": " ", "comma": ","}
 
 
@@ -24,8 +35,10 @@ class ReadOptions:
     columns: Sequence[Column] | None = None
     id: Column | None = None
     weight: Weight = None
-    where: Predicate | None = None
-    edges_where: Predicate | None = None
+    where: Expression | None = None
+    edges_where: Expression | None = None
+    map: Expressions = None
+    edges_map: Expressions = None
     reverse: bool = False
     simple: bool = False
     header: bool | None = None

@@ -4,43 +4,87 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph import build
-from bsp.graph.data import ORIGIN, GraphData, Schema, without
-from bsp.graph.table import KeyedRows, edge_rows, vertex_rows
-from bsp.io import files, numbered, parquet, saved, text
+from bsp.graph import build, collection, frames
+from bsp.graph.collection import CollectionData
+from bsp.graph.data import ORIGIN, GraphData, Schema
+from bsp.io import files, numbered, parquet, text, whole
 from bsp.io.assemble import Rows, apply_options
 from bsp.io.batch import Batch, Fault
 from bsp.io.layout import Layout
 from bsp.io.options import PathLike, ReadOptions
 from bsp.io.survey import survey
 from bsp.partition.comm import Comm
+from bsp.tables.columns import without
 from bsp.words import counted
+
+
+class Found(NamedTuple):
+    """The files of an input. `whole` is its path and format, if it is in one of `whole.FORMATS`."""
+
+    edges: list[Path]
+    vertices: list[Path]
+    whole: tuple[Path, str] | None = None
 
 
 def read(
     comm: Comm, inputs: Sequence[PathLike], vertices: Sequence[PathLike], options: ReadOptions
 ) -> GraphData:
     """Collective."""
-    started = time.perf_counter()
-    stored, edge_files, vertex_files = find(comm, inputs, vertices)
-    edge_layouts, vertex_layouts = survey(comm, edge_files, vertex_files, options)
-    if stored is None:
+    started, found = time.perf_counter(), find(comm, inputs, vertices, options)
+    if found.whole is None:
+        edge_layouts, vertex_layouts = survey(comm, found.edges, found.vertices, options)
         if not edge_layouts and not vertex_layouts:
-            raise InputError(f"{_named(edge_files or vertex_files)}: holds no edges")
-        graph = _from_layouts(comm, edge_layouts, vertex_layouts, options, None)
-        source = _described(edge_layouts) if edge_layouts else _named(edge_files)
+            raise InputError(f"{_named(found.edges or found.vertices)}: holds no edges")
+        graph = _settled_rows(comm, edge_layouts, vertex_layouts, options, None).graph(comm)
+        source = _described(edge_layouts) if edge_layouts else _named(found.edges)
     else:
-        graph, source = saved.load(comm, stored), f"{stored} (a saved graph)"
+        _, vertex_layouts = survey(comm, [], found.vertices, options)
+        data, source = _read_whole(comm, *found.whole, options)
+        graph = collection.as_one(data) if isinstance(data, CollectionData) else data
         graph = graph.with_schema(directed=_direction({graph.schema.directed}, options, source))
         if vertex_layouts:
-            graph = _from_layouts(comm, [], vertex_layouts, options, graph)
+            graph = _with_vertices(graph, vertex_layouts, options)
     if vertex_layouts:
         source += f" and {_described(vertex_layouts)}"
     return finish(graph, source, options, started)
+
+
+def _read_whole(
+    comm: Comm, path: Path, name: str, options: ReadOptions
+) -> tuple[GraphData | CollectionData, str]:
+    return whole.FORMATS[name].read(comm, path, options), f"{path} ({whole.FORMATS[name].noun})"
+
+
+def read_collection(comm: Comm, path: PathLike, options: ReadOptions) -> CollectionData:
+    """Collective. Any other graph is a collection of one."""
+    if (found := find(comm, [path], [], options).whole) is None:
+        return collection.of_one(read(comm, [path], [], options))
+    data, source = _read_whole(comm, *found, options)
+    data = data if isinstance(data, CollectionData) else collection.of_one(data)
+    comm.note(f"read {source}: {counted(data.heads.num_vertices, 'graph')}")
+    return data
+
+
+def read_rows(comm: Comm, path: PathLike, is_edges: bool, options: ReadOptions) -> Rows:
+    """Collective. The rows of one table of edges or of vertices, with their types settled."""
+    with comm.together():
+        paths = files.tables([path]) if comm.rank == 0 else []
+    paths = comm.broadcast(paths)
+    layouts = survey(comm, paths * is_edges, paths * (not is_edges), options)
+    if not any(layouts):
+        raise InputError(f"{path}: holds no rows")
+    return _settled_rows(comm, *layouts, options, None)
+
+
+def _with_vertices(base: GraphData, layouts: list[Layout], options: ReadOptions) -> GraphData:
+    graph = _settled_rows(base.comm, [], layouts, options, base).graph(base.comm)
+    graph = replace(graph, edge_properties=without(graph.edge_properties, ORIGIN), head=base.head)
+    return build.with_vertex_properties(graph, frames.vertices(base).table())
 
 
 def finish(graph: GraphData, source: str, options: ReadOptions, started: float) -> GraphData:
@@ -58,28 +102,30 @@ def finish(graph: GraphData, source: str, options: ReadOptions, started: float) 
 
 
 def find(
-    comm: Comm, inputs: Sequence[PathLike], vertices: Sequence[PathLike]
-) -> tuple[Path | None, list[Path], list[Path]]:
-    """Collective. A saved graph if the input is one, the edge files, and the vertex files."""
+    comm: Comm, inputs: Sequence[PathLike], vertices: Sequence[PathLike], options: ReadOptions
+) -> Found:
+    """Collective."""
     if not inputs:
         raise InputError("name at least one input")
     with comm.together():
-        found = _find(inputs, vertices) if comm.rank == 0 else (None, [], [])
+        found = _find(inputs, vertices, options) if comm.rank == 0 else Found([], [])
     return comm.broadcast(found)
 
 
-def _find(
-    inputs: Sequence[PathLike], vertices: Sequence[PathLike]
-) -> tuple[Path | None, list[Path], list[Path]]:
-    stored = [Path(path) for path in inputs if saved.is_saved(Path(path))]
-    if stored and len(inputs) > 1:
-        raise InputError(f"{stored[0]} is a saved graph, and must be the only input")
-    edge_files, beside = ([], []) if stored else files.listing(inputs)
+def _find(inputs: Sequence[PathLike], vertices: Sequence[PathLike], options: ReadOptions) -> Found:
+    for path in (Path(given).expanduser() for given in inputs):
+        if name := whole.format_of(path, options):
+            if len(inputs) > 1:
+                raise InputError(
+                    f"{path} is {whole.FORMATS[name].noun}, and must be the only input"
+                )
+            return Found(whole.FORMATS[name].files(path), files.tables(vertices), (path, name))
+    edge_files, beside = files.listing(inputs)
     vertex_files = files.tables(vertices) or beside
     listed = {path.resolve() for path in vertex_files}
     # A folder may hold the vertex table too.
     edge_files = [path for path in edge_files if path.resolve() not in listed] or edge_files
-    return stored[0] if stored else None, edge_files, vertex_files
+    return Found(edge_files, vertex_files)
 
 
 def _named(paths: list[Path]) -> str:
@@ -105,13 +151,13 @@ def _direction(stated: set[bool | None], options: ReadOptions, source: str) -> b
     return True
 
 
-def _from_layouts(
+def _settled_rows(
     comm: Comm,
     edge_layouts: list[Layout],
     vertex_layouts: list[Layout],
     options: ReadOptions,
     base: GraphData | None,
-) -> GraphData:
+) -> Rows:
     """Read the files. With a `base`, the edges are that graph's."""
     layouts = edge_layouts + vertex_layouts
     undirected = next((str(x.path) for x in edge_layouts if x.directed is False), "")
@@ -127,9 +173,8 @@ def _from_layouts(
         schema = replace(base.schema, vertex_columns=schema.vertex_columns, places=schema.places)
     rows, comment = _read_rows(comm, schema, edge_layouts, vertex_layouts, options)
     if base:
-        rows.edges.append(Batch(_with_ids(edge_rows(base)), 0, 0, typed=True))
-        known = _with_ids(vertex_rows(base))
-        rows.implied.append(Batch(known.select("id"), 0, 0, typed=True))
+        rows.edges.append(Batch(frames.edges(base).table(), 0, 0, typed=True))
+        rows.implied.append(Batch(base.vertex_column("id").to_frame(), 0, 0, typed=True))
 
     _reject_repeated_headers(rows, layouts)
     id_type = rows.settle_ids(comm)
@@ -139,21 +184,13 @@ def _from_layouts(
             "Say --comments '' for a row, or --comments '#%' for a comment"
         )
         rows.faults.found.append(Fault(comment, cause, fatal=True))
-    schemas = rows.settle_properties(comm, id_type)
+    rows.settle_properties(comm, id_type)
     skipped = rows.faults.settle(comm, rows.schema, options.skip_bad_rows)
     for number, layout in enumerate(edge_layouts):
         if layout.rows is not None:
             count = sum(batch.table.height for batch in rows.edges if batch.file == number)
             numbered.check_count(comm, layout, count, skipped)
-    graph = rows.graph(comm, *schemas)
-    if base:
-        graph = replace(graph, edge_properties=without(graph.edge_properties, ORIGIN))
-        graph = build.with_vertex_properties(graph, known)
-    return graph
-
-
-def _with_ids(table: KeyedRows) -> pl.DataFrame:
-    return table.with_ids(table.rows)
+    return rows
 
 
 def _union(names: list[tuple[str, ...]]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ docs/formats.md describes the files. Every function that takes a graph or `comm`
 
 import re
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,8 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph import build
+from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import GraphData, Schema
-from bsp.graph.ids import IdSpace
 from bsp.io import atomic, manifests
 from bsp.io.options import PathLike
 from bsp.kernels import arrays, indexing
@@ -25,12 +25,14 @@ from bsp.partition.dictionary import Dictionary
 from bsp.partition.plan import Plan
 from bsp.partition.shuffle import shares
 from bsp.partition.views import View
+from bsp.tables.ids import IdSpace
 
 FORMAT_VERSION = 1
 MANIFEST = "bsp-graph.json"
 FILE = re.compile(rf"\d{{5,}}\.\w+\.(npy|arrow)|{re.escape(MANIFEST)}")
 ARRAYS = ("keys", "offsets", "targets", "shared", "shared_counts")
-TABLES = ("vertices", "edges", "names")
+TABLES = ("vertices", "edges", "names", "head")
+HEADS = "heads"  # the folder of a collection's heads, inside that of its elements
 
 
 def has_suffix(output: PathLike) -> bool:
@@ -42,10 +44,13 @@ def is_saved(path: Path) -> bool:
 
 
 def check(comm: Comm, folder: Path) -> None:
-    with comm.together():
-        if comm.rank == 0:
-            atomic.check_writable(folder)
-            atomic.check_replaceable(folder, lambda entry: bool(FILE.fullmatch(entry.name)))
+    atomic.check_folder(comm, folder, _is_ours)
+
+
+def _is_ours(entry: Path) -> bool:
+    if entry.name == HEADS and entry.is_dir():
+        return all(map(_is_ours, entry.iterdir()))
+    return FILE.fullmatch(entry.name) is not None
 
 
 def _file(folder: Path, part: int, name: str) -> Path:
@@ -61,10 +66,22 @@ def _checksum(path: Path) -> int:
 
 
 def save(
-    graph: GraphData, destination: Path, notes: dict[str, str] | None = None, mode: int = 0o777
+    data: GraphData | CollectionData,
+    destination: Path,
+    notes: dict[str, str] | None = None,
+    mode: int = 0o777,
 ) -> None:
+    graph = data.elements if isinstance(data, CollectionData) else data
+    check(graph.comm, destination)
+    with atomic.staging(graph.comm, destination) as stage:
+        _write(graph, stage / "graph", notes or {}, mode)
+        if isinstance(data, CollectionData):
+            _write(data.heads, stage / "graph" / HEADS, {}, mode)
+        atomic.commit(graph.comm, {stage / "graph": destination})
+
+
+def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> None:
     comm, view, names = graph.comm, graph.stored, graph.ids.names
-    check(comm, destination)
     values = (
         graph.slot_keys(),
         view.offsets,
@@ -73,33 +90,42 @@ def save(
         view.plan.shared_counts,
     )
     shard = pl.DataFrame() if names is None else names.shard.to_frame()
-    tables = graph.vertex_properties, graph.edge_properties, shard
+    tables = (
+        graph.vertex_properties,
+        graph.edge_properties,
+        shard,
+        graph.head if comm.rank == 0 else pl.DataFrame(),
+    )
     contents: dict[str, Any] = dict(zip(ARRAYS, values, strict=True))
     contents |= {name: table for name, table in zip(TABLES, tables, strict=True) if table.width}
-    with atomic.staging(comm, destination) as stage:
-        folder, checksums = stage / "graph", {}
-        with comm.together():
-            folder.mkdir(mode, exist_ok=True)
-            for name, content in contents.items():
-                with atomic.synced(path := _file(folder, comm.rank, name)) as file:
-                    np.save(file, content) if name in ARRAYS else content.write_ipc(file)
-                checksums[name] = _checksum(path)
-        part = {"vertices": len(graph.keys), "edges": len(view.targets), "crc32": checksums}
-        manifest = {
-            "version": FORMAT_VERSION,
-            "ids": graph.ids.describe(),
-            "schema": asdict(graph.schema),
-            "notes": notes or {},
-            "parts": comm.gather(part),
-        }
-        manifests.write(comm, folder / MANIFEST, manifest)
-        atomic.commit(comm, {folder: destination})
+    checksums = {}
+    with comm.together():
+        folder.mkdir(mode, exist_ok=True)
+        for name, content in contents.items():
+            with atomic.synced(path := _file(folder, comm.rank, name)) as file:
+                np.save(file, content) if name in ARRAYS else content.write_ipc(file)
+            checksums[name] = _checksum(path)
+    part = {"vertices": len(graph.keys), "edges": len(view.targets), "crc32": checksums}
+    manifest = {
+        "version": FORMAT_VERSION,
+        "ids": graph.ids.describe(),
+        "schema": asdict(graph.schema),
+        "notes": notes,
+        "parts": comm.gather(part),
+    }
+    manifests.write(comm, folder / MANIFEST, manifest)
 
 
 def manifest_of(comm: Comm, folder: Path) -> dict[str, Any]:
     with comm.together():
         manifest = manifests.read(folder / MANIFEST, FORMAT_VERSION) if comm.rank == 0 else {}
     return comm.broadcast(manifest)
+
+
+def load_whole(comm: Comm, folder: Path) -> GraphData | CollectionData:
+    graph = load(comm, folder)
+    is_collection = GRAPHS in graph.vertex_properties.schema
+    return CollectionData(load(comm, folder / HEADS), graph) if is_collection else graph
 
 
 def load(comm: Comm, folder: Path) -> GraphData:
@@ -131,13 +157,21 @@ def load(comm: Comm, folder: Path) -> GraphData:
         shards = [table(0, "names", 0, 0), *(table(part, "names") for part in mine)]
         ids = IdSpace(names=Dictionary(comm, pl.concat(shards).to_series()))
 
+    head = comm.broadcast(table(0, "head") if comm.rank == 0 else pl.DataFrame())
     if len(parts) == comm.size:
         keys, offsets, targets, shared, counts = (array(comm.rank, name) for name in ARRAYS)
         stored = View(offsets, targets, Plan(comm, len(offsets) - 1, shared, counts))
         properties = table(comm.rank, "vertices"), table(comm.rank, "edges")
         total = sum(part["vertices"] for part in parts)
         return GraphData(
-            comm, ids, schema, keys[: len(offsets) - 1].copy(), stored, *properties, total
+            comm,
+            ids,
+            schema,
+            keys[: len(offsets) - 1].copy(),
+            stored,
+            *properties,
+            total,
+            head=head,
         )
 
     edges, vertices = [], []
@@ -152,4 +186,4 @@ def load(comm: Comm, folder: Path) -> GraphData:
     for part, start, stop in [(0, 0, 0), *shares(comm, [part["vertices"] for part in parts])]:
         own = pl.Series("id", np.array(array(part, "keys")[start:stop]))
         vertices.append(pl.DataFrame([own, *table(part, "vertices", start, stop)]))
-    return build.from_keys(comm, ids, schema, edges, pl.concat(vertices))
+    return replace(build.from_keys(comm, ids, schema, edges, pl.concat(vertices)), head=head)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bsp.errors import InputError
-from bsp.graph import columns
 from bsp.io import naming
 from bsp.io.layout import tokenizer
 from bsp.io.options import ReadOptions
+from bsp.tables import columns
 
 DELIMITERS = "\t;,|"
 SEPARATOR_LINES = 100

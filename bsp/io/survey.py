@@ -7,12 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph import columns
 from bsp.io import files, graph_formats, naming, parquet
 from bsp.io.layout import MOST_COLUMNS, Layout, Mark
 from bsp.io.options import ReadOptions
 from bsp.io.sniff import Sample, sample
 from bsp.partition.comm import Comm
+from bsp.tables import columns
 
 SAMPLE_LINES = 2000
 SAMPLE_BYTES = 1 << 20

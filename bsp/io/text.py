@@ -94,15 +94,20 @@ def _read_streams(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) 
                 file.read(layout.data.offset)
                 yield from _batches(file, 2**62, layout, piece)
 
-    dealt, source = Piece(0, 0, 0), batches()
+    return [*mine, Piece(0, 0, 0, batches=dealt(comm, batches()))]
+
+
+def dealt(comm: Comm, source: Iterator[Batch]) -> list[Batch]:
+    """Collective. Deal each rank's batches round the ranks, and return those that come here."""
+    arrived: list[Batch] = []
     for turn in itertools.count():
         parcels: list[Batch | None] = [None] * comm.size
         with comm.together():
             parcels[(comm.rank + turn) % comm.size] = batch = next(source, None)
         if not comm.total(batch is not None):
             break
-        dealt.batches += comm.exchange_objects(parcels)
-    return [*mine, dealt]
+        arrived += comm.exchange_objects(parcels)
+    return arrived
 
 
 def _batches(file: IO[bytes], limit: int, layout: Layout, piece: Piece) -> Iterator[Batch]:

@@ -3,16 +3,17 @@
 import os
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph.table import KeyedRows
 from bsp.io import atomic, files, formatting
 from bsp.io.options import PathLike
 from bsp.partition.comm import Comm
+from bsp.tables.rows import KeyedRows
 
 SUFFIXES = (*formatting.SEPARATORS, ".parquet")
 PART = re.compile(r"part-\d{5,}\.[a-z.2]+")
@@ -133,7 +134,20 @@ def _write_file(comm: Comm, rows: pl.DataFrame, target: Target, path: Path) -> N
                     pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
         return
     packer = files.COMPRESSIONS.get(target.compression)
-    chunks = list(formatting.chunks(comm, rows, target.suffix, comm.rank == 0, packer))
-    offset = sum(comm.gather(sum(map(len, chunks)))[: comm.rank])
-    with comm.together(), atomic.synced(path, offset) as file:
+    _append(comm, path, 0, formatting.chunks(comm, rows, target.suffix, comm.rank == 0, packer))
+
+
+def write_lines(comm: Comm, path: Path, runs: list[pl.Series], packer: str | None = None) -> None:
+    """Write the first run of each rank in turn, then the second, and so on."""
+    offset = 0
+    for lines in runs:
+        offset = _append(comm, path, offset, formatting.line_chunks(lines, packer))
+
+
+def _append(comm: Comm, path: Path, offset: int, made: Iterable[bytes]) -> int:
+    """Write the ranks' chunks one after another, and return where they end."""
+    chunks = list(made)
+    sizes = comm.gather(sum(map(len, chunks)))
+    with comm.together(), atomic.synced(path, offset + sum(sizes[: comm.rank])) as file:
         file.writelines(chunks)
+    return offset + sum(sizes)

@@ -10,17 +10,18 @@ import numpy as np
 import polars as pl
 
 from bsp.engine.stats import Meter, Stats
-from bsp.graph import build, columns
-from bsp.graph.columns import Column
+from bsp.graph import build
 from bsp.graph.data import GraphData, Schema
 from bsp.kernels import arrays
 from bsp.kernels.cells import edge_cells
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.ids import owners
 from bsp.kernels.types import Array, Keys
-from bsp.operators.grouping import Groups
-from bsp.operators.measures import Aggregates, Measures
-from bsp.partition.shuffle import Route, shuffle
+from bsp.partition.shuffle import Route, homes, shuffle
+from bsp.tables import columns
+from bsp.tables.columns import Column
+from bsp.tables.grouping import Groups
+from bsp.tables.measures import Aggregates, Measures
 
 Columns = Column | Iterable[Column] | None
 
@@ -40,8 +41,8 @@ def summarize(
         edge_keys = list(
             {c.name: c for c in map(graph.edge_column, columns.listed(edges_by))}.values()
         )
-        vertex_measures = Measures(comm, vertex_agg, graph.vertex_column)
-        edge_measures = Measures(comm, edge_agg, graph.edge_column)
+        vertex_measures = Measures.parsed(comm, vertex_agg, graph.vertex_column)
+        edge_measures = Measures.parsed(comm, edge_agg, graph.edge_column)
         vertices, group_keys = _vertices(graph, vertex_keys, vertex_measures)
         edges = _edges(graph, group_keys, edge_keys, edge_measures)
         schema = Schema(
@@ -65,10 +66,7 @@ def _vertices(
     comm, local = graph.comm, Groups.by(keys, len(graph.keys))
     values = _numbered([key.gather(local.members) for key in keys])
     smallest = local.fold(pl.Series(graph.keys), Combiner.MIN).alias("id")
-    hashes = (
-        pl.DataFrame(values).hash_rows().to_numpy() if keys else np.zeros(local.size, np.uint64)
-    )
-    route = Route.to_owners(comm, hashes.view(np.int64))
+    route = Route(comm, homes(comm, values) if keys else np.zeros(local.size, np.uint32))
     parts = route.send_table(pl.DataFrame([smallest, *values, *measures.parts(local)]))
 
     values = [parts[value.name] for value in values]

@@ -4,6 +4,7 @@ import pytest
 
 import bsp
 from bsp.partition.world import communicator
+from tests.collective.properties import Case
 
 
 @pytest.fixture
@@ -61,6 +62,9 @@ def small_pieces(comm, monkeypatch):
     monkeypatch.setattr("bsp.partition.shuffle.ROUND_ROWS", 37)
     monkeypatch.setattr("bsp.io.text.BLOCK_BYTES", 256)
     monkeypatch.setattr("bsp.io.formatting.CHUNK_ROWS", 11)
+    monkeypatch.setattr("bsp.tables.frame.CHUNK_ROWS", 13)
+    monkeypatch.setattr("bsp.io.lines.BLOCK_BYTES", 256)
+    monkeypatch.setattr("bsp.io.graphml.BLOCK_BYTES", 256)
 
 
 @pytest.fixture
@@ -71,3 +75,11 @@ def alone(comm):
     from mpi4py import MPI
 
     return MPI.COMM_SELF
+
+
+@pytest.fixture(params=[0, 1, 3, 5, 6])
+def case(request):
+    """A random property graph: each kind of id, both directions, and one of two vertices."""
+    made = Case(request.param)
+    yield made
+    made.database.close()

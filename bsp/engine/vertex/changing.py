@@ -14,12 +14,14 @@ from bsp.engine.vertex.base import ADD_EDGE, ADD_VERTEX, REMOVE_EDGE, REMOVE_VER
 from bsp.engine.vertex.declaration import Declaration
 from bsp.engine.vertex.ids import Ids
 from bsp.engine.vertex.topology import Edges, Storages, Topology, blank, visible
-from bsp.graph import build, columns, weights
-from bsp.graph.data import ORIGIN, GraphData, without
+from bsp.graph import build, weights
+from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import arrays
 from bsp.kernels.ids import MISSING, Numbering, owners
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.shuffle import Route, shuffle, sort_order
+from bsp.tables import columns
+from bsp.tables.columns import without
 
 # Columns of the tables, apart from any property's name. A mirror is an undirected edge's way back.
 KEY, OTHER, WEIGHT, MIRROR, ALIVE = "\0key", "\0other", "\0weight", "\0mirror", "\0alive"

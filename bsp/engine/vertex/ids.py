@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from bsp.graph.data import GraphData
-from bsp.graph.ids import TOP_BIT
 from bsp.kernels.types import Keys
+from bsp.tables.ids import TOP_BIT
 
 Flavor = Literal["signed", "unsigned", "string"]
 

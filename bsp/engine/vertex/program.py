@@ -21,10 +21,10 @@ from bsp.engine.vertex.topology import OBJECTS, Fixed, Storages, Stranger, seen_
 from bsp.errors import InputError, VertexError
 from bsp.graph import build
 from bsp.graph.data import GraphData, Weight
-from bsp.graph.table import KeyedRows
 from bsp.kernels import arrays
 from bsp.kernels.ids import MISSING
 from bsp.kernels.types import Array, Locals
+from bsp.tables.frame import Frame
 
 
 class VertexProgram(Program):
@@ -248,7 +248,7 @@ class VertexProgram(Program):
         table = pl.DataFrame([self.ids.to_series(keys).alias("id"), *columns])
         return Output(list(build.by_vertex(graph, table)), graph=graph)
 
-    def edge_rows(self) -> KeyedRows | None:
+    def edge_rows(self) -> Frame | None:
         """Collective, after `output`. The edges' values, if they have any."""
         if (edges := self._edge_values()) is None:
             return None
@@ -257,8 +257,7 @@ class VertexProgram(Program):
         if self.ids.new_names:
             ends = [self.graph.ids.to_keys(self.ids.to_series(keys))[0] for keys in ends]
         rows = pl.DataFrame([*map(pl.Series, build.ENDS, ends), *columns])
-        order = [column.name for column in rows if not column.dtype.is_nested()]
-        return KeyedRows(self.comm, self.graph.ids, rows, build.ENDS, order)
+        return Frame.of(self.comm, self.graph.ids, rows, build.ENDS, rows.width)
 
 
 def _aggregates(stored: Any, is_pickled: bool) -> Any:

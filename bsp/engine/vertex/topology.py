@@ -158,9 +158,7 @@ class Fixed(Topology):
         self.direction: Direction = "both" if looks_back else "out"
         self.whole = graph.view(self.direction)
         self.plan = self.whole.plan
-        self.columns["_key"] = graph.cached(
-            ("slot keys", self.direction), lambda: self.plan.extended(graph.keys)
-        )
+        self.columns["_key"] = graph.view_keys(self.direction)
         for name, column in declaration.vertex_properties.items():
             self.columns[name] = self._visible(graph.vertex_column(column))
 

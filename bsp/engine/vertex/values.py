@@ -11,10 +11,10 @@ import polars as pl
 from bsp.engine.vertex.ids import Ids
 from bsp.engine.vertex.kinds import EXACT_FLOATS, Kind, Struct
 from bsp.engine.vertex.letters import objects
-from bsp.graph import columns
-from bsp.graph.ids import integer_type
 from bsp.kernels.types import Array, Keys
 from bsp.partition.comm import Comm
+from bsp.tables import columns
+from bsp.tables.ids import integer_type
 
 PLAIN_TYPES: dict[frozenset[type], Any] = {
     frozenset(): pl.Float64,

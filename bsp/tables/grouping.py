@@ -10,6 +10,8 @@ from bsp.kernels import arrays, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Keys, Locals, Offsets
 
+NARROW_TYPES = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32, pl.Float32)
+
 
 @dataclass
 class Groups:
@@ -17,6 +19,12 @@ class Groups:
 
     of_row: Locals
     size: int
+
+    @classmethod
+    def one(cls, rows: int) -> "Groups":
+        groups = cls(np.zeros(rows, np.uint32), 1)
+        groups.counts = np.array([rows])
+        return groups
 
     @classmethod
     def by_keys(cls, keys: Keys) -> "Groups":
@@ -50,6 +58,13 @@ class Groups:
         arrays.put(arrays.positions(len(self.of_row)), self.of_row, rows)
         return rows
 
+    def lists(self, column: pl.Series) -> pl.Series:
+        """Each group's values as a list. The rows are in the order of their groups."""
+        table = pl.DataFrame({"group": pl.Series(self.of_row).set_sorted(), "value": column})
+        filled = table.group_by("group", maintain_order=True).agg("value")["value"]
+        places = np.where(self.counts > 0, np.cumsum(self.counts > 0), 0)
+        return pl.concat([pl.Series([[]], dtype=filled.dtype), filled]).gather(places)
+
     def count(self, column: pl.Series) -> Offsets:
         """How many values of each group are not null."""
         if not column.has_nulls():
@@ -58,6 +73,11 @@ class Groups:
 
     def fold(self, column: pl.Series, combiner: Combiner) -> pl.Series:
         """Each group's sum, minimum or maximum. Of no values, a sum is 0 and the others null."""
+        if self.size == 1 and not column.dtype.is_float():
+            return column.to_frame("x").select(getattr(pl.col("x"), combiner.name.lower())())["x"]
+        if column.dtype in NARROW_TYPES:
+            wide = column.cast(pl.Int64 if column.dtype.is_integer() else pl.Float64)
+            return self.fold(wide, combiner).cast(column.dtype)
         if column.dtype not in (pl.Int64, pl.Float64):
             table = pl.DataFrame({"group": self.of_row, "value": column})
             folded = table.group_by("group").agg(getattr(pl.col("value"), combiner.name.lower())())
@@ -78,6 +98,8 @@ def _as_keys(column: pl.Series) -> Keys:
     """Integers that are equal where the values are."""
     if column.dtype == pl.String:
         column = column.cast(pl.Categorical(pl.Categories.random())).to_physical()
+    elif column.dtype in (pl.Boolean, pl.Null) or column.dtype.is_temporal():
+        column = column.to_physical().cast(pl.Int64)
     elif not column.dtype.is_integer() or column.dtype in (pl.UInt64, pl.Int128):
         column = column.rank("dense")
     if column.has_nulls():

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph.columns import listed
 from bsp.kernels.combiners import Combiner
-from bsp.operators.grouping import Groups
 from bsp.partition.comm import Comm
+from bsp.tables.columns import listed
+from bsp.tables.grouping import Groups
 
 PARTS = {
     "count": ("count",),
@@ -37,23 +37,27 @@ def parse(aggregates: Aggregates) -> list[tuple[str, str]]:
 
 
 class Measures:
-    """The row count and the chosen aggregates. Part columns are named `count` and `sum:COLUMN`."""
+    """The row count, and some functions of columns. Parts are named `count` and `sum:NAME`."""
 
-    def __init__(
-        self, comm: Comm, aggregates: Aggregates, find: Callable[[str], pl.Series]
-    ) -> None:
-        """Collective."""
+    def __init__(self, comm: Comm, wanted: Iterable[tuple[str, str, pl.Series]]) -> None:
+        """Collective. Each measure is a function, a name for its column, and that column."""
         self.wanted: dict[tuple[str, str], None] = {}
         self.inputs: dict[str, pl.Series] = {}
-        for function, name in parse(aggregates):
-            column = find(name)
-            self.wanted[function, column.name] = None
+        for function, name, column in wanted:
+            self.wanted[function, name] = None
             for part in PARTS[function]:
-                self.inputs[f"{part}:{column.name}"] = _input(comm, column, part, function)
+                self.inputs[f"{part}:{name}"] = _input(comm, column, part, function)
 
-    def parts(self, groups: Groups) -> list[pl.Series]:
+    @classmethod
+    def parsed(
+        cls, comm: Comm, aggregates: Aggregates, find: Callable[[str], pl.Series]
+    ) -> "Measures":
+        found = [(function, find(name)) for function, name in parse(aggregates)]
+        return cls(comm, [(function, column.name, column) for function, column in found])
+
+    def parts(self, groups: Groups, with_count: bool = True) -> list[pl.Series]:
         """The parts of each group of this rank's rows."""
-        parts = [pl.Series("count", groups.counts)]
+        parts = [pl.Series("count", groups.counts)] if with_count else []
         for name, column in self.inputs.items():
             part = name.partition(":")[0]
             values = groups.count(column) if part == "count" else groups.fold(column, MERGES[part])
@@ -62,11 +66,21 @@ class Measures:
 
     def merged(self, groups: Groups, parts: pl.DataFrame) -> list[pl.Series]:
         """The count and the aggregates of each group of rows of parts."""
-        totals = {
-            name: groups.fold(parts[name], MERGES[name.partition(":")[0]])
+        return self.results(
+            groups.fold(parts[name], MERGES[name.partition(":")[0]]).alias(name)
             for name in ("count", *self.inputs)
-        }
-        results = [totals["count"].alias("count")]
+            if name in parts.schema
+        )
+
+    def whole(self, comm: Comm, rows: int) -> list[pl.Series]:
+        """Collective. The count and the aggregates of all ranks' rows."""
+        parts = pl.concat(comm.gather(pl.DataFrame(self.parts(Groups.one(rows)))))
+        return self.merged(Groups.one(parts.height), parts)
+
+    def results(self, parts: Iterable[pl.Series]) -> list[pl.Series]:
+        """The count and the aggregates, from parts that need no merging."""
+        totals = {part.name: part for part in parts}
+        results = [totals["count"]] if "count" in totals else []
         for function, name in self.wanted:
             if function == "mean":
                 counts = totals[f"count:{name}"].replace(0, None)

@@ -1,14 +1,14 @@
-"""A table spread over the ranks: vertices, edges or results."""
+"""A table's rows, ready to be sorted and written."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from bsp.graph.data import ORIGIN, GraphData, without
-from bsp.graph.ids import IdSpace
 from bsp.partition import shuffle
 from bsp.partition.comm import Comm
+from bsp.tables.columns import visible
+from bsp.tables.ids import IdSpace
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class KeyedRows:
     order: Sequence[str]
 
     def with_ids(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Collective. Some of the rows, with the user's ids."""
-        return rows.with_columns(self.ids.to_ids(rows[name]) for name in self.key_columns)
+        """Collective. Some of the rows, with the user's ids and no hidden columns."""
+        return visible(rows.with_columns(self.ids.to_ids(rows[name]) for name in self.key_columns))
 
     def sorted(self) -> pl.DataFrame:
         """Collective. This rank's run of the sorted rows, with the user's ids."""
@@ -42,14 +42,3 @@ class KeyedRows:
             return rows.lazy().sort(keys, descending=falling, nulls_last=True).head(count).collect()
 
         return self.with_ids(best(pl.concat(self.comm.gather(best(self.rows)))))
-
-
-def vertex_rows(graph: GraphData) -> KeyedRows:
-    return KeyedRows(graph.comm, graph.ids, graph.vertex_keys(), ["id"], ["id"])
-
-
-def edge_rows(graph: GraphData) -> KeyedRows:
-    """Collective. Parallel edges go by their properties, so the order is the same on any ranks."""
-    rows = without(graph.edge_keys(), ORIGIN)
-    order = [column.name for column in rows if not column.dtype.is_nested()]
-    return KeyedRows(graph.comm, graph.ids, rows, ["source", "target"], order)

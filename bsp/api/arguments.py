@@ -1,0 +1,85 @@
+"""From the tables, files and results that users pass to a graph's methods. All are collective."""
+
+import os
+import time
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from bsp.engine.result import Result
+from bsp.engine.table import Table
+from bsp.errors import InputError
+from bsp.graph import build, frames
+from bsp.graph.data import GraphData
+from bsp.io import memory, read
+from bsp.io.assemble import Rows
+from bsp.io.options import ReadOptions
+from bsp.operators.join import rows_for
+from bsp.partition.comm import Comm
+from bsp.tables.columns import Column
+from bsp.tables.evaluate import evaluate_one
+
+
+def collected(given: Any) -> Any:
+    """The value of a lazy step, or any other as it is."""
+    return given.collect() if hasattr(type(given), "_deferring") else given
+
+
+def graph(given: Any) -> GraphData:
+    if not isinstance(data := getattr(collected(given), "data", None), GraphData):
+        raise InputError(f"this takes a bsp.Graph, not {type(given).__name__}")
+    return data
+
+
+def rows(comm: Comm, given: Any, is_edges: bool, options: ReadOptions) -> Rows:
+    """A table of edges or of vertices, from a file or from memory."""
+    given = collected(given)
+    if comm.broadcast(isinstance(given, str | os.PathLike)):
+        return read.read_rows(comm, given, is_edges, options)
+    edges, vertices = (given, None) if is_edges else (None, given)
+    return memory.rows_of(comm, edges, vertices, options, each_rank=False)
+
+
+def part(base: GraphData, edges: Any = None, vertices: Any = None, **options: Any) -> GraphData:
+    """A graph of edges alone or of vertices alone, in the direction of `base`."""
+    chosen, started = (
+        ReadOptions(**{"directed": base.schema.directed} | options),
+        time.perf_counter(),
+    )
+    is_edges = base.comm.broadcast(edges is not None)
+    found = rows(base.comm, edges if is_edges else vertices, is_edges, chosen)
+    return read.finish(found.graph(base.comm), "a table", chosen, started)
+
+
+def ids(base: GraphData, given: Any, **options: Any) -> GraphData:
+    """A graph of the vertices with these ids, which may repeat."""
+    table = rows(base.comm, given, False, ReadOptions(**options)).vertex_table()
+    return build.without_edges(base.comm, table.select("id"))
+
+
+def keyed_table(base: GraphData, given: Any, on: Column, name: str | None) -> GraphData:
+    """A graph with a vertex for each row. With a `name`, its one property is called so."""
+    given, on = collected(given), frames.vertices(base).find(on)
+    if isinstance(given, Result) and (on == "id" or on not in given.columns):
+        table = given.as_vertices()
+    else:
+        chosen = ReadOptions(id=None if on == "id" else on, header=None if on == "id" else True)
+        if isinstance(given, Table) and on not in given.columns:
+            chosen = replace(chosen, id=None)
+        table = rows(base.comm, given, False, chosen).graph(base.comm)
+    if name is None:
+        return table
+    if name == "id" or not table.vertex_properties.width:
+        raise InputError(
+            f"cannot join {name!r}: it needs a table of ids and values, and a free name"
+        )
+    return table.with_properties(table.vertex_properties.to_series().alias(name).to_frame())
+
+
+def vertex_values(base: GraphData, given: Any) -> pl.Series:
+    """A value for each own vertex, from an expression or from the first column of a result."""
+    if isinstance(given := collected(given), Table) and len(given.columns) > 1:
+        name = next(name for name in given.columns if name != "id")
+        return rows_for(base, keyed_table(base, given, "id", name), "id")[0].to_series()
+    return evaluate_one(frames.vertices(base), given)

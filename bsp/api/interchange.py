@@ -1,0 +1,46 @@
+"""Graphs from those of other libraries. Every function is collective, and takes rank 0's."""
+
+from typing import TYPE_CHECKING, Any
+
+from bsp.api.graph import Graph
+from bsp.io import interchange, memory
+from bsp.io.options import ReadOptions
+from bsp.partition.world import communicator
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+
+def from_networkx(network: Any, *, comm: "Intracomm | None" = None) -> Graph:
+    """A NetworkX graph of any kind, with its attributes. Its nodes are integers or strings."""
+    ranks, edges, vertices, own = communicator(comm), None, None, None
+    with ranks.together():
+        if ranks.rank == 0:
+            edges, vertices, head = interchange.networkx_tables(network)
+            own = network.is_directed(), head
+    directed, head = ranks.broadcast(own)  # type: ignore[misc]
+    data = memory.from_tables(ranks, edges, vertices, ReadOptions(directed=directed), False)
+    return Graph(data.with_properties(head=head))
+
+
+def from_scipy(
+    matrix: Any, ids: Any = None, *, directed: bool = True, comm: "Intracomm | None" = None
+) -> Graph:
+    """An edge with a `weight` for each stored entry of a square sparse matrix.
+
+    Args:
+        ids: Of the rows; by default 0, 1, 2 and so on.
+        directed: If false, the matrix is symmetric, and each pair of entries is one edge.
+    """
+    ranks, edges, vertices = communicator(comm), None, None
+    with ranks.together():
+        if ranks.rank == 0:
+            edges, vertices = interchange.matrix_tables(matrix, ids, directed)
+    return Graph(memory.from_tables(ranks, edges, vertices, ReadOptions(directed=directed), False))
+
+
+def from_numpy(
+    matrix: Any, ids: Any = None, *, directed: bool = True, comm: "Intracomm | None" = None
+) -> Graph:
+    """`from_scipy`, for the entries of a dense adjacency matrix that are not zero."""
+    return from_scipy(matrix, ids, directed=directed, comm=comm)

@@ -1,0 +1,49 @@
+"""Bringing graphs into one space of ids, where a vertex has one key and one owner. Collective."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from bsp.graph import build, derive
+from bsp.graph.data import GraphData
+from bsp.partition.dictionary import Dictionary
+from bsp.tables.ids import IdSpace, integer_type
+
+
+def joint_ids(graphs: Sequence[GraphData]) -> IdSpace:
+    """A space for all their ids. Integers become strings if they must, as in reading."""
+    spaces = [graph.ids for graph in graphs if graph.num_vertices] or [graphs[0].ids]
+    if all(ids == spaces[0] for ids in spaces):
+        return spaces[0]
+    comm, columns = graphs[0].comm, [x.vertex_column("id") for x in graphs if x.num_vertices]
+    if all(ids.names is None for ids in spaces) and (dtype := integer_type(*comm.bounds(columns))):
+        return IdSpace(unsigned=dtype == pl.UInt64)
+    return _named(graphs[0], pl.concat([column.cast(pl.String) for column in columns]))
+
+
+def _named(graph: GraphData, names: pl.Series) -> IdSpace:
+    return IdSpace(names=Dictionary.build(graph.comm, names)[0])
+
+
+def tables(graph: GraphData, ids: IdSpace) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The edges and the vertices, with the keys of a space that has all their ids."""
+    keys = graph.keys if graph.ids == ids else ids.to_keys(graph.vertex_column("id"))[0]
+    edges = graph.edge_keys(slot_keys=graph.stored.plan.extended(keys))
+    return edges, graph.vertex_keys().with_columns(id=keys)
+
+
+def rekeyed(graph: GraphData, ids: IdSpace) -> GraphData:
+    """The graph in another space, without the vertices whose ids that lacks."""
+    if graph.ids == ids:
+        return graph
+    part = derive.restricted(graph, ids.to_keys(graph.vertex_column("id"))[1])
+    *edges, vertices = tables(part, ids)
+    return replace(build.from_keys(graph.comm, ids, graph.schema, edges, vertices), head=graph.head)
+
+
+def without_spare_names(graph: GraphData) -> GraphData:
+    """A subgraph shares its parent's string ids, and must not give them away when it is saved."""
+    if graph.ids.names is None or len(graph.ids.names) == graph.num_vertices:
+        return graph
+    return rekeyed(graph, _named(graph, graph.vertex_column("id")))

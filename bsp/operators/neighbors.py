@@ -1,0 +1,98 @@
+"""What each vertex learns from its edges. Every function is collective."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError, unknown
+from bsp.graph import build, frames
+from bsp.graph.data import Direction, GraphData
+from bsp.kernels import arrays
+from bsp.kernels.ids import owners
+from bsp.partition.shuffle import gathered_rows, shuffle, sort_order
+from bsp.tables.columns import HIDDEN, Column, listed, without
+from bsp.tables.evaluate import evaluate_one, passing
+from bsp.tables.expressions import Expression, bind
+from bsp.tables.frame import Frame
+from bsp.tables.grouping import Groups
+from bsp.tables.measures import PARTS, Measures
+
+DIRECTIONS = ("out", "in", "both")
+END = f"{HIDDEN}end"
+
+
+def _checked(direction: Direction) -> Direction:
+    if direction not in DIRECTIONS:
+        raise unknown("direction", direction, DIRECTIONS)
+    return direction
+
+
+def neighbors(
+    graph: GraphData, direction: Direction, properties: Column | Iterable[Column] | None
+) -> pl.Series:
+    """For each own vertex, the far end of each edge, by id: its id, or a struct with properties."""
+    view, keys = graph.view(_checked(direction)), graph.view_keys(direction)
+    chosen = [graph.vertex_column(name) for name in listed(properties)]
+    slots = {"id": graph.ids.to_ids(pl.Series(keys))}
+    slots |= {c.name: view.plan.extended_column(c) for c in chosen if c.name != "id"}
+    view = view.sorted_by(view.slot_ranks(keys))[0]
+    rows = gathered_rows(pl.DataFrame(slots), view.targets)
+    values = rows.to_struct() if chosen else rows["id"]
+    return Groups(view.sources(), len(graph.keys)).lists(values).alias("neighbors")
+
+
+def incident_edges(graph: GraphData, direction: Direction) -> pl.Series:
+    """For each own vertex, its edges as structs, in their order."""
+    keyed, directed = frames.edges(graph).keyed(), graph.schema.directed
+    ends = {"out": ["source"], "in": ["target"]}.get(_checked(direction) if directed else "")
+    tables = [keyed.rows.with_columns(pl.col(end).alias(END)) for end in ends or build.ENDS]
+    if not directed:
+        tables[1] = tables[1].filter(pl.col("source") != pl.col("target"))
+    rows = pl.concat(tables)
+    rows = shuffle(graph.comm, rows, owners(rows[END].to_numpy(), graph.comm.size))
+    vertices = graph.local_numbers(rows[END].to_numpy())
+    order = sort_order([pl.Series(vertices, dtype=pl.Int64), *(rows[x] for x in keyed.order)])
+    values = keyed.with_ids(gathered_rows(without(rows, END), order)).to_struct()
+    return Groups(arrays.take(vertices, order), len(graph.keys)).lists(values).alias("edges")
+
+
+def aggregate_messages(
+    graph: GraphData,
+    functions: Sequence[str],
+    to_target: object,
+    to_source: object,
+    where: Expression | None,
+) -> list[pl.Series]:
+    """For each own vertex, each function of the messages that it is sent. A null is not sent."""
+    for function in functions or [None]:
+        if function not in PARTS:
+            raise unknown("way to combine messages", function, PARTS)
+    if to_target is None and to_source is None:
+        raise InputError("give a message: to_target, to_source or both")
+    messages, recipients = [], []
+    for frame in _triplets(graph, where):
+        for message, end in ((to_target, "target"), (to_source, "source")):
+            if message is not None:
+                messages.append(evaluate_one(frame, bind(frame, message)))
+                recipients.append(frame.fields[end].places())  # type: ignore[misc]
+    sent = pl.concat([x.to_frame("message") for x in messages], how="vertical_relaxed").to_series()
+    plan = graph.stored.plan
+    measures = Measures(graph.comm, [(function, "message", sent) for function in functions])
+    slots = recipients[0] if len(recipients) == 1 else np.concatenate(recipients)
+    parts = pl.DataFrame(measures.parts(Groups(slots, plan.slots), with_count=False))
+    parts = pl.concat([parts[: plan.vertices], plan.collect_table(parts)])
+    vertices = Groups(np.r_[arrays.positions(plan.vertices), plan.shared], plan.vertices)
+    results = measures.merged(vertices, parts)
+    return [result.alias(result.name.removesuffix("_message")) for result in results]
+
+
+def _triplets(graph: GraphData, where: Expression | None) -> list[Frame]:
+    """The triplets that pass. An undirected edge is seen from each end, and a loop once."""
+    sides = [frames.triplets(graph)]
+    if not graph.schema.directed:
+        sides.append(turned := frames.triplets(graph, turned=True))
+        loops = turned.fields["target"].places() == graph.stored.targets  # type: ignore[misc]
+        if graph.comm.total(bool(loops.any())):
+            sides[1] = turned.taken(arrays.where(~loops))
+    return [x if where is None else x.taken(arrays.where(passing(x, where))) for x in sides]

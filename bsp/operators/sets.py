@@ -1,0 +1,169 @@
+"""Union, intersection and difference of graphs. Every function is collective.
+
+A vertex is known by its id. An edge is known by its ends and its `id`, if all edges have one, and
+otherwise by its ends and the properties that all the graphs have; equal edges then pair off.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.graph import build, derive, rekey
+from bsp.graph.collection import GRAPHS, memberships
+from bsp.graph.data import ORIGIN, GraphData
+from bsp.kernels import arrays
+from bsp.kernels.ids import MISSING
+from bsp.kernels.types import Array
+from bsp.operators.parallel_edges import first_equal, firsts, occurrences
+from bsp.partition.shuffle import gathered, gathered_rows
+from bsp.tables.columns import HIDDEN, stacked, updated, visible, without
+from bsp.tables.grouping import Groups
+
+PART, COPY = f"{HIDDEN}part", f"{HIDDEN}copy"
+
+
+def _require_alike(graphs: Sequence[GraphData]) -> None:
+    if len({graph.schema.directed for graph in graphs}) > 1:
+        raise InputError("one graph is directed and another is not; see `as_undirected`")
+    if len({id(graph.comm) for graph in graphs}) > 1:
+        raise InputError("the graphs lie on different communicators")
+
+
+def _have_ids(graphs: Sequence[GraphData]) -> bool:
+    tables = [graph.edge_properties for graph in graphs]
+    lacking = any("id" not in table.schema or table["id"].has_nulls() for table in tables)
+    return not graphs[0].comm.total(lacking)
+
+
+def _identity(graphs: Sequence[GraphData]) -> list[str]:
+    graphs = [graph for graph in graphs if graph.num_edges] or graphs
+    if _have_ids(graphs):
+        return ["id"]
+    names = visible(graphs[0].edge_properties).columns
+    return [name for name in names if all(name in x.edge_properties.schema for x in graphs)]
+
+
+def _beside(graph: GraphData, other: GraphData) -> tuple[GraphData, GraphData]:
+    _require_alike([graph, other])
+    return derive.oriented(graph), derive.oriented(rekey.rekeyed(other, graph.ids))
+
+
+def _shared_vertices(graph: GraphData, other: GraphData) -> Array:
+    if graph.ids == other.ids:
+        return other.local_numbers(graph.keys) != MISSING
+    return other.rows_of(graph.vertex_column("id"), pl.DataFrame())[1]
+
+
+def mask(graph: GraphData, other: GraphData) -> GraphData:
+    """What the other has too. Edges without ids go by their ends alone, as in GraphX."""
+    graph, other = _beside(graph, other)
+    found = first_equal(graph, other, ["id"] if _have_ids([graph, other]) else [])
+    return derive.restricted(graph, _shared_vertices(graph, other), found != MISSING)
+
+
+def overlap(graph: GraphData, other: GraphData) -> GraphData:
+    graph, other = _beside(graph, other)
+    names = _identity([graph, other]) if graph.num_edges and other.num_edges else []
+    found = first_equal(graph, other, names)
+    keep = found != MISSING
+    if graph.stored.repeats[0]:
+        copies = arrays.count(first_equal(other, other, names), len(other.stored.targets))
+        keep[keep] = occurrences(graph, found)[keep] < arrays.take(copies, found[keep])
+    return derive.restricted(graph, _shared_vertices(graph, other), keep)
+
+
+def exclude(graph: GraphData, other: GraphData) -> GraphData:
+    """Without the other's vertices, and their edges."""
+    return derive.restricted(graph, ~_shared_vertices(graph, other))
+
+
+def without_edges(graph: GraphData, other: GraphData) -> GraphData:
+    """Without any edge between the ends of one of the other's."""
+    graph, other = _beside(graph, other)
+    return derive.restricted(graph, edges=first_equal(graph, other) == MISSING)
+
+
+def concatenated(graphs: Sequence[GraphData], strict: bool = False) -> GraphData:
+    """Every edge of each graph, and each vertex once.
+
+    A property takes the first value that is not null. If `strict`, another value is an error.
+    """
+    _require_alike(graphs)
+    comm, ids = graphs[0].comm, rekey.joint_ids(graphs)
+    edge_tables, vertex_tables = zip(*(rekey.tables(graph, ids) for graph in graphs), strict=True)
+    edges = [stacked([without(table, ORIGIN) for table in edge_tables])]
+    del edge_tables
+    vertices = stacked([x.with_columns(pl.lit(n).alias(PART)) for n, x in enumerate(vertex_tables)])
+    vertices = without(build.to_owners(comm, vertices).sort(PART, maintain_order=True), PART)
+    vertices, clash = _merged(vertices, Groups.by_keys(vertices["id"].to_numpy()), strict)
+    schema = replace(graphs[0].schema, places=()).with_columns(vertices.columns, edges[0].columns)
+    graph = build.from_keys(comm, ids, schema, edges, vertices)
+    _refuse_clash(graph, "vertex", clash and (clash[0], [vertices["id"][clash[1]]]))
+    return graph
+
+
+def combine(graphs: Sequence[GraphData], strict: bool = False) -> GraphData:
+    """Each vertex and each edge once, with properties as in `concatenated`."""
+    names, parts = _identity(graphs), []
+    for number, graph in enumerate(map(derive.oriented, graphs)):
+        edges = len(graph.stored.targets)
+        has_repeats = graph.stored.repeats[0]
+        added = {
+            PART: np.full(edges, number, np.uint32),
+            COPY: occurrences(graph, first_equal(graph, graph, names))
+            if has_repeats
+            else np.zeros(edges, np.uint32),
+        }
+        properties = updated(graph.edge_properties, pl.DataFrame(added))
+        parts.append(graph.with_properties(edges=properties))
+    every = concatenated(parts, strict)
+    is_first, groups = firsts(first_equal(every, every, [*names, COPY]))
+    order = arrays.group(
+        arrays.positions(len(is_first)),
+        numbers := every.edge_properties[PART].to_numpy(),
+        arrays.starts_of(arrays.count(numbers, len(graphs))),
+    )
+    properties = gathered_rows(without(every.edge_properties, PART, COPY), order)
+    groups = Groups(arrays.take(groups.of_row, order), groups.size)
+    properties, clash = _merged(properties, groups, strict)
+    graph = replace(every, stored=every.stored.masked(is_first)).with_properties(edges=properties)
+    if strict:
+        ends = graph.edge_keys()
+        _refuse_clash(graph, "edge", clash and (clash[0], list(ends.row(clash[1])[:2])))
+    return graph
+
+
+def _merged(
+    table: pl.DataFrame, groups: Groups, strict: bool
+) -> tuple[pl.DataFrame, tuple[str, int] | None]:
+    """A row for each group; and if `strict`, a column and a group whose values differ."""
+    results, clash = [], None
+    for column in table:
+        if column.name == GRAPHS:
+            rows, graph_ids = memberships(column)
+            pairs = pl.DataFrame({"group": arrays.take(groups.of_row, rows), "id": graph_ids})
+            pairs = pairs.unique().sort("group", "id")
+            merged = Groups(pairs["group"].to_numpy(), groups.size).lists(pairs["id"])
+            results.append(merged.alias(GRAPHS))
+            continue
+        rows, chosen = arrays.where(column.is_not_null().to_numpy())[::-1].copy(), groups.members
+        arrays.put(rows, arrays.take(groups.of_row, rows), chosen := chosen.copy())
+        results.append(gathered(column, chosen))
+        if strict:
+            differs = column.is_not_null() & column.ne_missing(results[-1].gather(groups.of_row))
+            if differs.any():
+                clash = column.name, int(groups.of_row[differs.arg_max()])
+    return pl.DataFrame(results), clash
+
+
+def _refuse_clash(graph: GraphData, kind: str, clash: tuple[str, list[int]] | None) -> None:
+    if clashes := [found for found in graph.comm.gather(clash) if found]:
+        name, keys = min(clashes)
+        which = " -> ".join(repr(graph.ids.id_of(key)) for key in keys)
+        raise InputError(
+            f"{kind} {which} has different values of {name!r} in two graphs. The graphs of a "
+            "collection share their vertices and edges, so give each value a name of its own"
+        )

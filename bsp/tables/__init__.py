@@ -1,0 +1,1 @@
+"""Tables that are spread over the ranks, and expressions on them. Nothing here knows of graphs."""

@@ -1,0 +1,169 @@
+"""A table whose columns are made, and sent between ranks, only when they are first read."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.kernels import arrays
+from bsp.kernels.types import Keys, Locals
+from bsp.partition import shuffle
+from bsp.partition.comm import Comm
+from bsp.partition.dictionary import Dictionary
+from bsp.tables import columns
+from bsp.tables.columns import HIDDEN, Column
+from bsp.tables.ids import IdSpace
+from bsp.tables.rows import KeyedRows
+
+CHUNK_ROWS = 1 << 18  # so that an expression's inputs stay in the cache
+HOME, ROW = f"{HIDDEN}home", f"{HIDDEN}row"
+
+Places = Callable[[], Locals]
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Row i is `values()[places()[i]]`. The first call of `values` is collective.
+
+    In a column of ids, `keys` gives the same values as keys.
+    """
+
+    dtype: pl.DataType
+    values: Callable[[], pl.Series]
+    places: Places | None = None
+    keys: Callable[[], pl.Series] | None = None
+
+    @classmethod
+    def of(cls, column: pl.Series, places: Places | None = None) -> "Field":
+        return cls(column.dtype, cache(column.rechunk) if places else lambda: column, places)
+
+    @classmethod
+    def of_keys(
+        cls, ids: IdSpace, load: Callable[[], pl.Series], places: Places | None = None
+    ) -> "Field":
+        keys = cache(load)
+        return cls(ids.dtype, cache(lambda: ids.to_ids(keys())), places, keys)
+
+    def read(self, rows: slice = slice(None), as_keys: bool = False) -> pl.Series:
+        column = ((as_keys and self.keys) or self.values)()
+        return shuffle.gathered(column, self.places()[rows]) if self.places else column[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """This rank's `height` rows. They are in order once sorted by `order`, whose first is keys.
+
+    Every method is collective, but for `names`, `find` and `with_fields`.
+    """
+
+    comm: Comm
+    ids: IdSpace
+    height: int
+    total: int  # on all ranks
+    fields: dict[str, Field]
+    order: tuple[Field, ...]
+    kind: str = "column"  # for messages
+
+    @classmethod
+    def of(
+        cls, comm: Comm, ids: IdSpace, table: pl.DataFrame, keys: Sequence[str], sorters: int
+    ) -> "Frame":
+        """A table whose columns `keys` hold keys, in the order of its first `sorters` columns."""
+        fields = {
+            c.name: Field.of_keys(ids, c.rechunk) if c.name in keys else Field.of(c) for c in table
+        }
+        order = sortable(list(fields.values())[:sorters])
+        return cls(comm, ids, table.height, comm.total(table.height), fields, order)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.fields if not name.startswith(HIDDEN)]
+
+    def find(self, column: Column) -> str:
+        is_hidden = isinstance(column, str) and column in self.fields
+        return str(column) if is_hidden else columns.find(column, self.names, self.kind)
+
+    def column(self, column: Column) -> pl.Series:
+        return self.fields[name := self.find(column)].read().alias(name)
+
+    def table(self) -> pl.DataFrame:
+        return pl.DataFrame([self.column(name) for name in self.names])
+
+    def with_fields(self, fields: dict[str, Field]) -> "Frame":
+        return replace(self, fields=self.fields | fields)
+
+    def chunks(self, names: Sequence[str]) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Runs of rows with their lengths, at least one. Collective when called, not after."""
+        fields = {name: self.fields[self.find(name)] for name in names}
+        for field in fields.values():
+            field.values()
+        step = CHUNK_ROWS if any(field.places for field in fields.values()) else self.height + 1
+
+        def chunk(start: int) -> tuple[int, pl.DataFrame]:
+            rows = slice(start, min(start + step, self.height))
+            table = pl.DataFrame({name: field.read(rows) for name, field in fields.items()})
+            return rows.stop - start, table
+
+        return map(chunk, range(0, max(self.height, 1), step))
+
+    def taken(self, rows: Locals) -> "Frame":
+        """These rows. Nothing is copied yet."""
+
+        @cache
+        def through(places: Places | None) -> Places:
+            return cache(lambda: arrays.take(places(), rows) if places else rows)
+
+        @cache
+        def narrowed(field: Field) -> Field:
+            values = field.values if field.places else cache(lambda: field.values().rechunk())
+            return replace(field, values=values, places=through(field.places))
+
+        fields = {name: narrowed(field) for name, field in self.fields.items()}
+        order = tuple(map(narrowed, self.order))
+        total = self.comm.total(len(rows))
+        return replace(self, height=len(rows), total=total, fields=fields, order=order)
+
+    def sorted_by(self, keys: Iterable[tuple[pl.Series, bool]]) -> "Frame":
+        """In the order of these columns, each falling if flagged. Nulls come last."""
+        first = []
+        for column, falling in keys:
+            if column.dtype.is_nested():
+                raise InputError(f"cannot sort by {column.name!r}: it holds {column.dtype}")
+            if column.dtype != pl.Int64 or column.has_nulls():
+                dictionary, codes = Dictionary.build(self.comm, column)
+                column = pl.Series(np.where(codes < 0, -1 if falling else len(dictionary), codes))
+            first.append(Field.of(~column if falling else column))
+        return replace(self, order=(*first, *self.order))
+
+    def sorters(self) -> list[pl.Series]:
+        """The columns of `order`, under hidden names."""
+        return [x.read(as_keys=True).alias(f"{HIDDEN}{n}") for n, x in enumerate(self.order)]
+
+    def keyed(self) -> KeyedRows:
+        shown = {name: self.fields[name] for name in self.names}
+        names = {field: name for name, field in shown.items()}
+        order = [names.get(field, f"{HIDDEN}{n}") for n, field in enumerate(self.order)]
+        every = shown | dict(zip(order, self.order, strict=True))
+        table = pl.DataFrame({name: field.read(as_keys=True) for name, field in every.items()})
+        key_columns = [name for name, field in shown.items() if field.keys]
+        return KeyedRows(self.comm, self.ids, table, key_columns, order)
+
+    def positions(self) -> Keys:
+        """Each row's place among the sorted rows of all ranks."""
+        comm, sorters = self.comm, self.sorters()
+        home = pl.Series(HOME, np.full(self.height, comm.rank, np.uint32))
+        table = pl.DataFrame([*sorters, home, pl.Series(ROW, arrays.positions(self.height))])
+        table = shuffle.sort(comm, table, [column.name for column in sorters])
+        first = sum(comm.gather(table.height)[: comm.rank])
+        answers = pl.DataFrame({"row": table[ROW], "place": np.arange(table.height) + first})
+        answers = shuffle.shuffle(comm, answers, table[HOME].to_numpy())
+        places = np.empty(self.height, np.int64)
+        arrays.put(answers["place"].to_numpy(), answers["row"].to_numpy(), places)
+        return places
+
+
+def sortable(fields: Iterable[Field]) -> tuple[Field, ...]:
+    return tuple(x for x in fields if not x.dtype.is_nested() and x.dtype != pl.Null)

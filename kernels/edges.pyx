@@ -1,0 +1,92 @@
+"""Choosing and comparing the edges of a CSR."""
+
+include "common.pxi"
+
+cdef local_t NONE = 0xFFFFFFFF  # bsp.kernels.ids.MISSING
+
+
+def inside(const offset_t[::1] offsets, const local_t[::1] targets, const uint8_t[::1] slots):
+    """Return flags for the edges whose two ends are both flagged."""
+    result = np.zeros(targets.shape[0], np.uint8)
+    cdef uint8_t[::1] out = result
+    cdef Py_ssize_t row
+    cdef offset_t edge
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            if slots[row]:
+                for edge in range(offsets[row], offsets[row + 1]):
+                    out[edge] = slots[targets[edge]]
+    return result.view(bool)
+
+
+def compact(const offset_t[::1] offsets, const local_t[::1] targets, const uint8_t[::1] keep):
+    """Return the offsets and the targets of the flagged edges."""
+    new_offsets = np.zeros(offsets.shape[0], np.int64)
+    new_targets = np.empty(np.count_nonzero(keep) + 1, np.uint32)
+    cdef offset_t[::1] starts = new_offsets
+    cdef local_t[::1] out = new_targets
+    cdef Py_ssize_t row
+    cdef offset_t edge, kept = 0
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for edge in range(offsets[row], offsets[row + 1]):
+                out[kept] = targets[edge]
+                kept += keep[edge]
+            starts[row + 1] = kept
+    return new_offsets, new_targets[:kept]
+
+
+def first_equal(
+    const offset_t[::1] offsets,
+    const local_t[::1] targets,
+    const uint64_t[::1] tags,
+    const local_t[::1] rows,
+    const offset_t[::1] their_offsets,
+    const local_t[::1] their_targets,
+    const uint64_t[::1] their_tags,
+):
+    """Return for each edge the first of their edges with its target and its tag, or MISSING.
+
+    Row r corresponds to their row rows[r], which may be MISSING. Both or neither have tags.
+    """
+    cdef offset_t longest = np.diff(their_offsets).max(initial=0)
+    cdef local_t[::1] table = np.empty(8 * longest + 4, np.uint32)
+    result = np.full(targets.shape[0], NONE, np.uint32)
+    cdef local_t[::1] out = result
+    cdef bint tagged = tags is not None
+    cdef Py_ssize_t row
+    cdef offset_t edge, start, stop
+    cdef uint64_t mask, at, tag = 0
+    with nogil:
+        for row in range(rows.shape[0]):
+            if rows[row] == NONE or offsets[row] == offsets[row + 1]:
+                continue
+            start, stop, mask = their_offsets[rows[row]], their_offsets[rows[row] + 1], 3
+            while mask < <uint64_t>(4 * (stop - start)):  # so sparse that probes seldom go on
+                mask = 2 * mask + 1
+            for at in range(mask + 1):
+                table[at] = NONE
+            for edge in range(stop - 1, start - 1, -1):
+                tag = their_tags[edge] if tagged else 0
+                at = probe(table, mask, their_targets[edge], tag, their_targets, their_tags, tagged)
+                table[at] = edge
+            for edge in range(offsets[row], offsets[row + 1]):
+                tag = tags[edge] if tagged else 0
+                at = probe(table, mask, targets[edge], tag, their_targets, their_tags, tagged)
+                out[edge] = table[at]
+    return result
+
+
+cdef inline uint64_t probe(
+    const local_t[::1] table,
+    uint64_t mask,
+    local_t target,
+    uint64_t tag,
+    const local_t[::1] targets,
+    const uint64_t[::1] tags,
+    bint tagged,
+) noexcept nogil:
+    cdef uint64_t at = mix(tag ^ <uint64_t>target << 32) & mask
+    while table[at] != NONE and (targets[table[at]] != target or tagged and tags[table[at]] != tag):
+        at = (at + 1) & mask
+    return at

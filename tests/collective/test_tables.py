@@ -1,0 +1,122 @@
+"""Expressions give what Polars gives on one table, wherever the rows lie."""
+
+from collections import Counter
+
+import polars as pl
+import pytest
+from polars import col
+from polars.testing import assert_frame_equal
+
+import bsp
+from tests.collective.properties import Case, bag
+
+X = col("km")
+
+
+@pytest.fixture(scope="module")
+def sample():
+    made = Case(3)
+    made.database.close()
+    return made.graph.triplets, made.graph.triplets.gather()
+
+
+def test_triplets_are_the_join(case, small_pieces):
+    triplets = case.graph.triplets
+    assert triplets.columns[4:] == ["source.age", "source.city", "target.age", "target.city"]
+    assert bag(triplets) == Counter(case.sql("select * from t", 2))
+    older = triplets.filter("source.age > target.age").filter(col("kind") != "a")
+    expected = case.sql("select target, s_city from t where s_age > t_age and kind != 'a'", 1)
+    assert bag(older.select("target", "source.city")) == Counter(expected)
+    assert len(older) == len(expected)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        X > X.mean(),
+        (X - X.mean()) / X.std() + X.var() - X.min() * X.max(),
+        (X - X.mean()).abs().max() + X.count() + pl.len() + X.null_count() + X.len() - X,
+        X.filter(col("kind") == "a").sum() + X,
+        (X > 3).any() & (X > 0).all() & (col("source") == col("target").max()),
+        X.mean().over("kind") + X.mean(),
+        X.rank("ordinal").over("source.city", col("target.age") % 2),
+        X.cum_sum().over("kind"),
+        pl.sum_horizontal(pl.selectors.numeric()),
+        pl.concat_list("km", "source.age").list.eval(pl.element() - pl.element().mean()),
+        pl.sql_expr("km / sum(km) + count(*) + avg(km) over (partition by kind)"),
+    ],
+    ids=str,
+)
+def test_expressions_see_all_the_rows(sample, expression):
+    table, whole = sample
+    expected = whole.with_columns(new=expression)
+    assert_frame_equal(table.with_columns(new=expression).gather(), expected, check_dtypes=False)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [X.median(), X.shift(), X.rank(), X.unique().sum(), X.drop_nulls(), X.mean().sum(), X.first()],
+    ids=str,
+)
+def test_others_that_look_at_other_rows_are_refused(sample, expression):
+    with pytest.raises(bsp.InputError, match="looks at other rows"):
+        sample[0].select(expression)
+
+
+@pytest.mark.parametrize(
+    "aggregates",
+    [
+        {"n": pl.len(), "total": X.sum(), "range": X.max() - X.min(), "town": col("source").min()},
+        {"mean": X.mean(), "twice": 2 * X.mean(), "some": X.filter(col("kind") == "b").count()},
+        {"median": X.median(), "all": X.implode(), "spread": X.mean() + (X - X.mean()).max()},
+        {"deviation": X.std()},
+        {"share": pl.sql_expr("max(km / 2) / count(*)")},
+    ],
+    ids=lambda aggregates: next(iter(aggregates)),
+)
+def test_aggregating_groups(sample, aggregates):
+    (table, whole), by = sample, ["kind", col("source.age") > 22]
+    expected = whole.group_by(by).agg(**aggregates).sort(pl.nth(0, 1), nulls_last=True)
+    assert_frame_equal(table.aggregate(by=by, **aggregates).gather(), expected, check_dtypes=False)
+
+
+def test_aggregating_all_and_nothing(sample):
+    table, whole = sample
+    found = table.aggregate("sum:km", n="count(*)").gather()
+    assert found.rows(named=True) == [{"sum_km": whole["km"].sum(), "n": whole.height}]
+    nothing = table.filter(False).aggregate(a=X.sum(), b="sum(km)", c=X.mean())
+    assert nothing.gather().rows() == [(0, 0, None)]
+
+
+def test_sorting_is_stable_with_nulls_last(sample):
+    (table, whole), by = sample, ["source.city", "km"]
+    expected = whole.sort(by, descending=[True, False], nulls_last=True, maintain_order=True)
+    ordered = table.sort(*by, descending=[True, False])
+    assert_frame_equal(ordered.gather(), expected)
+    assert_frame_equal(ordered.select("kind").head(7), expected.select("kind").head(7))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda t: t.filter("kn > 1"), "no edge column 'kn'; there are: source, target, km, kind"),
+        (lambda t: t.filter("source.agee > 1"), "'source.agee'; there are: .* mean 'source.age'"),
+        (lambda t: t.filter("km + 1"), "gives Float64, not true or false"),
+        (lambda t: t.filter(lambda row: True), "give a Polars expression"),
+        (lambda t: t.select(col("kind").cast(pl.Int64)), "cannot evaluate .* conversion"),
+        (lambda t: t.select("km", "km + 1"), "two results are called 'km'"),
+        (lambda t: t.aggregate("km", by="kind"), "a value a row"),
+        (lambda t: t.aggregate("sum:kind"), "`sum` operation not supported for dtype `str`"),
+        (lambda t: t.filter("km > 1 or " * 20_000), "over 100,000 characters"),
+    ],
+)
+def test_mistakes_are_one_error(sample, call, message):
+    with pytest.raises(bsp.InputError, match=message):
+        call(sample[0])
+
+
+def test_triplets_send_only_the_columns_used_and_once_a_slot(comm):
+    graph = bsp.generate("kron", 9).map_vertices(a="id", b="id + 1", c="id + 2")
+    before = comm.bytes_sent
+    graph.triplets.filter("source.b > target.a and target.a > 3")
+    assert comm.bytes_sent - before == 8 * len(graph.data.stored.plan.shared)
