@@ -98,7 +98,7 @@ def unbroken(inputs, job, ranks):
     return output.read_bytes()
 
 
-def trial(inputs, folder, seed):
+def trial(inputs, folder, seed, haste):
     """Return whether the kill landed, and so cost an attempt."""
     rng = random.Random(seed)
     job, moment = JOBS[seed * 7 % len(JOBS)], list(MOMENTS)[seed % len(MOMENTS)]
@@ -111,7 +111,7 @@ def trial(inputs, folder, seed):
             rng.randrange(ranks)
         ]
         wait_for(lambda: sign == "." or any(folder.glob(sign)) or process.poll() is not None)
-        time.sleep(rng.random() * longest)
+        time.sleep(rng.random() * longest / haste)
         with contextlib.suppress(psutil.NoSuchProcess):
             victim.kill()
         _, errors = process.communicate(timeout=120)

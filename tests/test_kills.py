@@ -17,5 +17,6 @@ def inputs(tmp_path_factory):
 
 @pytest.mark.parametrize("seed", range(TRIALS))
 def test_a_killed_rank_changes_no_bit(inputs, tmp_path_factory, seed):
-    # A kill that comes after the job's end shows nothing, so that trial is made again.
-    assert any(kills.trial(inputs, tmp_path_factory.mktemp("trial"), seed) for _ in range(8))
+    # A kill that comes after the job's end shows nothing, so that trial is made again, sooner.
+    folders = (tmp_path_factory.mktemp("trial") for _ in range(8))
+    assert any(kills.trial(inputs, folder, seed, 3**n) for n, folder in enumerate(folders))
