@@ -25,7 +25,7 @@ OTHERS = ["tunkrank", "label-propagation", "summarize", "triangles", "k-core", "
 OTHERS += ["betweenness", "landmarks", "strong-components"]
 PROGRAMS = ["vertex-pagerank", "vertex-paths", "vertex-flood", "vertex-untyped"]
 JOBS = [*GRAPHALYTICS, *OTHERS, *PROGRAMS, "whole", "checkpoints", "scaling", "small-costs"]
-JOBS += ["operators"]
+JOBS += ["operators", "business"]
 GROUPS, SOURCES = 200, 2
 PATIENCE = 2.5  # a peer may be stopped once it has taken so many times as long as bsp
 NETWORKIT_PROCESS = """
@@ -41,6 +41,7 @@ HEADERS = {
     "engines": "Job | Graph | Compute | libgrape-lite | Ratio | Threaded | GAP | To the best | "
     "Process | Ratio",
     "operators": "Operator | Graph | Time | Fastest peer | Time | Ratio",
+    "business": "Job | Time | Peer | Time | Ratio",
     "whole": "Graph | Load | Prepare | Compute | Write | Process | NetworKit | Ratio | Peak GB",
 }
 
@@ -56,6 +57,7 @@ parser.add_argument("--gap", type=Path, help="a folder of the GAP suite's progra
 options = parser.parse_args()
 os.environ["POLARS_MAX_THREADS"] = str(options.ranks)
 
+import business  # noqa: E402
 import engines  # noqa: E402
 import numpy as np  # noqa: E402
 import polars as pl  # noqa: E402
@@ -201,6 +203,20 @@ def beside_libraries(case: Case, ours: dict[str, dict]) -> None:
         for name, seconds, times in workflows.beside_peers(case.folder, peers):
             best = min(times, key=lambda t: t.seconds)
             add("operators", name, case.name, seconds, best.peer, best, best.over(seconds))
+    if "business" in options.jobs and case.name == "social21":
+        business.write_tables(case.folder)
+        process(
+            *launch_command(options.ranks),
+            sys.executable,
+            business.__file__,
+            case.folder,
+            options.repeats,
+        )
+        for row in business.beside_peers(case.folder, peers):
+            if isinstance(row, str):
+                add("notes", row)
+            else:
+                add("business", *row[:2], row[2].peer, row[2], row[2].over(row[1]))
     if "whole" in options.jobs:
         seconds, figures = case.whole("tunkrank")
         peers.check_scores(pl.read_csv(case.folder / "out.csv"))

@@ -1,5 +1,6 @@
 """Starting bsp, and repeating a measurement."""
 
+import statistics
 import subprocess
 import sys
 import time
@@ -16,6 +17,17 @@ def repeated(measure, repeats: int) -> list:
     while len(results) < repeats and time.perf_counter() - started < ENOUGH_SECONDS:
         results.append(measure())
     return results
+
+
+def timed_together(comm, call, repeats: int) -> tuple[float, object]:
+    """On the ranks: the median of the slowest one's seconds, and the last result."""
+    seconds = []
+    while len(seconds) < repeats and sum(seconds) < ENOUGH_SECONDS:
+        result = comm.total(0)
+        started = time.perf_counter()
+        result = call()
+        seconds.append(max(comm.gather(time.perf_counter() - started)))
+    return statistics.median(seconds), result
 
 
 def process(*command: object) -> float:

@@ -4,14 +4,12 @@ compare.py starts this on the ranks to time bsp, and imports it to time Polars a
 """
 
 import json
-import statistics
 import sys
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import polars as pl
-from processes import ENOUGH_SECONDS, require
+from processes import require, timed_together
 
 import bsp
 
@@ -104,13 +102,7 @@ def time_ours(folder: Path, repeats: int, names: list[str]) -> None:
     given.scores = bsp.from_edges([], table).vertices
 
     def timed(call):
-        seconds = []
-        while len(seconds) < repeats and sum(seconds) < ENOUGH_SECONDS:
-            result = comm.total(0)
-            started = time.perf_counter()
-            result = call(given)
-            seconds.append(max(comm.gather(time.perf_counter() - started)))
-        return statistics.median(seconds), result
+        return timed_together(comm, lambda: call(given), repeats)
 
     for name in names:
         call, _, column = OPERATORS[name]

@@ -12,12 +12,13 @@ from bsp.partition.launch import share_threads
 if TYPE_CHECKING:
     from bsp import algorithms
     from bsp.api.collection import Collection, collection
+    from bsp.api.cube import Cube, Cuboid, cube, read_cube
     from bsp.api.graph import Graph, Summary
     from bsp.api.integrate import Edges, Vertices, integrate
     from bsp.api.interchange import from_networkx, from_numpy, from_scipy
     from bsp.api.lazy import Lazy, collect_all
     from bsp.api.programs import run
-    from bsp.api.sources import from_edges, generate, read, read_collection
+    from bsp.api.sources import from_edges, generate, read, read_collection, read_table
     from bsp.cli.testing import check_ranks
     from bsp.engine.program import Output, Program, State
     from bsp.engine.progress import show_progress
@@ -34,6 +35,8 @@ __all__ = [
     "Collection",
     "Combiner",
     "CompileError",
+    "Cube",
+    "Cuboid",
     "Edges",
     "Graph",
     "Id",
@@ -54,6 +57,7 @@ __all__ = [
     "check_ranks",
     "collect_all",
     "collection",
+    "cube",
     "from_edges",
     "from_networkx",
     "from_numpy",
@@ -62,18 +66,21 @@ __all__ = [
     "integrate",
     "read",
     "read_collection",
+    "read_cube",
+    "read_table",
     "run",
     "show_progress",
 ]
 
 _HOMES = {
     "api.collection": ("Collection", "collection"),
+    "api.cube": ("Cube", "Cuboid", "cube", "read_cube"),
     "api.graph": ("Graph", "Summary"),
     "api.integrate": ("Edges", "Vertices", "integrate"),
     "api.interchange": ("from_networkx", "from_numpy", "from_scipy"),
     "api.lazy": ("Lazy", "collect_all"),
     "api.programs": ("run",),
-    "api.sources": ("from_edges", "generate", "read", "read_collection"),
+    "api.sources": ("from_edges", "generate", "read", "read_collection", "read_table"),
     "cli.testing": ("check_ranks",),
     "engine.program": ("Output", "Program", "State"),
     "engine.progress": ("show_progress",),

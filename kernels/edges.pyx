@@ -5,18 +5,64 @@ include "common.pxi"
 cdef local_t NONE = 0xFFFFFFFF  # bsp.kernels.ids.MISSING
 
 
-def inside(const offset_t[::1] offsets, const local_t[::1] targets, const uint8_t[::1] slots):
-    """Return flags for the edges whose two ends are both flagged."""
+def between(
+    const offset_t[::1] offsets,
+    const local_t[::1] targets,
+    const uint8_t[::1] sources,
+    const uint8_t[::1] slots,
+):
+    """Return flags for the edges from a flagged source to a flagged slot."""
     result = np.zeros(targets.shape[0], np.uint8)
     cdef uint8_t[::1] out = result
     cdef Py_ssize_t row
     cdef offset_t edge
     with nogil:
         for row in range(offsets.shape[0] - 1):
-            if slots[row]:
+            if sources[row]:
                 for edge in range(offsets[row], offsets[row + 1]):
                     out[edge] = slots[targets[edge]]
     return result.view(bool)
+
+
+def has_loops(const offset_t[::1] offsets, const local_t[::1] targets):
+    cdef local_t row
+    cdef offset_t edge
+    cdef bint found = False
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for edge in range(offsets[row], offsets[row + 1]):
+                found |= targets[edge] == row
+    return found
+
+
+def equal_ranges(
+    const offset_t[::1] offsets,
+    const local_t[::1] targets,
+    const local_t[::1] rows,
+    const local_t[::1] wanted,
+):
+    """In sorted rows, return where each wanted target starts in its row, and how often it comes."""
+    cdef Py_ssize_t i, n = rows.shape[0]
+    result = np.zeros((2, n), np.int64)
+    cdef offset_t[:, ::1] out = result
+    cdef offset_t low, left, half, stop
+    with nogil:
+        for i in range(n):
+            if i + 2 * AHEAD < n:
+                prefetch(&offsets[rows[i + 2 * AHEAD]])
+                if offsets[rows[i + AHEAD]] < targets.shape[0]:
+                    prefetch(&targets[offsets[rows[i + AHEAD]]])
+            low, stop = offsets[rows[i]], offsets[rows[i] + 1]
+            left = stop - low
+            while left > 1:
+                half = left >> 1
+                low += half * (targets[low + half - 1] < wanted[i])
+                left -= half
+            out[0, i] = low
+            while low < stop and targets[low] == wanted[i]:
+                low += 1
+            out[1, i] = low - out[0, i]
+    return result[0], result[1]
 
 
 def compact(const offset_t[::1] offsets, const local_t[::1] targets, const uint8_t[::1] keep):

@@ -140,6 +140,24 @@ def count_repeats(const offset_t[::1] offsets, const local_t[::1] targets, Py_ss
     return repeats, loops
 
 
+def distinct_rows(const offset_t[::1] offsets, const local_t[::1] targets, Py_ssize_t slots):
+    """Return the offsets and the targets, with each target once in a row."""
+    cdef local_t[::1] last_row = np.full(slots, 0xFFFFFFFF, np.uint32)
+    new_offsets, new_targets = np.zeros(len(offsets), np.int64), np.empty(len(targets), np.uint32)
+    cdef offset_t[::1] starts = new_offsets
+    cdef local_t[::1] out = new_targets
+    cdef Py_ssize_t row
+    cdef offset_t at, kept = 0
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for at in range(offsets[row], offsets[row + 1]):
+                out[kept] = targets[at]
+                kept += last_row[targets[at]] != row
+                last_row[targets[at]] = row
+            starts[row + 1] = kept
+    return new_offsets, new_targets[:kept]
+
+
 def order_rows(const offset_t[::1] offsets, const local_t[::1] targets, const local_t[::1] ranks):
     """Return the entries with each row sorted by ranks[target], and whether any target repeats."""
     cdef offset_t longest = np.diff(offsets).max(initial=0)

@@ -1,6 +1,6 @@
 """From edges on any rank to each rank's vertices and out-edges."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -39,8 +39,7 @@ def partition(
         tables.append(route.send_table(properties))
     numbering.add(own_keys)
     edges = sum(map(len, sources))
-    if comm.total(edges > MOST_EDGES):
-        raise InputError(f"one rank would hold over {MOST_EDGES:,} edges: use more ranks")
+    _require_room(comm, edges)
 
     degrees = np.zeros(len(numbering), np.int64)
     for ends in (*sources, *targets):
@@ -62,6 +61,42 @@ def partition(
     while sources:
         indexing.scatter(arrays.take(slots, targets.pop()), sources.pop(), cursors, columns)
     return keys, View(offsets, columns, plan), properties
+
+
+def merged(parts: Sequence[tuple[Keys, View]]) -> tuple[Keys, View, list[Locals], Locals]:
+    """One view with the edges of several, each given with its own vertices' keys. No edge moves.
+
+    Returns the keys, the view, the new numbers of each part's vertices, and for each edge its
+    place among those of all the parts. In a row the parts keep their order.
+    """
+    (keys, first), views = parts[0], [view for _, view in parts]
+    comm, plan = first.plan.comm, first.plan
+    if all(view.plan is plan for view in views):
+        slots, targets = [arrays.positions(plan.slots)] * len(views), [x.targets for x in views]
+    else:
+        every = [view.plan.extended(own) for own, view in parts]
+        numbering = arrays.numbering_for(*comm.bounds(every), sum(map(len, every)))
+        slots = [numbering.add(slot_keys) for slot_keys in every]
+        degrees = np.zeros(len(numbering), np.int64)
+        for numbers, view in zip(slots, views, strict=True):
+            messages.combine(view.degrees, numbers[: view.plan.vertices], Combiner.SUM, degrees)
+        keys, renumbered, plan = _number_slots(comm, numbering, degrees)
+        slots = [arrays.take(renumbered, numbers) for numbers in slots]
+        targets = [arrays.take(x, view.targets) for x, view in zip(slots, views, strict=True)]
+    rows = [numbers[: view.plan.vertices] for numbers, view in zip(slots, views, strict=True)]
+    _require_room(comm, sum(map(len, targets)))
+    buckets, runs = np.concatenate(rows), np.concatenate([view.degrees for view in views])
+    lengths = np.zeros(len(keys), np.int64)
+    messages.combine(runs, buckets, Combiner.SUM, lengths)
+    offsets = arrays.starts_of(lengths)
+    order = np.empty(offsets[-1], np.uint32)
+    indexing.scatter_runs(arrays.positions(len(order)), runs, buckets, offsets[:-1].copy(), order)
+    return keys, View(offsets, arrays.take(np.concatenate(targets), order), plan), rows, order
+
+
+def _require_room(comm: Comm, edges: int) -> None:
+    if comm.total(edges > MOST_EDGES):
+        raise InputError(f"one rank would hold over {MOST_EDGES:,} edges: use more ranks")
 
 
 def _row_order(sources: list[Locals], offsets: Offsets) -> Locals:

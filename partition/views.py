@@ -32,6 +32,11 @@ class View:
         return self.plan.comm.totals(repeats)
 
     @cached_property
+    def has_loops(self) -> bool:
+        """On any rank."""
+        return self.plan.comm.total(edges.has_loops(self.offsets, self.targets)) > 0
+
+    @cached_property
     def tiles(self) -> tuple[Offsets, Array, int]:
         """The transpose, in the cache-sized blocks of `kernels.messages.tile`. Not collective."""
         bits = messages.block_bits(self.plan.vertices, self.plan.slots, len(self.targets))
@@ -57,7 +62,12 @@ class View:
 
     def inside(self, slots: Array) -> Array:
         """Flags for the edges between flagged slots. Not collective."""
-        return edges.inside(self.offsets, self.targets, slots.view(np.uint8))
+        return self.between(slots, slots)
+
+    def between(self, sources: Array, slots: Array) -> Array:
+        """Flags for the edges from a flagged vertex to a flagged slot. Not collective."""
+        flags = sources.view(np.uint8), slots.view(np.uint8)
+        return edges.between(self.offsets, self.targets, *flags)
 
     def restricted(self, slots: Array, keep: Array) -> "View":
         """The view of the flagged slots, and of flagged edges, all of which lie between those."""

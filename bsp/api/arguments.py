@@ -19,6 +19,7 @@ from bsp.operators.join import rows_for
 from bsp.partition.comm import Comm
 from bsp.tables.columns import Column
 from bsp.tables.evaluate import evaluate_one
+from bsp.tables.frame import Frame
 
 
 def collected(given: Any) -> Any:
@@ -39,6 +40,15 @@ def rows(comm: Comm, given: Any, is_edges: bool, options: ReadOptions) -> Rows:
         return read.read_rows(comm, given, is_edges, options)
     edges, vertices = (given, None) if is_edges else (None, given)
     return memory.rows_of(comm, edges, vertices, options, each_rank=False)
+
+
+def frame(comm: Comm, given: Any, options: ReadOptions) -> Frame:
+    """Plain rows, from a file or from memory."""
+    if isinstance(given := collected(given), Table):
+        return given.frame
+    if comm.broadcast(isinstance(given, str | os.PathLike)):
+        return read.read_plain(comm, [given], options)
+    return memory.plain(comm, given)
 
 
 def part(base: GraphData, edges: Any = None, vertices: Any = None, **options: Any) -> GraphData:

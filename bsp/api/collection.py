@@ -14,6 +14,9 @@ from bsp.graph.collection import CollectionData
 from bsp.io import export
 from bsp.io.options import PathLike
 from bsp.operators import collections
+from bsp.operators.patterns import isomorphism
+from bsp.operators.summarize import Columns
+from bsp.tables.columns import Column
 from bsp.tables.expressions import Expression, Expressions, bind_all, is_rowwise
 from bsp.words import counted
 
@@ -84,6 +87,36 @@ class Collection:
     def distinct(self, *by: Expressions) -> "Collection":
         """The first of the graphs that agree in these properties, or else in all their elements."""
         return Collection(collections.distinct(self.data, list(by)))
+
+    def distinct_by_isomorphism(
+        self, *, vertices_by: Columns = None, edges_by: Columns = None
+    ) -> "Collection":
+        """The first of the graphs that are isomorphic, as for `Graph.is_isomorphic`."""
+        return Collection(isomorphism.distinct(self.data, vertices_by, edges_by))
+
+    def frequent_subgraphs(
+        self,
+        threshold: float,
+        *,
+        max_edges: int | None = None,
+        vertex_label: Column | None = None,
+        edge_label: Column | None = None,
+    ) -> "Collection":
+        """The connected patterns that at least this share of the graphs contain.
+
+        A pattern's id is its text, as `Graph.match` takes it, and is the same in any mining. It has
+        the properties `support`, `frequency`, `vertex_count` and `edge_count`.
+
+        Args:
+            max_edges: Leave out larger patterns.
+            vertex_label: The property that patterns go by; by default `label`, if there is one.
+            edge_label: The same for edges.
+        """
+        from bsp.operators.patterns import mining
+
+        return Collection(
+            mining.frequent(self.data, threshold, max_edges, [vertex_label, edge_label])
+        )
 
     def sort_by(self, *by: Expressions, descending: bool | Sequence[bool] = False) -> "Collection":
         """In the order of these properties. Equal graphs keep theirs, and nulls come last."""

@@ -18,7 +18,9 @@ from bsp.graph.info import info
 from bsp.io import export, interchange
 from bsp.io.options import PathLike
 from bsp.kernels.types import Array
-from bsp.operators import collections, join, neighbors, parallel_edges, sets
+from bsp.operators import collections, join, neighbors, parallel_edges, sets, transactions
+from bsp.operators.cubes import build as cubes
+from bsp.operators.patterns import isomorphism
 from bsp.operators.summarize import Columns, summarize
 from bsp.tables.columns import HIDDEN, Column, listed, updated
 from bsp.tables.evaluate import settled
@@ -28,6 +30,7 @@ from bsp.words import counted
 
 if TYPE_CHECKING:
     from bsp.api.collection import Collection
+    from bsp.api.cube import Cube
     from bsp.api.lazy import Lazy
 
 P = ParamSpec("P")
@@ -290,6 +293,70 @@ class Graph:
             edge_agg: The same for edges.
         """
         return Summary(*summarize(self.data, by, edges_by, vertex_agg, edge_agg))
+
+    def cube(
+        self,
+        by: Columns,
+        *,
+        vertex_agg: Aggregates = None,
+        edge_agg: Aggregates = None,
+        cuboids: Iterable[Columns] | None = None,
+        counted: Expression | bool = True,
+    ) -> "Cube":
+        """A summary for each choice of the dimensions `by`, with aggregates as for `summarize`.
+
+        Args:
+            cuboids: The choices to compute now, beside the finest; by default all.
+            counted: The vertices to count, where some belong to a cube that it will be merged with.
+        """
+        from bsp.api.cube import Cube
+
+        aggregates = {"vertices": vertex_agg, "edges": edge_agg}
+        return Cube(cubes.build(self.data, by, aggregates, cuboids, counted))
+
+    def match(
+        self, pattern: str, *, distinct_vertices: bool = False, distinct_edges: bool = True
+    ) -> Table:
+        """A row for each match of a Cypher-style pattern: the id of each named vertex, then
+        `VARIABLE.NAME` for each property; or else what the pattern says to RETURN."""
+        from bsp.operators.patterns import match
+
+        return Table(match.table(self.data, pattern, (distinct_vertices, distinct_edges)))
+
+    def count_matches(
+        self, pattern: str, *, distinct_vertices: bool = False, distinct_edges: bool = True
+    ) -> int:
+        """How many there are, in bounded memory."""
+        from bsp.operators.patterns import match
+
+        return match.count(self.data, pattern, (distinct_vertices, distinct_edges))
+
+    def match_graphs(
+        self, pattern: str, *, distinct_vertices: bool = False, distinct_edges: bool = True
+    ) -> "Collection":
+        """A logical graph for each match."""
+        from bsp.api.collection import Collection
+        from bsp.operators.patterns import match
+
+        return Collection(match.graphs(self.data, pattern, (distinct_vertices, distinct_edges)))
+
+    def is_isomorphic(
+        self, other: "Graph", *, vertices_by: Columns = None, edges_by: Columns = None
+    ) -> bool:
+        """Whether the two are the same but for their ids. Both are gathered on one rank.
+
+        Args:
+            vertices_by: The properties that must agree; by default `label`, if both have it.
+            edges_by: The same for edges.
+        """
+        return isomorphism.are_isomorphic(self.data, arguments.graph(other), vertices_by, edges_by)
+
+    def transaction_graphs(self, transactional: Expression = "superType = 'T'") -> "Collection":
+        """A graph for each weak component of the transactional vertices, with the edges that leave
+        them, and the master data that those reach."""
+        from bsp.api.collection import Collection
+
+        return Collection(transactions.extract(self.data, transactional))
 
     def write(self, path: PathLike) -> None:
         """Write the edges in the format of the extension, and beside them a vertex table if

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -20,7 +19,6 @@ from bsp.tables.columns import Column, stacked, unused, updated
 from bsp.tables.evaluate import evaluate, filtered
 from bsp.tables.expressions import Expression, Expressions, bind_all
 from bsp.tables.frame import Frame
-from bsp.tables.ids import IdSpace
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -116,8 +114,7 @@ def _rows(comm: Comm, given: Vertices | Edges) -> tuple[pl.DataFrame, Sequence[s
     try:
         rows = arguments.rows(comm, given.table, is_edges, given.options)
         table = pl.concat(rows.edge_tables(traced=True)) if is_edges else rows.vertex_table()
-        frame = Frame.of(comm, IdSpace(), table, (), 0)
-        frame = replace(frame, order=(frame.fields[ORIGIN],))
+        frame = Frame.in_order(comm, table, ORIGIN)
         frame = frame if given.where is None else filtered(frame, given.where)
         others = [name for name in frame.names if name not in given.kinds]
         properties = evaluate(

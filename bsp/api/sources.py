@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bsp.api import arguments
 from bsp.api.collection import Collection
 from bsp.api.graph import Graph
 from bsp.coordinator import folder, graphs, signals
 from bsp.engine.progress import Progress
+from bsp.engine.table import Table
 from bsp.errors import unknown
 from bsp.graph import generate as shapes
 from bsp.graph.data import Weight
@@ -65,8 +67,8 @@ def read(
         reverse: Turn the edges round.
         simple: Drop loops, and of parallel edges keep the one with the smallest weight.
         header: Whether the first row is a header, where a file leaves that open.
-        format: edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis, adjacency, graphml
-            or gradoop.
+        format: edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis, adjacency, graphml,
+            gradoop, json, gdl or tlf.
         separator: The character between fields; a blank stands for runs of blanks.
         comments: The characters that start a comment line; by default `#%`.
         encoding: Of text files.
@@ -119,14 +121,33 @@ def read(
 def read_collection(
     path: PathLike, *, comm: "Intracomm | None" = None, **options: Any
 ) -> Collection:
-    """Read a Gradoop folder or a saved collection. Any other graph is a collection of one.
+    """Read a Gradoop folder, GDL, TLF or a saved collection. Another graph is a collection of one.
 
     Args:
-        options: `format`, `encoding` and `skip_bad_rows`, as for `bsp.read`.
+        options: `directed`, `format`, `encoding` and `skip_bad_rows`, as for `bsp.read`.
     """
-    if others := options.keys() - {"format", "encoding", "skip_bad_rows"}:
-        raise unknown("option", min(others), ["format", "encoding", "skip_bad_rows"])
+    _require_known(options, ["directed", "format", "encoding", "skip_bad_rows"])
     return Collection(reader.read_collection(communicator(comm), path, ReadOptions(**options)))
+
+
+def read_table(*inputs: Any, comm: "Intracomm | None" = None, **options: Any) -> Table:
+    """Read plain rows, which need no id, from files or from a table in memory.
+
+    Args:
+        options: `header`, `format`, `separator`, `comments`, `encoding` and `skip_bad_rows`.
+    """
+    _require_known(
+        options, ["header", "format", "separator", "comments", "encoding", "skip_bad_rows"]
+    )
+    ranks, chosen = communicator(comm), ReadOptions(**options)
+    if len(inputs) == 1:
+        return Table(arguments.frame(ranks, inputs[0], chosen))
+    return Table(reader.read_plain(ranks, inputs, chosen))
+
+
+def _require_known(options: dict[str, Any], known: list[str]) -> None:
+    if others := options.keys() - set(known):
+        raise unknown("option", min(others), known)
 
 
 def _paths(paths: Paths | None) -> list[PathLike]:

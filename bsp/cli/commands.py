@@ -5,13 +5,14 @@ from argparse import Namespace
 from pathlib import Path
 
 import bsp
-from bsp.cli import display, parameters
+from bsp.cli import analysis, display, inputs, parameters
 from bsp.coordinator.folder import claimed
 from bsp.engine.result import TXT_KEEPS_NOTHING
 from bsp.engine.stats import Stats
 from bsp.errors import InputError
 from bsp.io import atomic, export
 from bsp.io.write import Target
+from bsp.operators.cubes import store
 from bsp.partition.comm import Comm
 from bsp.partition.world import communicator
 from bsp.tables import measures
@@ -30,7 +31,7 @@ def execute(options: Namespace) -> None:
 
 
 def _check_paths(comm: Comm, options: Namespace) -> None:
-    inputs = [*getattr(options, "inputs", ()), *(getattr(options, "vertices", None) or ())]
+    given = [*getattr(options, "inputs", ()), *(getattr(options, "vertices", None) or ())]
     named = (
         getattr(options, name, None)
         for name in ("output", "graph_output", "stats", "status", "checkpoint")
@@ -40,7 +41,8 @@ def _check_paths(comm: Comm, options: Namespace) -> None:
         raise InputError("-o needs a path")
     with comm.together():
         if comm.rank == 0:
-            taken = {Path(path).resolve() for path in inputs}
+            # A cube may grow in place: it is read whole before it is replaced.
+            taken = {Path(path).resolve() for path in given if not store.is_cube(Path(path))}
             for path in outputs:
                 if Path(path).resolve() in taken:
                     raise InputError(
@@ -53,49 +55,9 @@ def _check_paths(comm: Comm, options: Namespace) -> None:
                 atomic.check_writable(Path(options.stats))
 
 
-def _split(lists: list[str] | None) -> list[str]:
-    return [name for names in lists or () for name in names.split(",") if name.strip()]
-
-
-def _all_of(filters: list[str] | None) -> str | None:
-    if filters and len(filters) > 1:
-        return " AND ".join(f"({text})" for text in filters)
-    return filters[0] if filters else None
-
-
-def _mappings(given: list[str] | None) -> dict[str, str] | None:
-    pairs = [[part.strip() for part in text.partition("=")] for text in given or ()]
-    if bad := ["".join(pair) for pair in pairs if not all(pair)]:
-        raise InputError(f"a mapping is NAME=EXPR, such as 'km=miles * 1.609', not {bad[0]!r}")
-    return {name: expression for name, _, expression in pairs} or None
-
-
-def _read(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
-    return bsp.read(
-        *options.inputs,
-        vertices=options.vertices,
-        directed=False if options.undirected else None,
-        columns=options.columns,
-        id=options.id,
-        weight=False if options.unweighted else options.weight or guesses_weight or None,
-        where=_all_of(options.where),
-        edges_where=_all_of(options.edges_where),
-        map=_mappings(options.map),
-        edges_map=_mappings(options.edges_map),
-        reverse=options.reverse,
-        simple=options.simple,
-        header=options.header,
-        format=options.format,
-        separator=options.separator,
-        comments=options.comments,
-        encoding=options.encoding,
-        skip_bad_rows=options.skip_bad_rows,
-    )
-
-
 def _run(comm: Comm, options: Namespace) -> Stats:
     job = parameters.find_job(options)
-    arguments, kept = parameters.arguments_for(job, options), _split(options.keep)
+    arguments, kept = parameters.arguments_for(job, options), inputs.split(options.keep)
     if options.output and Target.parse(comm, options.output).suffix == ".txt" and kept:
         raise InputError(TXT_KEEPS_NOTHING)
     if (options.graph_output or options.interpret) and not job.is_vertex:
@@ -104,7 +66,7 @@ def _run(comm: Comm, options: Namespace) -> Stats:
         raise InputError("--keep adds to rows of vertices, and --pairs gives rows of pairs")
     if options.graph_output:
         export.check(comm, options.graph_output)
-    graph = _read(options, job.guesses_weight)
+    graph = inputs.graph(options, job.guesses_weight)
     for name in kept:
         graph.data.vertex_column(name)
     if "source" in arguments and graph.data.ids.names is None:
@@ -122,15 +84,15 @@ def _run(comm: Comm, options: Namespace) -> Stats:
 
 
 def _summarize(comm: Comm, options: Namespace) -> Stats:
-    vertex_agg, edge_agg = _split(options.vertex_agg), _split(options.edge_agg)
+    vertex_agg, edge_agg = inputs.split(options.vertex_agg), inputs.split(options.edge_agg)
     measures.parse(vertex_agg + edge_agg)
     if options.output and export.is_whole(options.output):
         export.check(comm, options.output)
     elif options.output:
         export.pair_targets(comm, options.output)
-    summary = _read(options).summarize(
-        _split(options.by),
-        edges_by=_split(options.edges_by),
+    summary = inputs.graph(options).summarize(
+        inputs.split(options.by),
+        edges_by=inputs.split(options.edges_by),
         vertex_agg=vertex_agg,
         edge_agg=edge_agg,
     )
@@ -142,14 +104,14 @@ def _summarize(comm: Comm, options: Namespace) -> Stats:
 
 
 def _info(comm: Comm, options: Namespace) -> Stats:
-    graph = _read(options)
+    graph = inputs.graph(options)
     display.show_info(comm, graph.info(), options.json)
     return graph.stats
 
 
 def _convert(comm: Comm, options: Namespace) -> Stats:
     export.check(comm, options.output)
-    graph = _read(options)
+    graph = inputs.graph(options)
     graph.write(options.output)
     return graph.stats
 
@@ -165,6 +127,8 @@ def _generate(comm: Comm, options: Namespace) -> Stats:
 COMMANDS = {
     "run": _run,
     "summarize": _summarize,
+    "cube": analysis.cube,
+    "match": analysis.match,
     "info": _info,
     "convert": _convert,
     "generate": _generate,

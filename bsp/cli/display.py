@@ -7,10 +7,12 @@ import polars as pl
 
 from bsp.api.graph import Summary
 from bsp.engine.result import Result
+from bsp.engine.table import Table
 from bsp.io.write import to_stdout
 from bsp.partition.comm import Comm
 
 ROWS = 10
+WHOLE_ROWS = 40
 CELL_WIDTH = 40
 RANKED = ("score", "betweenness", "degree", "core", "triangles")
 
@@ -18,7 +20,7 @@ RANKED = ("score", "betweenness", "degree", "core", "triangles")
 def show_result(comm: Comm, result: Result) -> None:
     value, total = result.columns[1], result.stats["vertices"]
     if not isinstance(result, Result):
-        _show(comm, _table(result.head(ROWS), len(result), "first", "pairs"))
+        show_table(comm, result, "pairs")
         return
     if value in RANKED:
         rows, which = result.top(ROWS), "highest"
@@ -26,7 +28,16 @@ def show_result(comm: Comm, result: Result) -> None:
         rows, which = result.top(ROWS, descending=False), "nearest"
     else:
         rows, which = result.head(ROWS), "first"
-    _show(comm, _table(rows, total, which, "vertices"))
+    show_lines(comm, _table(rows, total, which, "vertices"))
+
+
+def show_table(comm: Comm, table: Table, things: str, by: str | None = None) -> None:
+    """A short table whole; of a long one the first rows, or those with the most of a column."""
+    if by is None or len(table) <= WHOLE_ROWS:
+        rows = table.head(WHOLE_ROWS if len(table) <= WHOLE_ROWS else ROWS)
+        show_lines(comm, _table(rows, len(table), "first", things))
+    else:
+        show_lines(comm, _table(table.top(ROWS, by), len(table), "largest", things))
 
 
 def show_summary(comm: Comm, summary: Summary) -> None:
@@ -34,12 +45,12 @@ def show_summary(comm: Comm, summary: Summary) -> None:
         summary.vertices.top(ROWS, "count"), summary.num_vertices, "largest", "groups"
     )
     edges = _table(summary.edges.top(ROWS, "count"), summary.num_edges, "largest", "edges")
-    _show(comm, [*vertices, "", *edges])
+    show_lines(comm, [*vertices, "", *edges])
 
 
 def show_info(comm: Comm, info: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        _show(comm, [json.dumps(info, indent=2)])
+        show_lines(comm, [json.dumps(info, indent=2)])
         return
     hint, lines = info.pop("looks_undirected"), []
     for name, value in info.items():
@@ -54,7 +65,7 @@ def show_info(comm: Comm, info: dict[str, Any], as_json: bool) -> None:
     if hint:
         lines.append(f"\nThis looks undirected: {hint}. If it is, add --undirected.")
         lines[-1] += " With --simple too, each pair counts once." * ("reverse" in hint)
-    _show(comm, lines)
+    show_lines(comm, lines)
 
 
 def _cell(value: object) -> str:
@@ -78,7 +89,7 @@ def _table(rows: pl.DataFrame, total: int, which: str, things: str) -> list[str]
     return lines
 
 
-def _show(comm: Comm, lines: list[str]) -> None:
+def show_lines(comm: Comm, lines: list[str]) -> None:
     with comm.together():
         if comm.rank == 0:
             to_stdout("\n".join(lines) + "\n")

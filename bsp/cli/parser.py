@@ -13,6 +13,11 @@ GRAPH_OUTPUT = (
     "by extension: .csv, .tsv, .parquet, .txt, .e; DIR/ for parts; - for CSV on standard output; "
     "NAME.graphml; NAME.gradoop for Gradoop's CSV; NAME.bsp for a saved graph"
 )
+CUBE_USES = """bsp cube routes.csv --vertices airports.csv --by country,runways -o cube/
+bsp cube sales.csv --by model,year --agg sum:sales -o cube/     a plain table
+bsp cube cube/ --by year --where "model <> 'Ford'"              a query
+bsp cube cube/ more.csv -o cube/                                add data
+bsp cube north/ south/ -o cube/                                 merge"""
 CACHE = "for compiled classes; default: $BSP_CACHE_DIR, else ~/.cache/bsp"
 SBATCH_OPTIONS = ("time", "nodes", "partition", "account", "mem", "job-name")
 
@@ -92,6 +97,38 @@ def build_parser() -> Parser:
     for kind in ("vertex", "edge"):
         add(f"--{kind}-agg", action="append", metavar="F:COL", help="count, sum, min, max or mean")
     _add_input(summarize)
+
+    cube = command("cube", "make, grow, merge or query a cube of a graph or of a plain table")
+    cube.epilog = CUBE_USES
+    _add_job(cube, "a folder for the cube, or for a query's summary; a .csv or .parquet of cells")
+    add = cube.add_argument_group("making").add_argument
+    add(
+        "--by", action="append", metavar="COL,...", help="the dimensions; in a query, those to keep"
+    )
+    add("--cuboid", action="append", metavar="COL,...", help="one to compute; default: all")
+    add(
+        "--vertex-agg",
+        "--agg",
+        action="append",
+        metavar="F:COL",
+        help="count, sum, min, max or mean",
+    )
+    add("--edge-agg", action="append", metavar="F:COL", help="the same for edges")
+    add("--counted", metavar="EXPR", help="the vertices that no other cube has: true, false or SQL")
+    add = cube.add_argument_group("queries, where --where dices").add_argument
+    add("--slice", action="append", metavar="COL=VALUE", help="keep one value; none for null")
+    add("--crossboid", metavar="COL,...:COL,...", help="edges by other dimensions at each end")
+    _add_input(cube)
+
+    match = command("match", "find a Cypher-style pattern")
+    match.add_argument("pattern", metavar="PATTERN", help="such as '(a:Person)-[:knows]->(b)'")
+    _add_job(match, "a table, as for `run`; NAME.bsp or NAME.gradoop for a graph a match")
+    add = match.add_argument_group("matching").add_argument
+    add("--count", action="store_true", help="only count the matches")
+    add("--distinct-vertices", action="store_true", help="no vertex may be bound twice")
+    add("--repeat-edges", action="store_true", help="an edge may be bound twice")
+    add("--keep", action="append", metavar="VAR.COL,...", help="properties to add to the ids")
+    _add_input(match)
 
     info = command("info", "count a graph's vertices, edges, loops and duplicates")
     _add_job(info, None)
@@ -184,7 +221,8 @@ def _add_input(parser: Parser) -> None:
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is one")
     add(
         "--format",
-        help="edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis, adjacency, graphml or gradoop",
+        help="edgelist, csv, tsv, parquet, mtx, dimacs, pace, metis, adjacency, graphml, "
+        "gradoop, json, gdl or tlf",
     )
     add("--separator", metavar="CHAR", help="a character, tab, or space for runs of blanks")
     add("--comments", metavar="CHARS", help="what starts a comment line; default: #%%")

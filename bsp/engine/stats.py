@@ -14,13 +14,11 @@ Stats = dict[str, Any]
 PHASES = ("load", "store", "resume", "prepare", "compile", "compute", "checkpoint", "write")
 
 
-class Meter:
+class Stopwatch:
     """Times a job's phases, and counts what its `compute` phase sends."""
 
-    def __init__(self, graph: GraphData) -> None:
-        self.graph, self.comm = graph, graph.comm
-        self.seconds = dict.fromkeys(PHASES, 0.0)
-        self.seconds |= {"load": graph.load_seconds, "store": graph.store_seconds}
+    def __init__(self, comm: Comm) -> None:
+        self.comm, self.seconds = comm, dict.fromkeys(PHASES, 0.0)
         self.exchanges = self.bytes_sent = 0
 
     @contextmanager
@@ -35,24 +33,40 @@ class Meter:
             self.exchanges += self.comm.exchanges - exchanges
             self.bytes_sent += self.comm.bytes_sent - sent
 
-    def stats(
-        self, job: str, supersteps: int = 0, converged: bool = True, resumed_from: int | None = None
-    ) -> Stats:
-        """Collective."""
+    def figures(self, job: str, loaded: Stats, **more: Any) -> Stats:
+        """Collective. `loaded` holds the figures of the input, if it was a graph."""
+        self.seconds["load"] = self.seconds["load"] or loaded.get("seconds", {}).get("load", 0.0)
         slowest = map(max, self.comm.gather_numbers(*self.seconds.values()))
         return {
             "job": job,
             "ranks": self.comm.size,
-            "vertices": self.graph.num_vertices,
-            "edges": self.graph.num_edges,
-            "supersteps": supersteps,
+            "vertices": loaded.get("vertices", 0),
+            "edges": loaded.get("edges", 0),
+            "supersteps": 0,
             "exchanges": self.exchanges,
-            "converged": converged,
-            "resumed_from": resumed_from,
+            "converged": True,
+            "resumed_from": None,
             "bytes_sent": self.comm.total(self.bytes_sent),
             "peak_bytes": self.comm.gather(_peak_bytes()),
             "seconds": dict(zip(PHASES, slowest, strict=True)),
-        }
+        } | more
+
+
+class Meter(Stopwatch):
+    """For a job on one graph."""
+
+    def __init__(self, graph: GraphData) -> None:
+        super().__init__(graph.comm)
+        self.graph = graph
+        self.seconds |= {"load": graph.load_seconds, "store": graph.store_seconds}
+
+    def stats(
+        self, job: str, supersteps: int = 0, converged: bool = True, resumed_from: int | None = None
+    ) -> Stats:
+        """Collective."""
+        counts = {"vertices": self.graph.num_vertices, "edges": self.graph.num_edges}
+        ending = {"supersteps": supersteps, "converged": converged, "resumed_from": resumed_from}
+        return self.figures(job, counts, **ending)
 
 
 @contextmanager

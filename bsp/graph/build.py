@@ -52,10 +52,14 @@ def from_ids(
     return graph
 
 
+def unlisted(vertices: pl.DataFrame) -> pl.DataFrame:
+    """For `from_ids`, vertices that come from no line of a user's table."""
+    return vertices.with_columns(pl.lit(None, pl.Int64).alias(ORIGIN))
+
+
 def without_edges(comm: Comm, vertices: pl.DataFrame, schema: Schema | None = None) -> GraphData:
     """Collective. A graph of these vertices alone, which serves to find a table's rows by id."""
-    if ORIGIN not in vertices.schema:
-        vertices = vertices.with_columns(pl.lit(None, pl.Int64).alias(ORIGIN))
+    vertices = vertices if ORIGIN in vertices.schema else unlisted(vertices)
     edges = pl.DataFrame(schema=dict.fromkeys(ENDS, vertices.schema["id"]))
     schema = replace(schema or Schema(), vertex_columns=()).with_columns(vertices.columns, ())
     return from_ids(comm, schema, [edges], vertices)

@@ -10,6 +10,7 @@ from bsp.graph import build, derive, frames
 from bsp.graph.data import GraphData
 from bsp.kernels import arrays, indexing
 from bsp.kernels.types import Array, Locals
+from bsp.partition.shuffle import gathered
 from bsp.tables.columns import HIDDEN, updated, without
 from bsp.tables.frame import Frame
 from bsp.tables.grouping import Groups
@@ -74,6 +75,17 @@ def memberships(column: pl.Series) -> tuple[Locals, pl.Series]:
 def _counts(column: pl.Series) -> Array:
     counts = column.list.len().fill_null(0) if column.dtype == pl.List else column.is_not_null()
     return counts.to_numpy()
+
+
+def as_column(rows: Locals, graph_ids: pl.Series, size: int) -> pl.Series:
+    """The reverse of `memberships`, for pairs in any order that may repeat. Not collective."""
+    graphs = Groups.by([graph_ids], len(rows))
+    starts = arrays.starts_of(arrays.count(rows, size))
+    starts, numbers = indexing.distinct_rows(
+        starts, arrays.group(graphs.of_row, rows, starts), graphs.size
+    )
+    values = gathered(gathered(graph_ids, graphs.members), numbers)
+    return Groups(indexing.expand(starts, 0, len(numbers)), size).lists(values).alias(GRAPHS)
 
 
 def as_lists(column: pl.Series) -> pl.Series:

@@ -26,19 +26,14 @@ def _named(graph: GraphData, names: pl.Series) -> IdSpace:
     return IdSpace(names=Dictionary.build(graph.comm, names)[0])
 
 
-def tables(graph: GraphData, ids: IdSpace) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The edges and the vertices, with the keys of a space that has all their ids."""
-    keys = graph.keys if graph.ids == ids else ids.to_keys(graph.vertex_column("id"))[0]
-    edges = graph.edge_keys(slot_keys=graph.stored.plan.extended(keys))
-    return edges, graph.vertex_keys().with_columns(id=keys)
-
-
 def rekeyed(graph: GraphData, ids: IdSpace) -> GraphData:
     """The graph in another space, without the vertices whose ids that lacks."""
     if graph.ids == ids:
         return graph
-    part = derive.restricted(graph, ids.to_keys(graph.vertex_column("id"))[1])
-    *edges, vertices = tables(part, ids)
+    keys, known = ids.to_keys(graph.vertex_column("id"))
+    part = derive.restricted(graph, known) if graph.comm.total(not known.all()) else graph
+    edges = [part.edge_keys(slot_keys=part.stored.plan.extended(keys[known]))]
+    vertices = part.vertex_keys().with_columns(id=keys[known])
     return replace(build.from_keys(graph.comm, ids, graph.schema, edges, vertices), head=graph.head)
 
 

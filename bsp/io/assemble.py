@@ -36,6 +36,7 @@ class Rows:
         self.schema = replace(self.schema, edge_columns=edges, vertex_columns=vertices)
         self.settle_properties(comm, self.settle_ids(comm))
         self.faults.settle(comm, self.schema, skip_bad_rows)
+        self.schema = self.schema.with_columns(vertices, edges)  # without the hidden ones
 
     def settle_ids(self, comm: Comm) -> pl.DataType:
         return kinds.settle_ids(comm, self.edges, self.vertices + self.implied, self.faults)

@@ -22,6 +22,10 @@ def is_whole(output: PathLike) -> bool:
     return files.suffix_of(Path(output)) in WHOLE_SUFFIXES
 
 
+def holds_collections(output: PathLike) -> bool:
+    return Path(output).suffix.lower() in (".bsp", ".gradoop")
+
+
 def check(comm: Comm, output: PathLike) -> None:
     """Refuse an output that `write_graph` could not write."""
     path = Path(output).expanduser()

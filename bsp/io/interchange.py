@@ -53,14 +53,15 @@ def networkx_tables(network: Any) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFr
     name = str if any(isinstance(node, str) for node in network) else int
     ends = {"source": [name(x[0]) for x in edges], "target": [name(x[1]) for x in edges]}
     return (
-        _table(ends, [edge[2] for edge in edges]),
-        _table({"id": [name(node) for node, _ in nodes]}, [values for _, values in nodes]),
-        _table({}, [network.graph]),
+        attribute_table(ends, [edge[2] for edge in edges]),
+        attribute_table({"id": [name(node) for node, _ in nodes]}, [values for _, values in nodes]),
+        attribute_table({}, [network.graph]),
     )
 
 
-def _table(keys: dict[str, list[Any]], rows: list[dict[Any, Any]]) -> pl.DataFrame:
-    columns = {name: typed_column(values) for name, values in keys.items()}
+def attribute_table(keys: dict[str, Any], rows: list[dict[Any, Any]]) -> pl.DataFrame:
+    """The key columns, then one for each attribute that any row has. Not collective."""
+    columns = {x: y if isinstance(y, pl.Series) else typed_column(y) for x, y in keys.items()}
     for key in dict.fromkeys(key for row in rows for key in row):
         try:
             column = typed_column([row.get(key) for row in rows])
@@ -68,7 +69,9 @@ def _table(keys: dict[str, list[Any]], rows: list[dict[Any, Any]]) -> pl.DataFra
             column = pl.Series(dtype=pl.Object)
         if column.dtype == pl.Object:
             raise InputError(f"the attribute {key!r} holds objects that fit no one type of column")
-        columns[unused(str(key), columns)] = column
+        columns[unused(str(key), columns)] = (
+            column.cast(pl.String) if column.dtype == pl.Null else column
+        )
     return pl.DataFrame(columns)
 
 

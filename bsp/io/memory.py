@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph.data import GraphData, Schema
+from bsp.graph.data import ORIGIN, GraphData, Schema
 from bsp.io.assemble import Rows
 from bsp.io.batch import Batch
 from bsp.io.interchange import typed_column
@@ -15,6 +15,8 @@ from bsp.io.options import ReadOptions
 from bsp.io.read import finish
 from bsp.io.survey import table_names
 from bsp.partition.comm import Comm
+from bsp.partition.shuffle import shuffle
+from bsp.tables.evaluate import settled
 from bsp.tables.frame import Frame
 
 DEFAULT_NAMES = {True: ("source", "target", "weight"), False: ("id",)}
@@ -45,6 +47,21 @@ def rows_of(comm: Comm, edges: Any, vertices: Any, options: ReadOptions, each_ra
                 (rows.edges if is_edges else rows.vertices).append(batch)
     rows.settle(comm, options.skip_bad_rows)
     return rows
+
+
+def plain(comm: Comm, given: Any) -> Frame:
+    """Collective. Rank 0's table, in its order, shared out among the ranks."""
+    with comm.together():
+        table = (
+            _table(given, False, ReadOptions(is_plain=True)) if comm.rank == 0 else pl.DataFrame()
+        )
+        table = pl.DataFrame(
+            [*map(settled, table), pl.int_range(table.height, eager=True).alias(ORIGIN)]
+        )
+    empty = comm.broadcast(table.clear())
+    table = table if comm.rank == 0 else empty
+    ranks = (np.arange(table.height) * comm.size // max(table.height, 1)).astype(np.uint32)
+    return Frame.in_order(comm, shuffle(comm, table, ranks), ORIGIN)
 
 
 def _table(given: Any, is_edges: bool, options: ReadOptions) -> pl.DataFrame:

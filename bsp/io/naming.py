@@ -54,6 +54,8 @@ def key_places(
     options: ReadOptions,
 ) -> list[int]:
     """The places of the two ends, or of the id. `is_text` is None for a column of both kinds."""
+    if options.is_plain:
+        return []
     chosen = options.ends if edges else columns.listed(options.id)
     if chosen:
         try:
@@ -85,7 +87,7 @@ def key_places(
 
 def final_names(names: Sequence[str], places: Sequence[int]) -> tuple[str, ...]:
     """Call the key columns by their standard names, and make the others differ from all."""
-    keys = dict(zip(places, ("source", "target") if len(places) == 2 else ("id",), strict=True))
+    keys = dict(zip(places, ("source", "target") if len(places) == 2 else ("id",), strict=False))
     taken, result = set(keys.values()), []
     for place, name in enumerate(names):
         name = keys.get(place) or columns.unused(name or f"column_{place + 1}", taken)

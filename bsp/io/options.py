@@ -23,7 +23,7 @@ FORMATS: tuple[str, ...] = (
     "metis",
     "adjacency",
 )
-FORMATS += ("graphml", "gradoop")
+FORMATS += ("graphml", "gradoop", "json", "gdl", "tlf")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "blank": " ", "comma": ","}
 
 
@@ -47,6 +47,7 @@ class ReadOptions:
     comments: str | None = None
     encoding: str = "utf-8"
     skip_bad_rows: bool = False
+    is_plain: bool = False  # a table of which no column is an id
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):

@@ -12,7 +12,7 @@ from bsp.errors import InputError
 from bsp.graph import build, collection, frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.io import files, numbered, parquet, text, whole
+from bsp.io import files, kinds, numbered, parquet, text, whole
 from bsp.io.assemble import Rows, apply_options
 from bsp.io.batch import Batch, Fault
 from bsp.io.layout import Layout
@@ -20,6 +20,7 @@ from bsp.io.options import PathLike, ReadOptions
 from bsp.io.survey import survey
 from bsp.partition.comm import Comm
 from bsp.tables.columns import without
+from bsp.tables.frame import Frame
 from bsp.words import counted
 
 
@@ -66,6 +67,8 @@ def read_collection(comm: Comm, path: PathLike, options: ReadOptions) -> Collect
         return collection.of_one(read(comm, [path], [], options))
     data, source = _read_whole(comm, *found, options)
     data = data if isinstance(data, CollectionData) else collection.of_one(data)
+    directed = _direction({data.pool.schema.directed}, options, source)
+    data = replace(data, pool=data.pool.with_schema(directed=directed))
     comm.note(f"read {source}: {counted(data.heads.num_vertices, 'graph')}")
     return data
 
@@ -79,6 +82,25 @@ def read_rows(comm: Comm, path: PathLike, is_edges: bool, options: ReadOptions) 
     if not any(layouts):
         raise InputError(f"{path}: holds no rows")
     return _settled_rows(comm, *layouts, options, None)
+
+
+def read_plain(comm: Comm, inputs: Sequence[PathLike], options: ReadOptions) -> Frame:
+    """Collective. The rows of tables that need no id, below a header unless told otherwise."""
+    options = replace(options, is_plain=True, header=options.header is not False)
+    with comm.together():
+        paths = files.tables(inputs) if comm.rank == 0 else []
+    if not (layouts := survey(comm, [], comm.broadcast(paths), options)[1]):
+        raise InputError(f"{', '.join(map(str, inputs))}: holds no rows")
+    schema = Schema(places=tuple(layout.place for layout in layouts))
+    rows, _ = _read_rows(comm, schema, [], layouts, options)
+    _reject_repeated_headers(rows, layouts)
+    names = list(_union([layout.names for layout in layouts]))
+    dtypes = kinds.settle_properties(comm, rows.vertices, names, rows.faults)
+    rows.faults.settle(comm, schema, options.skip_bad_rows)
+    rows.dtypes, rows.implied = [pl.Schema(), pl.Schema(dtypes)], []
+    frame = Frame.in_order(comm, rows.vertex_table(), ORIGIN)
+    comm.note(f"read {_described(layouts)}: a plain table of {counted(frame.total, 'row')}")
+    return frame
 
 
 def _with_vertices(base: GraphData, layouts: list[Layout], options: ReadOptions) -> GraphData:

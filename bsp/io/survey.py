@@ -51,7 +51,7 @@ def survey(
     vertices = _drafts(comm, vertex_files, False, vertex_options, known_ids)
     # --header settles the files that leave it open. If none does, it was meant for the edges.
     overrules = not any(d.sample and d.sample.header is None for d in (*edges, *vertices))
-    return _settled(edges, options, overrules), _settled(vertices, options, False)
+    return _settled(edges, options, overrules), _settled(vertices, options, options.is_plain)
 
 
 def _drafts(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
-from bsp.io import files, gradoop, graphml, saved
+from bsp.io import files, gradoop, graphml, json_lines, saved, tlf
 from bsp.io.options import ReadOptions
 from bsp.partition.comm import Comm
 
@@ -24,6 +24,12 @@ def _single(noun: str, suffix: str, read: Callable[..., GraphData | CollectionDa
     return Format(noun, lambda x: files.suffix_of(x) == suffix, lambda x: files.tables([x]), read)
 
 
+def _read_gdl(comm: Comm, path: Path, options: ReadOptions) -> CollectionData:
+    from bsp.io import gdl  # the parser is slow to import
+
+    return gdl.read(comm, path, options)
+
+
 FORMATS = {
     "saved": Format(
         "a saved graph",
@@ -38,6 +44,14 @@ FORMATS = {
         gradoop.read,
     ),
     "graphml": _single("GraphML", ".graphml", graphml.read),
+    "json": Format(
+        "a folder of Gradoop's JSON",
+        json_lines.is_folder,
+        lambda folder: [path for some in json_lines.listing(folder).values() for path in some],
+        json_lines.read_folder,
+    ),
+    "gdl": _single("GDL", ".gdl", _read_gdl),
+    "tlf": _single("TLF", ".tlf", tlf.read),
 }
 
 

@@ -91,8 +91,7 @@ def _triplets(graph: GraphData, where: Expression | None) -> list[Frame]:
     """The triplets that pass. An undirected edge is seen from each end, and a loop once."""
     sides = [frames.triplets(graph)]
     if not graph.schema.directed:
-        sides.append(turned := frames.triplets(graph, turned=True))
-        loops = turned.fields["target"].places() == graph.stored.targets  # type: ignore[misc]
-        if graph.comm.total(bool(loops.any())):
-            sides[1] = turned.taken(arrays.where(~loops))
+        sides.append(frames.triplets(graph, turned=True))
+        if graph.stored.has_loops:
+            sides[1] = sides[1].taken(arrays.where(graph.stored.sources() != graph.stored.targets))
     return [x if where is None else x.taken(arrays.where(passing(x, where))) for x in sides]

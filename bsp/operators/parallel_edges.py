@@ -35,21 +35,23 @@ def first_equal(graph: GraphData, other: GraphData, names: Sequence[str] = ()) -
         pair = graph.edge_properties[name], other.edge_properties[name]
         dtype = common_type(name, (column.dtype for column in pair))
         pairs.append([column.cast(dtype) for column in pair])
-    for seed in range(SEEDS):  # edges are compared by a hash, and a collision tries another
-        tags = [_tags(side, seed) for side in zip(*pairs, strict=True)] or [None, None]
+    is_exact = len(pairs) == 1 and all(x.dtype == pl.Int64 and not x.has_nulls() for x in pairs[0])
+    for seed in range(SEEDS):  # other values are compared by a hash, and a collision tries another
+        tags = [
+            side[0].to_numpy().view(np.uint64)
+            if is_exact
+            else pl.DataFrame(side).hash_rows(seed).to_numpy()
+            for side in zip(*pairs, strict=True)
+        ] or [None, None]
         found = edges.first_equal(
             mine.offsets, mine.targets, tags[0], rows, theirs.offsets, targets, tags[1]
         )
-        if not pairs:
+        if is_exact or not pairs:
             return found
         paired = found != ids.MISSING
         if all(a.filter(paired).eq_missing(gathered(b, found[paired])).all() for a, b in pairs):
             return found
     raise RuntimeError(f"Polars does not tell the values of {names} apart by their hashes")
-
-
-def _tags(columns: Sequence[pl.Series], seed: int) -> Array:
-    return pl.DataFrame(columns).hash_rows(seed).to_numpy()
 
 
 def occurrences(graph: GraphData, groups: Locals) -> Locals:
@@ -69,11 +71,10 @@ def occurrences(graph: GraphData, groups: Locals) -> Locals:
     return result
 
 
-def firsts(groups: Locals) -> tuple[Array, Groups]:
-    """Given each edge's first equal in its own graph, flags for those, and the groups."""
-    is_first = groups == arrays.positions(len(groups))
+def numbered(equals: Locals, is_first: Array) -> Groups:
+    """Given each edge's first equal in its own graph, and flags for those, the groups."""
     numbers = np.cumsum(is_first, dtype=np.uint32) - np.uint32(1)
-    return is_first, Groups(arrays.take(numbers, groups), int(np.count_nonzero(is_first)))
+    return Groups(arrays.take(numbers, equals), int(np.count_nonzero(is_first)))
 
 
 def merge(graph: GraphData, aggregates: Expressions) -> GraphData:
@@ -81,7 +82,8 @@ def merge(graph: GraphData, aggregates: Expressions) -> GraphData:
     graph = derive.oriented(graph)
     frame = frames.triplets(graph)
     bound = bind_all(frame, aggregates) or [pl.len().alias("count")]
-    is_first, groups = firsts(first_equal(graph, graph))
+    equals = first_equal(graph, graph)
+    groups = numbered(equals, is_first := equals == arrays.positions(len(equals)))
     results = pl.DataFrame(Aggregation(frame, bound).of_groups(groups))
     if taken := [name for name in build.ENDS if name in results.schema]:
         raise InputError(f"an aggregate cannot be called {taken[0]!r}; give it another name")
@@ -91,6 +93,8 @@ def merge(graph: GraphData, aggregates: Expressions) -> GraphData:
 
 def drop_loops(graph: GraphData) -> GraphData:
     """Collective."""
+    if not graph.stored.has_loops:
+        return graph.with_properties(head=pl.DataFrame())
     return derive.restricted(graph, edges=graph.stored.sources() != graph.stored.targets)
 
 

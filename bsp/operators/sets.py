@@ -11,18 +11,19 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph import build, derive, rekey
-from bsp.graph.collection import GRAPHS, memberships
+from bsp.graph import derive, rekey
+from bsp.graph.collection import GRAPHS, as_column, memberships
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import arrays
 from bsp.kernels.ids import MISSING
 from bsp.kernels.types import Array
-from bsp.operators.parallel_edges import first_equal, firsts, occurrences
+from bsp.operators.parallel_edges import first_equal, numbered, occurrences
+from bsp.partition.build import merged
 from bsp.partition.shuffle import gathered, gathered_rows
-from bsp.tables.columns import HIDDEN, stacked, updated, visible, without
+from bsp.tables.columns import HIDDEN, nulls, stacked, updated, visible, without
 from bsp.tables.grouping import Groups
 
-PART, COPY = f"{HIDDEN}part", f"{HIDDEN}copy"
+ROW, COPY = f"{HIDDEN}row", f"{HIDDEN}copy"
 
 
 def _require_alike(graphs: Sequence[GraphData]) -> None:
@@ -92,48 +93,52 @@ def concatenated(graphs: Sequence[GraphData], strict: bool = False) -> GraphData
     A property takes the first value that is not null. If `strict`, another value is an error.
     """
     _require_alike(graphs)
-    comm, ids = graphs[0].comm, rekey.joint_ids(graphs)
-    edge_tables, vertex_tables = zip(*(rekey.tables(graph, ids) for graph in graphs), strict=True)
-    edges = [stacked([without(table, ORIGIN) for table in edge_tables])]
-    del edge_tables
-    vertices = stacked([x.with_columns(pl.lit(n).alias(PART)) for n, x in enumerate(vertex_tables)])
-    vertices = without(build.to_owners(comm, vertices).sort(PART, maintain_order=True), PART)
-    vertices, clash = _merged(vertices, Groups.by_keys(vertices["id"].to_numpy()), strict)
-    schema = replace(graphs[0].schema, places=()).with_columns(vertices.columns, edges[0].columns)
-    graph = build.from_keys(comm, ids, schema, edges, vertices)
-    _refuse_clash(graph, "vertex", clash and (clash[0], [vertices["id"][clash[1]]]))
+    ids = rekey.joint_ids(graphs)
+    graphs = [rekey.rekeyed(graph, ids) for graph in graphs]
+    keys, stored, rows, order = merged([(graph.keys, graph.stored) for graph in graphs])
+    edges = _stacked([(without(x.edge_properties, ORIGIN), len(x.stored.targets)) for x in graphs])
+    first, groups = graphs[0], Groups(np.concatenate(rows), len(keys))
+    if all(x.vertex_properties is first.vertex_properties for x in graphs) and keys is first.keys:
+        vertices, clash = first.vertex_properties, None
+    else:
+        tables = [(graph.vertex_properties, len(graph.keys)) for graph in graphs]
+        vertices, clash = _merged(_stacked(tables), groups, strict)
+    schema = replace(first.schema, places=()).with_columns(vertices.columns, edges.columns)
+    edges, total = gathered_rows(edges, order), first.comm.total(len(keys))
+    graph = GraphData(first.comm, ids, schema, keys, stored, vertices, edges, total)
+    _refuse_clash(graph, "vertex", clash and (clash[0], [int(keys[clash[1]])]))
     return graph
+
+
+def _stacked(tables: list[tuple[pl.DataFrame, int]]) -> pl.DataFrame:
+    """Tables of properties with their heights, which one of no columns does not know."""
+    sized = [updated(table, [nulls(ROW, pl.Null(), height)]) for table, height in tables]
+    return without(stacked(sized), ROW).rechunk()
 
 
 def combine(graphs: Sequence[GraphData], strict: bool = False) -> GraphData:
     """Each vertex and each edge once, with properties as in `concatenated`."""
-    names, parts = _identity(graphs), []
-    for number, graph in enumerate(map(derive.oriented, graphs)):
-        edges = len(graph.stored.targets)
-        has_repeats = graph.stored.repeats[0]
-        added = {
-            PART: np.full(edges, number, np.uint32),
-            COPY: occurrences(graph, first_equal(graph, graph, names))
-            if has_repeats
-            else np.zeros(edges, np.uint32),
-        }
-        properties = updated(graph.edge_properties, pl.DataFrame(added))
-        parts.append(graph.with_properties(edges=properties))
+    names, parts = _identity(graphs), [derive.oriented(graph) for graph in graphs]
+    if any(graph.stored.repeats[0] for graph in parts):
+        parts, names = [_with_copies(graph, names) for graph in parts], [*names, COPY]
     every = concatenated(parts, strict)
-    is_first, groups = firsts(first_equal(every, every, [*names, COPY]))
-    order = arrays.group(
-        arrays.positions(len(is_first)),
-        numbers := every.edge_properties[PART].to_numpy(),
-        arrays.starts_of(arrays.count(numbers, len(graphs))),
-    )
-    properties = gathered_rows(without(every.edge_properties, PART, COPY), order)
-    groups = Groups(arrays.take(groups.of_row, order), groups.size)
-    properties, clash = _merged(properties, groups, strict)
+    equals = first_equal(every, every, names)
+    is_first, properties = equals == arrays.positions(len(equals)), every.edge_properties
+    results, clash = [properties[name].filter(is_first) for name in names], None
+    if (others := without(properties, *names)).width:
+        others, clash = _merged(others, numbered(equals, is_first), strict)
+    every_column = updated(others, results)
+    properties = pl.DataFrame([every_column[name] for name in properties.columns if name != COPY])
     graph = replace(every, stored=every.stored.masked(is_first)).with_properties(edges=properties)
-    if strict:
+    if graph.comm.total(clash is not None):
         ends = graph.edge_keys()
         _refuse_clash(graph, "edge", clash and (clash[0], list(ends.row(clash[1])[:2])))
     return graph
+
+
+def _with_copies(graph: GraphData, names: list[str]) -> GraphData:
+    copies = occurrences(graph, first_equal(graph, graph, names if graph.num_edges else []))
+    return graph.with_properties(edges=updated(graph.edge_properties, [pl.Series(COPY, copies)]))
 
 
 def _merged(
@@ -144,10 +149,7 @@ def _merged(
     for column in table:
         if column.name == GRAPHS:
             rows, graph_ids = memberships(column)
-            pairs = pl.DataFrame({"group": arrays.take(groups.of_row, rows), "id": graph_ids})
-            pairs = pairs.unique().sort("group", "id")
-            merged = Groups(pairs["group"].to_numpy(), groups.size).lists(pairs["id"])
-            results.append(merged.alias(GRAPHS))
+            results.append(as_column(arrays.take(groups.of_row, rows), graph_ids, groups.size))
             continue
         rows, chosen = arrays.where(column.is_not_null().to_numpy())[::-1].copy(), groups.members
         arrays.put(rows, arrays.take(groups.of_row, rows), chosen := chosen.copy())

@@ -16,7 +16,7 @@ from bsp.kernels import arrays
 from bsp.kernels.cells import edge_cells
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.ids import owners
-from bsp.kernels.types import Array, Keys
+from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.shuffle import Route, homes, shuffle
 from bsp.tables import columns
 from bsp.tables.columns import Column
@@ -78,30 +78,40 @@ def _vertices(
     return table, arrays.take(group_keys, local.of_row)
 
 
-def _edges(
-    graph: GraphData, group_keys: Keys, keys: list[pl.Series], measures: Measures
-) -> pl.DataFrame:
-    comm, view, directed = graph.comm, graph.stored, graph.schema.directed
-    numbering, slot_groups = arrays.numbered(view.plan.extended(group_keys))
-    count = len(numbering)
+def edge_groups(
+    graph: GraphData, slot_groups: Locals, count: int, keys: list[pl.Series]
+) -> tuple[Groups, Locals, Locals | None, list[Locals]]:
+    """This rank's edges, grouped by the groups of their ends and by the keys. Not collective.
+
+    Also returns the groups that have edges; one edge of each if there are keys; and their ends.
+    """
+    view = graph.stored
     dense = count**2 <= max(DENSE_CELLS, len(view.targets))
     cells: Array = np.empty(len(view.targets), np.uint32 if dense else np.uint64)
     narrowed = slot_groups.astype(np.uint8) if count <= 256 else slot_groups
-    edge_cells(view.offsets, view.targets, narrowed, count, directed, cells)
+    edge_cells(view.offsets, view.targets, narrowed, count, graph.schema.directed, cells)
     local = Groups(cells, count**2) if dense else Groups.by_keys(cells.view(np.int64))
     local = local.split(keys)
-
     used = arrays.where(local.counts)
     members = local.members[used] if keys or not dense else None
     pairs = used if members is None else cells[members]
-    ends = [numbering.keys()[group] for group in np.divmod(pairs, max(count, 1))]
+    return local, used, members, [x.astype(np.uint32) for x in np.divmod(pairs, max(count, 1))]
+
+
+def _edges(
+    graph: GraphData, group_keys: Keys, keys: list[pl.Series], measures: Measures
+) -> pl.DataFrame:
+    comm, directed = graph.comm, graph.schema.directed
+    numbering, slot_groups = arrays.numbered(graph.stored.plan.extended(group_keys))
+    local, used, members, groups_of_ends = edge_groups(graph, slot_groups, len(numbering), keys)
+    ends = [arrays.take(numbering.keys(), numbers) for numbers in groups_of_ends]
     sources, targets = ends if directed else (np.minimum(*ends), np.maximum(*ends))
     values = _numbered([key.gather(members) for key in keys])  # type: ignore[arg-type]
     parts = pl.DataFrame(
         [pl.Series("source", sources), pl.Series("target", targets), *values]
         + [part.gather(used) for part in measures.parts(local)]
     )
-    del cells, local, members, pairs, ends, targets
+    del local, members, groups_of_ends, ends, targets
     parts = shuffle(comm, parts, owners(sources, comm.size))
 
     grouped_by = [parts[name] for name in (*build.ENDS, *(value.name for value in values))]

@@ -15,7 +15,7 @@ from bsp.tables.evaluate import evaluate_one, in_order, require_distinct, settle
 from bsp.tables.expressions import refusal, refusing
 from bsp.tables.frame import Field, Frame
 from bsp.tables.grouping import Groups
-from bsp.tables.measures import Measures
+from bsp.tables.measures import Measures, results
 
 GROUP = f"{HIDDEN}group"
 
@@ -66,7 +66,7 @@ class Aggregation:
     def of_groups(self, groups: Groups) -> list[pl.Series]:
         """The aggregates of groups that lie wholly on this rank. None is empty."""
         if self._measures:
-            return self._finished(self._measures.results(self._measures.parts(groups)))
+            return self._finished(results(self._measures.wanted, self._measures.parts(groups)))
         order = sort_order(self.frame.sorters())
         names = expressions.inputs(self.frame, self.given)
         rows = [self.frame.column(name).alias(name) for name in names]
@@ -96,12 +96,12 @@ class Aggregation:
 
     def of_nothing(self, given: Sequence[pl.Expr] | None = None) -> list[pl.Series]:
         """The aggregates of no rows. Not collective."""
-        results: list[pl.Series] = []
+        values: list[pl.Series] = []
         for expression in given or self.given:
             with refusing(expression):
                 empty = pl.DataFrame(schema=expressions.schema_of(self.frame, expression))
-                results.extend(empty.select(expression))
-        return results
+                values.extend(empty.select(expression))
+        return values
 
     def _finished(self, totals: list[pl.Series]) -> list[pl.Series]:
         count, later = totals[0], iter(totals[1:])
@@ -112,14 +112,14 @@ class Aggregation:
             }
             or {GROUP: count}
         )
-        results = []
+        values = []
         with self.comm.together():
             for given, finish in zip(self.given, self._finishes, strict=True):
                 assert finish is not None
                 with refusing(given):
                     name = finish.meta.output_name()
-                    results.append(settled(table.with_columns(finish)[name]))
-        return require_distinct(results)
+                    values.append(settled(table.with_columns(finish)[name]))
+        return require_distinct(values)
 
     def _by_polars(self, rows: pl.DataFrame) -> list[pl.Series]:
         with self.comm.together(), refusing(", ".join(map(str, self.given))):

@@ -16,6 +16,7 @@ Expression = str | pl.Expr
 Expressions = Expression | Iterable[Expression] | Mapping[str, Any] | None
 
 MOST_CHARACTERS = 100_000  # of SQL
+MOST_COMPARED = 20  # values of a list, one by one
 FOLDS = ("sum", "mean", "min", "max", "count")  # these skip nulls, and merge across ranks
 SHORTHAND = re.compile(rf"\s*({'|'.join(FOLDS)})\s*:(?!:)\s*(.+?)\s*")
 
@@ -115,6 +116,26 @@ def nodes(expression: pl.Expr) -> Iterator[pl.Expr]:
     while waiting:
         yield (node := waiting.pop())
         waiting += node.meta.pop()
+
+
+def is_among(value: pl.Expr, known: list[Any]) -> pl.Expr:
+    """`is_in`, but 2 is among [2.0], and 2.0 among [2]."""
+    if any(isinstance(item, float) for item in known):
+        return value.cast(pl.Float64).is_in(pl.Series(known, strict=False).to_list())
+    if len(known) > MOST_COMPARED:
+        return value.is_in(known)
+    return pl.any_horizontal(pl.lit(False), *(value == item for item in known))
+
+
+def conjuncts(expression: pl.Expr) -> list[pl.Expr]:
+    """The parts that `and` joins."""
+    parts: list[pl.Expr] = []
+    waiting = [expression]
+    while waiting:
+        pair = (node := waiting.pop()).meta.pop()
+        is_both = len(pair) == 2 and node.meta.eq(pair[1] & pair[0])
+        (waiting if is_both else parts).extend(pair if is_both else [node])
+    return parts
 
 
 def inputs(frame: Frame, expressions: Iterable[pl.Expr]) -> list[str]:

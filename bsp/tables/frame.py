@@ -78,6 +78,12 @@ class Frame:
         order = sortable(list(fields.values())[:sorters])
         return cls(comm, ids, table.height, comm.total(table.height), fields, order)
 
+    @classmethod
+    def in_order(cls, comm: Comm, table: pl.DataFrame, by: str) -> "Frame":
+        """A table without keys, in the order of one column of integers."""
+        frame = cls.of(comm, IdSpace(), table, (), 0)
+        return replace(frame, order=(frame.fields[by],))
+
     @property
     def names(self) -> list[str]:
         return [name for name in self.fields if not name.startswith(HIDDEN)]

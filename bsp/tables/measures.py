@@ -66,36 +66,43 @@ class Measures:
 
     def merged(self, groups: Groups, parts: pl.DataFrame) -> list[pl.Series]:
         """The count and the aggregates of each group of rows of parts."""
-        return self.results(
-            groups.fold(parts[name], MERGES[name.partition(":")[0]]).alias(name)
-            for name in ("count", *self.inputs)
-            if name in parts.schema
-        )
+        own = [parts[name] for name in ("count", *self.inputs) if name in parts.schema]
+        return results(self.wanted, merged_parts(groups, own))
 
     def whole(self, comm: Comm, rows: int) -> list[pl.Series]:
         """Collective. The count and the aggregates of all ranks' rows."""
         parts = pl.concat(comm.gather(pl.DataFrame(self.parts(Groups.one(rows)))))
         return self.merged(Groups.one(parts.height), parts)
 
-    def results(self, parts: Iterable[pl.Series]) -> list[pl.Series]:
-        """The count and the aggregates, from parts that need no merging."""
-        totals = {part.name: part for part in parts}
-        results = [totals["count"]] if "count" in totals else []
-        for function, name in self.wanted:
-            if function == "mean":
-                counts = totals[f"count:{name}"].replace(0, None)
-                result = totals[f"sum:{name}"].cast(pl.Float64) / counts
-            else:
-                result = totals[f"{function}:{name}"]
-            results.append(result.alias(f"{function}_{name}"))
-        return results
+
+def merged_parts(groups: Groups, parts: Iterable[pl.Series]) -> list[pl.Series]:
+    return [groups.fold(x, MERGES[x.name.partition(":")[0]]).alias(x.name) for x in parts]
+
+
+def results(wanted: Iterable[tuple[str, str]], parts: Iterable[pl.Series]) -> list[pl.Series]:
+    """The count and the aggregates, from parts that need no more merging."""
+    totals = {part.name: part for part in parts}
+    finished = [totals["count"]] if "count" in totals else []
+    for function, name in wanted:
+        if function == "mean":
+            counts = totals[f"count:{name}"].replace(0, None)
+            result = totals[f"sum:{name}"].cast(pl.Float64) / counts
+        else:
+            result = totals[f"{function}:{name}"]
+        finished.append(result.alias(f"{function}_{name}"))
+    return finished
 
 
 def _input(comm: Comm, column: pl.Series, part: str, function: str) -> pl.Series:
     """The column in a type in which the part is exact."""
     if part != "count" and column.dtype.is_nested():
         raise InputError(f"cannot take the {function} of {column.name!r}: it holds {column.dtype}")
-    if part != "sum" or column.dtype.is_decimal():
+    return summable(comm, column, function) if part == "sum" else column
+
+
+def summable(comm: Comm, column: pl.Series, function: str) -> pl.Series:
+    """Collective. The column in a type that holds its sum."""
+    if column.dtype.is_decimal():
         return column
     if column.dtype.is_float() or not comm.total(column.count()):
         return column.cast(pl.Float64)

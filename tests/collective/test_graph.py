@@ -65,10 +65,10 @@ def test_filters(read):
     assert read(text, where="id > 9").num_vertices == 0
     for expression, message in [
         ("km > median(km)", "looks at other rows"),
-        ("km +", "cannot filter by"),
+        ("km +", "cannot evaluate"),
         ("km", "not true or false"),
         ("kms > 1", "no edge column 'kms'"),
-        ("label = 1", "cannot filter by"),
+        ("label = 1", "cannot evaluate"),
     ]:
         with pytest.raises(bsp.InputError, match=message):
             read(text, edges_where=expression)

@@ -122,7 +122,8 @@ def test_graphml_keeps_text_as_text(folder):
     assert bsp.read(folder / "g.graphml").properties == back.properties
 
 
-KEYS = '<graphml>\n<key id="w" for="edge" attr.name="weight" attr.type="int"><default>7</default></key>\n'
+KEYS = '<graphml>\n<key id="w" for="edge" attr.name="weight" attr.type="int">'
+KEYS += "<default>7</default></key>\n"
 
 
 def test_graphml_defaults_and_nesting(read):
@@ -145,7 +146,8 @@ def test_graphml_defaults_and_nesting(read):
         ("<graph>\n<node", "line 4: not XML"),
         ("<graph/><graph/></graphml>", "a second graph"),
         (
-            '<graph><edge source="1" target="2"/><edge source="1" target="2" directed="false"/></graph></graphml>',
+            '<graph><edge source="1" target="2"/><edge source="1" target="2" directed="false"/>'
+            "</graph></graphml>",
             "Use --undirected",
         ),
     ],

@@ -33,7 +33,7 @@ def test_triplets_are_the_join(case, small_pieces):
 @pytest.mark.parametrize(
     "expression",
     [
-        X > X.mean(),
+        X.mean() < X,
         (X - X.mean()) / X.std() + X.var() - X.min() * X.max(),
         (X - X.mean()).abs().max() + X.count() + pl.len() + X.null_count() + X.len() - X,
         X.filter(col("kind") == "a").sum() + X,

@@ -1,0 +1,195 @@
+"""The cubes that users hold."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from bsp.api import arguments
+from bsp.api.graph import Graph, Summary
+from bsp.engine.table import Table
+from bsp.errors import InputError
+from bsp.io.options import PathLike, ReadOptions
+from bsp.operators.cubes import build, store
+from bsp.operators.cubes.cells import ENDS
+from bsp.operators.cubes.query import Queries
+from bsp.operators.summarize import Columns
+from bsp.partition.world import communicator
+from bsp.tables import columns
+from bsp.tables.expressions import Expression, is_among
+from bsp.tables.measures import Aggregates
+from bsp.words import counted as plural
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+MEMORY = 256 << 20
+
+
+class Cuboid:
+    """A cube's cells by some of its dimensions, perhaps with conditions on any of them.
+
+    Nothing is read until `vertices`, `edges`, `crossboid` or `graph` asks for it. Those are
+    collective, and so are `slice` and `dice`.
+    """
+
+    def __init__(self, queries: Queries, chosen: list[int], filters: store.Filters) -> None:
+        self._queries, self._chosen, self._filters = queries, chosen, filters
+        self._names = queries.shape.dimensions
+
+    @property
+    def dimensions(self) -> list[str]:
+        return [self._names[place] for place in self._chosen]
+
+    def _places(self, *given: Columns) -> list[int]:
+        names = (name for some in given for name in columns.listed(some))
+        found = (columns.find(name, self._names, "dimension") for name in names)
+        return [self._names.index(name) for name in dict.fromkeys(found)]
+
+    def cuboid(self, *dimensions: Columns) -> "Cuboid":
+        """By these dimensions; with none, the one cell of everything."""
+        return Cuboid(self._queries, self._places(*dimensions), self._filters)
+
+    def roll_up(self, *dimensions: Columns) -> "Cuboid":
+        """Without these dimensions."""
+        gone = self._places(*dimensions)
+        return Cuboid(self._queries, [x for x in self._chosen if x not in gone], self._filters)
+
+    def drill_down(self, *dimensions: Columns) -> "Cuboid":
+        """By these dimensions too."""
+        return self.cuboid(self.dimensions, *dimensions)
+
+    def slice(self, **values: Any) -> "Cuboid":
+        """Only what has these values, and without their dimensions. None is the null value."""
+        return self.dice(**{name: [value] for name, value in values.items()}).roll_up(list(values))
+
+    def dice(self, *conditions: Expression, **values: Any) -> "Cuboid":
+        """Only what passes the conditions, each on one dimension, and has one of the values.
+
+        An edge stays if both its ends do.
+        """
+        filters, every = self._filters, list(conditions)
+        for name, some in values.items():
+            is_several = isinstance(some, Iterable) and not isinstance(some, str | bytes)
+            column, some = pl.col(name), list(some) if is_several else [some]
+            known = [value for value in some if value is not None]
+            every.append(
+                is_among(column, known).fill_null(False)
+                | (column.is_null() & (len(known) < len(some)))
+            )
+        for condition in every:
+            filters = self._queries.narrowed(filters, condition)
+        return Cuboid(self._queries, self._chosen, filters)
+
+    def _table(self, kind: str) -> Table:
+        cells = self._queries.cells(kind, sum(1 << x for x in self._chosen), self._filters)
+        return Table(self._queries.table(kind, cells, dict.fromkeys(ENDS[kind], self._chosen)))
+
+    @property
+    def vertices(self) -> Table:
+        """A row for each occupied cell: the dimensions, `count` and the measures."""
+        return self._table("vertices")
+
+    @property
+    def edges(self) -> Table:
+        """A row for each pair of cells that edges join: `source.NAME` and `target.NAME` for each
+        dimension, `count` and the measures."""
+        return self._table("edges")
+
+    def crossboid(self, source: Columns, target: Columns) -> Table:
+        """Like `edges`, with different dimensions at the two ends. An undirected edge counts once
+        from each end."""
+        return Table(
+            self._queries.crossboid(self._places(source), self._places(target), self._filters)
+        )
+
+    def graph(self) -> Summary:
+        """As a summary graph, with the cells numbered from 0."""
+        return Summary(self._queries.graph(self._chosen, self._filters))
+
+    def __repr__(self) -> str:
+        diced = ", ".join(self._names[place] for place in self._filters)
+        by = ", ".join(self.dimensions) or "nothing"
+        return f"<bsp.Cuboid by {by}{f', with conditions on {diced}' * bool(diced)}>"
+
+
+class Cube(Cuboid):
+    """The cuboids of a graph or of a table. As a cuboid, it is the finest one."""
+
+    def __init__(self, stored: store.Store, memory: int = MEMORY) -> None:
+        super().__init__(Queries(stored, memory), list(range(len(stored.shape.dimensions))), {})
+        self._store = stored
+
+    @property
+    def has_edges(self) -> bool:
+        return "edges" in self._store.shape.measures
+
+    def cells(self) -> Table:
+        """The `vertices` of all its cuboids. The column `rolled_up` lists the dimensions that
+        stand for ALL in a row; a null in any other is a missing value."""
+        return Table(self._queries.everything("vertices"))
+
+    def edge_cells(self) -> Table:
+        """The same for `edges`."""
+        return Table(self._queries.everything("edges"))
+
+    def add(self, data: Any, *, counted: Expression | bool | None = None, **options: Any) -> "Cube":
+        """The cube with a further graph, or with further rows of a plain table.
+
+        Args:
+            counted: Which of a graph's vertices the cube has not counted yet: True, False or an
+                expression. It keeps no ids, so it cannot tell.
+            options: Those of `bsp.read_table`, for a file.
+        """
+        shape = self._store.shape
+        if self.has_edges and counted is None:
+            raise InputError(
+                "say which of the graph's vertices are new to the cube, with counted=True, False "
+                "or an expression (--counted); the others only lend their dimensions to the edges"
+            )
+        comm, chosen = self._store.comm, ReadOptions(**options)
+        rows = arguments.graph(data) if self.has_edges else arguments.frame(comm, data, chosen)
+        aggregates = {kind: [*map(":".join, shape.measures.get(kind, ()))] for kind in ENDS}
+        more = build.build(rows, shape.dimensions, dict(aggregates), [], counted is None or counted)
+        return self.merge(Cube(more))
+
+    def merge(self, *others: "Cube") -> "Cube":
+        """The cube of their data too. They have the same dimensions and measures."""
+        if not all(isinstance(other, Cube) for other in others):
+            raise InputError("merge takes cubes")
+        return Cube(build.merge([cube._store for cube in (self, *others)]), self._queries.memory)
+
+    def write(self, path: PathLike) -> None:
+        """Save it as a folder, which `bsp.read_cube` opens on any number of ranks."""
+        store.save(self._store, Path(path).expanduser())
+
+    def __repr__(self) -> str:
+        counts = self._store.counts
+        cells = [count for (kind, _), count in counts.items() if kind == "vertices"]
+        edges = f", {plural(sum(counts.values()) - sum(cells), 'edge cell')}" * self.has_edges
+        return (
+            f"<bsp.Cube by {', '.join(self.dimensions)}: {plural(len(cells), 'cuboid')}, "
+            f"{plural(sum(cells), 'cell')}{edges}>"
+        )
+
+
+def cube(
+    table: Any,
+    by: Columns,
+    agg: Aggregates = None,
+    *,
+    cuboids: Iterable[Columns] | None = None,
+    comm: "Intracomm | None" = None,
+) -> Cube:
+    """Collective. The cube of a plain table or a file, with arguments as for `Graph.cube`."""
+    if isinstance(table, Graph):
+        return table.cube(by, vertex_agg=agg, cuboids=cuboids)
+    build.choices([*map(str, columns.listed(by))], None if cuboids is None else [])
+    rows = arguments.frame(communicator(comm), table, ReadOptions())
+    return Cube(build.build(rows, by, {"vertices": agg, "edges": None}, cuboids))
+
+
+def read_cube(path: PathLike, *, memory: int = MEMORY, comm: "Intracomm | None" = None) -> Cube:
+    """Collective. Open a saved cube, which keeps its answers in up to `memory` bytes a rank."""
+    return Cube(store.Saved(communicator(comm), Path(path).expanduser()), memory)

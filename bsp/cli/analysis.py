@@ -1,0 +1,167 @@
+"""The commands `cube` and `match`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import polars as pl
+
+import bsp
+from bsp.api.cube import Cube, Cuboid
+from bsp.cli import display, inputs
+from bsp.engine.stats import Stats, Stopwatch
+from bsp.engine.table import Table
+from bsp.errors import InputError
+from bsp.io import export, files, read
+from bsp.io.options import ReadOptions
+from bsp.io.write import SUFFIXES, Target
+from bsp.operators.cubes import build, store
+from bsp.operators.cubes.query import ROLLED_UP
+from bsp.operators.patterns import query
+from bsp.partition.comm import Comm
+from bsp.tables import measures
+
+
+def match(comm: Comm, options: Namespace) -> Stats:
+    parsed, kept = query.parse(options.pattern), inputs.split(options.keep)
+    as_graphs = options.output and export.holds_collections(options.output)
+    if options.count and (as_graphs or kept):
+        raise InputError("--count gives one number, so it takes no --keep and writes no collection")
+    if options.output:
+        (export.check if as_graphs else Target.parse)(comm, options.output)
+    graph, watch = inputs.graph(options), Stopwatch(comm)
+    distinct = {
+        "distinct_vertices": options.distinct_vertices,
+        "distinct_edges": not options.repeat_edges,
+    }
+    if options.count or parsed.counts:
+        with watch.timing("compute"):
+            count = graph.count_matches(options.pattern, **distinct)
+        if options.output:
+            bsp.read_table({"count": [count]}).write(options.output)
+        else:
+            display.show_lines(comm, [str(count)])
+        return watch.figures("match", graph.stats, matches=count)
+    with watch.timing("compute"):
+        result = (graph.match_graphs if as_graphs else graph.match)(options.pattern, **distinct)
+    if isinstance(result, Table):
+        shown = result.columns if parsed.returned else [x for x in result.columns if "." not in x]
+        result = result.select(
+            list(dict.fromkeys(map(result.frame.find, shown + kept))) or result.columns
+        )
+    with watch.timing("write"):
+        if options.output:
+            result.write(options.output)
+        elif isinstance(result, Table):
+            display.show_table(comm, result, "matches")
+    return watch.figures("match", graph.stats, matches=len(result))
+
+
+def cube(comm: Comm, options: Namespace) -> Stats:
+    is_saved = comm.broadcast([comm.rank == 0 and store.is_cube(Path(x)) for x in options.inputs])
+    saved = [bsp.read_cube(x) for x, flag in zip(options.inputs, is_saved, strict=True) if flag]
+    options.inputs = [x for x, flag in zip(options.inputs, is_saved, strict=True) if not flag]
+    if saved and (options.vertex_agg or options.edge_agg or options.cuboid):
+        raise InputError("a saved cube keeps the measures and the cuboids that it was made with")
+    diced = options.where if saved and not options.inputs else None
+    is_query = options.crossboid or options.slice or diced or (saved and options.by is not None)
+    is_table = options.output == "-" or (
+        options.output
+        and options.output[-1] != "/"
+        and files.suffix_of(Path(options.output)) in SUFFIXES
+    )
+    if options.output and not is_table and not is_query:
+        store.check(comm, Path(options.output))
+    watch = Stopwatch(comm)
+    whole, loaded = _made(comm, options, saved, watch)
+    comm.note(repr(whole)[5:-1].replace("Cube", "cube", 1))
+    with watch.timing("compute"):
+        view = _view(whole, options, diced) if is_query else whole
+        crossboid = _crossboid(view, options.crossboid) if options.crossboid else None
+    with watch.timing("write"):
+        if options.output and (crossboid is not None or is_table):
+            cells = view.vertices if is_query else whole.cells()
+            (cells if crossboid is None else crossboid).write(options.output)
+        elif options.output:
+            (view.graph() if is_query else whole).write(options.output)
+        elif crossboid is not None:
+            display.show_table(comm, crossboid, "cells", "count")
+        elif is_query:
+            display.show_table(comm, view.vertices, "cells", "count")
+            if whole.has_edges:
+                display.show_lines(comm, [""])
+                display.show_table(comm, view.edges, "edges", "count")
+        else:
+            display.show_table(comm, _with_all(whole), "cells", "count")
+    return watch.figures("cube", loaded)
+
+
+def _made(
+    comm: Comm, options: Namespace, saved: list[Cube], watch: Stopwatch
+) -> tuple[Cube, Stats]:
+    """The cube of all the inputs, and the figures of reading them."""
+    by, cuboids = (
+        inputs.split(options.by),
+        options.cuboid and [inputs.split([x]) for x in options.cuboid],
+    )
+    vertex_agg, edge_agg = inputs.split(options.vertex_agg), inputs.split(options.edge_agg)
+    counted = options.counted
+    if not saved:
+        measures.parse(vertex_agg + edge_agg)
+        build.choices(by, cuboids and [])
+    data: bsp.Graph | Table | None = None
+    if options.inputs:
+        found = read.find(
+            comm, options.inputs, options.vertices or [], ReadOptions(format=options.format)
+        )
+        is_graph = saved[0].has_edges if saved else found.whole or found.vertices or edge_agg
+        with watch.timing("load"):
+            data = inputs.graph(options) if is_graph else inputs.table(options)
+    with watch.timing("compute"):
+        if saved:
+            whole = saved[0].merge(*saved[1:]) if saved[1:] else saved[0]
+            whole = whole if data is None else whole.add(data, counted=counted)
+        elif isinstance(data, bsp.Graph):
+            whole = data.cube(
+                by,
+                vertex_agg=vertex_agg,
+                edge_agg=edge_agg,
+                cuboids=cuboids,
+                counted=counted or True,
+            )
+        else:
+            whole = bsp.cube(data, by, vertex_agg, cuboids=cuboids)
+    return whole, getattr(data, "stats", {})
+
+
+def _view(whole: Cube, options: Namespace, conditions: list[str] | None) -> Cuboid:
+    view = whole.dice(*conditions or ())
+    for name, equals, value in (text.partition("=") for text in options.slice or ()):
+        if not equals:
+            raise InputError(f"--slice takes DIMENSION=VALUE, not {name!r}")
+        column = pl.col(name.strip()).cast(pl.String)
+        view = view.dice(column == value.strip() if value.strip() else column.is_null()).roll_up(
+            name
+        )
+    return view if options.by is None or options.inputs else view.cuboid(inputs.split(options.by))
+
+
+def _crossboid(view: Cuboid, text: str) -> Table:
+    source, colon, target = text.partition(":")
+    if not colon:
+        raise InputError(
+            f"--crossboid takes the dimensions of both ends, as in land:size, not {text!r}"
+        )
+    return view.crossboid(inputs.split([source]), inputs.split([target]))
+
+
+def _with_all(whole: Cube) -> Table:
+    """The cells for people, with the word ALL."""
+    cells, count = whole.cells(), len(whole.dimensions)
+    listed = "," + pl.col(ROLLED_UP) + ","
+    shown = {
+        column: pl.when(listed.str.contains(f",{name},", literal=True))
+        .then(pl.lit("ALL"))
+        .otherwise(pl.col(column).cast(pl.String))
+        for name, column in zip(whole.dimensions, cells.columns, strict=False)
+    }
+    return cells.select(shown, cells.columns[count + 1 :])

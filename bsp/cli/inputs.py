@@ -1,0 +1,69 @@
+"""From the command's input options to a graph or a table."""
+
+from argparse import Namespace
+from typing import Any
+
+import bsp
+from bsp.errors import InputError
+
+FILE_OPTIONS = ("header", "format", "separator", "comments", "encoding", "skip_bad_rows")
+
+
+def split(lists: list[str] | None) -> list[str]:
+    return [name for names in lists or () for name in names.split(",") if name.strip()]
+
+
+def _all_of(filters: list[str] | None) -> str | None:
+    if filters and len(filters) > 1:
+        return " AND ".join(f"({text})" for text in filters)
+    return filters[0] if filters else None
+
+
+def _mappings(given: list[str] | None) -> dict[str, str] | None:
+    pairs = [[part.strip() for part in text.partition("=")] for text in given or ()]
+    if bad := ["".join(pair) for pair in pairs if not all(pair)]:
+        raise InputError(f"a mapping is NAME=EXPR, such as 'km=miles * 1.609', not {bad[0]!r}")
+    return {name: expression for name, _, expression in pairs} or None
+
+
+def _file_options(options: Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in FILE_OPTIONS}
+
+
+def graph(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
+    return bsp.read(
+        *options.inputs,
+        vertices=options.vertices,
+        directed=False if options.undirected else None,
+        columns=options.columns,
+        id=options.id,
+        weight=False if options.unweighted else options.weight or guesses_weight or None,
+        where=_all_of(options.where),
+        edges_where=_all_of(options.edges_where),
+        map=_mappings(options.map),
+        edges_map=_mappings(options.edges_map),
+        reverse=options.reverse,
+        simple=options.simple,
+        **_file_options(options),
+    )
+
+
+def table(options: Namespace) -> bsp.Table:
+    """The input as plain rows."""
+    for name in (
+        "vertices",
+        "edges_where",
+        "edges_map",
+        "columns",
+        "undirected",
+        "reverse",
+        "simple",
+    ):
+        if getattr(options, name):
+            raise InputError(
+                f"--{name.replace('_', '-')} is for a graph, and this input is read as a plain "
+                "table. A graph's dimensions come from --vertices"
+            )
+    rows = bsp.read_table(*options.inputs, **_file_options(options))
+    rows = rows.filter(where) if (where := _all_of(options.where)) else rows
+    return rows.with_columns(_mappings(options.map))

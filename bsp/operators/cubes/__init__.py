@@ -1,0 +1,1 @@
+"""Graph cubes: a summary graph for each choice of dimensions."""

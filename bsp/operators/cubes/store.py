@@ -1,0 +1,192 @@
+"""A cube's cuboids, in memory or in a folder whose chunks are read when needed.
+
+docs/formats.md describes the files. Every method that returns cells or values is collective.
+"""
+
+import io
+import re
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.io import atomic, manifests
+from bsp.kernels.types import Array
+from bsp.operators.cubes.cells import ENDS, Choice, Packing
+from bsp.partition.comm import Comm
+from bsp.partition.dictionary import Dictionary
+from bsp.partition.shuffle import gathered_rows, sort_order
+
+FORMAT_VERSION = 1
+MANIFEST = "bsp-cube.json"
+FILE = re.compile(rf"\d{{5,}}\.chunks|{re.escape(MANIFEST)}")
+CHUNK_CELLS = 1 << 17
+
+Filters = Mapping[int, Array]  # for some dimensions, flags for the codes that pass
+Cuboid = tuple[str, Choice]  # `vertices` or `edges`, and the dimensions
+
+
+@dataclass(frozen=True)
+class Shape:
+    dimensions: list[str]
+    sizes: list[int]  # how many values each has
+    measures: dict[str, list[tuple[str, str]]]  # of the vertices, and of any edges
+    directed: bool
+
+    @cached_property
+    def packing(self) -> Packing:
+        return Packing(tuple(self.sizes))
+
+    @property
+    def finest(self) -> Choice:
+        return (1 << len(self.dimensions)) - 1
+
+
+class Store(ABC):
+    """`counts` has the number of cells of each cuboid that it holds."""
+
+    comm: Comm
+    shape: Shape
+    counts: dict[Cuboid, int]
+
+    @abstractmethod
+    def dictionary(self, dimension: int) -> Dictionary: ...
+
+    @abstractmethod
+    def cells(self, cuboid: Cuboid, filters: Filters) -> pl.DataFrame:
+        """This rank's cells that pass. An edge's cell passes if both its ends do."""
+
+    def passing(self, kind: str, cells: pl.DataFrame, filters: Filters) -> pl.DataFrame:
+        """Not collective."""
+        for dimension, flags in filters.items():
+            for end in ENDS[kind]:
+                cells = cells.filter(flags[self.shape.packing.codes(cells, end, dimension)])
+        return cells
+
+
+class Computed(Store):
+    def __init__(self, comm: Comm, shape: Shape, dictionaries: list[Dictionary]) -> None:
+        self.comm, self.shape, self.counts = comm, shape, {}
+        self._dictionaries, self._cells = dictionaries, dict[Cuboid, pl.DataFrame]()
+
+    def add(self, cuboid: Cuboid, cells: pl.DataFrame) -> None:
+        self._cells[cuboid], self.counts[cuboid] = cells, self.comm.total(cells.height)
+
+    def dictionary(self, dimension: int) -> Dictionary:
+        return self._dictionaries[dimension]
+
+    def cells(self, cuboid: Cuboid, filters: Filters) -> pl.DataFrame:
+        return self.passing(cuboid[0], self._cells[cuboid], filters)
+
+
+class Saved(Store):
+    """A chunk is its part, offset, length, checksum and cells, and each dimension's range."""
+
+    def __init__(self, comm: Comm, folder: Path) -> None:
+        with comm.together():
+            if comm.rank == 0 and not is_cube(folder):
+                raise InputError(f"{folder}: not a saved cube")
+            manifest = manifests.read(folder / MANIFEST, FORMAT_VERSION) if comm.rank == 0 else {}
+        self.comm, self._folder, self._manifest = comm, folder.absolute(), comm.broadcast(manifest)
+        shape = self._manifest["shape"]
+        measures = {kind: [*map(tuple, pairs)] for kind, pairs in shape["measures"].items()}
+        self.shape = Shape(**shape | {"measures": measures})
+        self._chunks = {
+            (kind, choice): chunks for kind, choice, chunks in self._manifest["cuboids"]
+        }
+        self.counts = {cuboid: sum(x[4] for x in chunks) for cuboid, chunks in self._chunks.items()}
+        self._dictionaries: dict[int, Dictionary] = {}
+
+    def dictionary(self, dimension: int) -> Dictionary:
+        if dimension not in self._dictionaries:
+            empty, *chunks = self._manifest["dictionaries"][dimension]
+            first, last = (len(chunks) * (self.comm.rank + n) // self.comm.size for n in (0, 1))
+            shard = self._read([empty, *chunks[first:last]], lambda rows: rows).to_series()
+            self._dictionaries[dimension] = Dictionary(self.comm, shard)
+        return self._dictionaries[dimension]
+
+    def cells(self, cuboid: Cuboid, filters: Filters) -> pl.DataFrame:
+        def may_pass(ranges: list[list[int]]) -> bool:
+            return all(x[ranges[n][0] : ranges[n][1] + 1].any() for n, x in filters.items())
+
+        chunks = [chunk for chunk in self._chunks[cuboid] if may_pass(chunk[5])]
+        mine = [self._manifest["empty"][cuboid[0]], *chunks[self.comm.rank :: self.comm.size]]
+        return self._read(mine, lambda cells: self.passing(cuboid[0], cells, filters))
+
+    def _read(
+        self, chunks: list[Any], narrowed: Callable[[pl.DataFrame], pl.DataFrame]
+    ) -> pl.DataFrame:
+        tables = []
+        with self.comm.together():
+            for part, offset, length, checksum, *_ in chunks:
+                with (path := _part(self._folder, part)).open("rb") as file:
+                    file.seek(offset)
+                    content = file.read(length)
+                if zlib.crc32(content) != checksum:
+                    raise InputError(f"{path} is damaged, or was replaced since it was opened")
+                tables.append(narrowed(pl.read_ipc(content)))
+        return pl.concat(tables, rechunk=True)
+
+
+def is_cube(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def _part(folder: Path, rank: int) -> Path:
+    return folder / f"{rank:05}.chunks"
+
+
+def check(comm: Comm, folder: Path) -> None:
+    atomic.check_folder(comm, folder, lambda entry: bool(FILE.fullmatch(entry.name)))
+
+
+def save(store: Store, destination: Path) -> None:
+    comm, shape = store.comm, store.shape
+    check(comm, destination)
+    with atomic.staging(comm, destination) as stage:
+        folder, size = stage / "cube", 0
+
+        def append(tables: Iterable[pl.DataFrame], ranges: bool = False) -> list[Any]:
+            nonlocal size
+            chunks = []
+            with comm.together():
+                folder.mkdir(exist_ok=True)
+                with _part(folder, comm.rank).open("ab") as file:
+                    for table in tables:
+                        table.write_ipc(buffer := io.BytesIO())
+                        file.write(content := buffer.getvalue())
+                        chunk = [comm.rank, size, len(content), zlib.crc32(content), table.height]
+                        chunks.append([*chunk, _ranges(shape, table)] if ranges else chunk)
+                        size += len(content)
+            return [chunk for some in comm.gather(chunks) for chunk in some]
+
+        def empty(table: pl.DataFrame) -> Any:
+            return append([table.clear()] if comm.rank == 0 else [])[0]
+
+        manifest: dict[str, Any] = {"version": FORMAT_VERSION, "shape": asdict(shape)}
+        shards = (store.dictionary(n).shard.to_frame() for n in range(len(shape.dimensions)))
+        manifest["dictionaries"] = [[empty(x), *append(x.iter_slices(CHUNK_CELLS))] for x in shards]
+        manifest |= {"cuboids": [], "empty": {}}
+        for kind, choice in store.counts:
+            cells = store.cells((kind, choice), {})
+            if choice == shape.finest:
+                manifest["empty"][kind] = empty(cells)
+            if cells.height > CHUNK_CELLS:  # then a slice of the first dimension skips chunks
+                cells = gathered_rows(cells, sort_order([cells["s0"]]))
+            manifest["cuboids"].append([kind, choice, append(cells.iter_slices(CHUNK_CELLS), True)])
+        with comm.together(), atomic.synced(_part(folder, comm.rank), size):
+            pass
+        manifests.write(comm, folder / MANIFEST, manifest)
+        atomic.commit(comm, {folder: destination})
+
+
+def _ranges(shape: Shape, cells: pl.DataFrame) -> list[list[int]]:
+    every = (shape.packing.codes(cells, "s", n) for n in range(len(shape.dimensions)))
+    return [[int(np.min(codes)), int(np.max(codes))] for codes in every]

@@ -1,0 +1,1 @@
+"""Matching patterns, telling isomorphic graphs, and mining frequent subgraphs."""

@@ -1,0 +1,129 @@
+"""Cypher's expressions as Polars', on a frame with the columns `VARIABLE.PROPERTY`.
+
+The column `VARIABLE` holds a vertex's id. Nothing here is collective.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.io import syntax
+from bsp.io.syntax import Element
+from bsp.operators.patterns.query import Tree
+from bsp.tables import expressions
+from bsp.tables.columns import HIDDEN
+from bsp.tables.frame import Frame
+
+COMPARISONS = {"=": operator.eq, "<>": operator.ne, "!=": operator.ne, "<": operator.lt}
+COMPARISONS |= {"<=": operator.le, ">": operator.gt, ">=": operator.ge}
+LOGIC = {"either": operator.or_, "one_of": operator.xor, "both": operator.and_}
+
+
+def address(variable: str) -> str:
+    """The hidden column that tells one vertex or edge from every other."""
+    return f"{HIDDEN}at {variable}"
+
+
+def of_element(frame: Frame, element: Element) -> list[pl.Expr]:
+    """What its label and properties ask of a row of vertices or of edges."""
+    asked = [_is_among(frame, frame.find("label"), element.labels)] if element.labels else []
+    return asked + [pl.col(frame.find(x)) == _constant(y) for x, y in element.properties.items()]
+
+
+def _is_among(frame: Frame, name: str, labels: list[str]) -> pl.Expr:
+    column = pl.col(name).cast(pl.String)
+    return reduce(operator.or_, (column == label for label in labels))
+
+
+def _constant(value: Any) -> pl.Expr:
+    return pl.lit(value, pl.Int64 if type(value) is int and abs(value) < 2**63 else None)
+
+
+def compiled(frame: Frame, tree: Tree) -> pl.Expr:
+    kind, children = str(tree.data), tree.children
+
+    def part(place: int) -> pl.Expr:
+        return compiled(frame, children[place])
+
+    def column(*names: Any) -> str:
+        return frame.find(".".join(map(syntax.name_of, names)))
+
+    if kind in LOGIC:
+        parts = [compiled(frame, child) for child in children]
+        while len(parts) > 1:  # a balanced tree, since Polars recurses
+            parts = [reduce(LOGIC[kind], parts[n : n + 2]) for n in range(0, len(parts), 2)]
+        return parts[0]
+    if kind in ("sum", "product"):
+        if len(children) > 2 * syntax.MOST_DEPTH:
+            raise InputError(f"the pattern has a sum or product of over {syntax.MOST_DEPTH} terms")
+        result = part(0)
+        for place in range(1, len(children), 2):
+            result = _arithmetic(frame, result, children[place], part(place + 1))
+        return result
+    rules: dict[str, Callable[[], pl.Expr]] = {
+        "bracketed": lambda: part(0),
+        "negated": lambda: ~part(0),
+        "signed": lambda: -part(1),
+        "comparison": lambda: pl.all_horizontal(
+            _compared(frame, children[a], children[a + 1], children[b])
+            for a, b in pairwise(range(0, len(children), 2))
+        ),
+        "member": lambda: _member(part(0), syntax.value_of(children[1])),
+        "is_null": lambda: _is(part(0), syntax.value_of(_as_constant(tree))) ^ bool(children[1]),
+        "text_test": lambda: _text_test(part(0), children[1].lower()[0], part(2)),
+        "variable": lambda: pl.col(column(children[0])),
+        "identity": lambda: pl.col(column(children[0], "id")),
+        "property": lambda: pl.col(column(*children)),
+        "labelled": lambda: _is_among(
+            frame, column(children[0], "label"), [*map(syntax.name_of, children[1].children)]
+        ),
+    }
+    return rules.get(kind, lambda: _constant(syntax.value_of(tree)))()
+
+
+def _as_constant(tree: Tree) -> Tree:
+    return type(tree)("constant", tree.children[-1:])
+
+
+def _is(value: pl.Expr, constant: bool | None) -> pl.Expr:
+    return value.is_null() if constant is None else value.eq_missing(constant)
+
+
+def _compared(frame: Frame, left: Tree, sign: str, right: Tree) -> pl.Expr:
+    sides = left, right
+    if sign in ("=", "<>", "!=") and all(side.data == "variable" for side in sides):
+        names = [address(syntax.name_of(side.children[0])) for side in sides]
+        if all(name in frame.fields for name in names):
+            return COMPARISONS[sign](*map(pl.col, names))  # type: ignore[no-any-return]
+    return COMPARISONS[sign](*(compiled(frame, side) for side in sides))  # type: ignore[no-any-return]
+
+
+def _member(value: pl.Expr, given: Any) -> pl.Expr:
+    if not isinstance(given, list):
+        raise InputError(f"IN takes a list, such as [1, 2], not {given!r}")
+    known = [item for item in given if item is not None]
+    found = expressions.is_among(value, known)
+    return found | pl.lit(None, pl.Boolean) if len(known) < len(given) else found
+
+
+def _text_test(text: pl.Expr, initial: str, part: pl.Expr) -> pl.Expr:
+    if initial == "c":
+        return text.str.contains(part, literal=True)
+    return text.str.starts_with(part) if initial == "s" else text.str.ends_with(part)
+
+
+def _arithmetic(frame: Frame, left: pl.Expr, sign: str, right: pl.Expr) -> pl.Expr:
+    if sign in ("+", "-", "*"):
+        return left + right if sign == "+" else left - right if sign == "-" else left * right
+    with expressions.refusing(left / right):
+        empty = pl.DataFrame(schema=expressions.schema_of(frame, left + right))
+        is_whole = empty.select(left + right).dtypes[0].is_integer()
+    # Cypher cuts a quotient of integers towards zero, and Polars rounds it down.
+    if sign == "%":
+        return left.sign() * (left.abs() % right.abs())
+    return left.sign() * right.sign() * (left.abs() // right.abs()) if is_whole else left / right

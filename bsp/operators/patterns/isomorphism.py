@@ -1,0 +1,71 @@
+"""True isomorphism of labelled multigraphs. Every function is collective.
+
+Each graph comes whole to one rank. A rank drops the copies among its own graphs, and those that are
+left meet by a digest, so that many copies of one graph crowd no rank.
+"""
+
+from bsp.errors import InputError
+from bsp.graph import frames
+from bsp.graph.collection import CollectionData
+from bsp.graph.data import GraphData
+from bsp.kernels import arrays, ids, unions
+from bsp.kernels.isomorphism import Classifier
+from bsp.kernels.types import Array, Keys
+from bsp.operators.patterns import small_graphs
+from bsp.operators.patterns.small_graphs import Rows, SmallGraphs
+from bsp.operators.summarize import Columns
+from bsp.partition import memory
+from bsp.partition.comm import Comm
+from bsp.partition.shuffle import Route
+
+PATIENCE = 10**9  # steps of the search that one pair of graphs may waste
+BYTES_AN_ELEMENT = 250
+
+
+def _firsts(comm: Comm, rows: Rows, directed: bool) -> tuple[Array, Keys]:
+    """Flags for this rank's graphs that are isomorphic to no earlier one here, and all digests."""
+    size = BYTES_AN_ELEMENT * (rows.vertices.height + rows.edges.height)
+    memory.require(comm, size, "comparing the graphs", "each must fit one rank")
+    graphs = SmallGraphs(rows, directed)
+    roots = arrays.positions(len(graphs.labels))
+    unions.join(graphs.nears, graphs.fars, roots)
+    unions.flatten(roots)
+    sizes = arrays.take(arrays.count(roots, len(roots)), roots)
+    classifier = Classifier(graphs.starts, graphs.labels, *graphs.arcs(graphs.ways), sizes)
+    flags = classifier.firsts(arrays.numbered(classifier.digests)[1], PATIENCE)
+    if comm.total(flags is None) or flags is None:
+        raise InputError(
+            f"two graphs are so symmetric that {PATIENCE:,} steps did not settle whether they are "
+            "isomorphic; labels that tell more vertices apart would help"
+        )
+    return flags, classifier.digests
+
+
+def _representatives(comm: Comm, rows: Rows, directed: bool) -> Keys:
+    """This rank's share of the numbers of the graphs that are the first of their classes."""
+    flags, digests = _firsts(comm, rows, directed)
+    rows.graphs = rows.graphs.filter(flags)
+    if comm.size > 1:
+        rows = rows.sent(comm, ids.owners(digests[flags], comm.size))
+        rows.graphs = rows.graphs.filter(_firsts(comm, rows, directed)[0])
+    return rows.graphs["graph"].to_numpy()
+
+
+def are_isomorphic(a: GraphData, b: GraphData, vertices_by: Columns, edges_by: Columns) -> bool:
+    if len({(x.num_vertices, x.num_edges, x.schema.directed) for x in (a, b)}) > 1:
+        return False
+    rows = small_graphs.of_graphs([a, b], [vertices_by, edges_by])
+    return a.comm.total(len(_representatives(a.comm, rows, a.schema.directed))) == 1
+
+
+def distinct(data: CollectionData, vertices_by: Columns, edges_by: Columns) -> CollectionData:
+    """The first graph of each class."""
+    pool, places, labels = data.elements, data.head_frame().positions(), []
+    for frame, given in ((frames.vertices(pool), vertices_by), (frames.edges(pool), edges_by)):
+        columns = [frame.column(name) for name in small_graphs.label_columns([frame], given)]
+        labels.append(small_graphs.coded(pool.comm, columns, frame.height))
+    rows = small_graphs.of_collection(data, places, labels)
+    firsts = _representatives(pool.comm, rows, pool.schema.directed)
+    known = arrays.numbered(Route.to_owners(pool.comm, firsts).send(firsts))[0]
+    route = Route.to_owners(pool.comm, places)
+    return data.with_heads(route.reply(known.find(route.send(places)) != ids.MISSING))

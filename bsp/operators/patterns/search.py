@@ -1,0 +1,206 @@
+"""Finding the matches of a pattern, one join after another, in batches of bounded size.
+
+Partial matches travel to the owner of the vertex that they are to grow from. All ranks go through
+the batches in step, depth first, so only one batch a join is held. All is collective.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from bsp.kernels import arrays, indexing
+from bsp.kernels.types import Array, Locals, Offsets
+from bsp.operators.patterns import conditions
+from bsp.operators.patterns.query import Link, Shape, Tree, variables
+from bsp.operators.patterns.relations import Bindings, Candidates, Relation
+from bsp.partition.shuffle import Route
+from bsp.tables.evaluate import passing
+
+BATCH_ROWS = 1 << 18
+
+Batch = tuple[Bindings, int]  # and the number of rows
+
+
+@dataclass
+class Join:
+    """Binds `far` to each of its candidates; or with a link, follows that from `near` to `far`."""
+
+    far: str
+    near: str = ""
+    link: Link | None = None
+    closes: bool = False  # whether `far` is bound already
+    unequal: list[tuple[str, str]] = field(default_factory=list)
+    conditions: list[Tree] = field(default_factory=list)
+    needed: set[str] = field(default_factory=set)  # for its own checks, or afterwards
+    kept: set[str] = field(default_factory=set)  # afterwards
+    relation: Relation | None = None
+
+
+class Search:
+    """Yields bindings of the `wanted` variables, or of all if that is None."""
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        shape: Shape,
+        distinct: tuple[bool, bool],
+        wanted: set[str] | None,
+    ) -> None:
+        self.candidates, self.shape, self.comm = candidates, shape, candidates.comm
+        plan = candidates.graph.stored.plan
+        self.vertices = {name: candidates.vertex_flags(shape, name) for name in shape.vertices}
+        slots = {name: plan.extended(flags) for name, flags in self.vertices.items()}
+        edges = {x: candidates.edge_flags(x, slots[x.source], slots[x.target]) for x in shape.links}
+        self.joins = self._ordered(edges)
+        unequal = self._overlapping(self.vertices) if distinct[0] else []
+        if distinct[1]:
+            unequal += self._overlapping(
+                {x.name: np.logical_or.reduce(y) for x, y in edges.items()}
+            )
+        self._place_checks(unequal, wanted)
+        for join in self.joins:
+            if link := join.link:
+                sides, forward = edges.pop(link), join.near == link.source
+                join.relation = candidates.relation(sides, forward, link.name in join.needed)
+
+    def _overlapping(self, flags: dict[str, Array]) -> list[tuple[str, str]]:
+        """The pairs of variables that could take the same element."""
+        pairs = list(combinations(flags, 2))
+        shared = self.comm.totals([(flags[a] & flags[b]).any() for a, b in pairs])
+        return [pair for pair, count in zip(pairs, shared, strict=True) if count]
+
+    def _ordered(self, edges: dict[Link, list[Array]]) -> list[Join]:
+        """Start at the rarest link. Then close a cycle if one can be, else grow the least."""
+        counts = [*map(np.count_nonzero, self.vertices.values())]
+        counts += [sum(map(np.count_nonzero, sides)) for sides in edges.values()]
+        sizes = dict(zip([*self.vertices, *edges], self.comm.totals(counts), strict=True))
+        joins: list[Join] = []
+        bound: set[str] = set()
+        left = list(edges)
+        while left or len(bound) < len(self.vertices):
+            ways = [
+                (
+                    far not in bound,
+                    sizes[link] / max(sizes[near], 1),
+                    Join(far, near, link, far in bound),
+                )
+                for link in left
+                for near, far in ((link.source, link.target), (link.target, link.source))
+                if near in bound
+            ]
+            if ways:
+                joins.append(join := min(ways, key=lambda way: way[:2])[2])
+                left.remove(join.link)  # type: ignore[arg-type]
+            elif left:
+                joins.append(Join(min(left, key=sizes.__getitem__).source))
+            else:
+                joins.append(
+                    Join(min((x for x in self.vertices if x not in bound), key=sizes.__getitem__))
+                )
+            bound.add(joins[-1].far)
+        return joins
+
+    def _place_checks(self, unequal: list[tuple[str, str]], wanted: set[str] | None) -> None:
+        """Each check comes as soon as its variables are bound, and they go once they are spent."""
+        bound: set[str] = set()
+        trees = list(self.candidates.others)
+        for join in self.joins:
+            bound |= {join.far, join.link.name} if join.link else {join.far}
+            join.unequal = [pair for pair in unequal if bound.issuperset(pair)]
+            join.conditions = [tree for tree in trees if self._named(tree) <= bound]
+            unequal = [pair for pair in unequal if pair not in join.unequal]
+            trees = [tree for tree in trees if not self._named(tree) <= bound]
+        kept = bound if wanted is None else {self.shape.same.get(name, name) for name in wanted}
+        for join in reversed(self.joins):
+            join.kept = kept
+            join.needed = kept.union(*join.unequal, *map(self._named, join.conditions))
+            kept = join.needed | {join.near, join.far}
+
+    def _named(self, tree: Tree) -> set[str]:
+        return {self.shape.same.get(x, x) for x in variables(tree) if x not in self.shape.lengths}
+
+    def count(self) -> int:
+        """On this rank. Where the last join has no checks, its rows are not even made."""
+        last = self.joins[-1]
+        if last.unequal or last.conditions:
+            return sum(height for _, height in self.batches())
+        return sum(int(self._ranges(last, *x)[2].sum()) for x in self.batches(len(self.joins) - 1))
+
+    def batches(self, depth: int | None = None) -> Iterator[Batch]:
+        """The rows after so many joins. Each rank gets as many batches."""
+        if (depth := len(self.joins) if depth is None else depth) == 0:
+            yield {}, 1
+            return
+        join = self.joins[depth - 1]
+        for batch in self.batches(depth - 1):
+            rows, starts, lengths, new = self._ranges(join, *batch)
+            ends = arrays.starts_of(lengths)
+            shifts, total = starts - ends[:-1], int(ends[-1])
+            for low in range(0, max(self.comm.gather(total)), BATCH_ROWS):
+                low, high = min(low, total), min(low + BATCH_ROWS, total)
+                parents = indexing.expand(ends, low, high)
+                places = (arrays.take(shifts, parents) + np.arange(low, high)).astype(np.uint32)
+                grown = {x: arrays.take(y, parents) for x, y in rows.items() if x in join.needed}
+                for name, (values, order) in new.items():
+                    grown[name] = arrays.take(
+                        values, places if order is None else arrays.take(order, places)
+                    )
+                yield self._checked(join, grown, high - low)
+
+    def _ranges(
+        self, join: Join, rows: Bindings, height: int
+    ) -> tuple[Bindings, Offsets, Offsets, dict[str, tuple[Array, Locals | None]]]:
+        """The rows where they can grow, each one's range of choices, and the choices' addresses."""
+        vertices, relation, order = self.candidates.vertices, join.relation, None
+        if relation is None or join.link is None:
+            if join is not self.joins[0]:  # a part that nothing joins to the rest
+                every = self.comm.exchange_objects([(rows, height)] * self.comm.size)
+                rows = {name: np.concatenate([some[name] for some, _ in every]) for name in rows}
+                height = sum(count for _, count in every)
+            own = np.flatnonzero(self.vertices[join.far]) + vertices.first
+            return (
+                rows,
+                np.zeros(height, np.int64),
+                np.full(height, len(own)),
+                {join.far: (own, None)},
+            )
+        route: Route = vertices.route(rows[join.near])
+        if self.comm.total(int(route.counts[self.comm.rank] < height)):
+            rows = {name: route.send(addresses) for name, addresses in rows.items()}
+        nears = vertices.local(rows[join.near])
+        if join.closes:
+            starts, lengths, order = relation.between(nears, rows[join.far])
+        else:
+            starts, lengths = relation.rows(nears)
+        new = {join.link.name: relation.edges, join.far: None if join.closes else relation.fars}
+        return (
+            rows,
+            starts,
+            lengths,
+            {x: (y, order) for x, y in new.items() if y is not None and x in join.needed},
+        )
+
+    def _checked(self, join: Join, rows: Bindings, height: int) -> Batch:
+        if join.unequal:
+            rows, height = _where(
+                rows, np.logical_and.reduce([rows[a] != rows[b] for a, b in join.unequal])
+            )
+        for tree in join.conditions:
+            frame = self.candidates.frame(self.by_variable(rows), height, self.lengths(height))
+            rows, height = _where(rows, passing(frame, conditions.compiled(frame, tree)))
+        return {name: addresses for name, addresses in rows.items() if name in join.kept}, height
+
+    def by_variable(self, rows: Bindings) -> Bindings:
+        return rows | {name: rows[same] for name, same in self.shape.same.items() if same in rows}
+
+    def lengths(self, height: int) -> Bindings:
+        return {name: np.full(height, length) for name, length in self.shape.lengths.items()}
+
+
+def _where(rows: Bindings, flags: Array) -> Batch:
+    if flags.all():
+        return rows, len(flags)
+    kept = arrays.where(flags)
+    return {name: arrays.take(addresses, kept) for name, addresses in rows.items()}, len(kept)

@@ -1,0 +1,151 @@
+"""The graphs of a collection, each whole on one rank, as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from bsp.graph import frames
+from bsp.graph.collection import GRAPHS, CollectionData, memberships
+from bsp.graph.data import GraphData
+from bsp.kernels import arrays, ids
+from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.operators.summarize import Columns
+from bsp.partition.comm import Comm
+from bsp.partition.dictionary import Dictionary
+from bsp.partition.shuffle import gathered_rows, shuffle, sort_order
+from bsp.tables.columns import listed, stacked
+from bsp.tables.frame import Frame
+from bsp.tables.grouping import Groups
+
+OUT, IN, LOOP = range(3)  # an arc's way; an undirected edge is OUT from both ends
+
+
+@dataclass
+class Rows:
+    """Tables of `graph`; of `graph`, `key` and `label`; and of `graph`, the ends and `label`.
+
+    Graphs are numbers, and labels are codes from 0. Nothing here but `sent` is collective.
+    """
+
+    graphs: pl.DataFrame
+    vertices: pl.DataFrame
+    edges: pl.DataFrame
+
+    def sent(self, comm: Comm, homes: Locals | None = None) -> "Rows":
+        """Each graph on one rank: by its number, or if they are whole already, at its home."""
+        numbering = arrays.numbered(self.graphs["graph"].to_numpy())[0]
+
+        def send(table: pl.DataFrame) -> pl.DataFrame:
+            numbers = table["graph"].to_numpy()
+            if homes is None:
+                return shuffle(comm, table, ids.owners(numbers, comm.size))
+            places = numbering.find(numbers)
+            stays = places != ids.MISSING
+            return shuffle(comm, table.filter(stays), arrays.take(homes, places[stays]))
+
+        graphs, *rest = map(send, (self.graphs, self.vertices, self.edges))
+        return Rows(graphs.sort("graph"), *rest)
+
+
+class SmallGraphs:
+    """Graph g has the vertices from starts[g]. Each edge is an arc at both ends, a loop at one."""
+
+    def __init__(self, rows: Rows, directed: bool) -> None:
+        graphs = arrays.numbered(rows.graphs["graph"].to_numpy())[0]
+        places = graphs.find(rows.vertices["graph"].to_numpy())
+        self.starts = arrays.starts_of(arrays.count(places, len(graphs)))
+        order = arrays.group(arrays.positions(len(places)), places, self.starts)
+        vertices, edges = gathered_rows(rows.vertices, order), rows.edges
+        self.labels: Keys = vertices["label"].to_numpy()
+        numbers = pl.concat([vertices["graph"], edges["graph"], edges["graph"]])
+        keys = pl.concat([vertices["key"], edges["source"], edges["target"]])
+        ends = Groups.by([numbers, keys], len(keys)).of_row[vertices.height :].reshape(2, -1)
+        is_inside = (ends < vertices.height).all(axis=0)  # Gradoop lets an edge's end be elsewhere
+        (sources, targets), labels = ends[:, is_inside], edges["label"].to_numpy()[is_inside]
+        twice = sources != targets
+        self.nears, self.fars = np.r_[sources, targets[twice]], np.r_[targets, sources[twice]]
+        ways = np.r_[np.where(twice, OUT, LOOP), np.full(twice.sum(), IN if directed else OUT)]
+        self.ways: Keys = 3 * np.r_[labels, labels[twice]] + ways  # with the edge's label
+
+    @cached_property
+    def graph_of(self) -> Locals:
+        return np.repeat(arrays.positions(len(self.starts) - 1), np.diff(self.starts))
+
+    def arcs(self, kinds: Keys) -> tuple[Offsets, Locals, Keys, Offsets]:
+        """The offsets, far ends, kinds and copies of the distinct arcs whose kind is not negative,
+        sorted by near end, kind and far end."""
+        table = pl.DataFrame({"near": self.nears, "kind": kinds, "far": self.fars})
+        table = table.filter(kinds >= 0).cast({"near": pl.Int64})
+        table = gathered_rows(table, sort_order(list(table)))
+        nears, kinds, fars = (column.to_numpy() for column in table)
+        is_new: Array = np.ones(table.height, bool)
+        is_new[1:] = (nears[1:] != nears[:-1]) | (kinds[1:] != kinds[:-1]) | (fars[1:] != fars[:-1])
+        offsets = arrays.starts_of(arrays.count(nears[is_new].astype(np.uint32), len(self.labels)))
+        return (
+            offsets,
+            fars[is_new],
+            kinds[is_new],
+            np.diff(np.r_[np.flatnonzero(is_new), table.height]),
+        )
+
+
+def label_columns(tables: Sequence[Frame], given: Columns) -> list[str]:
+    """By default `label`, if all have it."""
+    if given is None:
+        return ["label"] if all("label" in frame.fields for frame in tables) else []
+    return [tables[0].find(name) for name in listed(given)]
+
+
+def coded(comm: Comm, columns: list[pl.Series], height: int) -> Keys:
+    """Collective. Equal codes for equal rows, on all ranks."""
+    codes = np.zeros(height, np.int64)
+    for place, column in enumerate(columns):
+        if column.dtype.is_nested():
+            column = column.to_frame("x").to_struct().struct.json_encode()
+        dictionary, more = Dictionary.build(comm, column)
+        codes = codes * (len(dictionary) + 1) + more + 1
+        codes = Dictionary.build(comm, pl.Series(codes))[1] if place else codes
+    return codes
+
+
+def keys_of(frame: Frame) -> dict[str, pl.Series]:
+    """The key of each vertex, or those of each edge's ends."""
+    names = (
+        {"source": "source", "target": "target"} if frame.kind == "edge column" else {"key": "id"}
+    )
+    return {name: frame.fields[column].read(as_keys=True) for name, column in names.items()}
+
+
+def of_collection(data: CollectionData, places: Keys, labels: Sequence[Keys]) -> Rows:
+    """Collective. `places` number the heads, and `labels` are those of `data.elements`."""
+    tables, pool = [], data.elements
+    for frame, codes in zip((frames.vertices(pool), frames.edges(pool)), labels, strict=True):
+        rows, graph_ids = memberships(frame.column(GRAPHS))
+        found, known = data.heads.rows_of(graph_ids, pl.DataFrame({"graph": places}))
+        table = gathered_rows(pl.DataFrame(keys_of(frame) | {"label": codes}), rows)
+        tables.append(pl.DataFrame([found["graph"], *table]).filter(known))
+    return Rows(pl.DataFrame({"graph": places}), *tables).sent(pool.comm)
+
+
+def of_graphs(graphs: Sequence[GraphData], by: Sequence[Columns]) -> Rows:
+    """Collective. The graphs, numbered in their order, with labels from these columns."""
+    comm, tables = graphs[0].comm, []
+    for make, given in zip((frames.vertices, frames.edges), by, strict=True):
+        every = [make(graph) for graph in graphs]
+        names = label_columns(every, given)
+        parts = [
+            pl.DataFrame(
+                {"graph": np.full(frame.height, number)}
+                | keys_of(frame)
+                | {f"by {x}": frame.column(x) for x in names}
+            )
+            for number, frame in enumerate(every)
+        ]
+        table = stacked(parts)
+        codes = coded(comm, [table[f"by {name}"] for name in names], table.height)
+        tables.append(table[:, : table.width - len(names)].with_columns(label=codes))
+    numbers = pl.DataFrame({"graph": np.arange(len(graphs) * (comm.rank == 0))})
+    return Rows(numbers, *tables).sent(comm)
