@@ -115,7 +115,7 @@ def time_ours(folder: Path, repeats: int) -> None:
     )
     inner = graph.subgraph("superType = 'T'")
     parts = bsp.algorithms.components(inner)
-    measure("components", lambda: bsp.algorithms.components(graph), len)
+    measure("components", lambda: bsp.algorithms.components(inner), len)
     measure(
         "group-by",
         lambda: inner.join(parts).vertices.aggregate("sum:amount", by="component"),

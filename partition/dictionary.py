@@ -64,6 +64,9 @@ class Dictionary:
 
 def _factorized(values: pl.Series) -> tuple[pl.Series, Locals]:
     """The distinct values, and each value's place among them."""
+    if values.dtype == pl.Int64 and not values.has_nulls():
+        numbering, places = arrays.numbered(values.to_numpy())
+        return pl.Series("value", numbering.keys()), places
     # Numbering hashes is several times as fast as a join. A collision tries another seed.
     for seed in range(SEEDS):
         numbering, places = arrays.numbered(values.hash(seed).to_numpy().view(np.int64))

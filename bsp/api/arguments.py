@@ -53,10 +53,8 @@ def frame(comm: Comm, given: Any, options: ReadOptions) -> Frame:
 
 def part(base: GraphData, edges: Any = None, vertices: Any = None, **options: Any) -> GraphData:
     """A graph of edges alone or of vertices alone, in the direction of `base`."""
-    chosen, started = (
-        ReadOptions(**{"directed": base.schema.directed} | options),
-        time.perf_counter(),
-    )
+    options.setdefault("directed", base.schema.directed)
+    chosen, started = ReadOptions(**options), time.perf_counter()
     is_edges = base.comm.broadcast(edges is not None)
     found = rows(base.comm, edges if is_edges else vertices, is_edges, chosen)
     return read.finish(found.graph(base.comm), "a table", chosen, started)

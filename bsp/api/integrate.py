@@ -93,7 +93,8 @@ def integrate(
             raise unknown("vertex table with the label", label, labels)
     common = {"label": pl.String, ORIGIN: pl.Int64}
     edges = [pl.DataFrame(schema=dict.fromkeys(build.ENDS, pl.String) | common)]
-    vertices, places = [pl.DataFrame(schema={"id": pl.String} | common)], []
+    vertices = [pl.DataFrame(schema={"id": pl.String} | common)]
+    places: list[str] = []
     for table in tables:
         rows, more = _rows(ranks, table)
         rows = rows.with_columns(pl.col(ORIGIN) + (len(places) << LINE_BITS))
@@ -103,8 +104,8 @@ def integrate(
     schema = Schema(directed, places=tuple(places)).with_columns(listed.columns, edges[0].columns)
     graph = build.from_ids(ranks, schema, edges, listed)
     if ranks.total(graph.vertex_properties["label"].has_nulls()):
-        label = graph.vertex_column("id").str.extract("^([^:]*)").alias("label")
-        graph = graph.with_properties(updated(graph.vertex_properties, [label]))
+        prefixes = graph.vertex_column("id").str.extract("^([^:]*)").alias("label")
+        graph = graph.with_properties(updated(graph.vertex_properties, [prefixes]))
     return Graph(finish(graph, f"{len(tables)} tables", ReadOptions(), started))
 
 

@@ -32,7 +32,8 @@ class Lazy:
     """
 
     def __init__(self, value: Any) -> None:
-        self._value, self._kind = value, type(value)
+        self._value = value
+        self._kind: type | None = type(value)
         self._name, self._comm = repr(value), getattr(value.data, "heads", value.data).comm
         self._function: Callable[..., Any] | None = None
         self._args: tuple[Any, ...] = ()

@@ -72,7 +72,7 @@ def run(
         VertexError: The class raised an exception.
     """
     if isinstance(graph, Lazy):
-        options = {
+        options: dict[str, Any] = {
             "weight": weight,
             "max_iterations": max_iterations,
             "interpret": interpret or None,

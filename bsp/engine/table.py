@@ -53,7 +53,7 @@ class Table:
 
     def _fields(self, expressions: Any, named: dict[str, Any]) -> dict[str, Field]:
         frame, fields = self.frame, []
-        for expression in bind_all(frame, expressions, named):
+        for expression in bind_all(frame, [*expressions, named]):
             if (plain := expression.meta.undo_aliases()).meta.is_column():
                 field = frame.fields[frame.find(plain.meta.output_name())]
                 fields.append((expression.meta.output_name(), field))
@@ -70,7 +70,7 @@ class Table:
         """A row for each distinct value of `by`, in their order; without it, one row."""
         frame = self.frame
         bound, keys = (
-            bind_all(frame, aggregates, named),
+            bind_all(frame, [*aggregates, named]),
             evaluate.evaluate(frame, bind_all(frame, by)),
         )
         if keys:

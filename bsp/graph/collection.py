@@ -13,7 +13,7 @@ from bsp.kernels.types import Array, Locals
 from bsp.partition.shuffle import gathered
 from bsp.tables.columns import HIDDEN, updated, without
 from bsp.tables.frame import Frame
-from bsp.tables.grouping import Groups
+from bsp.tables.grouping import Groups, lists
 
 # A hidden column of vertices and edges: the id of the graph that each is in, or a list of ids.
 GRAPHS = f"{HIDDEN}graphs"
@@ -85,7 +85,7 @@ def as_column(rows: Locals, graph_ids: pl.Series, size: int) -> pl.Series:
         starts, arrays.group(graphs.of_row, rows, starts), graphs.size
     )
     values = gathered(gathered(graph_ids, graphs.members), numbers)
-    return Groups(indexing.expand(starts, 0, len(numbers)), size).lists(values).alias(GRAPHS)
+    return lists(values, starts).alias(GRAPHS)
 
 
 def as_lists(column: pl.Series) -> pl.Series:

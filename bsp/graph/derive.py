@@ -82,11 +82,8 @@ def mapped(graph: GraphData, kind: Kind, given: Expressions, keeps_others: bool)
     """With new properties. The others may go, but for the labels and the edges' ids."""
     is_vertices = kind == "vertices"
     frame = frames.vertices(graph) if is_vertices else frames.triplets(graph)
-    bound = bind_all(frame, given)
-    if not is_vertices:  # a selector such as `pl.all()` does not mean the properties of the ends
-        named = {frame.find(name) for x in bound for name in x.meta.root_names()}
-        named |= frames.edges(graph).fields.keys()
-        frame = replace(frame, fields={x: f for x, f in frame.fields.items() if x in named})
+    # A selector such as `pl.all()` does not mean the properties of the ends.
+    bound = bind_all(frame, given, None if is_vertices else frames.edges(graph).names)
     results = pl.DataFrame(evaluate(frame, bound))
     fixed = [name for name in (["id"] if is_vertices else build.ENDS) if name in results.schema]
     for name in fixed:

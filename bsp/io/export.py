@@ -48,7 +48,8 @@ def write_collection(data: CollectionData, output: PathLike) -> None:
     if path.suffix.lower() == ".gradoop":
         gradoop_output.write(data, path)
     elif saved.has_suffix(path):
-        saved.save(CollectionData(*map(without_spare_names, (data.heads, data.elements))), path)
+        heads, elements = map(without_spare_names, (data.heads, data.elements))
+        saved.save(CollectionData(heads, elements), path)
     else:
         raise InputError(
             f"{output} cannot hold a collection. End the name in .bsp or .gradoop, or write its "

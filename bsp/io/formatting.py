@@ -57,4 +57,4 @@ def line_chunks(lines: pl.Series, packer: str | None) -> Iterator[bytes]:
 
 
 def _packed(text: bytes, packer: str | None) -> bytes:
-    return importlib.import_module(packer).compress(text) if packer else text  # type: ignore[no-any-return]
+    return importlib.import_module(packer).compress(text) if packer else text

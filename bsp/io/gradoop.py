@@ -94,7 +94,7 @@ def _metadata(batches: list[Batch], schema: Schema) -> dict[str, Labels]:
 
 
 def _with_columns(kind: str, labels: dict[str, dict[str, str]]) -> Labels:
-    types = defaultdict(set)
+    types: dict[str, set[str]] = defaultdict(set)
     for keys in labels.values():
         for key, declared in keys.items():
             types[key] |= {declared} - {"null"}

@@ -118,7 +118,8 @@ def _described(
     parts, texts, described = table.partition_by(label, as_dict=True), [], []
     for name in every:
         rows = parts.get((name,), table.clear())
-        counts, keys, cells = comm.totals([x.count() for x in rows[:, 2:]]), {}, []
+        counts, cells = comm.totals([x.count() for x in rows[:, 2:]]), []
+        keys: dict[str, str] = {}
         for column in (x for x, count in zip(rows[:, 2:], counts, strict=True) if count):
             key, kind, text = _cells(comm, column, declared.get(name, {}).get(column.name))
             keys[unused(key, keys)] = kind

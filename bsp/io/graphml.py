@@ -69,7 +69,7 @@ class Parser:
         self.xml = expat.ParserCreate(namespace_separator=" ")
         self.xml.buffer_text = True
         self.xml.StartElementHandler, self.xml.EndElementHandler = self._start, self._end
-        self.xml.CharacterDataHandler = lambda text: self.text is None or self.text.append(text)
+        self.xml.CharacterDataHandler = self._characters
         self.xml.EntityDeclHandler = lambda *_: self._refuse("GraphML declares no entities")
 
     def batches(self, options: ReadOptions) -> Iterator[Batch]:
@@ -89,6 +89,10 @@ class Parser:
 
     def _refuse(self, cause: str) -> None:
         raise InputError(f"{self.path}, line {self.xml.CurrentLineNumber}: {cause}")
+
+    def _characters(self, text: str) -> None:
+        if self.text is not None:
+            self.text.append(text)
 
     def _start(self, name: str, given: dict[str, str]) -> None:
         tag = name.removeprefix(f"{NAMESPACE} ")

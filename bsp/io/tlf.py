@@ -51,10 +51,10 @@ def read(comm: Comm, path: Path, options: ReadOptions) -> CollectionData:
     heads = rows.filter(is_head & (pl.col("graph") != LAST)).select(ORIGIN, id=GRAPHS)
     vertices = rows.filter(pl.col("id").is_not_null()).select("id", "label", GRAPHS, ORIGIN)
     edges = rows.filter(pl.col("source").is_not_null()).select(*build.ENDS, "label", GRAPHS, ORIGIN)
-    heads = build.without_edges(comm, heads, schema)
+    graphs = build.without_edges(comm, heads, schema)
     _require_vertices(build.without_edges(comm, vertices.select("id", ORIGIN), schema), edges)
     schema = schema.with_columns(["label"], ["label"])
-    return CollectionData(heads, build.from_ids(comm, schema, [without(edges, ORIGIN)], vertices))
+    return CollectionData(graphs, build.from_ids(comm, schema, [without(edges, ORIGIN)], vertices))
 
 
 def _within_graphs(comm: Comm, tables: list[pl.DataFrame]) -> list[pl.DataFrame]:

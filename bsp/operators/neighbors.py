@@ -15,7 +15,7 @@ from bsp.tables.columns import HIDDEN, Column, listed, without
 from bsp.tables.evaluate import evaluate_one, passing
 from bsp.tables.expressions import Expression, bind
 from bsp.tables.frame import Frame
-from bsp.tables.grouping import Groups
+from bsp.tables.grouping import Groups, lists
 from bsp.tables.measures import PARTS, Measures
 
 DIRECTIONS = ("out", "in", "both")
@@ -39,7 +39,7 @@ def neighbors(
     view = view.sorted_by(view.slot_ranks(keys))[0]
     rows = gathered_rows(pl.DataFrame(slots), view.targets)
     values = rows.to_struct() if chosen else rows["id"]
-    return Groups(view.sources(), len(graph.keys)).lists(values).alias("neighbors")
+    return lists(values, view.offsets).alias("neighbors")
 
 
 def incident_edges(graph: GraphData, direction: Direction) -> pl.Series:
@@ -65,7 +65,7 @@ def aggregate_messages(
     where: Expression | None,
 ) -> list[pl.Series]:
     """For each own vertex, each function of the messages that it is sent. A null is not sent."""
-    for function in functions or [None]:
+    for function in functions or [""]:
         if function not in PARTS:
             raise unknown("way to combine messages", function, PARTS)
     if to_target is None and to_source is None:

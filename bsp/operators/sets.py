@@ -54,7 +54,7 @@ def _beside(graph: GraphData, other: GraphData) -> tuple[GraphData, GraphData]:
 
 def _shared_vertices(graph: GraphData, other: GraphData) -> Array:
     if graph.ids == other.ids:
-        return other.local_numbers(graph.keys) != MISSING
+        return np.not_equal(other.local_numbers(graph.keys), MISSING)
     return other.rows_of(graph.vertex_column("id"), pl.DataFrame())[1]
 
 

@@ -138,6 +138,4 @@ def _restatements(expression: pl.Expr) -> Iterator[tuple[pl.Expr, pl.Expr]]:
 
 
 def _is_one_rowwise(frame: Frame, folded: pl.Expr) -> bool:
-    return expressions.is_rowwise(frame, folded) and not (
-        folded.meta.has_multiple_outputs() or expressions.is_scalar(frame, folded)
-    )
+    return expressions.is_rowwise(frame, folded) and not expressions.is_scalar(frame, folded)

@@ -36,10 +36,7 @@ def evaluate(frame: Frame, given: Sequence[pl.Expr]) -> list[pl.Series]:
 
 
 def evaluate_one(frame: Frame, given: object) -> pl.Series:
-    results = evaluate(frame, [expressions.bind(frame, given)])
-    if len(results) != 1:
-        raise refusal(given, f"it gives {len(results)} columns, where one is needed")
-    return results[0]
+    return evaluate(frame, [expressions.bind(frame, given)])[0]
 
 
 def passing(frame: Frame, predicate: Expression) -> Array:
@@ -64,7 +61,7 @@ def sorted_frame(frame: Frame, by: Expressions, descending: bool | Sequence[bool
 
 def scalars(frame: Frame, given: Sequence[pl.Expr]) -> list[pl.Series]:
     """One value from each aggregate of all the rows, the same on every rank."""
-    results = []
+    results: list[pl.Series] = []
     for expression in given:
         constants: dict[str, pl.Series] = {}
         extended, rowwise = _rowwise(frame, expression, constants)
@@ -170,8 +167,7 @@ def _window(frame: Frame, node: pl.Expr, keys: list[pl.Expr]) -> pl.Series:
     route = Route(comm, homes(comm, [column for key in keys for column in evaluate(frame, [key])]))
     rows, order = in_order(frame, route, expressions.inputs(frame, [node]))
     with comm.together(), refusing(node):
-        if (results := rows.select(node)).width != 1:
-            raise refusal(node, f"it gives {results.width} columns, where one is needed")
+        results = rows.select(node)
     places = np.empty_like(order)
     arrays.put(arrays.positions(len(order)), order, places)
     return route.reply_table(settled(results.to_series()).gather(places).to_frame()).to_series()

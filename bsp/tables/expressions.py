@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ from bsp.errors import InputError
 from bsp.tables.frame import Frame
 
 Expression = str | pl.Expr
-Expressions = Expression | Iterable[Expression] | Mapping[str, Any] | None
+Expressions = Expression | Iterable[Any] | Mapping[str, Any] | None
 
 MOST_CHARACTERS = 100_000  # of SQL
 MOST_COMPARED = 20  # values of a list, one by one
@@ -55,6 +55,12 @@ def refusal(given: object, cause: object) -> InputError:
 
 def bind(frame: Frame, given: Any) -> pl.Expr:
     """The expression of a column's name, of SQL, or of a constant. Its columns exist."""
+    if len(results := _expanded(frame, _bound(frame, given), frame.names)) != 1:
+        raise refusal(given, f"it gives {len(results)} columns, where one is needed")
+    return results[0]
+
+
+def _bound(frame: Frame, given: Any) -> pl.Expr:
     if not isinstance(given, str | pl.Expr):
         if callable(given) or hasattr(given, "__len__"):
             raise refusal(given, "give a Polars expression such as pl.col('x') > 1, or SQL")
@@ -98,16 +104,49 @@ def _with_dotted_names(frame: Frame, expression: pl.Expr, roots: set[str]) -> pl
     return expression
 
 
-def bind_all(frame: Frame, given: Expressions, named: Mapping[str, Any] = {}) -> list[pl.Expr]:
-    """One expression or several; or a mapping from the names of the results."""
+def bind_all(frame: Frame, given: Expressions, among: Sequence[str] | None = None) -> list[pl.Expr]:
+    """One expression or several; or a mapping from the names of the results.
+
+    Selectors, such as `pl.all()`, choose `among` these columns, or among all.
+    """
     if isinstance(given, Mapping):
-        given, named = None, {**given, **named}
+        return [bind(frame, item).alias(name) for name, item in given.items()]
     items = [] if given is None else [given] if isinstance(given, str | pl.Expr) else given
     bound = []
     for item in items:
-        is_group = isinstance(item, list | tuple | Mapping)
-        bound += bind_all(frame, item) if is_group else [bind(frame, item)]
-    return bound + [bind(frame, item).alias(name) for name, item in named.items()]
+        if isinstance(item, list | tuple | Mapping) or item is None:
+            bound += bind_all(frame, item, among)
+        else:
+            bound += _expanded(frame, _bound(frame, item), frame.names if among is None else among)
+    return bound
+
+
+def _selectors(expression: pl.Expr) -> list[pl.Expr]:
+    if not expression.meta.has_multiple_outputs():
+        return []
+    return [x for x in nodes(expression) if x.meta.has_multiple_outputs() and not x.meta.pop()]
+
+
+def _expanded(frame: Frame, expression: pl.Expr, among: Sequence[str]) -> list[pl.Expr]:
+    """An expression for each result, in which a selector names its columns or is gone."""
+    if not (selectors := _selectors(expression)):
+        return [expression]
+    with refusing(expression):
+        empty = pl.DataFrame(schema={name: frame.fields[name].dtype for name in among})
+        chosen = [empty.select(selector).columns for selector in selectors]
+        every = pl.DataFrame(schema={name: frame.fields[name].dtype for name in frame.names})
+        pinned = expression
+        for selector, names in zip(selectors, chosen, strict=True):
+            pinned = replaced(pinned, selector, pl.selectors.by_name(names).as_expr())
+        count = len(every.lazy().select(pinned).collect_schema())
+        if any(len(names) != count for names in chosen):  # as in `sum_horizontal`
+            return [pinned]
+        results = [expression] * count
+        for selector, names in zip(selectors, chosen, strict=True):
+            results = [
+                replaced(x, selector, pl.col(y)) for x, y in zip(results, names, strict=True)
+            ]
+        return results
 
 
 def nodes(expression: pl.Expr) -> Iterator[pl.Expr]:
@@ -139,11 +178,11 @@ def conjuncts(expression: pl.Expr) -> list[pl.Expr]:
 
 
 def inputs(frame: Frame, expressions: Iterable[pl.Expr]) -> list[str]:
-    """The names of the columns that are read. A selector may read any."""
+    """The names of the columns that are read."""
     names: list[str] = []
     for expression in expressions:
-        if any(x.meta.has_multiple_outputs() and not x.meta.pop() for x in nodes(expression)):
-            names = frame.names + names
+        for selector in _selectors(expression):
+            names += pl.DataFrame(schema=frame.names).select(selector).columns
         names += expression.meta.root_names()
     return list(dict.fromkeys(names))
 

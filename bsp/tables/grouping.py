@@ -60,10 +60,7 @@ class Groups:
 
     def lists(self, column: pl.Series) -> pl.Series:
         """Each group's values as a list. The rows are in the order of their groups."""
-        table = pl.DataFrame({"group": pl.Series(self.of_row).set_sorted(), "value": column})
-        filled = table.group_by("group", maintain_order=True).agg("value")["value"]
-        places = np.where(self.counts > 0, np.cumsum(self.counts > 0), 0)
-        return pl.concat([pl.Series([[]], dtype=filled.dtype), filled]).gather(places)
+        return lists(column, arrays.starts_of(self.counts))
 
     def count(self, column: pl.Series) -> Offsets:
         """How many values of each group are not null."""
@@ -92,6 +89,14 @@ class Groups:
         if combiner is Combiner.SUM or not column.has_nulls():
             return pl.Series(totals)
         return pl.Series(totals).set(pl.Series(self.count(column) == 0), None)
+
+
+def lists(column: pl.Series, offsets: Offsets) -> pl.Series:
+    """The runs between the offsets, without a copy. Polars has no call for that."""
+    from arro3.core import Array, list_array
+
+    values = Array.from_arrow(column.alias("value").rechunk())
+    return pl.Series(list_array(Array.from_numpy(offsets), values)).cast(pl.List(column.dtype))
 
 
 def _as_keys(column: pl.Series) -> Keys:

@@ -88,6 +88,18 @@ def test_aggregating_all_and_nothing(sample):
     assert nothing.gather().rows() == [(0, 0, None)]
 
 
+def test_selectors(sample):
+    (table, whole), numbers = sample, pl.selectors.numeric()
+    for expression in (
+        (numbers - numbers.mean()).name.suffix("!"),
+        pl.sum_horizontal(numbers) / X.sum(),
+    ):
+        assert_frame_equal(table.select(expression).gather(), whole.select(expression))
+    assert_frame_equal(table.aggregate(pl.all().max()).gather(), whole.select(pl.all().max()))
+    graph = bsp.from_edges([(1, 2, 3)], {"id": [1, 2], "x": [5, 6]})
+    assert graph.map_edges(pl.exclude("source", "target") * 2).edges.gather().rows() == [(1, 2, 6)]
+
+
 def test_sorting_is_stable_with_nulls_last(sample):
     (table, whole), by = sample, ["source.city", "km"]
     expected = whole.sort(by, descending=[True, False], nulls_last=True, maintain_order=True)

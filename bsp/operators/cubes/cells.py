@@ -13,11 +13,12 @@ import polars as pl
 from bsp.kernels import arrays, ids
 from bsp.kernels.types import Keys
 from bsp.partition.comm import Comm
-from bsp.partition.shuffle import shuffle
+from bsp.partition.shuffle import gathered, shuffle
 from bsp.tables.grouping import Groups
 from bsp.tables.measures import merged_parts
 
 WORD_BITS = 63  # so that a word is never negative, and words sort as the codes do
+DENSE = 2  # up to so many pairs of keys for each cell, every pair has a counter and needs no hash
 ENDS = {"vertices": ("s",), "edges": ("s", "t")}  # a cell's key, or its source's and its target's
 
 Choice = int  # a set of dimensions, one a bit
@@ -62,7 +63,8 @@ class Packing:
 
     def codes(self, cells: pl.DataFrame, end: str, dimension: int) -> Keys:
         word, shift, width = self.fields[dimension]
-        return cells[f"{end}{word}"].to_numpy() >> shift & (1 << width) - 1
+        words: Keys = cells[f"{end}{word}"].to_numpy()
+        return (words >> shift) & ((1 << width) - 1)  # type: ignore[return-value]
 
     def masked(self, cells: pl.DataFrame, choices: dict[str, Choice]) -> pl.DataFrame:
         """The cells with only the chosen dimensions left in the key of each end."""
@@ -115,8 +117,22 @@ def groups_of(words: list[pl.Series]) -> Groups:
 
 
 def _folded(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    groups = groups_of([cells[name] for name in keys])
+    words, parts = [cells[name] for name in keys], cells[:, len(keys) :]
+    if len(words) == 2:
+        (first, a), (second, b) = (arrays.numbered(word.to_numpy()) for word in words)
+        if len(first) * len(second) <= min(DENSE * cells.height, 2**32 - 1):
+            a *= np.uint32(len(second))
+            a += b
+            totals = merged_parts(Groups(a, len(first) * len(second)), parts)
+            used = arrays.where(totals[0].to_numpy() > 0)  # the count
+            ends = map(
+                arrays.take,
+                (first.keys(), second.keys()),
+                np.divmod(used, np.uint32(len(second) or 1)),
+            )
+            return pl.DataFrame([*map(pl.Series, keys, ends), *(gathered(x, used) for x in totals)])
+    groups = groups_of(words)
     if groups.size == cells.height:
         return cells.rechunk()
-    words = [pl.Series(name, arrays.take(cells[name].to_numpy(), groups.members)) for name in keys]
-    return pl.DataFrame([*words, *merged_parts(groups, cells[:, len(keys) :])])
+    words = [gathered(word.rechunk(), groups.members) for word in words]
+    return pl.DataFrame([*words, *merged_parts(groups, parts)])

@@ -181,8 +181,8 @@ def _collection(
         b,
         pl.when(b > a).then("far text").otherwise(pl.lit("")),
     )
-    heads = steps.with_columns(id=text).group_by("pattern", maintain_order=True)
-    heads = heads.agg(pl.col("id").str.join(", "), vertex_count=b.max() + 1)
+    patterns = steps.with_columns(id=text).group_by("pattern", maintain_order=True)
+    heads = patterns.agg(pl.col("id").str.join(", "), vertex_count=b.max() + 1)
     supports = np.concatenate([supports for _, supports in found])
     heads = heads.select(
         "id",

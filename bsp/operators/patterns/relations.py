@@ -4,7 +4,7 @@ An address numbers the vertices, or the edges, of all ranks in the order of the 
 """
 
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, reduce
 
 import numpy as np
 import polars as pl
@@ -85,7 +85,7 @@ class Candidates:
             Addresses(frames.edges(graph)),
         )
         single: dict[str, list[Tree]] = {name: [] for name in (*query.vertices, *query.edges)}
-        self.others = []
+        self.others: list[Tree] = []
         for tree in query.conditions:
             is_single = len(named := variables(tree)) == 1 and not named & query.paths.keys()
             (single[named.pop()] if is_single else self.others).append(tree)
@@ -105,7 +105,7 @@ class Candidates:
     def vertex_flags(self, shape: Shape, vertex: str) -> Array:
         every = [self.flags.get(name) for name, same in shape.same.items() if same == vertex]
         everyone = np.ones(len(self.graph.keys), bool)
-        return np.logical_and.reduce([everyone, *(flags for flags in every if flags is not None)])
+        return reduce(np.logical_and, (flags for flags in every if flags is not None), everyone)
 
     def edge_flags(self, link: Link, source: Array, target: Array) -> list[Array]:
         """Given flags for the slots that each end may take, those for the stored edges that fit
@@ -150,7 +150,8 @@ class Candidates:
 
     def frame(self, bindings: Bindings, height: int, lengths: dict[str, Keys]) -> Frame:
         """For each variable of the query that is bound: a vertex's id, and the properties."""
-        ids, properties = {}, {}
+        ids: dict[str, Field] = {}
+        properties: dict[str, Field] = {}
         for name in (x for x in (*self.query.vertices, *self.query.edges) if x in bindings):
             source = self.vertices if name in self.query.vertices else self.edges
             fields = {x: source.field(x, bindings[name]) for x in source.frame.names}

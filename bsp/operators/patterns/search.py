@@ -68,12 +68,12 @@ class Search:
     def _overlapping(self, flags: dict[str, Array]) -> list[tuple[str, str]]:
         """The pairs of variables that could take the same element."""
         pairs = list(combinations(flags, 2))
-        shared = self.comm.totals([(flags[a] & flags[b]).any() for a, b in pairs])
+        shared = self.comm.totals([bool((flags[a] & flags[b]).any()) for a, b in pairs])
         return [pair for pair, count in zip(pairs, shared, strict=True) if count]
 
     def _ordered(self, edges: dict[Link, list[Array]]) -> list[Join]:
         """Start at the rarest link. Then close a cycle if one can be, else grow the least."""
-        counts = [*map(np.count_nonzero, self.vertices.values())]
+        counts = [int(np.count_nonzero(flags)) for flags in self.vertices.values()]
         counts += [sum(map(np.count_nonzero, sides)) for sides in edges.values()]
         sizes = dict(zip([*self.vertices, *edges], self.comm.totals(counts), strict=True))
         joins: list[Join] = []

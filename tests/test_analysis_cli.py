@@ -1,0 +1,66 @@
+"""`bsp cube`, `bsp match` and the workflow examples, in real processes."""
+
+import json
+
+import polars as pl
+import pytest
+
+from tests.collective.test_cubes import SALES
+from tests.processes import BSP, ROOT, run
+
+
+@pytest.fixture
+def bsp(tmp_path):
+    def call(*arguments, status=0):
+        done = run(*BSP, *arguments, cwd=tmp_path)
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else done.stdout
+
+    return call
+
+
+def test_a_cube_is_made_grown_merged_and_queried(bsp, tmp_path):
+    (tmp_path / "sales.csv").write_text(SALES)
+    made = ["cube", "sales.csv", "--by", "model,year,color", "--agg", "sum:sales"]
+    lines = bsp(*made).splitlines()
+    assert (len(lines), lines[-1].split()) == (28, ["ALL", "ALL", "ALL", "6", "270"])
+    bsp(*made, "-o", "cube/", "-n", 2)
+    bsp("cube", "cube/", "sales.csv", "--where", "year = 1991", "-o", "cube/")
+    bsp("cube", "cube", "cube", "-o", "twice")
+    query = ["cube", "twice", "--slice", "year=1991", "--where", "color <> 'Blue'", "--by", "model"]
+    assert bsp(*query, "-o", "-") == "model,count,sum_sales\nFord,4,32\n"
+    assert "no dimension 'size'" in bsp("cube", "cube", "--by", "size", status=2)
+
+
+def test_air_routes(bsp, data, tmp_path):
+    edges, nodes = (next((data / "air-routes").glob(f"*{x}*.csv")) for x in ("edges", "nodes"))
+    graph = [edges, "--vertices", nodes, "--where", "label = 'airport'"]
+    bsp("cube", *graph, "--by", "country,runways", "--edge-agg", "mean:dist", "-o", "cube", "-n", 2)
+    assert "\nUS,586\n" in bsp("cube", "cube", "--by", "country", "-o", "-")
+    bsp("cube", "cube", "--crossboid", ":", "-o", "all.csv")
+    assert pl.read_csv(tmp_path / "all.csv").row(0) == pytest.approx((50_637, 1212.918), abs=1e-3)
+
+    pattern = '(a {city: "Rome"})-->(b)-->(a)'
+    count = int(bsp("match", pattern, *graph, "--count", "--stats", "stats.json"))
+    bsp("match", pattern, *graph, "--keep", "a.code,b.code", "-o", "found.csv", "-n", 2)
+    found = pl.read_csv(tmp_path / "found.csv")
+    assert found.columns == ["a", "b", "a.code", "b.code"]
+    assert ("FCO", "JFK") in found[:, 2:].rows()
+    assert found.height == count == json.loads((tmp_path / "stats.json").read_text())["matches"]
+    assert "line 1, column 5" in bsp("match", "(a)->", "no such file", status=2)
+
+
+def test_the_planted_pattern_is_found(bsp):
+    profit, loss = bsp("launch", "-n", 2, ROOT / "examples" / "business.py").split("cases of loss")
+    planted = "(v0:Delivery)<-[:concerns]-(v1:Ticket)"
+    assert (planted in profit, planted in loss) == (False, True)
+
+
+def test_the_analysis_of_communities(bsp, tmp_path):
+    bsp("launch", "-n", 2, ROOT / "examples" / "communities.py", "out")
+    leaders, groups = (
+        pl.read_csv(tmp_path / "out" / x) for x in ("leaders.csv", "summary/vertices.csv")
+    )
+    assert leaders["place"].to_list() == [1, 2, 3] * groups.height
+    assert leaders.select((pl.col("score").diff() <= 0).over("community").all()).item()
+    assert 16_000 < groups["count"].sum() <= 2**14
