@@ -16,7 +16,7 @@ from bsp.engine.program import State
 from bsp.engine.weights import edge_weights
 from bsp.graph.data import Direction, GraphData
 from bsp.kernels import paths
-from bsp.kernels.types import Locals
+from bsp.kernels.types import Array, Locals
 
 SUPERSTEP_COST = 4000  # what an empty superstep costs, in edge visits
 WAITING_PER_VISIT = 4  # waiting vertices that can be scanned for the cost of one visit
@@ -31,7 +31,7 @@ class Roads:
     def __init__(
         self, graph: GraphData, weight: str | None, direction: Direction, signed: bool
     ) -> None:
-        self.graph, self.view = graph, graph.view(direction)
+        self.keys, self.view = graph.keys, graph.view(direction)
         if weight:
             self.lengths = edge_weights(graph, weight, direction, signed=signed, narrow=True)
         else:
@@ -47,10 +47,10 @@ class Roads:
             self.slot_keys = graph.view_keys(direction)
 
     def initial_state(self, sources: Locals) -> State:
-        vertices = len(self.graph.keys)
+        vertices = len(self.keys)
         distances = np.full(vertices, np.inf)
         distances[sources] = 0
-        status = paths.start_status(vertices, sources)
+        status = paths.start_status(np.zeros(vertices, bool), sources)
         return State(
             {"distance": distances, "parent": np.zeros(vertices, np.int64), "status": status},
             {
@@ -66,7 +66,7 @@ class Search:
 
     def __init__(self, roads: Roads, state: State) -> None:
         """Collective."""
-        self.roads, view, keys = roads, roads.view, roads.graph.keys
+        self.roads, view, keys = roads, roads.view, roads.keys
         self.routes = np.empty(view.plan.slots, paths.ROUTE)
         status = np.zeros(view.plan.slots, np.uint8)
         self.distances, self.parents = (self.routes[n][: len(keys)] for n in ("distance", "parent"))
@@ -76,12 +76,28 @@ class Search:
         self.status = status[: len(keys)]
         self.status[:] = state.arrays["status"]
         self.relaxer = paths.Relaxer(
-            view.offsets, view.targets, roads.lengths, keys, self.routes, status, roads.longest
+            view.starts,
+            view.stops,
+            view.targets,
+            roads.lengths,
+            keys,
+            self.routes,
+            status,
+            roads.longest,
         )
-        self.nearest = min(roads.graph.comm.gather(self.relaxer.close()[0]))
+        self.nearest = min(view.plan.comm.gather(self.relaxer.close()[0]))
 
     def expand(self) -> Locals:
         return self.relaxer.expand(self.nearest + self.window, self.horizon)
+
+    def step(self) -> int:
+        """Collective. A whole superstep. Returns how many vertices wait."""
+        return self.take(*self.roads.view.plan.to_owners(self.expand(), self.routes))
+
+    def take(self, vertices: Locals, routes: Array) -> int:
+        """Collective. Consider these routes to own vertices, and close the superstep."""
+        self.relaxer.receive(vertices, routes.view(np.uint8))
+        return self.adapt(self.roads.view.plan.comm.gather_numbers(*self.relaxer.close()))
 
     def adapt(self, closings: Sequence[Sequence[float]]) -> int:
         """Collective. Given every rank's figures from `relaxer.close`, count those that wait."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+import polars as pl
 
 from bsp.engine.weights import edge_weights
 from bsp.errors import InputError
@@ -14,8 +15,10 @@ from bsp.graph.data import Direction, GraphData, Weight
 from bsp.kernels import arrays, messages, wedges
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Flags, Floats, Keys, Locals
-from bsp.partition.shuffle import Route
+from bsp.partition.comm import Comm
+from bsp.partition.shuffle import Route, gathered
 from bsp.partition.views import View
+from bsp.tables.grouping import Groups
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -99,14 +102,19 @@ def folded(values: Array, groups: Locals, size: int, combiner: Combiner) -> Arra
     return result
 
 
+def least_of_each(comm: Comm, tokens: Keys, values: pl.Series) -> pl.Series:
+    """For each row, the least value among all ranks' rows that hold the same token."""
+    numbering, groups = arrays.numbered(tokens)
+    route = Route.to_owners(comm, numbering.keys())
+    asked = Groups.by_keys(route.send(numbering.keys()))
+    least = route.send_table(Groups(groups, len(numbering)).fold(values, Combiner.MIN).to_frame())
+    least = gathered(asked.fold(least.to_series(), Combiner.MIN), asked.of_row).to_frame()
+    return gathered(route.reply_table(least).to_series(), groups)
+
+
 def smallest_members(graph: GraphData, tokens: Keys) -> Keys:
     """For each own vertex, the smallest key among all vertices that hold the same token."""
-    numbering, groups = arrays.numbered(tokens)
-    route = Route.to_owners(graph.comm, numbering.keys())
-    theirs, asked = arrays.numbered(route.send(numbering.keys()))
-    least = route.send(folded(graph.keys, groups, len(numbering), Combiner.MIN))
-    least = folded(least, asked, len(theirs), Combiner.MIN)
-    return arrays.take(route.reply(arrays.take(least, asked)), groups)
+    return least_of_each(graph.comm, tokens, pl.Series(graph.keys)).to_numpy(writable=True)
 
 
 def flags_of(vertices: Locals, size: int) -> Array:

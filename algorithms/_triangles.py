@@ -105,7 +105,7 @@ class TriangleCount(Program):
     ) -> tuple[Locals, Flags | None]:
         """Return the entries of the rows that arrive, as this rank's slots or MISSING."""
         oriented, comm, view = self.oriented, self.graph.comm, self.oriented.view
-        places = indexing.row_places(view.offsets, rows)
+        places = indexing.row_places(view.starts, view.stops, rows)
         bounds = arrays.starts_of(arrays.take(view.degrees, rows))[route.starts]
         arriving = arrays.starts_of(lengths)[arrays.starts_of(route.incoming)]
         counts, incoming = np.diff(bounds), np.diff(arriving)

@@ -70,7 +70,8 @@ class Voting(Program):
         view, comm = self.view, self.graph.comm
         voters, waiting, tie_keys, salt = self.ballot(superstep)
         count = votes.vote(
-            view.offsets,
+            view.starts,
+            view.stops,
             view.targets,
             self.weights,
             self.labels,
@@ -93,7 +94,14 @@ class Voting(Program):
     def _wake(self, movers: Locals, waiting: Locals) -> Locals:
         view, woken = self.view, self.woken
         woken.count = votes.mark_dissenters(
-            view.offsets, view.targets, self.labels, movers, woken.marked, woken.listed, woken.count
+            view.starts,
+            view.stops,
+            view.targets,
+            self.labels,
+            movers,
+            woken.marked,
+            woken.listed,
+            woken.count,
         )
         woken.add(view.plan.to_owners(woken.members)[0])
         woken.add(waiting)

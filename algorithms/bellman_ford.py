@@ -7,7 +7,6 @@ Stops: when no distance improves, or when the parents form a cycle, which is a n
 
 from typing import Unpack
 
-import numpy as np
 import polars as pl
 
 from bsp.algorithms._distances import Roads, Search
@@ -61,10 +60,7 @@ class BellmanFord(Program):
         self.search = Search(self.roads, state)
 
     def step(self, superstep: int) -> int:
-        search = self.search
-        vertices, routes = self.roads.view.plan.to_owners(search.expand(), search.routes)
-        search.relaxer.receive(vertices, routes.view(np.uint8))
-        waiting = search.adapt(self.graph.comm.gather_numbers(*search.relaxer.close()))
+        waiting = self.search.step()
         if self.roads.has_negative and waiting and superstep & (superstep + 1) == 0:
             self._refuse_cycle()
         return waiting

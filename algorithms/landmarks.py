@@ -26,6 +26,7 @@ from bsp.io import memory, read
 from bsp.io.options import ReadOptions
 from bsp.kernels import arrays, paths
 from bsp.kernels.types import Keys
+from bsp.partition.comm import Comm
 from bsp.partition.shuffle import rounds
 from bsp.tables.frame import Frame
 
@@ -116,13 +117,17 @@ def landmarks(
 
 def _most_followed(graph: HasData, k: int, job: JobOptions) -> list[int]:
     scores = tunkrank(graph, weight=False, **job)._output.columns[0]
-    # Rounded, so that ties go by id and not by the order of a sum.
-    table = pl.DataFrame({"key": graph.data.keys, "score": scores.round_sig_figs(10)})
+    return highest(graph.data.comm, pl.Series(graph.data.keys), scores, k).to_list()
+
+
+def highest(comm: Comm, ids: pl.Series, scores: pl.Series, k: int) -> pl.Series:
+    """Collective. The scores are rounded, so that ties go by id and not by the order of a sum."""
 
     def best(rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.lazy().sort("score", "key", descending=[True, False]).head(k).collect()
+        return rows.lazy().sort("score", "id", descending=[True, False]).head(k).collect()
 
-    return best(pl.concat(graph.data.comm.gather(best(table))))["key"].to_list()
+    table = pl.DataFrame({"id": ids, "score": scores.round_sig_figs(10)})
+    return best(pl.concat(comm.gather(best(table))))["id"]
 
 
 def _named(graph: GraphData, source: Vertices) -> list[int]:

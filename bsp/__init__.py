@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bsp.api.lazy import Lazy, collect_all
     from bsp.api.programs import run
     from bsp.api.sources import from_edges, generate, read, read_collection, read_table
+    from bsp.api.streams import Snapshot, Store, stream
     from bsp.cli.testing import check_ranks
     from bsp.engine.program import Output, Program, State
     from bsp.engine.progress import show_progress
@@ -46,8 +47,10 @@ __all__ = [
     "Output",
     "Program",
     "Result",
+    "Snapshot",
     "Spreader",
     "State",
+    "Store",
     "Summary",
     "Table",
     "Vertex",
@@ -70,6 +73,7 @@ __all__ = [
     "read_table",
     "run",
     "show_progress",
+    "stream",
 ]
 
 _HOMES = {
@@ -81,6 +85,7 @@ _HOMES = {
     "api.lazy": ("Lazy", "collect_all"),
     "api.programs": ("run",),
     "api.sources": ("from_edges", "generate", "read", "read_collection", "read_table"),
+    "api.streams": ("Snapshot", "Store", "stream"),
     "cli.testing": ("check_ranks",),
     "engine.program": ("Output", "Program", "State"),
     "engine.progress": ("show_progress",),

@@ -186,18 +186,18 @@ def order_rows(const offset_t[::1] offsets, const local_t[::1] targets, const lo
     return result, repeats
 
 
-def row_places(const offset_t[::1] offsets, const local_t[::1] rows):
+def row_places(const offset_t[::1] starts, const offset_t[::1] stops, const local_t[::1] rows):
     """Return the positions of the chosen rows' entries, one row after another."""
     cdef Py_ssize_t i, total = 0
     cdef offset_t at
     for i in range(rows.shape[0]):
-        total += offsets[rows[i] + 1] - offsets[rows[i]]
+        total += stops[rows[i]] - starts[rows[i]]
     result = np.empty(total, np.uint32)
     cdef local_t[::1] out = result
     with nogil:
         total = 0
         for i in range(rows.shape[0]):
-            for at in range(offsets[rows[i]], offsets[rows[i] + 1]):
+            for at in range(starts[rows[i]], stops[rows[i]]):
                 out[total] = at
                 total += 1
     return result

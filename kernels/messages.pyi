@@ -3,7 +3,8 @@ from .types import Array, Flags, Locals, Offsets
 def combine(messages: Array, targets: Locals, combiner: int, inbox: Array) -> None: ...
 def mark(slots: Locals, marked: Flags, listed: Locals, count: int) -> int: ...
 def push(
-    offsets: Offsets,
+    starts: Offsets,
+    stops: Offsets,
     targets: Locals,
     scales: Array | None,
     frontier: Locals,

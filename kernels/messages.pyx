@@ -50,7 +50,8 @@ cdef inline Py_ssize_t mark_batch(
 
 
 def push(
-    const offset_t[::1] offsets,
+    const offset_t[::1] starts,
+    const offset_t[::1] stops,
     const local_t[::1] targets,
     const double[::1] scales,
     const local_t[::1] frontier,
@@ -61,7 +62,10 @@ def push(
     local_t[::1] listed,
     Py_ssize_t count,
 ):
-    """Send each frontier vertex's value, times the edge's scale if any, and `mark` the slots."""
+    """Send each frontier vertex's value, times the edge's scale if any, and `mark` the slots.
+
+    Vertex v has the edges from starts[v] to stops[v], so that rows may have gaps between them.
+    """
     cdef local_t slots[BATCH]
     cdef value_t sent[BATCH]
     cdef Py_ssize_t i, j, size = 0, n = frontier.shape[0]
@@ -76,10 +80,11 @@ def push(
             while size < BATCH and (i < n or edge < stop):
                 if edge == stop:
                     if i + 16 < n:
-                        prefetch(&offsets[frontier[i + 16]])
+                        prefetch(&starts[frontier[i + 16]])
+                        prefetch(&stops[frontier[i + 16]])
                         prefetch(&values[frontier[i + 16]])
-                        prefetch(&targets[0] + offsets[frontier[i + 8]])
-                    edge, stop = offsets[frontier[i]], offsets[frontier[i] + 1]
+                        prefetch(&targets[0] + starts[frontier[i + 8]])
+                    edge, stop = starts[frontier[i]], stops[frontier[i]]
                     value = values[frontier[i]]
                     i += 1
                 for _ in range(min(stop - edge, BATCH - size)):

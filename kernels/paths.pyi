@@ -11,7 +11,8 @@ PILED: np.dtype[Any]
 class Relaxer:
     def __init__(
         self,
-        offsets: Offsets,
+        starts: Offsets,
+        stops: Offsets,
         targets: Locals,
         weights: Array,
         keys: Keys,
@@ -24,5 +25,5 @@ class Relaxer:
     def catch_up(self, known: Array, slot_keys: Keys, horizon: float) -> None: ...
     def close(self) -> tuple[float, int, int, int]: ...
 
-def start_status(vertices: int, sources: Locals) -> Flags: ...
+def start_status(have_parents: Array, sources: Locals) -> Flags: ...
 def has_parent(status: Flags) -> Array: ...

@@ -54,7 +54,7 @@ cdef class Relaxer:
     That is the same at any rank count, and forms a tree even across edges of length zero.
     """
 
-    cdef const offset_t[::1] offsets
+    cdef const offset_t[::1] starts, stops
     cdef const local_t[::1] targets
     cdef const float[::1] narrow
     cdef const double[::1] wide
@@ -69,9 +69,9 @@ cdef class Relaxer:
     cdef double nearest
     cdef int32_t floor
 
-    def __init__(self, offsets, targets, weights, keys, routes, status, double longest):
+    def __init__(self, starts, stops, targets, weights, keys, routes, status, double longest):
         """`routes` and `status` have an entry a slot, and are updated in place."""
-        self.offsets, self.targets, self.keys = offsets, targets, keys
+        self.starts, self.stops, self.targets, self.keys = starts, stops, targets, keys
         self.narrow = weights if weights.dtype == np.float32 else None
         self.wide = weights if weights.dtype == np.float64 else None
         self.routes, self.status, self.vertices = routes, status, len(keys)
@@ -186,10 +186,10 @@ cdef class Relaxer:
         self.nearest, self.visits, self.revisits = nearest, 0, 0
         for i in range(near):
             if i + AHEAD < near:
-                prefetch(&self.offsets[frontier[i + AHEAD].vertex])
+                prefetch(&self.starts[frontier[i + AHEAD].vertex])
                 prefetch(&self.status[frontier[i + AHEAD].vertex])
             entry = frontier[size] = frontier[i]
-            degree = self.offsets[entry.vertex + 1] - self.offsets[entry.vertex]
+            degree = self.stops[entry.vertex] - self.starts[entry.vertex]
             self.visits += degree
             self.revisits += degree * (self.status[entry.vertex] & EXPANDED != 0)
             self.status[entry.vertex] = self.status[entry.vertex] & REACHED | EXPANDED
@@ -239,7 +239,8 @@ cdef void relax(
     Relaxer search, const weight_t *weights, Py_ssize_t size, double horizon
 ) noexcept nogil:
     cdef offer_t offers[OFFERS]
-    cdef const offset_t *offsets = &search.offsets[0]
+    cdef const offset_t *starts = &search.starts[0]
+    cdef const offset_t *stops = &search.stops[0]
     cdef const local_t *targets = &search.targets[0]
     cdef const piled_t *frontier = &search.frontier[0]
     cdef const uint8_t *bounds = &search.bounds[0]
@@ -249,16 +250,16 @@ cdef void relax(
     cdef double base
     for i in range(size):
         if i + 16 < size:
-            prefetch(&offsets[frontier[i + 16].vertex])
+            prefetch(&starts[frontier[i + 16].vertex])
             vertex = frontier[i + 8].vertex
-            start, end = offsets[vertex], min(offsets[vertex + 1], offsets[vertex] + 32) - 1
+            start, end = starts[vertex], min(stops[vertex], starts[vertex] + 32) - 1
             prefetch(&targets[start])
             prefetch(&targets[end])
             prefetch(&weights[start])
             prefetch(&weights[end])
             prefetch(&search.keys[vertex])
         vertex, base = frontier[i].vertex, frontier[i].distance
-        start, end = offsets[vertex], offsets[vertex + 1]
+        start, end = starts[vertex], stops[vertex]
         while start < end:
             stop = min(end, start + OFFERS - count)
             for edge in range(start, stop):
@@ -280,7 +281,8 @@ cdef void pull(
     const id_key_t *keys,
     double horizon,
 ) noexcept nogil:
-    cdef const offset_t *offsets = &search.offsets[0]
+    cdef const offset_t *starts = &search.starts[0]
+    cdef const offset_t *stops = &search.stops[0]
     cdef const local_t *targets = &search.targets[0]
     cdef offset_t edge, last = search.targets.shape[0] - 1
     cdef Py_ssize_t vertex
@@ -290,7 +292,7 @@ cdef void pull(
         if known[vertex] <= horizon:
             continue
         best, farthest, parent = INFINITY, 0, 0
-        for edge in range(offsets[vertex], offsets[vertex + 1]):
+        for edge in range(starts[vertex], stops[vertex]):
             prefetch(&known[targets[min(edge + AHEAD, last)]])
             offered = known[targets[edge]] + weights[edge]
             farthest = max(farthest, known[targets[edge]])
@@ -310,10 +312,10 @@ cdef void pull(
             search.nearest = min(search.nearest, best)
 
 
-def start_status(Py_ssize_t vertices, const local_t[::1] sources):
+def start_status(have_parents, const local_t[::1] sources):
     """Return the vertices' status before the first superstep."""
-    status = np.zeros(vertices, np.uint8)
-    status[np.asarray(sources)] = WAITING
+    status = have_parents.view(np.uint8) * np.uint8(REACHED)
+    status[np.asarray(sources)] |= np.uint8(WAITING)
     return status
 
 

@@ -2,7 +2,8 @@ from .types import Array, Flags, Floats, Keys, Locals, Offsets
 
 def scratch_for(degree: int) -> Array: ...
 def vote(
-    offsets: Offsets,
+    starts: Offsets,
+    stops: Offsets,
     targets: Locals,
     weights: Floats | None,
     labels: Array,
@@ -14,7 +15,8 @@ def vote(
     choices: Array,
 ) -> int: ...
 def mark_dissenters(
-    offsets: Offsets,
+    starts: Offsets,
+    stops: Offsets,
     targets: Locals,
     labels: Array,
     movers: Locals,

@@ -43,7 +43,8 @@ cdef inline int table_bits(offset_t degree) noexcept nogil:
 
 
 def vote(
-    const offset_t[::1] offsets,
+    const offset_t[::1] starts,
+    const offset_t[::1] stops,
     const local_t[::1] targets,
     const double[::1] weights,
     const label_t[::1] labels,
@@ -69,15 +70,15 @@ def vote(
     with nogil:
         for i in range(n):
             if i + 3 * LOOKAHEAD < n and targets.shape[0]:
-                prefetch(&offsets[voters[i + 3 * LOOKAHEAD]])
-                prefetch(&targets[0] + offsets[voters[i + 2 * LOOKAHEAD]])
+                prefetch(&starts[voters[i + 3 * LOOKAHEAD]])
+                prefetch(&targets[0] + starts[voters[i + 2 * LOOKAHEAD]])
                 later = voters[i + LOOKAHEAD]
-                for edge in range(offsets[later], min(offsets[later + 1], offsets[later] + 32)):
+                for edge in range(starts[later], min(stops[later], starts[later] + 32)):
                     prefetch(&labels[targets[edge]])
             voter = voters[i]
             own = labels[voter]
-            start = offsets[voter]
-            degree = offsets[voter + 1] - start
+            start = starts[voter]
+            degree = stops[voter] - start
             if degree == 0:
                 continue
             if settles:
@@ -203,7 +204,8 @@ cdef inline int fixed_point_shift(const double *weights, offset_t degree) noexce
 
 
 def mark_dissenters(
-    const offset_t[::1] offsets,
+    const offset_t[::1] starts,
+    const offset_t[::1] stops,
     const local_t[::1] targets,
     const label_t[::1] labels,
     const local_t[::1] movers,
@@ -220,10 +222,10 @@ def mark_dissenters(
     with nogil:
         for i in range(n):
             if i + 2 * LOOKAHEAD < n and targets.shape[0]:
-                prefetch(&offsets[movers[i + 2 * LOOKAHEAD]])
-                prefetch(&targets[0] + offsets[movers[i + LOOKAHEAD]])
+                prefetch(&starts[movers[i + 2 * LOOKAHEAD]])
+                prefetch(&targets[0] + starts[movers[i + LOOKAHEAD]])
             label = labels[movers[i]]
-            for edge in range(offsets[movers[i]], offsets[movers[i] + 1]):
+            for edge in range(starts[movers[i]], stops[movers[i]]):
                 slot = targets[edge]
                 dissents = labels[slot] != label
                 listed[count] = slot

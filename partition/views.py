@@ -18,6 +18,7 @@ class View:
 
     def __init__(self, offsets: Offsets, targets: Locals, plan: Plan) -> None:
         self.offsets, self.targets, self.plan = offsets, targets, plan
+        self.starts, self.stops = offsets[:-1], offsets[1:]
         self.total_edges = plan.comm.total(len(targets))
 
     @cached_property

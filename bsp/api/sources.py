@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,13 +49,14 @@ def read(
     comments: str | None = None,
     encoding: str = "utf-8",
     skip_bad_rows: bool = False,
+    snapshot: int | str | datetime | None = None,
     checkpoint: PathLike | None = None,
     comm: "Intracomm | None" = None,
 ) -> Graph:
     """Read a graph, each rank its own share. Columns go by name, or by position from 1.
 
     Args:
-        inputs: Edge files, folders of parts, globs, a saved graph, or a .properties file.
+        inputs: Edge files, folders of parts, globs, a saved graph, a store, or a .properties file.
         vertices: A vertex table: ids, then properties.
         directed: By default true, unless the format says otherwise.
         columns: The source and target columns.
@@ -73,6 +75,7 @@ def read(
         comments: The characters that start a comment line; by default `#%`.
         encoding: Of text files.
         skip_bad_rows: Count and skip the rows that cannot be read, and do not stop.
+        snapshot: Of a stream's store: its id, or a time; by default the latest.
         checkpoint: A checkpoint folder to store the graph in, so that a resume parses nothing.
         comm: An mpi4py communicator; by default all the job's ranks.
 
@@ -96,6 +99,7 @@ def read(
         comments=comments,
         encoding=encoding,
         skip_bad_rows=skip_bad_rows,
+        snapshot=snapshot,
     )
     ranks, paths = communicator(comm), [path for given in inputs for path in _paths(given)]
     signals.listen()

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import bsp
-from bsp.cli import analysis, display, inputs, parameters
+from bsp.cli import analysis, display, inputs, parameters, streams
 from bsp.coordinator.folder import claimed
 from bsp.engine.result import TXT_KEEPS_NOTHING
 from bsp.engine.stats import Stats
@@ -34,7 +34,7 @@ def _check_paths(comm: Comm, options: Namespace) -> None:
     given = [*getattr(options, "inputs", ()), *(getattr(options, "vertices", None) or ())]
     named = (
         getattr(options, name, None)
-        for name in ("output", "graph_output", "stats", "status", "checkpoint")
+        for name in ("output", "graph_output", "stats", "status", "checkpoint", "store")
     )
     outputs = [path for path in named if path]
     if getattr(options, "output", None) == "":
@@ -129,6 +129,8 @@ COMMANDS = {
     "summarize": _summarize,
     "cube": analysis.cube,
     "match": analysis.match,
+    "stream": streams.stream,
+    "snapshots": streams.snapshots,
     "info": _info,
     "convert": _convert,
     "generate": _generate,

@@ -44,6 +44,7 @@ def graph(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
         edges_map=_mappings(options.edges_map),
         reverse=options.reverse,
         simple=options.simple,
+        snapshot=options.snapshot,
         **_file_options(options),
     )
 

@@ -92,6 +92,7 @@ def _dispatch(options: Namespace) -> int:
 
         # What has gone to standard output cannot be taken back.
         once = getattr(options, "output", None) == "-" or options.command == "doctor"
+        once |= options.command == "stream" and "-" in options.inputs  # nor can what came in
         restarts = 0 if once else max(options.restarts, 0)
         return Supervisor(options.ranks, restarts, timeout, options.status).run()
     _fix_hash_seed(options)
@@ -102,7 +103,9 @@ def _dispatch(options: Namespace) -> int:
 
 def _fix_hash_seed(options: Namespace) -> None:
     """Start this process again if it will run a user's code, whose sets must repeat their order."""
-    runs_code = options.command == "launch" or ".py" in getattr(options, "algorithm", "")
+    runs_code = options.command == "launch" or ".py" in str(
+        [getattr(options, x, "") for x in ("algorithm", "run", "parser")]
+    )
     if runs_code and "PYTHONHASHSEED" not in os.environ:
         signals.hold()
         os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONHASHSEED": "0"})

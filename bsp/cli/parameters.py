@@ -121,7 +121,7 @@ def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
         if name in job.id_parameters:
             arguments.setdefault(name, []).append(value)
         else:
-            arguments[name] = _typed(name, job.examples[name], value)
+            arguments[name] = typed(name, job.examples[name], value)
     is_described = Path(options.inputs[0]).suffix in (".properties", ".bsp")  # it may hold a source
     for name in () if is_described and job.call in ALGORITHMS.values() else job.required:
         if name not in arguments:
@@ -132,12 +132,12 @@ def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
     return arguments
 
 
-def _typed(name: str, example: Any, text: str) -> Any:
+def typed(name: str, example: Any, text: str) -> Any:
     kind = example if isinstance(example, type) else type(example)
     kind = type(example.item()) if getattr(example, "shape", None) == () else kind
     if kind in (tuple, list, set, frozenset):
         items = text.strip("()[]{} ").split(",")
-        return kind(_typed(name, next(iter(example), None), x.strip()) for x in items if x.strip())
+        return kind(typed(name, next(iter(example), None), x.strip()) for x in items if x.strip())
     try:
         if kind is bool:
             return TRUTH[text.strip().lower()]

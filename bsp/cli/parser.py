@@ -18,6 +18,9 @@ bsp cube sales.csv --by model,year --agg sum:sales -o cube/     a plain table
 bsp cube cube/ --by year --where "model <> 'Ford'"              a query
 bsp cube cube/ more.csv -o cube/                                add data
 bsp cube north/ south/ -o cube/                                 merge"""
+STREAM_ALGORITHMS = (
+    "tunkrank, bellman-ford, landmarks, components, label-propagation or FILE.py:CLASS; repeats"
+)
 CACHE = "for compiled classes; default: $BSP_CACHE_DIR, else ~/.cache/bsp"
 SBATCH_OPTIONS = ("time", "nodes", "partition", "account", "mem", "job-name")
 
@@ -130,6 +133,44 @@ def build_parser() -> Parser:
     add("--keep", action="append", metavar="VAR.COL,...", help="properties to add to the ids")
     _add_input(match)
 
+    stream = command("stream", "follow feeds of edges or posts, with snapshots and fresh results")
+    stream.add_argument(
+        "inputs", nargs="+", metavar="FEED", help="a file, a folder, or - for standard input"
+    )
+    _add_job(stream, "the results of the latest snapshot, replaced as a whole each time")
+    add = stream.add_argument_group("snapshots").add_argument
+    add("--store", required=True, metavar="DIR", help="a Delta table; the same command resumes")
+    add("--snapshot-every", default="10s", metavar="N|TIME", help="records or time; default: 10s")
+    add("--once", action="store_true", help="read to the end of the feeds, then exit")
+    add("--window", metavar="TIME", help="edges leave when they are so old, by the records' times")
+    add("--half-life", metavar="TIME", help="weights fade by half in this time")
+    add = stream.add_argument_group("records").add_argument
+    add("--undirected", action="store_true", help="each record is an edge both ways")
+    add(
+        "--fields",
+        metavar="NAME,...",
+        help="of rows without a header; default: source,target,weight",
+    )
+    add("--ids", choices=("integer", "string"), help="default: as those of the first snapshot")
+    add("--parser", metavar="FILE.py:FUNCTION", help="turns a line into edges")
+    add = stream.add_argument_group("results").add_argument
+    add("--run", action="append", default=[], metavar="ALGORITHM", help=STREAM_ALGORITHMS)
+    add("--source", action="append", metavar="ID", help="start vertex or landmark; repeats")
+    add("--weight", metavar="weight", help="ranking and communities use the weights too")
+    add("--unweighted", action="store_true", help="ignore weights")
+    add("--tolerance", metavar="X", help="of tunkrank, relative to each score; default: 1e-6")
+    add("--param", action="append", default=[], metavar="K=V", help="any parameter; repeats")
+    add("--cache-dir", metavar="DIR", help=CACHE)
+
+    snapshots = command("snapshots", "list, compact or expire the snapshots of a stream's store")
+    snapshots.add_argument("store", metavar="STORE")
+    _add_job(snapshots, "the list as a table. Left out: its last rows")
+    add = snapshots.add_argument
+    add("--compact", action="store_true", help="merge the small files; every snapshot stays")
+    add = snapshots.add_mutually_exclusive_group().add_argument
+    add("--expire-before", metavar="ID|TIME", help="drop the snapshots before this one")
+    add("--keep", type=int, metavar="N", help="drop all but the latest N")
+
     info = command("info", "count a graph's vertices, edges, loops and duplicates")
     _add_job(info, None)
     info.add_argument("--json", action="store_true", help="print JSON")
@@ -200,6 +241,7 @@ def _add_input(parser: Parser) -> None:
     group = parser.add_argument_group("input (columns go by name, or by position from 1)")
     add = group.add_argument
     add("--vertices", action="append", metavar="FILE", help="vertex table: ids, then properties")
+    add("--snapshot", metavar="ID|TIME", help="of a stream's store; default: the latest")
     add("--undirected", action="store_true", help="each line is an edge both ways")
     add("--reverse", action="store_true", help="turn the edges round")
     add("--simple", action="store_true", help="drop loops and parallel edges; the lightest stays")

@@ -1,5 +1,6 @@
 """Running users' files: a script on every rank, or a class for `bsp run`."""
 
+import inspect
 import linecache
 import os
 import runpy
@@ -60,6 +61,18 @@ def load_class(named: str) -> Any:
     if name not in programs:
         raise unknown(f"subclass of bsp.Vertex in {file} called", name, programs)
     return programs[name]
+
+
+def load_function(named: str) -> Any:
+    """Collective. The function in `FILE.py:FUNCTION`."""
+    file, _, name = named.rpartition(":")
+    with communicator().together():
+        if not file:
+            raise InputError(f"name a function as FILE.py:FUNCTION, not {named!r}")
+        functions = {x: y for x, y in vars(_load(Path(file))).items() if inspect.isfunction(y)}
+    if name not in functions:
+        raise unknown(f"function in {file} called", name, functions)
+    return functions[name]
 
 
 def _load(path: Path) -> ModuleType:

@@ -29,7 +29,7 @@ def read(
     """Collective. Like `io.read.read`, by way of the folder."""
     comm, started = folder.comm, time.perf_counter()
     found = reader.find(comm, inputs, vertices, options)
-    if found.whole and found.whole[1] == "saved" and not found.vertices:
+    if found.whole and found.whole[1] in ("saved", "store") and not found.vertices:
         return reader.read(comm, inputs, vertices, options)
     digest = _digest(comm, [found.edges, found.vertices], options)
     folder.graphs += 1

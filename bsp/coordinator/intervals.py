@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bsp.errors import InputError
 
-UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 DURATION = re.compile(rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(UNITS)})?")
 
 
@@ -22,7 +22,9 @@ def seconds(text: str) -> float:
     return float(match[1]) * UNITS[match[2] or "s"]
 
 
-def interval(every: int | str | None) -> Interval:
+def interval(
+    every: int | str | None, option: str = "--checkpoint-every", things: str = "supersteps"
+) -> Interval:
     if every is None:
         return Interval()
     match = DURATION.fullmatch(str(every).strip().lower())
@@ -30,6 +32,4 @@ def interval(every: int | str | None) -> Interval:
         return Interval(seconds=seconds(match[0]))
     if match and match[0].isdecimal() and int(match[0]) > 0:
         return Interval(supersteps=int(match[0]))
-    raise InputError(
-        f"--checkpoint-every takes a number of supersteps, or a time such as 10m, not {every!r}"
-    )
+    raise InputError(f"{option} takes a number of {things}, or a time such as 10m, not {every!r}")

@@ -14,6 +14,7 @@ from bsp.partition import launch
 
 CONTROL, SUPERVISOR = "BSP_CONTROL", "BSP_SUPERVISOR"  # its folder; its `pid host`
 STATUS, BEAT, STOP, STAGES = "status", "beat", "stop", "stages"  # files in that folder
+STANDARD_INPUT = "BSP_STANDARD_INPUT"  # the supervisor's; empty if that is on another host
 TICK_SECONDS = 0.1
 TERMINATED_SECONDS = 3.0  # of waiting after SIGTERM, which srun also sends when a peer has died
 
@@ -32,6 +33,8 @@ def start(timeout: float, status_file: str | None) -> None:
     launch.on_leaving.append(status.report_exit)
     pid, _, host = os.environ.pop(SUPERVISOR, "").partition(" ")
     supervisor = int(pid) if host == os.uname().nodename else None
+    if pid:  # MPICH's launcher gives up on a standard input that comes faster than it is read
+        os.environ[STANDARD_INPUT] = f"/proc/{pid}/fd/0" if supervisor else ""
     if control or launch.needs_mpi():
         _look_for_stop()
         # Python runs no handler while a rank waits in MPI, but it does write the signal here.

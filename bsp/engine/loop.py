@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from bsp.engine.program import Barrier, Program, State
 from bsp.engine.progress import Progress
@@ -43,6 +43,26 @@ class Resume(NamedTuple):
     state: State
 
 
+class Stepping(Protocol):
+    finished: bool
+
+    def step(self, superstep: int) -> int: ...
+
+
+def supersteps(
+    program: Stepping, limits: Limits, done: int, active: int, hooks: Sequence[Hook] = ()
+) -> tuple[int, int]:
+    """Collective. Go on from a state that the program holds. Return `done` and `active` anew."""
+    while True:
+        active *= not program.finished
+        barrier = Barrier(done, active, program.finished or limits.end(done, active))
+        for hook in hooks:
+            hook(barrier)
+        if barrier.is_last:
+            return done, active
+        done, active = done + 1, int(program.step(done))
+
+
 def run(
     program: Program,
     graph: HasData,
@@ -64,14 +84,7 @@ def run(
     with meter.timing("compute"):
         done, active, state = resume or (0, data.num_vertices, program.initial_state())
         program.start(state)
-        while True:
-            active *= not program.finished
-            barrier = Barrier(done, active, program.finished or limits.end(done, active))
-            for hook in hooks:
-                hook(barrier)
-            if barrier.is_last:
-                break
-            done, active = done + 1, int(program.step(done))
+        done, active = supersteps(program, limits, done, active, hooks)
         output = program.output()
     stats = meter.stats(program.name, done, not active, resume.done if resume else None)
     stats |= output.figures

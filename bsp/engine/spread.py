@@ -21,8 +21,8 @@ def nothing(combiner: Combiner, dtype: np.dtype[Any]) -> float:
     return -0.0 if combiner is Combiner.SUM and dtype.kind == "f" else combiner.identity(dtype)
 
 
-class Spreader:
-    """Pushes from a small frontier with a sparse exchange, and gathers with a dense one otherwise.
+class Pusher:
+    """Sends from a frontier with a sparse exchange, at a cost that follows the frontier's edges.
 
     Values are float64 or int64. `scales`, one for each edge of the view, multiply them.
     """
@@ -32,8 +32,6 @@ class Spreader:
     ) -> None:
         self.view, self.combiner, self.scales = view, combiner, scales
         self.identity = nothing(combiner, np.dtype(dtype))
-        self.tiles = view.tiles
-        self.tiled_scales = None if scales is None else view.tiled(scales)
         self._inbox = np.empty(view.plan.slots, dtype)
         self._reached = SlotSet(view.plan.slots, view.plan.vertices)
         self._used: Locals | None = None  # the inbox's entries that hold something; None for all
@@ -41,23 +39,12 @@ class Spreader:
     def spread(self, values: Array, frontier: Locals | None) -> tuple[Array, Locals | None]:
         """Collective. Return each own vertex's combined mail, and the vertices that got any.
 
-        Outside the frontier, `values` must hold the combiner's identity. None stands for all
-        vertices, here on every rank or on none, and in the answer. The next call reuses the array.
+        The next call reuses the array.
         """
-        view, plan, inbox = self.view, self.view.plan, self._inbox
-        if frontier is not None:
-            edges = plan.comm.total(int(arrays.take(view.degrees, frontier).sum()))
-            frontier = frontier if PUSH_COST * edges <= view.total_edges else None
-        if frontier is None:
-            messages.gather(
-                *self.tiles, self.tiled_scales, values, self.combiner, inbox, self.identity
-            )
-            plan.reduce(inbox, self.combiner)
-            self._used = None
-        else:
-            arrays.fill(inbox, self._used, self.identity)
-            self._used = self._push(values, frontier)
-        return inbox[: plan.vertices], self._used
+        assert frontier is not None
+        arrays.fill(self._inbox, self._used, self.identity)
+        self._used = self._push(values, frontier)
+        return self._inbox[: self.view.plan.vertices], self._used
 
     def send(self, senders: Locals, values: Array | int) -> tuple[Locals, Array]:
         """Collective. Like `spread`, for distinct senders with a value each, or one for all.
@@ -77,7 +64,8 @@ class Spreader:
     def _push(self, values: Array, frontier: Locals) -> Locals:
         view, inbox, reached = self.view, self._inbox, self._reached
         reached.count = messages.push(
-            view.offsets,
+            view.starts,
+            view.stops,
             view.targets,
             self.scales,
             frontier,
@@ -94,3 +82,27 @@ class Spreader:
         messages.combine(mail, recipients, self.combiner, inbox)
         reached.add(recipients)
         return reached.drain()
+
+
+class Spreader(Pusher):
+    """Pushes from a small frontier, and gathers with a dense exchange otherwise."""
+
+    def __init__(
+        self, view: View, dtype: DTypeLike, combiner: Combiner, scales: Array | None = None
+    ) -> None:
+        super().__init__(view, dtype, combiner, scales)
+        self.tiles = view.tiles
+        self.tiled_scales = None if scales is None else view.tiled(scales)
+
+    def spread(self, values: Array, frontier: Locals | None) -> tuple[Array, Locals | None]:
+        """Outside the frontier, `values` must hold the combiner's identity. None stands for all
+        vertices, here on every rank or on none, and in the answer."""
+        view, plan, inbox = self.view, self.view.plan, self._inbox
+        if frontier is not None:
+            edges = plan.comm.total(int(arrays.take(view.degrees, frontier).sum()))
+            if PUSH_COST * edges <= view.total_edges:
+                return super().spread(values, frontier)
+        messages.gather(*self.tiles, self.tiled_scales, values, self.combiner, inbox, self.identity)
+        plan.reduce(inbox, self.combiner)
+        self._used = None
+        return inbox[: plan.vertices], None

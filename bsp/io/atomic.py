@@ -101,12 +101,12 @@ def commit(comm: Comm, moves: dict[Path, Path]) -> None:
             if destination.exists():
                 shutil.copymode(destination, staged)
             if staged.is_dir():
-                _sync_folder(staged)
+                sync(staged)
             if staged.is_dir() and destination.is_dir():
                 _swap(staged, destination)
             else:
                 staged.replace(destination)
-            _sync_folder(destination.parent)
+            sync(destination.parent)
 
 
 def write_text(comm: Comm, destination: Path, text: str) -> None:
@@ -129,8 +129,9 @@ def _swap(staged: Path, destination: Path) -> None:
         raise
 
 
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    """A file or a folder. Not collective."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -4,6 +4,7 @@ import codecs
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from bsp.errors import InputError, unknown
 from bsp.graph.data import Weight
@@ -47,6 +48,7 @@ class ReadOptions:
     comments: str | None = None
     encoding: str = "utf-8"
     skip_bad_rows: bool = False
+    snapshot: int | str | datetime | None = None
     is_plain: bool = False  # a table of which no column is an id
 
     def __post_init__(self) -> None:

@@ -37,6 +37,8 @@ def read(
 ) -> GraphData:
     """Collective."""
     started, found = time.perf_counter(), find(comm, inputs, vertices, options)
+    if options.snapshot is not None and not (found.whole and found.whole[1] == "store"):
+        raise InputError(f"{inputs[0]} is not a stream's store, so it has no snapshots")
     if found.whole is None:
         edge_layouts, vertex_layouts = survey(comm, found.edges, found.vertices, options)
         if not edge_layouts and not vertex_layouts:

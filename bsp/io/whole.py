@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
-from bsp.io import files, gradoop, graphml, json_lines, saved, tlf
+from bsp.io import files, gradoop, graphml, json_lines, saved, store, tlf
 from bsp.io.options import ReadOptions
 from bsp.partition.comm import Comm
 
@@ -37,6 +37,7 @@ FORMATS = {
         lambda folder: [folder / saved.MANIFEST],
         lambda comm, folder, _: saved.load_whole(comm, folder),
     ),
+    "store": Format("a stream's store", store.is_store, lambda _: [], store.read),
     "gradoop": Format(
         "a Gradoop folder",
         gradoop.is_folder,
@@ -59,5 +60,5 @@ def format_of(path: Path, options: ReadOptions) -> str | None:
     """Not collective."""
     if options.format in FORMATS:
         return options.format
-    names = FORMATS if options.format is None else ["saved"]
+    names = FORMATS if options.format is None else ["saved", "store"]
     return next((name for name in names if FORMATS[name].recognises(path)), None)

@@ -64,7 +64,7 @@ class Packing:
     def codes(self, cells: pl.DataFrame, end: str, dimension: int) -> Keys:
         word, shift, width = self.fields[dimension]
         words: Keys = cells[f"{end}{word}"].to_numpy()
-        return (words >> shift) & ((1 << width) - 1)  # type: ignore[return-value]
+        return (words >> shift) & ((1 << width) - 1)
 
     def masked(self, cells: pl.DataFrame, choices: dict[str, Choice]) -> pl.DataFrame:
         """The cells with only the chosen dimensions left in the key of each end."""

@@ -1,0 +1,196 @@
+"""Following a stream, and looking after its store."""
+
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from bsp.coordinator import intervals
+from bsp.engine.table import Table
+from bsp.engine.vertex.base import Vertex
+from bsp.errors import InputError, unknown
+from bsp.io import store as stores
+from bsp.io.options import PathLike
+from bsp.partition.world import communicator
+from bsp.streaming import distances, epochs, labels, ranking, records, writer
+from bsp.streaming.follower import Follower
+from bsp.words import counted
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+KINDS = (
+    ranking.TunkRank,
+    distances.BellmanFord,
+    distances.Landmarks,
+    distances.Components,
+    labels.Labels,
+)
+FOLLOWERS: dict[str, type[Follower]] = {kind.name: kind for kind in KINDS}
+
+Duration = str | float | timedelta
+
+
+class Snapshot:
+    """The stream after one commit. Reading its attributes is not collective.
+
+    Attributes:
+        id: Its number in the store, from 1.
+        time: The latest time of any record so far.
+        result: A table of `id` and the columns of the algorithms.
+        progress: For each feed that has moved, the sequence number of its last record.
+        stats: Running totals of `records`, `updates` and `rejected`; and of this snapshot its
+            `supersteps`, and the `seconds` to `read`, `commit`, `apply`, `compute` and list its
+            `result`.
+    """
+
+    def __init__(self, epoch: epochs.Epoch) -> None:
+        self.id: int = epoch.snapshot["id"]
+        self.time = datetime.fromtimestamp(epoch.snapshot["time"], UTC)
+        self.num_vertices, self.num_edges = epoch.graph.num_vertices, epoch.graph.num_edges
+        self.result, self.progress = Table(epoch.result), epoch.progress
+        self.stats = {name: epoch.snapshot[name] for name in ("records", "updates", "rejected")}
+        self.stats |= {"supersteps": epoch.supersteps, "seconds": epoch.seconds}
+
+    def __repr__(self) -> str:
+        counts = counted(self.num_vertices, "vertex"), counted(self.num_edges, "edge")
+        return f"<bsp.Snapshot {self.id}: {', '.join(counts)}>"
+
+
+def follower_of(algorithm: Any) -> type[Follower] | type[Vertex]:
+    if isinstance(algorithm, type) and issubclass(algorithm, Vertex):
+        return algorithm
+    name = getattr(algorithm, "__name__", str(algorithm)).replace("_", "-").lower()
+    if name not in FOLLOWERS:
+        raise InputError(
+            f"{unknown('incremental algorithm', name, FOLLOWERS)} Any other can be run on a "
+            "snapshot of the store"
+        )
+    return FOLLOWERS[name]
+
+
+def parameters_of(kind: type[Follower] | type[Vertex]) -> dict[str, Any]:
+    """Their defaults."""
+    if issubclass(kind, Vertex):
+        from bsp.engine.vertex.declaration import Declaration
+
+        own = {"weight": None, "max_iterations": int, "interpret": False}
+        return own | Declaration(kind, {}).parameters
+    return {name: x.default for name, x in inspect.signature(kind).parameters.items()}
+
+
+def _followers(run: Any, parameters: dict[str, Any]) -> list[Follower]:
+    """Each takes those of the parameters that it knows."""
+    several = run if isinstance(run, Mapping | list | tuple) else [] if run is None else [run]
+    followers: list[Follower] = []
+    known: dict[str, Any] = {}
+    for algorithm in several:
+        known |= (defaults := parameters_of(kind := follower_of(algorithm)))
+        own = {name: value for name, value in parameters.items() if name in defaults}
+        own |= several[algorithm] if isinstance(several, Mapping) else {}
+        if strangers := own.keys() - defaults.keys():
+            raise unknown("parameter", min(strangers), defaults)
+        if defaults.get("source") is inspect.Parameter.empty and "source" not in own:
+            raise InputError(f"{getattr(kind, 'name', kind)} needs --source")
+        if issubclass(kind, Vertex):
+            from bsp.streaming.programs import Followed
+
+            followers.append(Followed(kind, **own))
+        else:
+            followers.append(kind(**own))
+        followers[-1].is_weighted(False)
+    if strangers := parameters.keys() - known.keys():
+        raise unknown("parameter", min(strangers), known)
+    return followers
+
+
+def _seconds(name: str, given: Duration | None) -> float | None:
+    if given is None:
+        return None
+    seconds = (
+        given.total_seconds() if isinstance(given, timedelta) else intervals.seconds(str(given))
+    )
+    if seconds <= 0:
+        raise InputError(f"the {name} must be longer than 0")
+    return seconds
+
+
+def stream(
+    *feeds: Any,
+    store: PathLike,
+    run: Any = None,
+    snapshot_every: int | str = "10s",
+    once: bool = False,
+    directed: bool | None = None,
+    window: Duration | None = None,
+    half_life: Duration | None = None,
+    fields: str | Sequence[str] | None = None,
+    ids: str | None = None,
+    parser: records.Parser | None = None,
+    comm: "Intracomm | None" = None,
+    _outputs: Sequence[PathLike] = (),
+    **parameters: Any,
+) -> Iterator[Snapshot]:
+    """Collective. Follow feeds into a store, and yield each snapshot with its results.
+
+    Args:
+        feeds: Growing files, folders where files arrive, `-` for standard input, or iterators of
+            lines, tuples, dicts, lists of those, or Polars frames. Rank 0's are used.
+        store: A folder. The same call again resumes from it, with its latest snapshot.
+        run: An algorithm or a subclass of `bsp.Vertex`; a list; or a dict to their parameters.
+        snapshot_every: A number of records, or a time.
+        once: Stop at the present end of the files.
+        directed: By default true. It, `window`, `half_life` and `ids` are kept with the store.
+        window: Edges leave when they are so old, by the records' times; such as "1h".
+        half_life: Weights fade by half in this time.
+        fields: Of rows without a header: `source`, `target`, `weight`, `time`, `op`, or `_`.
+        ids: `integer` or `string`; by default as those of the first snapshot.
+        parser: A function from a line, or from an iterator's item, to a list of edges.
+        parameters: For the algorithms that know them.
+    """
+    if not feeds:
+        raise InputError("name at least one feed")
+    if ids not in (None, "integer", "string"):
+        raise unknown("kind of ids", ids, ["integer", "string"])
+    given = {"directed": directed, "ids": ids}
+    given |= {"window": _seconds("window", window), "half_life": _seconds("half-life", half_life)}
+    options = epochs.Options(
+        intervals.interval(snapshot_every, "--snapshot-every", "records"),
+        once,
+        {name: value for name, value in given.items() if value is not None},
+        None if fields is None else records.checked_fields(fields),
+        parser,
+        {Path(path).resolve() for path in _outputs},
+    )
+    followers, folder = _followers(run, parameters), Path(store).expanduser()
+    return (
+        Snapshot(x)
+        for x in epochs.Stream(communicator(comm), feeds, folder, followers, options).epochs()
+    )
+
+
+class Store:
+    """A stream's store. Every method is collective, and may run while the stream goes on."""
+
+    def __init__(self, path: PathLike, *, comm: "Intracomm | None" = None) -> None:
+        self._folder, self._comm = Path(path).expanduser(), communicator(comm)
+
+    def snapshots(self) -> pl.DataFrame:
+        """The kept ones: `id`, `time`, `committed`, and running totals of the `records`, the
+        `updates` of edges and the `rejected` records."""
+        schema = {"id": pl.Int64, "time": pl.Float64, "committed": pl.Float64}
+        schema |= dict.fromkeys(["records", "updates", "rejected"], pl.Int64)
+        table = pl.DataFrame(stores.contents(self._comm, self._folder).snapshots, schema)
+        micros = (pl.col("time", "committed") * 1e6).ceil().cast(pl.Int64)
+        return table.with_columns(micros.cast(pl.Datetime("us", "UTC")))
+
+    def compact(self) -> None:
+        """Merge the small files. Every snapshot stays."""
+        writer.compact(self._comm, self._folder)
+
+    def expire(self, before: stores.Moment = None, *, keep: int | None = None) -> None:
+        """Drop the snapshots before one, by its id or a time; or all but the latest `keep`."""
+        writer.expire(self._comm, self._folder, before, keep)

@@ -1,0 +1,108 @@
+"""The commands `stream` and `snapshots`."""
+
+import time
+from argparse import Namespace
+from typing import Any
+
+import bsp
+from bsp.cli import display, inputs, parameters, scripts
+from bsp.engine.stats import Stats, Stopwatch
+from bsp.errors import InputError, unknown
+from bsp.io.write import Target
+from bsp.partition.comm import Comm
+from bsp.words import counted
+
+MOST_KEPT = 10_000  # snapshots in the statistics
+
+
+def _runs(options: Namespace) -> dict[Any, dict[str, Any]]:
+    """Each algorithm, with those of the parameters that it knows."""
+    from bsp.api.streams import follower_of, parameters_of
+
+    given = [text.partition("=")[::2] for text in options.param]
+    given += [("tolerance", options.tolerance)] * (options.tolerance is not None)
+    given += [("source", text) for text in inputs.split(options.source)]
+    runs, known = {}, {}
+    for name in inputs.split(options.run):
+        algorithm = scripts.load_class(name) if ".py" in name else name
+        known |= (defaults := parameters_of(follower_of(algorithm)))
+        own: dict[str, Any] = {}
+        for key, text in ((x.strip().replace("-", "_"), y) for x, y in given):
+            if key == "source" and isinstance(algorithm, str) and key in defaults:
+                own.setdefault(key, []).append(text)
+            elif key in defaults:
+                own[key] = parameters.typed(key, None if key == "source" else defaults[key], text)
+        if "weight" in defaults and (options.weight or options.unweighted):
+            own["weight"] = options.weight or False
+        runs[algorithm] = own
+    for key, _ in given:
+        if key.strip().replace("-", "_") not in known:
+            raise unknown("parameter", key, known)
+    return runs
+
+
+def stream(comm: Comm, options: Namespace) -> Stats:
+    if options.output == "-":
+        raise InputError("a stream replaces its output for each snapshot, so it needs a file")
+    if options.output:
+        Target.parse(comm, options.output)
+    snapshots = bsp.stream(
+        *options.inputs,
+        store=options.store,
+        run=_runs(options),
+        snapshot_every=options.snapshot_every,
+        once=options.once,
+        directed=False if options.undirected else None,
+        window=options.window,
+        half_life=options.half_life,
+        fields=options.fields,
+        ids=options.ids,
+        parser=options.parser and scripts.load_function(options.parser),
+        _outputs=[path for path in (options.output, options.stats, options.status) if path],
+    )
+    watch, history, last = Stopwatch(comm), [], None
+    for last in snapshots:
+        started = time.monotonic()
+        if options.output:
+            last.result.write(options.output)
+        seconds = last.stats["seconds"] | {"write": time.monotonic() - started}
+        counts = {"vertices": last.num_vertices, "edges": last.num_edges}
+        history = [
+            *history[-MOST_KEPT + 1 :],
+            {"id": last.id} | counts | last.stats | {"seconds": seconds},
+        ]
+        for phase, name in (
+            ("read", "load"),
+            ("commit", "store"),
+            ("apply", "prepare"),
+            ("compute", "compute"),
+            ("write", "write"),
+        ):
+            watch.seconds[name] += seconds[phase]
+        comm.note(
+            f"{repr(last)[5:-1].lower()}; {counted(last.stats['records'], 'record')} so far, "
+            f"{last.stats['rejected']:,} rejected; "
+            + ", ".join(f"{phase} {value:.2f} s" for phase, value in seconds.items())
+        )
+    if last is None:
+        comm.warn("no record has come, so there is no snapshot")
+        options.output = None
+    elif not options.output and len(last.result.columns) > 1:
+        by = "score" if "score" in last.result.columns else None
+        display.show_table(comm, last.result, "vertices", by)
+    return watch.figures("stream", history[-1] if history else {}, snapshots=history)
+
+
+def snapshots(comm: Comm, options: Namespace) -> Stats:
+    store, watch = bsp.Store(options.store), Stopwatch(comm)
+    with watch.timing("compute"):
+        if options.expire_before is not None or options.keep is not None:
+            store.expire(options.expire_before, keep=options.keep)
+        if options.compact:
+            store.compact()
+    table = bsp.read_table(store.snapshots())
+    if options.output:
+        table.write(options.output)
+    else:
+        display.show_table(comm, table, "snapshots", "id")
+    return watch.figures("snapshots", {})

@@ -1,0 +1,227 @@
+"""Reading a stream's store: a Delta Lake table of updates. docs/formats.md describes it."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from bsp.errors import InputError
+from bsp.graph import build
+from bsp.graph.data import GraphData, Schema
+from bsp.io.options import ReadOptions
+from bsp.io.updates import OPS, net
+from bsp.partition.comm import Comm
+from bsp.partition.shuffle import homes, shares, shuffle
+
+FORMAT_VERSION = 1
+LOG, SETTINGS, METADATA = "_delta_log", "bsp.settings", "bsp"
+OLDEST = "bsp:oldest"  # the application transaction whose version is the first kept snapshot
+HALF_LIVES = 64  # after which an edge has faded away
+ATTEMPTS = 3  # to read while files are being compacted
+
+Moment = int | str | datetime | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What holds for the life of a store. Lengths of time are in seconds."""
+
+    directed: bool
+    ids: str
+    window: float | None
+    half_life: float | None
+    is_timed: bool  # whether records bring their times, or else take that of their arrival
+    version: int = FORMAT_VERSION
+
+    @property
+    def lifetime(self) -> float:
+        return min(self.window or math.inf, HALF_LIVES * (self.half_life or math.inf))
+
+    @property
+    def columns(self) -> pl.Schema:
+        ids = pl.Int64 if self.ids == "integer" else pl.String
+        return pl.Schema(
+            {"snapshot": pl.Int64, "number": pl.Int64, "feed": pl.String, "sequence": pl.Int64}
+            | {"op": pl.String, "source": ids, "target": ids}
+            | {"weight": pl.Float64, "time": pl.Float64}
+        )
+
+
+@dataclass(frozen=True)
+class Contents:
+    """One version of the table.
+
+    A snapshot has `id`, `time`, `committed`, and running totals of `records`, `updates` and
+    `rejected`. A file has `path`, `rows`, its `first` and `last` snapshots, and the last's `time`.
+    """
+
+    folder: Path
+    settings: Settings
+    snapshots: list[dict[str, Any]]
+    files: list[dict[str, Any]]
+
+    def find(self, moment: Moment) -> dict[str, Any]:
+        """A snapshot by its id, or the last one whose time is not later; by default the latest."""
+        if not self.snapshots:
+            raise InputError(f"{self.folder} has no snapshot yet")
+        first, last = self.snapshots[0], self.snapshots[-1]
+        if moment is None:
+            return last
+        if str(moment).strip().isdecimal():
+            found = [x for x in self.snapshots if x["id"] == int(str(moment))]
+        else:
+            found = [x for x in self.snapshots if x["time"] <= _seconds(moment)]
+        if not found:
+            raise InputError(
+                f"{self.folder} has no snapshot {moment}; it keeps {first['id']} to {last['id']}, "
+                f"from {shown_time(first['time'])} to {shown_time(last['time'])}"
+            )
+        return found[-1]
+
+
+def _seconds(moment: Moment) -> float:
+    try:
+        when = moment if isinstance(moment, datetime) else datetime.fromisoformat(str(moment))
+    except ValueError:
+        raise InputError(
+            f"a snapshot is an id, or a time such as 2024-05-01T12:00, not {moment!r}"
+        ) from None
+    return (when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp()
+
+
+def shown_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def is_store(path: Path) -> bool:
+    return (path / LOG).is_dir()
+
+
+@contextmanager
+def delta_errors(folder: Path) -> Iterator[None]:
+    from deltalake.exceptions import DeltaError
+
+    try:
+        yield
+    except DeltaError as error:
+        raise InputError(f"{folder}: {str(error).splitlines()[0]}") from None
+
+
+def open_table(folder: Path) -> Any:
+    """Not collective, nor is `contents_of`."""
+    from deltalake import DeltaTable
+
+    if not is_store(folder):
+        raise InputError(f"{folder}: not a stream's store")
+    with delta_errors(folder):
+        return DeltaTable(folder.absolute())
+
+
+def contents_of(folder: Path, table: Any) -> Contents:
+    if (text := table.metadata().configuration.get(SETTINGS)) is None:
+        raise InputError(f"{folder} is a Delta table, but not one that bsp wrote")
+    if (version := json.loads(text)["version"]) > FORMAT_VERSION:
+        raise InputError(f"{folder} has format version {version}; open it with a newer bsp")
+    with delta_errors(folder):
+        oldest = table.transaction_version(OLDEST) or 0
+        commits = [x for x in table.history() if METADATA in x and x["version"] <= table.version()]
+        actions = pl.DataFrame(table.get_add_actions(flatten=True))
+    snapshots = sorted((x[METADATA] for x in commits), key=lambda snapshot: snapshot["id"])
+    names = {"path": "path", "rows": "num_records", "first": "min.snapshot", "last": "max.snapshot"}
+    files = (
+        actions.select(**names, time="max.time").sort("first", "path").to_dicts()
+        if actions.height
+        else []
+    )
+    kept = [snapshot for snapshot in snapshots if snapshot["id"] >= oldest]
+    return Contents(folder, Settings(**json.loads(text)), kept, files)
+
+
+def contents(comm: Comm, folder: Path) -> Contents:
+    """Collective."""
+    with comm.together():
+        found = contents_of(folder, open_table(folder)) if comm.rank == 0 else None
+    return comm.broadcast(found)  # type: ignore[return-value]
+
+
+class Vanished(InputError):
+    """A file has gone since its table was opened."""
+
+
+def rows_of(
+    comm: Comm, store: Contents, files: list[dict[str, Any]], names: list[str]
+) -> pl.DataFrame:
+    """Collective. This rank's share of these columns of the files."""
+    tables, is_gone = [pl.DataFrame(schema=store.settings.columns).select(names)], False
+    with comm.together():
+        for number, start, stop in shares(comm, [file["rows"] for file in files]):
+            path = store.folder.absolute() / files[number]["path"]
+            try:
+                rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                tables.append(rows.select(names).slice(start, stop - start).collect())
+            except (OSError, pl.exceptions.PolarsError) as error:
+                if not (is_gone := not path.exists()):
+                    raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+                break
+    if comm.total(is_gone):
+        raise Vanished(f"{store.folder} lacks a file of its table")
+    return pl.concat(tables)
+
+
+def edges(comm: Comm, store: Contents, snapshot: dict[str, Any], extras: list[str]) -> pl.DataFrame:
+    """Collective. This rank's share of the additions that stand at a snapshot, not yet faded."""
+    cutoff = snapshot["time"] - store.settings.lifetime
+    # A file of snapshots before the cutoff can only add or change edges that have left since.
+    files = [x for x in store.files if x["first"] <= snapshot["id"] and x["time"] > cutoff]
+    names = ["snapshot", "number", "op", "source", "target", "weight", "time", *extras]
+    rows = rows_of(comm, store, files, names).filter(pl.col("snapshot") <= snapshot["id"])
+    rows = rows.with_columns(pl.col("op").cast(pl.Enum(OPS)).to_physical().cast(pl.UInt8))
+    if comm.total(bool(rows["op"].max())):
+        ends = pl.col("source"), pl.col("target")
+        a, b = (
+            ends if store.settings.directed else (pl.min_horizontal(ends), pl.max_horizontal(ends))
+        )
+        rows = rows.with_columns(a=a, b=b)
+        rows = net(shuffle(comm, rows, homes(comm, [rows["a"], rows["b"]])), ["a", "b"])[0].drop(
+            "a", "b"
+        )
+    return rows.filter(pl.col("time") > cutoff)
+
+
+def at(comm: Comm, folder: Path, moment: Moment) -> tuple[Settings, dict[str, Any], pl.DataFrame]:
+    """Collective. A snapshot and its `edges`, whatever is being compacted meanwhile."""
+
+    def attempt() -> tuple[Settings, dict[str, Any], pl.DataFrame]:
+        found = (store := contents(comm, folder)).find(moment)
+        return store.settings, found, edges(comm, store, found, [])
+
+    for _ in range(ATTEMPTS - 1):
+        with suppress(Vanished):
+            return attempt()
+    return attempt()
+
+
+def read(comm: Comm, folder: Path, options: ReadOptions) -> GraphData:
+    """Collective. A snapshot as a graph, whose edges have `weight` and `time`."""
+    settings, snapshot, rows = at(comm, folder, options.snapshot)
+    rows = rows[["source", "target", "weight", "time"]]
+    comm.note(f"snapshot {snapshot['id']}, of {shown_time(snapshot['time'])}")
+    if settings.half_life:
+        fading = 2.0 ** ((pl.col("time") - snapshot["time"]) / settings.half_life)
+        rows = rows.with_columns(pl.col("weight") * fading)
+    return as_graph(comm, settings, rows, rows.clear().select(id="source"))
+
+
+def as_graph(
+    comm: Comm, settings: Settings, rows: pl.DataFrame, vertices: pl.DataFrame
+) -> GraphData:
+    """Collective. Weights that fade are meant for every algorithm."""
+    schema = Schema(settings.directed).with_columns(vertices.columns, rows.columns)
+    schema = replace(schema, weight="weight" if settings.half_life else None)
+    return build.from_ids(comm, schema, [rows], build.unlisted(vertices))

@@ -1,0 +1,107 @@
+"""A `Vertex` class on a live graph. Vertices keep their values, and the changed ones wake.
+
+The class runs on a copy of the snapshot in the form of batch runs, which is built each time.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bsp.engine import loop
+from bsp.engine.program import State
+from bsp.engine.vertex import values
+from bsp.engine.vertex.base import Vertex
+from bsp.engine.vertex.declaration import Declaration
+from bsp.engine.vertex.ids import Ids
+from bsp.engine.vertex.kinds import Kind, Struct, Vector
+from bsp.engine.vertex.program import VertexProgram
+from bsp.errors import InputError
+from bsp.graph.data import GraphData
+from bsp.io import store
+from bsp.kernels import arrays
+from bsp.kernels.types import Array
+from bsp.streaming.follower import Changes, Follower
+from bsp.tables.columns import HIDDEN
+
+CHANGED = f"{HIDDEN}changed"
+
+Earlier = tuple[GraphData, Ids, Array]  # the last snapshot's graph, ids and values
+
+
+class Warm(VertexProgram):
+    earlier: Earlier | None = None
+
+    def start(self, state: State) -> None:
+        topology, graph = self.topology, self.graph
+        self.frontier = topology.living()
+        self._initialize(self.frontier, 0)
+        if self.earlier:
+            old, ids, held = self.earlier
+            table = values.stored("value", held).to_frame()
+            rows, known = old.rows_of(graph.vertex_column("id"), table)
+            kept = values.restored(rows["value"].filter(known), held.dtype)
+            if ids.flavor == "string" and not held.dtype.hasobject:
+                _translate(kept, self.declaration.value, ids, self.ids)
+            topology.columns["value"][known] = kept
+            topology.columns["_awake"][:] = graph.vertex_properties[CHANGED].to_numpy() | ~known
+            self.frontier = arrays.where(topology.columns["_awake"])
+        self._open(0)
+
+
+def _translate(array: Array, kind: Any, old: Ids, new: Ids) -> None:
+    """The keys of string ids differ from one snapshot to the next."""
+    if isinstance(kind, Struct):
+        for name, inner in kind.fields:
+            _translate(array[name], inner, old, new)
+    elif isinstance(kind, Vector):
+        _translate(array["items"], kind.item, old, new)
+    elif isinstance(kind, Kind) and kind.is_id:
+        array[...] = new.to_keys(old.to_series(array.flatten()).to_list()).reshape(array.shape)
+
+
+class Followed(Follower):
+    """Its values go by id, so they outlive a graph that is built anew."""
+
+    def __init__(
+        self,
+        program: type[Vertex],
+        /,
+        *,
+        weight: bool | str | None = None,
+        max_iterations: int | None = None,
+        interpret: bool = False,
+        **parameters: Any,
+    ) -> None:
+        if hasattr(program, "max_iterations") and max_iterations is not None:
+            parameters["max_iterations"], max_iterations = max_iterations, None
+        self.declaration, self.interpret = Declaration(program, parameters), interpret
+        self.name, self.weight, self.max_iterations = self.declaration.name, weight, max_iterations
+        self.weighs_by_default = self.declaration.has_weights
+        self._earlier: Earlier | None = None
+        if self.declaration.mutates:
+            raise InputError(f"{self.name} changes the graph, which in a stream only the feeds do")
+
+    def follow(self, changes: Changes) -> int:
+        graph, change = self.graph, changes["out"]
+        graph.count_vertices()
+        ends = np.concatenate([*change.added[:2], *change.removed[:2]])
+        is_changed = np.zeros(graph.plan.vertices, bool)
+        is_changed[graph.plan.deliver(ends)[0]] = True
+        vertices = pl.DataFrame(
+            {"id": graph.own_ids(graph.living), CHANGED: is_changed[graph.living]}
+        )
+        data = store.as_graph(self.comm, graph.settings, graph.edges(), vertices)
+        program = Warm(self.declaration, "weight" if self.weighted else False, self.interpret)
+        program.earlier = self._earlier
+        self._result = loop.run(
+            program, SimpleNamespace(data=data), loop.Limits(None, self.max_iterations)
+        )
+        self._earlier = program.graph, program.ids, program.topology.columns["value"]
+        vars(program.runner).clear()  # it is in cycles, so its mail would wait for the collector
+        return self._result.supersteps
+
+    def columns(self) -> list[pl.Series]:
+        table, ids = self._result.as_vertices(), self.graph.own_ids(self.graph.living)
+        return list(table.rows_of(ids, table.vertex_properties)[0])

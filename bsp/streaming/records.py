@@ -1,0 +1,410 @@
+"""From a block of lines to updates of edges, and rejects. Nothing here is collective."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError, unknown
+from bsp.io import naming
+from bsp.io.layout import tokenizer
+from bsp.io.updates import ADD, DELETE, SET
+from bsp.kernels.tokens import EMPTY
+from bsp.tables.ids import INTEGER
+
+Parser = Callable[[Any], Iterable[Any] | None]
+
+FIELDS = ("op", "source", "target", "weight", "time")
+DEFAULT_FIELDS = ("source", "target", "weight")
+SIGNS = {"+": ADD, "-": DELETE, "=": SET}
+WORDS = {"a": ADD, "add": ADD, "d": DELETE, "delete": DELETE, "u": SET, "update": SET, "set": SET}
+TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime"}
+OBJECT = pl.Struct(dict.fromkeys((*FIELDS, "author", "text", "bsp:reject"), pl.String))
+RAW = pl.Schema({"line": pl.UInt32} | dict.fromkeys((*FIELDS, "cause"), pl.String))
+TOO_LONG = b'{"bsp:reject": "a line of over 4 MiB"}'
+MILLISECONDS = 1e11  # as seconds, a time from here on would lie beyond the year 5000
+FUTURE_SECONDS = 86_400  # a later time is refused, since one such would empty the window
+MOST_DEPTH = 100  # of JSON
+SHOWN_CHARACTERS = 10_000  # of a rejected record
+
+
+class Dialect(NamedTuple):
+    """Of a feed's rows of text. A blank stands for runs of blanks."""
+
+    separator: str
+    header: tuple[str, ...]
+    header_line: int
+
+
+class Block(NamedTuple):
+    feed: str
+    order: int  # of its input among the stream's
+    first: int  # the sequence number of its first line
+    lines: int
+    text: bytes
+    dialect: Dialect | None
+
+
+def checked_fields(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    names = given.split(",") if isinstance(given, str) else given or DEFAULT_FIELDS
+    fields = tuple(name.strip().lower() for name in names)
+    if strangers := [name for name in fields if name not in (*FIELDS, "_")]:
+        raise unknown("field", strangers[0], [*FIELDS, "_"])
+    if not {"source", "target"} <= set(fields) or any(fields.count(x) > 1 for x in FIELDS):
+        raise InputError("the fields name a source and a target, and no field twice")
+    return fields
+
+
+def dialect_of(text: bytes, first: int) -> Dialect | None:
+    """From the first row of text, if there is one."""
+    if not (row := re.search(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*([^\s#%{\[\xef].*)", text[: 1 << 16])):
+        return None
+    line = row[1].decode(errors="replace").strip()
+    separator = next((sign for sign in "\t;," if sign in line), " ")
+    names = [name.strip().strip('"') for name in line.split(separator.strip(" ") or None)]
+    if not (ends := naming.usual_ends(names)):
+        return Dialect(separator, (), 0)
+    known = [
+        x if (x := name.lower()) in ("op", "weight") else "time" if x in TIME_WORDS else "_"
+        for name in names
+    ]
+    known[ends[0]], known[ends[1]] = "source", "target"
+    return Dialect(separator, tuple(known), first + text.count(b"\n", 0, row.start(1)))
+
+
+def as_line(item: Any, fields: Sequence[str], parser: Parser | None) -> bytes:
+    """One record from Python: text, an edge, a post, or a list of those; or what a parser takes."""
+    try:
+        if parser is not None:
+            made = parser(item) or []
+            item = [made] if isinstance(made, tuple | Mapping) else list(made)
+        if isinstance(item, str | bytes):
+            return (item.encode() if isinstance(item, str) else item).rstrip(b"\n") + b"\n"
+        is_several = isinstance(item, list) and all(
+            isinstance(x, tuple | list | Mapping) for x in item
+        )
+        objects = [_as_object(x, fields) for x in item] if is_several else _as_object(item, fields)
+        return json.dumps(objects, default=str).encode() + b"\n"
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        return json.dumps({"bsp:reject": cause, "record": repr(item)}).encode() + b"\n"
+
+
+def _as_object(item: Any, fields: Sequence[str]) -> dict[str, Any]:
+    if isinstance(item, Mapping):
+        return dict(item)
+    values = list(item)
+    names = ("op", *fields) if values and str(values[0]) in SIGNS and "op" not in fields else fields
+    if len(values) > len(names):
+        raise ValueError(f"{len(values)} values, for the fields {', '.join(names)}")
+    return dict(zip(names, values, strict=False))
+
+
+@dataclass
+class Parsed:
+    """`rows` has `line`, from 0, `op`, the ends, `weight`, and a `time` that may be null."""
+
+    block: Block
+    rows: pl.DataFrame
+    causes: pl.DataFrame  # `line` and `cause`
+    guessed_weights: bool = False  # whether a third field was taken for one, unasked
+
+    @cached_property
+    def has_text_ids(self) -> bool:
+        return self.rows["source"].dtype == pl.String and self._integers()["bad"].any()
+
+    def _integers(self) -> pl.DataFrame:
+        ends = pl.col("source", "target")
+        numbers = pl.when(ends.str.contains(INTEGER)).then(ends.cast(pl.Int64, strict=False))
+        return self.rows.with_columns(numbers).with_columns(bad=pl.any_horizontal(ends.is_null()))
+
+    def settle_ids(self, kind: str) -> None:
+        if kind == "string":
+            self.rows = self.rows.cast({"source": pl.String, "target": pl.String})
+        elif self.rows["source"].dtype == pl.String:
+            cause = (
+                "an id is not an integer, as this store's are. For others, start with --ids string"
+            )
+            rows = self._integers().with_columns(cause=pl.when("bad").then(pl.lit(cause)))
+            self.rows, causes = _without_bad(rows.drop("bad"))
+            self.causes = pl.concat([self.causes, causes])
+
+    def rejects(self) -> pl.DataFrame:
+        causes = self.causes.sort("line")
+        texts = (
+            _lines(self.block.text).gather(causes["line"])
+            if causes.height
+            else pl.Series(dtype=pl.String)
+        )
+        return causes.select(
+            feed=pl.lit(self.block.feed),
+            sequence=pl.col("line").cast(pl.Int64) + self.block.first,
+            reason="cause",
+            record=texts.str.slice(0, SHOWN_CHARACTERS),
+        )
+
+
+def parse(block: Block, fields: Sequence[str] | None, parser: Parser | None) -> Parsed:
+    """`fields` are those that the user named."""
+    dialect = block.dialect or Dialect(" ", (), 0)
+    names, guessed = dialect.header or fields or DEFAULT_FIELDS, not (dialect.header or fields)
+    if parser is not None and not block.feed.startswith("<iterator"):
+        lines = (
+            line.strip() and as_line(line, fields or DEFAULT_FIELDS, parser).decode()
+            for line in _lines(block.text)
+        )
+        raw, guessed = _from_lines(pl.Series(lines, dtype=pl.String), dialect, names, -1), False
+    elif (raw := _from_integers(block, dialect.separator, names)) is None:
+        raw = _from_lines(_lines(block.text), dialect, names, dialect.header_line - block.first)
+        guessed &= block.dialect is not None
+    return Parsed(block, *_without_bad(_checked(raw)), guessed and raw["weight"].count() > 0)
+
+
+def _lines(text: bytes) -> pl.Series:
+    return pl.Series([text[:-1].decode("utf-8-sig", "replace")]).str.split("\n").explode()
+
+
+def _from_integers(block: Block, separator: str, names: Sequence[str]) -> pl.DataFrame | None:
+    """The usual block, of nothing but integers in even rows, which needs no strings."""
+    blank = separator in " \t"
+    width = len(block.text[: block.text.index(b"\n")].split(None if blank else separator.encode()))
+    given = names[:width]
+    if width > len(names) or "op" in names or not {"source", "target"} <= set(given):
+        return None
+    splitter = tokenizer(" " if blank else separator, width, width, "")
+    splitter.split(block.text, len(block.text), True)
+    columns = [splitter.integers(place) for place in range(width)]
+    if splitter.rows != block.lines or any(x is None or x.min() == EMPTY for x in columns):
+        return None
+    table = pl.DataFrame(
+        {x: y.copy() for x, y in zip(given, columns, strict=True) if y is not None}
+    )
+    absent = {name: pl.lit(None, RAW[name]) for name in RAW if name not in given}
+    return table.with_columns(**absent | {"line": pl.int_range(pl.len(), dtype=pl.UInt32)}).select(
+        RAW.names()
+    )
+
+
+def _from_lines(
+    lines: pl.Series, dialect: Dialect, names: Sequence[str], header: int
+) -> pl.DataFrame:
+    table = lines.str.strip_chars(" \r\n").to_frame("text").with_row_index("line")
+    text = pl.col("text")
+    table = table.with_columns(start=text.str.strip_chars_start().str.slice(0, 1))
+    table = table.remove(
+        pl.col("start").is_in(["", "#", "%"]) | (pl.col("line").cast(pl.Int64) == header)
+    )
+    is_json = pl.col("start").is_in(["{", "["])
+    parts = [
+        _from_text(table.remove(is_json), dialect.separator, names),
+        *_from_json(table.filter(is_json)),
+    ]
+    raw = pl.concat([pl.DataFrame(schema=RAW), *parts], how="diagonal").select(RAW.names())
+    return raw if raw["line"].is_sorted() else raw.sort("line", maintain_order=True)
+
+
+def _from_text(table: pl.DataFrame, separator: str, names: Sequence[str]) -> pl.DataFrame:
+    text, cells = pl.col("text"), pl.col("cells")
+    if separator == " ":
+        split = text.str.extract_all(r'"(?:[^"]|"")*"|\S+')
+    elif table["text"].str.contains('"', literal=True).any():
+        quoted = rf' *"(?:[^"]|"")*" *{separator}|[^{separator}]*{separator}'
+        split = (
+            (text + separator)
+            .str.extract_all(quoted)
+            .list.eval(pl.element().str.strip_suffix(separator))
+        )
+    else:
+        split = text.str.split(separator)
+    table = table.select("line", cells=split)
+    count, word = cells.list.len(), cells.list.get(0).str.strip_chars().str.to_lowercase()
+    # A letter may be an id, so it is an op only before two integers, or where a field is to spare.
+    is_number = [
+        cells.list.get(n, null_on_oob=True)
+        .str.strip_chars()
+        .cast(pl.Int64, strict=False)
+        .is_not_null()
+        for n in (1, 2)
+    ]
+    has_op = word.is_in(list(SIGNS)) | (
+        word.is_in(list(WORDS)) & ((is_number[0] & is_number[1]) | (count > len(names)))
+    )
+    table = table.with_columns(word=word, shift=(has_op & ("op" not in names)).cast(pl.UInt32))
+
+    def cell(place: int) -> pl.Expr:
+        value = cells.list.get(pl.col("shift") + place, null_on_oob=True).str.strip_chars()
+        plain = value.str.slice(1).str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+        value = pl.when(value.str.starts_with('"')).then(plain).otherwise(value)
+        return (
+            value.str.replace(",", ".", literal=True)
+            if separator == ";" and names[place] == "weight"
+            else value
+        )
+
+    fields = {"op": pl.when(pl.col("shift") > 0).then("word")}
+    fields |= {name: cell(place) for place, name in enumerate(names) if name != "_"}
+    surplus = pl.format(
+        f"{{}} fields, where {', '.join(names)} are expected; name them with --fields", count
+    )
+    return (
+        table.lazy()
+        .select("line", **fields, cause=pl.when(count > pl.col("shift") + len(names)).then(surplus))
+        .collect()
+    )
+
+
+def _from_json(table: pl.DataFrame) -> list[pl.DataFrame]:
+    """An object is an edge or a post, and an array of them is one transaction."""
+    if table.is_empty():
+        return []
+    is_deep = pl.col("text").str.len_bytes() > 2 * MOST_DEPTH
+    is_deep &= pl.col("text").str.count_matches(r"[\[{]") > 10 * MOST_DEPTH
+    try:
+        if table.select(is_deep.any()).item():
+            raise RecursionError
+        objects, refused = _decoded(table), []
+    except (pl.exceptions.PolarsError, RecursionError):
+        texts = pl.Series("text", map(_repaired, table["text"]), pl.String)
+        refused = [
+            table.filter(texts.is_null()).select(
+                "line", cause=pl.lit("not a JSON object, or a list of them")
+            )
+        ]
+        objects = _decoded(table.with_columns(texts).drop_nulls("text"))
+    objects = objects.rename({"bsp:reject": "cause"})
+    is_post = pl.col("source").is_null() & (
+        pl.col("author").is_not_null() | pl.col("text").is_not_null()
+    )
+    return [
+        *refused,
+        objects.remove(is_post).drop("author", "text"),
+        _from_posts(objects.filter(is_post)),
+    ]
+
+
+def _decoded(table: pl.DataFrame) -> pl.DataFrame:
+    single, several = (table.filter((pl.col("start") == "{") == x) for x in (True, False))
+    parts = [
+        single.select("line", pl.col("text").str.json_decode(OBJECT)),
+        several.select("line", pl.col("text").str.json_decode(pl.List(OBJECT))).explode("text"),
+    ]
+    return pl.concat(parts).rename({"text": "object"}).unnest("object")
+
+
+def _repaired(text: str) -> str | None:
+    """The line with only the values that matter, as text; None if it is no record."""
+    try:
+        value = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+        objects = [
+            {x.name: None if item.get(x.name) is None else str(item[x.name]) for x in OBJECT.fields}
+            for item in (value if isinstance(value, list) else [value])
+        ]
+    except (ValueError, AttributeError, RecursionError):
+        return None
+    plain = json.dumps(objects if isinstance(value, list) else objects[0], ensure_ascii=False)
+    return plain.encode(errors="replace").decode()  # half of a surrogate pair, where a post was cut
+
+
+def _from_posts(posts: pl.DataFrame) -> pl.DataFrame:
+    """An edge from the author to each user that is mentioned and to each hashtag, in lower case."""
+    author = pl.col("author").str.strip_chars().str.strip_prefix("@").str.to_lowercase()
+    is_bad = author.fill_null("").str.contains(r"^($|[{\[])") | pl.col("text").is_null()
+    tags = pl.col("text").str.to_lowercase().str.extract_all(r"(?:^|[^\w@#/&])[@#]\w+")
+    edges = (
+        posts.remove(is_bad)
+        .select("line", "op", "time", source="@" + author, target=tags)
+        .explode("target")
+    )
+    is_bare = pl.col("target").str.slice(0, 1).is_in(["@", "#"])
+    edges = edges.drop_nulls("target").with_columns(
+        pl.when(is_bare).then("target").otherwise(pl.col("target").str.slice(1))
+    )
+    edges = edges.filter(pl.struct("line", "source", "target").is_first_distinct())
+    bad = posts.filter(is_bad).select(
+        "line", cause=pl.lit("a post needs an author's name and a text")
+    )
+    return pl.concat([edges, bad], how="diagonal")
+
+
+def _seconds(given: pl.Series) -> pl.Series:
+    numbers = given.cast(pl.Float64, strict=False)
+    if given.dtype == pl.String and numbers.null_count() > given.null_count():
+        text = given.str.replace(r"^(\d{4}-\d\d-\d\d)$", "${1}T00:00").str.replace(
+            " ", "T", literal=True
+        )
+        text = text.str.replace(r"(T\d\d:\d\d)($|[Z+-])", "${1}:00${2}").str.replace(
+            r"(:\d\d:\d\d(\.\d+)?)$", "${1}Z"
+        )
+        moments = text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", strict=False)
+        numbers = numbers.fill_null(moments.dt.epoch("us") / 1e6)
+    return pl.select(
+        pl.when(numbers >= MILLISECONDS).then(numbers / 1000).otherwise(numbers)
+    ).to_series()
+
+
+def _checked(raw: pl.DataFrame) -> pl.DataFrame:
+    """With each column in its type, and a cause on each row that cannot stand."""
+    op, weight, when = pl.col("op"), pl.col("weight"), pl.col("time")
+    blanks = (
+        pl.col(x).replace("", None) for x in FIELDS if raw[x].dtype == pl.String and raw[x].count()
+    )
+    raw = raw.with_columns(blanks)
+    code = op.str.to_lowercase().replace_strict(SIGNS | WORDS, default=None, return_dtype=pl.UInt8)
+    table = raw.with_columns(
+        code=pl.when(op.is_null()).then(pl.lit(ADD, pl.UInt8)).otherwise(code)
+        if raw["op"].count()
+        else pl.lit(ADD, pl.UInt8),
+        number=weight.cast(pl.Float64, strict=False),
+        seconds=_seconds(raw["time"]),
+    )
+    number, seconds = pl.col("number"), pl.col("seconds")
+    is_in_range = seconds.is_between(-MILLISECONDS / 10, time.time() + FUTURE_SECONDS)
+    faults = [
+        (pl.col("code").is_null(), "the op is none of add, delete, set, +, - and ="),
+        (
+            pl.col("source").is_null() | pl.col("target").is_null(),
+            "an edge needs a source and a target",
+        ),
+        (
+            weight.is_not_null() & ~number.is_between(0, 1e100).fill_null(False),
+            "the weight is not a number from 0 to 1e100",
+        ),
+        ((pl.col("code") == SET) & weight.is_null(), "to set a weight, give one"),
+        (when.is_not_null() & seconds.is_null(), "the time is neither Unix seconds nor ISO 8601"),
+        (
+            ~is_in_range.fill_null(True),
+            "the time is over a day ahead of the clock, or centuries behind",
+        ),
+    ]
+    if raw["source"].dtype == pl.String:
+        ends = pl.col("source", "target").str.contains(r"[\x00\x{fffd}]|^[{\[]")
+        faults.append((pl.any_horizontal(ends).fill_null(False), "an id is not plain UTF-8 text"))
+    found = table.select(fault.any().alias(str(n)) for n, (fault, _) in enumerate(faults)).row(0)
+    causes = (
+        pl.when(fault).then(pl.lit(text))
+        for (fault, text), x in zip(faults, found, strict=True)
+        if x
+    )
+    return table.select(
+        "line",
+        "source",
+        "target",
+        op="code",
+        weight=number.fill_null(1.0),
+        time=seconds,
+        cause=pl.coalesce("cause", *causes),
+    )
+
+
+def _without_bad(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A record is a transaction, so all its rows go if one must."""
+    causes = rows.select("line", "cause").drop_nulls().unique("line", keep="first")
+    if causes.height:
+        rows = rows.filter(np.isin(rows["line"].to_numpy(), causes["line"].to_numpy(), invert=True))
+    return rows.drop("cause"), causes

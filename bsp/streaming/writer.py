@@ -1,0 +1,235 @@
+"""Writing to a store. Ranks write Parquet files, and rank 0 commits them all at once.
+
+The library syncs nothing, so the files are synced before a commit, and its log entry after.
+Every public method is collective.
+"""
+
+import json
+import re
+import secrets
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from bsp.coordinator.claim import Claim
+from bsp.errors import InputError
+from bsp.io import atomic, store
+from bsp.io.store import LOG, METADATA, OLDEST, SETTINGS, Contents, Moment, Settings
+from bsp.io.updates import OPS
+from bsp.io.write import Target, write
+from bsp.partition.comm import Comm
+from bsp.tables.frame import Frame
+
+REJECTS = "_rejects"
+CLAIMS = {"snapshot": "_writer", "merged": "_maintenance"}  # by the prefix of their holder's files
+FILE = re.compile(r"(snapshot|merged)-(\d+)-\d+-[0-9a-f]+\.parquet")
+FILE_ROWS = 1 << 22
+DELTA_TYPES = {pl.Int64: "long", pl.String: "string", pl.Float64: "double"}
+
+
+class Writer:
+    """One stream, and one job of upkeep, may hold a store at a time. Only rank 0 has `table`."""
+
+    def __init__(self, comm: Comm, folder: Path, prefix: str) -> None:
+        self.comm, self.folder, self.prefix = comm, folder, prefix
+        self.table: Any = None
+        self._claim: Claim | None = None
+
+    @contextmanager
+    def held(self) -> Iterator[Contents | None]:
+        """What the store holds, if it has been made."""
+        try:
+            with self.comm.together():
+                found = self._open() if self.comm.rank == 0 else None
+            yield self.comm.broadcast(found)
+        finally:
+            if self._claim:
+                self._claim.release()
+
+    def _open(self) -> Contents | None:
+        folder, found = self.folder, None
+        atomic.check_writable(folder)
+        is_made = any((folder / LOG).glob("*.json"))
+        if is_made or self.prefix == "merged":
+            store.contents_of(folder, store.open_table(folder))  # before anything is put there
+        else:
+            atomic.check_replaceable(folder, lambda x: x.name in (LOG, *CLAIMS.values()))
+        (claims := folder / CLAIMS[self.prefix]).mkdir(parents=True, exist_ok=True)
+        try:
+            self._claim = Claim(claims)
+        except InputError as error:
+            raise InputError(str(error).replace(str(claims), str(folder))) from None
+        if any((folder / LOG).glob("*.json")):
+            self.table = store.open_table(folder)
+            self._tidy(found := store.contents_of(folder, self.table))
+        return found
+
+    def _tidy(self, found: Contents) -> None:
+        """Remove what an earlier holder of this claim wrote and never committed, or replaced."""
+        listed = {file["path"] for file in found.files}
+        latest = found.snapshots[-1]["id"] if found.snapshots else 0
+        for path in self.folder.iterdir():
+            if (match := FILE.fullmatch(path.name)) and path.name not in listed:
+                is_pending = match[1] == "snapshot" and int(match[2]) > latest
+                if is_pending == (self.prefix == "snapshot"):
+                    path.unlink(missing_ok=True)
+        if self.prefix == "snapshot":
+            self._rejects(latest + 1).unlink(missing_ok=True)
+
+    def _rejects(self, snapshot: int) -> Path:
+        return self.folder / REJECTS / f"{snapshot:09}.csv"
+
+    def create(self, settings: Settings) -> None:
+        from deltalake import DeltaTable
+
+        # The log is the list of snapshots, so none of it may be cleaned away.
+        properties = {
+            SETTINGS: json.dumps(asdict(settings)),
+            "delta.enableExpiredLogCleanup": "false",
+        }
+        with self.comm.together(), store.delta_errors(self.folder):
+            if self.comm.rank == 0:
+                self.table = DeltaTable.create(
+                    self.folder.absolute(),
+                    _delta_schema(settings),
+                    configuration=properties,
+                    raise_if_key_not_exists=False,
+                )
+                self._sync_log(0)
+                atomic.sync(self.folder.absolute().parent)
+
+    def version_of(self, application: str) -> int | None:
+        """On rank 0 only."""
+        return self.table.transaction_version(application) if self.table else None  # type: ignore[no-any-return]
+
+    def write_rejects(self, snapshot: int, rejects: Frame) -> Path:
+        path = self._rejects(snapshot)
+        write(self.comm, [(rejects.keyed(), Target(path))])
+        return path
+
+    def write_rows(self, rows: pl.DataFrame, time_bound: float) -> list[Any]:
+        """Write this rank's rows, and return the actions that add all ranks' files."""
+        from deltalake.transaction import AddAction
+
+        actions = []
+        with self.comm.together():
+            for some in rows.iter_slices(FILE_ROWS):
+                first, last = some["snapshot"].min(), some["snapshot"].max()
+                name = f"{self.prefix}-{first:09}-{self.comm.rank}-{secrets.token_hex(6)}.parquet"  # type: ignore[str-bytes-safe]
+                with atomic.synced(self.folder / name) as file:
+                    some.write_parquet(file, compression="snappy", statistics=False)
+                # The bound on time is the snapshot's, which lets a reader skip what has expired.
+                bounds = {"minValues": {"snapshot": first, "time": some["time"].min()}}
+                bounds["maxValues"] = {"snapshot": last, "time": time_bound}
+                stats = json.dumps({"numRecords": some.height} | bounds)
+                actions.append((name, (self.folder / name).stat().st_size, stats))
+        now, is_new = round(1000 * time.time()), self.prefix == "snapshot"
+        every = (action for some in self.comm.gather(actions) for action in some)
+        return [AddAction(name, size, {}, now, is_new, stats) for name, size, stats in every]
+
+    def commit(
+        self,
+        settings: Settings,
+        actions: list[Any],
+        versions: Mapping[str, int],
+        snapshot: dict[str, Any] | None = None,
+    ) -> None:
+        """`versions` are those of application transactions, and come from rank 0."""
+        from deltalake import CommitProperties, Transaction
+
+        with self.comm.together(), store.delta_errors(self.folder):
+            if self.comm.rank == 0:
+                if not (self._claim and self._claim.holds):
+                    raise InputError(f"{self.folder} was deleted, or taken by another job")
+                atomic.sync(self.folder)
+                properties = CommitProperties(
+                    {METADATA: snapshot} if snapshot else None,
+                    app_transactions=[Transaction(*pair) for pair in versions.items()],
+                )
+                before, schema = self.table.version(), _delta_schema(settings)
+                self.table.create_write_transaction(
+                    actions, "append", schema, commit_properties=properties
+                )
+                self.table.update_incremental()
+                self._sync_log(before + 1)
+
+    def _sync_log(self, first: int) -> None:
+        for version in range(first, self.table.version() + 1):
+            for ending in ("json", "checkpoint.parquet"):
+                if (path := self.folder / LOG / f"{version:020}.{ending}").exists():
+                    atomic.sync(path)
+        if (path := self.folder / LOG / "_last_checkpoint").exists():
+            atomic.sync(path)
+        atomic.sync(self.folder / LOG)
+        atomic.sync(self.folder)
+
+    def replace(
+        self, found: Contents, old: Sequence[dict[str, Any]], new: list[Any], oldest: int | None
+    ) -> None:
+        """Swap files in one commit. With `oldest`, the snapshots before it have gone."""
+        from deltalake.transaction import RemoveAction
+
+        now, changes = round(1000 * time.time()), oldest is not None
+        for action in new:
+            action.data_change = changes
+        gone = [RemoveAction(file["path"], changes, now) for file in old]
+        self.commit(found.settings, [*gone, *new], {} if oldest is None else {OLDEST: oldest})
+        with self.comm.together():
+            for file in old[self.comm.rank :: self.comm.size]:
+                (self.folder / file["path"]).unlink(missing_ok=True)
+
+
+def _delta_schema(settings: Settings) -> Any:
+    from deltalake import Field, Schema
+
+    return Schema([Field(x, DELTA_TYPES[y.base_type()]) for x, y in settings.columns.items()])
+
+
+def op_names(ops: pl.Series) -> pl.Series:
+    return pl.Series("op", OPS).gather(ops)
+
+
+def compact(comm: Comm, folder: Path) -> None:
+    """Merge runs of small files, a bounded number of rows at a time."""
+    writer = Writer(comm, folder, "merged")
+    with writer.held() as found:
+        assert found is not None
+        runs: list[list[dict[str, Any]]] = [[]]
+        size = 0
+        for file in (file for file in found.files if 2 * file["rows"] < FILE_ROWS):
+            if (size := size + file["rows"]) > FILE_ROWS * comm.size:
+                runs, size = [*runs, []], file["rows"]
+            runs[-1].append(file)
+        for run in (run for run in runs if len(run) > comm.size):
+            rows = store.rows_of(comm, found, run, found.settings.columns.names())
+            writer.replace(found, run, writer.write_rows(rows, max(x["time"] for x in run)), None)
+
+
+def expire(comm: Comm, folder: Path, before: Moment, keep: int | None) -> None:
+    """Replace the updates up to the first kept snapshot by the edges that it has."""
+    if (before is None) == (keep is None) or not (
+        keep is None or (isinstance(keep, int) and keep > 0)
+    ):
+        raise InputError("name the first snapshot to keep, or else how many to keep, from 1")
+    writer = Writer(comm, folder, "merged")
+    with writer.held() as found:
+        assert found is not None
+        first = found.find(found.snapshots[-keep:][0]["id"] if keep and found.snapshots else before)
+        if first is found.snapshots[0]:
+            return
+        names = found.settings.columns.names()
+        base = store.edges(comm, found, first, ["feed", "sequence"])
+        base = base.with_columns(op_names(base["op"]), snapshot=pl.lit(first["id"], pl.Int64))
+        new = writer.write_rows(base[names], first["time"])
+        old = [file for file in found.files if file["first"] <= first["id"]]
+        if mixed := [file for file in old if file["last"] > first["id"]]:
+            later = store.rows_of(comm, found, mixed, names).filter(
+                pl.col("snapshot") > first["id"]
+            )
+            new += writer.write_rows(later, max(file["time"] for file in mixed))
+        writer.replace(found, old, new, first["id"])

@@ -1,0 +1,350 @@
+"""Each snapshot's results against NetworkX and SciPy on a plain replay, and against the store."""
+
+import datetime as dt
+import itertools
+import json
+import math
+import random
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+
+import bsp
+from bsp import algorithms
+from bsp.io.store import Settings
+from bsp.streaming.graph import LiveGraph
+from bsp.streaming.ranking import TunkRank
+from tests.collective.helpers import arcs, published, rows, tallies
+from tests.replay import replay, tunkrank_of
+
+ALL = ["tunkrank", "bellman-ford", "components", "label-propagation", "landmarks"]
+
+
+def random_updates(seed, count, name=int):
+    """Rows of op, source, target, weight and time. Vertices come and go, and times jitter."""
+    rng, updates = random.Random(seed), []
+    for n in range(count):
+        a, b = (rng.choice([0, rng.randrange(12), n // 12 + rng.randrange(9)]) for _ in range(2))
+        op = rng.choice("+++++--=")
+        a, b = rng.choice(updates)[1:3] if op != "+" and updates else (name(a), name(b))
+        updates.append((op, a, b, rng.choice([0, 1, 2, 5, 9]), n + rng.randrange(30)))
+    return updates
+
+
+def check(snapshot, edges, directed, source, weighted=False):
+    table, both = snapshot.result.gather(), arcs(edges, directed)
+    network = nx.MultiDiGraph()
+    network.add_weighted_edges_from(both)
+    assert (table["id"].to_list(), snapshot.num_edges) == (sorted(network), len(edges))
+    found = {
+        name: dict(table.select("id", pl.col(name).alias("x")).rows()) for name in table.columns
+    }
+    assert found["score"] == pytest.approx(tunkrank_of(both, weighted), rel=1e-5, abs=1e-9)
+
+    def distances(network, start):
+        lengths = nx.single_source_dijkstra_path_length(network, start) if start in network else {}
+        return pytest.approx({v: lengths.get(v, math.inf) for v in network}, rel=1e-9, abs=0)
+
+    assert found["distance"] == distances(network, source)
+    for vertex, parent in found["parent"].items():
+        assert (parent is None) == (vertex == source or found["distance"][vertex] == math.inf)
+        if parent is not None:
+            step = min(edge["weight"] for edge in network[parent][vertex].values())
+            assert found["distance"][parent] + step == pytest.approx(found["distance"][vertex])
+    parts = nx.weakly_connected_components(network)
+    assert found["component"] == {v: min(part) for part in parts for v in part}
+    for vertex, votes in tallies(edges, directed, found["label"], weighted).items():
+        assert votes[found["label"][vertex]] >= max(votes.values()) * (1 - 1e-9)
+    plain = tunkrank_of(both, False)
+    for landmark in sorted(plain, key=lambda v: (-round(plain[v], 8), v))[:2]:
+        assert found[f"from_{landmark}"] == distances(network, landmark)
+        assert found[f"to_{landmark}"] == distances(network.reverse(), landmark)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_streams(seed, folder, monkeypatch):
+    monkeypatch.setattr("bsp.streaming.graph.LEAST_GARBAGE", 0)
+    monkeypatch.setattr("bsp.streaming.graph.MOST_HALF_LIVES", 20)
+    name, directed = [int, "v{}".format][seed % 2], seed < 3
+    aging = [{}, {"window": 70}, {"half_life": 5, "window": 150}][seed % 3]
+    updates, seen = random_updates(seed, 400, name), {}
+    run = {name: {} for name in ALL} | {"bellman-ford": {"source": name(0)}, "landmarks": {"k": 2}}
+    options = {"fields": "source,target,weight,time", "snapshot_every": 40, "directed": directed}
+    for snapshot in bsp.stream(updates, store=folder / "s", run=run, **options, **aging):
+        seen[snapshot.id] = replay(updates[: 40 * snapshot.id], directed, **aging)
+        check(snapshot, seen[snapshot.id], directed, name(0), "half_life" in aging)
+    store = bsp.Store(folder / "s")
+    for upkeep in (lambda: None, store.compact, lambda: store.expire(keep=4)):
+        upkeep()
+        for number in store.snapshots()["id"].gather([0, 2, -1]):
+            stored = sorted(
+                rows(bsp.read(folder / "s", snapshot=number).edges.select(pl.nth(0, 1, 2)))
+            )
+            assert stored == [(a, b, pytest.approx(w)) for a, b, w in sorted(seen[number])]
+    with pytest.raises(bsp.InputError, match="has no snapshot 6; it keeps 7 to 10"):
+        bsp.read(folder / "s", snapshot=6)
+
+
+def test_no_drift_in_a_thousand_epochs(comm):
+    updates = random_updates(0, 4000)
+    updates = [
+        (op, a % 40, b % 40, 10.0 ** (n % 9), t) for n, (op, a, b, _, t) in enumerate(updates)
+    ]
+    table = pl.DataFrame(updates, ["op", "source", "target", "weight", "time"], orient="row")
+    table = table.with_columns(
+        pl.col("op").replace_strict(list("+-="), range(3), return_dtype=pl.UInt8)
+    )
+    table = table.with_row_index("number").cast({"time": pl.Float64})
+    graph, ranking = (
+        LiveGraph(comm, Settings(True, "integer", 300, None, True), [], True),
+        TunkRank(p=0.3, weight=True),
+    )
+    ranking.attach(graph)
+    step = 4 if comm.size < 3 else 40  # ranks that share a core are slow
+    for start in range(0, 4000, step):
+        batch = table[start : start + step].gather_every(comm.size, comm.rank)
+        ranking.follow(graph.apply(batch, table["time"][: start + step].max(), [ranking]))
+    graph.count_vertices()
+    expected = tunkrank_of(replay(updates, True, window=300), True, 0.3)
+    assert dict(rows(bsp.Table(graph.frame(ranking.columns())))) == pytest.approx(
+        expected, rel=3e-6, abs=1e-9
+    )
+
+
+@pytest.mark.parametrize("window", [None, "14d"])
+def test_college_messages(data, folder, window):
+    path = data / "real" / "CollegeMsg.txt"
+    options = {"fields": "source,target,time", "snapshot_every": 10_000, "window": window}
+    for snapshot in bsp.stream(
+        path, store=folder / "s", run=ALL[:3], source=1, once=True, **options
+    ):
+        graph, table = bsp.read(folder / "s", snapshot=snapshot.id), snapshot.result.gather()
+        assert np.allclose(table["score"], algorithms.tunkrank(graph).gather()["score"], rtol=1e-5)
+        assert table["component"].equals(algorithms.components(graph).gather()["component"])
+        if 1 in table["id"]:
+            assert table["distance"].equals(algorithms.bellman_ford(graph, 1).gather()["distance"])
+    assert snapshot.stats["records"] == 59_835
+    assert window or (snapshot.num_vertices, snapshot.num_edges) == (1899, 59_835)
+    times = bsp.Store(folder / "s").snapshots()["time"]
+    for moment in (times[2], (times[3] - dt.timedelta(seconds=1)).isoformat()):
+        assert (
+            bsp.read(folder / "s", snapshot=moment).edges.gather()["time"].max()
+            == times[2].timestamp()
+        )
+
+
+def test_the_published_answers_after_changes(data, folder):
+    base, delta = (data / "p2p-31" / f"p2p-31.e.mutable_{name}" for name in ("base", "delta"))
+    options = {"run": ALL[1:3], "source": 6, "directed": False, "once": True}
+    *_, last = bsp.stream(base, delta, store=folder / "s", snapshot_every=40_000, **options)
+    table = last.result.gather()
+    assert dict(table["id", "distance"].rows()) == pytest.approx(
+        published(data / "p2p-31" / "p2p-31-SSSP", float)
+    )
+    theirs = published(data / "p2p-31" / "p2p-31-WCC", int)
+    pairs = {(ours, theirs[v]) for v, ours in table["id", "component"].rows()}
+    assert len(pairs) == len(set(theirs.values())) == table["component"].n_unique()
+
+
+def edges_of(folder):
+    return rows(bsp.read(folder / "s").edges.select("source", "target", "weight"))
+
+
+def rejects_of(folder):
+    return pl.read_csv(folder / "s" / "_rejects" / "*.csv").select("sequence", "reason").rows()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2 5\n2\t3\n3 4\n- 3 4\n= 2 3 0.5\n",
+        '\ufeff# a comment\r\nWeight,Source,note,Target\r\n5, 1,"x,y",2\r\n\r\n0.5,"2",,3\r\n',
+        "1;2;5\n2;3;0,5\n",
+        "a 1 2 4\na 2 3 0.5\nu 1 2 5\na 3 4\nd 3 4\n",
+        '{"source": 1, "target": "2", "weight": 5}\n[{"source": 2, "target": 3, "weight": 0.5},'
+        '{"source": 3, "target": 4}]\n{"op": "delete", "source": 3, "target": 4, "other": {}}\n',
+    ],
+    ids=["signs", "csv", "semicolons", "letters", "json"],
+)
+def test_forms_of_records(file, folder, text):
+    list(bsp.stream(file("feed", text), store=folder / "s", once=True))
+    assert edges_of(folder) == [(1, 2, 5), (2, 3, 0.5)]
+    assert not (folder / "s" / "_rejects").exists()
+
+
+def test_bad_records_are_set_aside(file, folder, monkeypatch):
+    monkeypatch.setattr("bsp.streaming.feeds.BLOCK_BYTES", 5000)
+    bad = {
+        b"7": "needs a source and a target",
+        b"1 2 heavy": "the weight is not a number",
+        b"1 2 -1": "the weight is not a number",
+        b"1 2 3 4": "4 fields",
+        b"1 x": "not an integer",
+        b"1 \xff": "not plain UTF-8",
+        b'{"source": 1': "not a JSON object",
+        b'[{"source": 8, "target": 9}, {"source": 8}]': "needs a source and a target",
+        b'{"source": 1, "target": 2, "time": "noon"}': "the time is neither",
+        b'{"source": 1, "target": 2, "time": "2999-01-01"}': "over a day ahead",
+        b"[" * 4000: "not a JSON object",
+        b"1" * 12_000: "a line of over 4 MiB",
+    }
+    path = file("feed", b"\n".join([b"1 2", *bad, b"2 3\n"]))
+    *_, last = bsp.stream(path, store=folder / "s", once=True, ids="integer")
+    assert (edges_of(folder), last.stats["rejected"]) == ([(1, 2, 1), (2, 3, 1)], len(bad))
+    for (line, reason), (place, expected) in zip(
+        rejects_of(folder), enumerate(bad.values(), 2), strict=True
+    ):
+        assert line == place
+        assert expected in reason
+
+
+def test_posts(folder):
+    posts = [
+        {
+            "author": "Alice",
+            "text": "@Bob, see these #Kittens! (@bob) a@b.c x.org/#top",
+            "time": "2020-01-01T10:00Z",
+        },
+        json.dumps({"author": "@bob", "text": "#é \ud83d", "time": 1577872801000}),
+        {"author": "cy", "text": "nothing"},
+        {"text": "#orphan"},
+    ]
+    (last,) = bsp.stream(iter(posts), store=folder / "s", run="tunkrank")
+    assert edges_of(folder) == [("@alice", "#kittens", 1), ("@alice", "@bob", 1), ("@bob", "#é", 1)]
+    assert last.time == dt.datetime(2020, 1, 1, 10, 0, 1, tzinfo=dt.UTC)
+    assert last.result.top(1, "score").row(0) == ("#é", pytest.approx(1.025))
+    assert rejects_of(folder) == [(4, "a post needs an author's name and a text")]
+
+
+def test_a_parser_of_ones_own(file, folder):
+    def calls(line):
+        caller, *others = line.split()
+        return [(caller, other, 6 / len(others)) for other in others] or 1 / 0
+
+    list(
+        bsp.stream(
+            file("feed", "ann bo cy\nlonely\n"),
+            iter(["bo ann"]),
+            store=folder / "s",
+            parser=calls,
+            once=True,
+        )
+    )
+    assert edges_of(folder) == [("ann", "bo", 3), ("ann", "cy", 3), ("bo", "ann", 6)]
+    assert rejects_of(folder) == [(2, "ZeroDivisionError: division by zero")]
+
+
+def test_growing_files_arriving_files_and_resuming(file, folder, alone, once):
+    def follow():
+        return bsp.stream(folder / "in", store=folder / "s", snapshot_every=2, run="components")
+
+    file("in/part-9", "1 2\n2 3\n3 4")
+    file("in/part-99.tmp", "7 7\n")
+    snapshots = follow()
+    assert next(snapshots).progress == {"in/part-9": 2}
+    with pytest.raises(bsp.InputError, match="in use by another job"):
+        next(follow())
+    file("in/part-9", "1 2\n2 3\n3 45\n")
+    file("in/part-10", "- 3 45\n5 6\n")
+    assert next(snapshots).progress == {"in/part-9": 3, "in/part-10": 1}
+    snapshots.close()
+    resumed = once(
+        lambda: [
+            (x.id, x.num_edges)
+            for x in bsp.stream(folder / "in", store=folder / "s", once=True, comm=alone)
+        ]
+    )
+    assert resumed == [(2, 2), (3, 3)]
+    with pytest.raises(bsp.InputError, match="was made with window = None"):
+        next(bsp.stream(folder / "in", store=folder / "s", window="1h"))
+    file("in/part-9", "8 2\n2 3\n3 45\n9 9\n")
+    with pytest.raises(bsp.InputError, match="part-9 was cut short or replaced"):
+        list(follow())
+    assert edges_of(folder) == [(1, 2, 1), (2, 3, 1), (5, 6, 1)]
+
+
+def test_a_fast_iterator_is_held_back(folder, monkeypatch):
+    monkeypatch.setattr("bsp.streaming.feeds.BUFFER_BYTES", 10_000)
+    counter = itertools.count()
+    snapshots = bsp.stream((f"{n} 1" for n in counter), store=folder / "s", snapshot_every=100)
+    assert [x.num_edges for x in itertools.islice(snapshots, 3)] == [100, 200, 300]
+    snapshots.close()
+    assert next(counter) < 3000
+
+
+def test_other_tools_read_the_store(folder):
+    list(bsp.stream([(1, 2), ("-", 1, 2)], store=folder / "s", snapshot_every=1))
+    table = pl.read_delta(str(folder / "s")).sort("number")
+    assert table["snapshot", "sequence", "op", "source"].rows() == [
+        (1, 1, "add", 1),
+        (2, 2, "delete", 1),
+    ]
+    assert bsp.read(folder / "s").num_vertices == 0
+
+
+def test_string_ids_with_one_hash_do_not_merge(folder, monkeypatch):
+    real = LiveGraph.keys_of
+    monkeypatch.setattr(
+        LiveGraph, "keys_of", lambda self, ids: real(self, ids.str.slice(0, 1 + self.seed))
+    )
+    *_, last = bsp.stream(
+        [("ax", "b"), ("ay", "c")], store=folder / "s", snapshot_every=1, run="components"
+    )
+    assert rows(last.result) == [("ax", "ax"), ("ay", "ay"), ("b", "ax"), ("c", "ay")]
+
+
+class Memory(NamedTuple):
+    times: int
+    first: bsp.Id
+
+
+class Woken(bsp.Vertex):
+    """Counts the snapshots in which it woke, and remembers its first neighbour."""
+
+    value_type = Memory
+
+    def compute(self, messages):
+        first = self.value.first
+        for edge in self.edges:
+            if first == self.id:
+                first = edge.target
+        self.value = Memory(self.value.times + 1, first)
+        self.vote_to_halt()
+
+
+@pytest.mark.parametrize("interpret", [False, True])
+def test_a_vertex_program_keeps_its_values(folder, interpret):
+    updates = [[("m", "x"), ("y", "x")], [("a", "m")], [("m", "b"), ("-", "m", "x")]]
+    *_, last = bsp.stream(
+        updates, store=folder / "s", snapshot_every=1, run=Woken, interpret=interpret
+    )
+    assert rows(last.result) == [
+        ("a", 1, "m"),
+        ("b", 1, "b"),
+        ("m", 3, "x"),
+        ("x", 2, "x"),
+        ("y", 1, "x"),
+    ]
+
+
+def test_mistakes_come_before_anything_is_stored(file, folder):
+    for options, message in (
+        ({"run": "pagerank"}, "no incremental algorithm 'pagerank'"),
+        ({"run": "bellman-ford"}, "needs --source"),
+        ({"run": "bellman-ford", "source": "x"}, "ids are integers"),
+        ({"run": "tunkrank", "q": 1}, "no parameter 'q'"),
+        ({"window": "1h"}, "is the third field a weight or a time"),
+        ({"fields": "from,to"}, "no field 'from'"),
+    ):
+        with pytest.raises(bsp.InputError, match=message):
+            list(
+                bsp.stream(
+                    file("feed", "1 2 1500000000\n"), store=folder / "s", once=True, **options
+                )
+            )
+    assert not (folder / "s" / "_delta_log").exists()
+    with pytest.raises(bsp.InputError, match="it holds"):
+        list(bsp.stream([(1, 2)], store=folder))
