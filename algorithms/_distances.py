@@ -14,6 +14,7 @@ import numpy as np
 
 from bsp.engine.program import State
 from bsp.engine.weights import edge_weights
+from bsp.errors import InputError
 from bsp.graph.data import Direction, GraphData
 from bsp.kernels import paths
 from bsp.kernels.types import Array, Locals
@@ -40,6 +41,8 @@ class Roads:
             self.lengths.min(initial=np.inf), self.lengths.max(initial=0)
         )
         self.has_negative, self.longest = min(lows) < 0, max(highs)
+        if math.isinf(max(self.longest, -min(*lows, 0)) * graph.num_vertices):
+            raise InputError("the weights are so large that a distance could overflow; scale them")
         # A vertex of average degree has about one edge this short.
         self.stride = self.longest * graph.num_vertices / max(self.view.total_edges, 1)
         self.has_horizon = not graph.schema.directed and 0 <= min(lows) < self.stride

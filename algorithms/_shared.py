@@ -40,9 +40,11 @@ def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
             kind = type(given.get("graph")).__name__
             raise InputError(f"{algorithm.__name__} takes a bsp.Graph, not {kind}")
         defaults = given["graph"].data.schema.defaults.get(algorithm.__name__, {})
+        has_weight = given["graph"].data.schema.weight is not None
         has_end = given.keys() & {"tolerance", "max_iterations"}
         for name, value in defaults.items():
-            if name not in given and not (name == "iterations" and has_end):
+            is_overruled = has_end if name == "iterations" else name == "weight" and has_weight
+            if name not in given and not is_overruled:
                 kwargs[name] = value
         needs_source = getattr(signature.parameters.get("source"), "default", 0) is signature.empty
         if needs_source and "source" not in given | kwargs:

@@ -23,7 +23,8 @@ from bsp.graph import build, weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select
 from bsp.io import memory, read
-from bsp.io.options import ReadOptions
+from bsp.io.options import PathLike, ReadOptions
+from bsp.io.write import Target
 from bsp.kernels import arrays, paths
 from bsp.kernels.types import Keys
 from bsp.partition.comm import Comm
@@ -40,6 +41,11 @@ class Landmarks(Result):
     def __init__(self, result: Result, landmarks: list[Any]) -> None:
         vars(self).update(vars(result))
         self.landmarks = landmarks
+
+    def write(self, path: PathLike) -> None:
+        if Target.parse(self._graph.comm, path).suffix == ".txt":
+            raise InputError("a .txt result is `id value` only: write the landmarks as .csv")
+        super().write(path)
 
     def estimate(self, pairs: Any) -> Table:
         """Collective. `source`, `target` and `estimate` for each pair, sorted.

@@ -25,7 +25,7 @@ OTHERS = ["tunkrank", "label-propagation", "summarize", "triangles", "k-core", "
 OTHERS += ["betweenness", "landmarks", "strong-components"]
 PROGRAMS = ["vertex-pagerank", "vertex-paths", "vertex-flood", "vertex-untyped"]
 JOBS = [*GRAPHALYTICS, *OTHERS, *PROGRAMS, "whole", "checkpoints", "scaling", "small-costs"]
-JOBS += ["operators", "business"]
+JOBS += ["operators", "business", "streams"]
 GROUPS, SOURCES = 200, 2
 PATIENCE = 2.5  # a peer may be stopped once it has taken so many times as long as bsp
 NETWORKIT_PROCESS = """
@@ -42,6 +42,7 @@ HEADERS = {
     "Process | Ratio",
     "operators": "Operator | Graph | Time | Fastest peer | Time | Ratio",
     "business": "Job | Time | Peer | Time | Ratio",
+    "changes": "Job | Changed | Apply | Update | Build | Compute | Ratio | Compute only",
     "whole": "Graph | Load | Prepare | Compute | Write | Process | NetworKit | Ratio | Peak GB",
 }
 
@@ -62,6 +63,7 @@ import engines  # noqa: E402
 import numpy as np  # noqa: E402
 import polars as pl  # noqa: E402
 import programs  # noqa: E402
+import streams  # noqa: E402
 import workflows  # noqa: E402
 from libraries import Libraries  # noqa: E402
 from peers import Time  # noqa: E402
@@ -217,6 +219,18 @@ def beside_libraries(case: Case, ours: dict[str, dict]) -> None:
                 add("notes", row)
             else:
                 add("business", *row[:2], row[2].peer, row[2], row[2].over(row[1]))
+    if "streams" in options.jobs and case.name == "social21":
+        process(
+            *launch_command(options.ranks),
+            sys.executable,
+            streams.__file__,
+            case.folder,
+            options.repeats,
+        )
+        for row in json.loads((case.folder / "changes.json").read_text()):
+            add("changes", *row)
+        for line in streams.throughput(case.folder, options.ranks):
+            add("notes", line)
     if "whole" in options.jobs:
         seconds, figures = case.whole("tunkrank")
         peers.check_scores(pl.read_csv(case.folder / "out.csv"))

@@ -28,7 +28,9 @@ class Dictionary:
     @classmethod
     def build(cls, comm: Comm, values: pl.Series) -> "tuple[Dictionary, Keys]":
         """The dictionary of all ranks' values, and the codes of this rank's. A null gets -1."""
-        distinct, places = _factorized(values)
+        distinct, places = _factorized(
+            values.cast(pl.String) if values.dtype == pl.Null else values
+        )
         route = _route_by_range(comm, splitters(comm, known := distinct.drop_nulls()), known)
         asked, asked_places = _factorized(route.send_table(known.to_frame()).to_series())
         order = asked.arg_sort().to_numpy()

@@ -64,3 +64,19 @@ def test_the_analysis_of_communities(bsp, tmp_path):
     assert leaders["place"].to_list() == [1, 2, 3] * groups.height
     assert leaders.select((pl.col("score").diff() <= 0).over("community").all()).item()
     assert 16_000 < groups["count"].sum() <= 2**14
+
+
+def test_a_file_that_the_input_stands_for_is_not_overwritten(bsp, tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts" / "g.e").write_text("1 2 0.5 7\n2 3 1.5 1\n3 1 1 1\n")
+    lines = ["edge-file = parts/g.e", "directed = false", "sssp.source-vertex = 1"]
+    lines += ["edge-properties.names = weight, cost", "sssp.weight-property = cost"]
+    (tmp_path / "g.properties").write_text("".join(f"graph.g.{line}\n" for line in lines))
+    for given in ("parts", "parts/*", "g.properties"):
+        assert "will not write over" in bsp("run", "wcc", given, "--stats", "parts/g.e", status=2)
+    for options, row in {
+        (): "2,2.0,3",
+        ("--unweighted",): "2,1.0,1",
+        ("--weight", 3): "2,0.5,1",
+    }.items():
+        assert bsp("run", "sssp", "g.properties", *options, "-o", "-").split()[2] == row

@@ -2,7 +2,6 @@
 
 import os
 import time
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -11,20 +10,16 @@ from bsp.engine.result import Result
 from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.graph import build, frames
-from bsp.graph.data import GraphData
+from bsp.graph.data import ORIGIN, GraphData, Schema
 from bsp.io import memory, read
 from bsp.io.assemble import Rows
+from bsp.io.memory import collected
 from bsp.io.options import ReadOptions
 from bsp.operators.join import rows_for
 from bsp.partition.comm import Comm
-from bsp.tables.columns import Column
+from bsp.tables.columns import Column, position, unused, without
 from bsp.tables.evaluate import evaluate_one
 from bsp.tables.frame import Frame
-
-
-def collected(given: Any) -> Any:
-    """The value of a lazy step, or any other as it is."""
-    return given.collect() if hasattr(type(given), "_deferring") else given
 
 
 def graph(given: Any) -> GraphData:
@@ -71,11 +66,10 @@ def keyed_table(base: GraphData, given: Any, on: Column, name: str | None) -> Gr
     given, on = collected(given), frames.vertices(base).find(on)
     if isinstance(given, Result) and (on == "id" or on not in given.columns):
         table = given.as_vertices()
+    elif on == "id":
+        table = rows(base.comm, given, False, ReadOptions()).graph(base.comm)
     else:
-        chosen = ReadOptions(id=None if on == "id" else on, header=None if on == "id" else True)
-        if isinstance(given, Table) and on not in given.columns:
-            chosen = replace(chosen, id=None)
-        table = rows(base.comm, given, False, chosen).graph(base.comm)
+        table = _keyed_by(frame(base.comm, given, ReadOptions()), on)
     if name is None:
         return table
     if name == "id" or not table.vertex_properties.width:
@@ -83,6 +77,21 @@ def keyed_table(base: GraphData, given: Any, on: Column, name: str | None) -> Gr
             f"cannot join {name!r}: it needs a table of ids and values, and a free name"
         )
     return table.with_properties(table.vertex_properties.to_series().alias(name).to_frame())
+
+
+def _keyed_by(rows: Frame, on: str) -> GraphData:
+    """A key that is no integer goes by its text, and a null one matches nothing."""
+    on = rows.find("id" if "id" in rows.names and position(on, rows.names) is None else on)
+    keys, table = rows.column(on), without(rows.table(), on)
+    if keys.dtype.is_nested():
+        raise InputError(f"cannot join on {on!r}: it holds {keys.dtype}")
+    is_number = keys.dtype.is_integer() and keys.dtype not in (pl.UInt64, pl.Int128)
+    others = (
+        c.alias(unused(c.name, ["id", *table.columns])) if c.name == "id" else c for c in table
+    )
+    keys, places = keys.cast(pl.Int64 if is_number else pl.String), rows.positions() + 1
+    table = pl.DataFrame([keys.alias("id"), *others, pl.Series(ORIGIN, places)]).drop_nulls("id")
+    return build.without_edges(rows.comm, table, Schema(places=("the table, row",)))
 
 
 def vertex_values(base: GraphData, given: Any) -> pl.Series:

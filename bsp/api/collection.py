@@ -12,6 +12,7 @@ from bsp.errors import InputError, unknown
 from bsp.graph import derive, frames
 from bsp.graph.collection import CollectionData
 from bsp.io import export
+from bsp.io.memory import collected
 from bsp.io.options import PathLike
 from bsp.operators import collections
 from bsp.operators.patterns import isomorphism
@@ -206,7 +207,7 @@ def collection(graphs: Iterable[Graph] | Mapping[Any, Graph]) -> Collection:
 
 
 def _data(given: Any) -> CollectionData:
-    if not isinstance(given := arguments.collected(given), Collection):
+    if not isinstance(given := collected(given), Collection):
         raise InputError(f"this takes a bsp.Collection, not {type(given).__name__}")
     return given.data
 

@@ -17,7 +17,7 @@ from bsp.operators.cubes.query import Queries
 from bsp.operators.summarize import Columns
 from bsp.partition.world import communicator
 from bsp.tables import columns
-from bsp.tables.expressions import Expression, is_among
+from bsp.tables.expressions import Expression, constant_for, is_among
 from bsp.tables.measures import Aggregates
 from bsp.words import counted as plural
 
@@ -73,7 +73,8 @@ class Cuboid:
         for name, some in values.items():
             is_several = isinstance(some, Iterable) and not isinstance(some, str | bytes)
             column, some = pl.col(name), list(some) if is_several else [some]
-            known = [value for value in some if value is not None]
+            dtype = self._queries.store.dictionary(self._places(name)[0]).shard.dtype
+            known = [constant_for(dtype, x, from_text=True) for x in some if x is not None]
             every.append(
                 is_among(column, known).fill_null(False)
                 | (column.is_null() & (len(known) < len(some)))
@@ -192,4 +193,6 @@ def cube(
 
 def read_cube(path: PathLike, *, memory: int = MEMORY, comm: "Intracomm | None" = None) -> Cube:
     """Collective. Open a saved cube, which keeps its answers in up to `memory` bytes a rank."""
+    if not isinstance(memory, int | float):
+        raise InputError(f"memory is a number of bytes, not {memory!r}")
     return Cube(store.Saved(communicator(comm), Path(path).expanduser()), memory)

@@ -346,7 +346,7 @@ class Graph:
         """Whether the two are the same but for their ids. Both are gathered on one rank.
 
         Args:
-            vertices_by: The properties that must agree; by default `label`, if both have it.
+            vertices_by: The properties that must agree; by default any `label`.
             edges_by: The same for edges.
         """
         return isomorphism.are_isomorphic(self.data, arguments.graph(other), vertices_by, edges_by)

@@ -202,7 +202,9 @@ def _returned(function: Any) -> type | None:
 
 def _frozen(value: Any) -> Any:
     """As it is now, whatever the caller does to it before the step runs."""
-    is_mutable = isinstance(value, list | dict | set) or hasattr(value, "__array__")
+    if isinstance(value, dict):
+        return {name: _frozen(item) for name, item in value.items()}
+    is_mutable = isinstance(value, list | set) or hasattr(value, "__array__")
     return copy.copy(value) if is_mutable and not isinstance(value, pl.Expr) else value
 
 

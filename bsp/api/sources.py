@@ -113,6 +113,10 @@ def read(
     if described := ranks.broadcast(described):
         paths, tables = [described.edges], tables or [*described.vertices]
         options = replace(options, directed=described.directed if directed is None else directed)
+        if weight is True:  # a guess, where the file has said which
+            options = replace(
+                options, weight=described.defaults.get("bellman_ford", {}).get("weight", True)
+            )
     held = folder.claimed(ranks, checkpoint)
     data = (
         graphs.read(held, paths, tables, options)

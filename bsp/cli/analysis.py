@@ -69,8 +69,10 @@ def cube(comm: Comm, options: Namespace) -> Stats:
         and options.output[-1] != "/"
         and files.suffix_of(Path(options.output)) in SUFFIXES
     )
-    if options.output and not is_table and not is_query:
-        store.check(comm, Path(options.output))
+    if saved and options.inputs and options.by is not None:
+        raise InputError("a saved cube keeps its dimensions: add the data first, then query it")
+    if options.output and not is_table:
+        _check_folder(comm, options.output, bool(is_query))
     watch = Stopwatch(comm)
     whole, loaded = _made(comm, options, saved, watch)
     comm.note(repr(whole)[5:-1].replace("Cube", "cube", 1))
@@ -93,6 +95,20 @@ def cube(comm: Comm, options: Namespace) -> Stats:
         else:
             display.show_table(comm, _with_all(whole), "cells", "count")
     return watch.figures("cube", loaded)
+
+
+def _check_folder(comm: Comm, output: str, is_query: bool) -> None:
+    path = Path(output)
+    if (
+        path.suffix not in ("", ".cube")
+        and output[-1] != "/"
+        and not (is_query and export.is_whole(path))
+    ):
+        raise InputError(f"cannot tell a format from {output!r}; end it in .csv, .parquet or /")
+    if not is_query:
+        store.check(comm, path)
+    elif comm.broadcast(store.is_cube(path)):
+        raise InputError(f"{output} is a cube, so the answer to a query cannot go there")
 
 
 def _made(
@@ -138,10 +154,7 @@ def _view(whole: Cube, options: Namespace, conditions: list[str] | None) -> Cubo
     for name, equals, value in (text.partition("=") for text in options.slice or ()):
         if not equals:
             raise InputError(f"--slice takes DIMENSION=VALUE, not {name!r}")
-        column = pl.col(name.strip()).cast(pl.String)
-        view = view.dice(column == value.strip() if value.strip() else column.is_null()).roll_up(
-            name
-        )
+        view = view.slice(**{name.strip(): value.strip() or None})
     return view if options.by is None or options.inputs else view.cuboid(inputs.split(options.by))
 
 

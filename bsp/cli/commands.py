@@ -2,15 +2,18 @@
 
 import json
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 import bsp
 from bsp.cli import analysis, display, inputs, parameters, streams
 from bsp.coordinator.folder import claimed
+from bsp.coordinator.signals import Stopped
 from bsp.engine.result import TXT_KEEPS_NOTHING
 from bsp.engine.stats import Stats
 from bsp.errors import InputError
-from bsp.io import atomic, export
+from bsp.io import atomic, export, files, graphalytics
+from bsp.io.store import is_store
 from bsp.io.write import Target
 from bsp.operators.cubes import store
 from bsp.partition.comm import Comm
@@ -28,10 +31,13 @@ def execute(options: Namespace) -> None:
         comm.note(f"wrote {'standard output' if output == '-' else output}")
     if options.stats:
         atomic.write_text(comm, Path(options.stats), json.dumps(stats, indent=2) + "\n")
+    if getattr(options, "is_stopped", False):
+        raise Stopped
 
 
 def _check_paths(comm: Comm, options: Namespace) -> None:
     given = [*getattr(options, "inputs", ()), *(getattr(options, "vertices", None) or ())]
+    given += filter(None, [getattr(options, "pairs", None)])
     named = (
         getattr(options, name, None)
         for name in ("output", "graph_output", "stats", "status", "checkpoint", "store")
@@ -42,7 +48,9 @@ def _check_paths(comm: Comm, options: Namespace) -> None:
     with comm.together():
         if comm.rank == 0:
             # A cube may grow in place: it is read whole before it is replaced.
-            taken = {Path(path).resolve() for path in given if not store.is_cube(Path(path))}
+            given = [Path(path) for path in given if not store.is_cube(Path(path))]
+            given += _files_of(given) if options.command != "stream" else []
+            taken = {path.resolve() for path in given}
             for path in outputs:
                 if Path(path).resolve() in taken:
                     raise InputError(
@@ -53,6 +61,18 @@ def _check_paths(comm: Comm, options: Namespace) -> None:
                 raise InputError(f"--stats takes a file, and {options.stats} is a folder")
             if options.stats:
                 atomic.check_writable(Path(options.stats))
+
+
+def _files_of(given: list[Path]) -> list[Path]:
+    """The files that folders, globs and descriptions stand for. Their faults are told later."""
+    found: list[Path] = []
+    for path in given:
+        with suppress(InputError, OSError):
+            if graphalytics.describes(path):
+                found += [(described := graphalytics.read(path)).edges, *described.vertices]
+            elif not is_store(path):
+                found += [file for some in files.listing([path]) for file in some]
+    return found
 
 
 def _run(comm: Comm, options: Namespace) -> Stats:

@@ -23,6 +23,11 @@ def script(options: Namespace) -> str:
     values = options.sweep.split(",") if options.sweep is not None else []
     commands = [[word.replace(PLACE, value) for word in words] for value in values] or [words]
     parsed = [build_parser().parse_args(command) for command in commands]
+    for one in parsed:  # a mistake should not wait in the queue
+        if one.command == "run" and ".py" not in one.algorithm:
+            from bsp.cli import parameters
+
+            parameters.arguments_for(parameters.find_job(one), one)
     ranks = parsed[0].ranks if options.ntasks is None else options.ntasks
     if ranks is not None and (ranks < 1 or parsed[0].ranks not in (None, ranks)):
         raise InputError("give one number of ranks, from 1 up")

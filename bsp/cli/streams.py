@@ -2,10 +2,15 @@
 
 import time
 from argparse import Namespace
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
+
+import psutil
 
 import bsp
 from bsp.cli import display, inputs, parameters, scripts
+from bsp.coordinator.signals import Stopped
 from bsp.engine.stats import Stats, Stopwatch
 from bsp.errors import InputError, unknown
 from bsp.io.write import Target
@@ -60,17 +65,20 @@ def stream(comm: Comm, options: Namespace) -> Stats:
         parser=options.parser and scripts.load_function(options.parser),
         _outputs=[path for path in (options.output, options.stats, options.status) if path],
     )
-    watch, history, last = Stopwatch(comm), [], None
-    for last in snapshots:
+    watch, last, process = Stopwatch(comm), None, psutil.Process()
+    history: deque[Stats] = deque(maxlen=MOST_KEPT)
+    for last in _until_stopped(snapshots, options):
         started = time.monotonic()
         if options.output:
             last.result.write(options.output)
         seconds = last.stats["seconds"] | {"write": time.monotonic() - started}
         counts = {"vertices": last.num_vertices, "edges": last.num_edges}
-        history = [
-            *history[-MOST_KEPT + 1 :],
-            {"id": last.id} | counts | last.stats | {"seconds": seconds},
-        ]
+        figures = {
+            "seconds": seconds,
+            "published": time.time(),
+            "bytes": comm.total(process.memory_info().rss),
+        }
+        history.append({"id": last.id} | counts | last.stats | figures)
         for phase, name in (
             ("read", "load"),
             ("commit", "store"),
@@ -90,7 +98,17 @@ def stream(comm: Comm, options: Namespace) -> Stats:
     elif not options.output and len(last.result.columns) > 1:
         by = "score" if "score" in last.result.columns else None
         display.show_table(comm, last.result, "vertices", by)
-    return watch.figures("stream", history[-1] if history else {}, snapshots=history)
+    return watch.figures("stream", history[-1] if history else {}, snapshots=list(history))
+
+
+def _until_stopped(
+    snapshots: Iterator["bsp.Snapshot"], options: Namespace
+) -> Iterator["bsp.Snapshot"]:
+    """A signal is the usual end of a stream, so the figures are still to be written."""
+    try:
+        yield from snapshots
+    except Stopped:
+        options.is_stopped = True
 
 
 def snapshots(comm: Comm, options: Namespace) -> Stats:

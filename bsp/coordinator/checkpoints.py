@@ -52,7 +52,15 @@ class Checkpoints:
         readable = {name: found for name in self.names if (found := self._manifest(name))}
         for manifest in readable.values():
             if manifest["identity"] != self.identity:
-                raise self.folder.refusal(_difference(manifest["identity"], self.identity))
+                difference, ranks = (
+                    _difference(manifest["identity"], self.identity),
+                    len(manifest["parts"]),
+                )
+                if self.run > 1 and ranks != self.comm.size:
+                    difference += (
+                        f" (if the script computes with floats, resume it with -n {ranks})"
+                    )
+                raise self.folder.refusal(difference)
         self.whole = list(readable)
         while self.whole:
             name, comm = self.whole[-1], self.comm

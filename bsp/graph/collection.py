@@ -24,13 +24,14 @@ PLACE = f"{HIDDEN}place"  # a hidden column of heads that are in an order other 
 class CollectionData:
     """`heads` has a vertex for each logical graph, and `pool` has each of their elements once.
 
-    So the operators on graphs serve for both. Unless `is_tight`, elements may name graphs that
-    have left the collection.
+    So the operators on graphs serve for both. Unless `is_tight`, elements may be in no graph, and
+    if it `has_lost_graphs`, they may name some that have left.
     """
 
     heads: GraphData
     pool: GraphData
     is_tight: bool = True
+    has_lost_graphs: bool = False
 
     @cached_property
     def elements(self) -> GraphData:
@@ -55,7 +56,7 @@ class CollectionData:
         return updated(properties, [column.alias(GRAPHS)])
 
     def with_heads(self, flags: Array) -> "CollectionData":
-        return CollectionData(derive.restricted(self.heads, flags), self.pool, is_tight=False)
+        return CollectionData(derive.restricted(self.heads, flags), self.pool, False, True)
 
     def head_frame(self) -> Frame:
         frame = replace(frames.vertices(self.heads), kind="graph property")

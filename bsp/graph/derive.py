@@ -85,6 +85,8 @@ def mapped(graph: GraphData, kind: Kind, given: Expressions, keeps_others: bool)
     # A selector such as `pl.all()` does not mean the properties of the ends.
     bound = bind_all(frame, given, None if is_vertices else frames.edges(graph).names)
     results = pl.DataFrame(evaluate(frame, bound))
+    if not is_vertices:
+        require_edge_names(results.columns)
     fixed = [name for name in (["id"] if is_vertices else build.ENDS) if name in results.schema]
     for name in fixed:
         if graph.comm.total(not results[name].equals(frame.column(name))):
@@ -93,6 +95,12 @@ def mapped(graph: GraphData, kind: Kind, given: Expressions, keeps_others: bool)
     if not keeps_others:
         old = pl.DataFrame([c for c in old if c.name in ("id", "label") or c.name[:1] == HIDDEN])
     return graph.with_properties(**{kind: updated(old, without(results, *fixed))})
+
+
+def require_edge_names(names: Iterable[str]) -> None:
+    """Not collective."""
+    if taken := [name for name in names if name.startswith(("source.", "target."))]:
+        raise InputError(f"{taken[0]!r} would hide that of the triplets; give the result a name")
 
 
 def reverse(graph: GraphData) -> GraphData:

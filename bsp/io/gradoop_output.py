@@ -141,6 +141,12 @@ def _cells(comm: Comm, column: pl.Series, declared: list[str] | None) -> tuple[s
     if (natural := values.type_of(column.dtype)) is None:
         raise InputError(f"Gradoop has no type for {column.name!r}, which holds {column.dtype}")
     table = (column.arr.to_list() if column.dtype == pl.Array else column).to_frame("x")
+    if column.dtype == pl.List and comm.total(
+        bool(column.list.eval(pl.element().is_null()).list.any().any())
+    ):
+        raise InputError(f"a list in {column.name!r} holds a null, which Gradoop's lists cannot")
+    if getattr(column.dtype, "time_zone", None):
+        raise InputError(f"{column.name!r} has a time zone, which Gradoop's times lack; remove it")
     if kind and kind != natural and kind.count(":") == natural.count(":"):
         try:
             text = values.formatted(pl.col("x"), kind)

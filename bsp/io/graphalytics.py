@@ -64,6 +64,7 @@ def read(path: Path) -> DataSet:
             defaults.setdefault(algorithm, {})[parameter] = value
     columns = re.split(r"\s*,\s*", setting("edge-properties.names") or "")
     if len(columns) > 1 and (place := setting("sssp.weight-property", columns.index)):
-        defaults.setdefault("bellman_ford", {})["weight"] = 3 + place
+        for algorithm in ("bellman_ford", "landmarks"):
+            defaults.setdefault(algorithm, {})["weight"] = 3 + place
     vertices = [path.parent / name for name in filter(None, [setting("vertex-file")])]
     return DataSet(path.parent / setting("edge-file"), vertices, directed, defaults)

@@ -3,19 +3,21 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import Schema
 from bsp.io import files, lines
 from bsp.io.assemble import Rows
-from bsp.io.batch import Batch, Faults
+from bsp.io.batch import Batch, Fault, Faults
 from bsp.io.options import ReadOptions
 from bsp.partition.comm import Comm
-from bsp.tables.columns import nulls, unused
+from bsp.tables.columns import common_type, nulls, unused
 
 TABLES = {"graphs": ("graphs",), "vertices": ("vertices", "nodes"), "edges": ("edges",)}
 
@@ -33,22 +35,21 @@ def listing(folder: Path) -> dict[str, list[Path]]:
     }
 
 
-def decoded(batch: Batch, faults: Faults) -> pl.DataFrame:
-    """The objects of a batch of lines, which loses those that hold none."""
+def _text(batch: Batch) -> bytes:
+    return batch.table["line"].str.join("\n").item().encode()  # type: ignore[no-any-return]
 
-    def decode() -> pl.DataFrame:
-        if batch.table.is_empty():
-            return pl.DataFrame()
-        text = batch.table["line"].str.join("\n").item().encode()
-        return pl.read_ndjson(text, infer_schema_length=None)
 
+def _types(batch: Batch, faults: Faults) -> pl.Struct:
+    """Those of a batch's objects. It loses the lines that hold none."""
     try:
-        return decode()
+        if batch.table.is_empty():
+            return pl.Struct({})
+        return pl.Struct(pl.scan_ndjson(_text(batch), infer_schema_length=None).collect_schema())
     except pl.exceptions.PolarsError as error:
         bad = np.array([not _is_object(line) for line in batch.table["line"]])
         cause = "not a JSON object" if bad.any() else f"from here on: {str(error).splitlines()[0]}"
         faults.reject(batch, bad if bad.any() else ~bad, lambda _: cause)
-        return decoded(batch, faults)
+        return _types(batch, faults)
 
 
 def _is_object(line: str) -> bool:
@@ -58,21 +59,46 @@ def _is_object(line: str) -> bool:
         return False
 
 
+def _joint(dtypes: list[Any]) -> Any:
+    """The type in which all are read, whichever rank has which. Text holds any JSON."""
+    dtypes = [dtype for dtype in dtypes if dtype != pl.Null]
+    if dtypes and all(isinstance(dtype, pl.Struct) for dtype in dtypes):
+        every = [dtype.to_schema() for dtype in dtypes]
+        names = dict.fromkeys(name for fields in every for name in fields)
+        return pl.Struct({name: _joint([x[name] for x in every if name in x]) for name in names})
+    if dtypes and all(isinstance(dtype, pl.List) for dtype in dtypes):
+        return pl.List(_joint([dtype.inner for dtype in dtypes]))
+    is_alike = len(set(dtypes)) == 1 or all(dtype.is_numeric() for dtype in dtypes)
+    return common_type("", dtypes) if is_alike else pl.String()
+
+
+def _decoded(batch: Batch, dtype: pl.Struct, faults: Faults) -> pl.DataFrame:
+    try:
+        if batch.table.height and dtype.fields:
+            return pl.read_ndjson(_text(batch), schema=dtype.to_schema())
+        return pl.DataFrame(height=batch.table.height)
+    except pl.exceptions.PolarsError as error:
+        cause = f"from here on, a key has values of two types: {str(error).splitlines()[0]}"
+        faults.found.append(Fault(int(batch.origins()[0]), cause, fatal=True))
+        return pl.DataFrame(height=batch.table.height)
+
+
 def _flattened(objects: pl.DataFrame, kind: str) -> pl.DataFrame:
     def fields(name: str) -> dict[str, pl.Series]:
         is_object = objects.schema.get(name) == pl.Struct
-        return objects[name].struct.unnest().to_dict() if is_object else {}
+        return given.pop(name).struct.unnest().to_dict() if is_object else {}
 
-    given, names = objects.to_dict() | fields("meta"), ["id", "label"]
-    names = [*build.ENDS, *names] if kind == "edges" else names
-    table = {x: given.get(x, nulls(x, pl.String(), objects.height)) for x in names}
+    given, names = objects.to_dict(), ["id", "label"]
+    data, meta = fields("data"), fields("meta")
+    given, names = given | meta, [*build.ENDS, *names] if kind == "edges" else names
+    table = {x: given.pop(x, nulls(x, pl.String(), objects.height)) for x in names}
+    members = given.pop("graphs", nulls("", pl.List(pl.String), objects.height))
+    if table["label"].dtype.is_nested() or members.dtype != pl.List(pl.String):
+        raise InputError(f"among the {kind}, `label` must be text, and `graphs` a list of texts")
     table["label"] = table["label"].cast(pl.String).replace("", None)
     if kind != "graphs":
-        members = given.get("graphs", nulls("", pl.Null(), objects.height))
-        table[GRAPHS] = (
-            members.cast(pl.List(pl.String)).list.drop_nulls().list.unique(maintain_order=True)
-        )
-    for name, column in fields("data").items():
+        table[GRAPHS] = members.list.drop_nulls().list.unique(maintain_order=True)
+    for name, column in (*data.items(), *given.items()):
         table[unused(name, table)] = column
     return pl.DataFrame(table)
 
@@ -87,9 +113,13 @@ def read_folder(comm: Comm, folder: Path, options: ReadOptions) -> CollectionDat
     heads, pool = Rows(schema), Rows(schema)
     targets = {"graphs": heads.vertices, "vertices": pool.vertices, "edges": pool.edges}
     for kind, some in found.items():
-        for batch in lines.read(comm, some, options, paths.index(some[0]) if some else 0):
-            table = _flattened(decoded(batch, pool.faults), kind)
-            targets[kind].append(replace(batch, table=table))
+        batches = lines.read(comm, some, options, paths.index(some[0]) if some else 0)
+        types = [pl.Struct({}), *(_types(batch, pool.faults) for batch in batches)]
+        dtype = _joint([x for theirs in comm.gather(types) for x in theirs])
+        with comm.together():
+            for batch in batches:
+                table = _flattened(_decoded(batch, dtype, pool.faults), kind)
+                targets[kind].append(replace(batch, table=table))
         empty = _flattened(pl.DataFrame(), kind)
         targets[kind].append(Batch(empty, 0, 0, typed=True))
     for rows in (heads, pool):

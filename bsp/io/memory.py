@@ -22,6 +22,11 @@ from bsp.tables.frame import Frame
 DEFAULT_NAMES = {True: ("source", "target", "weight"), False: ("id",)}
 
 
+def collected(given: Any) -> Any:
+    """The value of a lazy step, or any other as it is."""
+    return given.collect() if hasattr(type(given), "_deferring") else given
+
+
 def from_tables(
     comm: Comm, edges: Any, vertices: Any, options: ReadOptions, each_rank: bool
 ) -> GraphData:
@@ -33,7 +38,7 @@ def from_tables(
 
 def rows_of(comm: Comm, edges: Any, vertices: Any, options: ReadOptions, each_rank: bool) -> Rows:
     """Collective. A `bsp.Table` is a part on each rank."""
-    tables = {True: edges, False: vertices}
+    tables = {True: collected(edges), False: collected(vertices)}
     spread = {kind for kind, x in tables.items() if isinstance(getattr(x, "frame", None), Frame)}
     tables |= {kind: tables[kind].frame.table() for kind in sorted(spread)}
     owners = [f" of rank {rank}" for rank in range(comm.size)] if each_rank or spread else [""]
@@ -68,6 +73,8 @@ def _table(given: Any, is_edges: bool, options: ReadOptions) -> pl.DataFrame:
     label = "the edges" if is_edges else "the vertices"
     if isinstance(given, str | bytes) or hasattr(given, "__fspath__"):
         raise InputError(f"{label} must be a table; `bsp.read` takes files")
+    if any(getattr(getattr(given, "index", None), "names", ())):  # pandas, after `set_index`
+        given = given.reset_index()
     try:
         if isinstance(given, dict) or hasattr(given, "columns") or _is_record_array(given):
             table = pl.DataFrame(given)

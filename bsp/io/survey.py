@@ -141,7 +141,7 @@ def table_names(
     label: str, schema: pl.Schema, edges: bool, options: ReadOptions
 ) -> tuple[tuple[str, ...], str]:
     """The final names of a typed table's columns, and what it calls its key columns."""
-    names = [columns.split_type(name)[0] for name in schema.names()]
+    names = [name.removeprefix("~") for name in schema.names()]
     is_text = [not dtype.is_numeric() for dtype in schema.dtypes()]
     places = naming.key_places(label, names, is_text, edges, options)
     return naming.final_names(names, places), " -> ".join(names[place] for place in places)

@@ -13,10 +13,10 @@ MOST_CHARACTERS = {"query": 100_000, "database": 1 << 24}
 MOST_DEPTH = 50
 
 GRAMMAR = r"""
-query: _MATCH? paths [_WHERE either] [returned]
+query: _MATCH? paths [_WHERE either] [returned] ";"?
 paths: path ("," path)*
 returned: _RETURN (STAR | item ("," item)*) -> items
-    | _RETURN _COUNT "(" STAR ")" -> count
+    | _RETURN _COUNT "(" STAR ")" [_AS NAME] -> count
 item: either [_AS NAME]
 
 database: ((path | graph) ","?)*
@@ -90,6 +90,10 @@ COMMENT.3: /\/\/[^\n]*|\/\*.*?\*\//s
 WORDS = {"NAME": "a name", "STRING": "a string", "NUMBER": "a number", "INTEGER": "a number"}
 WORDS |= {"CONSTANT": "true, false or null", "COMPARES": "a comparison", "$END": "the end"}
 WORDS |= {"DIVIDES": "/", "TEXT_TEST": "CONTAINS", "<END-OF-FILE>": "the end"}
+UNSUPPORTED = re.compile(
+    r"(?i)(?<![.:\w'\"])((ORDER BY|LIMIT|SKIP|DISTINCT|OPTIONAL|UNWIND|UNION|CREATE)\b"
+    r"|(type|labels|sum|avg|min|max|collect|size|exists) ?\(|count ?\((?!\*))"
+)
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
 
 
@@ -138,6 +142,11 @@ def _syntax_error(text: str, start: str, source: str, error: Any) -> InputError:
     )
     line, column = text.count("\n", 0, place) + 1, place - text.rfind("\n", 0, place)
     found = repr(rest[0][:20]) if (rest := text[place:].split(maxsplit=1)) else "the end"
+    if start == "query" and (clause := UNSUPPORTED.search(text)) and clause.start() <= place:
+        return InputError(
+            f"{source}, line {line}, column {column}: {clause[0].strip(' (')} is not supported. "
+            "Sort, cut or aggregate the table of matches instead"
+        )
     patterns = {terminal.name: terminal.pattern for terminal in _parser(start).terminals}
 
     def word(name: str) -> str:
@@ -150,6 +159,8 @@ def _syntax_error(text: str, start: str, source: str, error: Any) -> InputError:
 
 
 def name_of(token: Any) -> str:
+    if token == "``":
+        raise InputError("a name cannot be empty")
     return str(token[1:-1].replace("``", "`") if token[0] == "`" else token)
 
 
@@ -165,7 +176,8 @@ def value_of(tree: Any) -> Any:
     if tree.data == "constant":
         return {"true": True, "false": False, "null": None}[token.lower()]
     if tree.data == "string":
-        return re.sub(r"(?s)\\(u[0-9a-cA-Ce-fE-F][0-9a-fA-F]{3}|.)", _unescaped, token[1:-1])
+        text = re.sub(r"(?s)\\(u[0-9a-fA-F]{4}|.)", _unescaped, token[1:-1])
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins pairs
     digits = "-" * any(sign) + token.lower().rstrip("lfd")
     is_whole = digits.lstrip("-").isdecimal() and token[-1] not in "fdFD"
     return int(digits) if is_whole and abs(int(digits)) < 2**64 else float(digits)

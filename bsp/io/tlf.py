@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import ORIGIN, GraphData, Schema
@@ -51,7 +52,10 @@ def read(comm: Comm, path: Path, options: ReadOptions) -> CollectionData:
     heads = rows.filter(is_head & (pl.col("graph") != LAST)).select(ORIGIN, id=GRAPHS)
     vertices = rows.filter(pl.col("id").is_not_null()).select("id", "label", GRAPHS, ORIGIN)
     edges = rows.filter(pl.col("source").is_not_null()).select(*build.ENDS, "label", GRAPHS, ORIGIN)
-    graphs = build.without_edges(comm, heads, schema)
+    try:
+        graphs = build.without_edges(comm, heads, schema)
+    except InputError as error:
+        raise InputError(str(error).replace(": vertex ", ": graph ")) from None
     _require_vertices(build.without_edges(comm, vertices.select("id", ORIGIN), schema), edges)
     schema = schema.with_columns(["label"], ["label"])
     return CollectionData(graphs, build.from_ids(comm, schema, [without(edges, ORIGIN)], vertices))

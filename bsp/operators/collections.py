@@ -94,10 +94,10 @@ def member_frame(frame: Frame) -> Frame:
 
 def aggregate(data: CollectionData, vertices: Expressions, edges: Expressions) -> CollectionData:
     """With aggregates of each graph among its properties."""
-    results = []
+    results, pool = [], data.elements if data.has_lost_graphs else data.pool
     for frame, given, noun in (
-        (frames.vertices(data.pool), vertices, "vertex"),
-        (frames.triplets(data.pool), edges, "edge"),
+        (frames.vertices(pool), vertices, "vertex"),
+        (frames.triplets(pool), edges, "edge"),
     ):
         if bound := _names(frame, given, noun):
             results += _per_graph(data.heads, frame, bound)
@@ -182,7 +182,7 @@ def union(parts: Sequence[CollectionData]) -> CollectionData:
         [x.heads.with_properties(without(x.heads.vertex_properties, PLACE)) for x in parts]
     )
     if all(part.pool is parts[0].pool and not part.is_tight for part in parts):
-        return CollectionData(heads, parts[0].pool, is_tight=False)
+        return CollectionData(heads, parts[0].pool, False, True)
     pools = []
     for pool in (part.elements for part in parts):
         columns = (
@@ -224,7 +224,10 @@ def _counts(properties: pl.DataFrame, head_id: pl.Series | None = None) -> Array
 
 def one(data: CollectionData, head_id: int | str) -> GraphData:
     """A logical graph, with its properties."""
-    frame, wanted = data.head_frame(), pl.Series([str(head_id)])
+    frame, wanted = (
+        data.head_frame(),
+        pl.Series([head_id] if isinstance(head_id, bool) else [str(head_id)]).cast(pl.String),
+    )
     keys, valid = data.heads.ids.to_keys(wanted)
     rows = arrays.where((data.heads.keys == keys[0]) & valid[0])
     if not (head := pl.concat(frame.comm.gather(frame.taken(rows).table()))).height:

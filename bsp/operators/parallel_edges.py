@@ -87,6 +87,7 @@ def merge(graph: GraphData, aggregates: Expressions) -> GraphData:
     results = pl.DataFrame(Aggregation(frame, bound).of_groups(groups))
     if taken := [name for name in build.ENDS if name in results.schema]:
         raise InputError(f"an aggregate cannot be called {taken[0]!r}; give it another name")
+    derive.require_edge_names(results.columns)
     merged = replace(graph, stored=graph.stored.masked(is_first), head=pl.DataFrame())
     return merged.with_properties(edges=results)
 

@@ -1,6 +1,6 @@
 """Union, intersection and difference of graphs. Every function is collective.
 
-A vertex is known by its id. An edge is known by its ends and its `id`, if all edges have one, and
+A vertex is known by its id. An edge is known by its ends and its `id`, if it has one, and
 otherwise by its ends and the properties that all the graphs have; equal edges then pair off.
 """
 
@@ -19,11 +19,13 @@ from bsp.kernels.ids import MISSING
 from bsp.kernels.types import Array
 from bsp.operators.parallel_edges import first_equal, numbered, occurrences
 from bsp.partition.build import merged
+from bsp.partition.comm import Comm
 from bsp.partition.shuffle import gathered, gathered_rows
 from bsp.tables.columns import HIDDEN, nulls, stacked, updated, visible, without
 from bsp.tables.grouping import Groups
 
-ROW, COPY = f"{HIDDEN}row", f"{HIDDEN}copy"
+ROW, KEY = f"{HIDDEN}row", f"{HIDDEN}key "
+COPY = f"{KEY}{HIDDEN}copy"
 
 
 def _require_alike(graphs: Sequence[GraphData]) -> None:
@@ -34,17 +36,25 @@ def _require_alike(graphs: Sequence[GraphData]) -> None:
 
 
 def _have_ids(graphs: Sequence[GraphData]) -> bool:
-    tables = [graph.edge_properties for graph in graphs]
-    lacking = any("id" not in table.schema or table["id"].has_nulls() for table in tables)
-    return not graphs[0].comm.total(lacking)
+    return all("id" in graph.edge_properties.schema for graph in graphs if graph.num_edges)
 
 
-def _identity(graphs: Sequence[GraphData]) -> list[str]:
-    graphs = [graph for graph in graphs if graph.num_edges] or graphs
-    if _have_ids(graphs):
-        return ["id"]
-    names = visible(graphs[0].edge_properties).columns
-    return [name for name in names if all(name in x.edge_properties.schema for x in graphs)]
+def _identified(graphs: Sequence[GraphData]) -> tuple[list[GraphData], list[str]]:
+    """The graphs, perhaps with hidden columns, and the columns that tell their edges apart."""
+    full = [graph.edge_properties for graph in graphs if graph.num_edges]
+    names = [
+        x for table in full[:1] for x in visible(table).columns if all(x in y.schema for y in full)
+    ]
+    if "id" not in names:
+        return list(graphs), names
+    if not graphs[0].comm.total(any(table["id"].has_nulls() for table in full)):
+        return list(graphs), ["id"]
+    keys = {f"{KEY}{name}": pl.when(pl.col("id").is_null()).then(name) for name in names}
+    marked = [
+        x.with_properties(edges=x.edge_properties.with_columns(**keys)) if x.num_edges else x
+        for x in graphs
+    ]
+    return marked, ["id", *keys]
 
 
 def _beside(graph: GraphData, other: GraphData) -> tuple[GraphData, GraphData]:
@@ -61,14 +71,16 @@ def _shared_vertices(graph: GraphData, other: GraphData) -> Array:
 def mask(graph: GraphData, other: GraphData) -> GraphData:
     """What the other has too. Edges without ids go by their ends alone, as in GraphX."""
     graph, other = _beside(graph, other)
-    found = first_equal(graph, other, ["id"] if _have_ids([graph, other]) else [])
+    by_id = graph.num_edges and other.num_edges and _have_ids([graph, other])
+    found = first_equal(graph, other, ["id"] if by_id else [])
     return derive.restricted(graph, _shared_vertices(graph, other), found != MISSING)
 
 
 def overlap(graph: GraphData, other: GraphData) -> GraphData:
     graph, other = _beside(graph, other)
-    names = _identity([graph, other]) if graph.num_edges and other.num_edges else []
-    found = first_equal(graph, other, names)
+    (marked, other), names = _identified([graph, other])
+    names = names if graph.num_edges and other.num_edges else []
+    found = first_equal(marked, other, names)
     keep = found != MISSING
     if graph.stored.repeats[0]:
         copies = arrays.count(first_equal(other, other, names), len(other.stored.targets))
@@ -93,16 +105,18 @@ def concatenated(graphs: Sequence[GraphData], strict: bool = False) -> GraphData
     A property takes the first value that is not null. If `strict`, another value is an error.
     """
     _require_alike(graphs)
-    ids = rekey.joint_ids(graphs)
+    comm, ids = graphs[0].comm, rekey.joint_ids(graphs)
     graphs = [rekey.rekeyed(graph, ids) for graph in graphs]
     keys, stored, rows, order = merged([(graph.keys, graph.stored) for graph in graphs])
-    edges = _stacked([(without(x.edge_properties, ORIGIN), len(x.stored.targets)) for x in graphs])
+    edges = _stacked(
+        comm, [(without(x.edge_properties, ORIGIN), len(x.stored.targets)) for x in graphs]
+    )
     first, groups = graphs[0], Groups(np.concatenate(rows), len(keys))
     if all(x.vertex_properties is first.vertex_properties for x in graphs) and keys is first.keys:
         vertices, clash = first.vertex_properties, None
     else:
         tables = [(graph.vertex_properties, len(graph.keys)) for graph in graphs]
-        vertices, clash = _merged(_stacked(tables), groups, strict)
+        vertices, clash = _merged(_stacked(comm, tables), groups, strict)
     schema = replace(first.schema, places=()).with_columns(vertices.columns, edges.columns)
     edges, total = gathered_rows(edges, order), first.comm.total(len(keys))
     graph = GraphData(first.comm, ids, schema, keys, stored, vertices, edges, total)
@@ -110,15 +124,21 @@ def concatenated(graphs: Sequence[GraphData], strict: bool = False) -> GraphData
     return graph
 
 
-def _stacked(tables: list[tuple[pl.DataFrame, int]]) -> pl.DataFrame:
+def _stacked(comm: Comm, tables: list[tuple[pl.DataFrame, int]]) -> pl.DataFrame:
     """Tables of properties with their heights, which one of no columns does not know."""
     sized = [updated(table, [nulls(ROW, pl.Null(), height)]) for table, height in tables]
+    # A column without a value has no say in the type: an empty one in a file is read as text.
+    places = [(number, name) for number, table in enumerate(sized) for name in table.columns]
+    counts = dict(zip(places, comm.totals([sized[x][y].count() for x, y in places]), strict=True))
+    filled = {name for (_, name), count in counts.items() if count}
+    for number, name in (place for place in places if not counts[place] and place[1] in filled):
+        sized[number] = updated(sized[number], [nulls(name, pl.Null(), sized[number].height)])
     return without(stacked(sized), ROW).rechunk()
 
 
 def combine(graphs: Sequence[GraphData], strict: bool = False) -> GraphData:
     """Each vertex and each edge once, with properties as in `concatenated`."""
-    names, parts = _identity(graphs), [derive.oriented(graph) for graph in graphs]
+    parts, names = _identified([derive.oriented(graph) for graph in graphs])
     if any(graph.stored.repeats[0] for graph in parts):
         parts, names = [_with_copies(graph, names) for graph in parts], [*names, COPY]
     every = concatenated(parts, strict)
@@ -128,7 +148,9 @@ def combine(graphs: Sequence[GraphData], strict: bool = False) -> GraphData:
     if (others := without(properties, *names)).width:
         others, clash = _merged(others, numbered(equals, is_first), strict)
     every_column = updated(others, results)
-    properties = pl.DataFrame([every_column[name] for name in properties.columns if name != COPY])
+    properties = pl.DataFrame(
+        [every_column[x] for x in properties.columns if not x.startswith(KEY)]
+    )
     graph = replace(every, stored=every.stored.masked(is_first)).with_properties(edges=properties)
     if graph.comm.total(clash is not None):
         ends = graph.edge_keys()

@@ -10,6 +10,7 @@ import polars as pl
 
 from bsp.algorithms.components import Components
 from bsp.engine import loop
+from bsp.errors import InputError
 from bsp.graph import collection, derive, frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
@@ -27,6 +28,8 @@ class _Held:
 def extract(graph: GraphData, transactional: Expression) -> CollectionData:
     """Collective. Each weak component of the transactional vertices, with the edges that leave
     them and those edges' targets. Its id is that of its smallest transactional vertex."""
+    if not graph.schema.directed:
+        raise InputError("transaction graphs follow the edges' direction, and this graph has none")
     view, flags = graph.stored, passing(frames.vertices(graph), transactional)
     bare = graph.with_properties(pl.DataFrame(), pl.DataFrame())
     slots = view.plan.extended(flags)

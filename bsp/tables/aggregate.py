@@ -14,7 +14,7 @@ from bsp.tables.columns import HIDDEN
 from bsp.tables.evaluate import evaluate_one, in_order, require_distinct, settled
 from bsp.tables.expressions import refusal, refusing
 from bsp.tables.frame import Field, Frame
-from bsp.tables.grouping import Groups
+from bsp.tables.grouping import NARROW_TYPES, Groups
 from bsp.tables.measures import Measures, results
 
 GROUP = f"{HIDDEN}group"
@@ -100,7 +100,7 @@ class Aggregation:
         for expression in given or self.given:
             with refusing(expression):
                 empty = pl.DataFrame(schema=expressions.schema_of(self.frame, expression))
-                values.extend(empty.select(expression))
+                values.extend(empty.select(_widened(self.frame, expression)))
         return values
 
     def _finished(self, totals: list[pl.Series]) -> list[pl.Series]:
@@ -123,8 +123,28 @@ class Aggregation:
 
     def _by_polars(self, rows: pl.DataFrame) -> list[pl.Series]:
         with self.comm.together(), refusing(", ".join(map(str, self.given))):
-            table = rows.group_by(GROUP).agg(self.given).sort(GROUP)
+            table = (
+                rows.group_by(GROUP).agg(_widened(self.frame, x) for x in self.given).sort(GROUP)
+            )
             return [settled(column) for column in table[:, 1:]]
+
+
+def _widened(frame: Frame, given: pl.Expr) -> pl.Expr:
+    """For Polars alone, with the counts and sums that folding gives: 64 bits, and 0 of nothing."""
+    expression = given
+    for node in list(expressions.nodes(given)):
+        if len(node.meta.pop()) == 3 and (total := expressions.restated(node)) is not None:
+            expression = expressions.replaced(expression, node, total)
+    for node in {x.meta.serialize(): x for x in expressions.nodes(expression)}.values():
+        function, folded = expressions.as_fold(node) or (None, None)
+        if function == "count":
+            expression = expressions.replaced(expression, node, node.cast(pl.Int64))
+        elif function == "sum" and folded is not None:
+            dtype = expressions.type_of(frame, folded)
+            if dtype in (*NARROW_TYPES, pl.Boolean):
+                wide = node.meta.pop()[0].cast(pl.Float64 if dtype.is_float() else pl.Int64)
+                expression = expressions.replaced(expression, node, wide.sum())
+    return expressions.keeping_name(given, expression)
 
 
 def _rebuilt(function: str, folded: pl.Expr | None) -> pl.Expr:

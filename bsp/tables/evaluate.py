@@ -90,7 +90,8 @@ def _by_chunks(frame: Frame, rowwise: pl.Expr, given: pl.Expr) -> list[pl.Series
     chunks, tables = frame.chunks(expressions.inputs(frame, [rowwise])), []
     with frame.comm.together(), refusing(given):
         for height, chunk in chunks:
-            results = map(settled, chunk.select(rowwise))
+            # On a single row Polars divides, and on more it multiplies by the reciprocal.
+            results = map(settled, (chunk[[0, 0]] if chunk.height == 1 else chunk).select(rowwise))
             full = [c if len(c) == height else c.new_from_index(0, height) for c in results]
             tables.append(pl.DataFrame(full))
         return list(pl.concat(tables))
@@ -138,6 +139,8 @@ def _next_part(
             if fold[1] is not None and expressions.is_scalar(frame, fold[1]):
                 break
             return node, _fold(frame, *fold)
+    if "strptime" in str(expression):
+        raise refusal(given, "give the format of the dates, as in date(x, '%Y-%m-%d')")
     raise refusal(given, LOOKS_AT_OTHERS)
 
 

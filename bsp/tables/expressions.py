@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date, datetime, time
 from typing import Any
 
 import polars as pl
@@ -78,6 +79,8 @@ def _bound(frame: Frame, given: Any) -> pl.Expr:
 def _parsed(frame: Frame, text: str) -> pl.Expr:
     if text in frame.fields:
         return pl.col(text)
+    if text == "count":
+        return pl.len().alias(text)
     if len(text) > MOST_CHARACTERS:
         raise refusal(text, f"it has over {MOST_CHARACTERS:,} characters; join a table instead")
     if short := SHORTHAND.fullmatch(text):
@@ -100,7 +103,8 @@ def _with_dotted_names(frame: Frame, expression: pl.Expr, roots: set[str]) -> pl
                 x.meta.output_name(raise_if_undetermined=False) for x in (*children, node)
             )
             if root in roots and name and node.meta.eq(children[0].struct.field(name)):
-                expression = replaced(expression, node, pl.col(f"{root}.{name}"))
+                dotted = root if name == "id" and root in ("source", "target") else f"{root}.{name}"
+                expression = replaced(expression, node, pl.col(dotted))
     return expression
 
 
@@ -194,8 +198,38 @@ def schema_of(frame: Frame, expression: pl.Expr) -> pl.Schema:
 def is_rowwise(frame: Frame, expression: pl.Expr) -> bool:
     """Whether each row gets one value, which depends on no other row."""
     meta, schema = expression.meta, schema_of(frame, expression)
-    return meta.is_row_separable(schema=schema) and (
-        meta.is_length_preserving(schema=schema) or meta.is_scalar(schema=schema)
+    with refusing(expression):
+        return meta.is_row_separable(schema=schema) and (
+            meta.is_length_preserving(schema=schema) or meta.is_scalar(schema=schema)
+        )
+
+
+def type_of(frame: Frame, expression: pl.Expr) -> pl.DataType:
+    with refusing(expression):
+        empty = pl.LazyFrame(schema=schema_of(frame, expression))
+        return empty.select(expression).collect_schema().dtypes()[0]
+
+
+def constant_for(dtype: pl.DataType, value: Any, from_text: bool = False) -> Any:
+    """A value to compare with a column: a date may be text, and with `from_text` anything may."""
+    if value is None or dtype == pl.Duration:
+        return value
+    if dtype.is_temporal() and isinstance(value, int | float):
+        raise InputError(f"{value} is no date or time; write one as '2020-01-31' or '10:00:00'")
+    if isinstance(value, str) and (dtype.is_temporal() or (from_text and dtype != pl.String)):
+        kinds = {pl.Date: date, pl.Time: time, pl.Datetime: datetime}
+        try:
+            if kind := kinds.get(dtype.base_type()):
+                value = kind.fromisoformat(value)  # type: ignore[attr-defined]
+            elif dtype == pl.Boolean:
+                value = {"true": True, "false": False}[value.lower()]
+            return pl.Series([value], dtype=dtype if kind else None).cast(dtype).item()
+        except (KeyError, ValueError, pl.exceptions.PolarsError):
+            raise InputError(f"{value!r} is not a value of the type {dtype}") from None
+    return (
+        pl.Series([value], dtype=dtype).item()
+        if dtype == pl.Float32 and isinstance(value, float)
+        else value
     )
 
 

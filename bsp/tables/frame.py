@@ -138,7 +138,7 @@ class Frame:
         for column, falling in keys:
             if column.dtype.is_nested():
                 raise InputError(f"cannot sort by {column.name!r}: it holds {column.dtype}")
-            if column.dtype != pl.Int64 or column.has_nulls():
+            if column.dtype != pl.Int64 or self.comm.total(column.has_nulls()):
                 dictionary, codes = Dictionary.build(self.comm, column)
                 column = pl.Series(np.where(codes < 0, -1 if falling else len(dictionary), codes))
             first.append(Field.of(~column if falling else column))

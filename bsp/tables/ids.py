@@ -54,7 +54,7 @@ class IdSpace:
         valid = numbers.is_not_null()
         if not ids.dtype.is_integer():
             valid &= numbers.cast(ids.dtype) == ids  # neither "007" nor 7.5 is 7
-        return self.integer_keys(numbers.fill_null(0)), valid.to_numpy()
+        return self.integer_keys(numbers.fill_null(0)), valid.fill_null(False).to_numpy()
 
     def integer_keys(self, ids: pl.Series) -> Keys:
         numbers = ids.cast(self.dtype).to_numpy()

@@ -102,19 +102,20 @@ def _input(comm: Comm, column: pl.Series, part: str, function: str) -> pl.Series
 
 def summable(comm: Comm, column: pl.Series, function: str) -> pl.Series:
     """Collective. The column in a type that holds its sum."""
-    if column.dtype.is_decimal():
+    if column.dtype.is_decimal() or (column.dtype == pl.Duration and function == "sum"):
         return column
-    if column.dtype.is_float() or not comm.total(column.count()):
-        return column.cast(pl.Float64)
     if column.dtype == pl.Boolean:
         return column.cast(pl.Int64)
     if not column.dtype.is_integer():
-        values = column.drop_nulls().cast(pl.String)
-        words = values.filter(values.cast(pl.Float64, strict=False).is_null())
-        example = pl.concat([*comm.gather(words.head(1)), *comm.gather(values.head(1))])[0]
-        raise InputError(
-            f"cannot take the {function} of {column.name!r}: it holds values such as {example!r}"
-        )
+        if column.dtype.is_float() or not comm.total(column.count()):
+            return column.cast(pl.Float64)
+        cause = str(column.dtype)
+        if column.dtype == pl.String:
+            values = column.drop_nulls()
+            words = values.filter(values.cast(pl.Float64, strict=False).is_null())
+            example = pl.concat([*comm.gather(words.head(1)), *comm.gather(values.head(1))])[0]
+            cause = f"values such as {example!r}"
+        raise InputError(f"cannot take the {function} of {column.name!r}: it holds {cause}")
     largest = max(map(abs, comm.bounds([column.drop_nulls()])))
     fits = largest * comm.total(len(column)) < 2**63
     return column.cast(pl.Int64 if fits else pl.Decimal(38, 0))

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 
 import polars as pl
 
+from bsp.errors import InputError
 from bsp.partition import shuffle
 from bsp.partition.comm import Comm
 from bsp.tables.columns import visible
@@ -34,6 +36,9 @@ class KeyedRows:
 
     def first(self, count: int, by: str | None = None, descending: bool = False) -> pl.DataFrame:
         """Collective. The first rows by a column, then in their own order; alike on every rank."""
+
+        if not isinstance(count, Integral) or count < 0:
+            raise InputError(f"a number of rows is whole and 0 or more, not {count!r}")
 
         def best(rows: pl.DataFrame) -> pl.DataFrame:
             places = [rows.columns.index(name) for name in [*([by] if by else []), *self.order]]

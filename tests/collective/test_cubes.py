@@ -1,6 +1,7 @@
 """Cubes, against the worked example and DuckDB's GROUP BY CUBE."""
 
 from collections import Counter
+from datetime import date
 
 import duckdb
 import numpy as np
@@ -69,6 +70,15 @@ def test_queries(sales):
     ):
         with pytest.raises(bsp.InputError, match=message):
             call()
+
+
+def test_values_as_they_are_typed():
+    cube = bsp.cube(
+        {"price": [1.5, 2.0], "day": [date(2020, 1, 1), None], "none": [None] * 2},
+        ["price", "day", "none"],
+    )
+    assert rows(cube.slice(price="2").vertices) == [(None, None, 1)]
+    assert rows(cube.slice(day="2020-01-01", none=None).vertices) == [(1.5, 1)]
 
 
 def sql(query, **tables):

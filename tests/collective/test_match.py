@@ -2,8 +2,10 @@
 
 import random
 from collections import Counter
+from datetime import date
 
 import networkx as nx
+import polars as pl
 import pytest
 
 import bsp
@@ -75,6 +77,26 @@ def test_a_count_holds_no_matches():
     assert star.count_matches("(a)--(b)--(c)", distinct_edges=False) == 200_000**2 + 200_000
 
 
+def test_numbers_and_dates():
+    people = {
+        "id": [1, 2, 3],
+        "x": pl.Series([3, 3, -7], dtype=pl.Int8),
+        "born": [date(1980, 1, 1)] * 3,
+    }
+    graph = bsp.from_edges([(1, 3)], people)
+    for condition, count in {
+        "a.x / 10.0 = 0.3": 2,
+        "a.x / 2 = -3 AND a.x % 2 = -1 AND a.x * a.x * a.x = -343": 1,
+        "a.x" + " / 1" * 40 + " = 3": 2,
+        "a.x / 0 = 1 OR a.x = null": 0,
+        "'1979-12-31' < a.born AND a.born IN ['1980-01-01']": 3,
+        r"'\ud55c\ud83d\ude00' = '한😀';": 3,
+    }.items():
+        assert graph.count_matches(f"(a) WHERE {condition}") == count
+    with pytest.raises(bsp.InputError, match="1995 is no date"):
+        graph.match("(a) WHERE a.born > 1995")
+
+
 def test_columns_and_collections():
     graph = bsp.from_edges([("a", "b", 1), ("a", "b", 2), ("b", "c", 3)], {"id": ["a"], "x": [7]})
     table = graph.match("(p)-[e]->(q)")
@@ -100,6 +122,7 @@ def test_columns_and_collections():
         ("(a) WHERE b.x > 1", "no variable 'b'; there are: a"),
         ("(a)-->(b) WHERE a.x > b.y", "no property 'b.y'; there are: .*b.x"),
         ("(a:Person)", "no vertex column 'label'; there are: id, x"),
+        ("(a) RETURN a LIMIT 3", "LIMIT is not supported"),
         ("(a)-[a]->()", "both a vertex and an edge"),
         ("(a)-[*]->(b)", "a least and a greatest length"),
         ("(a)-[*1..999999999]->(b)", "999,999,999 edges, .* the limit is 32"),

@@ -100,6 +100,8 @@ def test_symmetric_patterns_and_limits():
     ):
         with pytest.raises(bsp.InputError, match=message):
             star.frequent_subgraphs(**options)
+    sixths = bsp.from_edges([(v, v) for v in range(5)], range(6)).split("id")
+    assert len(sixths.frequent_subgraphs(5 / 6)) == 1
     assert len(star.select(False).frequent_subgraphs(0.5)) == 0
 
 
@@ -206,6 +208,16 @@ def test_the_profit_of_the_worked_example(read):
 def test_bad_tlf(read, text, message):
     with pytest.raises(bsp.InputError, match=message):
         read(text, "g.tlf")
+
+
+def test_json_types_are_those_of_all_the_lines(file, folder):
+    values = ["1", "2.5", '"n/a"', '{"p": 1}', "3"]
+    file(
+        "nodes.json",
+        "\n".join(f'{{"id": {n}, "age": 7, "data": {{"x": {x}}}}}' for n, x in enumerate(values)),
+    )
+    file("edges.json", '{"source": 0, "target": 1}')
+    assert rows(bsp.read(folder).vertices.select("x", "age")) == [(x.strip('"'), 7) for x in values]
 
 
 def test_bad_json(file, folder):

@@ -4,6 +4,7 @@ from collections import Counter
 
 import networkx as nx
 import numpy as np
+import pandas
 import polars as pl
 import pytest
 from polars import col
@@ -187,6 +188,25 @@ def test_edge_ids_survive_a_mapping():
     other = graph.subgraph(edges="weight = 5").map_edges(weight=0, note="'x'")
     assert rows(graph.mask(other).edges) == rows(graph.overlap(other).edges) == [(1, 2, 5, 1)]
     assert rows(graph.combine(other).edges)[:2] == [(1, 2, 3, 0, None), (1, 2, 5, 1, "x")]
+
+
+def test_edges_with_ids_beside_one_without():
+    graph = bsp.from_edges([(1, 2, 5), (2, 3, 6)]).with_edge_ids()
+    more, mapped = graph.add_edges([(3, 1, 7)]), graph.map_edges(weight=0)
+    assert (more.combine(mapped).num_edges, mapped.overlap(more).num_edges) == (3, 2)
+    assert rows(more.combine(more).edges) == rows(more.edges)
+
+
+def test_tables_as_people_bring_them(file):
+    graph = bsp.from_edges([(1, 2)], {"id": [1, 2], "osm:id": [7, None], "old": [True, None]})
+    indexed = pandas.DataFrame({"x": [1], "y": [8]}, index=pandas.Index([2], name="id"))
+    assert rows(graph.join(indexed).vertices)[1] == (2, None, None, 1, 8)
+    added = graph.add_vertices(file("v.csv", "id,old\n3,\n"))
+    assert rows(added.vertices.select("osm:id", "old")) == [(7, True), (None, None), (None, None)]
+    sizes = graph.vertices.aggregate("count", by="old")
+    assert rows(graph.join(sizes, on="old").vertices.select("count")) == [(1,), (None,)]
+    with pytest.raises(bsp.InputError, match="would hide that of the triplets"):
+        graph.map_edges(~col("source.old"))
 
 
 def test_mask(case):

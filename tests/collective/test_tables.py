@@ -88,6 +88,20 @@ def test_aggregating_all_and_nothing(sample):
     assert nothing.gather().rows() == [(0, 0, None)]
 
 
+def test_a_null_on_one_rank_only():
+    table = bsp.from_edges([], {"id": range(5), "x": [3, None, 1, 1, 2]}).vertices
+    assert table.sort("x", descending=True).gather()["id"].to_list() == [0, 4, 2, 3, 1]
+    assert table.aggregate("count", by="x").gather().rows() == [(1, 2), (2, 1), (3, 1), (None, 1)]
+
+
+def test_a_median_changes_no_other_aggregate():
+    columns = {"id": range(3), "x": pl.Series([2**31 - 1, 2**31 - 1, None], dtype=pl.Int32)}
+    table, own = bsp.from_edges([], columns).vertices, {"n": pl.len() - 3, "total": "sum(x)"}
+    for more in ({}, {"median": col("x").median()}):
+        found = table.aggregate(by="id > 1", **own, **more).select("n", "total")
+        assert found.gather().rows() == [(-1, 2**32 - 2), (-2, 0)]
+
+
 def test_selectors(sample):
     (table, whole), numbers = sample, pl.selectors.numeric()
     for expression in (

@@ -4,11 +4,12 @@ The column `VARIABLE` holds a vertex's id. Nothing here is collective.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
@@ -18,9 +19,11 @@ from bsp.operators.patterns.query import Tree
 from bsp.tables import expressions
 from bsp.tables.columns import HIDDEN
 from bsp.tables.frame import Frame
+from bsp.tables.grouping import NARROW_TYPES
 
 COMPARISONS = {"=": operator.eq, "<>": operator.ne, "!=": operator.ne, "<": operator.lt}
 COMPARISONS |= {"<=": operator.le, ">": operator.gt, ">=": operator.ge}
+MIRROR, CONSTANTS = str.maketrans("<>", "><"), ("string", "unsigned", "constant")
 LOGIC = {"either": operator.or_, "one_of": operator.xor, "both": operator.and_}
 
 
@@ -32,7 +35,16 @@ def address(variable: str) -> str:
 def of_element(frame: Frame, element: Element) -> list[pl.Expr]:
     """What its label and properties ask of a row of vertices or of edges."""
     asked = [_is_among(frame, frame.find("label"), element.labels)] if element.labels else []
-    return asked + [pl.col(frame.find(x)) == _constant(y) for x, y in element.properties.items()]
+    columns = (pl.col(frame.find(name)) for name in element.properties)
+    pairs = zip(columns, element.properties.values(), strict=True)
+    return asked + [_with_constant(frame, column, "=", value) for column, value in pairs]
+
+
+def _with_constant(frame: Frame, side: pl.Expr, sign: str, value: Any) -> pl.Expr:
+    if value is None:
+        return pl.lit(None, pl.Boolean)
+    value = expressions.constant_for(expressions.type_of(frame, side), value)
+    return COMPARISONS[sign](side, _constant(value))  # type: ignore[no-any-return]
 
 
 def _is_among(frame: Frame, name: str, labels: list[str]) -> pl.Expr:
@@ -41,6 +53,8 @@ def _is_among(frame: Frame, name: str, labels: list[str]) -> pl.Expr:
 
 
 def _constant(value: Any) -> pl.Expr:
+    if isinstance(value, list):
+        return pl.lit(pl.Series(value, strict=False).to_list())
     return pl.lit(value, pl.Int64 if type(value) is int and abs(value) < 2**63 else None)
 
 
@@ -73,17 +87,27 @@ def compiled(frame: Frame, tree: Tree) -> pl.Expr:
             _compared(frame, children[a], children[a + 1], children[b])
             for a, b in pairwise(range(0, len(children), 2))
         ),
-        "member": lambda: _member(part(0), syntax.value_of(children[1])),
+        "member": lambda: _member(frame, part(0), syntax.value_of(children[1])),
         "is_null": lambda: _is(part(0), syntax.value_of(_as_constant(tree))) ^ bool(children[1]),
         "text_test": lambda: _text_test(part(0), children[1].lower()[0], part(2)),
         "variable": lambda: pl.col(column(children[0])),
         "identity": lambda: pl.col(column(children[0], "id")),
-        "property": lambda: pl.col(column(*children)),
+        "property": lambda: _wide(frame, column(*children)),
         "labelled": lambda: _is_among(
             frame, column(children[0], "label"), [*map(syntax.name_of, children[1].children)]
         ),
     }
     return rules.get(kind, lambda: _constant(syntax.value_of(tree)))()
+
+
+def _wide(frame: Frame, name: str) -> pl.Expr:
+    """Cypher's integers have 64 bits."""
+    dtype = frame.fields[name].dtype
+    return (
+        pl.col(name).cast(pl.Int64)
+        if dtype in NARROW_TYPES and dtype.is_integer()
+        else pl.col(name)
+    )
 
 
 def _as_constant(tree: Tree) -> Tree:
@@ -100,13 +124,18 @@ def _compared(frame: Frame, left: Tree, sign: str, right: Tree) -> pl.Expr:
         names = [address(syntax.name_of(side.children[0])) for side in sides]
         if all(name in frame.fields for name in names):
             return COMPARISONS[sign](*map(pl.col, names))  # type: ignore[no-any-return]
+    for (side, other), way in ((sides, sign), (sides[::-1], sign.translate(MIRROR))):
+        if other.data in CONSTANTS:
+            way = "<>" if way == "><" else way
+            return _with_constant(frame, compiled(frame, side), way, syntax.value_of(other))
     return COMPARISONS[sign](*(compiled(frame, side) for side in sides))  # type: ignore[no-any-return]
 
 
-def _member(value: pl.Expr, given: Any) -> pl.Expr:
+def _member(frame: Frame, value: pl.Expr, given: Any) -> pl.Expr:
     if not isinstance(given, list):
         raise InputError(f"IN takes a list, such as [1, 2], not {given!r}")
-    known = [item for item in given if item is not None]
+    dtype = expressions.type_of(frame, value)
+    known = [expressions.constant_for(dtype, item) for item in given if item is not None]
     found = expressions.is_among(value, known)
     return found | pl.lit(None, pl.Boolean) if len(known) < len(given) else found
 
@@ -120,10 +149,23 @@ def _text_test(text: pl.Expr, initial: str, part: pl.Expr) -> pl.Expr:
 def _arithmetic(frame: Frame, left: pl.Expr, sign: str, right: pl.Expr) -> pl.Expr:
     if sign in ("+", "-", "*"):
         return left + right if sign == "+" else left - right if sign == "-" else left * right
-    with expressions.refusing(left / right):
-        empty = pl.DataFrame(schema=expressions.schema_of(frame, left + right))
-        is_whole = empty.select(left + right).dtypes[0].is_integer()
-    # Cypher cuts a quotient of integers towards zero, and Polars rounds it down.
-    if sign == "%":
-        return left.sign() * (left.abs() % right.abs())
-    return left.sign() * right.sign() * (left.abs() // right.abs()) if is_whole else left / right
+    dtypes = [expressions.type_of(frame, side) for side in (left, right)]
+    if not all(dtype.is_numeric() for dtype in dtypes):
+        raise InputError(f"{sign} takes numbers, not {dtypes[0]} and {dtypes[1]}")
+    dtype = pl.Int64 if all(dtype.is_integer() for dtype in dtypes) else pl.Float64
+
+    def divide(sides: Sequence[pl.Series]) -> pl.Series:
+        """Polars would round a quotient down, and multiply by a constant's reciprocal."""
+        length = next((len(side) for side in sides if len(side) != 1), 1)
+        a, b = (
+            x.cast(dtype) if len(x) == length else x.cast(dtype).new_from_index(0, length)
+            for x in sides
+        )
+        b = b.replace(0, None) if dtype == pl.Int64 else b
+        x, y = a.fill_null(0).to_numpy(), b.fill_null(1).to_numpy()
+        with np.errstate(all="ignore"):
+            rest = np.fmod(x, y)
+            result = rest if sign == "%" else (x - rest) // y if dtype == pl.Int64 else x / y
+        return pl.Series(result).set(a.is_null() | b.is_null(), None)
+
+    return pl.map_batches([left, right], divide, dtype, is_elementwise=True)

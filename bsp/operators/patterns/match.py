@@ -118,7 +118,8 @@ def _returned(query: Query, frame: Frame) -> Frame:
 
 def table(graph: GraphData, text: str, distinct: Distinct) -> Frame:
     if (query := parse(text)).counts:
-        rows = pl.DataFrame({"count": [count(graph, text, distinct)]})
+        name = syntax.name_of(query.returned.children[-1] or "count")  # type: ignore[union-attr]
+        rows = pl.DataFrame({name: [count(graph, text, distinct)]})
         return Frame.of(
             graph.comm, graph.ids, rows if graph.comm.rank == 0 else rows.clear(), (), 1
         )

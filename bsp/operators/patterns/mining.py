@@ -6,7 +6,6 @@ Source: Petermann, Junghanns and Rahm, "DIMSpan" (2017).
 """
 
 import math
-from fractions import Fraction
 
 import numpy as np
 import polars as pl
@@ -48,7 +47,7 @@ def frequent(
     check(threshold, max_edges)
     pool, count = data.elements, data.heads.num_vertices
     comm, directed = pool.comm, pool.schema.directed
-    least = max(math.ceil(Fraction(str(threshold)) * count), 1)  # 0.7 * 10 is over 7 in floats
+    least = max(math.ceil(threshold * count * (1 - 1e-14)), 1)  # 0.7 * 10 is over 7 in floats
     pairs = zip((frames.vertices(pool), frames.edges(pool)), labels, strict=True)
     dictionaries, codes = zip(*(_labels(*pair) for pair in pairs), strict=True)
     graphs = SmallGraphs(small_graphs.of_collection(data, data.heads.keys, codes), directed)
@@ -104,8 +103,8 @@ def frequent(
 def _labels(frame: Frame, given: Column | None) -> tuple[Dictionary, Keys]:
     """Codes in the order of the labels' texts, so that any mining picks the same least code."""
     names = small_graphs.label_columns([frame], given)
-    if names and frame.fields[names[0]].dtype.is_nested():
-        raise InputError(f"{names[0]!r} cannot be a label: it holds {frame.fields[names[0]].dtype}")
+    if names and (dtype := frame.fields[frame.find(names[0])].dtype).is_nested():
+        raise InputError(f"{names[0]!r} cannot be a label: it holds {dtype}")
     texts = (
         frame.column(names[0]).cast(pl.String)
         if names

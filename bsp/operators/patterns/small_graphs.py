@@ -16,7 +16,7 @@ from bsp.operators.summarize import Columns
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
 from bsp.partition.shuffle import gathered_rows, shuffle, sort_order
-from bsp.tables.columns import listed, stacked
+from bsp.tables.columns import listed, nulls, position, stacked
 from bsp.tables.frame import Frame
 from bsp.tables.grouping import Groups
 
@@ -93,10 +93,15 @@ class SmallGraphs:
 
 
 def label_columns(tables: Sequence[Frame], given: Columns) -> list[str]:
-    """By default `label`, if all have it."""
+    """By default `label`, if any has it."""
     if given is None:
-        return ["label"] if all("label" in frame.fields for frame in tables) else []
+        return ["label"] * any(position("label", frame.names) is not None for frame in tables)
     return [tables[0].find(name) for name in listed(given)]
+
+
+def _column(frame: Frame, name: str) -> pl.Series:
+    is_absent = name == "label" and position(name, frame.names) is None
+    return nulls(name, pl.Null(), frame.height) if is_absent else frame.column(name)
 
 
 def coded(comm: Comm, columns: list[pl.Series], height: int) -> Keys:
@@ -140,7 +145,7 @@ def of_graphs(graphs: Sequence[GraphData], by: Sequence[Columns]) -> Rows:
             pl.DataFrame(
                 {"graph": np.full(frame.height, number)}
                 | keys_of(frame)
-                | {f"by {x}": frame.column(x) for x in names}
+                | {f"by {x}": _column(frame, x) for x in names}
             )
             for number, frame in enumerate(every)
         ]
