@@ -45,7 +45,8 @@ def _timed_rows(rng, count: int, second: float) -> pl.DataFrame:
 def _posts(rng, count: int, second: float) -> pl.DataFrame:
     users = (pl.Series(_popular(rng, USERS, count)) for _ in range(2))
     text = pl.format(
-        '{{"author": "user{}", "time": {}, "text": "@user{} have you seen what @user{} wrote on #topic{} today?"}}',
+        '{{"author": "user{}", "time": {}, '
+        '"text": "@user{} have you seen what @user{} wrote on #topic{} today?"}}',
         pl.Series(rng.integers(USERS, size=count)),
         pl.lit(1_700_000_000 + int(second)),
         *users,
@@ -110,7 +111,7 @@ def throughput(folder: Path, ranks: int):
     options = "--fields", "source,target,time", "--window", WINDOW_SECONDS
     sizes = [x["bytes"] / 1e9 for x in _fed(folder, ranks, _timed_rows, 1_000_000, 30, *options)]
     thirds = ", ".join(f"{max(part):.2f}" for part in np.array_split(sizes, 3))
-    yield f"under a window of 3 million edges, the ranks hold at most {thirds} GB in each third of 30 million"
+    yield f"with a window of 3 million edges, the peak in each third of 30 million is {thirds} GB"
 
 
 def time_changes(folder: Path, repeats: int) -> None:

@@ -145,10 +145,14 @@ def splitters(comm: Comm, values: pl.Series) -> pl.Series:
 
 
 def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:
-    """Sort across ranks, so that rank 0 has the first rows. by[0] names a column of keys."""
+    """Sort across ranks, so that rank 0 has the first rows. by[0] has keys or strings."""
     if comm.size > 1:
-        cuts = splitters(comm, table[by[0]]).to_numpy()
-        table = shuffle(comm, table, locate(np.r_[0, cuts], table[by[0]].to_numpy()))
+        cuts = splitters(comm, first := table[by[0]])
+        if first.dtype == pl.String:
+            ranks = cuts.search_sorted(first, "right").to_numpy()
+        else:
+            ranks = locate(np.r_[0, cuts.to_numpy()], first.to_numpy())
+        table = shuffle(comm, table, ranks)
     return gathered_rows(table, sort_order([table[name] for name in by]))
 
 
@@ -167,6 +171,8 @@ def sort_order(columns: list[pl.Series]) -> Locals:
         if len(columns) == 2 or np.diff(arrays.take(packed, order)).all():
             return order
         columns = [pl.Series(packed), *columns[2:]]
+    if len(columns) == 1:
+        return columns[0].arg_sort(nulls_last=True).to_numpy()
     table = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
     return table.select(pl.arg_sort_by(table.columns, nulls_last=True)).to_series().to_numpy()
 

@@ -20,7 +20,7 @@ from bsp.io import store
 from bsp.io.store import Contents, Settings
 from bsp.partition.comm import Comm
 from bsp.streaming import records
-from bsp.streaming.feeds import Feeds, natural_order
+from bsp.streaming.feeds import BLOCK_BYTES, Feeds, natural_order
 from bsp.streaming.follower import Follower
 from bsp.streaming.graph import Collision, LiveGraph
 from bsp.streaming.records import Parsed, Parser
@@ -146,8 +146,9 @@ class Stream:
         lines, size = lines + sum(x.lines for x in blocks), size + sum(len(x.text) for x in blocks)
         is_dry = not blocks and all(pipe.is_done for pipe in feeds.pipes)
         is_due = lines == every.supersteps or size >= EPOCH_BYTES * count
-        if every.seconds:
-            is_due |= time.monotonic() >= self._last_cut + every.seconds
+        if every.seconds:  # after a long computation, first catch up with what came meanwhile
+            is_behind = 2 * sum(len(block.text) for block in blocks) > BLOCK_BYTES
+            is_due |= time.monotonic() >= self._last_cut + every.seconds and not is_behind
         self._last_cut = time.monotonic() if is_due else self._last_cut
         return (
             blocks,

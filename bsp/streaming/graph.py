@@ -7,7 +7,6 @@ builds the graph anew.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -21,7 +20,6 @@ from bsp.kernels.combiners import Combiner
 from bsp.kernels.ids import MISSING, owners
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.comm import Comm
-from bsp.partition.dictionary import Dictionary
 from bsp.partition.shuffle import Route, shuffle
 from bsp.streaming.rows import Arcs, Rows
 from bsp.streaming.slots import Slots
@@ -83,7 +81,7 @@ class LiveGraph:
         self._ends = np.zeros(1, np.int64)  # how many of this rank's edges end at each slot
         self._names = pl.Series("id", dtype=pl.String) if settings.ids == "string" else None
         self.living = np.empty(0, np.uint32)  # as of the last `count_vertices`
-        self.num_vertices = 0
+        self.num_vertices, self._order = 0, self.living
 
     def name_of(self, direction: Direction) -> Direction:
         """Not collective, nor is `view`."""
@@ -253,6 +251,10 @@ class LiveGraph:
         plan, is_living = self.plan, self._ends > 0
         is_living[plan.to_owners(arrays.where(is_living))[0]] = True
         self.living = arrays.where(is_living[: plan.own])
+        if self._names is not None:  # in order, which makes each snapshot's sort a mere merge
+            order = np.r_[self._order, np.arange(len(self._order), plan.own, dtype=np.uint32)]
+            self._order = order[self._names.gather(order).arg_sort().to_numpy()]
+            self.living = self._order[arrays.take(is_living, self._order)]
         self.num_vertices, used, every = self.comm.totals(
             [len(self.living), int(np.count_nonzero(is_living)), plan.own + plan.remote]
         )
@@ -269,10 +271,7 @@ class LiveGraph:
         """`id`, and columns with a row for each living vertex."""
         comm, ids = self.comm, self.own_ids(self.living)
         fields = {column.name: Field.of(column) for column in (ids, *columns)}
-        order = fields["id"]
-        if self._names is not None:
-            order = Field(pl.Int64(), cache(lambda: pl.Series(Dictionary.build(comm, ids)[1])))
-        return Frame(comm, IdSpace(), len(ids), self.num_vertices, fields, (order,))
+        return Frame(comm, IdSpace(), len(ids), self.num_vertices, fields, (fields["id"],))
 
     def edges(self) -> pl.DataFrame:
         """This rank's share, with ids and present weights."""
