@@ -43,7 +43,8 @@ test-install: build $(VENV)/.extra-test
 	$(BIN)/python -m pytest tests/install
 
 test-kills: build $(VENV)/.extra-test
-	BSP_KILL_TRIALS=200 $(BIN)/python -m pytest tests/test_kills.py
+	BSP_KILL_TRIALS=200 BSP_STREAM_KILLS=100 $(BIN)/python -m pytest \
+	  tests/test_kills.py tests/test_stream_cli.py
 
 # Needs root, and Debian's slurm-wlm, munge and iproute2. The cluster has a network of its own.
 test-slurm: build $(VENV)/.extra-test

@@ -155,7 +155,7 @@ def stream(
         raise InputError("name at least one feed")
     if ids not in (None, "integer", "string"):
         raise unknown("kind of ids", ids, ["integer", "string"])
-    given = {"directed": directed, "ids": ids}
+    given: dict[str, Any] = {"directed": directed, "ids": ids}
     given |= {"window": _seconds("window", window), "half_life": _seconds("half-life", half_life)}
     options = epochs.Options(
         intervals.interval(snapshot_every, "--snapshot-every", "records"),

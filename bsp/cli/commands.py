@@ -69,7 +69,8 @@ def _files_of(given: list[Path]) -> list[Path]:
     for path in given:
         with suppress(InputError, OSError):
             if graphalytics.describes(path):
-                found += [(described := graphalytics.read(path)).edges, *described.vertices]
+                described = graphalytics.read(path)
+                found += [described.edges, *described.vertices]
             elif not is_store(path):
                 found += [file for some in files.listing([path]) for file in some]
     return found

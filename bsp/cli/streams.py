@@ -27,7 +27,8 @@ def _runs(options: Namespace) -> dict[Any, dict[str, Any]]:
     given = [text.partition("=")[::2] for text in options.param]
     given += [("tolerance", options.tolerance)] * (options.tolerance is not None)
     given += [("source", text) for text in inputs.split(options.source)]
-    runs, known = {}, {}
+    runs = {}
+    known: dict[str, Any] = {}
     for name in inputs.split(options.run):
         algorithm = scripts.load_class(name) if ".py" in name else name
         known |= (defaults := parameters_of(follower_of(algorithm)))

@@ -69,16 +69,18 @@ class Tree:
 
         back = graph.view(OPPOSITE[self.direction])
         asked = back.arcs(*back.entries(cut))
-        added = change.added if search else Arcs(*(column[:0] for column in change.added))
+        added = change.added if search else Arcs._make(column[:0] for column in change.added)
         offered = distances[added.nears] + self._lengths(added)
         is_useful = offered < np.inf
         sent = added.fars[is_useful], offered[is_useful], plan.keys[added.nears[is_useful]]
-        fetched = (
+        fetched: tuple[Any, ...] = (
             asked.nears,
             plan.fetch(asked.fars, distances) + self._lengths(asked),
             plan.keys[asked.fars],
         )
-        vertices, *offers = map(np.concatenate, zip(plan.deliver(*sent), fetched, strict=True))
+        vertices, *offers = (
+            np.concatenate(x) for x in zip(plan.deliver(*sent), fetched, strict=True)
+        )
         routes = np.empty(len(vertices), paths.ROUTE)
         routes["distance"], routes["parent"] = offers
 
@@ -111,9 +113,8 @@ class Tree:
     def distances(self) -> Floats:
         """Of the living vertices."""
         assert self.search is not None
-        return self.search.distances[self.graph.living] * (
-            self.graph.scale if self.length is None else 1
-        )
+        distances: Floats = self.search.distances[self.graph.living]
+        return distances * (self.graph.scale if self.length is None else 1)
 
 
 def _ids(graph: LiveGraph, given: Any) -> pl.Series:

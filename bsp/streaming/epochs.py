@@ -167,11 +167,9 @@ class Stream:
                 [*facts, any(x.guessed_weights for x in pieces)]
             )
             has_text |= not self.comm.total(sum(piece.rows.height for piece in pieces))
-            guesses = {"directed": True, "ids": "string" if has_text else "integer"}
-            settings = Settings(
-                **guesses | {"window": None, "half_life": None} | self.options.given,
-                is_timed=is_timed > 0,
-            )
+            guesses: dict[str, Any] = {"directed": True, "ids": "string" if has_text else "integer"}
+            guesses |= {"window": None, "half_life": None, "is_timed": is_timed > 0}
+            settings = Settings(**guesses | self.options.given)
             if guessed and not is_timed and (settings.window or settings.half_life):
                 raise InputError(
                     "is the third field a weight or a time? Say --fields source,target,time or "

@@ -206,7 +206,7 @@ class LiveGraph:
     def _change(self, view: Rows, batch: _Batch, rows: Locals, cutoff: float) -> tuple[Arcs, Arcs]:
         """Returns the added arcs and the removed ones."""
         places, nears = view.entries(rows)
-        pairs = Arcs(*batch.ends[2:], batch.changed["weight"].to_numpy())
+        pairs = Arcs(batch.ends[2], batch.ends[3], batch.changed["weight"].to_numpy())
         found = view.matches(places, nears, pairs, batch.changed.get_column("side", default=None))
         weights = np.r_[pairs.weights, 0][np.minimum(found, len(pairs.nears))]
         goes = np.isnan(weights)
@@ -227,10 +227,10 @@ class LiveGraph:
         if "weight" in values and self.settings.half_life:
             values["weight"] = values["weight"] * self._growth(values["time"])
         view.append(batch.ends[0], values | {"target": batch.ends[1]})
-        new = *batch.ends[:2], values.get("weight", np.ones(batch.added.height))
-        return Arcs(
-            *(np.concatenate(x) if len(x[0]) else x[1] for x in zip(again, new, strict=True))
-        ), removed
+        new = Arcs(batch.ends[0], batch.ends[1], values.get("weight", np.ones(batch.added.height)))
+        if len(again.nears):
+            new = Arcs._make(np.concatenate([again[n], new[n]]) for n in range(3))
+        return new, removed
 
     def _count(self, change: Change) -> None:
         loops = 0

@@ -50,14 +50,14 @@ class Warm(VertexProgram):
         self._open(0)
 
 
-def _translate(array: Array, kind: Any, old: Ids, new: Ids) -> None:
+def _translate(array: Array, kind: Kind | None, old: Ids, new: Ids) -> None:
     """The keys of string ids differ from one snapshot to the next."""
     if isinstance(kind, Struct):
         for name, inner in kind.fields:
             _translate(array[name], inner, old, new)
     elif isinstance(kind, Vector):
         _translate(array["items"], kind.item, old, new)
-    elif isinstance(kind, Kind) and kind.is_id:
+    elif kind and kind.is_id:
         array[...] = new.to_keys(old.to_series(array.flatten()).to_list()).reshape(array.shape)
 
 

@@ -73,7 +73,7 @@ class TunkRank(InPlace):
 
     def _send(self, senders: Locals, shares: Floats) -> tuple[Locals, Floats]:
         self._pusher.scales = self.view.columns["weight"] if self.weighted else None
-        return self._pusher.send(senders, shares)  # type: ignore[arg-type]
+        return self._pusher.send(senders, shares)
 
     def _choose(self, vertices: Locals) -> int:
         owed, totals = (

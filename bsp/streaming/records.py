@@ -160,7 +160,9 @@ def parse(block: Block, fields: Sequence[str] | None, parser: Parser | None) -> 
             for line in _lines(block.text)
         )
         raw, guessed = _from_lines(pl.Series(lines, dtype=pl.String), dialect, names, -1), False
-    elif (raw := _from_integers(block, dialect.separator, names)) is None:
+    elif (integers := _from_integers(block, dialect.separator, names)) is not None:
+        raw = integers
+    else:
         raw = _from_lines(_lines(block.text), dialect, names, dialect.header_line - block.first)
         guessed &= block.dialect is not None
     return Parsed(block, *_without_bad(_checked(raw)), guessed and raw["weight"].count() > 0)
@@ -247,7 +249,7 @@ def _from_text(table: pl.DataFrame, separator: str, names: Sequence[str]) -> pl.
             else value
         )
 
-    fields = {"op": pl.when(pl.col("shift") > 0).then("word")}
+    fields: dict[str, pl.Expr] = {"op": pl.when(pl.col("shift") > 0).then("word")}
     fields |= {name: cell(place) for place, name in enumerate(names) if name != "_"}
     surplus = pl.format(
         f"{{}} fields, where {', '.join(names)} are expected; name them with --fields", count

@@ -29,7 +29,7 @@ REJECTS = "_rejects"
 CLAIMS = {"snapshot": "_writer", "merged": "_maintenance"}  # by the prefix of their holder's files
 FILE = re.compile(r"(snapshot|merged)-(\d+)-\d+-[0-9a-f]+\.parquet")
 FILE_ROWS = 1 << 22
-DELTA_TYPES = {pl.Int64: "long", pl.String: "string", pl.Float64: "double"}
+DELTA_TYPES: dict[Any, Any] = {pl.Int64: "long", pl.String: "string", pl.Float64: "double"}
 
 
 class Writer:
@@ -105,7 +105,7 @@ class Writer:
 
     def version_of(self, application: str) -> int | None:
         """On rank 0 only."""
-        return self.table.transaction_version(application) if self.table else None  # type: ignore[no-any-return]
+        return self.table.transaction_version(application) if self.table else None
 
     def write_rejects(self, snapshot: int, rejects: Frame) -> Path:
         path = self._rejects(snapshot)

@@ -217,10 +217,10 @@ def constant_for(dtype: pl.DataType, value: Any, from_text: bool = False) -> Any
     if dtype.is_temporal() and isinstance(value, int | float):
         raise InputError(f"{value} is no date or time; write one as '2020-01-31' or '10:00:00'")
     if isinstance(value, str) and (dtype.is_temporal() or (from_text and dtype != pl.String)):
-        kinds = {pl.Date: date, pl.Time: time, pl.Datetime: datetime}
+        kinds: dict[Any, Any] = {pl.Date: date, pl.Time: time, pl.Datetime: datetime}
         try:
             if kind := kinds.get(dtype.base_type()):
-                value = kind.fromisoformat(value)  # type: ignore[attr-defined]
+                value = kind.fromisoformat(value)
             elif dtype == pl.Boolean:
                 value = {"true": True, "false": False}[value.lower()]
             return pl.Series([value], dtype=dtype if kind else None).cast(dtype).item()

@@ -70,14 +70,16 @@ class Groups:
 
     def fold(self, column: pl.Series, combiner: Combiner) -> pl.Series:
         """Each group's sum, minimum or maximum. Of no values, a sum is 0 and the others null."""
+        # One name on every path, since ranks may take different ones and then exchange.
+        column, function = column.alias("value"), combiner.name.lower()
         if self.size == 1 and not column.dtype.is_float():
-            return column.to_frame("x").select(getattr(pl.col("x"), combiner.name.lower())())["x"]
+            return column.to_frame().select(getattr(pl.first(), function)()).to_series()
         if column.dtype in NARROW_TYPES:
             wide = column.cast(pl.Int64 if column.dtype.is_integer() else pl.Float64)
             return self.fold(wide, combiner).cast(column.dtype)
         if column.dtype not in (pl.Int64, pl.Float64):
             table = pl.DataFrame({"group": self.of_row, "value": column})
-            folded = table.group_by("group").agg(getattr(pl.col("value"), combiner.name.lower())())
+            folded = table.group_by("group").agg(getattr(pl.col("value"), function)())
             every = pl.DataFrame({"group": arrays.positions(self.size)})
             return every.join(folded, "group", "left", maintain_order="left")["value"]
         if combiner is not Combiner.SUM and column.dtype == pl.Float64:
@@ -87,8 +89,8 @@ class Groups:
         totals = np.full(self.size, identity, dtype)
         messages.combine(column.fill_null(identity).to_numpy(), self.of_row, combiner, totals)
         if combiner is Combiner.SUM or not column.has_nulls():
-            return pl.Series(totals)
-        return pl.Series(totals).set(pl.Series(self.count(column) == 0), None)
+            return pl.Series("value", totals)
+        return pl.Series("value", totals).set(pl.Series(self.count(column) == 0), None)
 
 
 def lists(column: pl.Series, offsets: Offsets) -> pl.Series:

@@ -1,0 +1,110 @@
+"""`bsp stream` and its store, in real processes. `make test-kills` kills 100 streams."""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+
+import polars as pl
+import psutil
+import pytest
+from deltalake import DeltaTable
+
+from tests.collective.test_streams import random_updates
+from tests.kills import ranks_of, wait_for
+from tests.processes import BSP, run, started
+from tests.replay import replay, tunkrank_of
+
+KILLS = int(os.environ.get("BSP_STREAM_KILLS", "3"))
+KILLS_A_STORE = 10
+OPS = {"add": "+", "delete": "-", "set": "="}
+
+
+def commits(folder):
+    return len(list(folder.glob("s/_delta_log/*.json")))
+
+
+def bsp(folder, *arguments, status=0, **settings):
+    done = run(*BSP, *arguments, cwd=folder, **settings)
+    assert done.returncode == status, done.stderr
+    return done.stderr if status else done.stdout
+
+
+def test_standard_input_reaches_supervised_ranks(tmp_path):
+    posts = "".join(json.dumps({"author": x, "text": "@cy #cats"}) + "\n" for x in ("ann", "bo"))
+    command = [*BSP, "stream", "-", "--store", "s", "--run", "tunkrank", "-n", "2", "-o", "o.csv"]
+    done = subprocess.run(
+        command, input=posts * 20_000 + "{oops", text=True, cwd=tmp_path, timeout=60
+    )
+    assert done.returncode == 0
+    scores = dict(pl.read_csv(tmp_path / "o.csv").rows())
+    assert scores == pytest.approx({"#cats": 1, "@ann": 0, "@bo": 0, "@cy": 1})
+    assert pl.read_csv(tmp_path / "s/_rejects/*.csv")["sequence", "record"].rows() == [
+        (40_001, "{oops")
+    ]
+
+
+def test_a_growing_file_is_followed_read_meanwhile_stopped_and_resumed(tmp_path):
+    feed, output = tmp_path / "feed.txt", tmp_path / "live.csv"
+    command = ["stream", feed, "--store", "s", "--run", "components", "-o", output]
+    feed.write_text("1 2\n3 4\n2 ")
+    with started(*BSP, *command, "--snapshot-every", "0.1s", "-n", 2, cwd=tmp_path) as process:
+        wait_for(output.exists)
+        with feed.open("a") as file:
+            file.write("3\n")
+        wait_for(lambda: output.read_text() == "id,component\n1,1\n2,1\n3,1\n4,1\n")
+        earlier = bsp(tmp_path, "run", "components", "s", "--snapshot", 1, "-o", "-")
+        assert earlier == "id,component\n1,1\n2,1\n3,3\n4,3\n"
+        bsp(tmp_path, "snapshots", "s", "--keep", 1, "--compact")
+        process.send_signal(signal.SIGUSR1)
+        assert process.wait(60) == 75
+    with feed.open("a") as file:
+        file.write("- 1 2\n")
+    bsp(tmp_path, *command, "--once")
+    assert output.read_text() == "id,component\n2,2\n3,2\n4,2\n"
+    listed = pl.read_csv(bsp(tmp_path, "snapshots", "s", "-o", "-").encode())
+    assert listed["id", "records"].rows() == [(2, 3), (3, 4)]
+    assert "keeps 2 to 3" in bsp(tmp_path, "info", "s", "--snapshot", 1, status=2)
+
+
+def check_store(folder, feeds):
+    """It holds each feed up to its progress table. Returns the updates in the order applied."""
+    table = DeltaTable(folder / "s")
+    rows = pl.read_delta(table).sort("number")
+    assert rows["number"].to_list() == list(range(rows.height))
+    updates = rows.select(pl.col("op").replace(OPS), "source", "target", "weight", "time")
+    for name, records in feeds.items():
+        count = table.transaction_version(f"lines:{name}") or 0
+        assert updates.filter(rows["feed"] == name).rows() == records[:count]
+    return updates.rows()
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("first", range(0, KILLS, KILLS_A_STORE))
+def test_kills_lose_no_record_and_repeat_none(tmp_path, first):
+    rng, kills = random.Random(first), min(KILLS - first, KILLS_A_STORE)
+    feeds = {name: random_updates(first + n, 1000 * kills) for n, name in enumerate(["a", "b"])}
+    for name, records in feeds.items():
+        (tmp_path / name).write_text("".join("{} {} {} {} {}\n".format(*x) for x in records))
+    command = ["stream", *feeds, "--store", "s", "--fields", "source,target,weight,time"]
+    command += ["--run", "tunkrank", "-o", "out.csv"]
+    for _ in range(kills):
+        ranks, before = rng.choice([1, 2, 3]), max(commits(tmp_path), 1)
+        options = ["--snapshot-every", 100, "-n", ranks, "--restarts", 0]
+        with started(*BSP, *command, *options, cwd=tmp_path) as process:
+            wait_for(lambda: commits(tmp_path) > before)  # noqa: B023
+            victims = list(ranks_of(process).values())
+            time.sleep(0.15 * rng.random())
+            for victim in rng.sample(victims, rng.randint(1, ranks)):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    victim.kill()
+            assert process.wait(60) not in (0, 2, 75)
+        check_store(tmp_path, feeds)
+    bsp(tmp_path, *command, "--once", "-n", 2)
+    updates = check_store(tmp_path, feeds)
+    assert len(updates) == 2000 * kills
+    expected = tunkrank_of(replay(updates, True), False)
+    assert dict(pl.read_csv(tmp_path / "out.csv").rows()) == pytest.approx(expected, rel=1e-5)
