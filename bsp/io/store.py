@@ -23,6 +23,7 @@ FORMAT_VERSION = 1
 LOG, SETTINGS, METADATA = "_delta_log", "bsp.settings", "bsp"
 OLDEST = "bsp:oldest"  # the application transaction whose version is the first kept snapshot
 HALF_LIVES = 64  # after which an edge has faded away
+LEAST_UNIX_TIME = 10**8  # a smaller number is a snapshot's id
 ATTEMPTS = 3  # to read while files are being compacted
 
 Moment = int | str | datetime | None
@@ -73,7 +74,7 @@ class Contents:
         first, last = self.snapshots[0], self.snapshots[-1]
         if moment is None:
             return last
-        if str(moment).strip().isdecimal():
+        if str(moment).strip().isdecimal() and int(str(moment)) < LEAST_UNIX_TIME:
             found = [x for x in self.snapshots if x["id"] == int(str(moment))]
         else:
             found = [x for x in self.snapshots if x["time"] <= _seconds(moment)]
@@ -86,6 +87,8 @@ class Contents:
 
 
 def _seconds(moment: Moment) -> float:
+    if str(moment).strip().isdecimal():
+        return int(str(moment))
     try:
         when = moment if isinstance(moment, datetime) else datetime.fromisoformat(str(moment))
     except ValueError:

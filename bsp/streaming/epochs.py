@@ -99,6 +99,7 @@ class Stream:
         if found is None:
             return
         self.settings, self.latest = found.settings, [START, *found.snapshots][-1]
+        self.options.fields = self.options.fields or self.latest.get("fields")
         for name, value in self.options.given.items():
             if (stored := getattr(found.settings, name)) != value:
                 raise InputError(
@@ -223,6 +224,7 @@ class Stream:
             self._reject(snapshot, pieces, sum(bad))
         totals = {"records": sum(lines), "updates": sum(sizes), "rejected": sum(bad)}
         self.latest = {"id": snapshot, "time": now, "committed": arrival}
+        self.latest |= {"fields": list(self.options.fields)} if self.options.fields else {}
         self.latest |= {name: latest[name] + count for name, count in totals.items()}
         versions = comm.broadcast(self.feeds.progress() if comm.rank == 0 else {})
         self.writer.commit(settings, actions, versions, self.latest)

@@ -11,6 +11,7 @@ import threading
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,9 @@ BLOCK_BYTES = 1 << 22  # and the most for one line
 BUFFER_BYTES = 4 * BLOCK_BYTES  # of a pipe or an iterator; its writer then waits
 MARK_BYTES = 1024  # at a file's start, whose checksum tells it from another of its name
 UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", ".swp", "~")
+
+BY_INODE = ("lines", "bytes", "start", "changed")
+NOT_TEXT = {b"PAR1": "Parquet", b"\xff\xfe": "UTF-16", b"\xfe\xff": "UTF-16"}
 
 Versions = Callable[[str], int | None]  # of the store's application transactions
 
@@ -59,12 +63,13 @@ class Feed(ABC):
             self._skipped += size * (size == BLOCK_BYTES)
             size = BLOCK_BYTES
         text = text[: text.rfind(b"\n") + 1]
+        if self.dialect is None and not self._skipped:
+            self.dialect = dialect_of(text, self.lines + 1)
         if most is not None and text.count(b"\n") > most:
             text = text[: np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))[most - 1] + 1]
         self.offset += self._skipped + len(text)
         if self._skipped:
             text, self._skipped = TOO_LONG + text[text.index(b"\n") :], 0
-        self.dialect = self.dialect or dialect_of(text, self.lines + 1)
         block = Block(self.name, self.order, self.lines + 1, text.count(b"\n"), text, self.dialect)
         self.lines += block.lines
         return block
@@ -79,6 +84,8 @@ class Feed(ABC):
 
 
 class FileFeed(Feed):
+    """Its progress is stored under its name, and under its inode, which outlives a move."""
+
     def __init__(self, path: Path, name: str, order: int, versions: Versions) -> None:
         super().__init__(name, order, versions)
         self.path, self._seen = path, (0, 0, 0)
@@ -86,10 +93,25 @@ class FileFeed(Feed):
             raise InputError(f"{path} is compressed; unpack it, or pipe it to standard input")
         self.offset = self.lines and (versions(f"bytes:{name}") or 0)
         self._mark = self.lines and (versions(f"start:{name}") or 0)
-        self._start = b""
+        text = self.read(0, 1 << 16)
+        if (moved := self._progress_by_inode(versions)) and moved[0] > self.lines:
+            self.lines, self.offset, self._mark = moved
+            self._committed = self.lines
         if self.lines:
-            with path.open("rb") as file:
-                self.dialect = dialect_of(file.read(min(self.offset, 1 << 16)), 1)
+            self.dialect = dialect_of(text[: text.rfind(b"\n") + 1], 1)
+
+    def _progress_by_inode(self, versions: Versions) -> tuple[int, int, int] | None:
+        """Inodes are used again, so the file must also be as it was, or have grown."""
+        status = self._status
+        if not versions(f"inode:{status.st_ino}:lines"):
+            return None
+        lines, offset, mark, changed = (
+            versions(f"inode:{status.st_ino}:{x}") or 0 for x in BY_INODE
+        )
+        is_kept = status.st_size > offset or status.st_mtime_ns == changed
+        return (
+            (lines, offset, mark) if is_kept and zlib.crc32(self._start[:offset]) == mark else None
+        )
 
     def take(self, most: int | None) -> Block | None:
         try:
@@ -113,6 +135,10 @@ class FileFeed(Feed):
             file.seek(offset)
             text = file.read(size)
             self._start = os.pread(file.fileno(), MARK_BYTES, 0)
+            self._status = os.fstat(file.fileno())
+        for start, form in NOT_TEXT.items():
+            if self._start.startswith(start):
+                raise InputError(f"{self.path} is {form}, but a feed is lines of UTF-8 text")
         return text
 
     @property
@@ -121,7 +147,13 @@ class FileFeed(Feed):
 
     def _versions(self) -> dict[str, int]:
         own = {f"bytes:{self.name}": self.offset, f"start:{self.name}": self._mark}
-        return super()._versions() | own
+        return super()._versions() | own | self.by_inode()
+
+    def by_inode(self) -> dict[str, int]:
+        values = self.lines, self.offset, self._mark, self._status.st_mtime_ns
+        return {
+            f"inode:{self._status.st_ino}:{x}": y for x, y in zip(BY_INODE, values, strict=True)
+        }
 
 
 class PipeFeed(Feed):
@@ -216,6 +248,7 @@ class Feeds:
             else:
                 self._sources.append(PipeFeed(_piped(str(path)), f"<{path.name}>", order, versions))
         self._current: list[Feed] = []
+        self._taken: dict[str, int] = {}
         self.excluded: set[Path] = set()
 
     def look(self) -> None:
@@ -228,8 +261,13 @@ class Feeds:
             for path in self._listed(source) if source.is_dir() else [source]:
                 if path not in self._files and path.is_file() and path not in self.excluded:
                     name = os.path.relpath(path, self._store.parent)
-                    self._files[path] = FileFeed(path, name, order, self._versions)
+                    with suppress(FileNotFoundError):
+                        self._files[path] = FileFeed(path, name, order, self._version)
                 self._current += [self._files[path]] if path in self._files else []
+
+    def _version(self, application: str) -> int | None:
+        """A file may be renamed between two commits, so what was taken since the last counts."""
+        return self._taken.get(application) or self._versions(application)
 
     def _listed(self, folder: Path) -> list[Path]:
         paths = (x for x in folder.iterdir() if not x.name.startswith((".", "_", "README")))
@@ -242,6 +280,7 @@ class Feeds:
         for feed in self._current:
             while len(blocks) < count and most != 0 and (block := feed.take(most)):
                 blocks.append(block)
+                self._taken |= feed.by_inode() if isinstance(feed, FileFeed) else {}
                 most = most and most - block.lines
         return blocks
 
@@ -258,7 +297,7 @@ class Feeds:
         return [path for path, feed in self._files.items() if feed.has_half_line]
 
     def progress(self) -> dict[str, int]:
-        every = (*self._files.values(), *self.pipes)
+        every, self._taken = (*self._files.values(), *self.pipes), {}
         return {name: version for feed in every for name, version in feed.progress().items()}
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,20 +63,31 @@ def checked_fields(given: str | Sequence[str] | None) -> tuple[str, ...]:
 
 
 def dialect_of(text: bytes, first: int) -> Dialect | None:
-    """From the first row of text, if there is one."""
-    if not (row := re.search(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*([^\s#%{\[\xef].*)", text[: 1 << 16])):
+    """From the first rows of text, if there are any."""
+    rows = re.finditer(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*([^\s#%{\[\xef].*)", text[: 1 << 16])
+    if not (found := list(islice(rows, 2))):
         return None
-    line = row[1].decode(errors="replace").strip()
-    separator = next((sign for sign in "\t;," if sign in line), " ")
-    names = [name.strip().strip('"') for name in line.split(separator.strip(" ") or None)]
-    if not (ends := naming.usual_ends(names)):
-        return Dialect(separator, (), 0)
+    lines = [row[1].decode(errors="replace").strip() for row in found]
+    separator = next((sign for sign in "\t;," if sign in lines[0]), " ")
+    names, *below = (
+        [cell.strip().strip('"') for cell in line.split(separator.strip(" ") or None)]
+        for line in lines
+    )
     known = [
         x if (x := name.lower()) in ("op", "weight") else "time" if x in TIME_WORDS else "_"
         for name in names
     ]
+    place = first + text.count(b"\n", 0, found[0].start(1))
+    if not (ends := naming.usual_ends(names)):
+        others = [n for n, name in enumerate(known) if name == "_"]
+        if len(others) < 2 or any(re.match(r"[-+=.\d]", name) for name in names):
+            return Dialect(separator, (), 0)
+        if len(others) == len(names):
+            is_above_numbers = below and all(re.fullmatch(INTEGER, x) for x in below[0][:2])
+            return Dialect(separator, (), place if is_above_numbers else 0)
+        ends = others[0], others[1]
     known[ends[0]], known[ends[1]] = "source", "target"
-    return Dialect(separator, tuple(known), first + text.count(b"\n", 0, row.start(1)))
+    return Dialect(separator, tuple(known), place)
 
 
 def as_line(item: Any, fields: Sequence[str], parser: Parser | None) -> bytes:
@@ -199,6 +211,7 @@ def _from_lines(
     table = lines.str.strip_chars(" \r\n").to_frame("text").with_row_index("line")
     text = pl.col("text")
     table = table.with_columns(start=text.str.strip_chars_start().str.slice(0, 1))
+    tagged = table.filter(pl.col("start") == "#").filter(text.str.contains(r"^#\w"))
     table = table.remove(
         pl.col("start").is_in(["", "#", "%"]) | (pl.col("line").cast(pl.Int64) == header)
     )
@@ -207,6 +220,9 @@ def _from_lines(
         _from_text(table.remove(is_json), dialect.separator, names),
         *_from_json(table.filter(is_json)),
     ]
+    if tagged.height and parts[0]["target"].str.starts_with("#").any():
+        cause = "a comment, or an id with #? Put a blank after the #, or quote the id"
+        parts.append(tagged.select("line", cause=pl.lit(cause)))
     raw = pl.concat([pl.DataFrame(schema=RAW), *parts], how="diagonal").select(RAW.names())
     return raw if raw["line"].is_sorted() else raw.sort("line", maintain_order=True)
 

@@ -163,11 +163,13 @@ def rejects_of(folder):
         "1 2 5\n2\t3\n3 4\n- 3 4\n= 2 3 0.5\n",
         '\ufeff# a comment\r\nWeight,Source,note,Target\r\n5, 1,"x,y",2\r\n\r\n0.5,"2",,3\r\n',
         "1;2;5\n2;3;0,5\n",
+        "user1,user2,count\n1,2,5\n2,3,0.5\n",
+        "weight caller callee\n5 1 2\n0.5 2 3\n",
         "a 1 2 4\na 2 3 0.5\nu 1 2 5\na 3 4\nd 3 4\n",
         '{"source": 1, "target": "2", "weight": 5}\n[{"source": 2, "target": 3, "weight": 0.5},'
         '{"source": 3, "target": 4}]\n{"op": "delete", "source": 3, "target": 4, "other": {}}\n',
     ],
-    ids=["signs", "csv", "semicolons", "letters", "json"],
+    ids=["signs", "csv", "semicolons", "names", "weight-first", "letters", "json"],
 )
 def test_forms_of_records(file, folder, text):
     list(bsp.stream(file("feed", text), store=folder / "s", once=True))
@@ -264,6 +266,36 @@ def test_growing_files_arriving_files_and_resuming(file, folder, alone, once):
     with pytest.raises(bsp.InputError, match="part-9 was cut short or replaced"):
         list(follow())
     assert edges_of(folder) == [(1, 2, 1), (2, 3, 1), (5, 6, 1)]
+
+
+def test_moves_repeat_no_record_and_keep_the_fields(file, folder, once):
+    def grow(path, text):
+        once(lambda: path.write_text(path.read_text() + text))
+
+    first = file("in/a", "1 2 1500000000\n2 3 1500000001\n")
+    snapshots = bsp.stream(
+        folder / "in", store=folder / "deep", snapshot_every=1, fields="source,target,time"
+    )
+    next(snapshots)
+    grow(moved := once(first.rename, folder / "in/b"), "3 4 1500000002\n")
+    assert [next(snapshots).num_edges for _ in range(2)] == [2, 3]
+    snapshots.close()
+    file("other/empty", "")
+    once((folder / "deep").rename, folder / "other/s")
+    grow(moved, "4 5 1500000003\n")
+    file("in/c", "1 2 1500000000\n")
+    list(bsp.stream(folder / "in", store=folder / "other/s", once=True))
+    assert edges_of(folder / "other") == [(1, 2, 1), (1, 2, 1), (2, 3, 1), (3, 4, 1), (4, 5, 1)]
+    assert bsp.read(folder / "other/s", snapshot=1500000001).num_edges == 2
+
+
+def test_an_id_like_a_comment_is_not_lost_silently(file, folder):
+    path = file("feed", '# tags\n#cats ann\nann #cats\n"#dogs" bo\n')
+    list(bsp.stream(path, store=folder / "s", once=True))
+    assert edges_of(folder) == [("#dogs", "bo", 1), ("ann", "#cats", 1)]
+    assert [line for line, _ in rejects_of(folder)] == [2]
+    with pytest.raises(bsp.InputError, match="is UTF-16"):
+        list(bsp.stream(file("wide", "1 2\n".encode("utf-16")), store=folder / "s", once=True))
 
 
 def test_a_fast_iterator_is_held_back(folder, monkeypatch):
