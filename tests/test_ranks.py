@@ -18,7 +18,7 @@ PYTEST = [
     "no:cacheprovider",
 ]
 # Ranks that outnumber the cores are slow, so the largest count takes only the core.
-CORE = ["-k", "not (vertex or library or checkpoints)"]
+CORE = ["-k", "test_rank_counts or test_graph.py or test_bellman_ford.py or test_output"]
 
 
 @pytest.mark.timeout(900)

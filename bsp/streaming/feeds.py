@@ -139,6 +139,8 @@ class FileFeed(Feed):
         for start, form in NOT_TEXT.items():
             if self._start.startswith(start):
                 raise InputError(f"{self.path} is {form}, but a feed is lines of UTF-8 text")
+        if b"\n" not in self._start and self._start.count(b"\r") > 1:
+            raise InputError(f"{self.path} ends its lines with CR alone; save it with LF or CRLF")
         return text
 
     @property

@@ -31,6 +31,7 @@ RAW = pl.Schema({"line": pl.UInt32} | dict.fromkeys((*FIELDS, "cause"), pl.Strin
 TOO_LONG = b'{"bsp:reject": "a line of over 4 MiB"}'
 MILLISECONDS = 1e11  # as seconds, a time from here on would lie beyond the year 5000
 FUTURE_SECONDS = 86_400  # a later time is refused, since one such would empty the window
+MOST_TITLES = 4  # rows above a header
 MOST_DEPTH = 100  # of JSON
 SHOWN_CHARACTERS = 10_000  # of a rejected record
 
@@ -65,9 +66,11 @@ def checked_fields(given: str | Sequence[str] | None) -> tuple[str, ...]:
 def dialect_of(text: bytes, first: int) -> Dialect | None:
     """From the first rows of text, if there are any."""
     rows = re.finditer(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*([^\s#%{\[\xef].*)", text[: 1 << 16])
-    if not (found := list(islice(rows, 2))):
+    if not (found := list(islice(rows, MOST_TITLES + 1))):
         return None
-    lines = [row[1].decode(errors="replace").strip() for row in found]
+    while len(found) > 1 and _is_title(found):
+        del found[0]
+    lines = [row[1].decode(errors="replace").strip() for row in found[:2]]
     separator = next((sign for sign in "\t;," if sign in lines[0]), " ")
     names, *below = (
         [cell.strip().strip('"') for cell in line.split(separator.strip(" ") or None)]
@@ -88,6 +91,12 @@ def dialect_of(text: bytes, first: int) -> Dialect | None:
         ends = others[0], others[1]
     known[ends[0]], known[ends[1]] = "source", "target"
     return Dialect(separator, tuple(known), place)
+
+
+def _is_title(rows: list[re.Match[bytes]]) -> bool:
+    """Whether the first row is one cell above the header of a CSV."""
+    first, *others = (re.split(r"[\t;,]", row[1].decode(errors="replace").strip()) for row in rows)
+    return not any(first[1:]) and any(naming.usual_ends(names) for names in others)
 
 
 def as_line(item: Any, fields: Sequence[str], parser: Parser | None) -> bytes:
@@ -213,11 +222,15 @@ def _from_lines(
     table = table.with_columns(start=text.str.strip_chars_start().str.slice(0, 1))
     tagged = table.filter(pl.col("start") == "#").filter(text.str.contains(r"^#\w"))
     table = table.remove(
-        pl.col("start").is_in(["", "#", "%"]) | (pl.col("line").cast(pl.Int64) == header)
+        pl.col("start").is_in(["", "#", "%"]) | (text.str.strip_chars_start(",;") == "")
     )
     is_json = pl.col("start").is_in(["{", "["])
     parts = [
-        _from_text(table.remove(is_json), dialect.separator, names),
+        _from_text(
+            table.remove(is_json | (pl.col("line").cast(pl.Int64) <= header)),
+            dialect.separator,
+            names,
+        ),
         *_from_json(table.filter(is_json)),
     ]
     if tagged.height and parts[0]["target"].str.starts_with("#").any():

@@ -164,12 +164,13 @@ def rejects_of(folder):
         '\ufeff# a comment\r\nWeight,Source,note,Target\r\n5, 1,"x,y",2\r\n\r\n0.5,"2",,3\r\n',
         "1;2;5\n2;3;0,5\n",
         "user1,user2,count\n1,2,5\n2,3,0.5\n",
+        "All calls\n\nfrom,to,weight\n1,2,5\n,,\n2,3,0.5\n",
         "weight caller callee\n5 1 2\n0.5 2 3\n",
         "a 1 2 4\na 2 3 0.5\nu 1 2 5\na 3 4\nd 3 4\n",
         '{"source": 1, "target": "2", "weight": 5}\n[{"source": 2, "target": 3, "weight": 0.5},'
         '{"source": 3, "target": 4}]\n{"op": "delete", "source": 3, "target": 4, "other": {}}\n',
     ],
-    ids=["signs", "csv", "semicolons", "names", "weight-first", "letters", "json"],
+    ids=["signs", "csv", "semicolons", "names", "title", "weight-first", "letters", "json"],
 )
 def test_forms_of_records(file, folder, text):
     list(bsp.stream(file("feed", text), store=folder / "s", once=True))

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.timeout(900)
 
 
 def succeed(*command, cwd):
-    done = run(*command, cwd=cwd, timeout=800)
+    done = run(*command, cwd=cwd, timeout=800, env={"BSP_BOUNDSCHECK": "1"})  # builds sooner
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
