@@ -36,8 +36,10 @@ $(VENV)/.extra-%: pyproject.toml | $(BIN)/python
 demo: build
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh build/demo
 
+# The tests on one rank share the cores. The others start ranks, so they go one at a time.
 test: build $(VENV)/.extra-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m pytest -q -n auto --maxprocesses 4 tests/collective)
+	$(BIN)/python -m pytest $(or $(ARGS),--ignore tests/collective)
 
 test-install: build $(VENV)/.extra-test
 	$(BIN)/python -m pytest tests/install

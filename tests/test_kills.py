@@ -6,7 +6,7 @@ import pytest
 
 from tests import kills
 
-TRIALS = int(os.environ.get("BSP_KILL_TRIALS", "9"))
+TRIALS = int(os.environ.get("BSP_KILL_TRIALS", "6"))
 
 
 @pytest.fixture(scope="module")

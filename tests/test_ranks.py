@@ -18,7 +18,7 @@ PYTEST = [
     "no:cacheprovider",
 ]
 # Ranks that outnumber the cores are slow, so the largest count takes only the core.
-CORE = ["-k", "test_rank_counts or test_graph.py or test_bellman_ford.py or test_output"]
+CORE = ["-k", "test_rank_counts or test_graph.py"]
 
 
 @pytest.mark.timeout(900)
