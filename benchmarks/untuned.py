@@ -30,9 +30,13 @@ def graphs(folder: Path):
     star = pl.DataFrame({"source": 0, "target": np.arange(1, EDGES + 1)})
     for name, table, options in (
         ("social20, for comparison", social, ["--undirected"]),
-        ("directed", social.with_columns(ends * 7919 % 1_000_003), []),
+        ("directed", social, []),
         ("sparse 64-bit ids", social.with_columns(ends.hash()), ["--undirected"]),
-        ("string ids", social.with_columns("user" + ends.cast(pl.String)), ["--undirected"]),
+        (
+            "string ids",
+            social.with_columns(ends.cast(pl.String) + "@example.org"),
+            ["--undirected"],
+        ),
         ("a star", star, ["--undirected"]),
     ):
         table.write_csv(folder / "edges.txt", separator=" ", include_header=False)
@@ -47,7 +51,17 @@ with tempfile.TemporaryDirectory(prefix="bsp-bench-") as temporary:
         costs = []
         for job, words in JOBS.items():
             given = [*options, *words, *[source] * (words == ["--source"])]
-            bsp(RANKS, "run", job, path, *given, "-o", folder / "out.parquet", "--stats", folder / "stats.json")
+            bsp(
+                RANKS,
+                "run",
+                job,
+                path,
+                *given,
+                "-o",
+                folder / "out.parquet",
+                "--stats",
+                folder / "stats.json",
+            )
             stats = json.loads((folder / "stats.json").read_text())
             costs.append(stats["seconds"]["prepare"] + stats["seconds"]["compute"])
         each = (f"{1e9 * x / stats['edges']:.0f}" for x in (stats["seconds"]["load"], *costs))
