@@ -11,7 +11,7 @@ endif
 SOURCES := pyproject.toml setup.py $(wildcard kernels/*.pyx kernels/*.pxi)
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: build demo test test-install test-kills test-slurm lint bench clean
+.PHONY: build demo test test-hosts test-install test-kills test-slurm lint bench clean
 
 build: $(VENV)/.built $(VENV)/.mpi-$(MPI)
 
@@ -52,6 +52,10 @@ test-kills: build $(VENV)/.extra-test
 test-slurm: build $(VENV)/.extra-test
 	unshare --net sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && exec "$$@"' sh \
 	  $(BIN)/python -m pytest tests/slurm $(ARGS)
+
+# Needs root, and Debian's iproute2, dropbear-bin and openssh-client. The hosts are namespaces.
+test-hosts: build $(VENV)/.extra-test
+	unshare --net --mount $(BIN)/python -m pytest tests/hosts $(ARGS)
 
 # mypy and import-linter do not follow setup.py's mapping of folders, so they get a copy.
 lint: build $(VENV)/.extra-lint

@@ -107,7 +107,7 @@ def folded(values: Array, groups: Locals, size: int, combiner: Combiner) -> Arra
 def least_of_each(comm: Comm, tokens: Keys, values: pl.Series) -> pl.Series:
     """For each row, the least value among all ranks' rows that hold the same token."""
     numbering, groups = arrays.numbered(tokens)
-    route = Route.to_owners(comm, numbering.keys())
+    route = Route.by_hash(comm, numbering.keys())
     asked = Groups.by_keys(route.send(numbering.keys()))
     least = route.send_table(Groups(groups, len(numbering)).fold(values, Combiner.MIN).to_frame())
     least = gathered(asked.fold(least.to_series(), Combiner.MIN), asked.of_row).to_frame()

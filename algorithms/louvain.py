@@ -26,14 +26,14 @@ from bsp.algorithms._shared import (
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program, State
 from bsp.engine.result import Result
-from bsp.graph import build
-from bsp.graph.data import GraphData, HasData, Schema, Weight
+from bsp.graph import build, rekey
+from bsp.graph.data import GraphData, HasData, Held, Schema, Weight
 from bsp.kernels import arrays
 from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import hashed, owners, salt_for
+from bsp.kernels.ids import hashed, salt_for
 from bsp.kernels.modularity import Links
 from bsp.kernels.types import Floats, Keys, Locals
-from bsp.partition.shuffle import Route, shuffle
+from bsp.partition.shuffle import shuffle
 from bsp.tables.ids import IdSpace
 
 MOST_SWEEPS = 24  # in one level
@@ -64,7 +64,9 @@ def louvain(
         The columns `id` and `label`. `stats["modularity"]` is that of the result.
     """
     require(0 <= resolution < np.inf, "the resolution", "0 or more", resolution)
-    return run(Louvain(weight, resolution, seed), graph, **job)
+    # The moves depend on which vertices share a rank, so it is always the hash that decides.
+    hashed_graph = Held(rekey.repartitioned(graph.data, "hash"))
+    return run(Louvain(weight, resolution, seed), hashed_graph, **job)
 
 
 class Louvain(Program):
@@ -156,7 +158,7 @@ class Louvain(Program):
 
     def _move(self, sweep: int, turn: int) -> int:
         (links, names, places), plan, keys = self._links(), self.view.plan, self.level.keys
-        route = Route.to_owners(self.comm, names)
+        route = self.level.route(names)
         asked = self.level.local_numbers(route.send(names))
         own = folded(self.strengths, places[: len(keys)], len(names), Combiner.SUM)
         totals = route.reply(
@@ -186,7 +188,7 @@ class Louvain(Program):
         )
         low, high = self.comm.bounds([names])
         narrow = names.astype(np.int32) if low >= -(2**31) and high < 2**31 else names
-        homes = arrays.take(owners(names, self.comm.size), ends[0])
+        homes = arrays.take(self.level.owners(names), ends[0])
         edges = {name: arrays.take(narrow, end) for name, end in zip(build.ENDS, ends, strict=True)}
         del ends
         return shuffle(self.comm, pl.DataFrame(edges | {"weight": lengths}), homes)

@@ -6,3 +6,11 @@ PLURALS = {"vertex": "vertices"}
 def counted(count: int, noun: str) -> str:
     """Such as `1 edge` or `1,024 vertices`."""
     return f"{count:,} {noun if count == 1 else PLURALS.get(noun, noun + 's')}"
+
+
+def sized(size: float) -> str:
+    """A number of bytes, such as `1.5 GB`."""
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return counted(round(size), "byte")

@@ -9,19 +9,21 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels import arrays, indexing, messages
 from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import Numbering, owners
+from bsp.kernels.ids import Numbering
 from bsp.kernels.types import Keys, Locals, Offsets
 from bsp.partition.comm import Comm
+from bsp.partition.placement import Placement
 from bsp.partition.plan import Plan
-from bsp.partition.shuffle import Route
+from bsp.partition.shuffle import Route, sort_order
 from bsp.partition.views import View
 
 MOST_EDGES = 2**32 - 2  # on one rank: its rows of properties are indexed in 32 bits
-HUB_DEGREE = 2**16  # vertices above it are numbered in no particular order
+HUB_DEGREE = 2**16  # vertices above it are numbered by key alone
 
 
 def partition(
     comm: Comm,
+    placement: Placement,
     batches: Iterable[tuple[Keys, Keys, pl.DataFrame]],
     own_keys: Keys,
     numbering: Numbering,
@@ -33,7 +35,7 @@ def partition(
     """
     sources, targets, tables = [], [], []
     for source_keys, target_keys, properties in batches:
-        route = Route.to_owners(comm, source_keys)
+        route = Route(comm, placement.owners(source_keys, comm.size))
         sources.append(numbering.add(route.send(source_keys)))
         targets.append(numbering.add(route.send(target_keys)))
         tables.append(route.send_table(properties))
@@ -44,7 +46,7 @@ def partition(
     degrees = np.zeros(len(numbering), np.int64)
     for ends in (*sources, *targets):
         indexing.count(ends, degrees)
-    keys, slots, plan = _number_slots(comm, numbering, degrees)
+    keys, slots, plan = _number_slots(comm, placement, numbering, degrees)
 
     lengths = np.zeros(len(keys), np.int64)
     for ends in sources:
@@ -63,7 +65,9 @@ def partition(
     return keys, View(offsets, columns, plan), properties
 
 
-def merged(parts: Sequence[tuple[Keys, View]]) -> tuple[Keys, View, list[Locals], Locals]:
+def merged(
+    placement: Placement, parts: Sequence[tuple[Keys, View]]
+) -> tuple[Keys, View, list[Locals], Locals]:
     """One view with the edges of several, each given with its own vertices' keys. No edge moves.
 
     Returns the keys, the view, the new numbers of each part's vertices, and for each edge its
@@ -80,7 +84,7 @@ def merged(parts: Sequence[tuple[Keys, View]]) -> tuple[Keys, View, list[Locals]
         degrees = np.zeros(len(numbering), np.int64)
         for numbers, view in zip(slots, views, strict=True):
             messages.combine(view.degrees, numbers[: view.plan.vertices], Combiner.SUM, degrees)
-        keys, renumbered, plan = _number_slots(comm, numbering, degrees)
+        keys, renumbered, plan = _number_slots(comm, placement, numbering, degrees)
         slots = [arrays.take(renumbered, numbers) for numbers in slots]
         targets = [arrays.take(x, view.targets) for x, view in zip(slots, views, strict=True)]
     rows = [numbers[: view.plan.vertices] for numbers, view in zip(slots, views, strict=True)]
@@ -107,12 +111,14 @@ def _row_order(sources: list[Locals], offsets: Offsets) -> Locals:
     return order
 
 
-def _number_slots(comm: Comm, numbering: Numbering, degrees: Offsets) -> tuple[Keys, Locals, Plan]:
-    """Number own vertices by falling degree, and agree on slots for the remote ones.
+def _number_slots(
+    comm: Comm, placement: Placement, numbering: Numbering, degrees: Offsets
+) -> tuple[Keys, Locals, Plan]:
+    """Number own vertices by falling degree and then by key, and agree on slots for the others.
 
     `degrees` counts the edge ends seen here. Returns the own keys, each number's slot, the plan.
     """
-    homes = owners(numbering.keys(), comm.size)
+    homes = placement.owners(numbering.keys(), comm.size)
     remote, own = arrays.where(homes != comm.rank), arrays.where(homes == comm.rank)
     route = Route(comm, arrays.take(homes, remote))
     asked = numbering.add(route.send(arrays.take(numbering.keys(), remote)))
@@ -120,6 +126,7 @@ def _number_slots(comm: Comm, numbering: Numbering, degrees: Offsets) -> tuple[K
     degrees = np.r_[degrees, np.zeros(len(numbering) - len(homes), np.int64)]
     messages.combine(route.send(arrays.take(degrees, remote)), asked, Combiner.SUM, degrees)
 
+    own = arrays.take(own, sort_order([pl.Series(arrays.take(numbering.keys(), own))]))
     classes = (HUB_DEGREE - np.minimum(arrays.take(degrees, own), HUB_DEGREE)).astype(np.uint32)
     own = arrays.group(own, classes, arrays.starts_of(arrays.count(classes, HUB_DEGREE + 1)))
     slots = np.empty(len(numbering), np.uint32)

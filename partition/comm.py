@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mpi4py import MPI
 
 T = TypeVar("T")
+Runs = dict[int, memoryview]  # the bytes for each rank that has any
 log = logging.getLogger("bsp")
 
 # No single message is longer, which keeps every count far from MPI's 2^31.
@@ -32,8 +33,7 @@ class Comm:
         self.message_bytes = max(1, int(os.environ.get("BSP_MESSAGE_BYTES", MESSAGE_BYTES)))
         self.bytes_sent = 0
         self.exchanges = 0
-        # Each rank starts with its successor, so that they do not all call on rank 0 at once.
-        self._peers = [(self.rank + step) % self.size for step in range(1, self.size)]
+        self.calls = 0  # of MPI's functions
 
     def free(self) -> None:
         """Release the duplicate of the caller's communicator."""
@@ -51,19 +51,26 @@ class Comm:
 
     def gather(self, item: T) -> list[T]:
         """Every rank's small object, on every rank."""
+        if self._mpi is None:
+            return [item]
+        self.calls += 1
         with waiting:
-            return [item] if self._mpi is None else self._mpi.allgather(item)
+            return self._mpi.allgather(item)
 
     def broadcast(self, item: T) -> T:
         """Rank 0's small object."""
+        if self._mpi is None:
+            return item
+        self.calls += 1
         with waiting:
-            return item if self._mpi is None else self._mpi.bcast(item)
+            return self._mpi.bcast(item)  # type: ignore[no-any-return]
 
     def gather_numbers(self, *numbers: float) -> list[list[float]]:
         """For each of the numbers, every rank's value. Quick enough for every superstep."""
         if self._mpi is None:
             return [[number] for number in numbers]
         gathered = np.empty((self.size, len(numbers)))
+        self.calls += 1
         with waiting:
             self._mpi.Allgather(np.array(numbers, np.float64), gathered)
         return gathered.T.tolist()
@@ -72,6 +79,7 @@ class Comm:
         """Each count, summed over the ranks."""
         mine = np.array(counts, np.int64)
         if self._mpi is not None:
+            self.calls += 1
             with waiting:
                 self._mpi.Allreduce(mine.copy(), mine)
         return mine.tolist()  # type: ignore[no-any-return]
@@ -90,6 +98,7 @@ class Comm:
         if self._mpi is None:
             return counts
         incoming = np.empty(self.size, np.int64)
+        self.calls += 1
         with waiting:
             self._mpi.Alltoall(counts, incoming)
         return incoming
@@ -104,39 +113,66 @@ class Comm:
                 return items
             out = np.empty(sum(incoming.tolist()), items.dtype)
         sends, receives = _byte_runs(items, counts), _byte_runs(out, incoming)
-        receives[self.rank][:] = sends[self.rank]
-        self.bytes_sent += items.nbytes - len(sends[self.rank])
+        if self.rank in sends:
+            receives.pop(self.rank)[:] = sends.pop(self.rank)
         self._transfer(sends, receives)
         return out
 
-    def _transfer(self, sends: list[memoryview], receives: list[memoryview]) -> None:
+    def _transfer(self, sends: Runs, receives: Runs) -> None:
+        """Only ranks that have something for each other talk."""
+        self.bytes_sent += sum(map(len, sends.values()))
+        # Each rank starts with its successor, so that they do not all call on rank 0 at once.
+        sends = {peer: run for peer, run in sends.items() if peer > self.rank} | sends
         # Both ends of a pair know its length, so they cut it into the same pieces unasked.
         start, step = 0, self.message_bytes
         while self._mpi is not None:
             requests = [
-                post(runs[peer][start : start + step], peer)
+                post(run[start : start + step], peer)
                 for post, runs in ((self._mpi.Irecv, receives), (self._mpi.Isend, sends))
-                for peer in self._peers
-                if len(runs[peer]) > start
+                for peer, run in runs.items()
+                if len(run) > start
             ]
             if not requests:
                 return
+            self.calls += len(requests) + 1
             with waiting:
                 requests[0].Waitall(requests)
             start += step
 
     def exchange_objects(self, parcels: Sequence[T | None]) -> list[T]:
-        """Send parcels[r] to rank r. Return those that arrive, by sender; None is not sent."""
-        packed = [
-            b"" if parcel is None or rank == self.rank else pickle.dumps(parcel)
-            for rank, parcel in enumerate(parcels)
-        ]
-        counts = np.array([len(parcel) for parcel in packed], np.int64)
+        """Send parcels[r] to rank r. Return those that arrive, by sender; None is not sent.
+
+        An object that goes to several ranks is pickled once.
+        """
+        self.exchanges += 1
+        leaving = {r: x for r, x in enumerate(parcels) if x is not None and r != self.rank}
+        distinct = {id(parcel): parcel for parcel in leaving.values()}
+        packed = {name: memoryview(pickle.dumps(parcel)) for name, parcel in distinct.items()}
+        sends = {rank: packed[id(parcel)] for rank, parcel in leaving.items()}
+        counts = np.zeros(self.size, np.int64)
+        counts[list(sends)] = [len(run) for run in sends.values()]
         incoming = self.swap_counts(counts)
-        arrived = self.exchange(np.frombuffer(bytearray().join(packed), np.uint8), counts, incoming)
-        opened = [pickle.loads(run) if run else None for run in _byte_runs(arrived, incoming)]
+        receives = _byte_runs(np.empty(incoming.sum(), np.uint8), incoming)
+        self._transfer(sends, receives)
+        opened = {rank: pickle.loads(run) for rank, run in receives.items()}
         opened[self.rank] = parcels[self.rank]
-        return [parcel for parcel in opened if parcel is not None]
+        return [opened[rank] for rank in sorted(opened) if opened[rank] is not None]
+
+    def gather_large(self, item: T) -> list[T]:
+        """`gather`, for an object of any size."""
+        return self.exchange_objects([item] * self.size)
+
+    def funnel(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Each rank's chunks in turn, on rank 0. The others get an empty one for each."""
+        chunks = filter(None, chunks)
+        for sender in range(self.size):
+            while size := self.total(len(own := next(chunks, b"") if sender == self.rank else b"")):
+                if sender and self.rank == 0:
+                    self._transfer({}, {sender: memoryview(arrived := bytearray(size))})
+                    own = bytes(arrived)
+                elif sender and self.rank == sender:
+                    self._transfer({0: memoryview(own)}, {})
+                yield own if self.rank == 0 else b""
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -152,10 +188,11 @@ class Comm:
             raise InputError(next(text for text in self.gather(message) if text is not None))
 
 
-def _byte_runs(items: Array, counts: Offsets) -> list[Any]:
+def _byte_runs(items: Array, counts: Offsets) -> Runs:
     flat, size = items.view(np.uint8).data, items.itemsize
-    runs, start = [], 0
-    for count in counts.tolist():
-        runs.append(flat[start : start + count * size])
-        start += count * size
+    runs, start = {}, 0
+    for rank, count in enumerate(counts.tolist()):
+        if count:
+            runs[rank] = flat[start : start + count * size]
+            start += count * size
     return runs

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
 
 # Most specific first: MPICH's mpiexec resets Slurm's variable to 1.
@@ -11,6 +12,7 @@ NODE_VARIABLES = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_T
 RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PALS_RANKID", "SLURM_PROCID")
 THREAD_VARIABLES = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS")
 
+RESTARTS = "BSP_RESTARTS"
 
 on_leaving: list[Callable[[int], None]] = []  # told the exit status before a failure ends the job
 
@@ -18,12 +20,14 @@ on_leaving: list[Callable[[int], None]] = []  # told the exit status before a fa
 class _Waiting:
     """Surrounds each wait for other ranks. `count` is odd during one."""
 
-    count = 0
+    count, seconds = 0, 0.0
 
     def __enter__(self) -> None:
         self.count += 1
+        self.seconds -= time.perf_counter()
 
     def __exit__(self, *_: object) -> None:
+        self.seconds += time.perf_counter()
         self.count += 1
 
 
@@ -52,6 +56,11 @@ def needs_mpi() -> bool:
     if (ranks := launched_ranks()) is not None:
         return ranks > 1
     return "mpi4py.MPI" in sys.modules or _number(RANK_VARIABLES[:-1]) is not None
+
+
+def restarts() -> list[str]:
+    """Why each earlier attempt of this job ended, as its supervisor says."""
+    return [cause for cause in os.environ.get(RESTARTS, "").split(";") if cause]
 
 
 def has_terminal() -> bool:

@@ -29,7 +29,7 @@ class Route:
         self.incoming = comm.swap_counts(self.counts)
 
     @classmethod
-    def to_owners(cls, comm: Comm, keys: Keys) -> "Route":
+    def by_hash(cls, comm: Comm, keys: Keys) -> "Route":
         return cls(comm, owners(keys, comm.size))
 
     def send(self, items: Array) -> Array:

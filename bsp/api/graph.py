@@ -12,7 +12,7 @@ from bsp.engine.result import Result
 from bsp.engine.stats import Meter, Stats, writing
 from bsp.engine.table import Table, caption, preview
 from bsp.errors import InputError
-from bsp.graph import derive, frames
+from bsp.graph import derive, frames, rekey, sizing
 from bsp.graph.data import Direction, GraphData, Weight
 from bsp.graph.info import info
 from bsp.io import export, interchange
@@ -22,6 +22,7 @@ from bsp.operators import collections, join, neighbors, parallel_edges, sets, tr
 from bsp.operators.cubes import build as cubes
 from bsp.operators.patterns import isomorphism
 from bsp.operators.summarize import Columns, summarize
+from bsp.partition.placement import Partition
 from bsp.tables.columns import HIDDEN, Column, listed, updated
 from bsp.tables.evaluate import settled
 from bsp.tables.expressions import Expression, Expressions
@@ -272,9 +273,15 @@ class Graph:
         """`to_scipy`, as a dense array."""
         return interchange.to_numpy(self.data, weight)
 
-    def info(self) -> dict[str, Any]:
-        """The counts that `bsp info --json` prints."""
-        return info(self.data)
+    def info(self, ranks: int | None = None) -> dict[str, Any]:
+        """What `bsp info --json` prints: counts, and how the graph would lie on so many ranks."""
+        planned = self.data.comm.size if ranks is None else ranks
+        partitions = sizing.partitions(self.data, planned)
+        return info(self.data) | {"ranks": planned, "partitions": partitions}
+
+    def repartition(self, by: Partition) -> "Graph":
+        """The same graph, spread by `hash`, or by the `range`s of ids that balance its edges."""
+        return Graph(rekey.repartitioned(self.data, by))
 
     def summarize(
         self,

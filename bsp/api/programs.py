@@ -38,7 +38,7 @@ class VertexResult(Result):
             return {row[0]: row[1:] if len(row) > 2 else row[1] for row in table.iter_rows()}
         ids, keys, values = self._objects
         own = dict(zip(ids.to_list(keys), values.tolist(), strict=True))
-        parts = ids.comm.exchange_objects([own] * ids.comm.size)
+        parts = ids.comm.gather_large(own)
         merged = {vertex: value for part in parts for vertex, value in part.items()}
         return {vertex: merged[vertex] for vertex in sorted(merged)}
 

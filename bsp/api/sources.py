@@ -20,6 +20,7 @@ from bsp.graph.data import Weight
 from bsp.io import graphalytics, memory
 from bsp.io import read as reader
 from bsp.io.options import PathLike, ReadOptions
+from bsp.partition.placement import Partition
 from bsp.partition.world import communicator
 from bsp.tables.columns import Column
 from bsp.tables.expressions import Expression, Expressions
@@ -50,6 +51,7 @@ def read(
     encoding: str = "utf-8",
     skip_bad_rows: bool = False,
     snapshot: int | str | datetime | None = None,
+    partition: Partition | None = None,
     checkpoint: PathLike | None = None,
     comm: "Intracomm | None" = None,
 ) -> Graph:
@@ -76,6 +78,8 @@ def read(
         encoding: Of text files.
         skip_bad_rows: Count and skip the rows that cannot be read, and do not stop.
         snapshot: Of a stream's store: its id, or a time; by default the latest.
+        partition: `hash`, or `range` where near ids are often neighbours. By default `hash`, and
+            for a saved graph what it had.
         checkpoint: A checkpoint folder to store the graph in, so that a resume parses nothing.
         comm: An mpi4py communicator; by default all the job's ranks.
 
@@ -100,6 +104,7 @@ def read(
         encoding=encoding,
         skip_bad_rows=skip_bad_rows,
         snapshot=snapshot,
+        partition=partition,
     )
     ranks, paths = communicator(comm), [path for given in inputs for path in _paths(given)]
     signals.listen()
@@ -189,6 +194,7 @@ def generate(
     *,
     seed: int = 0,
     weighted: bool = True,
+    shuffle: bool = True,
     comm: "Intracomm | None" = None,
 ) -> Graph:
     """Make a simple undirected graph on up to 2^scale vertices, the same on any number of ranks.
@@ -198,9 +204,10 @@ def generate(
             of 64 (the vertex property `community`) with 10 edges a vertex, 70% of them inside;
             or `road`, a grid without a quarter of its edges.
         weighted: Give each edge an integer `weight` from 1 to 255.
+        shuffle: Hide the structure from the ids, so that neighbours' ids are far apart.
     """
     ranks, started = communicator(comm), time.perf_counter()
-    data = shapes.generate(ranks, shape, scale, seed, weighted)
+    data = shapes.generate(ranks, shape, scale, seed, weighted, shuffle)
     ranks.note(
         f"generated {shape}{scale}: {data.num_vertices:,} vertices, {data.num_edges:,} edges"
     )

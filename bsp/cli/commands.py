@@ -126,7 +126,7 @@ def _summarize(comm: Comm, options: Namespace) -> Stats:
 
 def _info(comm: Comm, options: Namespace) -> Stats:
     graph = inputs.graph(options)
-    display.show_info(comm, graph.info(), options.json)
+    display.show_info(comm, graph.info(options.planned_ranks), options.json)
     return graph.stats
 
 
@@ -140,7 +140,13 @@ def _convert(comm: Comm, options: Namespace) -> Stats:
 def _generate(comm: Comm, options: Namespace) -> Stats:
     export.check(comm, options.output)
     weighted = not options.unweighted
-    graph = bsp.generate(options.shape, options.scale, seed=options.seed, weighted=weighted)
+    graph = bsp.generate(
+        options.shape,
+        options.scale,
+        seed=options.seed,
+        weighted=weighted,
+        shuffle=not options.no_shuffle,
+    )
     graph.write(options.output)
     return graph.stats
 

@@ -1,6 +1,7 @@
 """Short tables for people. Every function is collective, and only rank 0 prints."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,7 @@ from bsp.engine.result import Result
 from bsp.engine.table import Table
 from bsp.io.write import to_stdout
 from bsp.partition.comm import Comm
+from bsp.words import counted, sized
 
 ROWS = 10
 WHOLE_ROWS = 40
@@ -52,7 +54,8 @@ def show_info(comm: Comm, info: dict[str, Any], as_json: bool) -> None:
     if as_json:
         show_lines(comm, [json.dumps(info, indent=2)])
         return
-    hint, lines = info.pop("looks_undirected"), []
+    hint, partitions, lines = info.pop("looks_undirected"), info.pop("partitions"), []
+    ranks = info.pop("ranks")
     for name, value in info.items():
         if isinstance(value, dict):
             value = ", ".join(f"{_cell(column)} ({kind})" for column, kind in value.items()) or None
@@ -62,10 +65,24 @@ def show_info(comm: Comm, info: dict[str, Any], as_json: bool) -> None:
             value = f"{value:,}"
         if value is not None:
             lines.append(f"{name.replace('_', ' '):<19}{value}")
+    lines += ["", *_partitions(ranks, partitions)]
     if hint:
         lines.append(f"\nThis looks undirected: {hint}. If it is, add --undirected.")
         lines[-1] += " With --simple too, each pair counts once." * ("reverse" in hint)
     show_lines(comm, lines)
+
+
+def _partitions(ranks: int, partitions: dict[str, dict[str, Any]]) -> list[str]:
+    rows: dict[str, Callable[[dict[str, Any]], str]] = {
+        "most vertices": lambda x: f"{x['most_vertices']:,} ({x['vertex_balance']:.2f}x mean)",
+        "most edges": lambda x: f"{x['most_edges']:,} ({x['edge_balance']:.2f}x mean)",
+        "cut edges": lambda x: f"{x['cut_edges']:,} ({x['cut_share']:.1%})",
+        "a superstep sends": lambda x: f"{sized(x['superstep_bytes'])} in all",
+        "memory a rank": lambda x: f"about {sized(x['memory_bytes'])}",
+    }
+    table = [[f"on {counted(ranks, 'rank')}", *(f"--partition {name}" for name in partitions)]]
+    table += [[name, *map(cell, partitions.values())] for name, cell in rows.items()]
+    return [f"{name:<19}{first:<31}{second}" for name, first, second in table]
 
 
 def _cell(value: object) -> str:

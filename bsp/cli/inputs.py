@@ -45,6 +45,7 @@ def graph(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
         reverse=options.reverse,
         simple=options.simple,
         snapshot=options.snapshot,
+        partition=options.partition,
         **_file_options(options),
     )
 

@@ -82,6 +82,8 @@ def _dispatch(options: Namespace) -> int:
         intervals.interval(every)
         if options.checkpoint is None:
             raise InputError("--checkpoint-every needs --checkpoint, a folder")
+    if options.hosts is not None and options.ranks is None:
+        raise InputError("--hosts needs -n, the number of ranks on all of them")
     is_started = watchdog.SUPERVISOR in os.environ
     if options.command == "doctor" and not (is_started or options.ranks or launch.needs_mpi()):
         with contextlib.suppress(InputError):  # the report says that there is no launcher
@@ -94,7 +96,7 @@ def _dispatch(options: Namespace) -> int:
         once = getattr(options, "output", None) == "-" or options.command == "doctor"
         once |= options.command == "stream" and "-" in options.inputs  # nor can what came in
         restarts = 0 if once else max(options.restarts, 0)
-        return Supervisor(options.ranks, restarts, timeout, options.status).run()
+        return Supervisor(options.ranks, restarts, timeout, options.status, options.hosts).run()
     _fix_hash_seed(options)
     watchdog.start(timeout, options.status)
     _execute(options)

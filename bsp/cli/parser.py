@@ -171,8 +171,15 @@ def build_parser() -> Parser:
     add("--expire-before", metavar="ID|TIME", help="drop the snapshots before this one")
     add("--keep", type=int, metavar="N", help="drop all but the latest N")
 
-    info = command("info", "count a graph's vertices, edges, loops and duplicates")
+    info = command("info", "count what a graph holds, and show how it would lie on some ranks")
     _add_job(info, None)
+    info.add_argument(
+        "--ranks",
+        dest="planned_ranks",
+        type=int,
+        metavar="N",
+        help="show the balance, cut and memory on so many ranks; default: this job's",
+    )
     info.add_argument("--json", action="store_true", help="print JSON")
     _add_input(info)
 
@@ -186,6 +193,7 @@ def build_parser() -> Parser:
     add("--scale", type=int, required=True, metavar="S", help="up to 2^S vertices")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--unweighted", action="store_true", help="leave out the weights, 1 to 255")
+    add("--no-shuffle", action="store_true", help="number the vertices as they were laid out")
     _add_job(generate, GRAPH_OUTPUT, needs_output=True)
 
     doctor = command("doctor", "report the MPI library, launcher, hosts and threads, and test them")
@@ -206,6 +214,7 @@ def build_parser() -> Parser:
 def _add_ranks(parser: Parser, checkpoints: bool) -> None:
     add = parser.add_argument_group("ranks, and their supervision").add_argument
     add("-n", dest="ranks", type=int, metavar="RANKS", help="start so many ranks; not under mpirun")
+    add("--hosts", metavar="A,B,...|FILE", help="with -n; the job outlives the loss of some")
     add(
         "--restarts",
         type=int,
@@ -245,6 +254,11 @@ def _add_input(parser: Parser) -> None:
     add("--undirected", action="store_true", help="each line is an edge both ways")
     add("--reverse", action="store_true", help="turn the edges round")
     add("--simple", action="store_true", help="drop loops and parallel edges; the lightest stays")
+    add(
+        "--partition",
+        choices=("hash", "range"),
+        help="range suits ids with locality; default: hash",
+    )
     add("--columns", metavar="SRC,DST", help="the ends of the edges")
     add("--id", metavar="COL", help="the id column of the vertex table")
     weights = group.add_mutually_exclusive_group()

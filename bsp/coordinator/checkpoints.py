@@ -13,6 +13,7 @@ from bsp.engine.program import State
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
 from bsp.io import atomic, manifests
+from bsp.partition.placement import Placement
 
 FORMAT_VERSION = 1
 KEPT = 2
@@ -72,7 +73,8 @@ class Checkpoints:
             except InputError as error:
                 self._pass_over(self.whole.pop(), error)
                 continue
-            state = parts.rehome(self.graph, read, len(manifest["parts"]))
+            were = len(manifest["parts"]), Placement.from_json(manifest["ranges"])
+            state = parts.rehome(self.graph, read, were == (comm.size, self.graph.ids.placement))
             state.scalars = manifest["scalars"]
             comm.note(f"resuming from superstep {manifest['supersteps']:,} in {self.folder.shown}")
             self._report(manifest["supersteps"])
@@ -106,6 +108,7 @@ class Checkpoints:
                 "scalars": state.scalars,
                 "arrays": list(state.arrays),
                 "tables": list(state.tables),
+                "ranges": self.graph.ids.placement.cuts,
                 "parts": comm.gather(checksum),
             }
             manifests.write(comm, stage / MANIFEST, manifest)

@@ -104,6 +104,8 @@ class _Keeper:
                 self.checkpoints.write(barrier.done, barrier.active, self.program.state())
             self.saved, self.since = barrier.done, time.monotonic()
             self.cost = self.since - now
+            noted = {"superstep": barrier.done, "seconds": self.comm.broadcast(self.cost)}
+            self.meter.checkpoints.append(noted)
         if asked[1] or (asked[0] and not barrier.is_last):
             signals.asked = 0
             status.report(False, signal="SIGTERM" if asked[1] == asked[0] else "SIGUSR1")

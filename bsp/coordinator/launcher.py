@@ -17,6 +17,7 @@ OPEN_MPI_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_orte_execute_quiet": "1",
 }
+CARRIED = ("BSP_", "MPI4PY_", "PYTHONHASHSEED", "PYTHONPATH")
 SRUN_OPTIONS = ["--kill-on-bad-exit"]  # else it leaves the ranks waiting for one that has died
 
 
@@ -41,11 +42,27 @@ def find_launcher() -> list[str]:
     )
 
 
-def launch_command(ranks: int) -> list[str]:
-    """What to put before a command, to run it on so many ranks."""
+def launch_command(ranks: int, hosts: dict[str, int] | None = None) -> list[str]:
+    """What to put before a command, to run it on so many ranks, and so many on each host."""
     if not 1 <= ranks <= MOST_RANKS:
         raise InputError(f"-n must be from 1 to {MOST_RANKS:,}, not {ranks}")
-    return [*find_launcher(), "-n", str(ranks)] if ranks > 1 else []
+    if not hosts:
+        return [*find_launcher(), "-n", str(ranks)] if ranks > 1 else []
+    if Path((program := find_launcher())[0]).name == "srun":
+        return [
+            *program,
+            f"--nodelist={','.join(hosts)}",
+            f"--nodes={len(hosts)}",
+            "-n",
+            str(ranks),
+        ]
+    slots = ",".join(f"{host}:{count}" for host, count in hosts.items())
+    return [*program, "-host", slots, "-n", str(ranks)]
+
+
+def carrying(variables: dict[str, str]) -> list[str]:
+    """What to put after that. Open MPI would not take the environment to other hosts."""
+    return ["env", *(f"{x}={y}" for x, y in variables.items() if x.startswith(CARRIED))]
 
 
 def environment() -> dict[str, str]:

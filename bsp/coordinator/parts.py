@@ -14,9 +14,8 @@ from bsp.errors import InputError
 from bsp.graph.data import GraphData
 from bsp.io import atomic
 from bsp.kernels import arrays
-from bsp.kernels.ids import owners
 from bsp.kernels.types import Array, Keys
-from bsp.partition.shuffle import Route, shuffle
+from bsp.partition.shuffle import shuffle
 
 
 def write(path: Path, keys: Keys, state: State) -> int:
@@ -50,18 +49,19 @@ def read(path: Path, checksum: int, manifest: dict[str, Any]) -> tuple[Keys, Sta
     return keys, State(named, {}, tables)
 
 
-def rehome(graph: GraphData, parts: Sequence[tuple[Keys, State]], were: int) -> State:
-    """Collective. This rank's state, given the parts that it has read of those that `were`."""
+def rehome(graph: GraphData, parts: Sequence[tuple[Keys, State]], is_alike: bool) -> State:
+    """Collective. This rank's state, given the parts that it has read.
+
+    `is_alike` says that the ranks which wrote them were as many, and owned the same keys.
+    """
     comm = graph.comm
-    is_home = were == comm.size and (
-        not parts[0][1].arrays or np.array_equal(parts[0][0], graph.keys)
-    )
+    is_home = is_alike and (not parts[0][1].arrays or np.array_equal(parts[0][0], graph.keys))
     if not comm.total(not is_home):
         return parts[0][1]
     models = comm.broadcast(_emptied(parts[0][1] if parts else State()))
     states = [models, *(state for _, state in parts)]
     keys = np.concatenate([graph.keys[:0], *(keys for keys, _ in parts)])
-    route, state = Route.to_owners(comm, keys), State()
+    route, state = graph.route(keys), State()
     vertices = graph.local_numbers(route.send(keys))
     for name, model in models.arrays.items():
         state.arrays[name] = home = np.empty((len(graph.keys), *model.shape[1:]), model.dtype)
@@ -70,7 +70,7 @@ def rehome(graph: GraphData, parts: Sequence[tuple[Keys, State]], were: int) -> 
     for name in models.tables:
         table = pl.concat([part.tables[name] for part in states])
         state.tables[name] = shuffle(
-            comm, table, owners(table.to_series().cast(pl.Int64).to_numpy(), comm.size)
+            comm, table, graph.owners(table.to_series().cast(pl.Int64).to_numpy())
         )
     return state
 

@@ -10,10 +10,11 @@ import time
 from pathlib import Path
 from types import FrameType
 
-from bsp.coordinator import launcher, status
-from bsp.coordinator.watchdog import BEAT, CONTROL, STAGES, STATUS, STOP, SUPERVISOR
+from bsp.coordinator import hosts, launcher, status
+from bsp.coordinator.watchdog import CONTROL, STAGES, STOP, SUPERVISOR, files_of
 from bsp.errors import InputError
 from bsp.partition import launch
+from bsp.words import counted
 
 POLL_SECONDS = 0.2
 START_SECONDS = 10.0  # allowed beyond the time-out, until rank 0 first answers
@@ -25,13 +26,17 @@ FINAL = ("done", "bad-input", "error", "interrupted")
 class Supervisor:
     """Runs this process's own command on the ranks. They talk through a folder that all can see."""
 
-    def __init__(self, ranks: int, restarts: int, timeout: float, status_file: str | None) -> None:
+    def __init__(
+        self, ranks: int, restarts: int, timeout: float, status_file: str | None, named: str | None
+    ) -> None:
         if (launch.launched_ranks() or 1) > 1:
             raise InputError(
                 f"-n starts ranks, but this is already a job of {launch.launched_ranks()}"
             )
         self.launcher = launcher.launch_command(ranks)
+        self.hosts = None if named is None else hosts.ranks_by_host(named, ranks)
         self.restarts, self.timeout = restarts, timeout
+        self.causes: list[str] = []  # of the restarts so far
         self.status_file = Path(status_file) if status_file else None
         self.received: dict[int, float] = {}
 
@@ -60,8 +65,8 @@ class Supervisor:
     def _shared_folder(self) -> Path | None:
         if self.status_file:
             return self.status_file.parent
-        hosts = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "HYDRA_HOST_FILE", "BSP_LAUNCHER")
-        may_span = any(name in os.environ for name in hosts)
+        signs = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "HYDRA_HOST_FILE", "BSP_LAUNCHER")
+        may_span = self.hosts or any(name in os.environ for name in signs)
         return Path.cwd() if may_span and os.access(".", os.W_OK) else None
 
     def _publish(self, fields: dict[str, object]) -> None:
@@ -71,6 +76,9 @@ class Supervisor:
     def _attempts(self) -> dict[str, object]:
         ending: dict[str, object] = {}
         for attempt in range(self.restarts + 1):
+            if self.hosts and not self._choose_hosts(self.hosts):
+                _say("error: the launcher can start nothing on any of the hosts; try it by hand")
+                return ending | {"outcome": "died", "exit": 1}
             said, code = self._attempt()
             outcome = said.get("outcome")
             ending |= said | {"attempts": attempt + 1}
@@ -85,20 +93,34 @@ class Supervisor:
                 cause = f"a rank did not answer for {self.timeout:g} s"
             elif outcome == "stopped":
                 cause = "the ranks were told to terminate"
+            self.causes.append(cause)
             if attempt < self.restarts:
                 _say(f"{cause}; restart {attempt + 1} of {self.restarts}")
         _say(f"error: {cause}, and no restart is left")
         return ending | {"outcome": "died", "exit": 1}
 
+    def _choose_hosts(self, every: dict[str, int]) -> bool:
+        """Go on with those that answer, each with its own share of the ranks."""
+        if not (left := hosts.answering(every, self.timeout)):
+            return False
+        ranks = sum(left.values())
+        self.launcher = launcher.launch_command(ranks, left)
+        if lost := [host for host in every if host not in left]:
+            news = f"no answer from {', '.join(lost)}, so going on with {counted(ranks, 'rank')}"
+            _say(news)
+            self.causes[-1:] = [f"{cause}: {news}" for cause in self.causes[-1:]]
+        return True
+
     def _attempt(self) -> tuple[dict[str, str], int]:
-        for name in (STATUS, BEAT):
-            (self.control / name).unlink(missing_ok=True)
+        self.said, self.beat = files_of(self.control, len(self.causes))
         environment = launcher.environment() | {
             CONTROL: str(self.control),
             SUPERVISOR: f"{os.getpid()} {os.uname().nodename}",
+            launch.RESTARTS: ";".join(self.causes),
             "BSP_TERMINAL": str(int(sys.stderr.isatty())),
         }
-        command = [*self.launcher, sys.executable, "-P", "-m", "bsp", *sys.argv[1:]]
+        start = [*self.launcher, *launcher.carrying(environment)] if self.launcher else []
+        command = [*start, sys.executable, "-P", "-m", "bsp", *sys.argv[1:]]
         # A launcher reads its standard input, which would eat the lines of a calling `while read`.
         stdin = subprocess.DEVNULL if self.launcher else None
         self._pass_on_stop()
@@ -108,7 +130,7 @@ class Supervisor:
             finally:
                 if process.poll() != 0:
                     self._clear_away(process)
-        said = status.read(self.control / STATUS)
+        said = status.read(self.said)
         if is_silent and said.get("outcome") not in (*FINAL, "stopped"):
             said["outcome"] = "timed-out"
         if not process.returncode and said.get("outcome") == "running":  # it left by os._exit
@@ -124,7 +146,7 @@ class Supervisor:
         beat, silence, lingering = None, -START_SECONDS, 0.0
         while not _has_ended(process):
             self._pass_on_stop()
-            said = status.read(self.control / STATUS)
+            said = status.read(self.said)
             if self.received.keys() & {signal.SIGINT, signal.SIGHUP}:
                 break
             if (since := self.received.get(signal.SIGTERM)) is not None and (
@@ -135,7 +157,7 @@ class Supervisor:
             if lingering > LEAVE_SECONDS:
                 break
             silence += POLL_SECONDS
-            with contextlib.suppress(OSError), (self.control / BEAT).open() as file:
+            with contextlib.suppress(OSError), self.beat.open() as file:
                 if beat != (beat := os.fstat(file.fileno()).st_mtime_ns):
                     silence = -1.0  # some file systems keep whole seconds
             if self.timeout and silence > self.timeout:

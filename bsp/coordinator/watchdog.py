@@ -13,7 +13,7 @@ from bsp.coordinator import signals, status
 from bsp.partition import launch
 
 CONTROL, SUPERVISOR = "BSP_CONTROL", "BSP_SUPERVISOR"  # its folder; its `pid host`
-STATUS, BEAT, STOP, STAGES = "status", "beat", "stop", "stages"  # files in that folder
+STOP, STAGES = "stop", "stages"  # files in that folder
 STANDARD_INPUT = "BSP_STANDARD_INPUT"  # the supervisor's; empty if that is on another host
 TICK_SECONDS = 0.1
 TERMINATED_SECONDS = 3.0  # of waiting after SIGTERM, which srun also sends when a peer has died
@@ -21,14 +21,19 @@ TERMINATED_SECONDS = 3.0  # of waiting after SIGTERM, which srun also sends when
 control: Path | None = None
 
 
+def files_of(folder: Path, attempt: int) -> tuple[Path, Path]:
+    """Its status and its heartbeat. Ranks on a host that was cut off may outlive their attempt."""
+    return folder / f"status-{attempt}", folder / f"beat-{attempt}"
+
+
 def start(timeout: float, status_file: str | None) -> None:
     """Call it once, in each rank of a command. A `timeout` of 0 is none."""
     global control
     if folder := os.environ.get(CONTROL):
         control = Path(folder)
-    status.path = (
-        control / STATUS if control else Path(status_file).absolute() if status_file else None
-    )
+        status.path = files_of(control, len(launch.restarts()))[0]
+    elif status_file:
+        status.path = Path(status_file).absolute()
     status.report(launch.launched_rank() == 0, outcome="running")
     launch.on_leaving.append(status.report_exit)
     pid, _, host = os.environ.pop(SUPERVISOR, "").partition(" ")
@@ -55,7 +60,7 @@ def note_stage(stage: Path, destination: Path) -> None:
 def _look_for_stop() -> None:
     if control and launch.launched_rank() == 0:
         with contextlib.suppress(OSError):
-            (control / BEAT).touch()
+            files_of(control, len(launch.restarts()))[1].touch()
             if (control / STOP).exists():
                 signals.ask(signal.SIGUSR1)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from bsp.engine.program import Barrier, Program, State
 from bsp.engine.progress import Progress
 from bsp.engine.result import Result
-from bsp.engine.stats import Meter
+from bsp.engine.stats import Meter, Trace
 from bsp.errors import InputError
 from bsp.graph.data import HasData
 from bsp.words import counted
@@ -75,7 +75,7 @@ def run(
     """Collective."""
     data, comm = graph.data, graph.data.comm
     meter, progress = meter or Meter(data), Progress(comm, program.name)
-    hooks = [progress, *hooks]
+    hooks = [progress, trace := Trace(comm), *hooks]
     with meter.timing("prepare"):
         progress.show(f"{program.name}: preparing")
         program.prepare(data)
@@ -86,7 +86,8 @@ def run(
         program.start(state)
         done, active = supersteps(program, limits, done, active, hooks)
         output = program.output()
-    stats = meter.stats(program.name, done, not active, resume.done if resume else None)
+    stats = meter.stats(program.name, supersteps=done, converged=not active)
+    stats |= {"resumed_from": resume.done if resume else None, "trace": trace.figures()}
     stats |= output.figures
     if active and limits.iterations is None:
         comm.warn(

@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from bsp.engine.program import Barrier
 from bsp.graph.data import GraphData
+from bsp.partition import launch
 from bsp.partition.comm import Comm
 
 Stats = dict[str, Any]
 PHASES = ("load", "store", "resume", "prepare", "compile", "compute", "checkpoint", "write")
+MOST_SAMPLES = 512  # of a job's supersteps
 
 
 class Stopwatch:
@@ -19,36 +22,51 @@ class Stopwatch:
 
     def __init__(self, comm: Comm) -> None:
         self.comm, self.seconds = comm, dict.fromkeys(PHASES, 0.0)
-        self.exchanges = self.bytes_sent = 0
+        self.counts = dict.fromkeys(self._readings(), 0.0)
+        self.checkpoints: list[Stats] = []
+
+    def _readings(self) -> dict[str, float]:
+        comm, busy = self.comm, time.perf_counter() - launch.waiting.seconds
+        counts = {"exchanges": comm.exchanges, "mpi_calls": comm.calls}
+        return counts | {"bytes_sent": comm.bytes_sent, "busy_seconds": busy}
 
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:
         """Collective. Leaves out the wait for other ranks to come, and any phase within."""
         self.comm.total(0)
-        exchanges, sent = self.comm.exchanges, self.comm.bytes_sent
+        before = self._readings()
         untimed = time.perf_counter() - sum(self.seconds.values())
         yield
         self.seconds[phase] += time.perf_counter() - sum(self.seconds.values()) - untimed
-        if phase == "compute":
-            self.exchanges += self.comm.exchanges - exchanges
-            self.bytes_sent += self.comm.bytes_sent - sent
+        if sign := {"compute": 1, "checkpoint": -1}.get(phase):  # one lies within the other
+            for name, reading in self._readings().items():
+                self.counts[name] += sign * (reading - before[name])
 
     def figures(self, job: str, loaded: Stats, **more: Any) -> Stats:
         """Collective. `loaded` holds the figures of the input, if it was a graph."""
         self.seconds["load"] = self.seconds["load"] or loaded.get("seconds", {}).get("load", 0.0)
-        slowest = map(max, self.comm.gather_numbers(*self.seconds.values()))
+        own = self.seconds | self.counts | {"peak_bytes": _peak_bytes()}
+        every = dict(zip(own, self.comm.gather_numbers(*own.values()), strict=True))
+        whole = {x: [*map(int, every[x])] for x in ("mpi_calls", "bytes_sent", "peak_bytes")}
+        held = {x: y for x, y in loaded.get("by_rank", {}).items() if x in ("vertices", "edges")}
         return {
             "job": job,
             "ranks": self.comm.size,
+            "partition": loaded.get("partition", "hash"),
             "vertices": loaded.get("vertices", 0),
             "edges": loaded.get("edges", 0),
             "supersteps": 0,
-            "exchanges": self.exchanges,
             "converged": True,
             "resumed_from": None,
-            "bytes_sent": self.comm.total(self.bytes_sent),
-            "peak_bytes": self.comm.gather(_peak_bytes()),
-            "seconds": dict(zip(PHASES, slowest, strict=True)),
+            "restarts": launch.restarts(),
+            "checkpoints": self.checkpoints,
+            "exchanges": int(own["exchanges"]),
+            "mpi_calls": max(whole["mpi_calls"]),
+            "bytes_sent": sum(whole["bytes_sent"]),
+            "peak_bytes": whole["peak_bytes"],
+            "seconds": {phase: max(every[phase]) for phase in PHASES},
+            "by_rank": held
+            | {"bytes_sent": whole["bytes_sent"], "busy_seconds": every["busy_seconds"]},
         } | more
 
 
@@ -60,13 +78,43 @@ class Meter(Stopwatch):
         self.graph = graph
         self.seconds |= {"load": graph.load_seconds, "store": graph.store_seconds}
 
-    def stats(
-        self, job: str, supersteps: int = 0, converged: bool = True, resumed_from: int | None = None
-    ) -> Stats:
+    def stats(self, job: str, **more: Any) -> Stats:
         """Collective."""
-        counts = {"vertices": self.graph.num_vertices, "edges": self.graph.num_edges}
-        ending = {"supersteps": supersteps, "converged": converged, "resumed_from": resumed_from}
-        return self.figures(job, counts, **ending)
+        graph = self.graph
+        counts = self.comm.gather_numbers(len(graph.keys), len(graph.stored.targets))
+        vertices, edges = ([*map(int, each)] for each in counts)
+        loaded = {
+            "vertices": graph.num_vertices,
+            "edges": graph.num_edges,
+            "partition": graph.ids.placement.partition,
+            "by_rank": {"vertices": vertices, "edges": edges},
+        }
+        return self.figures(job, loaded, **more)
+
+
+class Trace:
+    """A hook of the loop that notes the barriers. Of a long job it keeps every 2nd, 4th, 8th..."""
+
+    def __init__(self, comm: Comm) -> None:
+        self.comm, self.stride = comm, 1
+        self.samples: list[tuple[int, int, float, int]] = []
+
+    def __call__(self, barrier: Barrier) -> None:
+        if barrier.done % self.stride == 0 or barrier.is_last:
+            self.samples.append((*barrier[:2], time.perf_counter(), self.comm.bytes_sent))
+            if len(self.samples) > MOST_SAMPLES and not barrier.is_last:
+                self.stride *= 2
+                self.samples[1:] = [x for x in self.samples[1:] if x[0] % self.stride == 0]
+
+    def figures(self) -> Stats:
+        """Collective. Seconds and bytes are running totals, the latter of all ranks."""
+        done, active, moments, sent = zip(*self.samples, strict=True)
+        return {
+            "superstep": list(done),
+            "active": list(active),
+            "seconds": self.comm.broadcast([moment - moments[0] for moment in moments]),
+            "bytes_sent": self.comm.totals([count - sent[0] for count in sent]),
+        }
 
 
 @contextmanager
@@ -74,8 +122,9 @@ def writing(comm: Comm, stats: Stats) -> Iterator[None]:
     """Collective. Add a later write to a job's figures."""
     started = time.perf_counter()
     yield
-    stats["seconds"]["write"] += max(comm.gather(time.perf_counter() - started))
-    stats["peak_bytes"] = comm.gather(_peak_bytes())
+    seconds, peaks = comm.gather_numbers(time.perf_counter() - started, _peak_bytes())
+    stats["seconds"]["write"] += max(seconds)
+    stats["peak_bytes"] = [*map(int, peaks)]
 
 
 def _peak_bytes() -> int:

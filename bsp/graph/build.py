@@ -9,11 +9,13 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.data import ORIGIN, GraphData, Schema
 from bsp.kernels import arrays
-from bsp.kernels.ids import MISSING, owners
+from bsp.kernels.ids import MISSING
 from bsp.kernels.types import Keys
+from bsp.partition import placement
 from bsp.partition.build import partition
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
+from bsp.partition.placement import Partition
 from bsp.partition.shuffle import rounds, shuffle
 from bsp.tables.columns import padded, unused, without
 from bsp.tables.ids import IdSpace
@@ -22,7 +24,11 @@ ENDS = ("source", "target")
 
 
 def from_ids(
-    comm: Comm, schema: Schema, edges: list[pl.DataFrame], vertices: pl.DataFrame
+    comm: Comm,
+    schema: Schema,
+    edges: list[pl.DataFrame],
+    vertices: pl.DataFrame,
+    by: Partition | None = None,
 ) -> GraphData:
     """Like `from_keys`, for users' ids: integers, UInt64 or strings, alike in all three columns.
 
@@ -42,7 +48,8 @@ def from_ids(
         edges.append(table.with_columns(source=sources, target=targets))
         vertices = vertices.with_columns(id=own)
         del table, every_id, keys, sources, targets
-    vertices = to_owners(comm, vertices)
+    ids = placed(comm, ids, by or "hash", schema, edges)
+    vertices = to_owners(comm, ids, vertices)
     listed = vertices.filter(pl.col(ORIGIN).is_not_null())
     _refuse_repeats(comm, ids, schema, listed)
     if listed.height < vertices.height:
@@ -65,9 +72,19 @@ def without_edges(comm: Comm, vertices: pl.DataFrame, schema: Schema | None = No
     return from_ids(comm, schema, [edges], vertices)
 
 
-def to_owners(comm: Comm, vertices: pl.DataFrame) -> pl.DataFrame:
+def placed(
+    comm: Comm, ids: IdSpace, by: Partition, schema: Schema, edges: list[pl.DataFrame]
+) -> IdSpace:
+    """Collective. The space, with owners that suit these edges, whose ends are keys."""
+    if by == "hash" or not comm.total(sum(table.height for table in edges)):
+        return ids.hashed()
+    ends = ((table[end].to_numpy() for table in edges) for end in ENDS)
+    return replace(ids, placement=placement.by_edges(comm, comm.size, schema.directed, *ends))
+
+
+def to_owners(comm: Comm, ids: IdSpace, vertices: pl.DataFrame) -> pl.DataFrame:
     vertices = vertices.with_columns(pl.col("id").cast(pl.Int64))
-    return shuffle(comm, vertices, owners(vertices["id"].to_numpy(), comm.size))
+    return shuffle(comm, vertices, ids.placement.owners(vertices["id"].to_numpy(), comm.size))
 
 
 def _refuse_repeats(comm: Comm, ids: IdSpace, schema: Schema, listed: pl.DataFrame) -> None:
@@ -112,7 +129,7 @@ def from_keys(
     `edges` holds at least one table of `source`, `target` and properties, and `vertices` holds
     distinct `id`s and properties. An end that is not in `vertices` gets null properties.
     """
-    vertices = to_owners(comm, vertices)
+    vertices = to_owners(comm, ids, vertices)
     table = pl.concat(edges)
     edges.clear()
     low, high = comm.bounds([*table[list(ENDS)], vertices["id"]])
@@ -122,7 +139,7 @@ def from_keys(
 
     listed = vertices["id"].to_numpy()
     numbering = arrays.numbering_for(low, high, expected)
-    keys, stored, properties = partition(comm, _batches(pieces), listed, numbering)
+    keys, stored, properties = partition(comm, ids.placement, _batches(pieces), listed, numbering)
     graph = GraphData(
         comm, ids, schema, keys, stored, pl.DataFrame(), properties, comm.total(len(keys))
     )
@@ -134,7 +151,9 @@ def from_keys(
 def by_vertex(graph: GraphData, table: pl.DataFrame) -> pl.DataFrame:
     """Collective. The other columns of a table whose `id` holds ids of the graph's vertices, with
     a row for each own vertex."""
-    table = to_owners(graph.comm, table.with_columns(id=graph.ids.to_keys(table["id"])[0]))
+    table = to_owners(
+        graph.comm, graph.ids, table.with_columns(id=graph.ids.to_keys(table["id"])[0])
+    )
     return aligned(graph, table["id"].to_numpy(), without(table, "id"))
 
 

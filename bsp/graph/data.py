@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -112,6 +112,14 @@ class GraphData:
         plan = self.view(direction).plan
         return self.indexed(("slot keys", plan), lambda: plan.extended(self.keys))
 
+    def owners(self, keys: Keys) -> Locals:
+        """The rank of each key, whether or not it is a vertex's."""
+        return self.ids.placement.owners(keys, self.comm.size)
+
+    def route(self, keys: Keys) -> Route:
+        """Collective. The way to those ranks."""
+        return Route(self.comm, self.owners(keys))
+
     def local_numbers(self, keys: Keys) -> Locals:
         """The local number of each key, or MISSING if it is not one of this rank's vertices."""
         numbering: Numbering = self.indexed("numbering", lambda: arrays.numbered(self.keys)[0])
@@ -119,7 +127,7 @@ class GraphData:
 
     def fetch(self, keys: Keys, *values: Array) -> list[Array]:
         """Collective. For each array of own vertices' values, those of any vertices."""
-        route = Route.to_owners(self.comm, keys)
+        route = self.route(keys)
         asked = self.local_numbers(route.send(keys))
         return [route.reply(arrays.take(np.ascontiguousarray(own), asked)) for own in values]
 
@@ -128,7 +136,7 @@ class GraphData:
         no vertex has. Also flags for the ids that are known."""
         keys, is_key = self.ids.to_keys(ids)
         distinct, places = arrays.numbered(keys)
-        route = Route.to_owners(self.comm, distinct.keys())
+        route = self.route(distinct.keys())
         asked = self.local_numbers(route.send(distinct.keys()))
         known = is_key & arrays.take(route.reply(asked != MISSING), places)
         if table.width:
@@ -202,3 +210,9 @@ class HasData(Protocol):
 
     @property
     def data(self) -> GraphData: ...
+
+
+class Held(NamedTuple):
+    """Stands in for it."""
+
+    data: GraphData

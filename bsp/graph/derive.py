@@ -11,7 +11,6 @@ from bsp.errors import InputError
 from bsp.graph import build, frames, weights
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import arrays
-from bsp.kernels.ids import owners
 from bsp.kernels.types import Array
 from bsp.partition.shuffle import shuffle, sort_order
 from bsp.partition.views import TurnedView, View
@@ -136,7 +135,7 @@ def simple(graph: GraphData, lengths: Array | None) -> GraphData:
     edges = edges.filter(pl.col("source") != pl.col("target"))
     if not graph.schema.directed:
         edges = _from_the_smaller(edges)
-        edges = shuffle(graph.comm, edges, owners(edges["source"].to_numpy(), graph.comm.size))
+        edges = shuffle(graph.comm, edges, graph.owners(edges["source"].to_numpy()))
     first = [*build.ENDS, *(["\0length"] if lengths is not None else [])]
     rest = [c for c in edges if c.name not in (*first, ORIGIN) and not c.dtype.is_nested()]
     edges = edges[sort_order([*edges[first], *rest])].drop("\0length", strict=False)

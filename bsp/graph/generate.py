@@ -1,4 +1,4 @@
-"""Synthetic graphs: simple, undirected, with shuffled ids and integer weights from 1 to 255.
+"""Synthetic graphs: simple, undirected, with integer weights from 1 to 255.
 
 Every random choice is a hash of the seed and a counter, so any rank count makes the same graph.
 """
@@ -58,7 +58,9 @@ def _road(draws: Keys, scale: int, dice: Dice) -> tuple[Keys, Keys]:
 SHAPES = {"kron": (_kron, 16), "social": (_social, 10), "road": (_road, 2)}  # draws a vertex
 
 
-def generate(comm: Comm, shape: str, scale: int, seed: int, weighted: bool) -> GraphData:
+def generate(
+    comm: Comm, shape: str, scale: int, seed: int, weighted: bool, shuffle: bool
+) -> GraphData:
     """Collective. A graph on up to 2^scale vertices."""
     if shape not in SHAPES:
         raise unknown("shape", shape, SHAPES)
@@ -69,14 +71,17 @@ def generate(comm: Comm, shape: str, scale: int, seed: int, weighted: bool) -> G
     def dice(counters: Keys, stream: int) -> Array:
         return hashed(counters, salt_for(seed, stream))
 
+    def named(numbers: Keys) -> Keys:
+        return _shuffled(numbers, scale, dice) if shuffle else numbers
+
     first, last = _share(comm, per_vertex << scale)
     parts = []
     for rows in rounds(comm, last - first):
         ends = draw(np.arange(first + rows.start, min(first + rows.stop, last)), scale, dice)
-        sources, targets = (_shuffled(end, scale, dice) for end in ends)
+        sources, targets = map(named, ends)
         low, high = np.minimum(sources, targets), np.maximum(sources, targets)
         low, high = low[low != high], high[low != high]
-        parts.append(Route.to_owners(comm, low).send(low << 32 | high))
+        parts.append(Route.by_hash(comm, low).send(low << 32 | high))
     pairs = np.concatenate(parts)
     parts.clear()
     pairs.sort()
@@ -88,9 +93,7 @@ def generate(comm: Comm, shape: str, scale: int, seed: int, weighted: bool) -> G
     vertices = pl.DataFrame(schema={"id": pl.Int64})
     if shape == "social":
         members = np.arange(*_share(comm, 2**scale))
-        vertices = pl.DataFrame(
-            {"id": _shuffled(members, scale, dice), "community": members >> COMMUNITY_BITS}
-        )
+        vertices = pl.DataFrame({"id": named(members), "community": members >> COMMUNITY_BITS})
     schema = Schema(False, edge_columns=tuple(edges), vertex_columns=tuple(vertices.columns))
     tables = [pl.DataFrame(edges)]
     del pairs, edges

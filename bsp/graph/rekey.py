@@ -7,14 +7,16 @@ import polars as pl
 
 from bsp.graph import build, derive
 from bsp.graph.data import GraphData
+from bsp.partition import placement
 from bsp.partition.dictionary import Dictionary
+from bsp.partition.placement import Partition
 from bsp.tables.ids import IdSpace, integer_type
 
 
 def joint_ids(graphs: Sequence[GraphData]) -> IdSpace:
     """A space for all their ids. Integers become strings if they must, as in reading."""
     spaces = [graph.ids for graph in graphs if graph.num_vertices] or [graphs[0].ids]
-    if all(ids == spaces[0] for ids in spaces):
+    if all(ids.hashed() == spaces[0].hashed() for ids in spaces):
         return spaces[0]
     comm, columns = graphs[0].comm, [x.vertex_column("id") for x in graphs if x.num_vertices]
     if all(ids.names is None for ids in spaces) and (dtype := integer_type(*comm.bounds(columns))):
@@ -41,4 +43,17 @@ def without_spare_names(graph: GraphData) -> GraphData:
     """A subgraph shares its parent's string ids, and must not give them away when it is saved."""
     if graph.ids.names is None or len(graph.ids.names) == graph.num_vertices:
         return graph
-    return rekeyed(graph, _named(graph, graph.vertex_column("id")))
+    renamed = rekeyed(graph, _named(graph, graph.vertex_column("id")))
+    return repartitioned(renamed, graph.ids.placement.partition)
+
+
+def repartitioned(graph: GraphData, by: Partition) -> GraphData:
+    """By hash, or by the ranges that balance the edges which it has now."""
+    placement.check(by)
+    if by == graph.ids.placement.partition == "hash":
+        return graph
+    edges = [graph.edge_keys()]
+    if (ids := build.placed(graph.comm, graph.ids, by, graph.schema, edges)) == graph.ids:
+        return graph
+    moved = build.from_keys(graph.comm, ids, graph.schema, edges, graph.vertex_keys())
+    return replace(moved, head=graph.head, load_seconds=graph.load_seconds)

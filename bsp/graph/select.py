@@ -8,7 +8,6 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
 from bsp.kernels import arrays
-from bsp.kernels.ids import owners
 from bsp.kernels.types import Locals
 from bsp.tables import columns
 
@@ -25,7 +24,7 @@ def select(graph: GraphData, wanted: Vertices) -> Locals:
     if len(texts) == 1:  # a scan is quicker than the index that `isin` builds
         found = [arrays.where(graph.keys == keys[0])] if valid[0] else []
     else:
-        mine = keys[valid & (owners(keys, graph.comm.size) == graph.comm.rank)]
+        mine = keys[valid & (graph.owners(keys) == graph.comm.rank)]
         found = [arrays.where(np.isin(graph.keys, mine))]
     here = graph.keys[found[0]] if found else graph.keys[:0]
     known = graph.comm.totals(valid & np.isin(keys, here))

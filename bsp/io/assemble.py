@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from bsp.graph import build, derive, weights
+from bsp.graph import build, derive, rekey, weights
 from bsp.graph.data import ORIGIN, GraphData, Schema
 from bsp.io import kinds
 from bsp.io.batch import Batch, Faults
 from bsp.io.options import ReadOptions
 from bsp.partition.comm import Comm
+from bsp.partition.placement import Partition
 
 
 @dataclass
@@ -65,10 +66,12 @@ class Rows:
         vertices += [_table(b, schema, False).with_columns(no_origin) for b in self.implied]
         return pl.concat(vertices)
 
-    def graph(self, comm: Comm) -> GraphData:
+    def graph(self, comm: Comm, by: Partition | None = None) -> GraphData:
         """Collective. Uses up the edges."""
         traced = comm.total(any(_could_be_a_bad_weight(batch.table) for batch in self.edges))
-        return build.from_ids(comm, self.schema, self.edge_tables(traced > 0), self.vertex_table())
+        return build.from_ids(
+            comm, self.schema, self.edge_tables(traced > 0), self.vertex_table(), by
+        )
 
 
 def _table(batch: Batch, schema: pl.Schema, traced: bool) -> pl.DataFrame:
@@ -88,6 +91,7 @@ def _could_be_a_bad_weight(table: pl.DataFrame) -> bool:
 
 def apply_options(graph: GraphData, options: ReadOptions) -> GraphData:
     """Collective. Filters come first, so that rows which they drop need no weight."""
+    as_read = graph.stored
     if filters := derive.filters(edges=options.edges_where) + derive.filters(options.where):
         graph = derive.subgraph(graph, filters)
     if options.map:
@@ -107,6 +111,9 @@ def apply_options(graph: GraphData, options: ReadOptions) -> GraphData:
         graph = derive.simple(
             graph, weights.as_numbers(graph.edge_properties[name]) if name else None
         )
+    present = graph.ids.placement.partition
+    if (by := options.partition or present) != present or graph.stored is not as_read:
+        graph = rekey.repartitioned(graph, by)
     return graph
 
 

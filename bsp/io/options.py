@@ -8,6 +8,8 @@ from datetime import datetime
 
 from bsp.errors import InputError, unknown
 from bsp.graph.data import Weight
+from bsp.partition import placement
+from bsp.partition.placement import Partition
 from bsp.tables.columns import Column
 from bsp.tables.expressions import Expression, Expressions
 
@@ -49,11 +51,13 @@ class ReadOptions:
     encoding: str = "utf-8"
     skip_bad_rows: bool = False
     snapshot: int | str | datetime | None = None
+    partition: Partition | None = None
     is_plain: bool = False  # a table of which no column is an id
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
             raise unknown("format", self.format, FORMATS)
+        placement.check(self.partition or "hash")
         if self.columns is not None and len(self.ends) != 2:
             raise InputError(f"--columns takes a source and a target, not {self.columns!r}")
         chosen = self.chosen_separator

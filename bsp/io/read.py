@@ -43,7 +43,9 @@ def read(
         edge_layouts, vertex_layouts = survey(comm, found.edges, found.vertices, options)
         if not edge_layouts and not vertex_layouts:
             raise InputError(f"{_named(found.edges or found.vertices)}: holds no edges")
-        graph = _settled_rows(comm, edge_layouts, vertex_layouts, options, None).graph(comm)
+        graph = _settled_rows(comm, edge_layouts, vertex_layouts, options, None).graph(
+            comm, options.partition
+        )
         source = _described(edge_layouts) if edge_layouts else _named(found.edges)
     else:
         _, vertex_layouts = survey(comm, [], found.vertices, options)
@@ -106,7 +108,8 @@ def read_plain(comm: Comm, inputs: Sequence[PathLike], options: ReadOptions) -> 
 
 
 def _with_vertices(base: GraphData, layouts: list[Layout], options: ReadOptions) -> GraphData:
-    graph = _settled_rows(base.comm, [], layouts, options, base).graph(base.comm)
+    by = options.partition or base.ids.placement.partition
+    graph = _settled_rows(base.comm, [], layouts, options, base).graph(base.comm, by)
     graph = replace(graph, edge_properties=without(graph.edge_properties, ORIGIN), head=base.head)
     return build.with_vertex_properties(graph, frames.vertices(base).table())
 
@@ -120,6 +123,7 @@ def finish(graph: GraphData, source: str, options: ReadOptions, started: float) 
         f"{counted(graph.num_edges, 'edge')}, "
         f"{'directed' if graph.schema.directed else 'undirected'}, "
         f"{f'weight {weight!r}' if weight else 'no weight'}, {graph.ids.describe()} ids, "
+        f"{'in ranges, ' * (graph.ids.placement.partition == 'range')}"
         f"{seconds:.2f} s"
     )
     return replace(graph, load_seconds=seconds)

@@ -22,6 +22,7 @@ from bsp.kernels import arrays, indexing
 from bsp.kernels.types import Array
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
+from bsp.partition.placement import Placement
 from bsp.partition.plan import Plan
 from bsp.partition.shuffle import shares
 from bsp.partition.views import View
@@ -109,6 +110,7 @@ def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> 
     manifest = {
         "version": FORMAT_VERSION,
         "ids": graph.ids.describe(),
+        "ranges": graph.ids.placement.cuts,
         "schema": asdict(graph.schema),
         "notes": notes,
         "parts": comm.gather(part),
@@ -157,6 +159,7 @@ def load(comm: Comm, folder: Path) -> GraphData:
         shards = [table(0, "names", 0, 0), *(table(part, "names") for part in mine)]
         ids = IdSpace(names=Dictionary(comm, pl.concat(shards).to_series()))
 
+    ids = replace(ids, placement=Placement.from_json(manifest["ranges"]))
     head = comm.broadcast(table(0, "head") if comm.rank == 0 else pl.DataFrame())
     if len(parts) == comm.size:
         keys, offsets, targets, shared, counts = (array(comm.rank, name) for name in ARRAYS)
@@ -186,4 +189,5 @@ def load(comm: Comm, folder: Path) -> GraphData:
     for part, start, stop in [(0, 0, 0), *shares(comm, [part["vertices"] for part in parts])]:
         own = pl.Series("id", np.array(array(part, "keys")[start:stop]))
         vertices.append(pl.DataFrame([own, *table(part, "vertices", start, stop)]))
+    ids = build.placed(comm, ids, ids.placement.partition, schema, edges)
     return replace(build.from_keys(comm, ids, schema, edges, pl.concat(vertices)), head=head)

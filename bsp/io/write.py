@@ -80,16 +80,9 @@ def write(comm: Comm, tables: list[tuple[KeyedRows, Target]]) -> None:
 
 
 def _print(comm: Comm, rows: pl.DataFrame) -> None:
-    chunks = formatting.chunks(comm, rows, ".csv", comm.rank == 0, None)
-    for rank in range(comm.size):
-        while True:
-            chunk = next(chunks, None) if rank == comm.rank else None
-            if not comm.total(chunk is not None):
-                break
-            arrived = comm.exchange_objects([chunk] + [None] * (comm.size - 1))
-            with comm.together():
-                for text in arrived:
-                    to_stdout(text.decode())
+    for text in comm.funnel(formatting.chunks(comm, rows, ".csv", comm.rank == 0, None)):
+        with comm.together():
+            to_stdout(text.decode())
 
 
 def to_stdout(text: str) -> None:

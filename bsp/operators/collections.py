@@ -112,7 +112,7 @@ def _per_graph(heads: GraphData, frame: Frame, bound: list[pl.Expr]) -> list[pl.
     keys, is_key = heads.ids.to_keys(graph_ids)
     numbered = [column.alias(str(place)) for place, column in enumerate(results)]
     table = build.to_owners(
-        heads.comm, pl.DataFrame([pl.Series("id", keys), *numbered]).filter(is_key)
+        heads.comm, heads.ids, pl.DataFrame([pl.Series("id", keys), *numbered]).filter(is_key)
     )
     own = heads.local_numbers(table["id"].to_numpy())
     rows = np.full(len(heads.keys), table.height, np.uint32)

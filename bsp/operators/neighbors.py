@@ -9,7 +9,6 @@ from bsp.errors import InputError, unknown
 from bsp.graph import build, frames
 from bsp.graph.data import Direction, GraphData
 from bsp.kernels import arrays
-from bsp.kernels.ids import owners
 from bsp.partition.shuffle import gathered_rows, shuffle, sort_order
 from bsp.tables.columns import HIDDEN, Column, listed, without
 from bsp.tables.evaluate import evaluate_one, passing
@@ -50,7 +49,7 @@ def incident_edges(graph: GraphData, direction: Direction) -> pl.Series:
     if not directed:
         tables[1] = tables[1].filter(pl.col("source") != pl.col("target"))
     rows = pl.concat(tables)
-    rows = shuffle(graph.comm, rows, owners(rows[END].to_numpy(), graph.comm.size))
+    rows = shuffle(graph.comm, rows, graph.owners(rows[END].to_numpy()))
     vertices = graph.local_numbers(rows[END].to_numpy())
     order = sort_order([pl.Series(vertices, dtype=pl.Int64), *(rows[x] for x in keyed.order)])
     values = keyed.with_ids(gathered_rows(without(rows, END), order)).to_struct()

@@ -107,7 +107,9 @@ def concatenated(graphs: Sequence[GraphData], strict: bool = False) -> GraphData
     _require_alike(graphs)
     comm, ids = graphs[0].comm, rekey.joint_ids(graphs)
     graphs = [rekey.rekeyed(graph, ids) for graph in graphs]
-    keys, stored, rows, order = merged([(graph.keys, graph.stored) for graph in graphs])
+    keys, stored, rows, order = merged(
+        ids.placement, [(graph.keys, graph.stored) for graph in graphs]
+    )
     edges = _stacked(
         comm, [(without(x.edge_properties, ORIGIN), len(x.stored.targets)) for x in graphs]
     )

@@ -50,7 +50,7 @@ def summarize(
             edge_columns=tuple(edges.columns),
             vertex_columns=tuple(vertices.columns),
         )
-        summary = build.from_keys(comm, graph.ids, schema, [edges], vertices)
+        summary = build.from_keys(comm, graph.ids.hashed(), schema, [edges], vertices)
     stats = meter.stats("summarize", supersteps=1)
     comm.note(
         f"summarize: {summary.num_vertices:,} groups, {summary.num_edges:,} edges; "

@@ -3,8 +3,6 @@
 Source: Petermann and others, "BIIIG" (2014).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -13,16 +11,11 @@ from bsp.engine import loop
 from bsp.errors import InputError
 from bsp.graph import collection, derive, frames
 from bsp.graph.collection import CollectionData
-from bsp.graph.data import GraphData
+from bsp.graph.data import GraphData, Held
 from bsp.kernels import arrays
 from bsp.partition.shuffle import gathered
 from bsp.tables.evaluate import passing
 from bsp.tables.expressions import Expression
-
-
-@dataclass
-class _Held:
-    data: GraphData
 
 
 def extract(graph: GraphData, transactional: Expression) -> CollectionData:
@@ -34,7 +27,7 @@ def extract(graph: GraphData, transactional: Expression) -> CollectionData:
     bare = graph.with_properties(pl.DataFrame(), pl.DataFrame())
     slots = view.plan.extended(flags)
     inner = derive.restricted(bare, edges=view.inside(slots))
-    found = loop.run(Components(), _Held(inner), loop.Limits()).frame.fields["component"]
+    found = loop.run(Components(), Held(inner), loop.Limits()).frame.fields["component"]
     keys, cases = found.read(as_keys=True).to_numpy(), found.read()
     heads = derive.restricted(bare, flags & (keys == graph.keys), np.zeros(len(view.targets), bool))
 

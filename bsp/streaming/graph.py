@@ -105,7 +105,7 @@ class LiveGraph:
         if self._names is None:
             return keys
         distinct, places = arrays.numbered(keys.drop_nulls().to_numpy())
-        route = Route.to_owners(self.comm, distinct.keys())
+        route = Route.by_hash(self.comm, distinct.keys())
         names = self._names.gather(self.plan.find(route.send(distinct.keys())))
         names = route.reply_table(names.to_frame()).to_series().gather(places)
         return names.gather(

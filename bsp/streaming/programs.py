@@ -3,7 +3,6 @@
 The class runs on a copy of the snapshot in the form of batch runs, which is built each time.
 """
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from bsp.engine.vertex.ids import Ids
 from bsp.engine.vertex.kinds import Kind, Struct, Vector
 from bsp.engine.vertex.program import VertexProgram
 from bsp.errors import InputError
-from bsp.graph.data import GraphData
+from bsp.graph.data import GraphData, Held
 from bsp.io import store
 from bsp.kernels import arrays
 from bsp.kernels.types import Array
@@ -95,9 +94,7 @@ class Followed(Follower):
         data = store.as_graph(self.comm, graph.settings, graph.edges(), vertices)
         program = Warm(self.declaration, "weight" if self.weighted else False, self.interpret)
         program.earlier = self._earlier
-        self._result = loop.run(
-            program, SimpleNamespace(data=data), loop.Limits(None, self.max_iterations)
-        )
+        self._result = loop.run(program, Held(data), loop.Limits(None, self.max_iterations))
         self._earlier = program.graph, program.ids, program.topology.columns["value"]
         vars(program.runner).clear()  # it is in cycles, so its mail would wait for the collector
         return self._result.supersteps

@@ -53,7 +53,7 @@ class Slots:
         comm, known = self.comm, self.own + self.remote
         fresh = self._numbering.keys()[known:]
         strangers = fresh[owners(fresh, comm.size) != comm.rank]
-        route = Route.to_owners(comm, strangers)
+        route = Route.by_hash(comm, strangers)
         asked = self.mention(route.send(strangers))
         fresh = self._numbering.keys()[known:]
         is_own = owners(fresh, comm.size) == comm.rank

@@ -3,13 +3,14 @@
 Keys are in the same order as ids, so a tie broken by key is broken by id.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from bsp.kernels.types import Array, Keys
 from bsp.partition.dictionary import Dictionary
+from bsp.partition.placement import Placement
 
 TOP_BIT = np.uint64(1 << 63)
 INTEGER = r"^(0|-?[1-9][0-9]*)$"  # the one spelling that an integer id prints as
@@ -17,10 +18,17 @@ INTEGER = r"^(0|-?[1-9][0-9]*)$"  # the one spelling that an integer id prints a
 
 @dataclass(frozen=True)
 class IdSpace:
-    """A signed id is its own key, an unsigned one is shifted down, and a string is coded."""
+    """A signed id is its own key, an unsigned one is shifted down, and a string is coded.
+
+    In equal spaces an id has one key and one owner.
+    """
 
     unsigned: bool = False
     names: Dictionary | None = None
+    placement: Placement = field(default_factory=Placement)
+
+    def hashed(self) -> "IdSpace":
+        return replace(self, placement=Placement())
 
     @property
     def dtype(self) -> pl.DataType:

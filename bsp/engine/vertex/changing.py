@@ -17,7 +17,7 @@ from bsp.engine.vertex.topology import Edges, Storages, Topology, blank, visible
 from bsp.graph import build, weights
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import arrays
-from bsp.kernels.ids import MISSING, Numbering, owners
+from bsp.kernels.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.shuffle import Route, shuffle, sort_order
 from bsp.tables import columns
@@ -68,7 +68,7 @@ class Changing(Topology):
         )
         back = out.with_columns(out[OTHER].alias(KEY), out[KEY].alias(OTHER), ~out[MIRROR])
         back = back if graph.schema.directed else back.filter(back[KEY] != back[OTHER])
-        back = shuffle(self.comm, back, owners(back[KEY].to_numpy(), self.comm.size))
+        back = shuffle(self.comm, back, graph.owners(back[KEY].to_numpy()))
         tables = {"out": out, "in": back}
         if not graph.schema.directed:
             tables = {"out": pl.concat([out, back])}
@@ -198,7 +198,7 @@ class Changing(Topology):
         self._drop("in", requests["target"], requests["source"])
 
     def _remove_vertices(self, requests: Columns) -> None:
-        keys = Route.to_owners(self.comm, requests["source"]).send(requests["source"])
+        keys = self.graph.route(requests["source"]).send(requests["source"])
         vertices = np.unique(self.locate(keys))
         vertices = vertices[vertices != MISSING]
         self.columns["_alive"][vertices] = self.columns["_awake"][vertices] = False
@@ -212,7 +212,7 @@ class Changing(Topology):
 
     def _add_vertices(self, requests: Columns) -> None:
         wanted = {name: requests[name] for name in ("source", "by", "given", "value")}
-        asked = _sent(Route.to_owners(self.comm, requests["source"]), wanted)
+        asked = _sent(self.graph.route(requests["source"]), wanted)
         asked = _rows(asked, self.locate(asked["source"]) == MISSING)
         asked = _rows(asked, np.argsort(asked["by"], kind="stable"))  # the smallest asker wins
         keys, firsts = np.unique(asked["source"], return_index=True)
@@ -255,7 +255,7 @@ class Changing(Topology):
         self._insert("in", back if self.graph.schema.directed else _rows(back, sources != targets))
 
     def _drop(self, direction: str, keys: Keys, others: Keys) -> None:
-        asked = _sent(Route.to_owners(self.comm, keys), {"key": keys, "other": others})
+        asked = _sent(self.graph.route(keys), {"key": keys, "other": others})
         vertices = self.locate(asked["key"])
         exists, edges = vertices != MISSING, self.edges[direction]
         rows, asked_places = np.unique(vertices[exists], return_inverse=True)
@@ -268,7 +268,7 @@ class Changing(Topology):
 
     def _insert(self, direction: str, new: Columns) -> None:
         direction = direction if direction in self._directions else "out"
-        new, edges = _sent(Route.to_owners(self.comm, new["key"]), new), self.edges[direction]
+        new, edges = _sent(self.graph.route(new["key"]), new), self.edges[direction]
         new = _rows(new, np.argsort(new["by"], kind="stable"))
         new |= {n: x.repeat(len(new["key"])) for n, x in self._defaults[direction].items()}
         rows, new_places = np.unique(self.locate(new["key"]), return_inverse=True)

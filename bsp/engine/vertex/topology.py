@@ -128,7 +128,7 @@ class Topology:
 
         That is MISSING only for a class that drops what goes to missing vertices.
         """
-        route = Route.to_owners(self.comm, keys)
+        route = self.graph.route(keys)
         vertices = self._recipients(route.send(keys))
         missing = vertices == MISSING
         if self.declaration.missing == "error" and self.comm.total(bool(missing.any())):

@@ -66,6 +66,6 @@ def distinct(data: CollectionData, vertices_by: Columns, edges_by: Columns) -> C
         labels.append(small_graphs.coded(pool.comm, columns, frame.height))
     rows = small_graphs.of_collection(data, places, labels)
     firsts = _representatives(pool.comm, rows, pool.schema.directed)
-    known = arrays.numbered(Route.to_owners(pool.comm, firsts).send(firsts))[0]
-    route = Route.to_owners(pool.comm, places)
+    known = arrays.numbered(Route.by_hash(pool.comm, firsts).send(firsts))[0]
+    route = Route.by_hash(pool.comm, places)
     return data.with_heads(route.reply(known.find(route.send(places)) != ids.MISSING))

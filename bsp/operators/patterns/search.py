@@ -156,7 +156,7 @@ class Search:
         vertices, relation, order = self.candidates.vertices, join.relation, None
         if relation is None or join.link is None:
             if join is not self.joins[0]:  # a part that nothing joins to the rest
-                every = self.comm.exchange_objects([(rows, height)] * self.comm.size)
+                every = self.comm.gather_large((rows, height))
                 rows = {name: np.concatenate([some[name] for some, _ in every]) for name in rows}
                 height = sum(count for _, count in every)
             own = np.flatnonzero(self.vertices[join.far]) + vertices.first

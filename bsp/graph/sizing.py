@@ -1,0 +1,74 @@
+"""How a graph would lie on any number of ranks, and the memory that it takes there."""
+
+from typing import Any
+
+import numpy as np
+
+from bsp.errors import InputError
+from bsp.graph.data import GraphData
+from bsp.kernels import arrays, indexing, messages
+from bsp.kernels.combiners import Combiner
+from bsp.kernels.types import Array
+from bsp.partition import placement
+from bsp.partition.placement import Placement
+
+MOST_RANKS = 1_000_000
+VALUE_BYTES = 8
+# A rank's peak in a run of PageRank, from text to result. docs/sizing.md says how they were found.
+PROCESS_BYTES = 200_000_000
+EDGE_BYTES = 24  # for each edge that it walks
+SLOT_BYTES = 100
+PROPERTY_COPIES = 2
+
+
+def partitions(graph: GraphData, ranks: int) -> dict[str, dict[str, Any]]:
+    """Collective. For each partition, the figures that a job on so many ranks would have."""
+    if not isinstance(ranks, int) or not 1 <= ranks <= MOST_RANKS:
+        raise InputError(f"the ranks must be from 1 to {MOST_RANKS:,}, not {ranks!r}")
+    stored, keys, ranges = graph.stored, graph.slot_keys(), Placement()
+    if graph.num_edges:
+        ends = ([arrays.take(keys, slots)] for slots in (stored.sources(), stored.targets))
+        ranges = placement.by_edges(graph.comm, ranks, graph.schema.directed, *ends)
+    return {"hash": _figures(graph, Placement(), ranks), "range": _figures(graph, ranges, ranks)}
+
+
+def _figures(graph: GraphData, placed: Placement, ranks: int) -> dict[str, Any]:
+    comm, stored, homes = graph.comm, graph.stored, placed.owners(graph.keys, ranks)
+
+    def by_rank(counts: Array) -> Array:
+        totals = np.zeros(ranks, np.int64)
+        messages.combine(counts, homes, Combiner.SUM, totals)
+        return np.array(comm.totals(totals))
+
+    far_homes = arrays.take(stored.plan.extended(homes), stored.targets)
+    cut = comm.total(int(np.count_nonzero(np.repeat(homes, stored.degrees) != far_homes)))
+    vertices, edges = by_rank(np.ones(len(homes), np.int64)), by_rank(graph.view().degrees)
+
+    # A rank has a slot for each remote vertex that one of its edges points to.
+    incoming = graph.view("in")
+    near_homes = arrays.take(incoming.plan.extended(homes), incoming.targets)
+    starts, holders = indexing.distinct_rows(incoming.offsets, near_homes, ranks)
+    remote = holders[holders != np.repeat(homes, np.diff(starts))]
+    slots = np.array(comm.totals(arrays.count(remote, ranks)))
+
+    sizes = comm.totals(
+        [int(x.estimated_size()) for x in (graph.vertex_properties, graph.edge_properties)]
+    )
+    properties = sizes[0] * vertices / max(graph.num_vertices, 1)
+    properties += sizes[1] * by_rank(stored.degrees) / max(graph.num_edges, 1)
+    memory = EDGE_BYTES * edges + SLOT_BYTES * (vertices + slots) + PROPERTY_COPIES * properties
+    return {
+        "most_vertices": int(vertices.max()),
+        "vertex_balance": _balance(vertices),
+        "most_edges": int(edges.max()),
+        "edge_balance": _balance(edges),
+        "cut_edges": cut,
+        "cut_share": cut / max(graph.num_edges, 1),
+        "most_slots": int(slots.max()),
+        "superstep_bytes": VALUE_BYTES * int(slots.sum()),
+        "memory_bytes": PROCESS_BYTES + int(memory.max()),
+    }
+
+
+def _balance(counts: Array) -> float:
+    return float(counts.max() / counts.mean()) if counts.any() else 1.0
