@@ -17,6 +17,7 @@ from bsp.kernels import arrays, indexing, messages, wedges
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.ids import Numbering, hashed
 from bsp.kernels.types import Flags, Keys, Locals, Offsets
+from bsp.partition import memory
 from bsp.partition.shuffle import Route
 from bsp.partition.views import View
 
@@ -36,6 +37,7 @@ class Oriented(NamedTuple):
 def _oriented(graph: GraphData) -> Oriented:
     simple, mutual = simple_view(graph, "both")
     plan = simple.plan
+    memory.require(graph.comm, 9 * len(simple.targets), "ordering the edges by degree")
     slot_keys = plan.extended(graph.keys)
     ranks = simple.slot_ranks(plan.extended(simple.degrees), slot_keys)
     is_later = arrays.take(ranks, simple.targets) > np.repeat(

@@ -28,8 +28,10 @@ from bsp.io.write import Target
 from bsp.kernels import arrays, paths
 from bsp.kernels.types import Keys
 from bsp.partition.comm import Comm
+from bsp.partition.memory import require as require_memory
 from bsp.partition.shuffle import rounds
 from bsp.tables.frame import Frame
+from bsp.words import counted
 
 MOST_LANDMARKS = 1000
 TAGGED = np.dtype([("route", paths.ROUTE), ("search", np.uint32)])
@@ -168,6 +170,12 @@ class LandmarkSearches(Program):
         return State()
 
     def start(self, state: State) -> None:
+        size = (
+            len(self.keys) * sum(x.view.plan.slots for x in self.roads) * (paths.ROUTE.itemsize + 1)
+        )
+        require_memory(
+            self.graph.comm, size, f"a search from {counted(len(self.keys), 'landmark')}"
+        )
         self.searches: list[list[Search]] = [[] for _ in self.roads]
         for way, roads in enumerate(self.roads):
             for number, key in enumerate(self.keys):

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from bsp.engine.vertex.base import Aggregator, Vertex
     from bsp.engine.vertex.ids import Id
     from bsp.kernels.combiners import Combiner
+    from bsp.reports.write import report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -71,6 +72,7 @@ __all__ = [
     "read_collection",
     "read_cube",
     "read_table",
+    "report",
     "run",
     "show_progress",
     "stream",
@@ -95,6 +97,7 @@ _HOMES = {
     "engine.vertex.base": ("Aggregator", "Vertex"),
     "engine.vertex.ids": ("Id",),
     "kernels.combiners": ("Combiner",),
+    "reports.write": ("report",),
 }
 
 

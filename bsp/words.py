@@ -14,3 +14,12 @@ def sized(size: float) -> str:
         if size >= scale:
             return f"{size / scale:,.1f} {unit}"
     return counted(round(size), "byte")
+
+
+def shown(value: object, width: int = 40) -> str:
+    """A value for people. A name from a file must not steer the terminal."""
+    if value is None:
+        return ""
+    text = f"{value:.10g}" if isinstance(value, float) else str(value)
+    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[: width + 1])
+    return text if len(text) <= width else f"{text[: width - 3]}..."

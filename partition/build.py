@@ -21,6 +21,11 @@ MOST_EDGES = 2**32 - 2  # on one rank: its rows of properties are indexed in 32 
 HUB_DEGREE = 2**16  # vertices above it are numbered by key alone
 
 
+def least_bytes(edges: int, vertices: int, properties: int) -> int:
+    """What `partition` holds at its peak, given the bytes of the edges' properties."""
+    return 12 * edges + 48 * vertices + 2 * properties
+
+
 def partition(
     comm: Comm,
     placement: Placement,

@@ -1,5 +1,7 @@
 """Saying that something will not fit, before the system ends the job for it."""
 
+import os
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -7,33 +9,46 @@ import psutil
 
 from bsp.errors import InputError
 from bsp.partition.comm import Comm
+from bsp.words import counted, sized
 
 UNCHECKED_BYTES = 1 << 26
-CGROUPS = Path("/sys/fs/cgroup")
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# For versions 2 and 1: the file of the limit, and the counts of what cannot be given back.
+CGROUP_FILES = {
+    "": ("memory.max", ("anon", "shmem")),
+    "memory": ("memory.limit_in_bytes", ("total_rss", "total_shmem")),
+}
+MORE_HOSTS = "use more hosts, or ask for more memory"
 
 
 def available() -> int:
     """The bytes that this host can still give, within the limits of a batch job or container."""
-    room = [psutil.virtual_memory().available]
-    own = Path("/proc/self/cgroup")
-    lines = own.read_text().splitlines() if own.exists() else []
-    for path in (CGROUPS / line[4:] for line in lines if line.startswith("0::/")):
-        for folder in (path, *path.parents):
-            limit = folder / "memory.max"
+    if stated := os.environ.get("BSP_FREE_BYTES", "").strip():
+        if not stated.isdecimal():
+            raise InputError(f"BSP_FREE_BYTES must be a whole number, not {stated!r}")
+        return int(stated)
+    return min([psutil.virtual_memory().available, *_room_in_cgroups()])
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        if controllers not in CGROUP_FILES:
+            continue
+        name, held = CGROUP_FILES[controllers]
+        own = CGROUPS / controllers / path.lstrip("/")
+        for limit in (folder / name for folder in (own, *own.parents)):
             if limit.exists() and (most := limit.read_text().strip()) != "max":
-                used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                room.append(int(most) - int(used["anon"]) - int(used["shmem"]))
-    return min(room)
+                used = dict(map(str.split, limit.with_name("memory.stat").read_text().splitlines()))
+                yield int(most) - sum(int(used.get(kind, 0)) for kind in held)
 
 
 @cache
 def _hosts(comm: Comm) -> list[str]:
-    import socket
-
-    return comm.gather(socket.gethostname())
+    return comm.gather(os.uname().nodename)
 
 
-def require(comm: Comm, size: int, what: str, mend: str) -> None:
+def require(comm: Comm, size: int, what: str, mend: str = MORE_HOSTS) -> None:
     """Collective. Refuse if the ranks of any host need more bytes than it has."""
     if max(sizes := comm.gather_numbers(size)[0]) < UNCHECKED_BYTES:
         return
@@ -42,9 +57,16 @@ def require(comm: Comm, size: int, what: str, mend: str) -> None:
     with comm.together():
         if need > (room := available()):
             raise InputError(
-                f"{what} would need {need / 1e9:,.1f} GB on the host {hosts[comm.rank]}, which has "
-                f"{room / 1e9:,.1f} GB free: {mend}"
+                f"{what} needs at least {sized(need)} on the host {hosts[comm.rank]}, which has "
+                f"{sized(room)} free: {mend}"
             )
+
+
+def require_everywhere(comm: Comm, size: int, what: str) -> None:
+    """Collective. The same for every rank's part, of this size here, to come to all ranks."""
+    copies = 2 if comm.size > 1 else 1  # as it arrives, and once it is unpacked
+    mend = "write it to a file, or take a part with filter, top or head"
+    require(comm, copies * comm.total(size), f"{what} on {counted(comm.size, 'rank')}", mend)
 
 
 class Growth:
@@ -52,10 +74,10 @@ class Growth:
 
     COPIES = 2
 
-    def __init__(self, comm: Comm, what: str, mend: str) -> None:
+    def __init__(self, comm: Comm, what: str, mend: str = MORE_HOSTS) -> None:
         self.comm, self.what, self.mend, self.size = comm, what, mend, 0
 
     def add(self, size: int) -> None:
         """Collective."""
         self.size += size
-        require(self.comm, self.COPIES * self.size, f"so far {self.what}", self.mend)
+        require(self.comm, self.COPIES * self.size, self.what, self.mend)

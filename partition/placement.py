@@ -53,13 +53,13 @@ def by_edges(
     runs = [np.concatenate(list(keys)) for keys in (sources, targets)]
     for run in runs:
         run.sort()
-    weights = SOURCE_WEIGHT if directed else 1, 1
-    total = comm.total(sum(weight * len(run) for weight, run in zip(weights, runs, strict=True)))
+    weight = SOURCE_WEIGHT if directed else 1
+    total = comm.total(weight * len(runs[0]) + len(runs[1]))
     wanted = np.array([total * rank // ranks for rank in range(1, ranks)], np.int64)
 
     def weight_up_to(keys: Keys) -> Array:
-        counts = (run.searchsorted(keys.astype(run.dtype), "right") for run in runs)
-        return np.array(comm.totals(sum(map(np.multiply, weights, counts))))
+        counts = [run.searchsorted(keys.astype(run.dtype), "right") for run in runs]
+        return np.array(comm.totals(weight * counts[0] + counts[1]))
 
     # All the cuts are found together by bisection, so no rank gathers a sample.
     first, last = comm.bounds(run[[0, -1]] for run in runs if len(run))

@@ -9,6 +9,7 @@ import polars as pl
 from bsp.kernels import arrays, edges, indexing, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Locals, Offsets
+from bsp.partition import memory
 from bsp.partition.plan import Plan
 from bsp.partition.shuffle import exchange_table, moved, sort_order
 
@@ -99,6 +100,7 @@ class TurnedView(View):
     def __init__(self, out: View, with_out: bool, loops_once: bool = False) -> None:
         self._out, self._with_out = out, with_out
         old, comm = out.plan, out.plan.comm
+        memory.require(comm, (20 if with_out else 12) * len(out.targets), "turning the edges round")
         sources = out.sources()
         self._buckets = out.targets
         if loops_once and (loops := sources == out.targets).any():

@@ -52,7 +52,8 @@ def one_rank_answers(folder):
 
 def assert_same_files(folder, model):
     assert (folder / "edges.csv").read_bytes() == (model / "edges.csv").read_bytes()
-    assert len(paths := sorted(model.glob("*.parquet"))) == 11
+    paths = sorted(model.glob("*.parquet"))
+    assert len(paths) == 11
     for path in paths:
         found, expected = pl.read_parquet(folder / path.name), pl.read_parquet(path)
         assert expected.height > 1

@@ -36,7 +36,7 @@ class Cuboid:
 
     def __init__(self, queries: Queries, chosen: list[int], filters: store.Filters) -> None:
         self._queries, self._chosen, self._filters = queries, chosen, filters
-        self._names = queries.shape.dimensions
+        self._names, self.comm = queries.shape.dimensions, queries.comm
 
     @property
     def dimensions(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Following a stream, and looking after its store."""
 
 import inspect
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from bsp.coordinator import intervals
+from bsp.engine.stats import Stats
 from bsp.engine.table import Table
 from bsp.engine.vertex.base import Vertex
 from bsp.errors import InputError, unknown
@@ -17,6 +19,7 @@ from bsp.io.options import PathLike
 from bsp.partition.world import communicator
 from bsp.streaming import distances, epochs, labels, ranking, records, writer
 from bsp.streaming.follower import Follower
+from bsp.streaming.history import History
 from bsp.words import counted
 
 if TYPE_CHECKING:
@@ -44,16 +47,25 @@ class Snapshot:
         progress: For each feed that has moved, the sequence number of its last record.
         stats: Running totals of `records`, `updates` and `rejected`; and of this snapshot its
             `supersteps`, and the `seconds` to `read`, `commit`, `apply`, `compute` and list its
-            `result`.
+            `result`; its `rate` in records a second; and the `age` in seconds of its first record.
     """
 
-    def __init__(self, epoch: epochs.Epoch) -> None:
+    def __init__(self, epoch: epochs.Epoch, history: History) -> None:
         self.id: int = epoch.snapshot["id"]
         self.time = datetime.fromtimestamp(epoch.snapshot["time"], UTC)
         self.num_vertices, self.num_edges = epoch.graph.num_vertices, epoch.graph.num_edges
         self.result, self.progress = Table(epoch.result), epoch.progress
-        self.stats = {name: epoch.snapshot[name] for name in ("records", "updates", "rejected")}
-        self.stats |= {"supersteps": epoch.supersteps, "seconds": epoch.seconds}
+        self.stats, self._history = history.add(epoch), history
+
+    def publish(self, path: PathLike) -> None:
+        """Collective. Write the result, and count the time for that in the stream's figures."""
+        started = time.monotonic()
+        self.result.write(path)
+        self._history.published(time.monotonic() - started)
+
+    def stream_stats(self) -> Stats:
+        """Collective. What `--stats` holds, for the stream so far."""
+        return self._history.figures()
 
     def __repr__(self) -> str:
         counts = counted(self.num_vertices, "vertex"), counted(self.num_edges, "edge")
@@ -166,10 +178,9 @@ def stream(
         {Path(path).resolve() for path in _outputs},
     )
     followers, folder = _followers(run, parameters), Path(store).expanduser()
-    return (
-        Snapshot(x)
-        for x in epochs.Stream(communicator(comm), feeds, folder, followers, options).epochs()
-    )
+    history = History(ranks := communicator(comm))
+    every = epochs.Stream(ranks, feeds, folder, followers, options).epochs()
+    return (Snapshot(epoch, history) for epoch in every)
 
 
 class Store:

@@ -18,10 +18,11 @@ from bsp.operators.cubes import build, store
 from bsp.operators.cubes.query import ROLLED_UP
 from bsp.operators.patterns import query
 from bsp.partition.comm import Comm
+from bsp.reports.write import Outcome
 from bsp.tables import measures
 
 
-def match(comm: Comm, options: Namespace) -> Stats:
+def match(comm: Comm, options: Namespace) -> Outcome:
     parsed, kept = query.parse(options.pattern), inputs.split(options.keep)
     as_graphs = options.output and export.holds_collections(options.output)
     if options.count and (as_graphs or kept):
@@ -40,7 +41,7 @@ def match(comm: Comm, options: Namespace) -> Stats:
             bsp.read_table({"count": [count]}).write(options.output)
         else:
             display.show_lines(comm, [str(count)])
-        return watch.figures("match", graph.stats, matches=count)
+        return watch.figures("match", graph.stats, matches=count), None
     with watch.timing("compute"):
         result = (graph.match_graphs if as_graphs else graph.match)(options.pattern, **distinct)
     if isinstance(result, Table):
@@ -53,10 +54,11 @@ def match(comm: Comm, options: Namespace) -> Stats:
             result.write(options.output)
         elif isinstance(result, Table):
             display.show_table(comm, result, "matches")
-    return watch.figures("match", graph.stats, matches=len(result))
+    stats = watch.figures("match", graph.stats, matches=len(result))
+    return stats, result if isinstance(result, Table) else result.heads
 
 
-def cube(comm: Comm, options: Namespace) -> Stats:
+def cube(comm: Comm, options: Namespace) -> Outcome:
     is_saved = comm.broadcast([comm.rank == 0 and store.is_cube(Path(x)) for x in options.inputs])
     saved = [bsp.read_cube(x) for x, flag in zip(options.inputs, is_saved, strict=True) if flag]
     options.inputs = [x for x, flag in zip(options.inputs, is_saved, strict=True) if not flag]
@@ -94,7 +96,7 @@ def cube(comm: Comm, options: Namespace) -> Stats:
                 display.show_table(comm, view.edges, "edges", "count")
         else:
             display.show_table(comm, _with_all(whole), "cells", "count")
-    return watch.figures("cube", loaded)
+    return watch.figures("cube", loaded), view
 
 
 def _check_folder(comm: Comm, output: str, is_query: bool) -> None:

@@ -10,7 +10,6 @@ from bsp.cli import analysis, display, inputs, parameters, streams
 from bsp.coordinator.folder import claimed
 from bsp.coordinator.signals import Stopped
 from bsp.engine.result import TXT_KEEPS_NOTHING
-from bsp.engine.stats import Stats
 from bsp.errors import InputError
 from bsp.io import atomic, export, files, graphalytics
 from bsp.io.store import is_store
@@ -18,6 +17,8 @@ from bsp.io.write import Target
 from bsp.operators.cubes import store
 from bsp.partition.comm import Comm
 from bsp.partition.world import communicator
+from bsp.reports import write as reports
+from bsp.reports.write import Outcome
 from bsp.tables import measures
 
 
@@ -26,11 +27,14 @@ def execute(options: Namespace) -> None:
     bsp.show_progress(not options.quiet)
     _check_paths(comm, options)
     claimed(comm, None)
-    stats = COMMANDS[options.command](comm, options)
+    stats, subject = COMMANDS[options.command](comm, options)
     if output := getattr(options, "output", None):
         comm.note(f"wrote {'standard output' if output == '-' else output}")
     if options.stats:
         atomic.write_text(comm, Path(options.stats), json.dumps(stats, indent=2) + "\n")
+    if options.report:
+        reports.write(comm, stats, subject, Path(options.report))
+        comm.note(f"wrote {options.report}")
     if getattr(options, "is_stopped", False):
         raise Stopped
 
@@ -40,7 +44,7 @@ def _check_paths(comm: Comm, options: Namespace) -> None:
     given += filter(None, [getattr(options, "pairs", None)])
     named = (
         getattr(options, name, None)
-        for name in ("output", "graph_output", "stats", "status", "checkpoint", "store")
+        for name in ("output", "graph_output", "stats", "report", "status", "checkpoint", "store")
     )
     outputs = [path for path in named if path]
     if getattr(options, "output", None) == "":
@@ -57,10 +61,8 @@ def _check_paths(comm: Comm, options: Namespace) -> None:
                         f"will not write over {path}: this job also reads or writes it"
                     )
                 taken.add(Path(path).resolve())
-            if options.stats and Path(options.stats).is_dir():
-                raise InputError(f"--stats takes a file, and {options.stats} is a folder")
-            if options.stats:
-                atomic.check_writable(Path(options.stats))
+    for path in filter(None, [options.stats, options.report]):
+        atomic.check_file(comm, Path(path))
 
 
 def _files_of(given: list[Path]) -> list[Path]:
@@ -76,7 +78,7 @@ def _files_of(given: list[Path]) -> list[Path]:
     return found
 
 
-def _run(comm: Comm, options: Namespace) -> Stats:
+def _run(comm: Comm, options: Namespace) -> Outcome:
     job = parameters.find_job(options)
     arguments, kept = parameters.arguments_for(job, options), inputs.split(options.keep)
     if options.output and Target.parse(comm, options.output).suffix == ".txt" and kept:
@@ -99,12 +101,14 @@ def _run(comm: Comm, options: Namespace) -> Stats:
     result = result.keep(kept) if kept else result
     if options.output:
         result.write(options.output)
+    elif options.pairs:
+        display.show_table(comm, result, "pairs")
     else:
         display.show_result(comm, result)
-    return result.stats
+    return result.stats, result
 
 
-def _summarize(comm: Comm, options: Namespace) -> Stats:
+def _summarize(comm: Comm, options: Namespace) -> Outcome:
     vertex_agg, edge_agg = inputs.split(options.vertex_agg), inputs.split(options.edge_agg)
     measures.parse(vertex_agg + edge_agg)
     if options.output and export.is_whole(options.output):
@@ -121,23 +125,23 @@ def _summarize(comm: Comm, options: Namespace) -> Stats:
         summary.write(options.output)
     else:
         display.show_summary(comm, summary)
-    return summary.stats
+    return summary.stats, summary
 
 
-def _info(comm: Comm, options: Namespace) -> Stats:
+def _info(comm: Comm, options: Namespace) -> Outcome:
     graph = inputs.graph(options)
     display.show_info(comm, graph.info(options.planned_ranks), options.json)
-    return graph.stats
+    return graph.stats, graph
 
 
-def _convert(comm: Comm, options: Namespace) -> Stats:
+def _convert(comm: Comm, options: Namespace) -> Outcome:
     export.check(comm, options.output)
     graph = inputs.graph(options)
     graph.write(options.output)
-    return graph.stats
+    return graph.stats, graph
 
 
-def _generate(comm: Comm, options: Namespace) -> Stats:
+def _generate(comm: Comm, options: Namespace) -> Outcome:
     export.check(comm, options.output)
     weighted = not options.unweighted
     graph = bsp.generate(
@@ -148,7 +152,7 @@ def _generate(comm: Comm, options: Namespace) -> Stats:
         shuffle=not options.no_shuffle,
     )
     graph.write(options.output)
-    return graph.stats
+    return graph.stats, graph
 
 
 COMMANDS = {

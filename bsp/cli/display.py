@@ -7,30 +7,19 @@ from typing import Any
 import polars as pl
 
 from bsp.api.graph import Summary
-from bsp.engine.result import Result
+from bsp.engine.result import Result, highlights
 from bsp.engine.table import Table
 from bsp.io.write import to_stdout
 from bsp.partition.comm import Comm
-from bsp.words import counted, sized
+from bsp.words import counted, shown, sized
 
 ROWS = 10
 WHOLE_ROWS = 40
-CELL_WIDTH = 40
-RANKED = ("score", "betweenness", "degree", "core", "triangles")
 
 
 def show_result(comm: Comm, result: Result) -> None:
-    value, total = result.columns[1], result.stats["vertices"]
-    if not isinstance(result, Result):
-        show_table(comm, result, "pairs")
-        return
-    if value in RANKED:
-        rows, which = result.top(ROWS), "highest"
-    elif value == "distance":
-        rows, which = result.top(ROWS, descending=False), "nearest"
-    else:
-        rows, which = result.head(ROWS), "first"
-    show_lines(comm, _table(rows, total, which, "vertices"))
+    rows, which = highlights(result, ROWS)
+    show_lines(comm, _table(rows, len(result), which, "vertices"))
 
 
 def show_table(comm: Comm, table: Table, things: str, by: str | None = None) -> None:
@@ -58,7 +47,7 @@ def show_info(comm: Comm, info: dict[str, Any], as_json: bool) -> None:
     ranks = info.pop("ranks")
     for name, value in info.items():
         if isinstance(value, dict):
-            value = ", ".join(f"{_cell(column)} ({kind})" for column, kind in value.items()) or None
+            value = ", ".join(f"{shown(column)} ({kind})" for column, kind in value.items()) or None
         elif isinstance(value, bool):
             value = "yes" if value else "no"
         elif isinstance(value, int):
@@ -85,19 +74,10 @@ def _partitions(ranks: int, partitions: dict[str, dict[str, Any]]) -> list[str]:
     return [f"{name:<19}{first:<31}{second}" for name, first, second in table]
 
 
-def _cell(value: object) -> str:
-    if value is None:
-        return ""
-    text = f"{value:.10g}" if isinstance(value, float) else str(value)
-    # A name from a file must not steer the terminal.
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    return text if len(text) <= CELL_WIDTH else f"{text[: CELL_WIDTH - 3]}..."
-
-
 def _table(rows: pl.DataFrame, total: int, which: str, things: str) -> list[str]:
     columns = []
     for column in rows:
-        cells = [_cell(value) for value in (column.name, *column)]
+        cells = [shown(value) for value in (column.name, *column)]
         justify = str.rjust if column.dtype.is_numeric() else str.ljust
         columns.append([justify(cell, max(map(len, cells))) for cell in cells])
     lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]

@@ -42,6 +42,10 @@ def main() -> None:
         status.report_exit(130)
         sys.stderr.flush()
         os._exit(130)  # MPI's shutdown would wait for ranks that are still in a collective
+    except MemoryError as error:
+        from bsp.partition.world import leave_together
+
+        leave_together(1, f"bsp: error: out of memory. {error}")
     except Exception as error:
         from bsp.partition.world import leave_for
 

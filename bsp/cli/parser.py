@@ -240,6 +240,7 @@ def _add_job(parser: Parser, output: str | None, needs_output: bool = False) -> 
     if output:
         add("-o", "--output", required=needs_output, metavar="PATH", help=output)
     add("--stats", metavar="FILE", help="write the job's figures as JSON")
+    add("--report", metavar="FILE", help="draw them and the result, on one HTML page")
     add("-q", "--quiet", action="store_true", help="show only warnings and errors")
 
 

@@ -10,7 +10,7 @@ from bsp.cli.parser import SBATCH_OPTIONS, build_parser
 from bsp.errors import InputError
 
 PLACE = "{}"
-WRITTEN = ("output", "graph_output", "stats", "checkpoint", "status")
+WRITTEN = ("output", "graph_output", "stats", "report", "checkpoint", "status")
 
 
 def script(options: Namespace) -> str:

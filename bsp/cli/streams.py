@@ -2,22 +2,20 @@
 
 import time
 from argparse import Namespace
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
-
-import psutil
 
 import bsp
 from bsp.cli import display, inputs, parameters, scripts
 from bsp.coordinator.signals import Stopped
-from bsp.engine.stats import Stats, Stopwatch
+from bsp.engine.stats import Stopwatch
 from bsp.errors import InputError, unknown
 from bsp.io.write import Target
 from bsp.partition.comm import Comm
+from bsp.reports.write import Outcome
 from bsp.words import counted
 
-MOST_KEPT = 10_000  # snapshots in the statistics
+REPORT_SECONDS = 60  # between the pages of a stream that goes on
 
 
 def _runs(options: Namespace) -> dict[Any, dict[str, Any]]:
@@ -47,7 +45,7 @@ def _runs(options: Namespace) -> dict[Any, dict[str, Any]]:
     return runs
 
 
-def stream(comm: Comm, options: Namespace) -> Stats:
+def stream(comm: Comm, options: Namespace) -> Outcome:
     if options.output == "-":
         raise InputError("a stream replaces its output for each snapshot, so it needs a file")
     if options.output:
@@ -64,42 +62,30 @@ def stream(comm: Comm, options: Namespace) -> Stats:
         fields=options.fields,
         ids=options.ids,
         parser=options.parser and scripts.load_function(options.parser),
-        _outputs=[path for path in (options.output, options.stats, options.status) if path],
+        _outputs=[
+            path for path in (options.output, options.stats, options.report, options.status) if path
+        ],
     )
-    watch, last, process = Stopwatch(comm), None, psutil.Process()
-    history: deque[Stats] = deque(maxlen=MOST_KEPT)
+    last, drawn = None, time.monotonic()
     for last in _until_stopped(snapshots, options):
-        started = time.monotonic()
         if options.output:
-            last.result.write(options.output)
-        seconds = last.stats["seconds"] | {"write": time.monotonic() - started}
-        counts = {"vertices": last.num_vertices, "edges": last.num_edges}
-        figures = {
-            "seconds": seconds,
-            "published": time.time(),
-            "bytes": comm.total(process.memory_info().rss),
-        }
-        history.append({"id": last.id} | counts | last.stats | figures)
-        for phase, name in (
-            ("read", "load"),
-            ("commit", "store"),
-            ("apply", "prepare"),
-            ("compute", "compute"),
-            ("write", "write"),
-        ):
-            watch.seconds[name] += seconds[phase]
+            last.publish(options.output)
         comm.note(
             f"{repr(last)[5:-1].lower()}; {counted(last.stats['records'], 'record')} so far, "
             f"{last.stats['rejected']:,} rejected; "
-            + ", ".join(f"{phase} {value:.2f} s" for phase, value in seconds.items())
+            + ", ".join(f"{phase} {value:.2f} s" for phase, value in last.stats["seconds"].items())
         )
+        if options.report and comm.broadcast(time.monotonic() > drawn + REPORT_SECONDS):
+            bsp.report(last, options.report)
+            drawn = time.monotonic()
     if last is None:
         comm.warn("no record has come, so there is no snapshot")
         options.output = None
-    elif not options.output and len(last.result.columns) > 1:
+        return Stopwatch(comm).figures("stream", {}, snapshots=[]), None
+    if not options.output and len(last.result.columns) > 1:
         by = "score" if "score" in last.result.columns else None
         display.show_table(comm, last.result, "vertices", by)
-    return watch.figures("stream", history[-1] if history else {}, snapshots=list(history))
+    return last.stream_stats(), last.result
 
 
 def _until_stopped(
@@ -112,7 +98,7 @@ def _until_stopped(
         options.is_stopped = True
 
 
-def snapshots(comm: Comm, options: Namespace) -> Stats:
+def snapshots(comm: Comm, options: Namespace) -> Outcome:
     store, watch = bsp.Store(options.store), Stopwatch(comm)
     with watch.timing("compute"):
         if options.expire_before is not None or options.keep is not None:
@@ -124,4 +110,4 @@ def snapshots(comm: Comm, options: Namespace) -> Stats:
         table.write(options.output)
     else:
         display.show_table(comm, table, "snapshots", "id")
-    return watch.figures("snapshots", {})
+    return watch.figures("snapshots", {}), table

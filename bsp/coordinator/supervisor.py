@@ -79,6 +79,7 @@ class Supervisor:
             if self.hosts and not self._choose_hosts(self.hosts):
                 _say("error: the launcher can start nothing on any of the hosts; try it by hand")
                 return ending | {"outcome": "died", "exit": 1}
+            kills = _memory_kills()
             said, code = self._attempt()
             outcome = said.get("outcome")
             ending |= said | {"attempts": attempt + 1}
@@ -89,7 +90,9 @@ class Supervisor:
             if fatal := sorted(self.received.keys() - {signal.SIGUSR1}):
                 return ending | {"outcome": "interrupted", "exit": 128 + fatal[0]}
             cause = f"a rank died (the launcher's status was {code})"
-            if outcome == "timed-out":
+            if _memory_kills() > kills:
+                cause = "a rank died as this host ran out of memory"
+            elif outcome == "timed-out":
                 cause = f"a rank did not answer for {self.timeout:g} s"
             elif outcome == "stopped":
                 cause = "the ranks were told to terminate"
@@ -196,6 +199,15 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
             return True
         time.sleep(POLL_SECONDS / 20)
     return False
+
+
+def _memory_kills() -> int:
+    """How many processes Linux has killed for lack of memory, a cgroup's or the host's."""
+    with contextlib.suppress(OSError):
+        return int(
+            dict(map(str.split, Path("/proc/vmstat").read_text().splitlines())).get("oom_kill", 0)
+        )
+    return 0
 
 
 def _say(message: str) -> None:

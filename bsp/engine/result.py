@@ -20,6 +20,18 @@ from bsp.tables.frame import Field
 
 TXT_KEEPS_NOTHING = "a .txt result is `id value` only: write .csv or .tsv to keep properties"
 
+DICT_BYTES = 40  # for an entry, at the least
+RANKED = ("score", "betweenness", "degree", "core", "triangles")
+
+
+def highlights(table: Table, count: int) -> tuple[pl.DataFrame, str]:
+    """Collective. The rows of a result that people look at first, and a word for them."""
+    if (value := table.columns[1]) in RANKED:
+        return table.top(count, value), "highest"
+    if value == "distance":
+        return table.top(count, value, descending=False), "nearest"
+    return table.head(count), "first"
+
 
 def _as_whole(column: pl.Series, suffix: str) -> pl.Series:
     whole = column.cast(pl.Int64, strict=False)
@@ -61,7 +73,7 @@ class Result(Table):
 
     def to_dict(self) -> dict[Any, Any]:
         """Each id's result, on every rank."""
-        return dict(self.gather()[:, :2].iter_rows())
+        return dict(self.frame.gathered("a dict of the results", DICT_BYTES)[:, :2].iter_rows())
 
     def keep(self, *properties: Column | Iterable[Column]) -> "Result":
         """The result with these vertex properties as further columns."""

@@ -10,6 +10,7 @@ from bsp.engine.frontier import SlotSet
 from bsp.kernels import arrays, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Locals
+from bsp.partition import memory
 from bsp.partition.views import View
 
 # Pushing along an edge costs about as much as gathering along this many.
@@ -85,12 +86,17 @@ class Pusher:
 
 
 class Spreader(Pusher):
-    """Pushes from a small frontier, and gathers with a dense exchange otherwise."""
+    """Pushes from a small frontier, and gathers with a dense exchange otherwise.
+
+    Making one is collective.
+    """
 
     def __init__(
         self, view: View, dtype: DTypeLike, combiner: Combiner, scales: Array | None = None
     ) -> None:
         super().__init__(view, dtype, combiner, scales)
+        size = 4 * ("tiles" not in vars(view)) + 8 * (scales is not None)
+        memory.require(view.plan.comm, size * len(view.targets), "indexing the edges")
         self.tiles = view.tiles
         self.tiled_scales = None if scales is None else view.tiled(scales)
 

@@ -86,8 +86,7 @@ class Table:
 
     def gather(self) -> pl.DataFrame:
         """The whole table, on every rank."""
-        comm, mine = self.frame.comm, self.frame.keyed().sorted()
-        return pl.concat(comm.gather_large(mine))
+        return self.frame.gathered()
 
     def to_pandas(self) -> Any:
         """`gather`, as a pandas frame. Needs pandas and pyarrow."""

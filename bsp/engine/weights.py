@@ -5,6 +5,7 @@ import numpy as np
 from bsp.graph import weights
 from bsp.graph.data import Direction, GraphData
 from bsp.kernels.types import Array
+from bsp.partition import memory
 
 
 def edge_weights(
@@ -16,6 +17,8 @@ def edge_weights(
 
     def build() -> Array:
         numbers = weights.checked(graph, name, signed)
+        size = (4 if narrow else 8) * len(graph.view(direction).targets)
+        memory.require(graph.comm, size, "arranging the weights")
         if narrow:
             with np.errstate(over="ignore"):
                 narrowed = numbers.astype(np.float32)

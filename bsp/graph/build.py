@@ -11,8 +11,8 @@ from bsp.graph.data import ORIGIN, GraphData, Schema
 from bsp.kernels import arrays
 from bsp.kernels.ids import MISSING
 from bsp.kernels.types import Keys
-from bsp.partition import placement
-from bsp.partition.build import partition
+from bsp.partition import memory, placement
+from bsp.partition.build import least_bytes, partition
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
 from bsp.partition.placement import Partition
@@ -132,6 +132,9 @@ def from_keys(
     vertices = to_owners(comm, ids, vertices)
     table = pl.concat(edges)
     edges.clear()
+    size = least_bytes(table.height, 0, int(without(table, *ENDS).estimated_size()))
+    size -= int(table.estimated_size())  # which is freed meanwhile
+    memory.require(comm, comm.total(size) // comm.size, "building the graph")
     low, high = comm.bounds([*table[list(ENDS)], vertices["id"]])
     expected = comm.total(2 * table.height + vertices.height) // comm.size
     pieces = [table[rows] for rows in rounds(comm, table.height)]

@@ -13,6 +13,8 @@ from bsp.graph import build
 from bsp.graph.data import GraphData, Schema
 from bsp.kernels.ids import hashed, salt_for
 from bsp.kernels.types import Array, Keys
+from bsp.partition import memory
+from bsp.partition.build import least_bytes
 from bsp.partition.comm import Comm
 from bsp.partition.shuffle import Route, rounds
 from bsp.tables.ids import IdSpace
@@ -75,6 +77,8 @@ def generate(
         return _shuffled(numbers, scale, dice) if shuffle else numbers
 
     first, last = _share(comm, per_vertex << scale)
+    size = least_bytes(last - first, 0, 8 * (last - first) * weighted)
+    memory.require(comm, int(ROADS_KEPT * size), f"{shape} of scale {scale}")  # none keeps fewer
     parts = []
     for rows in rounds(comm, last - first):
         ends = draw(np.arange(first + rows.start, min(first + rows.stop, last)), scale, dice)

@@ -41,6 +41,14 @@ def check_replaceable(folder: Path, is_ours: Callable[[Path], bool]) -> None:
         raise InputError(f"will not replace the folder {folder}: it holds {other.name}")
 
 
+def check_file(comm: Comm, path: Path) -> None:
+    with comm.together():
+        if comm.rank == 0:
+            check_writable(path)
+            if path.is_dir():
+                raise InputError(f"cannot write the file {path}: a folder has that name")
+
+
 def check_folder(comm: Comm, folder: Path, is_ours: Callable[[Path], bool]) -> None:
     with comm.together():
         if comm.rank == 0:

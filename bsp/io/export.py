@@ -32,11 +32,7 @@ def check(comm: Comm, output: PathLike) -> None:
     if not is_whole(path):
         Target.parse(comm, output)
     elif files.suffix_of(path) == ".graphml":
-        with comm.together():
-            if comm.rank == 0:
-                atomic.check_writable(path)
-                if path.is_dir():
-                    raise InputError(f"cannot write the file {path}: a folder has that name")
+        atomic.check_file(comm, path)
     elif path.suffix.lower() in files.COMPRESSIONS:
         raise InputError(f"{path} would be a folder, which cannot be compressed")
     else:

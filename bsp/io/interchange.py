@@ -10,13 +10,11 @@ from bsp.graph import frames, weights
 from bsp.graph.data import GraphData, Weight
 from bsp.kernels import arrays
 from bsp.kernels.types import Array
+from bsp.partition import memory
 from bsp.tables.columns import unused
 
+NETWORKX_BYTES = 100  # for a vertex or an edge, at the least
 MOST_DENSE_VERTICES = 50_000  # 20 GB of doubles
-
-
-def _everywhere(graph: GraphData, mine: Any) -> list[Any]:
-    return graph.comm.exchange_objects([mine] * graph.comm.size)
 
 
 def to_networkx(graph: GraphData) -> Any:
@@ -27,7 +25,7 @@ def to_networkx(graph: GraphData) -> Any:
         return {name: value for name, value in row.items() if value is not None}
 
     vertices, edges = (
-        pl.concat(_everywhere(graph, frame.keyed().sorted()))
+        frame.gathered("a NetworkX graph", NETWORKX_BYTES)
         for frame in (frames.vertices(graph), frames.edges(graph))
     )
     kind = "Multi" * bool(graph.view().repeats[0]) + "Di" * graph.schema.directed + "Graph"
@@ -90,13 +88,14 @@ def typed_column(values: Any) -> pl.Series:
 
 def _entries(graph: GraphData, weight: Weight) -> tuple[Array, Array, Array]:
     """Collective. The values, rows and columns of the whole adjacency matrix."""
+    memory.require_everywhere(graph.comm, 24 * len(graph.stored.targets), "a matrix")
     view, name = graph.stored, weights.choose(graph, weight, guess=True)
     values = weights.checked(graph, name, signed=True) if name else np.ones(len(view.targets), int)
     places = view.plan.extended(frames.vertices(graph).positions())
     ends = arrays.take(places, view.sources()), arrays.take(places, view.targets)
     values = values.astype(np.promote_types(values.dtype, np.int64), copy=False)
     values, rows, columns = map(
-        np.concatenate, zip(*_everywhere(graph, (values, *ends)), strict=True)
+        np.concatenate, zip(*graph.comm.gather_large((values, *ends)), strict=True)
     )
     if graph.schema.directed:
         return values, rows, columns
@@ -119,6 +118,7 @@ def to_numpy(graph: GraphData, weight: Weight) -> Array:
             f"a dense matrix takes up to {MOST_DENSE_VERTICES:,} vertices, not "
             f"{graph.num_vertices:,}; use to_scipy"
         )
+    memory.require(graph.comm, 8 * graph.num_vertices**2, "a dense matrix", "use to_scipy")
     values, rows, columns = _entries(graph, weight)
     matrix = np.zeros((graph.num_vertices,) * 2, values.dtype)
     np.add.at(matrix, (rows, columns), values)

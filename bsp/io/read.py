@@ -12,7 +12,7 @@ from bsp.errors import InputError
 from bsp.graph import build, collection, frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.io import files, kinds, numbered, parquet, text, whole
+from bsp.io import files, kinds, needs, numbered, parquet, text, whole
 from bsp.io.assemble import Rows, apply_options
 from bsp.io.batch import Batch, Fault
 from bsp.io.layout import Layout
@@ -234,6 +234,7 @@ def _read_rows(
 ) -> tuple[Rows, int | None]:
     """This rank's rows, and the origin of its first comment that looks like a row."""
     layouts = dict(enumerate(edge_layouts + vertex_layouts))
+    needs.require_room(comm, [*layouts.values()])
     pieces = text.read(comm, {n: x for n, x in layouts.items() if x.format != "parquet"}, options)
     batches = parquet.read(comm, {n: x for n, x in layouts.items() if x.format == "parquet"})
     by_file: dict[int, list[Batch]] = {number: [] for number in layouts}

@@ -20,6 +20,7 @@ from bsp.io import atomic, manifests
 from bsp.io.options import PathLike
 from bsp.kernels import arrays, indexing
 from bsp.kernels.types import Array
+from bsp.partition import memory
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
 from bsp.partition.placement import Placement
@@ -134,6 +135,11 @@ def load(comm: Comm, folder: Path) -> GraphData:
     manifest = manifest_of(comm, folder)
     parts = manifest["parts"]
     mine = range(*(len(parts) * rank // comm.size for rank in (comm.rank, comm.rank + 1)))
+    with comm.together():
+        size = sum(
+            _file(folder, x, name).stat().st_size for x in mine for name in parts[x]["crc32"]
+        )
+    memory.require(comm, comm.total(size) // comm.size, f"opening {folder}")
     with comm.together():
         for part in mine:
             for name, checksum in parts[part]["crc32"].items():

@@ -14,6 +14,7 @@ from bsp.io.layout import Layout
 from bsp.io.options import ReadOptions
 from bsp.kernels.tokens import EMPTY, FAULTS, Tokenizer
 from bsp.partition.comm import Comm
+from bsp.partition.memory import Growth
 from bsp.partition.shuffle import shares
 
 BLOCK_BYTES = 1 << 22
@@ -100,13 +101,15 @@ def _read_streams(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) 
 def dealt(comm: Comm, source: Iterator[Batch]) -> list[Batch]:
     """Collective. Deal each rank's batches round the ranks, and return those that come here."""
     arrived: list[Batch] = []
+    growth = Growth(comm, "the input that has been read so far")
     for turn in itertools.count():
         parcels: list[Batch | None] = [None] * comm.size
         with comm.together():
             parcels[(comm.rank + turn) % comm.size] = batch = next(source, None)
         if not comm.total(batch is not None):
             break
-        arrived += comm.exchange_objects(parcels)
+        arrived += (new := comm.exchange_objects(parcels))
+        growth.add(sum(int(batch.table.estimated_size()) for batch in new))
     return arrived
 
 

@@ -54,6 +54,8 @@ class Epoch:
     seconds: dict[str, float]
     supersteps: int
     progress: dict[str, int]
+    records: int
+    since: float  # the monotonic time before which, as far as is known, none of them had come
 
 
 class Stream:
@@ -71,6 +73,8 @@ class Stream:
         self.graph: LiveGraph | None = None
         self.latest: dict[str, Any] = START
         self._last_cut, self._commit_seconds = time.monotonic(), 0.0
+        self._since = self._read_until = self._last_cut
+        self._records = 0
 
     def epochs(self) -> Iterator[Epoch]:
         """On resuming, the first is the store's latest snapshot."""
@@ -112,6 +116,7 @@ class Stream:
         comm, options, started, idle = self.comm, self.options, time.monotonic(), 0.0
         pieces: list[Parsed] = []
         lines = size = 0
+        self._since, has_any = self._read_until, False
         for turn in itertools.count():
             with comm.together():
                 blocks, ending, is_due = (
@@ -122,6 +127,8 @@ class Stream:
                 size + sum(len(x.text) for x in blocks),
             )
             ending, is_due, count = comm.broadcast((ending, is_due, len(blocks)))
+            self._read_until, has_any = time.monotonic(), has_any or count > 0
+            self._since = self._since if has_any else self._read_until
             if count:
                 dealt = [*blocks, *[None] * (comm.size - len(blocks))]
                 mine = comm.exchange_objects(
@@ -223,6 +230,7 @@ class Stream:
         if sum(bad):
             self._reject(snapshot, pieces, sum(bad))
         totals = {"records": sum(lines), "updates": sum(sizes), "rejected": sum(bad)}
+        self._records = totals["records"]
         self.latest = {"id": snapshot, "time": now, "committed": arrival}
         self.latest |= {"fields": list(self.options.fields)} if self.options.fields else {}
         self.latest |= {name: latest[name] + count for name, count in totals.items()}
@@ -283,7 +291,10 @@ class Stream:
         slowest = dict(
             zip(seconds, map(max, self.comm.gather_numbers(*seconds.values())), strict=True)
         )
-        return Epoch(self.latest, graph, graph.frame(columns), slowest, supersteps, progress)
+        result = graph.frame(columns)
+        return Epoch(
+            self.latest, graph, result, slowest, supersteps, progress, self._records, self._since
+        )
 
     def _end(self, ending: str) -> None:
         if ending != "the end":

@@ -10,7 +10,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels import arrays
 from bsp.kernels.types import Keys, Locals
-from bsp.partition import shuffle
+from bsp.partition import memory, shuffle
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
 from bsp.tables import columns
@@ -156,6 +156,16 @@ class Frame:
         table = pl.DataFrame({name: field.read(as_keys=True) for name, field in every.items()})
         key_columns = [name for name, field in shown.items() if field.keys]
         return KeyedRows(self.comm, self.ids, table, key_columns, order)
+
+    def gathered(self, what: str = "gathering the table", row_bytes: int = 0) -> pl.DataFrame:
+        """All the rows in order, on every rank. The caller may need `row_bytes` for each."""
+        sample = pl.DataFrame(schema={x: self.fields[x].dtype for x in self.names}).clear(64)
+        row_bytes += int(sample.estimated_size()) // 64
+        memory.require_everywhere(self.comm, self.height * row_bytes, what)
+        own = self.keyed().sorted()
+        if self.comm.size > 1:  # now the length of texts and lists is known
+            memory.require_everywhere(self.comm, int(own.estimated_size()), what)
+        return pl.concat(self.comm.gather_large(own))
 
     def positions(self) -> Keys:
         """Each row's place among the sorted rows of all ranks."""

@@ -58,7 +58,7 @@ def _found(
 ) -> tuple[Frame, Bindings]:
     """The table of the matches, and the addresses of the wanted variables."""
     query, batches = candidates.query, []
-    growth = Growth(candidates.comm, "the matches", "count them, or narrow the pattern")
+    growth = Growth(candidates.comm, "listing the matches", "count them, or narrow the pattern")
     for search in _searches(candidates, distinct, wanted):
         for rows, height in search.batches():
             batches.append((search.by_variable(rows) | search.lengths(height), height))

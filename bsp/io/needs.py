@@ -1,0 +1,33 @@
+"""The least memory that an input takes, known before it is read."""
+
+from collections.abc import Sequence
+
+from bsp.io.layout import Layout
+from bsp.partition import build, memory
+from bsp.partition.comm import Comm
+
+SAMPLE_BYTES = 1 << 16
+
+
+def require_room(comm: Comm, layouts: Sequence[Layout]) -> None:
+    """Collective. A compressed file does not tell its size, and is checked as it comes."""
+    if not any(layout.vertices or layout.size > SAMPLE_BYTES for layout in layouts):
+        return
+    with comm.together():
+        own = [(_rows(layout), len(layout.names)) for layout in layouts[comm.rank :: comm.size]]
+    rows, cells = comm.totals([sum(x for x, _ in own), sum(x * max(y - 2, 0) for x, y in own)])
+    vertices = max(layout.vertices or 0 for layout in layouts)
+    size = build.least_bytes(rows, vertices, 8 * cells) // comm.size
+    what = f"about {rows:,} rows" if rows > vertices else f"{vertices:,} vertices"
+    memory.require(comm, size, f"reading {what}")
+
+
+def _rows(layout: Layout) -> int:
+    if layout.format == "parquet":
+        return layout.size
+    if layout.streamed or layout.size <= SAMPLE_BYTES:
+        return 0
+    with layout.path.open("rb") as file:  # the first lines are often the shortest
+        file.seek((layout.size - SAMPLE_BYTES) // 2)
+        sample = file.read(SAMPLE_BYTES)
+    return layout.size * len(list(filter(bytes.strip, sample.split(b"\n")[1:-1]))) // SAMPLE_BYTES

@@ -1,0 +1,170 @@
+"""The pictures, as SVG elements that Matplotlib draws. Nothing here is collective."""
+
+import functools
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, FancyArrowPatch
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
+
+from bsp.engine.stats import Stats
+from bsp.reports.digest import Drawing, Histogram
+from bsp.words import shown
+
+P = ParamSpec("P")
+INK, PALE, ACCENT = "#1f5f8b", "#a9c8de", "#d1651a"
+SHORT = EngFormatter(sep="")
+WIDTH = 10.0  # inches
+STYLE = {
+    "svg.fonttype": "none",  # so that text stays text, which the browser sets in any script
+    "text.parse_math": False,  # an id may hold dollar signs
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.constrained_layout.use": True,
+}
+
+
+def chart(draw: Callable[P, Figure]) -> Callable[P, str]:
+    @functools.wraps(draw)
+    def as_svg(*args: P.args, **kwargs: P.kwargs) -> str:
+        with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of glyphs that only Matplotlib's own font lacks
+            blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+            draw(*args, **kwargs).savefig(text := io.StringIO(), format="svg", metadata=blank)
+        return "<svg" + text.getvalue().partition("<svg")[2]
+
+    return as_svg
+
+
+def _panels(titles: Sequence[str], across: str, height: float = 2.2) -> tuple[Figure, list[Axes]]:
+    figure = Figure((WIDTH, height))
+    panels: list[Axes] = list(figure.subplots(1, len(titles), squeeze=False)[0])
+    for panel, title in zip(panels, titles, strict=True):
+        panel.set(title=title, xlabel=across)
+        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        panel.yaxis.set_major_formatter(lambda y, _: SHORT(y) if y >= 1 else f"{y:g}")
+    return figure, panels
+
+
+@chart
+def phases(seconds: dict[str, float]) -> Figure:
+    figure = Figure((WIDTH, 0.5 + 0.26 * len(seconds)))
+    panel = figure.subplots()
+    bars = panel.barh(list(seconds), list(seconds.values()), color=INK)
+    panel.bar_label(bars, [f"{value:,.3f} s" for value in seconds.values()], padding=3)
+    panel.invert_yaxis()
+    panel.margins(x=0.08)
+    return figure
+
+
+@chart
+def supersteps(stats: Stats) -> Figure:
+    trace = stats["trace"]
+    steps = np.array(trace["superstep"])
+    series = {"Frontier: active vertices": np.array(trace["active"][:-1])}
+    for title, name in (("Traffic: bytes sent", "bytes_sent"), ("Seconds", "seconds")):
+        series[title] = np.diff(trace[name]) / np.diff(steps)
+    figure, panels = _panels(list(series), "superstep")
+    for panel, values in zip(panels, series.values(), strict=True):
+        panel.stairs(values, steps, fill=True, color=INK)
+        marks = [checkpoint["superstep"] for checkpoint in stats["checkpoints"]]
+        panel.plot(
+            marks,
+            [1] * len(marks),
+            "v",
+            color=ACCENT,
+            ms=4,
+            clip_on=False,
+            transform=panel.get_xaxis_transform(),
+        )
+        panel.set_ylim(0, 1.08 * values.max() or 1)
+    return figure
+
+
+@chart
+def balance(series: dict[str, list[float]]) -> Figure:
+    figure, panels = _panels(list(series), "rank")
+    for panel, values in zip(panels, series.values(), strict=True):
+        if len(values) <= 64:
+            panel.bar(range(len(values)), values, color=PALE)
+        else:
+            panel.stairs(values, np.arange(len(values) + 1) - 0.5, fill=True, color=PALE)
+        panel.bar([np.argmax(values)], [max(values)], color=INK)
+        panel.axhline(float(np.mean(values)), color=ACCENT, linewidth=1)
+        panel.set_ylim(0, 1.08 * max(values) or 1)
+    return figure
+
+
+@chart
+def distribution(histogram: Histogram) -> Figure:
+    figure, (panel,) = _panels([histogram.things.capitalize()], shown(histogram.name), 2.4)
+    panel.stairs(histogram.counts, histogram.bounds, fill=True, color=INK)
+    if histogram.is_logarithmic:
+        panel.set(xscale="log", yscale="log")
+        panel.set_ylim(0.6, max(2 * histogram.counts.max(), 12))
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set_major_formatter(lambda value, _: f"{value:g}")
+            axis.set_minor_formatter(NullFormatter())
+    else:
+        panel.xaxis.set_major_locator(MaxNLocator(8))
+    return figure
+
+
+@chart
+def stream(snapshots: Sequence[dict[str, Any]]) -> Figure:
+    titles = "Throughput: records a second", "Freshness: age of the results in seconds", "Edges"
+    figure, panels = _panels(titles, "snapshot")
+    numbers = [snapshot["id"] for snapshot in snapshots]
+    for panel, name in zip(panels, ("rate", "age", "edges"), strict=True):
+        values = [snapshot[name] for snapshot in snapshots]
+        panel.plot(numbers, values, color=INK, marker="." if len(values) < 100 else "")
+        panel.set_ylim(0, 1.08 * max(values) or 1)
+    return figure
+
+
+@chart
+def summary(drawing: Drawing) -> Figure:
+    """The groups stand on a circle. Their areas, and the edges' widths, follow their counts."""
+    figure = Figure((WIDTH, 6.0))
+    panel, size = figure.subplots(), len(drawing.names)
+    panel.set(aspect="equal", xlim=(-2.5, 2.5), ylim=(-1.5, 1.5))
+    panel.set_axis_off()
+    turns = np.pi / 2 - 2 * np.pi * (np.arange(size) + 0.5) / size
+    places = np.c_[np.cos(turns), np.sin(turns)]
+    shares = np.array(drawing.counts) / max(*drawing.counts, 1)
+    radii = np.maximum(min(0.2, 2.9 / size) * np.sqrt(shares), 0.012)
+    discs = [Circle(tuple(x), r, color=INK, zorder=3) for x, r in zip(places, radii, strict=True)]
+    for disc, place, name, count in zip(discs, places, drawing.names, drawing.counts, strict=True):
+        panel.add_patch(disc)
+        x, y = place * (1.05 + radii.max())
+        side = "left" if x > 0 else "right"
+        panel.text(x, y, f"{shown(name)} ({count:,})", ha=side, va="center")
+    most = max((count for _, _, count in drawing.edges), default=1)
+    for source, target, count in reversed(drawing.edges):
+        look = {"linewidth": 0.2 + 5 * np.sqrt(count / most), "edgecolor": ACCENT, "alpha": 0.55}
+        if source == target:
+            centre = places[source] * (0.96 - radii[source])
+            panel.add_patch(Circle(tuple(centre), 0.07, fill=False, **look))
+        else:
+            panel.add_patch(
+                FancyArrowPatch(
+                    *map(tuple, places[[source, target]]),
+                    patchA=discs[source],
+                    patchB=discs[target],
+                    arrowstyle="-|>" if drawing.directed else "-",
+                    connectionstyle="arc3,rad=0.12",
+                    mutation_scale=9,
+                    facecolor=ACCENT,
+                    **look,
+                )
+            )
+    return figure

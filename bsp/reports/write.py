@@ -1,0 +1,46 @@
+"""Writing a report. Every function is collective."""
+
+from pathlib import Path
+
+from bsp.api.cube import Cuboid
+from bsp.api.graph import Graph
+from bsp.api.streams import Snapshot
+from bsp.engine.stats import Stats, Stopwatch
+from bsp.engine.table import Table
+from bsp.errors import InputError
+from bsp.io import atomic
+from bsp.io.memory import collected
+from bsp.io.options import PathLike
+from bsp.partition.comm import Comm
+from bsp.reports import digest
+
+Subject = Table | Graph | Cuboid | None
+Outcome = tuple[Stats, Subject]  # of a command
+
+
+def report(subject: Table | Graph | Cuboid | Snapshot, path: PathLike) -> None:
+    """Write an HTML page about a result, a summary, a cube, a graph, or a stream's snapshot."""
+    subject, destination = collected(subject), Path(path).expanduser()
+    if isinstance(subject, Snapshot):
+        write(subject.result.frame.comm, subject.stream_stats(), subject.result, destination)
+        return
+    if isinstance(subject, Table):
+        comm, job = subject.frame.comm, "table"
+    elif isinstance(subject, Graph):
+        comm, job = subject.data.comm, "graph"
+    elif isinstance(subject, Cuboid):
+        comm, job = subject.comm, "cube"
+    else:
+        raise InputError(f"report takes a result, a graph or a cube, not {type(subject).__name__}")
+    stats = getattr(subject, "stats", None) or Stopwatch(comm).figures(job, {})
+    write(comm, stats, subject, destination)
+
+
+def write(comm: Comm, stats: Stats, subject: Subject, path: Path) -> None:
+    atomic.check_file(comm, path)
+    condensed, text = digest.of(subject), ""
+    if comm.rank == 0:
+        from bsp.reports import page  # the other ranks need no Matplotlib
+
+        text = page.render(stats, condensed)
+    atomic.write_text(comm, path, text)
