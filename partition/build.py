@@ -14,7 +14,8 @@ from bsp.kernels.types import Keys, Locals, Offsets
 from bsp.partition.comm import Comm
 from bsp.partition.placement import Placement
 from bsp.partition.plan import Plan
-from bsp.partition.shuffle import Route, sort_order
+from bsp.partition.shuffle import Route, gathered_rows
+from bsp.partition.sorting import sort_order
 from bsp.partition.views import View
 
 MOST_EDGES = 2**32 - 2  # on one rank: its rows of properties are indexed in 32 bits
@@ -61,7 +62,8 @@ def partition(
     properties = pl.concat(tables)
     tables.clear()
     if properties.width:
-        properties = properties[_row_order(sources, offsets)]
+        properties = properties.rechunk()
+        properties = gathered_rows(properties, _row_order(sources, offsets))
     columns, cursors = np.empty(edges, np.uint32), offsets[:-1].copy()
     sources.reverse()
     targets.reverse()

@@ -7,7 +7,8 @@ from bsp.kernels import arrays
 from bsp.kernels.indexing import locate
 from bsp.kernels.types import Keys, Locals
 from bsp.partition.comm import Comm
-from bsp.partition.shuffle import Route, splitters
+from bsp.partition.shuffle import Route
+from bsp.partition.sorting import splitters
 
 SEEDS = 32
 

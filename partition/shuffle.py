@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import cast
 
 import numpy as np
 import polars as pl
 
 from bsp.kernels import arrays
 from bsp.kernels.ids import owners
-from bsp.kernels.indexing import locate
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.comm import Comm
 
 ROUND_ROWS = 1 << 20  # a rank sends no more at once, so no buffer doubles a table
-SAMPLES = 256  # from each rank, to choose the ranges of a sort
 
 PLAIN_TYPES = (pl.Int32, pl.Int64, pl.UInt8, pl.UInt32, pl.UInt64, pl.Float32, pl.Float64)
 
@@ -73,7 +70,8 @@ class Route:
 
 def gathered(column: pl.Series, places: Locals) -> pl.Series:
     """Like `column.gather`, but faster for plain numbers. Not collective."""
-    if column.dtype in PLAIN_TYPES and not column.has_nulls() and column.n_chunks() == 1:
+    is_worth_a_copy = column.n_chunks() == 1 or 2 * len(places) >= len(column)
+    if column.dtype in PLAIN_TYPES and not column.has_nulls() and is_worth_a_copy:
         return pl.Series(column.name, arrays.take(column.to_numpy(), places))
     return column.gather(places)
 
@@ -133,54 +131,6 @@ def shuffle(comm: Comm, table: pl.DataFrame, ranks: Locals) -> pl.DataFrame:
     return pl.concat(
         Route(comm, ranks[rows]).send_table(table[rows]) for rows in rounds(comm, table.height)
     )
-
-
-def splitters(comm: Comm, values: pl.Series) -> pl.Series:
-    """Values that cut all ranks' values into ranges of like size, one for each rank after 0."""
-    stride = max(1, comm.total(len(values)) // (SAMPLES * comm.size))
-    # Random places: a regular stride could fall in step with a pattern in the data.
-    places = np.random.default_rng(0).integers(len(values) or 1, size=-(-len(values) // stride))
-    sample = pl.concat(comm.gather(values.gather(places))).sort()
-    return sample.gather(np.arange(1, comm.size) * len(sample) // comm.size if len(sample) else [])
-
-
-def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:
-    """Sort across ranks, so that rank 0 has the first rows. by[0] has keys or strings."""
-    if comm.size > 1:
-        cuts = splitters(comm, first := table[by[0]])
-        if first.dtype == pl.String:
-            ranks = cuts.search_sorted(first, "right").to_numpy()
-        else:
-            ranks = locate(np.r_[0, cuts.to_numpy()], first.to_numpy())
-        table = shuffle(comm, table, ranks)
-    return gathered_rows(table, sort_order([table[name] for name in by]))
-
-
-def sort_order(columns: list[pl.Series]) -> Locals:
-    """The rows in ascending order of the columns, of which the first holds keys. Not collective."""
-    keys = [column.to_numpy() for column in columns[:2] if _fits_32_bits(column)]
-    if keys and len(keys) == len(columns[:2]):
-        packed: Array = (keys[0] - keys[0].min()).view(np.uint64) << 32
-        if len(columns) == 1:
-            # Sorting keys with the row packed in is several times as fast as any argsort.
-            packed |= arrays.positions(len(packed))
-            packed.sort()
-            return packed.astype(np.uint32)
-        packed |= (keys[1] - keys[1].min()).view(np.uint64)
-        order = packed.argsort().astype(np.uint32)
-        if len(columns) == 2 or np.diff(arrays.take(packed, order)).all():
-            return order
-        columns = [pl.Series(packed), *columns[2:]]
-    if len(columns) == 1:
-        return columns[0].arg_sort(nulls_last=True).to_numpy()
-    table = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
-    return table.select(pl.arg_sort_by(table.columns, nulls_last=True)).to_series().to_numpy()
-
-
-def _fits_32_bits(column: pl.Series) -> bool:
-    if column.dtype != pl.Int64 or column.has_nulls() or column.is_empty():
-        return False
-    return cast(int, column.max()) - cast(int, column.min()) < 2**32
 
 
 def shares(comm: Comm, sizes: list[int]) -> list[tuple[int, int, int]]:

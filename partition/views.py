@@ -11,7 +11,8 @@ from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition import memory
 from bsp.partition.plan import Plan
-from bsp.partition.shuffle import exchange_table, moved, sort_order
+from bsp.partition.shuffle import exchange_table, moved
+from bsp.partition.sorting import sort_order
 
 
 class View:

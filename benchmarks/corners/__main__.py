@@ -1,4 +1,4 @@
-"""Every command, algorithm, operator, reader and writer, by its ratio to a plain pass over the data.
+"""Every command, algorithm, operator, reader and writer, by its ratio to a plain pass.
 
 A plain pass is Polars on 2 threads adding up the weights by source: in memory for algorithms and
 operators, after reading the CSV for readers, before writing it for writers, and as a whole process
@@ -53,7 +53,6 @@ def plain_passes(path: Path) -> dict[str, float]:
     reading, table = timed(lambda: pl.read_csv(path)), pl.read_csv(path)
     adding = timed(lambda: table.group_by("source").agg(pl.sum("weight")))
     writing = timed(lambda: table.write_csv(path.with_name("copy.csv")))
-    del table
     path.with_name("copy.csv").unlink()
     whole = timed(lambda: process(sys.executable, "-c", PASS.format(str(path))))
     passes = {"read": reading + adding, "write": adding + writing, "command": whole}

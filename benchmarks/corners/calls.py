@@ -1,4 +1,6 @@
-"""Times each call in Python once, on a graph without indexes. __main__.py starts this on the ranks.
+"""Times each call in Python, on a graph without indexes: the better of two, or one if it is long.
+
+__main__.py starts this on the ranks.
 
 Usage: calls.py FOLDER [NAME...]
 """
@@ -234,6 +236,17 @@ CALLS = {
 }
 
 
+def timed(call, given: Given) -> float:
+    if comm.rank == 0:
+        shutil.rmtree(out, ignore_errors=True)
+    code = call.__code__
+    arguments = [getattr(given, name) for name in code.co_varnames[: code.co_argcount]]
+    comm.total(0)
+    started = time.perf_counter()
+    call(*arguments)
+    return max(comm.gather(time.perf_counter() - started))
+
+
 def main(wanted: list[str]) -> None:
     given = Given()
     if not comm.broadcast((folder / "graph.bsp").exists()):
@@ -244,15 +257,8 @@ def main(wanted: list[str]) -> None:
         for name, call in calls.items():
             if wanted and not {kind, name.rstrip("*"), f"{kind}:{name.rstrip('*')}"} & set(wanted):
                 continue
-            if comm.rank == 0:
-                shutil.rmtree(out, ignore_errors=True)
-            code = call.__code__
-            arguments = [getattr(given, x) for x in code.co_varnames[: code.co_argcount]]
-            comm.total(0)
-            started = time.perf_counter()
-            call(*arguments)
-            seconds = max(comm.gather(time.perf_counter() - started))
-            del arguments
+            seconds = timed(call, given)
+            seconds = min(seconds, timed(call, given)) if seconds < 2 else seconds
             print(json.dumps([kind, name, seconds]), flush=True)
 
 

@@ -52,7 +52,7 @@ def write(folder: Path, size: int, seed: int) -> None:
     edges.write_parquet(folder / "edges.parquet")
     vertices.write_parquet(folder / "vertices.parquet")
     vertices.write_csv(folder / "vertices.csv")
-    edges.select(pl.lit("user") + ends.cast(pl.String)).write_csv(folder / "names.csv")
+    edges.select(ends.cast(pl.String) + "@example.org").write_csv(folder / "names.csv")
     del edges, vertices
     _write_lesser(folder, *tables(max(size // SHARE, 100), seed))
 

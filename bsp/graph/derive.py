@@ -12,7 +12,8 @@ from bsp.graph import build, frames, weights
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import arrays
 from bsp.kernels.types import Array
-from bsp.partition.shuffle import shuffle, sort_order
+from bsp.partition.shuffle import gathered_rows, shuffle
+from bsp.partition.sorting import sort_order
 from bsp.partition.views import TurnedView, View
 from bsp.tables.columns import HIDDEN, updated, without
 from bsp.tables.evaluate import evaluate, passing
@@ -21,6 +22,7 @@ from bsp.tables.frame import Frame
 
 Kind = Literal["vertices", "edges"]
 Filter = tuple[Kind, Expression]
+LENGTH = f"{HIDDEN}length"
 
 
 def restricted(
@@ -131,14 +133,14 @@ def simple(graph: GraphData, lengths: Array | None) -> GraphData:
     """Drop loops, and of parallel edges keep one: the shortest, then the least by properties."""
     edges = graph.edge_keys()
     if lengths is not None:
-        edges = edges.with_columns(pl.Series("\0length", lengths).fill_nan(None))
+        edges = edges.with_columns(pl.Series(LENGTH, lengths).fill_nan(None))
     edges = edges.filter(pl.col("source") != pl.col("target"))
     if not graph.schema.directed:
         edges = _from_the_smaller(edges)
         edges = shuffle(graph.comm, edges, graph.owners(edges["source"].to_numpy()))
-    first = [*build.ENDS, *(["\0length"] if lengths is not None else [])]
+    first = [*build.ENDS, *([LENGTH] if lengths is not None else [])]
     rest = [c for c in edges if c.name not in (*first, ORIGIN) and not c.dtype.is_nested()]
-    edges = edges[sort_order([*edges[first], *rest])].drop("\0length", strict=False)
+    edges = gathered_rows(without(edges, LENGTH), sort_order([*edges[first], *rest]))
     is_new = pl.any_horizontal(pl.col(end).ne_missing(pl.col(end).shift()) for end in build.ENDS)
     tables = [edges.filter(is_new)]
     del edges

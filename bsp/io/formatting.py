@@ -11,6 +11,8 @@ from bsp.errors import InputError
 from bsp.partition.comm import Comm
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".e": " ", ".v": " ", ".edgelist": " "}
+# The defaults take over 4 times as long, for files that are at most a sixth smaller.
+LEVELS = {"gzip": {"compresslevel": 4}, "lzma": {"preset": 1}}
 CHUNK_ROWS = 1 << 19
 # Text that a reader would trim, split or take for a comment unless it were quoted.
 FRAGILE = {" ": r"^[#%]|\t", ",": r"^[#%\s]|\s$", "\t": r"^[#%\s]|\s$"}
@@ -57,4 +59,6 @@ def line_chunks(lines: pl.Series, packer: str | None) -> Iterator[bytes]:
 
 
 def _packed(text: bytes, packer: str | None) -> bytes:
-    return importlib.import_module(packer).compress(text) if packer else text
+    return (
+        importlib.import_module(packer).compress(text, **LEVELS.get(packer, {})) if packer else text
+    )

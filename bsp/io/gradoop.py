@@ -138,8 +138,7 @@ def _table(
         cause = pl.format(f"the {name} is '{{}}', not 24 hex digits", name)
         rows = faults.without(rows, ~pl.col(name).str.contains(values.HEX_ID), cause)
     if GRAPHS in names:
-        members = values.parsed(pl.col(GRAPHS), "list:gradoopid").list.unique(maintain_order=True)
-        rows = rows.with_columns(members.alias(GRAPHS))
+        rows = rows.with_columns(_members(rows[GRAPHS]))
         cause = pl.lit("the second field is not a list of graph ids, such as [id,id]")
         rows = faults.without(rows, pl.col(GRAPHS).is_null(), cause)
     rows = rows.with_columns(values.revealed(pl.col("label")))
@@ -153,6 +152,13 @@ def _table(
     return table.with_columns(
         pl.col("label").replace("", None), *(_as_map(table[name]) for name in dict.fromkeys(maps))
     )
+
+
+def _members(texts: pl.Series) -> pl.Series:
+    """The distinct ids in each list, or null for a text that is none."""
+    is_list = texts.str.contains(rf"^\[({values.HEX_DIGITS}(,{values.HEX_DIGITS})*)?\]$")
+    ids = texts.set(~is_list, None).str.extract_all(values.HEX_DIGITS)
+    return ids.list.unique(maintain_order=True) if (ids.list.len() > 1).any() else ids
 
 
 def _as_map(entries: pl.Series) -> pl.Series:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
-HEX_ID = r"^[0-9a-fA-F]{24}$"
+HEX_DIGITS = "[0-9a-fA-F]{24}"
+HEX_ID = f"^{HEX_DIGITS}$"
 ESCAPED = {"\\": "\\\\", "\n": "\\n"} | {sign: f"\\{sign}" for sign in ";,|:="}
 # While a line is cut up, each escape is a backslash and a letter, so it looks like no separator.
 DISGUISES = dict(zip(ESCAPED.values(), (f"\\{letter}" for letter in "bnscpoe"), strict=True))

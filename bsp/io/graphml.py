@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.parsers import expat
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import polars as pl
@@ -28,6 +27,8 @@ KINDS |= {"float": "float", "double": "float"}
 ATTRIBUTES = {"graph": (), "node": ("id",), "edge": ("source", "target", "id")}
 ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 ESCAPES |= {sign: f"&#{ord(sign)};" for sign in "\n\r\t"}
+PREFIX = f"{NAMESPACE} "
+Row = dict[str, str | None]
 NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 
 
@@ -37,8 +38,8 @@ class Elements:
 
     names: dict[str, str] = field(default_factory=dict)  # by key
     kinds: dict[str, str] = field(default_factory=dict)
-    defaults: dict[str, str] = field(default_factory=dict)
-    rows: list[dict[str, str]] = field(default_factory=list)
+    defaults: Row = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
 
     def batch(self, tag: str) -> Batch:
@@ -63,7 +64,8 @@ class Parser:
         self.path, self.elements = path, {tag: Elements() for tag in ATTRIBUTES}
         self.directions: set[bool] = set()
         self.keys: set[str] = set()
-        self.open: list[tuple[str, dict[str, str], int]] = []  # graphs, nodes and edges
+        self.open: list[tuple[str, Row, int]] = []  # graphs, nodes and edges
+        self.defaults = [(tag, x.defaults, 0) for tag, x in self.elements.items()]
         self.text: list[str] | None = None
         self.key, self.default_direction, self.graphs = "", True, 0
         self.xml = expat.ParserCreate(namespace_separator=" ")
@@ -95,7 +97,7 @@ class Parser:
             self.text.append(text)
 
     def _start(self, name: str, given: dict[str, str]) -> None:
-        tag = name.removeprefix(f"{NAMESPACE} ")
+        tag = name.removeprefix(PREFIX)
         if tag in ("data", "default"):
             self.key, self.text = given.get("key", self.key), []
             if self.key not in self.keys:
@@ -108,7 +110,9 @@ class Parser:
                     self._refuse("a second graph; give each a file of its own")
             elif tag == "edge":
                 self.directions.add(TRUTH.get(given.get("directed", ""), self.default_direction))
-            row = self.elements[tag].defaults | {x: given[x] for x in ATTRIBUTES[tag] if x in given}
+            row = self.elements[tag].defaults.copy()
+            for attribute in ATTRIBUTES[tag]:
+                row[attribute] = given.get(attribute)
             self.open.append((tag, row, self.xml.CurrentLineNumber))
         elif tag == "key":
             self._declare(given)
@@ -130,11 +134,10 @@ class Parser:
                 elements.names[self.key], elements.kinds[name] = name, kind
 
     def _end(self, name: str) -> None:
-        tag = name.removeprefix(f"{NAMESPACE} ")
+        tag = name.removeprefix(PREFIX)
         if tag in ("data", "default"):
             text, self.text = "".join(self.text or ()), None
-            rows = [(kind, x.defaults) for kind, x in self.elements.items()]
-            for kind, row, *_ in self.open[-1:] if tag == "data" else rows:
+            for kind, row, _ in self.open[-1:] if tag == "data" else self.defaults:
                 if column := self.elements[kind].names.get(self.key):
                     row[column] = text
         elif tag in ATTRIBUTES:
@@ -211,8 +214,8 @@ def write(graph: GraphData, path: Path) -> None:
     for tag, table in tables.items():
         for column in (column for column in table if column.name not in ATTRIBUTES[tag]):
             keys[tag][column.name] = key = f"{tag[0]}{len(keys[tag])}"
-            name, kind = quoteattr(column.name), _type(column.dtype)
-            header.append(f'<key id="{key}" for="{tag}" attr.name={name} attr.type="{kind}"/>')
+            name, kind = column.name.translate(str.maketrans(ESCAPES)), _type(column.dtype)
+            header.append(f'<key id="{key}" for="{tag}" attr.name="{name}" attr.type="{kind}"/>')
     header.append(f'<graph edgedefault="{"directed" if graph.schema.directed else "undirected"}">')
     with atomic.staging(comm, path) as stage:
         with comm.together():

@@ -46,7 +46,8 @@ class Evidence:
 
 def _numerals(column: pl.Series, decimal_comma: bool) -> pl.Series:
     """A column of text as it would be parsed if it held numbers."""
-    column = column.set(column.is_in(MISSING).fill_null(False), None)
+    if (is_missing := column.is_in(MISSING)).any():
+        column = column.set(is_missing.fill_null(False), None)
     return column.str.replace(",", ".", literal=True) if decimal_comma else column
 
 

@@ -114,7 +114,7 @@ Path = list[Element]  # vertices and edges in turn
 
 @cache
 def _parser(start: str) -> lark.Lark:
-    return lark.Lark(GRAMMAR, parser="lalr", start=start, propagate_positions=True)
+    return lark.Lark(GRAMMAR, parser="lalr", start=start)
 
 
 def parse(text: str, start: str, source: str) -> lark.Tree[lark.Token]:
@@ -189,7 +189,8 @@ def _unescaped(match: re.Match[str]) -> str:
 
 def element(tree: Any) -> Element:
     """From a `node`, a `detail` or a `graph`."""
-    result = Element(line=getattr(tree.meta, "line", 0))
+    first = next(tree.scan_values(lambda value: value is not None), None)
+    result = Element(line=getattr(first, "line", 0))
     for child in filter(None, tree.children):
         if isinstance(child, lark.Token):
             result.name = name_of(child)

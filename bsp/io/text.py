@@ -166,7 +166,9 @@ def _note_faults(splitter: Tokenizer, layout: Layout, piece: Piece, line: int) -
 
 def _batch(splitter: Tokenizer, text: memoryview, layout: Layout, file: int, line: int) -> Batch:
     names = ("cells",) if layout.is_ragged else layout.names
-    table = pl.DataFrame([_column(splitter, text, place).alias(n) for place, n in enumerate(names)])
+    table = pl.DataFrame(
+        [column_of(splitter, text, place).alias(n) for place, n in enumerate(names)]
+    )
     lines = splitter.line_numbers()
     consecutive = not layout.is_ragged and lines[-1] == splitter.rows - 1
     return Batch(
@@ -179,7 +181,7 @@ def _batch(splitter: Tokenizer, text: memoryview, layout: Layout, file: int, lin
     )
 
 
-def _column(splitter: Tokenizer, text: memoryview, place: int) -> pl.Series:
+def column_of(splitter: Tokenizer, text: bytes | memoryview, place: int) -> pl.Series:
     if (cells := splitter.integers(place)) is None:
         joined = pl.Series([splitter.joined(text, place)]).cast(pl.String)
         return joined.str.split("\0").explode().replace("", None)

@@ -116,18 +116,24 @@ def _part_name(rank: int, target: Target) -> str:
 
 def _write_file(comm: Comm, rows: pl.DataFrame, target: Target, path: Path) -> None:
     if target.suffix == ".parquet":
-        # A Parquet file has one footer, so rank 0 streams the ranks' parts into it.
-        folder = path.with_suffix(".parts")
-        _write_parts(comm, rows, target, folder)
-        with comm.together():
-            if comm.rank == 0 and len(parts := sorted(folder.iterdir())) == 1:
-                parts[0].rename(path)
-            elif comm.rank == 0:
-                with atomic.synced(path) as file:
-                    pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
+        _write_parquet(comm, rows, path)
         return
     packer = files.COMPRESSIONS.get(target.compression)
     _append(comm, path, 0, formatting.chunks(comm, rows, target.suffix, comm.rank == 0, packer))
+
+
+def _write_parquet(comm: Comm, rows: pl.DataFrame, path: Path) -> None:
+    """The file has one footer, so rank 0 streams the others' rows into it."""
+    parts = [path.with_suffix(f".{rank}") for rank in range(1, comm.size)]
+    with comm.together():
+        if comm.rank:
+            with atomic.synced(parts[comm.rank - 1]) as file:
+                rows.write_ipc(file)
+    with comm.together():
+        if comm.rank == 0:
+            others = [pl.scan_ipc(parts, glob=False, hive_partitioning=False)] if parts else []
+            with atomic.synced(path) as file:
+                pl.concat([rows.lazy(), *others]).sink_parquet(file, compression_level=1)
 
 
 def write_lines(comm: Comm, path: Path, runs: list[pl.Series], packer: str | None = None) -> None:

@@ -9,7 +9,8 @@ from bsp.errors import InputError, unknown
 from bsp.graph import build, frames
 from bsp.graph.data import Direction, GraphData
 from bsp.kernels import arrays
-from bsp.partition.shuffle import gathered_rows, shuffle, sort_order
+from bsp.partition.shuffle import gathered_rows, shuffle
+from bsp.partition.sorting import sort_order
 from bsp.tables.columns import HIDDEN, Column, listed, without
 from bsp.tables.evaluate import evaluate_one, passing
 from bsp.tables.expressions import Expression, bind

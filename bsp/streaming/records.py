@@ -15,6 +15,7 @@ import polars as pl
 from bsp.errors import InputError, unknown
 from bsp.io import naming
 from bsp.io.layout import tokenizer
+from bsp.io.text import column_of
 from bsp.io.updates import ADD, DELETE, SET
 from bsp.kernels.tokens import EMPTY
 from bsp.tables.ids import INTEGER
@@ -194,7 +195,7 @@ def _lines(text: bytes) -> pl.Series:
 
 
 def _from_integers(block: Block, separator: str, names: Sequence[str]) -> pl.DataFrame | None:
-    """The usual block, of nothing but integers in even rows, which needs no strings."""
+    """The usual block, of even rows with integers for ends, which the tokenizer takes."""
     blank = separator in " \t"
     width = len(block.text[: block.text.index(b"\n")].split(None if blank else separator.encode()))
     given = names[:width]
@@ -202,16 +203,22 @@ def _from_integers(block: Block, separator: str, names: Sequence[str]) -> pl.Dat
         return None
     splitter = tokenizer(" " if blank else separator, width, width, "")
     splitter.split(block.text, len(block.text), True)
-    columns = [splitter.integers(place) for place in range(width)]
-    if splitter.rows != block.lines or any(x is None or x.min() == EMPTY for x in columns):
+    if splitter.rows != block.lines:
         return None
+    cells = [splitter.integers(place) for place in range(width)]
+    if any(x is not None and x.min() == EMPTY for x in cells):
+        return None
+    if texts := {name for name, x in zip(given, cells, strict=True) if x is None}:
+        # A weight or a time may be text. Quotes, tabs and decimal commas are for `_from_lines`.
+        is_plain = block.text.isascii() and separator in " ," and b'"' not in block.text
+        if not is_plain or texts & {"source", "target", given[0]}:
+            return None
     table = pl.DataFrame(
-        {x: y.copy() for x, y in zip(given, columns, strict=True) if y is not None}
-    )
+        {x: column_of(splitter, block.text, n) for n, x in enumerate(given) if x != "_"}
+    ).cast({"source": pl.Int64, "target": pl.Int64})
     absent = {name: pl.lit(None, RAW[name]) for name in RAW if name not in given}
-    return table.with_columns(**absent | {"line": pl.int_range(pl.len(), dtype=pl.UInt32)}).select(
-        RAW.names()
-    )
+    absent["line"] = pl.int_range(pl.len(), dtype=pl.UInt32)
+    return table.with_columns(**absent).select(RAW.names())
 
 
 def _from_lines(

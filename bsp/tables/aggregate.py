@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from bsp.partition.shuffle import Route, gathered, homes, sort_order
+from bsp.partition.shuffle import Route, gathered, homes
+from bsp.partition.sorting import sort_order
 from bsp.tables import expressions
 from bsp.tables.columns import HIDDEN
 from bsp.tables.evaluate import evaluate_one, in_order, require_distinct, settled

@@ -13,7 +13,8 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels import arrays
 from bsp.kernels.types import Array
-from bsp.partition.shuffle import Route, homes, sort_order
+from bsp.partition.shuffle import Route, homes
+from bsp.partition.sorting import sort_order
 from bsp.tables import expressions
 from bsp.tables.columns import HIDDEN, without
 from bsp.tables.expressions import Expression, Expressions, refusal, refusing

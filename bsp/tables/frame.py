@@ -10,7 +10,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels import arrays
 from bsp.kernels.types import Keys, Locals
-from bsp.partition import memory, shuffle
+from bsp.partition import memory, shuffle, sorting
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
 from bsp.tables import columns
@@ -172,7 +172,7 @@ class Frame:
         comm, sorters = self.comm, self.sorters()
         home = pl.Series(HOME, np.full(self.height, comm.rank, np.uint32))
         table = pl.DataFrame([*sorters, home, pl.Series(ROW, arrays.positions(self.height))])
-        table = shuffle.sort(comm, table, [column.name for column in sorters])
+        table = sorting.sort(comm, table, [column.name for column in sorters])
         first = sum(comm.gather(table.height)[: comm.rank])
         answers = pl.DataFrame({"row": table[ROW], "place": np.arange(table.height) + first})
         answers = shuffle.shuffle(comm, answers, table[HOME].to_numpy())

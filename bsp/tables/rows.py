@@ -7,7 +7,7 @@ from numbers import Integral
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.partition import shuffle
+from bsp.partition import sorting
 from bsp.partition.comm import Comm
 from bsp.tables.columns import visible
 from bsp.tables.ids import IdSpace
@@ -32,7 +32,7 @@ class KeyedRows:
 
     def sorted(self) -> pl.DataFrame:
         """Collective. This rank's run of the sorted rows, with the user's ids."""
-        return self.with_ids(shuffle.sort(self.comm, self.rows, list(self.order)))
+        return self.with_ids(sorting.sort(self.comm, self.rows, list(self.order)))
 
     def first(self, count: int, by: str | None = None, descending: bool = False) -> pl.DataFrame:
         """Collective. The first rows by a column, then in their own order; alike on every rank."""

@@ -19,7 +19,8 @@ from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import arrays
 from bsp.kernels.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
-from bsp.partition.shuffle import Route, shuffle, sort_order
+from bsp.partition.shuffle import Route, shuffle
+from bsp.partition.sorting import sort_order
 from bsp.tables import columns
 from bsp.tables.columns import without
 

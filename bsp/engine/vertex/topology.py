@@ -17,7 +17,8 @@ from bsp.kernels import arrays
 from bsp.kernels.ids import MISSING
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.dictionary import Dictionary
-from bsp.partition.shuffle import Route, sort_order
+from bsp.partition.shuffle import Route
+from bsp.partition.sorting import sort_order
 from bsp.partition.views import View
 
 OBJECTS: Final = "objects"

@@ -22,7 +22,8 @@ from bsp.kernels.types import Array
 from bsp.operators.cubes.cells import ENDS, Choice, Packing
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
-from bsp.partition.shuffle import gathered_rows, sort_order
+from bsp.partition.shuffle import gathered_rows
+from bsp.partition.sorting import sort_order
 
 FORMAT_VERSION = 1
 MANIFEST = "bsp-cube.json"

@@ -15,7 +15,8 @@ from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.summarize import Columns
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
-from bsp.partition.shuffle import gathered_rows, shuffle, sort_order
+from bsp.partition.shuffle import gathered_rows, shuffle
+from bsp.partition.sorting import sort_order
 from bsp.tables.columns import listed, nulls, position, stacked
 from bsp.tables.frame import Frame
 from bsp.tables.grouping import Groups
