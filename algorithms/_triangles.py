@@ -43,8 +43,11 @@ def _oriented(graph: GraphData) -> Oriented:
     is_later = arrays.take(ranks, simple.targets) > np.repeat(
         ranks[: plan.vertices], simple.degrees
     )
-    view, order, _ = simple.masked(is_later).sorted_by(ranks)
-    ways = None if mutual is None else arrays.take(mutual[is_later], order) + 1
+    if mutual is None:
+        view, ways = simple.masked(is_later).sorted_by(ranks), None
+    else:
+        view, order, _ = simple.masked(is_later).ordered_by(ranks)
+        ways = arrays.take(mutual[is_later], order) + 1
     counts = [plan.vertices, *plan.slot_counts]
     homes = np.repeat(np.array([graph.comm.rank, *range(graph.comm.size)], np.uint32), counts)
     numbering = arrays.numbered(slot_keys)[0]

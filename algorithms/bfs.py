@@ -48,7 +48,7 @@ class Bfs(Program):
         def by_key() -> tuple[View, Keys]:
             view = graph.view("in")
             slot_keys = view.plan.extended(graph.keys)
-            return view.sorted_by(view.slot_ranks(slot_keys))[0], slot_keys
+            return view.sorted_by(view.slot_ranks(slot_keys)), slot_keys
 
         self.graph, self.view = graph, graph.view("out")
         self.incoming, self.slot_keys = graph.indexed("in-edges by key", by_key)

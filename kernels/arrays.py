@@ -42,9 +42,9 @@ def fill(out: Array, indices: Locals | None, value: float) -> None:
 
 
 def count(buckets: Locals, size: int) -> Offsets:
-    counts = np.zeros(size, np.int64)
+    counts = np.zeros(size, np.uint32 if len(buckets) < 2**32 else np.int64)  # half the cache
     indexing.count(buckets, counts)
-    return counts
+    return counts.astype(np.int64, copy=False)
 
 
 def starts_of(lengths: Array) -> Offsets:
@@ -54,12 +54,17 @@ def starts_of(lengths: Array) -> Offsets:
     return starts
 
 
+def cursors_at(starts: Offsets) -> Array:
+    """For `indexing.scatter`. In 32 bits they take half the cache."""
+    return starts[:-1].astype(np.uint32 if starts[-1] < 2**32 else np.int64)
+
+
 def group(items: Array, buckets: Locals, starts: Offsets) -> Array:
     """The items in the order of their buckets, and otherwise in their own."""
     if not _is_word(items):
         return items.take(group(positions(len(items)), buckets, starts))
     out = np.empty(len(items), items.dtype)
-    indexing.scatter(bits(items), buckets, starts[:-1].copy(), bits(out))
+    indexing.scatter(bits(items), buckets, cursors_at(starts), bits(out))
     return out
 
 

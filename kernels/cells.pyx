@@ -29,6 +29,7 @@ def edge_cells(
             for edge in range(offsets[row], offsets[row + 1]):
                 if edge + 2 * AHEAD < edges:
                     prefetch(&groups[targets[edge + 2 * AHEAD]])
+                stream(&targets[edge])
                 target = groups[targets[edge]]
                 if directed:
                     cells[edge] = source * group_count + target

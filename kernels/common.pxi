@@ -29,6 +29,11 @@ cdef enum:  # bsp.kernels.combiners.Combiner
     MAX = 2
 
 
+cdef inline void stream(const void *address) noexcept nogil:
+    """For an array that is walked in order. Beside random loads, the hardware falls behind."""
+    prefetch(<const char *>address + 2048)
+
+
 cdef inline uint64_t mix(uint64_t x) noexcept nogil:
     """The SplitMix64 finalizer: a bijection in which every bit affects every other."""
     x += 0x9E3779B97F4A7C15ULL

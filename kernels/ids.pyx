@@ -121,7 +121,7 @@ cdef class Numbering:
                     out[i] = (self.places[at] if at < <uint64_t>self.places.shape[0] else 0) - 1
                     continue
                 if i + AHEAD < n:
-                    prefetch(&self.entries[mix(keys[i + AHEAD]) & mask])
+                    fetch(&self.entries[0], mask, keys[i + AHEAD])
                 out[i] = probe(&self.entries[0], mask, keys[i]).place - 1
         return result
 
@@ -133,8 +133,9 @@ cdef class Numbering:
         cdef local_t place, is_new
         with nogil:
             for i in range(n):
-                if i + AHEAD < n:
-                    prefetch(&places[keys[i + AHEAD] - low])
+                if i + 2 * AHEAD < n:
+                    prefetch(&places[keys[i + 2 * AHEAD] - low])
+                stream(&keys[i])
                 place = places[keys[i] - low]
                 is_new = place == 0
                 seen[count] = keys[i]
@@ -152,7 +153,8 @@ cdef class Numbering:
         with nogil:
             for i in range(n):
                 if i + AHEAD < n:
-                    prefetch(&entries[mix(keys[i + AHEAD]) & mask])
+                    fetch(entries, mask, keys[i + AHEAD])
+                stream(&keys[i])
                 entry = probe(entries, mask, keys[i])
                 if entry.place == 0:
                     self.seen[self.count] = entry.key = keys[i]
@@ -168,6 +170,12 @@ cdef class Numbering:
         self.entries = np.zeros(2 * self.seen.shape[0], ENTRY)
         self.count = 0
         self.add_hashed(known, np.empty(len(known), np.uint32))
+
+
+cdef inline void fetch(entry_t *entries, uint64_t mask, id_key_t key) noexcept nogil:
+    cdef entry_t *first = &entries[mix(key) & mask]
+    prefetch(first)
+    prefetch(first + 3)  # a probe often runs on into the next line
 
 
 cdef inline entry_t *probe(entry_t *entries, uint64_t mask, id_key_t key) noexcept nogil:

@@ -3,7 +3,16 @@
 Items are moved as bits, so callers view floats and signed numbers as unsigned ones.
 """
 
+from libc.string cimport memset
+
 include "common.pxi"
+
+ctypedef fused count_t:
+    uint32_t
+    offset_t
+
+cdef enum:
+    SHORT = 48  # entries of a row, up to which counting the smaller ones beats a sort
 
 
 def take(const bits_t[::1] items, const local_t[::1] indices, bits_t[::1] out):
@@ -13,6 +22,8 @@ def take(const bits_t[::1] items, const local_t[::1] indices, bits_t[::1] out):
         for i in range(n):
             if i + 2 * AHEAD < n:
                 prefetch(&items[indices[i + 2 * AHEAD]])
+            stream(&indices[i])
+            stream(&out[i])
             out[i] = items[indices[i]]
 
 
@@ -23,21 +34,24 @@ def put(const bits_t[::1] items, const local_t[::1] indices, bits_t[::1] out):
         for i in range(n):
             if i + 2 * AHEAD < n:
                 prefetch(&out[indices[i + 2 * AHEAD]])
+            stream(&indices[i])
+            stream(&items[i])
             out[indices[i]] = items[i]
 
 
-def count(const local_t[::1] buckets, offset_t[::1] counts):
+def count(const local_t[::1] buckets, count_t[::1] counts):
     """Add each bucket's number of appearances to its count."""
     cdef Py_ssize_t i, n = buckets.shape[0]
     with nogil:
         for i in range(n):
             if i + 2 * AHEAD < n:
                 prefetch(&counts[buckets[i + 2 * AHEAD]])
+            stream(&buckets[i])
             counts[buckets[i]] += 1
 
 
 def scatter(
-    const bits_t[::1] items, const local_t[::1] buckets, offset_t[::1] cursors, bits_t[::1] out
+    const bits_t[::1] items, const local_t[::1] buckets, count_t[::1] cursors, bits_t[::1] out
 ):
     """Append each item to its bucket in `out`, moving the bucket's cursor on."""
     cdef Py_ssize_t i, n = buckets.shape[0]
@@ -48,6 +62,8 @@ def scatter(
             if i < prefetched:
                 prefetch(&cursors[buckets[i + 2 * AHEAD]])
                 prefetch(&out[cursors[buckets[i + AHEAD]]])
+            stream(&buckets[i])
+            stream(&items[i])
             at = cursors[buckets[i]]
             cursors[buckets[i]] = at + 1
             out[at] = items[i]
@@ -184,6 +200,30 @@ def order_rows(const offset_t[::1] offsets, const local_t[::1] targets, const lo
         for i in range(start + 1, start + length):
             repeats |= targets[out[i]] == targets[out[i - 1]]
     return result, repeats
+
+
+def sort_rows(const offset_t[::1] offsets, local_t[::1] values):
+    """Sort each row in place."""
+    cdef uint32_t row[SHORT + 4]
+    cdef Py_ssize_t vertex
+    cdef offset_t start, length
+    cdef int i, j, place
+    every = np.asarray(values)
+    for vertex in range(offsets.shape[0] - 1):
+        start, length = offsets[vertex], offsets[vertex + 1] - offsets[vertex]
+        if length > SHORT:
+            every[start:start + length].sort()
+        elif length > 1:
+            memcpy(row, &values[start], 4 * length)
+            memset(&row[length], 255, 16)
+            memset(&values[start], 0, 4 * length)
+            for i in range(length):
+                place = 0
+                for j in range((length + 3) & ~3):
+                    place += row[j] < row[i]
+                values[start + place] = row[i]
+            for i in range(1, length):  # equal ones took one place, and left gaps after it
+                values[start + i] = max(values[start + i], values[start + i - 1])
 
 
 def row_places(const offset_t[::1] starts, const offset_t[::1] stops, const local_t[::1] rows):

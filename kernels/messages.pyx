@@ -3,8 +3,11 @@
 include "common.pxi"
 
 cdef enum:
-    CACHED_BITS = 15  # so many slots fit the second-level cache
-    MOST_BITS = 20
+    LEAST_BITS = 15
+    DENSE_BITS = 16  # so many slots fit the second-level cache
+    MOST_BITS = 19
+    LINE = 16  # pairs in a cache line
+    FAR = 64  # pairs between a prefetch and its use
     BATCH = 512  # messages whose loads overlap
 
 
@@ -17,6 +20,8 @@ def combine(
         for i in range(n):
             if i + 2 * AHEAD < n:
                 prefetch(&inbox[targets[i + 2 * AHEAD]])
+            stream(&targets[i])
+            stream(&messages[i])
             inbox[targets[i]] = combined(combiner, inbox[targets[i]], messages[i])
 
 
@@ -102,8 +107,8 @@ def push(
 def block_bits(vertices, slots, edges):
     """Return the log of the slots in a tile. Every block of slots reads all the sources again,
     so a sparse graph gets large blocks, until a line of eight sources serves a few edges."""
-    wanted = slots * vertices // (4 * edges + 1)
-    return min(max(wanted.bit_length(), CACHED_BITS), MOST_BITS)
+    wanted = slots * vertices // (2 * edges + 1)
+    return min(max(wanted.bit_length(), LEAST_BITS), MOST_BITS)
 
 
 def tile(
@@ -132,6 +137,7 @@ def tile(
     cdef local_t slot, mask = (1 << bits) - 1
     with nogil:
         for edge in range(targets.shape[0]):
+            stream(&targets[edge])
             cursors[(targets[edge] >> bits) + 1] += 1
         for block in range(down):
             cursors[block + 1] += cursors[block]
@@ -139,12 +145,14 @@ def tile(
         for column in range(across):
             for row in range(column * width, min(rows, (column + 1) * width)):
                 for edge in range(offsets[row], offsets[row + 1]):
+                    stream(&targets[edge])
                     slot = targets[edge]
                     at = cursors[slot >> bits]
                     cursors[slot >> bits] = at + 1
                     if has_items:
                         moved[at] = items[edge]
                     else:
+                        prefetch(&pairs[at] + 2 * LINE)
                         pairs[at] = <uint32_t>row << bits | slot & mask
             for block in range(down):
                 tile_starts[block, column + 1] = cursors[block]
@@ -201,20 +209,24 @@ cdef inline void gather_tile(
     int combiner,
     value_t *inbox,
 ) noexcept nogil:
-    cdef offset_t edge, prefetched = edges - 2 * AHEAD if bits > CACHED_BITS else 0
+    cdef offset_t edge, done = 0, prefetched = edges - FAR if bits > DENSE_BITS else 0
     cdef uint32_t pair, mask = (1 << bits) - 1
     cdef value_t value
-    if combiner == SUM and scales == NULL and bits == CACHED_BITS:
-        for edge in range(edges):  # the common case, with nothing to test
-            inbox[pairs[edge] & mask] += values[pairs[edge] >> CACHED_BITS]
-        return
-    for edge in range(edges):
+    if combiner == SUM and scales == NULL and bits <= DENSE_BITS:
+        while done + LINE <= edges:  # the common case, with nothing to test
+            stream(&pairs[done])
+            for edge in range(LINE):
+                inbox[pairs[done + edge] & mask] += values[pairs[done + edge] >> bits]
+            done += LINE
+    for edge in range(done, edges):
+        stream(&pairs[edge])
         if edge < prefetched:
-            pair = pairs[edge + 2 * AHEAD]
+            pair = pairs[edge + FAR]
             prefetch(&values[pair >> bits])
             prefetch(&inbox[pair & mask])
         pair = pairs[edge]
         value = values[pair >> bits]
         if scales != NULL:
+            stream(&scales[edge])
             value = <value_t>(value * scales[edge])
         inbox[pair & mask] = combined(combiner, inbox[pair & mask], value)

@@ -293,7 +293,9 @@ cdef void pull(
             continue
         best, farthest, parent = INFINITY, 0, 0
         for edge in range(starts[vertex], stops[vertex]):
-            prefetch(&known[targets[min(edge + AHEAD, last)]])
+            prefetch(&known[targets[min(edge + 2 * AHEAD, last)]])
+            stream(&targets[edge])
+            stream(&weights[edge])
             offered = known[targets[edge]] + weights[edge]
             farthest = max(farthest, known[targets[edge]])
             if unlikely(offered == best) and best < INFINITY and keys[targets[edge]] < keys[parent]:

@@ -174,6 +174,7 @@ cdef class Tokenizer:
             return at
         limit = min(limit, self.end - 21 * self.width - 8)  # words are read past a field's end
         while at < limit and rows < capacity:
+            stream(at)
             field = at + 2 if self.kinds[at[0]] & TAG and at[1] == 32 else at
             for column in range(last + 1):
                 after = read_digits(field, &value)

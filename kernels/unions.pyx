@@ -20,6 +20,7 @@ def join(const local_t[::1] firsts, const local_t[::1] seconds, local_t[::1] par
                 prefetch(&parents[firsts[i + 2 * AHEAD]])
                 prefetch(&parents[seconds[i + 2 * AHEAD]])
                 prefetch(&parents[parents[seconds[i + AHEAD]]])
+            stream(&seconds[i])
             if parents[firsts[i]] != parents[seconds[i]]:
                 a, b = find(&parents[0], firsts[i]), find(&parents[0], seconds[i])
                 parents[firsts[i]] = parents[seconds[i]] = parents[max(a, b)] = min(a, b)

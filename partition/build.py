@@ -10,11 +10,11 @@ from bsp.errors import InputError
 from bsp.kernels import arrays, indexing, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.ids import Numbering
-from bsp.kernels.types import Keys, Locals, Offsets
+from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.comm import Comm
 from bsp.partition.placement import Placement
 from bsp.partition.plan import Plan
-from bsp.partition.shuffle import Route, gathered_rows
+from bsp.partition.shuffle import PLAIN_TYPES, Route
 from bsp.partition.sorting import sort_order
 from bsp.partition.views import View
 
@@ -46,30 +46,24 @@ def partition(
         targets.append(numbering.add(route.send(target_keys)))
         tables.append(route.send_table(properties))
     numbering.add(own_keys)
-    edges = sum(map(len, sources))
-    _require_room(comm, edges)
+    _require_room(comm, sum(map(len, sources)))
 
-    degrees = np.zeros(len(numbering), np.int64)
+    degrees = np.zeros(len(numbering), np.uint32)
     for ends in (*sources, *targets):
         indexing.count(ends, degrees)
-    keys, slots, plan = _number_slots(comm, placement, numbering, degrees)
+    keys, slots, plan = _number_slots(comm, placement, numbering, degrees.astype(np.int64))
 
-    lengths = np.zeros(len(keys), np.int64)
+    lengths = np.zeros(len(keys), np.uint32)
     for ends in sources:
         indexing.take(slots, ends, ends)
         indexing.count(ends, lengths)
     offsets = arrays.starts_of(lengths)
-    properties = pl.concat(tables)
+    columns = [[table[name] for table in tables] for name in tables[0].columns]
     tables.clear()
-    if properties.width:
-        properties = properties.rechunk()
-        properties = gathered_rows(properties, _row_order(sources, offsets))
-    columns, cursors = np.empty(edges, np.uint32), offsets[:-1].copy()
-    sources.reverse()
-    targets.reverse()
-    while sources:
-        indexing.scatter(arrays.take(slots, targets.pop()), sources.pop(), cursors, columns)
-    return keys, View(offsets, columns, plan), properties
+    properties = pl.DataFrame([_by_source(runs, sources, offsets) for runs in columns])
+    for ends in targets:
+        indexing.take(slots, ends, ends)
+    return keys, View(offsets, _scattered(targets, sources, offsets), plan), properties
 
 
 def merged(
@@ -110,12 +104,27 @@ def _require_room(comm: Comm, edges: int) -> None:
         raise InputError(f"one rank would hold over {MOST_EDGES:,} edges: use more ranks")
 
 
-def _row_order(sources: list[Locals], offsets: Offsets) -> Locals:
-    order, cursors, start = np.empty(offsets[-1], np.uint32), offsets[:-1].copy(), 0
+def _scattered(runs: list[Array], sources: list[Locals], offsets: Offsets) -> Array:
+    """The items of all the batches, by source. Empties `runs`, so that they are freed meanwhile."""
+    out, cursors = np.empty(offsets[-1], runs[0].dtype), arrays.cursors_at(offsets)
+    runs.reverse()
     for ends in sources:
-        indexing.scatter(np.arange(start, start + len(ends), dtype=np.uint32), ends, cursors, order)
-        start += len(ends)
-    return order
+        indexing.scatter(arrays.bits(runs.pop()), ends, cursors, arrays.bits(out))
+    return out
+
+
+def _by_source(runs: list[pl.Series], sources: list[Locals], offsets: Offsets) -> pl.Series:
+    """`_scattered`, for a column of any type."""
+    name, is_plain = runs[0].name, runs[0].dtype in PLAIN_TYPES
+    if is_plain and not any(run.has_nulls() for run in runs):
+        items = [run.to_numpy() for run in runs]
+        runs.clear()
+        return pl.Series(name, _scattered(items, sources, offsets))
+    starts = arrays.starts_of(np.array([len(run) for run in runs]))
+    rows = [np.arange(start, stop, dtype=np.uint32) for start, stop in pairwise(starts)]
+    column = pl.concat(runs, rechunk=True)
+    runs.clear()
+    return column.gather(_scattered(rows, sources, offsets))
 
 
 def _number_slots(

@@ -85,9 +85,16 @@ class View:
         arrays.put(arrays.positions(len(ranks)), sort_order([*map(pl.Series, columns)]), ranks)
         return ranks
 
-    def sorted_by(self, ranks: Locals) -> "tuple[View, Locals, bool]":
-        """The view with each row in the order of its slots' ranks, each edge's old position, and
-        whether any row repeats a slot."""
+    def sorted_by(self, ranks: Locals) -> "View":
+        """The view with each row in the order of its slots' ranks."""
+        slots, targets = np.empty_like(ranks), arrays.take(ranks, self.targets)
+        arrays.put(arrays.positions(len(ranks)), ranks, slots)
+        indexing.sort_rows(self.offsets, targets)
+        indexing.take(slots, targets, targets)
+        return View(self.offsets, targets, self.plan)
+
+    def ordered_by(self, ranks: Locals) -> "tuple[View, Locals, bool]":
+        """`sorted_by`, with each edge's old position, and whether any row repeats a slot."""
         order, repeats = indexing.order_rows(self.offsets, self.targets, ranks)
         return View(self.offsets, arrays.take(self.targets, order), self.plan), order, repeats
 

@@ -36,7 +36,7 @@ def neighbors(
     chosen = [graph.vertex_column(name) for name in listed(properties)]
     slots = {"id": graph.ids.to_ids(pl.Series(keys))}
     slots |= {c.name: view.plan.extended_column(c) for c in chosen if c.name != "id"}
-    view = view.sorted_by(view.slot_ranks(keys))[0]
+    view = view.sorted_by(view.slot_ranks(keys))
     rows = gathered_rows(pl.DataFrame(slots), view.targets)
     values = rows.to_struct() if chosen else rows["id"]
     return lists(values, view.offsets).alias("neighbors")

@@ -211,9 +211,12 @@ class Fixed(Topology):
         """Sort each row by what the program can see, so that it is alike on any ranks."""
         if self.declaration.lists_edges:
             ranks = view.slot_ranks(self.keys)
-            view, order, repeats = view.sorted_by(ranks)
+            if not columns:
+                view = view.sorted_by(ranks)
+                return view, {"_slot": view.targets}
+            view, order, repeats = view.ordered_by(ranks)
             targets = view.targets
-            if repeats and columns:
+            if repeats:
                 same = targets[1:] == targets[:-1]
                 tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
                 runs = pl.Series(np.searchsorted(view.offsets, tied, "right"))
