@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.processes import ROOT, mpiexec, run
+from tests.everything import assert_same_files, one_rank_answers
+from tests.processes import BSP, ROOT, mpiexec, run
 
 PYTEST = [
     sys.executable,
@@ -28,3 +29,11 @@ def test_collective_suite(ranks):
     done = run(*mpiexec(ranks), *PYTEST, *chosen, cwd=ROOT, timeout=880)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]
     assert done.stdout.count(" passed") == ranks
+
+
+@pytest.mark.parametrize(("ranks", "partition"), [(16, "range"), (64, "hash")])
+def test_many_ranks_equal_one(ranks, partition, tmp_path):
+    script = ROOT / "tests" / "everything.py"
+    done = run(*BSP, "launch", "-n", ranks, script, partition, cwd=tmp_path, timeout=280)
+    assert done.returncode == 0, done.stderr
+    assert_same_files(tmp_path, one_rank_answers(tmp_path / "alone"))

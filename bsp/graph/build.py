@@ -78,7 +78,7 @@ def placed(
     """Collective. The space, with owners that suit these edges, whose ends are keys."""
     if by == "hash" or not comm.total(sum(table.height for table in edges)):
         return ids.hashed()
-    ends = ((table[end].to_numpy() for table in edges) for end in ENDS)
+    ends = ([table[end].to_numpy() for table in edges] for end in ENDS)
     return replace(ids, placement=placement.by_edges(comm, comm.size, schema.directed, *ends))
 
 

@@ -95,7 +95,8 @@ def metis(
         cells, (starts, line, place) = batch.table.to_series(), _lines_of(batch)
         ids = firsts[batch.first_line] + np.arange(len(starts))
         listed = np.diff(np.r_[starts, len(line)]) - 1 - len(names)
-        uneven = ((listed < 0) | (listed % (1 + edge_weights) != 0)) & (ids <= layout.vertices)
+        is_spare = (ids > layout.vertices) & (listed == -len(names))  # an empty line at the end
+        uneven = ((listed < 0) | (listed % (1 + edge_weights) != 0)) & ~is_spare
         if uneven.any():
             where = int(batch.origins()[starts[uneven.argmax()]])
             faults.found.append(Fault(where, "a weight is missing", fatal=True))

@@ -63,6 +63,7 @@ def test_matrix_market_from_scipy(folder, once):
         ("g.gr", "p sp 2 1\na 1 x 5\n", "line 2: vertex 'x'"),
         ("g.gr", "p sp 2 3\na 1 2 5\n", "line 1: promises 3 edges, but the file holds 1"),
         ("g.gr", "a 1 2 5\n", "line 1: expected a line such as"),
+        ("g.graph", "2 1 1\n2 7\n1 7\n1\n", "line 4: a weight is missing"),
         ("g.gr", "p sp 99999999999999 0\n", "vertices needs at least"),
         ("g.mtx", f"{BANNER} real general\n2 3 1\n1 2 1\n", "line 2: the matrix is 2 by 3"),
         ("g.mtx", "%%MatrixMarket matrix array real general\n1 1\n1\n", "not a graph"),

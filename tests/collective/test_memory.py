@@ -73,11 +73,8 @@ def test_a_graph_beyond_any_host_is_refused_at_once():
         ("4:memory:/job/step", "memory/job/memory.limit_in_bytes", "total_rss 400\ncache 900\n"),
     ],
 )
-def test_a_batch_jobs_limit(monkeypatch, tmp_path, line, limit, stat):
-    (tmp_path / limit).parent.mkdir(parents=True)
-    (tmp_path / limit).write_text("1000\n")
-    (tmp_path / limit).with_name("memory.stat").write_text(stat)
-    (tmp_path / "own").write_text(f"3:cpu:/other\n{line}\n")
-    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
-    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
+def test_a_batch_jobs_limit(monkeypatch, file, folder, line, limit, stat):
+    file(file(limit, "1000\n").with_name("memory.stat"), stat)
+    monkeypatch.setattr(memory, "CGROUPS", folder)
+    monkeypatch.setattr(memory, "OWN_CGROUPS", file("own", f"3:cpu:/other\n{line}\n"))
     assert memory.available() == 600
