@@ -22,13 +22,13 @@ from bsp.errors import InputError
 from bsp.graph import build, weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select
-from bsp.io import memory, read
+from bsp.io import in_memory, read
 from bsp.io.options import PathLike, ReadOptions
 from bsp.io.write import Target
 from bsp.kernels import arrays, paths
 from bsp.kernels.types import Keys
+from bsp.partition import memory
 from bsp.partition.comm import Comm
-from bsp.partition.memory import require as require_memory
 from bsp.partition.shuffle import rounds
 from bsp.tables.frame import Frame
 from bsp.words import counted
@@ -77,10 +77,10 @@ def pair_keys(graph: GraphData, pairs: Any) -> tuple[Keys, Keys]:
     if is_file:
         asked = read.read(comm, [pairs], [], ReadOptions())
     else:
-        asked = memory.from_tables(comm, pairs, None, ReadOptions(), each_rank=False)
+        asked = in_memory.from_tables(comm, pairs, None, ReadOptions(), each_rank=False)
     ids = asked.vertex_column("id")
     keys, known = graph.ids.to_keys(ids)[0], graph.rows_of(ids, pl.DataFrame())[1]
-    if strangers := [x for some in comm.gather(ids.filter(~known).sort()[:1]) for x in some]:
+    if strangers := comm.gather_items(ids.filter(~known).sort()[:1]):
         raise InputError(
             f"{pairs if is_file else 'the pairs'}: no vertex has the id {min(strangers)!r}"
         )
@@ -173,7 +173,7 @@ class LandmarkSearches(Program):
         size = (
             len(self.keys) * sum(x.view.plan.slots for x in self.roads) * (paths.ROUTE.itemsize + 1)
         )
-        require_memory(
+        memory.require(
             self.graph.comm, size, f"a search from {counted(len(self.keys), 'landmark')}"
         )
         self.searches: list[list[Search]] = [[] for _ in self.roads]

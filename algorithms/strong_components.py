@@ -112,8 +112,8 @@ class StrongComponents(Program):
             float
         )
         best = keys[busy == busy.max(initial=0)]
-        candidates = self.comm.gather([(-busy.max(), int(best.min()))] if len(best) else [])
-        pivots = [key for _, key in sorted(pair for some in candidates for pair in some)[:1]]
+        candidates = self.comm.gather_items([(-busy.max(), int(best.min()))] if len(best) else [])
+        pivots = [key for _, key in sorted(candidates)[:1]]
         pivot = live[np.isin(keys, pivots)]
         self.colours[:], self.count = 1, 1
         self.colours[pivot] = 0

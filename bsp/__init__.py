@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from bsp.api.programs import run
     from bsp.api.sources import from_edges, generate, read, read_collection, read_table
     from bsp.api.streams import Snapshot, Store, stream
-    from bsp.cli.testing import check_ranks
+    from bsp.api.testing import check_ranks
     from bsp.engine.program import Output, Program, State
     from bsp.engine.progress import show_progress
     from bsp.engine.result import Result
@@ -88,7 +88,7 @@ _HOMES = {
     "api.programs": ("run",),
     "api.sources": ("from_edges", "generate", "read", "read_collection", "read_table"),
     "api.streams": ("Snapshot", "Store", "stream"),
-    "cli.testing": ("check_ranks",),
+    "api.testing": ("check_ranks",),
     "engine.program": ("Output", "Program", "State"),
     "engine.progress": ("show_progress",),
     "engine.result": ("Result",),

@@ -42,7 +42,7 @@ def fill(out: Array, indices: Locals | None, value: float) -> None:
 
 
 def count(buckets: Locals, size: int) -> Offsets:
-    counts = np.zeros(size, np.uint32 if len(buckets) < 2**32 else np.int64)  # half the cache
+    counts: Array = np.zeros(size, np.uint32 if len(buckets) < 2**32 else np.int64)  # for the cache
     indexing.count(buckets, counts)
     return counts.astype(np.int64, copy=False)
 

@@ -3,9 +3,9 @@
 import logging
 import os
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from bsp.partition.launch import waiting
 if TYPE_CHECKING:
     from mpi4py import MPI
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Runs = dict[int, memoryview]  # the bytes for each rank that has any
 log = logging.getLogger("bsp")
@@ -65,6 +66,20 @@ class Comm:
         with waiting:
             return self._mpi.bcast(item)  # type: ignore[no-any-return]
 
+    def gather_items(self, items: Iterable[T]) -> list[T]:
+        """Every rank's few items in one list, by rank."""
+        return [item for some in self.gather(list(items)) for item in some]
+
+    def once(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call it on rank 0 alone, as for a look at a folder. All get its result or its error."""
+        with self.together():
+            result = function(*args, **kwargs) if self.rank == 0 else None
+        return cast(T, self.broadcast(result))
+
+    def share(self, count: int) -> range:
+        """This rank's even run of the numbers below `count`. Not collective."""
+        return range(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+
     def gather_numbers(self, *numbers: float) -> list[list[float]]:
         """For each of the numbers, every rank's value. Quick enough for every superstep."""
         if self._mpi is None:
@@ -90,7 +105,7 @@ class Comm:
     def bounds(self, columns: Iterable[Any]) -> tuple[int, int]:
         """The smallest and the largest integer in all ranks' arrays or series; 0 and 0 if none."""
         mine = [int(bound) for c in columns if len(c) for bound in (c.min(), c.max())]
-        every = [bound for some in self.gather(mine) for bound in some] or [0]
+        every = self.gather_items(mine) or [0]
         return min(every), max(every)
 
     def swap_counts(self, counts: Offsets) -> Offsets:

@@ -136,7 +136,8 @@ def shuffle(comm: Comm, table: pl.DataFrame, ranks: Locals) -> pl.DataFrame:
 def shares(comm: Comm, sizes: list[int]) -> list[tuple[int, int, int]]:
     """This rank's even share of things laid end to end: (which, start, stop). Not collective."""
     starts = arrays.starts_of(np.array(sizes, np.int64)).tolist()
-    low, high = (starts[-1] * rank // comm.size for rank in (comm.rank, comm.rank + 1))
+    own = comm.share(starts[-1])
+    low, high = own.start, own.stop
     return [
         (which, max(low, start) - start, min(high, stop) - start)
         for which, (start, stop) in enumerate(pairwise(starts))

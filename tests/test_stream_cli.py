@@ -58,7 +58,7 @@ def test_a_growing_file_is_followed_read_meanwhile_stopped_and_resumed(tmp_path)
         wait_for(lambda: output.read_text() == "id,component\n1,1\n2,1\n3,1\n4,1\n")
         earlier = bsp(tmp_path, "run", "components", "s", "--snapshot", 1, "-o", "-")
         assert earlier == "id,component\n1,1\n2,1\n3,3\n4,3\n"
-        bsp(tmp_path, "snapshots", "s", "--keep", 1, "--compact")
+        bsp(tmp_path, "snapshots", "s", "--keep-latest", 1, "--compact")
         process.send_signal(signal.SIGUSR1)
         assert process.wait(60) == 75
     with feed.open("a") as file:

@@ -11,9 +11,9 @@ from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.graph import build, frames
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.io import memory, read
+from bsp.io import in_memory, read
 from bsp.io.assemble import Rows
-from bsp.io.memory import collected
+from bsp.io.in_memory import collected
 from bsp.io.options import ReadOptions
 from bsp.operators.join import rows_for
 from bsp.partition.comm import Comm
@@ -34,7 +34,7 @@ def rows(comm: Comm, given: Any, is_edges: bool, options: ReadOptions) -> Rows:
     if comm.broadcast(isinstance(given, str | os.PathLike)):
         return read.read_rows(comm, given, is_edges, options)
     edges, vertices = (given, None) if is_edges else (None, given)
-    return memory.rows_of(comm, edges, vertices, options, each_rank=False)
+    return in_memory.rows_of(comm, edges, vertices, options, each_rank=False)
 
 
 def frame(comm: Comm, given: Any, options: ReadOptions) -> Frame:
@@ -43,7 +43,7 @@ def frame(comm: Comm, given: Any, options: ReadOptions) -> Frame:
         return given.frame
     if comm.broadcast(isinstance(given, str | os.PathLike)):
         return read.read_plain(comm, [given], options)
-    return memory.plain(comm, given)
+    return in_memory.plain(comm, given)
 
 
 def part(base: GraphData, edges: Any = None, vertices: Any = None, **options: Any) -> GraphData:

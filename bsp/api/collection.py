@@ -12,7 +12,7 @@ from bsp.errors import InputError, unknown
 from bsp.graph import derive, frames
 from bsp.graph.collection import CollectionData
 from bsp.io import export
-from bsp.io.memory import collected
+from bsp.io.in_memory import collected
 from bsp.io.options import PathLike
 from bsp.operators import collections
 from bsp.operators.patterns import isomorphism

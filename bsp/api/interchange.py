@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from bsp.api.graph import Graph
-from bsp.io import interchange, memory
+from bsp.io import in_memory, interchange
 from bsp.io.options import ReadOptions
 from bsp.partition.world import communicator
 
@@ -19,7 +19,7 @@ def from_networkx(network: Any, *, comm: "Intracomm | None" = None) -> Graph:
             edges, vertices, head = interchange.networkx_tables(network)
             own = network.is_directed(), head
     directed, head = ranks.broadcast(own)  # type: ignore[misc]
-    data = memory.from_tables(ranks, edges, vertices, ReadOptions(directed=directed), False)
+    data = in_memory.from_tables(ranks, edges, vertices, ReadOptions(directed=directed), False)
     return Graph(data.with_properties(head=head))
 
 
@@ -36,7 +36,9 @@ def from_scipy(
     with ranks.together():
         if ranks.rank == 0:
             edges, vertices = interchange.matrix_tables(matrix, ids, directed)
-    return Graph(memory.from_tables(ranks, edges, vertices, ReadOptions(directed=directed), False))
+    return Graph(
+        in_memory.from_tables(ranks, edges, vertices, ReadOptions(directed=directed), False)
+    )
 
 
 def from_numpy(

@@ -17,7 +17,7 @@ from bsp.engine.table import Table
 from bsp.errors import unknown
 from bsp.graph import generate as shapes
 from bsp.graph.data import Weight
-from bsp.io import graphalytics, memory
+from bsp.io import graphalytics, in_memory
 from bsp.io import read as reader
 from bsp.io.options import PathLike, ReadOptions
 from bsp.partition.placement import Partition
@@ -110,12 +110,8 @@ def read(
     signals.listen()
     Progress(ranks).show("reading")
     tables = _paths(vertices)
-    with ranks.together():
-        is_described = (
-            ranks.rank == 0 and len(paths) == 1 and graphalytics.describes(Path(paths[0]))
-        )
-        described = graphalytics.read(Path(paths[0])) if is_described else None
-    if described := ranks.broadcast(described):
+    described = ranks.once(graphalytics.described, Path(paths[0])) if len(paths) == 1 else None
+    if described:
         paths, tables = [described.edges], tables or [*described.vertices]
         options = replace(options, directed=described.directed if directed is None else directed)
         if weight is True:  # a guess, where the file has said which
@@ -185,7 +181,7 @@ def from_edges(
         options: Those of `bsp.read` that do not concern files, such as `directed=False`.
     """
     ranks = communicator(comm)
-    return Graph(memory.from_tables(ranks, edges, vertices, ReadOptions(**options), each_rank))
+    return Graph(in_memory.from_tables(ranks, edges, vertices, ReadOptions(**options), each_rank))
 
 
 def generate(

@@ -17,7 +17,7 @@ from bsp.errors import InputError, unknown
 from bsp.io import store as stores
 from bsp.io.options import PathLike
 from bsp.partition.world import communicator
-from bsp.streaming import distances, epochs, labels, ranking, records, writer
+from bsp.streaming import dialects, distances, epochs, labels, ranking, records, writer
 from bsp.streaming.follower import Follower
 from bsp.streaming.history import History
 from bsp.words import counted
@@ -140,6 +140,7 @@ def stream(
     window: Duration | None = None,
     half_life: Duration | None = None,
     fields: str | Sequence[str] | None = None,
+    header: bool | None = None,
     ids: str | None = None,
     parser: records.Parser | None = None,
     comm: "Intracomm | None" = None,
@@ -159,6 +160,7 @@ def stream(
         window: Edges leave when they are so old, by the records' times; such as "1h".
         half_life: Weights fade by half in this time.
         fields: Of rows without a header: `source`, `target`, `weight`, `time`, `op`, or `_`.
+        header: Whether a feed's first row is one, where the feed leaves that open.
         ids: `integer` or `string`; by default as those of the first snapshot.
         parser: A function from a line, or from an iterator's item, to a list of edges.
         parameters: For the algorithms that know them.
@@ -173,9 +175,10 @@ def stream(
         intervals.interval(snapshot_every, "--snapshot-every", "records"),
         once,
         {name: value for name, value in given.items() if value is not None},
-        None if fields is None else records.checked_fields(fields),
+        None if fields is None else dialects.checked_fields(fields),
         parser,
         {Path(path).resolve() for path in _outputs},
+        header,
     )
     followers, folder = _followers(run, parameters), Path(store).expanduser()
     history = History(ranks := communicator(comm))
@@ -202,6 +205,6 @@ class Store:
         """Merge the small files. Every snapshot stays."""
         writer.compact(self._comm, self._folder)
 
-    def expire(self, before: stores.Moment = None, *, keep: int | None = None) -> None:
-        """Drop the snapshots before one, by its id or a time; or all but the latest `keep`."""
-        writer.expire(self._comm, self._folder, before, keep)
+    def expire(self, before: stores.Moment = None, *, keep_latest: int | None = None) -> None:
+        """Drop the snapshots before one, by its id or a time; or all but so many of the latest."""
+        writer.expire(self._comm, self._folder, before, keep_latest)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import bsp
-from bsp.cli import analysis, display, inputs, parameters, streams
+from bsp.cli import cube, display, inputs, match, parameters, streams
 from bsp.coordinator.folder import claimed
 from bsp.coordinator.signals import Stopped
 from bsp.engine.result import TXT_KEEPS_NOTHING
@@ -70,8 +70,7 @@ def _files_of(given: list[Path]) -> list[Path]:
     found: list[Path] = []
     for path in given:
         with suppress(InputError, OSError):
-            if graphalytics.describes(path):
-                described = graphalytics.read(path)
+            if described := graphalytics.described(path):
                 found += [described.edges, *described.vertices]
             elif not is_store(path):
                 found += [file for some in files.listing([path]) for file in some]
@@ -158,8 +157,8 @@ def _generate(comm: Comm, options: Namespace) -> Outcome:
 COMMANDS = {
     "run": _run,
     "summarize": _summarize,
-    "cube": analysis.cube,
-    "match": analysis.match,
+    "cube": cube.cube,
+    "match": match.match,
     "stream": streams.stream,
     "snapshots": streams.snapshots,
     "info": _info,

@@ -87,6 +87,4 @@ def _table(rows: pl.DataFrame, total: int, which: str, things: str) -> list[str]
 
 
 def show_lines(comm: Comm, lines: list[str]) -> None:
-    with comm.together():
-        if comm.rank == 0:
-            to_stdout("\n".join(lines) + "\n")
+    comm.once(to_stdout, "\n".join(lines) + "\n")

@@ -106,16 +106,23 @@ def _vertex_job(program: "type[bsp.Vertex]", interpret: bool) -> Job:
     )
 
 
-def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
-    given = [(name, value) for name in SHORTHANDS if (value := getattr(options, name)) is not None]
+def settings(options: Namespace) -> list[tuple[str, str]]:
+    """Each parameter that an option or `--param` sets, and its text."""
+    given = [
+        (name, text) for name in SHORTHANDS if (text := getattr(options, name, None)) is not None
+    ]
     given += [("source", source) for source in options.source or ()]
     for setting in options.param:
-        name, equals, value = setting.partition("=")
+        name, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f"--param takes NAME=VALUE, not {setting!r}")
-        given.append((name.strip().replace("-", "_"), value))
+        given.append((name.strip().replace("-", "_"), text))
+    return given
+
+
+def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
-    for name, value in given:
+    for name, value in settings(options):
         if name not in job.examples:
             raise unknown(f"parameter of {job.name} called", name, job.examples)
         if name in job.id_parameters:
@@ -127,6 +134,8 @@ def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
         if name not in arguments:
             option = f"--{name}" if name in (*SHORTHANDS, "source") else f"--param {name}=VALUE"
             raise InputError(f"{job.name} needs {option}")
+    if {"iterations", "max_iterations"} <= arguments.keys() and not job.is_vertex:
+        raise InputError("give --iterations or --max-iterations, not both")
     if {"iterations", "tolerance"} <= arguments.keys() and job.call in ALGORITHMS.values():
         arguments["max_iterations"] = arguments.pop("iterations")
     return arguments

@@ -22,25 +22,23 @@ def _runs(options: Namespace) -> dict[Any, dict[str, Any]]:
     """Each algorithm, with those of the parameters that it knows."""
     from bsp.api.streams import follower_of, parameters_of
 
-    given = [text.partition("=")[::2] for text in options.param]
-    given += [("tolerance", options.tolerance)] * (options.tolerance is not None)
-    given += [("source", text) for text in inputs.split(options.source)]
+    given = parameters.settings(options)
     runs = {}
     known: dict[str, Any] = {}
     for name in inputs.split(options.run):
         algorithm = scripts.load_class(name) if ".py" in name else name
         known |= (defaults := parameters_of(follower_of(algorithm)))
         own: dict[str, Any] = {}
-        for key, text in ((x.strip().replace("-", "_"), y) for x, y in given):
+        for key, text in given:
             if key == "source" and isinstance(algorithm, str) and key in defaults:
-                own.setdefault(key, []).append(text)
+                own.setdefault(key, []).extend(inputs.split([text]))
             elif key in defaults:
                 own[key] = parameters.typed(key, None if key == "source" else defaults[key], text)
         if "weight" in defaults and (options.weight or options.unweighted):
             own["weight"] = options.weight or False
         runs[algorithm] = own
     for key, _ in given:
-        if key.strip().replace("-", "_") not in known:
+        if key not in known:
             raise unknown("parameter", key, known)
     return runs
 
@@ -60,6 +58,7 @@ def stream(comm: Comm, options: Namespace) -> Outcome:
         window=options.window,
         half_life=options.half_life,
         fields=options.fields,
+        header=options.header,
         ids=options.ids,
         parser=options.parser and scripts.load_function(options.parser),
         _outputs=[
@@ -101,8 +100,8 @@ def _until_stopped(
 def snapshots(comm: Comm, options: Namespace) -> Outcome:
     store, watch = bsp.Store(options.store), Stopwatch(comm)
     with watch.timing("compute"):
-        if options.expire_before is not None or options.keep is not None:
-            store.expire(options.expire_before, keep=options.keep)
+        if options.expire_before is not None or options.keep_latest is not None:
+            store.expire(options.expire_before, keep_latest=options.keep_latest)
         if options.compact:
             store.compact()
     table = bsp.read_table(store.snapshots())

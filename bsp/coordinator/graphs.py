@@ -61,9 +61,7 @@ def read(
 def _digest(comm: Comm, groups: list[list[Path]], options: ReadOptions) -> str:
     """Of the options, the files' contents, and their extensions, which may tell a format."""
     files = [path for group in groups for path in group]
-    with comm.together():
-        sizes = [path.stat().st_size for path in files] if comm.rank == 0 else []
-    sizes = comm.broadcast(sizes)
+    sizes = comm.once(lambda: [path.stat().st_size for path in files])
     blocks = [(n, start) for n, size in enumerate(sizes) for start in range(0, size, BLOCK_BYTES)]
     total = 0
     with comm.together():

@@ -12,7 +12,7 @@ DURATION = re.compile(rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(UNITS)})?")
 class Interval(NamedTuple):
     """With neither, it follows the cost of a checkpoint."""
 
-    supersteps: int | None = None
+    number: int | None = None  # of supersteps, or of records
     seconds: float | None = None
 
 
@@ -31,5 +31,5 @@ def interval(
     if match and match[2] and float(match[1]) > 0:
         return Interval(seconds=seconds(match[0]))
     if match and match[0].isdecimal() and int(match[0]) > 0:
-        return Interval(supersteps=int(match[0]))
+        return Interval(number=int(match[0]))
     raise InputError(f"{option} takes a number of {things}, or a time such as 10m, not {every!r}")

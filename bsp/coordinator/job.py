@@ -93,8 +93,8 @@ class _Keeper:
     def __call__(self, barrier: Barrier) -> None:
         now, every = time.monotonic(), self.every
         self.since = self.since or now
-        if every.supersteps:
-            is_due = barrier.done > 0 and barrier.done % every.supersteps == 0
+        if every.number:
+            is_due = barrier.done > 0 and barrier.done % every.number == 0
         else:
             wait = every.seconds or max(COST_RATIO * self.cost, LEAST_SECONDS)
             is_due = self.comm.rank == 0 and now >= self.since + wait

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from bsp.errors import InputError
+from bsp.partition.launch import MOST_RANKS
 
-MOST_RANKS = 1_000_000
 # Open MPI would refuse more ranks than cores, and root, which is who runs most containers.
 OPEN_MPI_SETTINGS = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",

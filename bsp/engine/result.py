@@ -45,8 +45,7 @@ def _as_text(column: pl.Series) -> pl.Series:
     if not isinstance(column.dtype, pl.Array):
         return column
     if column.dtype.inner == pl.String:
-        encoded = column.to_frame("x").to_struct(column.name).struct.json_encode()
-        return encoded.str.strip_prefix('{"x":').str.strip_suffix("}")
+        return columns.as_json(column)
     return ("[" + column.cast(pl.List(pl.String)).list.join(",") + "]").alias(column.name)
 
 

@@ -109,7 +109,7 @@ def _report_unlisted(graph: GraphData, listed: pl.DataFrame) -> None:
     matched = np.count_nonzero(degrees[graph.local_numbers(listed["id"].to_numpy())])
     if graph.num_edges and not comm.total(int(matched)):
         key, origin = pl.concat(comm.gather(listed.select("id", ORIGIN).head(1))).row(0)
-        end = min(key for keys in comm.gather(graph.keys[degrees > 0][:1]) for key in keys)
+        end = min(comm.gather_items(graph.keys[degrees > 0][:1]))
         raise InputError(
             f"{graph.schema.place(origin)}: the vertex table matches no edge. It has ids such as "
             f"{graph.ids.id_of(key)!r}, and the edges such as {graph.ids.id_of(end)!r}. "

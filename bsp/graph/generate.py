@@ -76,12 +76,12 @@ def generate(
     def named(numbers: Keys) -> Keys:
         return _shuffled(numbers, scale, dice) if shuffle else numbers
 
-    first, last = _share(comm, per_vertex << scale)
-    size = least_bytes(last - first, 0, 8 * (last - first) * weighted)
+    draws = comm.share(per_vertex << scale)
+    size = least_bytes(len(draws), 0, 8 * len(draws) * weighted)
     memory.require(comm, int(ROADS_KEPT * size), f"{shape} of scale {scale}")  # none keeps fewer
     parts = []
-    for rows in rounds(comm, last - first):
-        ends = draw(np.arange(first + rows.start, min(first + rows.stop, last)), scale, dice)
+    for rows in rounds(comm, len(draws)):
+        ends = draw(_numbers(draws[rows]), scale, dice)
         sources, targets = map(named, ends)
         low, high = np.minimum(sources, targets), np.maximum(sources, targets)
         low, high = low[low != high], high[low != high]
@@ -96,7 +96,7 @@ def generate(
         edges["weight"] = (dice(pairs, 63) % 255 + 1).view(np.int64)
     vertices = pl.DataFrame(schema={"id": pl.Int64})
     if shape == "social":
-        members = np.arange(*_share(comm, 2**scale))
+        members = _numbers(comm.share(2**scale))
         vertices = pl.DataFrame({"id": named(members), "community": members >> COMMUNITY_BITS})
     schema = Schema(False, edge_columns=tuple(edges), vertex_columns=tuple(vertices.columns))
     tables = [pl.DataFrame(edges)]
@@ -104,8 +104,8 @@ def generate(
     return build.from_keys(comm, IdSpace(), schema, tables, vertices)
 
 
-def _share(comm: Comm, count: int) -> tuple[int, int]:
-    return count * comm.rank // comm.size, count * (comm.rank + 1) // comm.size
+def _numbers(run: range) -> Keys:
+    return np.arange(run.start, run.stop)
 
 
 def _shuffled(numbers: Keys, scale: int, dice: Dice) -> Keys:

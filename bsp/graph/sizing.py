@@ -10,9 +10,9 @@ from bsp.kernels import arrays, indexing, messages
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array
 from bsp.partition import placement
+from bsp.partition.launch import MOST_RANKS
 from bsp.partition.placement import Placement
 
-MOST_RANKS = 1_000_000
 VALUE_BYTES = 8
 # A rank's peak in a run of PageRank, from text to result. docs/sizing.md says how they were found.
 PROCESS_BYTES = 200_000_000

@@ -12,6 +12,7 @@ from bsp.io.batch import Batch, Faults
 from bsp.io.options import ReadOptions
 from bsp.partition.comm import Comm
 from bsp.partition.placement import Partition
+from bsp.words import counted
 
 
 @dataclass
@@ -121,7 +122,7 @@ def _without_bad_weights(graph: GraphData, name: str) -> GraphData:
     usable = np.isfinite(weights.as_numbers(graph.edge_properties[name]))
     if not (rows := graph.comm.total(int((~usable).sum()))):
         return graph
-    message = f"skipped {rows:,} bad row{'s' * (rows > 1)} whose {name} is not a number"
+    message = f"skipped {counted(rows, 'bad row')} whose {name} is not a number"
     if ORIGIN in graph.edge_properties.schema:
         first = graph.comm.bounds([graph.edge_properties[ORIGIN].filter(~usable)])[0]
         message += f"; the first is {graph.schema.place(first)}"

@@ -42,18 +42,14 @@ def check_replaceable(folder: Path, is_ours: Callable[[Path], bool]) -> None:
 
 
 def check_file(comm: Comm, path: Path) -> None:
-    with comm.together():
-        if comm.rank == 0:
-            check_writable(path)
-            if path.is_dir():
-                raise InputError(f"cannot write the file {path}: a folder has that name")
+    comm.once(check_writable, path)
+    if comm.once(path.is_dir):
+        raise InputError(f"cannot write the file {path}: a folder has that name")
 
 
 def check_folder(comm: Comm, folder: Path, is_ours: Callable[[Path], bool]) -> None:
-    with comm.together():
-        if comm.rank == 0:
-            check_writable(folder)
-            check_replaceable(folder, is_ours)
+    comm.once(check_writable, folder)
+    comm.once(check_replaceable, folder, is_ours)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from bsp.errors import InputError
 from bsp.graph.data import LINE_BITS, ORIGIN, Schema
 from bsp.kernels.types import Array, Keys
 from bsp.partition.comm import Comm
+from bsp.words import counted
 
 
 @dataclass
@@ -77,5 +78,5 @@ class Faults:
             raise InputError(f"{schema.place(min(stops).origin)}: {min(stops).cause}")
         if rows := comm.total(sum(fault.rows for fault in self.found)):
             first = f"{schema.place(min(skips).origin)}: {min(skips).cause}"
-            comm.warn(f"skipped {rows:,} bad row{'s' * (rows > 1)}; the first is {first}")
+            comm.warn(f"skipped {counted(rows, 'bad row')}; the first is {first}")
         return rows

@@ -55,16 +55,14 @@ def listing(folder: Path) -> dict[str, list[Path]]:
 
 def read(comm: Comm, folder: Path, options: ReadOptions) -> CollectionData:
     """Collective."""
-    with comm.together():
-        found = listing(folder) if comm.rank == 0 else {}
-    found = comm.broadcast(found)
+    found = comm.once(listing, folder)
     paths = [path for some in found.values() for path in some]
     schema, faults = Schema(places=tuple(f"{path}, line" for path in paths)), Faults()
     batches = {
         kind: lines.read(comm, some, options, paths.index(some[0]) if some else 0)
         for kind, some in found.items()
     }
-    declared = _metadata([x for some in comm.gather(batches["metadata"]) for x in some], schema)
+    declared = _metadata(comm.gather_items(batches["metadata"]), schema)
     tables = {
         kind: _table(comm, kind, batches.pop(kind), declared[kind], faults) for kind in TABLES
     }

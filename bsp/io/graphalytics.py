@@ -28,11 +28,10 @@ class DataSet(NamedTuple):
     defaults: dict[str, dict[str, Any]]
 
 
-def describes(path: Path) -> bool:
-    return path.suffix.lower() == ".properties" and path.is_file()
-
-
-def read(path: Path) -> DataSet:
+def described(path: Path) -> DataSet | None:
+    """None if the path is no such file."""
+    if path.suffix.lower() != ".properties" or not path.is_file():
+        return None
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path}: over 1 MiB, so it is no Graphalytics .properties file")
     with files.opened(path, ReadOptions()) as file:

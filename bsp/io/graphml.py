@@ -19,7 +19,7 @@ from bsp.io.options import ReadOptions
 from bsp.io.text import BLOCK_BYTES, dealt
 from bsp.io.write import write_lines
 from bsp.partition.comm import Comm
-from bsp.tables.columns import unused
+from bsp.tables.columns import as_json, unused
 
 NAMESPACE = "http://graphml.graphdrawing.org/xmlns"
 KINDS = {"boolean": "boolean", "int": "integer", "long": "integer", "integer": "integer"}
@@ -178,10 +178,7 @@ def _type(dtype: pl.DataType) -> str:
 
 def _text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested():
-        encoded = (
-            column.to_frame("x").to_struct().struct.json_encode().str.slice(5).str.strip_suffix("}")
-        )
-        column = encoded.set(column.is_null(), None).alias(column.name)
+        column = as_json(column).set(column.is_null(), None)
     if column.dtype in (pl.Binary, pl.Duration):
         raise InputError(f"GraphML cannot hold {column.name!r}, of type {column.dtype}")
     text = column.cast(pl.String)

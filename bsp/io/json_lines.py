@@ -105,9 +105,7 @@ def _flattened(objects: pl.DataFrame, kind: str) -> pl.DataFrame:
 
 def read_folder(comm: Comm, folder: Path, options: ReadOptions) -> CollectionData:
     """Collective. Each line has `id`, `data` and `meta`, and that of an edge its ends too."""
-    with comm.together():
-        found = listing(folder) if comm.rank == 0 else {}
-    found = comm.broadcast(found)
+    found = comm.once(listing, folder)
     paths = [path for some in found.values() for path in some]
     schema = Schema(options.directed is not False, places=tuple(f"{x}, line" for x in paths))
     heads, pool = Rows(schema), Rows(schema)
@@ -115,7 +113,7 @@ def read_folder(comm: Comm, folder: Path, options: ReadOptions) -> CollectionDat
     for kind, some in found.items():
         batches = lines.read(comm, some, options, paths.index(some[0]) if some else 0)
         types = [pl.Struct({}), *(_types(batch, pool.faults) for batch in batches)]
-        dtype = _joint([x for theirs in comm.gather(types) for x in theirs])
+        dtype = _joint(comm.gather_items(types))
         with comm.together():
             for batch in batches:
                 table = _flattened(_decoded(batch, dtype, pool.faults), kind)

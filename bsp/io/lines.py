@@ -17,9 +17,7 @@ from bsp.partition.shuffle import shares
 
 def read(comm: Comm, paths: Sequence[Path], options: ReadOptions, first: int = 0) -> list[Batch]:
     """Collective. Batches of the column `line`, with no empty one. Files count from `first`."""
-    with comm.together():
-        sizes = [_size(path, options) for path in paths] if comm.rank == 0 else []
-    sizes = comm.broadcast(sizes)
+    sizes = comm.once(lambda: [_size(path, options) for path in paths])
     batches, counts = [], []
     with comm.together():
         for number, start, stop in shares(comm, sizes):

@@ -21,8 +21,8 @@ def declared_vertices(comm: Comm, layouts: list[Layout]) -> pl.Series:
     count = (largest and largest.vertices) or 0
     if largest and count > MOST_VERTICES * comm.size:
         raise InputError(f"{largest.path}: {count:,} vertices need more than {comm.size} rank(s)")
-    first, last = (count * rank // comm.size + 1 for rank in (comm.rank, comm.rank + 1))
-    return pl.int_range(first, last, eager=True).alias("id")
+    own = comm.share(count)
+    return pl.int_range(own.start + 1, own.stop + 1, eager=True).alias("id")
 
 
 def check_range(batch: Batch, layout: Layout, faults: Faults) -> None:
@@ -80,7 +80,7 @@ def metis(
     """Collective. One file's edges, each once, and its vertices if they have properties."""
     counts = {batch.first_line: len(_lines_of(batch)[0]) for batch in batches}
     firsts, total = {}, 0
-    for first_line, count in sorted(item for c in comm.gather(counts) for item in c.items()):
+    for first_line, count in sorted(comm.gather_items(counts.items())):
         firsts[first_line], total = total + 1, total + count
     assert layout.vertices is not None
     # The last line of a file may be an empty one without a newline.

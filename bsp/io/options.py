@@ -8,6 +8,7 @@ from datetime import datetime
 
 from bsp.errors import InputError, unknown
 from bsp.graph.data import Weight
+from bsp.io.format_names import FORMATS
 from bsp.partition import placement
 from bsp.partition.placement import Partition
 from bsp.tables.columns import Column
@@ -15,18 +16,6 @@ from bsp.tables.expressions import Expression, Expressions
 
 PathLike = str | os.PathLike[str]
 
-FORMATS: tuple[str, ...] = (
-    "edgelist",
-    "csv",
-    "tsv",
-    "parquet",
-    "mtx",
-    "dimacs",
-    "pace",
-    "metis",
-    "adjacency",
-)
-FORMATS += ("graphml", "gradoop", "json", "gdl", "tlf")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "blank": " ", "comma": ","}
 
 

@@ -79,9 +79,7 @@ def read_collection(comm: Comm, path: PathLike, options: ReadOptions) -> Collect
 
 def read_rows(comm: Comm, path: PathLike, is_edges: bool, options: ReadOptions) -> Rows:
     """Collective. The rows of one table of edges or of vertices, with their types settled."""
-    with comm.together():
-        paths = files.tables([path]) if comm.rank == 0 else []
-    paths = comm.broadcast(paths)
+    paths = comm.once(files.tables, [path])
     layouts = survey(comm, paths * is_edges, paths * (not is_edges), options)
     if not any(layouts):
         raise InputError(f"{path}: holds no rows")
@@ -91,9 +89,7 @@ def read_rows(comm: Comm, path: PathLike, is_edges: bool, options: ReadOptions) 
 def read_plain(comm: Comm, inputs: Sequence[PathLike], options: ReadOptions) -> Frame:
     """Collective. The rows of tables that need no id, below a header unless told otherwise."""
     options = replace(options, is_plain=True, header=options.header is not False)
-    with comm.together():
-        paths = files.tables(inputs) if comm.rank == 0 else []
-    if not (layouts := survey(comm, [], comm.broadcast(paths), options)[1]):
+    if not (layouts := survey(comm, [], comm.once(files.tables, inputs), options)[1]):
         raise InputError(f"{', '.join(map(str, inputs))}: holds no rows")
     schema = Schema(places=tuple(layout.place for layout in layouts))
     rows, _ = _read_rows(comm, schema, [], layouts, options)
@@ -135,9 +131,7 @@ def find(
     """Collective."""
     if not inputs:
         raise InputError("name at least one input")
-    with comm.together():
-        found = _find(inputs, vertices, options) if comm.rank == 0 else Found([], [])
-    return comm.broadcast(found)
+    return comm.once(_find, inputs, vertices, options)
 
 
 def _find(inputs: Sequence[PathLike], vertices: Sequence[PathLike], options: ReadOptions) -> Found:

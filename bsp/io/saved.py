@@ -107,7 +107,12 @@ def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> 
             with atomic.synced(path := _file(folder, comm.rank, name)) as file:
                 np.save(file, content) if name in ARRAYS else content.write_ipc(file)
             checksums[name] = _checksum(path)
-    part = {"vertices": len(graph.keys), "edges": len(view.targets), "crc32": checksums}
+    part = {
+        "vertices": len(graph.keys),
+        "edges": len(view.targets),
+        "names": shard.height,
+        "crc32": checksums,
+    }
     manifest = {
         "version": FORMAT_VERSION,
         "ids": graph.ids.describe(),
@@ -120,9 +125,7 @@ def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> 
 
 
 def manifest_of(comm: Comm, folder: Path) -> dict[str, Any]:
-    with comm.together():
-        manifest = manifests.read(folder / MANIFEST, FORMAT_VERSION) if comm.rank == 0 else {}
-    return comm.broadcast(manifest)
+    return comm.once(manifests.read, folder / MANIFEST, FORMAT_VERSION)
 
 
 def load_whole(comm: Comm, folder: Path) -> GraphData | CollectionData:
@@ -131,69 +134,72 @@ def load_whole(comm: Comm, folder: Path) -> GraphData | CollectionData:
     return CollectionData(load(comm, folder / HEADS), graph) if is_collection else graph
 
 
-def load(comm: Comm, folder: Path) -> GraphData:
-    manifest = manifest_of(comm, folder)
-    parts = manifest["parts"]
-    mine = range(*(len(parts) * rank // comm.size for rank in (comm.rank, comm.rank + 1)))
-    with comm.together():
-        size = sum(
-            _file(folder, x, name).stat().st_size for x in mine for name in parts[x]["crc32"]
-        )
-    memory.require(comm, comm.total(size) // comm.size, f"opening {folder}")
-    with comm.together():
-        for part in mine:
-            for name, checksum in parts[part]["crc32"].items():
-                if _checksum(path := _file(folder, part, name)) != checksum:
+class _Parts:
+    """The files of a saved graph. Only making it is collective."""
+
+    def __init__(self, comm: Comm, folder: Path, parts: list[dict[str, Any]]) -> None:
+        self.comm, self.folder, self.parts = comm, folder, parts
+        own = {
+            _file(folder, n, x): y
+            for n in comm.share(len(parts))
+            for x, y in parts[n]["crc32"].items()
+        }
+        with comm.together():
+            size = sum(path.stat().st_size for path in own)
+        memory.require(comm, comm.total(size) // comm.size, f"opening {folder}")
+        with comm.together():
+            for path, checksum in own.items():
+                if _checksum(path) != checksum:
                     raise InputError(f"{path} is damaged: its checksum differs")
 
-    def array(part: int, name: str) -> Array:
-        return np.load(_file(folder, part, name), "r" if len(parts) != comm.size else None)  # type: ignore[no-any-return]
+    def array(self, part: int, name: str) -> Array:
+        is_own = len(self.parts) == self.comm.size
+        return np.load(_file(self.folder, part, name), None if is_own else "r")  # type: ignore[no-any-return]
 
-    def table(part: int, name: str, start: int = 0, stop: int | None = None) -> pl.DataFrame:
-        if name not in parts[part]["crc32"]:
+    def table(self, part: int, name: str, start: int = 0, stop: int | None = None) -> pl.DataFrame:
+        if name not in self.parts[part]["crc32"]:
             return pl.DataFrame()
-        rows = pl.scan_ipc(
-            _file(folder, part, name).absolute(), glob=False, hive_partitioning=False
-        )
+        path = _file(self.folder, part, name).absolute()
+        rows = pl.scan_ipc(path, glob=False, hive_partitioning=False)
         return rows.slice(start, None if stop is None else stop - start).collect()
 
-    fields: dict[str, Any] = manifest["schema"]
-    fields = {name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()}
-    schema = Schema(**fields)
-    ids = IdSpace(unsigned=manifest["ids"] == "unsigned integer")
-    if manifest["ids"] == "string":
-        shards = [table(0, "names", 0, 0), *(table(part, "names") for part in mine)]
-        ids = IdSpace(names=Dictionary(comm, pl.concat(shards).to_series()))
+    def runs(self, name: str) -> list[tuple[int, int, int]]:
+        """This rank's even share of the rows, after an empty run that brings the columns."""
+        return [(0, 0, 0), *shares(self.comm, [part[name] for part in self.parts])]
 
-    ids = replace(ids, placement=Placement.from_json(manifest["ranges"]))
-    head = comm.broadcast(table(0, "head") if comm.rank == 0 else pl.DataFrame())
-    if len(parts) == comm.size:
-        keys, offsets, targets, shared, counts = (array(comm.rank, name) for name in ARRAYS)
-        stored = View(offsets, targets, Plan(comm, len(offsets) - 1, shared, counts))
-        properties = table(comm.rank, "vertices"), table(comm.rank, "edges")
-        total = sum(part["vertices"] for part in parts)
-        return GraphData(
-            comm,
-            ids,
-            schema,
-            keys[: len(offsets) - 1].copy(),
-            stored,
-            *properties,
-            total,
-            head=head,
+    def edges(self, part: int, start: int, stop: int) -> pl.DataFrame:
+        keys, targets = self.array(part, "keys"), self.array(part, "targets")[start:stop]
+        sources = indexing.expand(self.array(part, "offsets"), start, stop)
+        ends = (arrays.take(keys, slots) for slots in (sources, targets))
+        return pl.DataFrame(
+            [*map(pl.Series, build.ENDS, ends), *self.table(part, "edges", start, stop)]
         )
 
-    edges, vertices = [], []
-    for part, start, stop in [(0, 0, 0), *shares(comm, [part["edges"] for part in parts])]:
-        keys, sources = array(part, "keys"), indexing.expand(array(part, "offsets"), start, stop)
-        ends = sources, array(part, "targets")[start:stop]
-        columns = [
-            pl.Series(n, arrays.take(keys, end)) for n, end in zip(build.ENDS, ends, strict=True)
-        ]
-        edges.append(pl.DataFrame([*columns, *table(part, "edges", start, stop)]))
-    del columns
-    for part, start, stop in [(0, 0, 0), *shares(comm, [part["vertices"] for part in parts])]:
-        own = pl.Series("id", np.array(array(part, "keys")[start:stop]))
-        vertices.append(pl.DataFrame([own, *table(part, "vertices", start, stop)]))
-    ids = build.placed(comm, ids, ids.placement.partition, schema, edges)
-    return replace(build.from_keys(comm, ids, schema, edges, pl.concat(vertices)), head=head)
+    def vertices(self, part: int, start: int, stop: int) -> pl.DataFrame:
+        keys = pl.Series("id", np.array(self.array(part, "keys")[start:stop]))
+        return pl.DataFrame([keys, *self.table(part, "vertices", start, stop)])
+
+
+def load(comm: Comm, folder: Path) -> GraphData:
+    manifest = manifest_of(comm, folder)
+    files = _Parts(comm, folder, manifest["parts"])
+    fields: dict[str, Any] = manifest["schema"]
+    schema = Schema(**{x: tuple(y) if isinstance(y, list) else y for x, y in fields.items()})  # type: ignore[arg-type]
+    names = None
+    if manifest["ids"] == "string":
+        shards = (files.table(part, "names", *rows) for part, *rows in files.runs("names"))
+        names = Dictionary(comm, pl.concat(shards).to_series())
+    is_unsigned = manifest["ids"] == "unsigned integer"
+    ids = IdSpace(is_unsigned, names, Placement.from_json(manifest["ranges"]))
+    head = comm.once(files.table, 0, "head")
+
+    if len(files.parts) != comm.size:
+        edges = [files.edges(*run) for run in files.runs("edges")]
+        vertices = pl.concat(files.vertices(*run) for run in files.runs("vertices"))
+        ids = build.placed(comm, ids, ids.placement.partition, schema, edges)
+        return replace(build.from_keys(comm, ids, schema, edges, vertices), head=head)
+    keys, offsets, targets, shared, counts = (files.array(comm.rank, name) for name in ARRAYS)
+    stored = View(offsets, targets, Plan(comm, len(offsets) - 1, shared, counts))
+    properties = files.table(comm.rank, "vertices"), files.table(comm.rank, "edges")
+    keys = keys[: stored.plan.vertices].copy()
+    return GraphData(comm, ids, schema, keys, stored, *properties, comm.total(len(keys)), head=head)

@@ -148,9 +148,7 @@ def contents_of(folder: Path, table: Any) -> Contents:
 
 def contents(comm: Comm, folder: Path) -> Contents:
     """Collective."""
-    with comm.together():
-        found = contents_of(folder, open_table(folder)) if comm.rank == 0 else None
-    return comm.broadcast(found)  # type: ignore[return-value]
+    return comm.once(lambda: contents_of(folder, open_table(folder)))
 
 
 class Vanished(InputError):

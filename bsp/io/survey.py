@@ -57,15 +57,14 @@ def survey(
 def _drafts(
     comm: Comm, paths: list[Path], edges: bool, options: ReadOptions, known_ids: frozenset[str]
 ) -> list[Draft]:
-    first, last = (len(paths) * rank // comm.size for rank in (comm.rank, comm.rank + 1))
     drafts = []
     with comm.together():
-        for place in range(first, last):
+        for place in comm.share(len(paths)):
             draft = _draft(paths[place], edges, options, known_ids)
             if draft and draft.sample and place > 0:
                 draft = replace(draft, sample=replace(draft.sample, ids=frozenset()))
             drafts.append(draft)
-    return [draft for drafts in comm.gather(drafts) for draft in drafts if draft]
+    return comm.gather_items(filter(None, drafts))
 
 
 def _draft(

@@ -66,7 +66,7 @@ def _within_graphs(comm: Comm, tables: list[pl.DataFrame]) -> list[pl.DataFrame]
     lasts = [
         row for x in tables for row in x.drop_nulls("graph").select(ORIGIN, "graph").tail(1).rows()
     ]
-    known = [(-1, None), *sorted(row for some in comm.gather(lasts) for row in some)]
+    known = [(-1, None), *sorted(comm.gather_items(lasts))]
     results = []
     for table in tables:
         before = known[bisect(known, table[ORIGIN].first() or 0, key=lambda row: row[0]) - 1][1]

@@ -33,7 +33,7 @@ class Target(NamedTuple):
         if str(output) == "-":
             return cls(None)
         path = Path(output).expanduser()
-        parts = str(output).endswith("/") or comm.broadcast(comm.rank == 0 and path.is_dir())
+        parts = str(output).endswith("/") or comm.once(path.is_dir)
         suffix = files.suffix_of(path)
         compression = path.suffix.lower() if path.suffix.lower() in files.COMPRESSIONS else ""
         if parts and suffix not in SUFFIXES:
@@ -43,11 +43,10 @@ class Target(NamedTuple):
                 f"cannot tell a format from the name {str(output)!r}. End it in .csv, .tsv, .txt "
                 "or .parquet, or in / for a folder of parts"
             )
-        with comm.together():
-            if comm.rank == 0:
-                atomic.check_writable(path)
-                if parts:
-                    atomic.check_replaceable(path, _is_part)
+        if parts:
+            atomic.check_folder(comm, path, _is_part)
+        else:
+            atomic.check_file(comm, path)
         return cls(path, suffix, compression, parts)
 
 
@@ -96,9 +95,7 @@ def to_stdout(text: str) -> None:
 
 def _write_parts(comm: Comm, rows: pl.DataFrame, target: Target, folder: Path) -> None:
     """One file a rank, each with its header; in the order of their names the rows are sorted."""
-    with comm.together():
-        if comm.rank == 0:
-            folder.mkdir()
+    comm.once(folder.mkdir)
     is_parquet = target.suffix == ".parquet"
     packer = files.COMPRESSIONS.get(target.compression)
     chunks = () if is_parquet else formatting.chunks(comm, rows, target.suffix, True, packer)

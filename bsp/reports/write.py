@@ -9,7 +9,7 @@ from bsp.engine.stats import Stats, Stopwatch
 from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.io import atomic
-from bsp.io.memory import collected
+from bsp.io.in_memory import collected
 from bsp.io.options import PathLike
 from bsp.partition.comm import Comm
 from bsp.reports import digest

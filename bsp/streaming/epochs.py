@@ -20,6 +20,7 @@ from bsp.io import store
 from bsp.io.store import Contents, Settings
 from bsp.partition.comm import Comm
 from bsp.streaming import records
+from bsp.streaming.dialects import DEFAULT_FIELDS
 from bsp.streaming.feeds import BLOCK_BYTES, Feeds, natural_order
 from bsp.streaming.follower import Follower
 from bsp.streaming.graph import Collision, LiveGraph
@@ -44,6 +45,7 @@ class Options:
     fields: Sequence[str] | None = None
     parser: Parser | None = None
     excluded: set[Path] = field(default_factory=set)  # the job's own output, in a watched folder
+    header: bool | None = None
 
 
 @dataclass
@@ -84,9 +86,14 @@ class Stream:
             self._adopt(found)
             with comm.together():
                 if comm.rank == 0:
-                    fields = options.fields or records.DEFAULT_FIELDS
+                    fields = options.fields or DEFAULT_FIELDS
                     self.feeds = Feeds(
-                        self.sources, self.folder, self.writer.version_of, fields, options.parser
+                        self.sources,
+                        self.folder,
+                        self.writer.version_of,
+                        fields,
+                        options.parser,
+                        options.header,
                     )
                     self.feeds.excluded = options.excluded
             if self.latest["id"]:
@@ -147,13 +154,13 @@ class Stream:
     def _poll(self, lines: int, size: int) -> tuple[list[records.Block], str | None, bool]:
         """On rank 0: the next blocks, whether the feeds have ended, and whether the epoch has."""
         every, feeds, count = self.options.every, self.feeds, self.comm.size
-        most = every.supersteps and every.supersteps - lines
+        most = every.number and every.number - lines
         if not (blocks := feeds.take(count, most)):
             feeds.look()
             blocks = feeds.take(count, most)
         lines, size = lines + sum(x.lines for x in blocks), size + sum(len(x.text) for x in blocks)
         is_dry = not blocks and all(pipe.is_done for pipe in feeds.pipes)
-        is_due = lines == every.supersteps or size >= EPOCH_BYTES * count
+        is_due = lines == every.number or size >= EPOCH_BYTES * count
         if every.seconds:  # after a long computation, first catch up with what came meanwhile
             is_behind = 2 * sum(len(block.text) for block in blocks) > BLOCK_BYTES
             is_due |= time.monotonic() >= self._last_cut + every.seconds and not is_behind
@@ -199,9 +206,7 @@ class Stream:
             (_place(x), x.rows.height, x.block.lines, x.causes.height, x.rows["time"].max())
             for x in pieces
         ]
-        places, sizes, lines, bad, times = zip(
-            *sorted(x for some in comm.gather(mine) for x in some), strict=True
-        )
+        places, sizes, lines, bad, times = zip(*sorted(comm.gather_items(mine)), strict=True)
         firsts = dict(zip(places, latest["updates"] + np.cumsum([0, *sizes]), strict=False))
         arrival = comm.broadcast(time.time())
         known = [

@@ -21,7 +21,8 @@ import polars as pl
 from bsp.coordinator.watchdog import STANDARD_INPUT
 from bsp.errors import InputError
 from bsp.io import files
-from bsp.streaming.records import TOO_LONG, Block, Dialect, Parser, as_line, dialect_of
+from bsp.streaming.dialects import Dialect, dialect_of
+from bsp.streaming.records import TOO_LONG, Block, Parser, as_line
 
 BLOCK_BYTES = 1 << 22  # and the most for one line
 BUFFER_BYTES = 4 * BLOCK_BYTES  # of a pipe or an iterator; its writer then waits
@@ -38,6 +39,7 @@ class Feed(ABC):
     """`lines` and `offset` say how far it has been taken."""
 
     is_done = False
+    header: bool | None = None  # what the user says of the first row
 
     def __init__(self, name: str, order: int, versions: Versions) -> None:
         self.name, self.order, self.lines, self.offset = (
@@ -64,7 +66,12 @@ class Feed(ABC):
             size = BLOCK_BYTES
         text = text[: text.rfind(b"\n") + 1]
         if self.dialect is None and not self._skipped:
-            self.dialect = dialect_of(text, self.lines + 1)
+            self.dialect = dialect_of(text, self.lines + 1, self.header)
+            if self.dialect and self.dialect.is_doubtful:
+                raise InputError(
+                    f"{self.name}, line {self.dialect.header_line}: cannot tell whether this is a "
+                    "header or an edge. Say which with --header or --no-header"
+                )
         if most is not None and text.count(b"\n") > most:
             text = text[: np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))[most - 1] + 1]
         self.offset += self._skipped + len(text)
@@ -86,8 +93,11 @@ class Feed(ABC):
 class FileFeed(Feed):
     """Its progress is stored under its name, and under its inode, which outlives a move."""
 
-    def __init__(self, path: Path, name: str, order: int, versions: Versions) -> None:
+    def __init__(
+        self, path: Path, name: str, order: int, versions: Versions, header: bool | None
+    ) -> None:
         super().__init__(name, order, versions)
+        self.header = header
         self.path, self._seen = path, (0, 0, 0)
         if files.compression_of(path):
             raise InputError(f"{path} is compressed; unpack it, or pipe it to standard input")
@@ -98,7 +108,7 @@ class FileFeed(Feed):
             self.lines, self.offset, self._mark = moved
             self._committed = self.lines
         if self.lines:
-            self.dialect = dialect_of(text[: text.rfind(b"\n") + 1], 1)
+            self.dialect = dialect_of(text[: text.rfind(b"\n") + 1], 1, header)
 
     def _progress_by_inode(self, versions: Versions) -> tuple[int, int, int] | None:
         """Inodes are used again, so the file must also be as it was, or have grown."""
@@ -231,7 +241,9 @@ class Feeds:
         versions: Versions,
         fields: Sequence[str],
         parser: Parser | None,
+        header: bool | None,
     ) -> None:
+        self._header = False if parser else header
         self._store, self._versions = store.resolve(), versions
         self._files: dict[Path, FileFeed] = {}
         self._sources: list[Path | PipeFeed] = []
@@ -249,6 +261,8 @@ class Feeds:
                 self._sources.append(path.resolve())
             else:
                 self._sources.append(PipeFeed(_piped(str(path)), f"<{path.name}>", order, versions))
+        for pipe in self.pipes:
+            pipe.header = self._header
         self._current: list[Feed] = []
         self._taken: dict[str, int] = {}
         self.excluded: set[Path] = set()
@@ -264,7 +278,7 @@ class Feeds:
                 if path not in self._files and path.is_file() and path not in self.excluded:
                     name = os.path.relpath(path, self._store.parent)
                     with suppress(FileNotFoundError):
-                        self._files[path] = FileFeed(path, name, order, self._version)
+                        self._files[path] = FileFeed(path, name, order, self._version, self._header)
                 self._current += [self._files[path]] if path in self._files else []
 
     def _version(self, application: str) -> int | None:

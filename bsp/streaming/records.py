@@ -1,48 +1,32 @@
 """From a block of lines to updates of edges, and rejects. Nothing here is collective."""
 
 import json
-import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from bsp.errors import InputError, unknown
-from bsp.io import naming
 from bsp.io.layout import tokenizer
 from bsp.io.text import column_of
 from bsp.io.updates import ADD, DELETE, SET
 from bsp.kernels.tokens import EMPTY
+from bsp.streaming.dialects import DEFAULT_FIELDS, FIELDS, Dialect
+from bsp.streaming.json_records import from_json
 from bsp.tables.ids import INTEGER
 
 Parser = Callable[[Any], Iterable[Any] | None]
 
-FIELDS = ("op", "source", "target", "weight", "time")
-DEFAULT_FIELDS = ("source", "target", "weight")
 SIGNS = {"+": ADD, "-": DELETE, "=": SET}
 WORDS = {"a": ADD, "add": ADD, "d": DELETE, "delete": DELETE, "u": SET, "update": SET, "set": SET}
-TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime"}
-OBJECT = pl.Struct(dict.fromkeys((*FIELDS, "author", "text", "bsp:reject"), pl.String))
 RAW = pl.Schema({"line": pl.UInt32} | dict.fromkeys((*FIELDS, "cause"), pl.String))
 TOO_LONG = b'{"bsp:reject": "a line of over 4 MiB"}'
 MILLISECONDS = 1e11  # as seconds, a time from here on would lie beyond the year 5000
 FUTURE_SECONDS = 86_400  # a later time is refused, since one such would empty the window
-MOST_TITLES = 4  # rows above a header
-MOST_DEPTH = 100  # of JSON
 SHOWN_CHARACTERS = 10_000  # of a rejected record
-
-
-class Dialect(NamedTuple):
-    """Of a feed's rows of text. A blank stands for runs of blanks."""
-
-    separator: str
-    header: tuple[str, ...]
-    header_line: int
 
 
 class Block(NamedTuple):
@@ -52,52 +36,6 @@ class Block(NamedTuple):
     lines: int
     text: bytes
     dialect: Dialect | None
-
-
-def checked_fields(given: str | Sequence[str] | None) -> tuple[str, ...]:
-    names = given.split(",") if isinstance(given, str) else given or DEFAULT_FIELDS
-    fields = tuple(name.strip().lower() for name in names)
-    if strangers := [name for name in fields if name not in (*FIELDS, "_")]:
-        raise unknown("field", strangers[0], [*FIELDS, "_"])
-    if not {"source", "target"} <= set(fields) or any(fields.count(x) > 1 for x in FIELDS):
-        raise InputError("the fields name a source and a target, and no field twice")
-    return fields
-
-
-def dialect_of(text: bytes, first: int) -> Dialect | None:
-    """From the first rows of text, if there are any."""
-    rows = re.finditer(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*([^\s#%{\[\xef].*)", text[: 1 << 16])
-    if not (found := list(islice(rows, MOST_TITLES + 1))):
-        return None
-    while len(found) > 1 and _is_title(found):
-        del found[0]
-    lines = [row[1].decode(errors="replace").strip() for row in found[:2]]
-    separator = next((sign for sign in "\t;," if sign in lines[0]), " ")
-    names, *below = (
-        [cell.strip().strip('"') for cell in line.split(separator.strip(" ") or None)]
-        for line in lines
-    )
-    known = [
-        x if (x := name.lower()) in ("op", "weight") else "time" if x in TIME_WORDS else "_"
-        for name in names
-    ]
-    place = first + text.count(b"\n", 0, found[0].start(1))
-    if not (ends := naming.usual_ends(names)):
-        others = [n for n, name in enumerate(known) if name == "_"]
-        if len(others) < 2 or any(re.match(r"[-+=.\d]", name) for name in names):
-            return Dialect(separator, (), 0)
-        if len(others) == len(names):
-            is_above_numbers = below and all(re.fullmatch(INTEGER, x) for x in below[0][:2])
-            return Dialect(separator, (), place if is_above_numbers else 0)
-        ends = others[0], others[1]
-    known[ends[0]], known[ends[1]] = "source", "target"
-    return Dialect(separator, tuple(known), place)
-
-
-def _is_title(rows: list[re.Match[bytes]]) -> bool:
-    """Whether the first row is one cell above the header of a CSV."""
-    first, *others = (re.split(r"[\t;,]", row[1].decode(errors="replace").strip()) for row in rows)
-    return not any(first[1:]) and any(naming.usual_ends(names) for names in others)
 
 
 def as_line(item: Any, fields: Sequence[str], parser: Parser | None) -> bytes:
@@ -238,7 +176,7 @@ def _from_lines(
             dialect.separator,
             names,
         ),
-        *_from_json(table.filter(is_json)),
+        *from_json(table.filter(is_json)),
     ]
     if tagged.height and parts[0]["target"].str.starts_with("#").any():
         cause = "a comment, or an id with #? Put a blank after the #, or quote the id"
@@ -295,79 +233,6 @@ def _from_text(table: pl.DataFrame, separator: str, names: Sequence[str]) -> pl.
         .select("line", **fields, cause=pl.when(count > pl.col("shift") + len(names)).then(surplus))
         .collect()
     )
-
-
-def _from_json(table: pl.DataFrame) -> list[pl.DataFrame]:
-    """An object is an edge or a post, and an array of them is one transaction."""
-    if table.is_empty():
-        return []
-    is_deep = pl.col("text").str.len_bytes() > 2 * MOST_DEPTH
-    is_deep &= pl.col("text").str.count_matches(r"[\[{]") > 10 * MOST_DEPTH
-    try:
-        if table.select(is_deep.any()).item():
-            raise RecursionError
-        objects, refused = _decoded(table), []
-    except (pl.exceptions.PolarsError, RecursionError):
-        texts = pl.Series("text", map(_repaired, table["text"]), pl.String)
-        refused = [
-            table.filter(texts.is_null()).select(
-                "line", cause=pl.lit("not a JSON object, or a list of them")
-            )
-        ]
-        objects = _decoded(table.with_columns(texts).drop_nulls("text"))
-    objects = objects.rename({"bsp:reject": "cause"})
-    is_post = pl.col("source").is_null() & (
-        pl.col("author").is_not_null() | pl.col("text").is_not_null()
-    )
-    return [
-        *refused,
-        objects.remove(is_post).drop("author", "text"),
-        _from_posts(objects.filter(is_post)),
-    ]
-
-
-def _decoded(table: pl.DataFrame) -> pl.DataFrame:
-    single, several = (table.filter((pl.col("start") == "{") == x) for x in (True, False))
-    parts = [
-        single.select("line", pl.col("text").str.json_decode(OBJECT)),
-        several.select("line", pl.col("text").str.json_decode(pl.List(OBJECT))).explode("text"),
-    ]
-    return pl.concat(parts).rename({"text": "object"}).unnest("object")
-
-
-def _repaired(text: str) -> str | None:
-    """The line with only the values that matter, as text; None if it is no record."""
-    try:
-        value = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
-        objects = [
-            {x.name: None if item.get(x.name) is None else str(item[x.name]) for x in OBJECT.fields}
-            for item in (value if isinstance(value, list) else [value])
-        ]
-    except (ValueError, AttributeError, RecursionError):
-        return None
-    plain = json.dumps(objects if isinstance(value, list) else objects[0], ensure_ascii=False)
-    return plain.encode(errors="replace").decode()  # half of a surrogate pair, where a post was cut
-
-
-def _from_posts(posts: pl.DataFrame) -> pl.DataFrame:
-    """An edge from the author to each user that is mentioned and to each hashtag, in lower case."""
-    author = pl.col("author").str.strip_chars().str.strip_prefix("@").str.to_lowercase()
-    is_bad = author.fill_null("").str.contains(r"^($|[{\[])") | pl.col("text").is_null()
-    tags = pl.col("text").str.to_lowercase().str.extract_all(r"(?:^|[^\w@#/&])[@#]\w+")
-    edges = (
-        posts.remove(is_bad)
-        .select("line", "op", "time", source="@" + author, target=tags)
-        .explode("target")
-    )
-    is_bare = pl.col("target").str.slice(0, 1).is_in(["@", "#"])
-    edges = edges.drop_nulls("target").with_columns(
-        pl.when(is_bare).then("target").otherwise(pl.col("target").str.slice(1))
-    )
-    edges = edges.filter(pl.struct("line", "source", "target").is_first_distinct())
-    bad = posts.filter(is_bad).select(
-        "line", cause=pl.lit("a post needs an author's name and a text")
-    )
-    return pl.concat([edges, bad], how="diagonal")
 
 
 def _seconds(given: pl.Series) -> pl.Series:

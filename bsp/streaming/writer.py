@@ -44,9 +44,7 @@ class Writer:
     def held(self) -> Iterator[Contents | None]:
         """What the store holds, if it has been made."""
         try:
-            with self.comm.together():
-                found = self._open() if self.comm.rank == 0 else None
-            yield self.comm.broadcast(found)
+            yield self.comm.once(self._open)
         finally:
             if self._claim:
                 self._claim.release()
@@ -129,7 +127,7 @@ class Writer:
                 stats = json.dumps({"numRecords": some.height} | bounds)
                 actions.append((name, (self.folder / name).stat().st_size, stats))
         now, is_new = round(1000 * time.time()), self.prefix == "snapshot"
-        every = (action for some in self.comm.gather(actions) for action in some)
+        every = self.comm.gather_items(actions)
         return [AddAction(name, size, {}, now, is_new, stats) for name, size, stats in every]
 
     def commit(

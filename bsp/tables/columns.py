@@ -113,6 +113,12 @@ def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     )
 
 
+def as_json(column: pl.Series) -> pl.Series:
+    """Each value's text. Polars encodes only structs."""
+    encoded = column.to_frame("x").to_struct(column.name).struct.json_encode()
+    return encoded.str.strip_prefix('{"x":').str.strip_suffix("}")
+
+
 def nulls(name: str, dtype: pl.DataType, length: int) -> pl.Series:
     return pl.Series(name, dtype=dtype).clear(length)
 

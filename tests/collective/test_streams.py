@@ -77,7 +77,7 @@ def test_random_streams(seed, folder, monkeypatch):
         seen[snapshot.id] = replay(updates[: 40 * snapshot.id], directed, **aging)
         check(snapshot, seen[snapshot.id], directed, name(0), "half_life" in aging)
     store = bsp.Store(folder / "s")
-    for upkeep in (lambda: None, store.compact, lambda: store.expire(keep=4)):
+    for upkeep in (lambda: None, store.compact, lambda: store.expire(keep_latest=4)):
         upkeep()
         for number in store.snapshots()["id"].gather([0, 2, -1]):
             stored = sorted(

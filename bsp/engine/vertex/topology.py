@@ -135,8 +135,8 @@ class Topology:
         if self.declaration.missing == "error" and self.comm.total(bool(missing.any())):
             lost = np.flatnonzero(route.reply(missing))
             first = lost[np.lexsort((keys[lost], senders[lost]))[:1]]
-            pairs = self.comm.gather(list(zip(senders[first], keys[first], strict=True)))
-            raise Stranger(*min(pair for some in pairs for pair in some), doing)
+            pairs = self.comm.gather_items(zip(senders[first], keys[first], strict=True))
+            raise Stranger(*min(pairs), doing)
         return route, vertices
 
     def _recipients(self, keys: Keys) -> Locals:

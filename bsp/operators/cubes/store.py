@@ -91,11 +91,10 @@ class Saved(Store):
     """A chunk is its part, offset, length, checksum and cells, and each dimension's range."""
 
     def __init__(self, comm: Comm, folder: Path) -> None:
-        with comm.together():
-            if comm.rank == 0 and not is_cube(folder):
-                raise InputError(f"{folder}: not a saved cube")
-            manifest = manifests.read(folder / MANIFEST, FORMAT_VERSION) if comm.rank == 0 else {}
-        self.comm, self._folder, self._manifest = comm, folder.absolute(), comm.broadcast(manifest)
+        if not comm.once(is_cube, folder):
+            raise InputError(f"{folder}: not a saved cube")
+        self.comm, self._folder = comm, folder.absolute()
+        self._manifest = comm.once(manifests.read, folder / MANIFEST, FORMAT_VERSION)
         shape = self._manifest["shape"]
         measures = {kind: [*map(tuple, pairs)] for kind, pairs in shape["measures"].items()}
         self.shape = Shape(**shape | {"measures": measures})
@@ -108,8 +107,8 @@ class Saved(Store):
     def dictionary(self, dimension: int) -> Dictionary:
         if dimension not in self._dictionaries:
             empty, *chunks = self._manifest["dictionaries"][dimension]
-            first, last = (len(chunks) * (self.comm.rank + n) // self.comm.size for n in (0, 1))
-            shard = self._read([empty, *chunks[first:last]], lambda rows: rows).to_series()
+            own = [chunks[place] for place in self.comm.share(len(chunks))]
+            shard = self._read([empty, *own], lambda rows: rows).to_series()
             self._dictionaries[dimension] = Dictionary(self.comm, shard)
         return self._dictionaries[dimension]
 
@@ -166,7 +165,7 @@ def save(store: Store, destination: Path) -> None:
                         chunk = [comm.rank, size, len(content), zlib.crc32(content), table.height]
                         chunks.append([*chunk, _ranges(shape, table)] if ranges else chunk)
                         size += len(content)
-            return [chunk for some in comm.gather(chunks) for chunk in some]
+            return comm.gather_items(chunks)
 
         def empty(table: pl.DataFrame) -> Any:
             return append([table.clear()] if comm.rank == 0 else [])[0]

@@ -17,7 +17,7 @@ from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
 from bsp.partition.shuffle import gathered_rows, shuffle
 from bsp.partition.sorting import sort_order
-from bsp.tables.columns import listed, nulls, position, stacked
+from bsp.tables.columns import as_json, listed, nulls, position, stacked
 from bsp.tables.frame import Frame
 from bsp.tables.grouping import Groups
 
@@ -110,7 +110,7 @@ def coded(comm: Comm, columns: list[pl.Series], height: int) -> Keys:
     codes = np.zeros(height, np.int64)
     for place, column in enumerate(columns):
         if column.dtype.is_nested():
-            column = column.to_frame("x").to_struct().struct.json_encode()
+            column = as_json(column)
         dictionary, more = Dictionary.build(comm, column)
         codes = codes * (len(dictionary) + 1) + more + 1
         codes = Dictionary.build(comm, pl.Series(codes))[1] if place else codes

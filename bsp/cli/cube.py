@@ -1,4 +1,4 @@
-"""The commands `cube` and `match`."""
+"""The command `cube`."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -13,53 +13,16 @@ from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.io import export, files, read
 from bsp.io.options import ReadOptions
-from bsp.io.write import SUFFIXES, Target
+from bsp.io.write import SUFFIXES
 from bsp.operators.cubes import build, store
 from bsp.operators.cubes.query import ROLLED_UP
-from bsp.operators.patterns import query
 from bsp.partition.comm import Comm
 from bsp.reports.write import Outcome
 from bsp.tables import measures
 
 
-def match(comm: Comm, options: Namespace) -> Outcome:
-    parsed, kept = query.parse(options.pattern), inputs.split(options.keep)
-    as_graphs = options.output and export.holds_collections(options.output)
-    if options.count and (as_graphs or kept):
-        raise InputError("--count gives one number, so it takes no --keep and writes no collection")
-    if options.output:
-        (export.check if as_graphs else Target.parse)(comm, options.output)
-    graph, watch = inputs.graph(options), Stopwatch(comm)
-    distinct = {
-        "distinct_vertices": options.distinct_vertices,
-        "distinct_edges": not options.repeat_edges,
-    }
-    if options.count or parsed.counts:
-        with watch.timing("compute"):
-            count = graph.count_matches(options.pattern, **distinct)
-        if options.output:
-            bsp.read_table({"count": [count]}).write(options.output)
-        else:
-            display.show_lines(comm, [str(count)])
-        return watch.figures("match", graph.stats, matches=count), None
-    with watch.timing("compute"):
-        result = (graph.match_graphs if as_graphs else graph.match)(options.pattern, **distinct)
-    if isinstance(result, Table):
-        shown = result.columns if parsed.returned else [x for x in result.columns if "." not in x]
-        result = result.select(
-            list(dict.fromkeys(map(result.frame.find, shown + kept))) or result.columns
-        )
-    with watch.timing("write"):
-        if options.output:
-            result.write(options.output)
-        elif isinstance(result, Table):
-            display.show_table(comm, result, "matches")
-    stats = watch.figures("match", graph.stats, matches=len(result))
-    return stats, result if isinstance(result, Table) else result.heads
-
-
 def cube(comm: Comm, options: Namespace) -> Outcome:
-    is_saved = comm.broadcast([comm.rank == 0 and store.is_cube(Path(x)) for x in options.inputs])
+    is_saved = comm.once(lambda: [store.is_cube(Path(x)) for x in options.inputs])
     saved = [bsp.read_cube(x) for x, flag in zip(options.inputs, is_saved, strict=True) if flag]
     options.inputs = [x for x, flag in zip(options.inputs, is_saved, strict=True) if not flag]
     if saved and (options.vertex_agg or options.edge_agg or options.cuboid):
