@@ -15,10 +15,11 @@ from bsp.partition.placement import Placement
 
 VALUE_BYTES = 8
 # A rank's peak in a run of PageRank, from text to result. docs/sizing.md says how they were found.
-PROCESS_BYTES = 200_000_000
-EDGE_BYTES = 24  # for each edge that it walks
-SLOT_BYTES = 100
-PROPERTY_COPIES = 2
+PROCESS_BYTES = 120_000_000
+EDGE_BYTES = 14  # for each edge that it walks
+SLOT_BYTES = 90
+PROPERTY_COPIES = 2.2
+NAME_BYTES = 100  # for each edge while string ids are read, beside copies of their text
 
 
 def partitions(graph: GraphData, ranks: int) -> dict[str, dict[str, Any]]:
@@ -57,6 +58,9 @@ def _figures(graph: GraphData, placed: Placement, ranks: int) -> dict[str, Any]:
     properties = sizes[0] * vertices / max(graph.num_vertices, 1)
     properties += sizes[1] * by_rank(stored.degrees) / max(graph.num_edges, 1)
     memory = EDGE_BYTES * edges + SLOT_BYTES * (vertices + slots) + PROPERTY_COPIES * properties
+    if (names := graph.ids.names) is not None:
+        length = comm.total(int(names.shard.str.len_bytes().sum())) / max(len(names), 1)
+        memory = np.maximum(memory, (NAME_BYTES + 3 * length) * graph.num_edges / ranks)
     return {
         "most_vertices": int(vertices.max()),
         "vertex_balance": _balance(vertices),
