@@ -32,7 +32,9 @@ class Dictionary:
         distinct, places = _factorized(
             values.cast(pl.String) if values.dtype == pl.Null else values
         )
-        route = _route_by_range(comm, splitters(comm, known := distinct.drop_nulls()), known)
+        route = _route_by_range(
+            comm, splitters(comm, known := distinct.drop_nulls(), comm.size), known
+        )
         asked, asked_places = _factorized(route.send_table(known.to_frame()).to_series())
         order = asked.arg_sort().to_numpy()
         dictionary, codes = cls(comm, asked.gather(order)), np.empty(len(asked), np.int64)

@@ -6,30 +6,35 @@ import polars as pl
 from bsp.kernels import arrays
 from bsp.kernels.indexing import locate
 from bsp.kernels.types import Array, Locals
+from bsp.partition import memory
 from bsp.partition.comm import Comm
 from bsp.partition.shuffle import gathered, gathered_rows, shuffle
 
-SAMPLES = 256  # from each rank, to choose the ranges of a sort
+SAMPLES = 256  # for each range of a sort
 
 
-def splitters(comm: Comm, values: pl.Series) -> pl.Series:
-    """Values that cut all ranks' values into ranges of like size, one for each rank after 0."""
-    stride = max(1, comm.total(len(values)) // (SAMPLES * comm.size))
+def splitters(comm: Comm, values: pl.Series, ranges: int) -> pl.Series:
+    """Values that cut all ranks' values into so many ranges of like size."""
+    stride = max(1, comm.total(len(values)) // (SAMPLES * ranges))
     # Random places: a regular stride could fall in step with a pattern in the data.
     places = np.random.default_rng(0).integers(len(values) or 1, size=-(-len(values) // stride))
     sample = pl.concat(comm.gather(values.gather(places))).sort()
-    return sample.gather(np.arange(1, comm.size) * len(sample) // comm.size if len(sample) else [])
+    return sample.gather(np.arange(1, ranges) * len(sample) // ranges if len(sample) else [])
+
+
+def ranges_of(comm: Comm, values: pl.Series, ranges: int) -> Locals:
+    """For each key or string, which of so many ranges it lies in."""
+    cuts = splitters(comm, values, ranges)
+    if values.dtype == pl.String:
+        return cuts.search_sorted(values, "right").to_numpy()
+    return locate(np.r_[0, cuts.to_numpy()], values.to_numpy())
 
 
 def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     """Sort across ranks, so that rank 0 has the first rows. by[0] has keys or strings."""
+    memory.require(comm, int(table.estimated_size()) + 24 * table.height, "sorting the rows")
     if comm.size > 1:
-        cuts = splitters(comm, first := table[by[0]])
-        if first.dtype == pl.String:
-            ranks = cuts.search_sorted(first, "right").to_numpy()
-        else:
-            ranks = locate(np.r_[0, cuts.to_numpy()], first.to_numpy())
-        table = shuffle(comm, table, ranks)
+        table = shuffle(comm, table, ranges_of(comm, table[by[0]], comm.size))
     return gathered_rows(table, sort_order([table[name] for name in by]))
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -163,10 +164,12 @@ def test_a_launched_script_resumes_in_its_second_run(here):
     )
     with held(here, *BSP, "launch", "-n", 2, *KEPT, "work.py") as job:
         wait_for((here / "reached").exists)
+        mapped = [Path(x.path) for x in ranks_of(job)[0].memory_maps() if "/mpich_shm" in x.path]
         ranks_of(job)[0].kill()
         (here / "hold").unlink()
         output, _ = job.communicate(timeout=60)
     assert (job.returncode, output.splitlines()[-1]) == (0, "resumed 3 4")
+    assert not any(segment.exists() for segment in mapped)
     assert (here / "out.csv").read_text() == expected()
 
 

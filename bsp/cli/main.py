@@ -127,6 +127,7 @@ def _execute(options: Namespace) -> None:
             os.environ[variable] = value
     comm = communicator()
     signals.listen()  # again: an MPI library may have taken the signal
+    watchdog.note_segments()
     atomic.on_staging.append(watchdog.note_stage)
     if options.command == "launch":
         from bsp.cli import scripts

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import FrameType
 
 from bsp.coordinator import hosts, launcher, status
-from bsp.coordinator.watchdog import CONTROL, STAGES, STOP, SUPERVISOR, files_of
+from bsp.coordinator.watchdog import CONTROL, SEGMENTS, STAGES, STOP, SUPERVISOR, files_of
 from bsp.errors import InputError
 from bsp.partition import launch
 from bsp.words import counted
@@ -183,6 +183,9 @@ class Supervisor:
                     deadline = time.monotonic() + LEAVE_SECONDS
                     while other.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                         time.sleep(0.005)
+        with contextlib.suppress(OSError):
+            for segment in (self.control / SEGMENTS).read_text().split():
+                Path(segment).unlink(missing_ok=True)
         if (journal := self.control / STAGES).exists():
             paths = [Path(os.fsdecode(path)) for path in journal.read_bytes().split(b"\0")[:-1]]
             for stage, destination in zip(paths[::2], paths[1::2], strict=False):

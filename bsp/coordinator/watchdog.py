@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import sys
 import threading
@@ -13,7 +14,7 @@ from bsp.coordinator import signals, status
 from bsp.partition import launch
 
 CONTROL, SUPERVISOR = "BSP_CONTROL", "BSP_SUPERVISOR"  # its folder; its `pid host`
-STOP, STAGES = "stop", "stages"  # files in that folder
+STOP, STAGES, SEGMENTS = "stop", "stages", "segments"  # files in that folder
 STANDARD_INPUT = "BSP_STANDARD_INPUT"  # the supervisor's; empty if that is on another host
 TICK_SECONDS = 0.1
 TERMINATED_SECONDS = 3.0  # of waiting after SIGTERM, which srun also sends when a peer has died
@@ -55,6 +56,14 @@ def note_stage(stage: Path, destination: Path) -> None:
     if control:
         with contextlib.suppress(OSError), (control / STAGES).open("ab") as journal:
             journal.write(b"%s\0%s\0" % (bytes(stage), bytes(destination)))
+
+
+def note_segments() -> None:
+    """The same for MPICH's shared memory, which it removes only in an orderly end."""
+    if control and launch.launched_rank() == 0:
+        with contextlib.suppress(OSError):
+            mapped = re.findall(r"/dev/shm/mpich_\w+", Path("/proc/self/maps").read_text())
+            (control / SEGMENTS).write_text("\n".join(mapped))
 
 
 def _look_for_stop() -> None:

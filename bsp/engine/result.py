@@ -15,7 +15,7 @@ from bsp.graph.data import GraphData
 from bsp.io.options import PathLike
 from bsp.io.write import Target, write
 from bsp.tables import columns
-from bsp.tables.columns import Column, without
+from bsp.tables.columns import Column
 from bsp.tables.frame import Field
 
 TXT_KEEPS_NOTHING = "a .txt result is `id value` only: write .csv or .tsv to keep properties"
@@ -93,21 +93,23 @@ class Result(Table):
 
     def write(self, path: PathLike) -> None:
         """Write the table, sorted by id. A `.txt` file is Graphalytics' `id value`."""
-        rows, target = self.frame.keyed(), Target.parse(self._graph.comm, path)
+        frame, target = self.frame, Target.parse(self._graph.comm, path)
         if target.suffix == ".txt":
             if self._kept:
                 raise InputError(TXT_KEEPS_NOTHING)
-            extras = self.columns[2:]
-            keys = [name for name in rows.key_columns if name not in extras]
-            rows = replace(rows, rows=without(rows.rows, *extras), key_columns=keys)
-        if target.suffix != ".parquet":
-            texts = [
-                _as_whole(c, target.suffix) if c.name in self._output.whole_columns else _as_text(c)
-                for c in rows.rows
-            ]
-            rows = replace(rows, rows=pl.DataFrame(texts))
-        with writing(rows.comm, self.stats):
-            write(rows.comm, [(rows, target)])
+            frame = replace(frame, fields={name: frame.fields[name] for name in self.columns[:2]})
+
+        def spelled(rows: pl.DataFrame) -> pl.DataFrame:
+            wholes = self._output.whole_columns
+            return pl.DataFrame(
+                [_as_whole(x, target.suffix) if x.name in wholes else _as_text(x) for x in rows]
+            )
+
+        runs = frame.sorted_runs()
+        with writing(frame.comm, self.stats):
+            write(
+                frame.comm, [(runs if target.suffix == ".parquet" else map(spelled, runs), target)]
+            )
 
     def __repr__(self) -> str:
         stats = self.stats

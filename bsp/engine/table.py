@@ -111,7 +111,7 @@ class Table:
     def write(self, path: PathLike) -> None:
         """Write the table in the format of the extension. `DIR/` gives parts."""
         target = Target.parse(self.frame.comm, path)
-        write(self.frame.comm, [(self.frame.keyed(), target)])
+        write(self.frame.comm, [(self.frame.sorted_runs(), target)])
 
     def __repr__(self) -> str:
         return f"<bsp.Table of {', '.join(self.columns)}; {counted(len(self), 'row')}>"

@@ -70,14 +70,16 @@ def write_graph(graph: GraphData, output: PathLike) -> None:
         _write_whole(graph, Path(output).expanduser())
         return
     target = Target.parse(comm, output)
-    tables = [(frames.edges(graph).keyed(), target)]
+    tables = [(frames.edges(graph).sorted_runs(), target)]
     isolated = comm.total(int(np.count_nonzero(graph.stored.degrees + graph.in_degrees() == 0)))
     is_pair = target.suffix == ".e" and not target.parts
     if isolated or graph.vertex_properties.width or is_pair:
         if target.path is None:
             comm.warn("standard output takes the edges only; write to a file to get the vertices")
         else:
-            tables.append((frames.vertices(graph).keyed(), _vertex_target(target, target.path)))
+            tables.append(
+                (frames.vertices(graph).sorted_runs(), _vertex_target(target, target.path))
+            )
     write(comm, tables)
     for _, beside in tables[1:]:
         comm.note(f"the vertices are in {beside.path}")
@@ -118,5 +120,8 @@ def write_pair(graph: GraphData, output: PathLike) -> None:
     vertices, edges = pair_targets(graph.comm, output)
     write(
         graph.comm,
-        [(frames.vertices(graph).keyed(), vertices), (frames.edges(graph).keyed(), edges)],
+        [
+            (frames.vertices(graph).sorted_runs(), vertices),
+            (frames.edges(graph).sorted_runs(), edges),
+        ],
     )

@@ -1,5 +1,6 @@
 """Writing tables in parallel. Every function is collective."""
 
+import itertools
 import os
 import re
 import sys
@@ -13,9 +14,9 @@ from bsp.errors import InputError
 from bsp.io import atomic, files, formatting
 from bsp.io.options import PathLike
 from bsp.partition.comm import Comm
-from bsp.tables.rows import KeyedRows
 
 SUFFIXES = (*formatting.SEPARATORS, ".parquet")
+Runs = Iterable[pl.DataFrame]  # as from `Frame.sorted_runs`
 PART = re.compile(r"part-\d{5,}\.[a-z.2]+")
 
 
@@ -26,6 +27,10 @@ class Target(NamedTuple):
     suffix: str = ".csv"
     compression: str = ""  # its suffix
     parts: bool = False
+
+    @property
+    def packer(self) -> str | None:
+        return files.COMPRESSIONS.get(self.compression)
 
     @classmethod
     def parse(cls, comm: Comm, output: PathLike) -> "Target":
@@ -56,14 +61,14 @@ def _is_part(entry: Path) -> bool:
     return PART.fullmatch(entry.name) is not None
 
 
-def write(comm: Comm, tables: list[tuple[KeyedRows, Target]]) -> None:
-    """Write the tables, sorted. None replaces its target until all are written.
+def write(comm: Comm, tables: list[tuple[Runs, Target]]) -> None:
+    """Write the tables. None replaces its target until all are written.
 
     A target may lie inside the first one, if that is a folder.
     """
     first = tables[0][1].path
     if first is None:
-        _print(comm, tables[0][0].sorted())
+        _print(comm, tables[0][0])
         return
     with atomic.staging(comm, first) as stage:
         moves = {}
@@ -74,14 +79,17 @@ def write(comm: Comm, tables: list[tuple[KeyedRows, Target]]) -> None:
             else:
                 staged = stage / str(number)
                 moves[staged] = target.path
-            (_write_parts if target.parts else _write_file)(comm, table.sorted(), target, staged)
+            (_write_parts if target.parts else _write_file)(comm, table, target, staged)
         atomic.commit(comm, moves)
 
 
-def _print(comm: Comm, rows: pl.DataFrame) -> None:
-    for text in comm.funnel(formatting.chunks(comm, rows, ".csv", comm.rank == 0, None)):
-        with comm.together():
-            to_stdout(text.decode())
+def _print(comm: Comm, runs: Runs) -> None:
+    for number, rows in enumerate(runs):
+        for text in comm.funnel(
+            formatting.chunks(comm, rows, ".csv", number + comm.rank == 0, None)
+        ):
+            with comm.together():
+                to_stdout(text.decode())
 
 
 def to_stdout(text: str) -> None:
@@ -93,44 +101,49 @@ def to_stdout(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _write_parts(comm: Comm, rows: pl.DataFrame, target: Target, folder: Path) -> None:
-    """One file a rank, each with its header; in the order of their names the rows are sorted."""
+def _write_parts(comm: Comm, runs: Runs, target: Target, folder: Path) -> None:
+    """One file a run, each with its header; in the order of their names the rows are sorted."""
     comm.once(folder.mkdir)
     is_parquet = target.suffix == ".parquet"
-    packer = files.COMPRESSIONS.get(target.compression)
-    chunks = () if is_parquet else formatting.chunks(comm, rows, target.suffix, True, packer)
-    with comm.together():
-        if rows.height or comm.rank == 0:
-            with atomic.synced(folder / _part_name(comm.rank, target)) as file:
-                file.writelines(chunks)
-                if is_parquet:
-                    rows.write_parquet(file)
+    for part, rows in zip(itertools.count(comm.rank, comm.size), runs, strict=False):
+        chunks = (
+            () if is_parquet else formatting.chunks(comm, rows, target.suffix, True, target.packer)
+        )
+        with comm.together():
+            if rows.height or part == 0:
+                name = f"part-{part:05}{target.suffix}{target.compression}"
+                with atomic.synced(folder / name) as file:
+                    file.writelines(chunks)
+                    if is_parquet:
+                        rows.write_parquet(file)
 
 
-def _part_name(rank: int, target: Target) -> str:
-    return f"part-{rank:05}{target.suffix}{target.compression}"
-
-
-def _write_file(comm: Comm, rows: pl.DataFrame, target: Target, path: Path) -> None:
+def _write_file(comm: Comm, runs: Runs, target: Target, path: Path) -> None:
     if target.suffix == ".parquet":
-        _write_parquet(comm, rows, path)
+        _write_parquet(comm, runs, path)
         return
-    packer = files.COMPRESSIONS.get(target.compression)
-    _append(comm, path, 0, formatting.chunks(comm, rows, target.suffix, comm.rank == 0, packer))
+    offset = 0
+    for number, rows in enumerate(runs):
+        chunks = formatting.chunks(
+            comm, rows, target.suffix, number + comm.rank == 0, target.packer
+        )
+        offset = _append(comm, path, offset, chunks)
 
 
-def _write_parquet(comm: Comm, rows: pl.DataFrame, path: Path) -> None:
-    """The file has one footer, so rank 0 streams the others' rows into it."""
-    parts = [path.with_suffix(f".{rank}") for rank in range(1, comm.size)]
-    with comm.together():
-        if comm.rank:
-            with atomic.synced(parts[comm.rank - 1]) as file:
-                rows.write_ipc(file)
-    with comm.together():
-        if comm.rank == 0:
-            others = [pl.scan_ipc(parts, glob=False, hive_partitioning=False)] if parts else []
-            with atomic.synced(path) as file:
-                pl.concat([rows.lazy(), *others]).sink_parquet(file, compression_level=1)
+def _write_parquet(comm: Comm, runs: Runs, path: Path) -> None:
+    """The file has one footer, so rank 0 streams all the runs into it."""
+    parts: list[Path] = []
+    for rows in runs:
+        parts += [path.with_suffix(f".{len(parts) + rank}") for rank in range(comm.size)]
+        with comm.together(), atomic.synced(parts[comm.rank - comm.size]) as file:
+            rows.write_ipc(file)
+
+    def merge() -> None:
+        with atomic.synced(path) as file:
+            every = pl.scan_ipc(parts, glob=False, hive_partitioning=False)
+            every.sink_parquet(file, compression_level=1)
+
+    comm.once(merge)
 
 
 def write_lines(comm: Comm, path: Path, runs: list[pl.Series], packer: str | None = None) -> None:

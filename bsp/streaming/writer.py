@@ -107,7 +107,7 @@ class Writer:
 
     def write_rejects(self, snapshot: int, rejects: Frame) -> Path:
         path = self._rejects(snapshot)
-        write(self.comm, [(rejects.keyed(), Target(path))])
+        write(self.comm, [(rejects.sorted_runs(), Target(path))])
         return path
 
     def write_rows(self, rows: pl.DataFrame, time_bound: float) -> list[Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from bsp.tables.ids import IdSpace
 from bsp.tables.rows import KeyedRows
 
 CHUNK_ROWS = 1 << 18  # so that an expression's inputs stay in the cache
+SORTED_ROWS = 1 << 21  # on a rank at once, since sorting and formatting take several copies
 HOME, ROW = f"{HIDDEN}home", f"{HIDDEN}row"
 
 Places = Callable[[], Locals]
@@ -156,6 +158,18 @@ class Frame:
         table = pl.DataFrame({name: field.read(as_keys=True) for name, field in every.items()})
         key_columns = [name for name, field in shown.items() if field.keys]
         return KeyedRows(self.comm, self.ids, table, key_columns, order)
+
+    def sorted_runs(self) -> Iterator[pl.DataFrame]:
+        """All the rows in order, in rounds of bounded size: in each, a run of them a rank."""
+        if (count := -(-self.total // (SORTED_ROWS * self.comm.size))) <= 1:
+            yield self.keyed().sorted()
+            return
+        numbers = sorting.ranges_of(self.comm, self.order[0].read(as_keys=True), count)
+        starts = arrays.starts_of(arrays.count(numbers, count))
+        grouped = self.taken(arrays.group(arrays.positions(self.height), numbers, starts))
+        del numbers
+        for start, stop in pairwise(starts):
+            yield grouped.taken(np.arange(start, stop, dtype=np.uint32)).keyed().sorted()
 
     def gathered(self, what: str = "gathering the table", row_bytes: int = 0) -> pl.DataFrame:
         """All the rows in order, on every rank. The caller may need `row_bytes` for each."""

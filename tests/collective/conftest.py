@@ -63,6 +63,7 @@ def small_pieces(comm, monkeypatch):
     monkeypatch.setattr("bsp.io.text.BLOCK_BYTES", 256)
     monkeypatch.setattr("bsp.io.formatting.CHUNK_ROWS", 11)
     monkeypatch.setattr("bsp.tables.frame.CHUNK_ROWS", 13)
+    monkeypatch.setattr("bsp.tables.frame.SORTED_ROWS", 61)
     monkeypatch.setattr("bsp.io.lines.BLOCK_BYTES", 256)
     monkeypatch.setattr("bsp.io.graphml.BLOCK_BYTES", 256)
 
