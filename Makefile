@@ -11,7 +11,7 @@ endif
 SOURCES := pyproject.toml setup.py $(wildcard kernels/*.pyx kernels/*.pxi)
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: build demo test test-hosts test-install test-kills test-slurm lint bench clean
+.PHONY: build demo fuzz test test-hosts test-install test-kills test-slurm lint bench clean
 
 build: $(VENV)/.built $(VENV)/.mpi-$(MPI)
 
@@ -42,7 +42,10 @@ test: build $(VENV)/.extra-test
 	$(BIN)/python -m pytest $(or $(ARGS),--ignore tests/collective)
 
 test-install: build $(VENV)/.extra-test
-	$(BIN)/python -m pytest tests/install
+	$(BIN)/python -m pytest tests/install $(ARGS)
+
+fuzz: build $(VENV)/.extra-test
+	BSP_FUZZ_SECONDS=120 $(BIN)/python -m pytest -rP tests/test_fuzz.py
 
 test-kills: build $(VENV)/.extra-test
 	BSP_KILL_TRIALS=200 BSP_STREAM_KILLS=100 $(BIN)/python -m pytest \
