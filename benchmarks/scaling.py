@@ -24,7 +24,7 @@ HEADER = [
     "MPI calls a superstep",
     "BFS: MPI calls a superstep",
     "kB gathered",
-    "Peak MB",
+    "Peak MB (mean)",
     "Estimated",
 ]
 
@@ -63,7 +63,7 @@ def row(path: Path, partition: str, ranks: int) -> list[str]:
         f"{ranking['mpi_calls'] / steps:.0f}",
         f"{search['mpi_calls'] / search['supersteps']:.0f}",
         f"{figures['gathered'] / 1e3:.0f}",
-        f"{max(peaks) / 1e6:.0f} (mean {statistics.mean(peaks) / 1e6:.0f})",
+        f"{max(peaks) / 1e6:.0f} ({statistics.mean(peaks) / 1e6:.0f})",
         f"{estimate['memory_bytes'] / 1e6:.0f}",
     ]
 

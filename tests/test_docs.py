@@ -40,7 +40,9 @@ def test_python(page, samples):
 def test_commands(page, samples):
     """On 2 ranks at most, and a stream only to the end of its feed."""
     for words in commands(page):
-        words = ["2" if before == "-n" else x for before, x in zip(["", *words], words, strict=False)]
+        words = [
+            "2" if before == "-n" else x for before, x in zip(["", *words], words, strict=False)
+        ]
         launcher, words = mpiexec(2) * (words[0] == "mpirun"), words[words.index("bsp") + 1 :]
         words = words[: words.index(">")] if ">" in words else words
         done = run(*launcher, *BSP, *words, *["--once"] * (words[0] == "stream"), cwd=samples)
@@ -49,9 +51,13 @@ def test_commands(page, samples):
 
 def test_links():
     for page in PAGES.values():
-        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text())):
+        for target, anchor in re.findall(
+            r"\]\(([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text())
+        ):
             path = page.parent / (target or page.name)
             assert path.exists(), f"{page.name}: {target}"
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else [""]
-            slugs = [re.sub(r"[^\w -]", "", heading).replace(" ", "-").lower() for heading in headings]
+            slugs = [
+                re.sub(r"[^\w -]", "", heading).replace(" ", "-").lower() for heading in headings
+            ]
             assert anchor in slugs, f"{page.name}: {target}#{anchor}"
