@@ -8,7 +8,7 @@ from bsp.kernels.indexing import locate
 from bsp.kernels.types import Keys, Locals
 from bsp.partition.comm import Comm
 from bsp.partition.shuffle import Route
-from bsp.partition.sorting import splitters
+from bsp.partition.sorting import ranges_of
 
 SEEDS = 32
 
@@ -32,9 +32,7 @@ class Dictionary:
         distinct, places = _factorized(
             values.cast(pl.String) if values.dtype == pl.Null else values
         )
-        route = _route_by_range(
-            comm, splitters(comm, known := distinct.drop_nulls(), comm.size), known
-        )
+        route = Route(comm, ranges_of(comm, known := distinct.drop_nulls(), comm.size))
         asked, asked_places = _factorized(route.send_table(known.to_frame()).to_series())
         order = asked.arg_sort().to_numpy()
         dictionary, codes = cls(comm, asked.gather(order)), np.empty(len(asked), np.int64)
@@ -81,10 +79,6 @@ def _factorized(values: pl.Series) -> tuple[pl.Series, Locals]:
         if distinct.gather(places).eq_missing(values).all():
             return distinct, places
     raise RuntimeError(f"Polars does not tell values of type {values.dtype} apart by their hashes")
-
-
-def _route_by_range(comm: Comm, cuts: pl.Series, values: pl.Series) -> Route:
-    return Route(comm, cuts.search_sorted(values, "right").to_numpy())
 
 
 def _translate(values: pl.Series, known: pl.Series, codes: Keys) -> Keys:

@@ -1,10 +1,11 @@
 """Saying that something will not fit, before the system ends the job for it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
+import polars as pl
 import psutil
 
 from bsp.errors import InputError
@@ -81,3 +82,8 @@ class Growth:
         """Collective."""
         self.size += size
         require(self.comm, self.COPIES * self.size, self.what, self.mend)
+
+
+def row_bytes(schema: Mapping[str, pl.DataType]) -> int:
+    """Without the contents of texts and lists. Not collective."""
+    return int(pl.DataFrame(schema=schema).clear(64).estimated_size()) // 64

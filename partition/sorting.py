@@ -1,5 +1,7 @@
 """Sorting rows, on one rank and across all."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -13,28 +15,47 @@ from bsp.partition.shuffle import gathered, gathered_rows, shuffle
 SAMPLES = 256  # for each range of a sort
 
 
-def splitters(comm: Comm, values: pl.Series, ranges: int) -> pl.Series:
-    """Values that cut all ranks' values into so many ranges of like size."""
+def ranges_of(
+    comm: Comm, values: pl.Series, ranges: int, ties: Callable[[], list[pl.Series]] = list
+) -> Locals:
+    """For each value, which of so many ranges of like size it lies in.
+
+    A value that fills half a range is cut by the columns from `ties`, which is collective.
+    """
     stride = max(1, comm.total(len(values)) // (SAMPLES * ranges))
     # Random places: a regular stride could fall in step with a pattern in the data.
     places = np.random.default_rng(0).integers(len(values) or 1, size=-(-len(values) // stride))
     sample = pl.concat(comm.gather(values.gather(places))).sort()
-    return sample.gather(np.arange(1, ranges) * len(sample) // ranges if len(sample) else [])
+    at = np.arange(1, ranges if len(sample) else 1) * len(sample) // ranges
+    if values.dtype == pl.Int64:
+        numbers = locate(np.r_[0, sample.gather(at).to_numpy()], values.to_numpy())
+    else:
+        numbers = sample.gather(at).search_sorted(values, "right").to_numpy(writable=True)
+    reach = len(sample) // (2 * ranges) + 1
+    common = sample[reach:].filter(sample[reach:] == sample[:-reach]).unique()
+    if len(common) and (others := ties()):
+        table = _side_by_side([values, *others])
+        rows = pl.concat(comm.gather(table[places]))
+        cuts = rows[sort_order(rows.get_columns())[at]]
+        tied = arrays.where(values.is_in(common.implode()).to_numpy())
+        numbers[tied] = _cuts_before(cuts, gathered_rows(table, tied))
+    return numbers
 
 
-def ranges_of(comm: Comm, values: pl.Series, ranges: int) -> Locals:
-    """For each key or string, which of so many ranges it lies in."""
-    cuts = splitters(comm, values, ranges)
-    if values.dtype == pl.String:
-        return cuts.search_sorted(values, "right").to_numpy()
-    return locate(np.r_[0, cuts.to_numpy()], values.to_numpy())
+def _cuts_before(cuts: pl.DataFrame, rows: pl.DataFrame) -> Array:
+    both = pl.concat([cuts, rows], rechunk=True)
+    order = sort_order([*both, pl.Series(arrays.positions(both.height))])
+    counts = np.empty(both.height, np.uint32)
+    arrays.put((order < cuts.height).cumsum(dtype=np.uint32), order, counts)
+    return counts[cuts.height :]
 
 
 def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     """Sort across ranks, so that rank 0 has the first rows. by[0] has keys or strings."""
     memory.require(comm, int(table.estimated_size()) + 24 * table.height, "sorting the rows")
     if comm.size > 1:
-        table = shuffle(comm, table, ranges_of(comm, table[by[0]], comm.size))
+        homes = ranges_of(comm, table[by[0]], comm.size, lambda: [table[x] for x in by[1:]])
+        table = shuffle(comm, table, homes)
     return gathered_rows(table, sort_order([table[name] for name in by]))
 
 
@@ -95,8 +116,12 @@ def _as_words(column: pl.Series) -> Array | None:
     return np.subtract(numbers, numbers.min(), dtype=np.int64).view(np.uint64)  # type: ignore[no-any-return]
 
 
+def _side_by_side(columns: list[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+
+
 def _by_polars(columns: list[pl.Series]) -> Locals:
     if len(columns) == 1:
         return columns[0].arg_sort(nulls_last=True).to_numpy()
-    table = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    table = _side_by_side(columns)
     return table.select(pl.arg_sort_by(table.columns, nulls_last=True)).to_series().to_numpy()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import bsp
 from bsp.cli import cube, display, inputs, match, parameters, streams
+from bsp.cli.display import Outcome
 from bsp.coordinator.folder import claimed
 from bsp.coordinator.signals import Stopped
 from bsp.engine.result import TXT_KEEPS_NOTHING
@@ -18,7 +19,6 @@ from bsp.operators.cubes import store
 from bsp.partition.comm import Comm
 from bsp.partition.world import communicator
 from bsp.reports import write as reports
-from bsp.reports.write import Outcome
 from bsp.tables import measures
 
 
@@ -31,9 +31,11 @@ def execute(options: Namespace) -> None:
     if output := getattr(options, "output", None):
         comm.note(f"wrote {'standard output' if output == '-' else output}")
     if options.stats:
-        atomic.write_text(comm, Path(options.stats), json.dumps(stats, indent=2) + "\n")
+        atomic.write_text(
+            comm, Path(options.stats).expanduser(), json.dumps(stats, indent=2) + "\n"
+        )
     if options.report:
-        reports.write(comm, stats, subject, Path(options.report))
+        reports.write(comm, stats, subject, Path(options.report).expanduser())
         comm.note(f"wrote {options.report}")
     if getattr(options, "is_stopped", False):
         raise Stopped
@@ -46,23 +48,26 @@ def _check_paths(comm: Comm, options: Namespace) -> None:
         getattr(options, name, None)
         for name in ("output", "graph_output", "stats", "report", "status", "checkpoint", "store")
     )
-    outputs = [path for path in named if path]
+    outputs = [Path(path).expanduser() for path in named if path]
     if getattr(options, "output", None) == "":
         raise InputError("-o needs a path")
     with comm.together():
         if comm.rank == 0:
             # A cube may grow in place: it is read whole before it is replaced.
-            given = [Path(path) for path in given if not store.is_cube(Path(path))]
+            given = [Path(path).expanduser() for path in given]
+            given = [path for path in given if not store.is_cube(path)]
             given += _files_of(given) if options.command != "stream" else []
             taken = {path.resolve() for path in given}
             for path in outputs:
-                if Path(path).resolve() in taken:
+                if path.resolve() in taken:
                     raise InputError(
                         f"will not write over {path}: this job also reads or writes it"
                     )
-                taken.add(Path(path).resolve())
+                taken.add(path.resolve())
     for path in filter(None, [options.stats, options.report]):
-        atomic.check_file(comm, Path(path))
+        if path == "-":
+            raise InputError("--stats and --report need a file, not -")
+        atomic.check_file(comm, Path(path).expanduser())
 
 
 def _files_of(given: list[Path]) -> list[Path]:

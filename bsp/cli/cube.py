@@ -8,6 +8,7 @@ import polars as pl
 import bsp
 from bsp.api.cube import Cube, Cuboid
 from bsp.cli import display, inputs
+from bsp.cli.display import Outcome
 from bsp.engine.stats import Stats, Stopwatch
 from bsp.engine.table import Table
 from bsp.errors import InputError
@@ -17,7 +18,6 @@ from bsp.io.write import SUFFIXES
 from bsp.operators.cubes import build, store
 from bsp.operators.cubes.query import ROLLED_UP
 from bsp.partition.comm import Comm
-from bsp.reports.write import Outcome
 from bsp.tables import measures
 
 

@@ -8,13 +8,16 @@ import polars as pl
 
 from bsp.api.graph import Summary
 from bsp.engine.result import Result, highlights
+from bsp.engine.stats import Stats
 from bsp.engine.table import Table
 from bsp.io.write import to_stdout
 from bsp.partition.comm import Comm
+from bsp.reports.write import Subject
 from bsp.words import counted, shown, sized
 
 ROWS = 10
 WHOLE_ROWS = 40
+Outcome = tuple[Stats, Subject]  # what a command leaves for --stats and --report
 
 
 def show_result(comm: Comm, result: Result) -> None:

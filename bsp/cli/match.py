@@ -4,6 +4,7 @@ from argparse import Namespace
 
 import bsp
 from bsp.cli import display, inputs
+from bsp.cli.display import Outcome
 from bsp.engine.stats import Stopwatch
 from bsp.engine.table import Table
 from bsp.errors import InputError
@@ -11,7 +12,6 @@ from bsp.io import export
 from bsp.io.write import Target
 from bsp.operators.patterns import query
 from bsp.partition.comm import Comm
-from bsp.reports.write import Outcome
 
 
 def match(comm: Comm, options: Namespace) -> Outcome:

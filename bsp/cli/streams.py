@@ -7,12 +7,12 @@ from typing import Any
 
 import bsp
 from bsp.cli import display, inputs, parameters, scripts
+from bsp.cli.display import Outcome
 from bsp.coordinator.signals import Stopped
 from bsp.engine.stats import Stopwatch
 from bsp.errors import InputError, unknown
 from bsp.io.write import Target
 from bsp.partition.comm import Comm
-from bsp.reports.write import Outcome
 from bsp.words import counted
 
 REPORT_SECONDS = 60  # between the pages of a stream that goes on

@@ -62,7 +62,8 @@ def launch_command(ranks: int, hosts: dict[str, int] | None = None) -> list[str]
 
 def carrying(variables: dict[str, str]) -> list[str]:
     """What to put after that. Open MPI would not take the environment to other hosts."""
-    return ["env", *(f"{x}={y}" for x, y in variables.items() if x.startswith(CARRIED))]
+    settings = (f"{x}={y}" for x, y in variables.items() if x.startswith(CARRIED))
+    return ["env", *settings, "sh", "-c", 'exec "$@"', "sh"]  # env takes a=b/python for a setting
 
 
 def environment() -> dict[str, str]:

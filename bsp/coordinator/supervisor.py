@@ -90,12 +90,12 @@ class Supervisor:
             if fatal := sorted(self.received.keys() - {signal.SIGUSR1}):
                 return ending | {"outcome": "interrupted", "exit": 128 + fatal[0]}
             cause = f"a rank died (the launcher's status was {code})"
-            if _memory_kills() > kills:
-                cause = "a rank died as this host ran out of memory"
-            elif outcome == "timed-out":
+            if outcome == "timed-out":
                 cause = f"a rank did not answer for {self.timeout:g} s"
             elif outcome == "stopped":
                 cause = "the ranks were told to terminate"
+            elif _memory_kills() > kills:
+                cause = "a rank died as this host ran out of memory"
             self.causes.append(cause)
             if attempt < self.restarts:
                 _say(f"{cause}; restart {attempt + 1} of {self.restarts}")

@@ -24,7 +24,7 @@ NAME_BYTES = 100  # for each edge while string ids are read, beside copies of th
 
 def partitions(graph: GraphData, ranks: int) -> dict[str, dict[str, Any]]:
     """Collective. For each partition, the figures that a job on so many ranks would have."""
-    if not isinstance(ranks, int) or not 1 <= ranks <= MOST_RANKS:
+    if not isinstance(ranks, int | np.integer) or not 1 <= ranks <= MOST_RANKS:
         raise InputError(f"the ranks must be from 1 to {MOST_RANKS:,}, not {ranks!r}")
     stored, keys, ranges = graph.stored, graph.slot_keys(), Placement()
     if graph.num_edges:

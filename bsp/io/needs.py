@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bsp.io import parquet
 from bsp.io.layout import Layout
 from bsp.partition import build, memory
 from bsp.partition.comm import Comm
@@ -14,12 +15,21 @@ def require_room(comm: Comm, layouts: Sequence[Layout]) -> None:
     if not any(layout.vertices or layout.size > SAMPLE_BYTES for layout in layouts):
         return
     with comm.together():
-        own = [(_rows(layout), len(layout.names)) for layout in layouts[comm.rank :: comm.size]]
-    rows, cells = comm.totals([sum(x for x, _ in own), sum(x * max(y - 2, 0) for x, y in own)])
+        own = [
+            (_rows(layout), _property_bytes(layout)) for layout in layouts[comm.rank :: comm.size]
+        ]
+    rows, properties = comm.totals([sum(x for x, _ in own), sum(x * y for x, y in own)])
     vertices = max(layout.vertices or 0 for layout in layouts)
-    size = build.least_bytes(rows, vertices, 8 * cells) // comm.size
+    size = build.least_bytes(rows, vertices, properties) // comm.size
     what = f"about {rows:,} rows" if rows > vertices else f"{vertices:,} vertices"
     memory.require(comm, size, f"reading {what}")
+
+
+def _property_bytes(layout: Layout) -> int:
+    """Of one row. The ends take at most 16."""
+    if layout.format == "parquet":
+        return max(memory.row_bytes(parquet.describe(layout.path)[0]) - 16, 0)
+    return 8 * max(len(layout.names) - 2, 0)
 
 
 def _rows(layout: Layout) -> int:

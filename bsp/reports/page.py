@@ -47,7 +47,7 @@ def _facts(stats: Stats) -> str:
         facts["supersteps"] = (
             f"{stats['supersteps']:,}{', not converged' * (not stats['converged'])}"
         )
-    facts["time"] = f"{sum(stats['seconds'].values()):,.2f} s"
+    facts["time"] = f"{seconds:,.2f} s" if (seconds := sum(stats["seconds"].values())) else ""
     facts["sent"] = sized(stats["bytes_sent"]) if stats["bytes_sent"] else ""
     facts["peak memory a rank"] = sized(max(stats["peak_bytes"]))
     items = (

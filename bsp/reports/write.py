@@ -15,7 +15,6 @@ from bsp.partition.comm import Comm
 from bsp.reports import digest
 
 Subject = Table | Graph | Cuboid | None
-Outcome = tuple[Stats, Subject]  # of a command
 
 
 def report(subject: Table | Graph | Cuboid | Snapshot, path: PathLike) -> None:

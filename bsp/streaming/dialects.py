@@ -23,7 +23,7 @@ class Dialect(NamedTuple):
     separator: str
     header: tuple[str, ...]
     header_line: int
-    is_doubtful: bool = False  # whether the row there may be an edge instead
+    doubtful_line: int = 0  # a row that counts as an edge, but may be a header
 
 
 def dialect_of(text: bytes, first: int, header: bool | None) -> Dialect | None:
@@ -56,7 +56,7 @@ def dialect_of(text: bytes, first: int, header: bool | None) -> Dialect | None:
                 return Dialect(separator, (), place)
             are_words = separator != " " and not re.search(r"[\d@]", lines[0])
             is_doubtful = are_words and _stands_out(text[found[0].start(1) : 1 << 16], separator)
-            return Dialect(separator, (), place * is_doubtful, is_doubtful)
+            return Dialect(separator, (), 0, place * is_doubtful)
         ends = others[0], others[1]
     known[ends[0]], known[ends[1]] = "source", "target"
     return Dialect(separator, tuple(known), place)

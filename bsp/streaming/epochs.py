@@ -111,6 +111,8 @@ class Stream:
             return
         self.settings, self.latest = found.settings, [START, *found.snapshots][-1]
         self.options.fields = self.options.fields or self.latest.get("fields")
+        if self.options.header is None:
+            self.options.header = self.latest.get("header")
         for name, value in self.options.given.items():
             if (stored := getattr(found.settings, name)) != value:
                 raise InputError(
@@ -158,6 +160,12 @@ class Stream:
         if not (blocks := feeds.take(count, most)):
             feeds.look()
             blocks = feeds.take(count, most)
+        for block in blocks if not self.latest["id"] else ():  # later files are like the first
+            if block.dialect and (line := block.dialect.doubtful_line):
+                raise InputError(
+                    f"{block.feed}, line {line}: cannot tell whether this is a header or an edge. "
+                    "Say which with --header or --no-header"
+                )
         lines, size = lines + sum(x.lines for x in blocks), size + sum(len(x.text) for x in blocks)
         is_dry = not blocks and all(pipe.is_done for pipe in feeds.pipes)
         is_due = lines == every.number or size >= EPOCH_BYTES * count
@@ -237,7 +245,7 @@ class Stream:
         totals = {"records": sum(lines), "updates": sum(sizes), "rejected": sum(bad)}
         self._records = totals["records"]
         self.latest = {"id": snapshot, "time": now, "committed": arrival}
-        self.latest |= {"fields": list(self.options.fields)} if self.options.fields else {}
+        self.latest |= {"fields": self.options.fields, "header": self.options.header}
         self.latest |= {name: latest[name] + count for name, count in totals.items()}
         versions = comm.broadcast(self.feeds.progress() if comm.rank == 0 else {})
         self.writer.commit(settings, actions, versions, self.latest)

@@ -67,11 +67,6 @@ class Feed(ABC):
         text = text[: text.rfind(b"\n") + 1]
         if self.dialect is None and not self._skipped:
             self.dialect = dialect_of(text, self.lines + 1, self.header)
-            if self.dialect and self.dialect.is_doubtful:
-                raise InputError(
-                    f"{self.name}, line {self.dialect.header_line}: cannot tell whether this is a "
-                    "header or an edge. Say which with --header or --no-header"
-                )
         if most is not None and text.count(b"\n") > most:
             text = text[: np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))[most - 1] + 1]
         self.offset += self._skipped + len(text)

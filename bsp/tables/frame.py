@@ -164,7 +164,8 @@ class Frame:
         if (count := -(-self.total // (SORTED_ROWS * self.comm.size))) <= 1:
             yield self.keyed().sorted()
             return
-        numbers = sorting.ranges_of(self.comm, self.order[0].read(as_keys=True), count)
+        first, others = self.order[0], replace(self, order=self.order[1:])
+        numbers = sorting.ranges_of(self.comm, first.read(as_keys=True), count, others.sorters)
         starts = arrays.starts_of(arrays.count(numbers, count))
         grouped = self.taken(arrays.group(arrays.positions(self.height), numbers, starts))
         del numbers
@@ -173,8 +174,7 @@ class Frame:
 
     def gathered(self, what: str = "gathering the table", row_bytes: int = 0) -> pl.DataFrame:
         """All the rows in order, on every rank. The caller may need `row_bytes` for each."""
-        sample = pl.DataFrame(schema={x: self.fields[x].dtype for x in self.names}).clear(64)
-        row_bytes += int(sample.estimated_size()) // 64
+        row_bytes += memory.row_bytes({x: self.fields[x].dtype for x in self.names})
         memory.require_everywhere(self.comm, self.height * row_bytes, what)
         own = self.keyed().sorted()
         if self.comm.size > 1:  # now the length of texts and lists is known

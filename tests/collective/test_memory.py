@@ -2,6 +2,7 @@
 
 import gzip
 
+import polars as pl
 import pytest
 
 import bsp
@@ -59,6 +60,14 @@ def test_inputs(free, file, folder):
     ]:
         with pytest.raises(bsp.InputError, match=message):
             bsp.read(path)
+
+
+def test_narrow_columns_count_by_their_width(free, folder, once):
+    flags = {f"flag{n}": pl.col("source") > n for n in range(100)}
+    edges = pl.select(source=pl.int_range(70_000), target=0).with_columns(**flags)
+    once(edges.write_parquet, folder / "g.parquet")
+    free(20_000_000)
+    assert bsp.read(folder / "g.parquet").num_edges == 70_000
 
 
 def test_a_graph_beyond_any_host_is_refused_at_once():

@@ -37,6 +37,24 @@ def test_large_results_are_sorted_and_exact(folder, small_pieces):
     assert result.top(3).equals(expected.sort("score", "id", descending=[True, False]).head(3))
 
 
+@pytest.mark.parametrize("partition", ["hash", "range"])
+def test_edges_written_in_many_rounds_are_sorted_and_whole(folder, small_pieces, partition):
+    edges = [(f"v{n * n % 23 * (n % 3)}", f"v{n % 41}", n) for n in range(700)]  # v0 is a hub
+    bsp.from_edges(edges, partition=partition).write(folder / "g.csv")
+    written = pl.read_csv(folder / "g.csv").rows()
+    assert sorted(written) == sorted(edges)
+    assert [row[:2] for row in written] == sorted(row[:2] for row in edges)
+
+
+@pytest.mark.parametrize("values", [[0], ["a", "b", None], [0] * 50 + list(range(-9, 9))])
+def test_parts_stay_small_when_the_first_key_repeats(folder, small_pieces, values):
+    table = pl.DataFrame({"k": [values[n % len(values)] for n in range(900)], "n": range(900)})
+    bsp.read_table(table).sort("k").write(f"{folder}/parts/")
+    parts = [pl.read_csv(x, schema=table.schema) for x in sorted((folder / "parts").iterdir())]
+    assert pl.concat(parts).equals(table.sort("k", "n", nulls_last=True))
+    assert max(part.height for part in parts) < 150
+
+
 @pytest.mark.parametrize("name", ["g.csv", "g.tsv.xz", "g.parquet", "g/", "g.bsp"])
 def test_awkward_text_survives(folder, name):
     edges = [(a, b, a) for a, b in pairwise(AWKWARD)]

@@ -290,6 +290,27 @@ def test_moves_repeat_no_record_and_keep_the_fields(file, folder, once):
     assert bsp.read(folder / "other/s", snapshot=1500000001).num_edges == 2
 
 
+@pytest.mark.parametrize("header", [True, False])
+def test_a_doubtful_header_is_asked_about(file, folder, header):
+    pairs = [(f"u{n % 9}", f"u{n % 7}") for n in range(63)]
+    text = "caller,callee\n" + "".join(f"{a},{b}\n" for a, b in pairs)
+    feeds = file("feeds/1.csv", text).parent
+    with pytest.raises(bsp.InputError, match="1.csv, line 1: cannot tell whether this is a header"):
+        list(bsp.stream(feeds, store=folder / "s", once=True))
+    list(bsp.stream(feeds, store=folder / "s", once=True, header=header))
+    file("feeds/2.csv", text)
+    list(bsp.stream(feeds, store=folder / "s", once=True))
+    expected = pairs if header else [*pairs, ("caller", "callee")]
+    assert [edge[:2] for edge in edges_of(folder)] == sorted(2 * expected)
+
+
+def test_a_later_file_may_open_with_newcomers(file, folder):
+    text = "".join(f"{a},{b}\n" for a, b in itertools.permutations("abcdefghij", 2))
+    for name, start in (("1.csv", ""), ("2.csv", "zed,yan\n")):
+        list(bsp.stream(file(f"feeds/{name}", start + text).parent, store=folder / "s", once=True))
+    assert edges_of(folder)[-1] == ("zed", "yan", 1)
+
+
 def test_an_id_like_a_comment_is_not_lost_silently(file, folder):
     path = file("feed", '# tags\n#cats ann\nann #cats\n"#dogs" bo\n')
     list(bsp.stream(path, store=folder / "s", once=True))
