@@ -12,6 +12,7 @@ END_WORDS = (
     ({"from"}, {"to"}),
     ({"start"}, {"end"}),
     ({"origin"}, {"dest", "destination"}),
+    ({"follower"}, {"followed", "followee", "following"}),
 )
 # Words that leave an end an end. `valid_from` and `from_date` are something else.
 FILLERS = {"id", "node", "nodeid", "vertex", "edge", "e", "v", "key"}
