@@ -51,5 +51,5 @@ def test_a_wheel_without_a_network_and_on_each_mpi(tmp_path):
 
 
 def test_a_git_url(tmp_path):
-    install(tmp_path, f"bsp-graph[mpich] @ git+{ROOT.as_uri()}")
+    install(tmp_path, f"bsp-graph[mpich] @ git+file://localhost{ROOT}")  # as old pips want it
     assert distances(tmp_path, 2) == EXPECTED
