@@ -19,6 +19,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.built: $(SOURCES) | $(BIN)/python
+	@echo "Installing the libraries and compiling the kernels, which takes about 2 minutes."
 	$(PIP) install --editable .
 	@touch $@
 

@@ -8,10 +8,11 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import polars as pl
 
+from bsp.coordinator.job import JobOptions
 from bsp.engine.weights import edge_weights
-from bsp.errors import InputError
+from bsp.errors import InputError, unknown
 from bsp.graph import weights
-from bsp.graph.data import Direction, GraphData, Weight
+from bsp.graph.data import Direction, GraphData, Weight, data_of
 from bsp.kernels import arrays, messages, wedges
 from bsp.kernels.combiners import Combiner
 from bsp.kernels.types import Array, Flags, Floats, Keys, Locals
@@ -30,17 +31,19 @@ def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
     On a lazy graph, only note the call.
     """
     signature = inspect.signature(algorithm)
+    known = [*(x for x in signature.parameters if x != "job"), *JobOptions.__annotations__]
 
     @functools.wraps(algorithm)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         given = signature.bind_partial(*args, **kwargs).arguments
         if defer := getattr(type(given.get("graph")), "_deferring", None):
             return defer(call, *args, **kwargs)  # type: ignore[no-any-return]
-        if not isinstance(getattr(given.get("graph"), "data", None), GraphData):
-            kind = type(given.get("graph")).__name__
-            raise InputError(f"{algorithm.__name__} takes a bsp.Graph, not {kind}")
-        defaults = given["graph"].data.schema.defaults.get(algorithm.__name__, {})
-        has_weight = given["graph"].data.schema.weight is not None
+        graph = data_of(given.get("graph"), algorithm.__name__)
+        for name in kwargs:
+            if name not in known:
+                raise unknown(f"parameter of {algorithm.__name__} called", name, known)
+        defaults = graph.schema.defaults.get(algorithm.__name__, {})
+        has_weight = graph.schema.weight is not None
         has_end = given.keys() & {"tolerance", "max_iterations"}
         for name, value in defaults.items():
             is_overruled = has_end if name == "iterations" else name == "weight" and has_weight

@@ -56,6 +56,8 @@ def pagerank(
     """
     require(0 <= damping <= 1, "damping", "from 0 to 1", damping)
     require(tolerance >= 0, "the tolerance", "0 or more", tolerance)
+    if isinstance(personalization, dict):
+        raise InputError("personalization names a vertex column; to jump to some ids, give source")
     if source is not None and personalization is not None:
         raise InputError("give a source or a personalization, not both")
     program = PageRank(damping, weight, source, personalization, tolerance)

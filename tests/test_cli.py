@@ -71,6 +71,8 @@ def test_bad_input_stops_every_rank_and_keeps_earlier_output(bsp, tmp_path):
         ("run tunkrank missing.csv", "missing.csv: no such file"),
         ("run tunkrnak follows.csv", "Did you mean 'tunkrank'?"),
         ("run tunkrank follows.csv --param q=1", "no parameter of tunkrank called 'q'"),
+        ("run pagerank follows.csv --damping 0.9", "--param NAME=VALUE. See `bsp run --help`"),
+        ("run tunkrank missing.csv -np 2", "missing.csv: no such file"),
         ("run cdlp follows.csv --report -", "need a file"),
         ("run cdlp follows.csv --iterations 2 --max-iterations 3", "not both"),
         ("run cdlp follows.csv -n 2 --hosts=ash:0,elm", "expected HOST or HOST:SLOTS, not 'ash:0'"),

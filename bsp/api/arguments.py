@@ -10,7 +10,7 @@ from bsp.engine.result import Result
 from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.graph import build, frames
-from bsp.graph.data import ORIGIN, GraphData, Schema
+from bsp.graph.data import ORIGIN, GraphData, Schema, data_of
 from bsp.io import in_memory, read
 from bsp.io.assemble import Rows
 from bsp.io.in_memory import collected
@@ -23,9 +23,7 @@ from bsp.tables.frame import Frame
 
 
 def graph(given: Any) -> GraphData:
-    if not isinstance(data := getattr(collected(given), "data", None), GraphData):
-        raise InputError(f"this takes a bsp.Graph, not {type(given).__name__}")
-    return data
+    return data_of(collected(given), "this")
 
 
 def rows(comm: Comm, given: Any, is_edges: bool, options: ReadOptions) -> Rows:

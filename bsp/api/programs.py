@@ -12,7 +12,7 @@ from bsp.engine.vertex.base import Vertex
 from bsp.engine.vertex.declaration import Declaration
 from bsp.engine.vertex.program import VertexProgram
 from bsp.errors import InputError
-from bsp.graph.data import GraphData, Weight
+from bsp.graph.data import Weight, data_of
 from bsp.io.options import PathLike
 
 
@@ -80,10 +80,7 @@ def run(
         options |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
         given = {name: value for name, value in options.items() if value is not None}
         return Lazy._deferring(run, program, graph, **given, **parameters)
-    if not isinstance(getattr(graph, "data", None), GraphData):
-        raise InputError(
-            f"bsp.run takes a program and then a bsp.Graph, not {type(graph).__name__}"
-        )
+    data_of(graph, "after the program, bsp.run")
     limits: dict[str, Any] = {"iterations": parameters.pop("iterations", None), "weight": weight}
     limits["max_iterations"] = max_iterations
     for name, value in limits.items():

@@ -1,6 +1,8 @@
 """What each command does. Whatever can be refused is refused before the input is read."""
 
 import json
+import shlex
+import sys
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -35,7 +37,10 @@ def execute(options: Namespace) -> None:
             comm, Path(options.stats).expanduser(), json.dumps(stats, indent=2) + "\n"
         )
     if options.report:
-        reports.write(comm, stats, subject, Path(options.report).expanduser())
+        command = shlex.join(["bsp", *sys.argv[1:]]).encode(errors="replace").decode()
+        reports.write(
+            comm, stats | {"command": command}, subject, Path(options.report).expanduser()
+        )
         comm.note(f"wrote {options.report}")
     if getattr(options, "is_stopped", False):
         raise Stopped

@@ -53,7 +53,11 @@ class CommandParser(Parser):
         if self.is_parsing:
             return super().parse_known_args(args, namespace)
         self.is_parsing = True
-        return self.parse_known_intermixed_args(args, namespace)
+        options, unknown = self.parse_known_intermixed_args(args, namespace)
+        if unknown:
+            hint = "; an algorithm's parameters go as --param NAME=VALUE" * ("param" in options)
+            self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+        return options, unknown
 
 
 def build_parser() -> Parser:
@@ -121,7 +125,9 @@ def _cube(parser: Parser) -> None:
     _add_aggregates(add)
     add("--counted", metavar="EXPR", help="the vertices that no other cube has: true, false or SQL")
     add = parser.add_argument_group("queries, where --where dices").add_argument
-    add("--slice", action="append", metavar="COL=VALUE", help="keep one value; none for null")
+    add(
+        "--slice", action="append", metavar="COL=VALUE", help="keep one value; COL= keeps the nulls"
+    )
     add("--crossboid", metavar="COL,...:COL,...", help="edges by other dimensions at each end")
     _add_input(parser)
 
@@ -163,7 +169,7 @@ def _stream(parser: Parser) -> None:
     add = parser.add_argument_group("results").add_argument
     add("--run", action="append", default=[], metavar="ALGORITHM", help=STREAM_ALGORITHMS)
     add("--source", action="append", metavar="ID", help="start vertex or landmark; repeats")
-    add("--weight", metavar="weight", help="ranking and communities use the weights too")
+    add("--weight", metavar="COL", help="say weight, and ranking and communities use it too")
     add("--unweighted", action="store_true", help="ignore weights")
     add("--max-iterations", metavar="N", help="stop unconverged after N supersteps a snapshot")
     add("--seed", metavar="N", help="of the algorithm's random choices")
@@ -256,7 +262,14 @@ def _add_aggregates(add: Callable[..., object]) -> None:
 
 def _add_ranks(parser: Parser, checkpoints: bool) -> None:
     add = parser.add_argument_group("ranks, and their supervision").add_argument
-    add("-n", dest="ranks", type=int, metavar="RANKS", help="start so many ranks; not under mpirun")
+    add(
+        "-n",
+        "-np",
+        dest="ranks",
+        type=int,
+        metavar="RANKS",
+        help="start so many ranks; not under mpirun",
+    )
     add("--hosts", metavar="A,B,...|FILE", help="with -n; the job outlives the loss of some")
     add(
         "--restarts",
@@ -289,7 +302,7 @@ def _add_job(parser: Parser, output: str | None, needs_output: bool = False) -> 
 
 def _add_input(parser: Parser) -> None:
     parser.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="edge files, folders, globs, or a saved graph"
+        "inputs", nargs="+", metavar="INPUT", help="files, folders, globs, or what bsp saved"
     )
     group = parser.add_argument_group("input (columns go by name, or by position from 1)")
     add = group.add_argument

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import polars as pl
 
@@ -38,6 +38,11 @@ class Table:
 
     def __len__(self) -> int:
         return self.frame.total
+
+    def __getitem__(self, _: object) -> NoReturn:
+        raise TypeError(
+            "these rows lie on all ranks: call gather(), or a result's to_dict(), first"
+        )
 
     def filter(self, predicate: Expression) -> "Table":
         """The rows for which the predicate is true."""

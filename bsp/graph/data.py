@@ -216,3 +216,13 @@ class Held(NamedTuple):
     """Stands in for it."""
 
     data: GraphData
+
+
+def data_of(given: object, taker: str) -> GraphData:
+    """Of a `bsp.Graph` that a user passed. Not collective."""
+    if isinstance(data := getattr(given, "data", None), GraphData):
+        return data
+    kind = type(given)
+    if kind.__module__.startswith("networkx"):
+        raise InputError(f"{taker} takes a bsp.Graph; make one with bsp.from_networkx")
+    raise InputError(f"{taker} takes a bsp.Graph, not {kind.__name__}")

@@ -73,6 +73,11 @@ def checked(graph: GraphData, name: str, signed: bool) -> Array:
     if (origin := edge.get(ORIGIN)) is not None:
         place = graph.schema.place(origin)
     value = edge[name]
+    if str(value).startswith("{"):
+        raise InputError(
+            f"{place}: NetworkX's attributes stand where the weight should. Write the file with "
+            "write_weighted_edgelist or write_graphml, or use --unweighted"
+        )
     if value is None:
         cause = "is missing"
     elif np.isfinite(as_numbers(pl.Series([value]))[0]):

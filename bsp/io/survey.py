@@ -86,6 +86,11 @@ def _draft(
     form = options.format or graph_formats.recognise(preamble) or form
     if form in graph_formats.READERS and edges:
         return Draft(graph_formats.READERS[form](replace(layout, format=form), preamble), edges)
+    if suffix in (".json", ".jsonl", ".ndjson") and not options.format:
+        raise InputError(
+            f"{path}: JSON is read as a folder of nodes.json and edges.json, or by `bsp stream`. "
+            "From NetworkX, write GraphML or call bsp.from_networkx"
+        )
     hint = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
     found = sample(layout.place, lines, comments, edges, hint, options, known_ids)
     if found is None:

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +46,8 @@ class Target(NamedTuple):
         if suffix not in SUFFIXES or (suffix == ".parquet" and compression):
             raise InputError(
                 f"cannot tell a format from the name {str(output)!r}. End it in .csv, .tsv, .txt "
-                "or .parquet, or in / for a folder of parts"
+                "or .parquet, or in / for a folder of parts; for a graph, also .graphml, .gradoop "
+                "or .bsp"
             )
         if parts:
             atomic.check_folder(comm, path, _is_part)
@@ -61,7 +62,7 @@ def _is_part(entry: Path) -> bool:
     return PART.fullmatch(entry.name) is not None
 
 
-def write(comm: Comm, tables: list[tuple[Runs, Target]]) -> None:
+def write(comm: Comm, tables: Sequence[tuple[Runs, Target]]) -> None:
     """Write the tables. None replaces its target until all are written.
 
     A target may lie inside the first one, if that is a folder.

@@ -116,6 +116,7 @@ def distribution(histogram: Histogram) -> Figure:
             axis.set_minor_formatter(NullFormatter())
     else:
         panel.xaxis.set_major_locator(MaxNLocator(8))
+        panel.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     return figure
 
 

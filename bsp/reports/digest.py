@@ -122,15 +122,24 @@ def _of_summary(summary: Summary, noun: str) -> Digest:
         pairs = summary.edges.filter(among).aggregate(count="sum:count", by=["source", "target"])
         edges = pairs.top(DRAWN_EDGES, "count")
 
-    keys = groups[:, 1 : groups.columns.index("count")]
-    names = [", ".join("(none)" if x is None else shown(x) for x in row) for row in keys.rows()]
-    names = names or ["all"] * groups.height
+    names = _names(groups)
     links = [(ids.index(source), ids.index(target), n) for source, target, n in edges.rows()]
-    caption = f"The {groups.height} largest of {counted(summary.num_vertices, noun)}"
+    caption = f"The {groups.height} largest of " * (groups.height < summary.num_vertices)
+    caption += counted(summary.num_vertices, noun)
     caption += f", and the {edges.height} largest of the edges among them." if links else "."
     tables = {f"The largest {noun}s": groups.head(ROWS)}
     if summary.num_edges:
-        tables["The largest edges"] = summary.edges.top(ROWS, "count")
+        largest = summary.edges.top(ROWS, "count")
+        is_end = pl.col("id").is_in([*largest["source"], *largest["target"]])
+        ends = summary.vertices.filter(is_end).gather()
+        named = pl.col("source", "target").replace_strict(ends["id"], _names(ends))
+        tables["The largest edges"] = largest.with_columns(named)
     counts = groups["count"].fill_null(0).to_list()
     drawing = Drawing(names, counts, links, summary.directed, caption) if ids else None
     return Digest(tables, None, drawing)
+
+
+def _names(groups: pl.DataFrame) -> list[str]:
+    keys = groups[:, 1 : groups.columns.index("count")]
+    names = [", ".join("(none)" if x is None else shown(x) for x in row) for row in keys.rows()]
+    return names or ["all"] * groups.height

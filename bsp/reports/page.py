@@ -21,9 +21,9 @@ HEAD = """<!doctype html>
 <style>
 body { font: 15px/1.4 system-ui, sans-serif; color: #1c2733; background: white;
        max-width: 62em; margin: 1.5em auto; padding: 0 1em }
-h1 { margin: 0 0 .4em } h2 { font-size: 1.1em; margin: 1.3em 0 .2em }
+h1 { margin: 0 } h2 { font-size: 1.1em; margin: 1.3em 0 .2em }
 p { margin: .2em 0; color: #566573 } svg { width: 100%; height: auto }
-dl { display: flex; flex-wrap: wrap; gap: .4em 2.2em; margin: 0 }
+dl { display: flex; flex-wrap: wrap; gap: .4em 2.2em; margin: .8em 0 0 }
 dt { color: #566573; font-size: .85em } dd { margin: 0; font-size: 1.2em }
 table { border-collapse: collapse; margin: .8em 0; font-variant-numeric: tabular-nums }
 caption { text-align: left; color: #566573; white-space: nowrap }
@@ -34,7 +34,10 @@ th, td { padding: .15em .8em; border-bottom: 1px solid #dde4ea; text-align: left
 
 def render(stats: Stats, digest: Digest) -> str:
     title = escape(f"bsp: {shown(stats['job'])}")
-    parts = [HEAD, f"<title>{title}</title>", f"<h1>{title}</h1>", _facts(stats)]
+    parts = [HEAD, f"<title>{title}</title>", f"<h1>{title}</h1>"]
+    if "command" in stats:
+        parts.append(f"<p><code>{escape(stats['command'])}</code></p>")
+    parts.append(_facts(stats))
     for heading, pieces in _sections(stats, digest):
         parts += [f"<section><h2>{heading}</h2>", *pieces, "</section>"]
     return "\n".join([*parts, f"<footer>{_note(f'bsp {__version__}')}</footer></html>\n"])

@@ -268,3 +268,21 @@ def test_bad_gradoop_lines(file, folder, line, message, small_pieces):
     with pytest.raises(bsp.InputError, match=f"vertices.csv, line 32: {message}"):
         bsp.read(folder)
     assert bsp.read(folder, skip_bad_rows=True).aggregate("sum:n").properties == {"sum_n": 435}
+
+
+def test_networkx_habits_get_a_pointer(read):
+    graph, pagerank = bsp.from_edges([(1, 2)]), bsp.algorithms.pagerank
+    for call, message in [
+        (lambda: pagerank(nx.path_graph(3)), "bsp.from_networkx"),
+        (lambda: pagerank(graph, alpha=0.9), "no parameter of pagerank called 'alpha'.*damping"),
+        (lambda: pagerank(graph, personalization={1: 1}), "give source"),
+        (
+            lambda: bsp.algorithms.bellman_ford(read("1 2 {'weight': 3}\n", "g.txt"), 1),
+            "weighted_e",
+        ),
+        (lambda: read('{"directed": false, "nodes": []}', "g.json"), "write GraphML"),
+    ]:
+        with pytest.raises(bsp.InputError, match=message):
+            call()
+    with pytest.raises(TypeError, match="gather"):
+        list(graph.edges)
