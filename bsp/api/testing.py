@@ -13,15 +13,18 @@ import cloudpickle
 import polars as pl
 from polars.testing import assert_frame_equal
 
-import bsp
+from bsp.api.graph import Graph
+from bsp.api.programs import run
+from bsp.api.sources import read
 from bsp.coordinator.launcher import environment, launch_command
+from bsp.engine.vertex.base import Vertex
 from bsp.errors import InputError
 from bsp.partition.world import communicator
 
 
 def check_ranks(
-    program: type[bsp.Vertex],
-    graph: bsp.Graph,
+    program: type[Vertex],
+    graph: Graph,
     /,
     *,
     ranks: Sequence[int] = (2, 3),
@@ -39,7 +42,7 @@ def check_ranks(
     """
     if graph.data.comm.size > 1:
         raise InputError("check_ranks starts ranks of its own: call it from a single process")
-    expected: pl.DataFrame = bsp.run(program, graph, **options).gather()
+    expected: pl.DataFrame = run(program, graph, **options).gather()
 
     def compare(found: pl.DataFrame, how: str) -> None:
         try:
@@ -51,7 +54,7 @@ def check_ranks(
 
     if program.value_type is not None:
         interpreted: dict[str, Any] = options | {"interpret": True}
-        compare(bsp.run(program, graph, **interpreted).gather(), "interpreted")
+        compare(run(program, graph, **interpreted).gather(), "interpreted")
     with tempfile.TemporaryDirectory(prefix="bsp-check-") as folder:
         graph.write(Path(folder, "graph.bsp"))
         Path(folder, "job").write_bytes(cloudpickle.dumps((program, options)))
@@ -83,7 +86,7 @@ def _start(ranks: int, folder: str, timeout: float) -> None:
 def _run_one(folder: Path) -> None:
     communicator()
     program, options = pickle.loads((folder / "job").read_bytes())
-    bsp.run(program, bsp.read(folder / "graph.bsp"), **options).write(folder / "result.parquet")
+    run(program, read(folder / "graph.bsp"), **options).write(folder / "result.parquet")
 
 
 if __name__ == "__main__":
