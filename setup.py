@@ -8,7 +8,7 @@ from setuptools import Extension, find_packages, setup
 
 MAPPED = ["algorithms", "kernels", "partition", "slurm"]
 CHECKED = os.environ.get("BSP_BOUNDSCHECK") == "1"
-OPTIMIZING = ["-O1"] if CHECKED else ["-O3", "-funroll-loops"]
+OPTIMIZING = ["-O0"] if CHECKED else ["-O3", "-funroll-loops"]
 
 kernels = [
     Extension(

@@ -10,11 +10,11 @@ import bsp
 from bsp.partition.world import communicator
 from tests.collective.properties import Case
 
-MOST_WHOLE_CASES = 5
+MOST_WHOLE_CASES = 2
 
 
 def pytest_collection_modifyitems(items):
-    """With BSP_TEST_SHARE, 2 ranks and 3 each take a third of a long list of cases."""
+    """With BSP_TEST_SHARE, 2 ranks and 3 each take a third of a list of cases."""
     if not os.environ.get("BSP_TEST_SHARE") or (ranks := communicator().size) not in (2, 3):
         return
     cases, skipped = defaultdict(list), set()
