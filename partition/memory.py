@@ -1,7 +1,9 @@
 """Saying that something will not fit, before the system ends the job for it."""
 
+import gc
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -87,3 +89,15 @@ class Growth:
 def row_bytes(schema: Mapping[str, pl.DataType]) -> int:
     """Without the contents of texts and lists. Not collective."""
     return int(pl.DataFrame(schema=schema).clear(64).estimated_size()) // 64
+
+
+@contextmanager
+def making_objects() -> Iterator[None]:
+    """Pause Python's cycle collector, which would walk millions of new objects again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

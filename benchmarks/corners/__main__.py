@@ -60,9 +60,10 @@ def plain_passes(path: Path) -> dict[str, float]:
 
 
 def timings(folder: Path, edges: int, only: list[str]):
-    script = [*BSP, "launch", "-n", str(RANKS), Path(__file__).with_name("calls.py"), folder, *only]
+    script = [*BSP, "launch", "-n", str(RANKS), "--restarts", "0"]
+    script += [Path(__file__).with_name("calls.py"), folder, *only]
     with subprocess.Popen(script, env=ENVIRONMENT, stdout=subprocess.PIPE) as ranks:
-        yield from map(json.loads, ranks.stdout)
+        yield from (json.loads(line) for line in ranks.stdout if line.startswith(b"["))
     if ranks.returncode:
         raise SystemExit("a call failed")
     shutil.rmtree(folder / "store", ignore_errors=True)

@@ -82,6 +82,10 @@ class Given:
         return self.whole.cube(["label", "city", "age"], edge_agg="sum:weight")
 
     @property
+    def lesser_cube(self):
+        return self.lesser.cube(["label", "city", "age"], edge_agg="sum:weight")
+
+    @property
     def frames(self):
         return self.lesser.edges.gather(), self.lesser.vertices.gather()
 
@@ -216,7 +220,7 @@ CALLS = {
         "summarize": lambda g: g.summarize(["city", "label"], edge_agg="mean:weight"),
         "cube": lambda g: g.cube(["label", "city", "age"], edge_agg="sum:weight"),
         "cube query": lambda cube: cube.dice("age > 40").cuboid("city").graph(),
-        "cube merge": lambda cube: cube.merge(cube),
+        "cube merge*": lambda lesser_cube: lesser_cube.merge(lesser_cube),
         "count_matches": lambda g: g.count_matches("(a)-->(b)-->(a)"),
         "match": lambda g: g.match("(a {age: 20})-->(b:kind1)-->(c {age: 30})"),
         "match_graphs": lambda g: g.match_graphs("(a {age: 20})-->(b:kind1)-->(c {age: 30})"),
@@ -231,7 +235,7 @@ CALLS = {
         "transaction_graphs": lambda g: g.transaction_graphs("age < 22"),
         "is_isomorphic*": lambda lesser: lesser.is_isomorphic(lesser.drop_loops().combine(lesser)),
         "distinct_by_isomorphism*": lambda little: little.distinct_by_isomorphism(),
-        "frequent_subgraphs*": lambda little: little.frequent_subgraphs(0.05),
+        "frequent_subgraphs*": lambda little: little.frequent_subgraphs(0.05, max_edges=4),
     },
 }
 

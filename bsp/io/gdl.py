@@ -12,6 +12,7 @@ from bsp.graph.data import Schema
 from bsp.io import files, syntax
 from bsp.io.interchange import attribute_table
 from bsp.io.options import ReadOptions
+from bsp.partition import memory
 from bsp.partition.comm import Comm
 from bsp.tables.columns import HIDDEN, unused
 
@@ -90,6 +91,7 @@ class Database:
         return tables
 
 
+@memory.making_objects()
 def _tables(path: Path, options: ReadOptions) -> list[pl.DataFrame]:
     with files.opened(path, options) as file:
         text = file.read(4 * syntax.MOST_CHARACTERS["database"]).decode("utf-8-sig")

@@ -18,6 +18,7 @@ from bsp.io.kinds import TRUTH, settle_properties
 from bsp.io.options import ReadOptions
 from bsp.io.text import BLOCK_BYTES, dealt
 from bsp.io.write import write_lines
+from bsp.partition import memory
 from bsp.partition.comm import Comm
 from bsp.tables.columns import as_json, unused
 
@@ -147,6 +148,7 @@ class Parser:
                 self.elements[tag].lines.append(line)
 
 
+@memory.making_objects()
 def read(comm: Comm, path: Path, options: ReadOptions) -> GraphData:
     """Collective. Rank 0 parses, and deals the rows round the ranks."""
     parser = Parser(path)

@@ -1,5 +1,7 @@
 """Graphs to and from NetworkX, SciPy and NumPy, each of which is imported only when used."""
 
+import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,20 @@ NETWORKX_BYTES = 100  # for a vertex or an edge, at the least
 MOST_DENSE_VERTICES = 50_000  # 20 GB of doubles
 
 
+@memory.making_objects()
 def to_networkx(graph: GraphData) -> Any:
     """Collective. Nulls are left out of the attributes."""
     import networkx
 
-    def present(row: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in row.items() if value is not None}
+    def attributes(table: pl.DataFrame) -> Iterable[dict[str, Any]]:
+        rows = table.iter_rows(named=True)
+        if any(column.has_nulls() for column in table):
+            return ({name: x for name, x in row.items() if x is not None} for row in rows)
+        return rows
+
+    def elements(table: pl.DataFrame, *keys: str) -> Iterable[tuple[Any, ...]]:
+        others = attributes(table.drop(keys)) if table.width > len(keys) else itertools.repeat({})
+        return zip(*(table[key].to_list() for key in keys), others, strict=False)
 
     vertices, edges = (
         frame.gathered("a NetworkX graph", NETWORKX_BYTES)
@@ -30,14 +40,17 @@ def to_networkx(graph: GraphData) -> Any:
     )
     kind = "Multi" * bool(graph.view().repeats[0]) + "Di" * graph.schema.directed + "Graph"
     result = getattr(networkx, kind)()
-    result.graph.update(*map(present, graph.head.iter_rows(named=True)))
-    result.add_nodes_from((x.pop("id"), present(x)) for x in vertices.iter_rows(named=True))
-    result.add_edges_from(
-        (x.pop("source"), x.pop("target"), present(x)) for x in edges.iter_rows(named=True)
-    )
+    result.graph.update(*attributes(graph.head))
+    result.add_nodes_from(elements(vertices, "id"))
+    if not result.is_multigraph():
+        result.add_edges_from(elements(edges, "source", "target"))
+        return result
+    for source, target, values in elements(edges, "source", "target"):  # its own loop is slower
+        result.get_edge_data(source, target, result.add_edge(source, target)).update(values)
     return result
 
 
+@memory.making_objects()
 def networkx_tables(network: Any) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The edges, the vertices and the graph's own attributes. Not collective."""
     if not hasattr(network, "is_multigraph"):

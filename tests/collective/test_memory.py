@@ -21,6 +21,7 @@ CALLS = {
     "a search from 2 landmarks": lambda graph: algorithms.landmarks(
         graph, source=[0, 1], weight=False
     ),
+    "grouping a cube's cells": lambda graph: graph.map_vertices(k="id").cube("k"),
     "listing the matches": lambda graph: graph.match("(a)-->(b)"),
 }
 

@@ -17,6 +17,7 @@ from bsp.kernels.types import Keys
 from bsp.operators.cubes.cells import ENDS, Choice, groups_of, reduced
 from bsp.operators.cubes.store import Computed, Shape, Store
 from bsp.operators.summarize import Columns, edge_groups
+from bsp.partition import memory
 from bsp.partition.comm import Comm
 from bsp.partition.dictionary import Dictionary
 from bsp.partition.shuffle import gathered
@@ -111,11 +112,18 @@ def rolled(
 ) -> pl.DataFrame:
     """A cuboid, from finer cells, of which the ranks have about `count`."""
     packing, ends = store.shape.packing, ENDS[kind]
+    if packing.possible(choice) > count ** (1 / len(ends)):  # else few cells result
+        _require_room(store.comm, cells, 2.5)
     cells = packing.masked(cells, dict.fromkeys(ends, choice))
     if kind == "edges" and not store.shape.directed:
         cells = packing.from_the_smaller(cells)
     is_sparse = packing.possible(choice) > (SPARSE * count) ** (1 / len(ends))
     return reduced(store.comm, cells, packing.names(*ends), is_sparse)
+
+
+def _require_room(comm: Comm, cells: pl.DataFrame, copies: float) -> None:
+    mend = "take fewer dimensions or cuboids, or use more hosts"
+    memory.require(comm, int(copies * cells.estimated_size()), "grouping a cube's cells", mend)
 
 
 def _rolled_up(store: Computed, finest: dict[str, pl.DataFrame], wanted: list[Choice]) -> Store:
@@ -149,6 +157,7 @@ def merge(stores: Sequence[Store]) -> Store:
 
     def recoded(number: int, store: Store, kind: str) -> pl.DataFrame:
         old, cells = store.shape, store.cells((kind, store.shape.finest), {})
+        _require_room(comm, cells, 1.5)
         places = [old.dimensions.index(name) for name in first.dimensions]
         keys = []
         for end in ENDS[kind]:
