@@ -8,7 +8,8 @@ MPI ?= $(or $(patsubst $(VENV)/.mpi-%,%,$(wildcard $(VENV)/.mpi-*)),mpich)
 ifeq ($(filter $(MPI),mpich openmpi system),)
 $(error MPI must be mpich, openmpi or system)
 endif
-SOURCES := pyproject.toml setup.py $(wildcard kernels/*.pyx kernels/*.pxi)
+KERNELS := $(wildcard kernels/*/*.pyx)
+SOURCES := pyproject.toml setup.py $(KERNELS) $(wildcard kernels/*.pxi)
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 ON_CORES := $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 ON_RANKS := $(BIN)/python -m tests.ranks
@@ -80,17 +81,17 @@ test-hosts: build $(VENV)/.extra-test
 lint: build $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(abspath $(BIN)):$$PATH" cython-lint kernels/*.pyx
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(KERNELS)
 	rm -rf build/tree && mkdir -p build/tree/bsp
 	cp -R bsp/* algorithms kernels partition build/tree/bsp/
 	cd build/tree && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml -p bsp
 	cd build/tree && $(abspath $(BIN))/python -m mypy.stubtest --concise --ignore-disjoint-bases \
 	  --allowlist ../../.ci/stubtest-allowlist --mypy-config-file ../../pyproject.toml \
-	  $(patsubst kernels/%.pyx,bsp.kernels.%,$(wildcard kernels/*.pyx))
+	  $(subst /,.,$(KERNELS:%.pyx=bsp/%))
 	cd build/tree && $(abspath $(BIN))/lint-imports --no-cache --config ../../pyproject.toml
 
 bench: build $(VENV)/.extra-bench
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info kernels/*.so
+	rm -rf $(VENV) build dist *.egg-info kernels/*/*.so

@@ -12,22 +12,25 @@ OPTIMIZING = ["-O0"] if CHECKED else ["-O3", "-funroll-loops"]
 
 kernels = [
     Extension(
-        f"bsp.kernels.{source.stem}",
+        ".".join(("bsp", *source.with_suffix("").parts)),
         [source.as_posix()],
         # Fused multiply-adds would make results depend on the processor.
         extra_compile_args=[*OPTIMIZING, "-g0", "-ffp-contract=off"],
     )
-    for source in sorted(Path("kernels").glob("*.pyx"))
+    for source in sorted(Path("kernels").glob("*/*.pyx"))
 ]
 
 setup(
-    packages=find_packages(include=["bsp", "bsp.*"]) + [f"bsp.{name}" for name in MAPPED],
+    packages=find_packages(include=["bsp", "bsp.*"])
+    + [f"bsp.{name}" for name in MAPPED]
+    + [f"bsp.{name}" for name in find_packages(include=[f"{name}.*" for name in MAPPED])],
     package_dir={"bsp": "bsp"} | {f"bsp.{name}": name for name in MAPPED},
-    package_data={"bsp": ["py.typed"], "bsp.kernels": ["*.pyi"], "bsp.slurm": ["*.sbatch"]},
+    package_data={"bsp": ["py.typed"], "": ["*.pyi"], "bsp.slurm": ["*.sbatch"]},
     include_package_data=False,
     options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(
         kernels,
+        include_path=["kernels"],
         build_dir="build/checked" if CHECKED else "build/cython",
         compiler_directives={
             "language_level": 3,

@@ -16,7 +16,7 @@ from bsp.engine.state import State
 from bsp.engine.weights import edge_weights
 from bsp.errors import InputError
 from bsp.graph.data import Direction, GraphData
-from bsp.kernels import paths
+from bsp.kernels.primitives import paths
 from bsp.kernels.types import Array, Locals
 
 SUPERSTEP_COST = 4000  # what an empty superstep costs, in edge visits

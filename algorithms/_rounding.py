@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bsp.kernels.types import Array, Floats
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 
 EXACT = 2.0**53  # whole numbers below this add up without rounding
 MOST_PLACES = 22  # a float holds 10^22 exactly

@@ -12,12 +12,12 @@ import polars as pl
 from bsp.coordinator.job import JobOptions
 from bsp.errors import InputError, unknown
 from bsp.graph.data import Direction, GraphData, data_of
-from bsp.kernels import arrays, messages, wedges
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import arrays, messages, wedges
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Flags, Floats, Keys, Locals
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import Route, gathered
-from bsp.partition.views import View
+from bsp.partition.adjacency.views import View
+from bsp.partition.exchange.shuffle import Route, gathered
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.grouping import Groups
 
 P = ParamSpec("P")

@@ -14,13 +14,13 @@ from bsp.algorithms._shared import simple_view
 from bsp.engine.program import Program
 from bsp.engine.state import State
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays, indexing, messages, wedges
-from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import Numbering, hashed
+from bsp.kernels.primitives import arrays, indexing, messages, wedges
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.ids import Numbering, hashed
 from bsp.kernels.types import Flags, Keys, Locals, Offsets
-from bsp.partition import memory
-from bsp.partition.shuffle import Route
-from bsp.partition.views import View
+from bsp.partition.adjacency.views import View
+from bsp.partition.exchange.shuffle import Route
+from bsp.partition.runtime import memory
 
 ROUND_EDGES = 1 << 23  # of the whole graph, in one superstep
 MOST_ROUNDS = 64

@@ -15,9 +15,9 @@ from bsp.engine.frontier import SlotSet
 from bsp.engine.program import Output, Program
 from bsp.engine.state import State
 from bsp.graph.data import GraphData, Weight
-from bsp.kernels import arrays, votes
+from bsp.kernels.primitives import arrays, votes
 from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.dictionary import Dictionary
+from bsp.partition.exchange.dictionary import Dictionary
 from bsp.tables.columns import Column
 
 # Once the movers hold one in so many edges, all vertices vote again, unasked.

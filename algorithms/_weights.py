@@ -13,10 +13,10 @@ from bsp.engine.weights import edge_weights
 from bsp.errors import InputError
 from bsp.graph import weights
 from bsp.graph.data import Direction, GraphData, Weight
-from bsp.kernels import arrays
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Floats
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 
 MOST_EXPONENT = 800  # 2^800 is about 1e240
 

@@ -24,7 +24,7 @@ from bsp.errors import NegativeCycleError
 from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select
-from bsp.kernels import arrays, paths
+from bsp.kernels.primitives import arrays, paths
 
 
 @built_in

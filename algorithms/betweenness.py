@@ -21,11 +21,11 @@ from bsp.engine.state import State
 from bsp.errors import InputError
 from bsp.graph.data import GraphData, HasData
 from bsp.graph.select import Vertices, select
-from bsp.kernels import arrays, flows, messages
-from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import MISSING, hashed, salt_for
+from bsp.kernels.primitives import arrays, flows, messages
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.ids import MISSING, hashed, salt_for
 from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.views import View
+from bsp.partition.adjacency.views import View
 
 # The exact answer takes a search from every vertex. On a larger graph the default is a sample.
 EXACT_VERTICES, EXACT_EDGES = 10_000, 500_000

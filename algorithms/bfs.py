@@ -18,9 +18,9 @@ from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, VertexState
 from bsp.graph.data import GraphData, HasData
 from bsp.graph.select import Vertices, select
-from bsp.kernels import arrays, levels
+from bsp.kernels.primitives import arrays, levels
 from bsp.kernels.types import Keys
-from bsp.partition.views import View
+from bsp.partition.adjacency.views import View
 
 PUSH_COST = 16  # of offering along an edge, in edges that an unseen vertex looks along
 SCAN_COST = 2  # of each vertex in a level that pulls, in the same

@@ -19,12 +19,12 @@ from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.graph.data import GraphData, HasData
-from bsp.kernels import arrays, indexing, messages, unions
-from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import MISSING
+from bsp.kernels.primitives import arrays, indexing, messages, unions
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.shuffle import Route
-from bsp.partition.views import View
+from bsp.partition.adjacency.views import View
+from bsp.partition.exchange.shuffle import Route
 
 CHUNK_EDGES = 1 << 16
 GATHERED_SHARE = 1.0  # of an average rank's vertices and edges: so many links go to one rank

@@ -13,7 +13,7 @@ from bsp.engine.state import State
 from bsp.errors import InputError
 from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives.combiners import Combiner
 
 
 @built_in

@@ -16,8 +16,8 @@ from bsp.engine.result import Result
 from bsp.engine.spread import Spreader
 from bsp.engine.state import ScalarState, VertexState
 from bsp.graph.data import GraphData, HasData
-from bsp.kernels import arrays
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Locals
 
 GONE = 2**62  # the count of neighbours that a removed vertex is given

@@ -14,8 +14,8 @@ from bsp.algorithms._voting import Voting
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.result import Result
 from bsp.graph.data import HasData, Weight
-from bsp.kernels import votes
-from bsp.kernels.ids import salt_for
+from bsp.kernels.primitives import votes
+from bsp.kernels.primitives.ids import salt_for
 from bsp.kernels.types import Keys, Locals
 from bsp.tables.columns import Column
 

@@ -27,11 +27,11 @@ from bsp.graph.select import Vertices, select
 from bsp.io import in_memory, read
 from bsp.io.options import ReadOptions
 from bsp.io.output.write import Target
-from bsp.kernels import arrays, paths
+from bsp.kernels.primitives import arrays, paths
 from bsp.kernels.types import Keys
-from bsp.partition import memory
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import rounds
+from bsp.partition.exchange.shuffle import rounds
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.storage.paths import PathLike
 from bsp.tables.frame import Frame
 from bsp.words import counted

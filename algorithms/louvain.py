@@ -26,12 +26,12 @@ from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.graph import build, rekey
 from bsp.graph.data import GraphData, HasData, Held, Schema, Weight
-from bsp.kernels import arrays
-from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import hashed, salt_for
-from bsp.kernels.modularity import Links
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.ids import hashed, salt_for
+from bsp.kernels.primitives.modularity import Links
 from bsp.kernels.types import Floats, Keys, Locals
-from bsp.partition.shuffle import shuffle
+from bsp.partition.exchange.shuffle import shuffle
 from bsp.tables.ids import IdSpace
 
 MOST_SWEEPS = 24  # in one level

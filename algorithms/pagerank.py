@@ -22,8 +22,8 @@ from bsp.errors import InputError
 from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select
-from bsp.kernels import ranking
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import ranking
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Floats
 from bsp.tables.columns import Column
 

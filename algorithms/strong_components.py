@@ -23,11 +23,11 @@ from bsp.engine.result import Result
 from bsp.engine.spread import Spreader
 from bsp.engine.state import FrontierState, ScalarState, VertexState
 from bsp.graph.data import GraphData, HasData
-from bsp.kernels import arrays
-from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import hashed
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.ids import hashed
 from bsp.kernels.types import Locals
-from bsp.partition.dictionary import Dictionary
+from bsp.partition.exchange.dictionary import Dictionary
 
 TRIM, FORWARD, BACKWARD = range(3)
 LIVE, ALONE = -1, -2  # in place of a component's token

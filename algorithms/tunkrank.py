@@ -18,8 +18,8 @@ from bsp.engine.result import Result
 from bsp.engine.spread import PUSH_COST, Spreader
 from bsp.engine.state import ScalarState, VertexState
 from bsp.graph.data import GraphData, HasData, Weight
-from bsp.kernels import arrays, ranking
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import arrays, ranking
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Locals
 
 

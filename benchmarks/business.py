@@ -18,7 +18,7 @@ from polars import col
 from processes import require, timed_together
 
 import bsp
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 
 DIMENSIONS = {"sex": 2, "tier": 5, "trade": 10, "region": 20}
 SPARSE_ROWS, SPARSE = 1_500_000, {"a": 48_128, "b": 10_432, "c": 18_085, "d": 24}

@@ -10,7 +10,7 @@ from processes import ENOUGH_SECONDS
 
 import bsp
 from bsp import algorithms
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 
 sys.path.append(str(Path(__file__).parents[1] / "examples" / "vertex"))
 from pagerank import PageRank

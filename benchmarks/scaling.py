@@ -31,7 +31,7 @@ HEADER = [
 
 def on_the_ranks(path: str, partition: str) -> None:
     import bsp
-    from bsp.partition.comm import Comm
+    from bsp.partition.runtime.comm import Comm
 
     gathered, gather = [], Comm.gather
 

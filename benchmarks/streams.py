@@ -17,7 +17,7 @@ import polars as pl
 from processes import BSP, ENVIRONMENT, require, timed_together
 
 import bsp
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 from bsp.storage.store import Settings
 from bsp.storage.updates import ADD, DELETE
 from bsp.streaming import distances, ranking

@@ -7,8 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from bsp.errors import CompileError, InputError, NegativeCycleError, VertexError
-from bsp.partition.address_space import share_arenas
-from bsp.partition.launch import share_threads
+from bsp.partition.runtime.address_space import share_arenas
+from bsp.partition.runtime.cores import share
+from bsp.partition.runtime.launch import share_threads
 
 if TYPE_CHECKING:
     from bsp import algorithms
@@ -28,10 +29,10 @@ if TYPE_CHECKING:
     from bsp.engine.result import Result
     from bsp.engine.state import FrontierState, ScalarState, State, VertexState
     from bsp.engine.table import Table
-    from bsp.engine.vertex.base import Aggregator, Vertex
-    from bsp.engine.vertex.ids import Id
-    from bsp.kernels.combiners import Combiner
+    from bsp.kernels.primitives.combiners import Combiner
     from bsp.reports.write import report
+    from bsp.vertex.base import Aggregator, Vertex
+    from bsp.vertex.ids import Id
 
 __version__ = "0.1.0"
 __all__ = [
@@ -100,9 +101,9 @@ _HOMES = {
     "engine.result": ("Result",),
     "engine.table": ("Table",),
     "engine.checked.spread": ("Spreader",),
-    "engine.vertex.base": ("Aggregator", "Vertex"),
-    "engine.vertex.ids": ("Id",),
-    "kernels.combiners": ("Combiner",),
+    "vertex.base": ("Aggregator", "Vertex"),
+    "vertex.ids": ("Id",),
+    "kernels.primitives.combiners": ("Combiner",),
     "reports.write": ("report",),
 }
 
@@ -122,3 +123,4 @@ def __dir__() -> list[str]:
 
 share_arenas()
 share_threads()
+share()

@@ -23,7 +23,7 @@ cdef extern from *:
 cdef enum:
     AHEAD = 24  # items between a prefetch and its use
 
-cdef enum:  # bsp.kernels.combiners.Combiner
+cdef enum:  # bsp.kernels.primitives.combiners.Combiner
     SUM = 0
     MIN = 1
     MAX = 2

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 from tests.processes import OPEN_MPI_SETTINGS, mpiexec
 
 PATIENCE_SECONDS = 20  # for the other ranks to reach the end of a test that failed on this one

@@ -14,8 +14,8 @@ import time
 import numpy as np
 
 import bsp
-from bsp.io.layout import tokenizer
-from bsp.kernels.tokens import EMPTY
+from bsp.io.schema.layout import tokenizer
+from bsp.kernels.text.tokens import EMPTY
 
 SECONDS = float(os.environ.get("BSP_FUZZ_SECONDS", "0"))
 FIELDS = ["0", "7", "-3", "007", "12345678", "9223372036854775807", "18446744073709551616", "1.5"]

@@ -11,7 +11,7 @@ from tests.libraries import library_called
 from tests.processes import BSP, ROOT, mpiexec, run
 
 # What `bsp.read` would join, without loading what it needs.
-SIZE = "from bsp.partition.world import communicator as c; print(f'{c().size}\\n', end='')"
+SIZE = "from bsp.partition.runtime.world import communicator as c; print(f'{c().size}\\n', end='')"
 PROBE = [sys.executable, "-P", "-c", SIZE]
 STEP = {"SLURM_STEP_ID": "0", "SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "4"}
 STALE = [
@@ -83,7 +83,7 @@ def test_a_ranks_child_is_no_rank(library, parent):
 def test_a_job_that_a_rank_starts_shares_nothing_with_its_own(here, library):
     (here / "outer.py").write_text(
         "import os, pathlib, subprocess, bsp\n"
-        "from bsp.partition.world import communicator\n"
+        "from bsp.partition.runtime.world import communicator\n"
         "if communicator().rank == 0:\n"
         f"    subprocess.run({BSP} + 'run degrees g.txt -o out.csv --stats one.json'.split())\n"
         f"    subprocess.run({BSP} + 'launch -n 2 size.py'.split())\n"

@@ -9,7 +9,7 @@ from tests.processes import BSP, ROOT, mpiexec, run
 
 FAILING = """
 import pytest, tests.ranks
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 pytestmark, tests.ranks.PATIENCE_SECONDS = pytest.mark.mpi, 1
 
 def test_on_the_last_rank():

@@ -16,7 +16,7 @@ from deltalake import DeltaTable
 from bsp.cli import streams
 from bsp.cli.parser import build_parser
 from bsp.errors import InputError
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 from tests.collective.test_streams import random_updates
 from tests.kills import ranks_of, wait_for
 from tests.processes import BSP, run, started

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bsp.io.layout import tokenizer
-from bsp.kernels.interning import StringNumbering
-from bsp.partition.strings import Strings, held_by, numbers_of
+from bsp.io.schema.layout import tokenizer
+from bsp.kernels.text.interning import StringNumbering
+from bsp.partition.exchange.strings import Strings, held_by, numbers_of
 from bsp.tables import spellings
 from tests.test_fuzz import seeds
 
@@ -44,7 +44,7 @@ def test_numbering(hash_bits):
 
 
 def test_columns_in_chunks_and_slices(monkeypatch):
-    monkeypatch.setattr("bsp.partition.strings.SLICE_ROWS", 3)
+    monkeypatch.setattr("bsp.partition.exchange.strings.SLICE_ROWS", 3)
     parts = [pl.Series(["a", None, "long enough for a buffer"]), pl.Series(["b" * 13, "", "a"])]
     column, numbering = pl.concat(parts * 2, rechunk=False)[1:], StringNumbering()
     numbers = numbers_of(numbering, column)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import bsp
-from bsp.engine.vertex.mail import in_order
+from bsp.vertex.mail import in_order
 from tests import vertex_programs as programs
 
 SECONDS = float(os.environ.get("BSP_FUZZ_SECONDS", "0"))

@@ -17,8 +17,8 @@ import polars as pl
 
 import bsp
 from bsp import algorithms
-from bsp.partition.views import View
-from bsp.partition.world import communicator
+from bsp.partition.adjacency.views import View
+from bsp.partition.runtime.world import communicator
 
 sys.path.append(str(Path(__file__).parents[2] / "examples" / "vertex"))
 from pagerank import PageRank

@@ -12,11 +12,11 @@ from bsp.errors import InputError
 from bsp.graph import build, frames
 from bsp.graph.data import ORIGIN, GraphData, Schema, data_of
 from bsp.io import in_memory, read
-from bsp.io.assemble import Rows
+from bsp.io.assembly.assemble import Rows
 from bsp.io.in_memory import collected
 from bsp.io.options import ReadOptions
 from bsp.operators.join import rows_for
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import Column, position, unused, without
 from bsp.tables.evaluate import evaluate_one
 from bsp.tables.frame import Frame

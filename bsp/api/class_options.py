@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from bsp.engine.vertex.base import Vertex
-from bsp.engine.vertex.declaration import Declaration
-from bsp.engine.vertex.reach import Reach
 from bsp.errors import InputError
+from bsp.vertex.base import Vertex
+from bsp.vertex.declaration import Declaration
+from bsp.vertex.references import Reach
 
 
 def refuse_unused(declaration: Declaration, parameters: Collection[str], has_weight: bool) -> None:

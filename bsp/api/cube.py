@@ -13,7 +13,7 @@ from bsp.operators.cubes import build, store
 from bsp.operators.cubes.cells import ENDS
 from bsp.operators.cubes.query import Queries
 from bsp.operators.summarize import Columns
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 from bsp.storage.paths import PathLike
 from bsp.tables import columns, tree
 from bsp.tables.expressions import Expression, constant_for, is_among

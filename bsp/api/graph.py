@@ -22,7 +22,7 @@ from bsp.operators import collections, join, neighbors, parallel_edges, sets, tr
 from bsp.operators.cubes import build as cubes
 from bsp.operators.patterns import isomorphism
 from bsp.operators.summarize import Columns, keys_at_ends, summarize
-from bsp.partition.placement import Partition
+from bsp.partition.exchange.placement import Partition
 from bsp.storage.paths import PathLike
 from bsp.tables.columns import HIDDEN, Column, listed, updated
 from bsp.tables.evaluate import settled

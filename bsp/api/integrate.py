@@ -12,12 +12,12 @@ from bsp.api.graph import Graph
 from bsp.errors import InputError, unknown
 from bsp.graph import build
 from bsp.graph.data import LINE_BITS, ORIGIN, Schema
-from bsp.io import sets
+from bsp.io.assembly import sets
 from bsp.io.options import TABLE_OPTIONS, ReadOptions
 from bsp.io.read import finish
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import homes, shuffle
-from bsp.partition.world import communicator
+from bsp.partition.exchange.shuffle import homes, shuffle
+from bsp.partition.runtime.comm import Comm
+from bsp.partition.runtime.world import communicator
 from bsp.tables.columns import Column, stacked, unused, without
 from bsp.tables.evaluate import evaluate, filtered
 from bsp.tables.expressions import Expression, Expressions, bind_all

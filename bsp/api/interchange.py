@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from bsp.api.graph import Graph
 from bsp.io import in_memory, interchange
 from bsp.io.options import ReadOptions
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm

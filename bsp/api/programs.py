@@ -10,12 +10,12 @@ from bsp.coordinator import job
 from bsp.engine.program import Program
 from bsp.engine.result import Result
 from bsp.engine.table import Table
-from bsp.engine.vertex.base import Vertex
-from bsp.engine.vertex.declaration import Declaration
-from bsp.engine.vertex.program import VertexProgram
 from bsp.errors import InputError
 from bsp.graph.data import Weight, data_of
 from bsp.storage.paths import PathLike
+from bsp.vertex.base import Vertex
+from bsp.vertex.declaration import Declaration
+from bsp.vertex.program import VertexProgram
 
 
 class VertexResult(Result):

@@ -21,8 +21,8 @@ from bsp.io import in_memory
 from bsp.io import read as reader
 from bsp.io.formats import graphalytics
 from bsp.io.options import TABLE_OPTIONS, ReadOptions
-from bsp.partition.placement import Partition
-from bsp.partition.world import communicator
+from bsp.partition.exchange.placement import Partition
+from bsp.partition.runtime.world import communicator
 from bsp.storage.paths import PathLike, reads
 from bsp.tables.columns import Column
 from bsp.tables.expressions import Expression, Expressions
@@ -136,7 +136,7 @@ def read(
             options = replace(
                 options, weight=described.defaults.get("bellman_ford", {}).get("weight", True)
             )
-    held = folder.claimed(ranks, checkpoint)
+    held = folder.leased(ranks, checkpoint)
     data = (
         graphs.read(held, paths, tables, options)
         if held

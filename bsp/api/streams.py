@@ -14,16 +14,16 @@ from bsp.coordinator import intervals
 from bsp.coordinator.intervals import Interval
 from bsp.engine.stats import Stats
 from bsp.engine.table import Table
-from bsp.engine.vertex.base import Vertex
 from bsp.errors import InputError, unknown
 from bsp.io.text import times
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 from bsp.storage import paths
 from bsp.storage import store as stores
 from bsp.storage.paths import PathLike
 from bsp.streaming import distances, epochs, labels, periods, ranking, rules, sources, writer
 from bsp.streaming.follower import Follower
 from bsp.streaming.history import History
+from bsp.vertex.base import Vertex
 from bsp.words import counted
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def follower_of(algorithm: Any) -> type[Follower] | type[Vertex]:
 def parameters_of(kind: type[Follower] | type[Vertex]) -> dict[str, Any]:
     """Their defaults."""
     if issubclass(kind, Vertex):
-        from bsp.engine.vertex.declaration import Declaration
+        from bsp.vertex.declaration import Declaration
 
         own = {"weight": None, "max_iterations": int, "interpret": False}
         return own | Declaration(kind, {}).parameters

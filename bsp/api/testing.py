@@ -20,9 +20,9 @@ from bsp.api.programs import VertexResult, run
 from bsp.api.sources import read
 from bsp.coordinator.launcher import environment, launch_command
 from bsp.engine.table import Table
-from bsp.engine.vertex.base import Vertex
 from bsp.errors import InputError
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
+from bsp.vertex.base import Vertex
 
 Outcome = dict[str, Any]
 

@@ -11,14 +11,14 @@ from typing import Any
 import bsp
 from bsp.cli import cube, display, inputs, match, parameters, streams
 from bsp.cli.display import Outcome
-from bsp.coordinator.folder import claimed
+from bsp.coordinator.folder import leased
 from bsp.coordinator.signals import Stopped
 from bsp.engine.result import TXT_KEEPS_NOTHING
 from bsp.errors import InputError
 from bsp.io.output import export
 from bsp.io.output.write import Target
-from bsp.partition.comm import Comm
-from bsp.partition.world import communicator
+from bsp.partition.runtime.comm import Comm
+from bsp.partition.runtime.world import communicator
 from bsp.reports import write as reports
 from bsp.storage import atomic, paths, saved
 from bsp.tables import measures
@@ -31,7 +31,7 @@ def execute(options: Namespace) -> None:
     comm = communicator()
     bsp.show_progress(not options.quiet)
     _plan_paths(comm, options)
-    claimed(comm, None)
+    leased(comm, None)
     stats, subject = COMMANDS[options.command](comm, options)
     if output := getattr(options, "output", None):
         comm.note(f"wrote {'standard output' if output == '-' else output}")

@@ -18,7 +18,7 @@ from bsp.io.output import export
 from bsp.io.output.write import SUFFIXES, Target
 from bsp.operators.cubes import build, store
 from bsp.operators.cubes.query import ROLLED_UP
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import paths
 from bsp.tables import measures, tree
 

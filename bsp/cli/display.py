@@ -11,7 +11,7 @@ from bsp.engine.result import Result, highlights
 from bsp.engine.stats import Stats, caveat
 from bsp.engine.table import Table
 from bsp.io.output.write import to_stdout
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.reports.write import Subject
 from bsp.words import counted, shown, sized
 

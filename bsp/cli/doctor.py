@@ -14,8 +14,8 @@ import psutil
 import bsp
 from bsp.coordinator.launcher import find_launcher
 from bsp.errors import InputError
-from bsp.partition import world
-from bsp.partition.comm import Comm
+from bsp.partition.runtime import world
+from bsp.partition.runtime.comm import Comm
 
 ITEMS = 1 << 21  # that each rank sends in the test
 BARRIERS = 200

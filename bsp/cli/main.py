@@ -12,7 +12,7 @@ from bsp.cli.options import job
 from bsp.cli.parser import build_parser
 from bsp.coordinator import launcher, signals, status, watchdog
 from bsp.errors import InputError, VertexError
-from bsp.partition import launch
+from bsp.partition.runtime import launch
 
 # Options that hold for all that the process runs, and the variables that carry them.
 SETTINGS = {
@@ -45,11 +45,11 @@ def main() -> None:
         sys.stderr.flush()
         os._exit(130)  # MPI's shutdown would wait for ranks that are still in a collective
     except MemoryError as error:
-        from bsp.partition.world import leave_together
+        from bsp.partition.runtime.world import leave_together
 
         leave_together(1, f"bsp: error: out of memory. {error}")
     except Exception as error:
-        from bsp.partition.world import leave_for
+        from bsp.partition.runtime.world import leave_for
 
         leave_for(error, error.__traceback__)
 
@@ -127,7 +127,7 @@ def _fix_hash_seed(options: Namespace) -> None:
 
 def _execute(options: Namespace) -> None:
     """The imports are heavy, so they wait until the ranks are started."""
-    from bsp.partition.world import communicator
+    from bsp.partition.runtime.world import communicator
     from bsp.storage import atomic
 
     for name, variable in SETTINGS.items():

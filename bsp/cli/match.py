@@ -11,7 +11,7 @@ from bsp.errors import InputError
 from bsp.io.output import export
 from bsp.io.output.write import Target
 from bsp.operators.patterns import query
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 
 
 def match(comm: Comm, options: Namespace) -> Outcome:

@@ -116,7 +116,7 @@ def _vertex_job(program: "type[bsp.Vertex]", options: Namespace) -> Job:
         return bsp.run(program, graph, interpret=options.interpret, **arguments)  # type: ignore[no-any-return]
 
     from bsp.api.class_options import refuse_unused  # built-ins start sooner without these
-    from bsp.engine.vertex.declaration import Declaration
+    from bsp.vertex.declaration import Declaration
 
     declaration = Declaration(program, {})
     refuse_unused(declaration, dict(settings(options)), bool(options.weight))

@@ -11,9 +11,9 @@ from types import ModuleType
 from typing import Any
 
 import bsp
-from bsp.coordinator.folder import claimed
+from bsp.coordinator.folder import leased
 from bsp.errors import InputError, unknown
-from bsp.partition.world import communicator, leave_for, leave_together
+from bsp.partition.runtime.world import communicator, leave_for, leave_together
 from bsp.storage import paths
 
 
@@ -23,7 +23,7 @@ def launch(script: str, arguments: list[str]) -> None:
     with comm.together():
         Path(script).open("rb").close()
         paths.reads([script])
-    claimed(comm, None)
+    leased(comm, None)
     if comm.rank > 0:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.argv = [script, *arguments]

@@ -12,7 +12,7 @@ from bsp.coordinator.signals import Stopped
 from bsp.engine.stats import Stopwatch
 from bsp.errors import InputError, unknown
 from bsp.io.output.write import Target
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.words import counted
 
 REPORT_SECONDS = 60  # between the pages of a stream that goes on

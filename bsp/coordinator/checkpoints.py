@@ -12,7 +12,7 @@ from bsp.coordinator.folder import Folder
 from bsp.engine.loop import Resume
 from bsp.engine.state import State
 from bsp.graph.data import GraphData
-from bsp.partition.placement import Placement
+from bsp.partition.exchange.placement import Placement
 from bsp.storage import atomic, manifests, parts
 
 FORMAT_VERSION = 2

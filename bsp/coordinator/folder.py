@@ -9,9 +9,9 @@ from pathlib import Path
 
 from bsp.coordinator import status
 from bsp.errors import InputError
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, paths
-from bsp.storage.lease import Claim
+from bsp.storage.lease import Lease
 from bsp.storage.paths import PathLike
 
 STAGE = re.compile(r"\.(graph-\d+\.bsp|run-\d+-step-\d+-\w+)\.[0-9a-f-]{8,}\.tmp")
@@ -30,15 +30,15 @@ class Folder:
         self.comm, self.shown, self.path = comm, shown, path
         self.finished: list[object] = []
         self.graphs = 0
-        self._claim: Claim | None = None
+        self._lease: Lease | None = None
         with self.on_rank_0() as acts:
             if acts:
                 if path.exists() and not path.is_dir():
                     raise InputError(f"--checkpoint takes a folder, and {shown} is a file")
                 paths.check_working_folder(shown)
                 path.mkdir(0o700, parents=True, exist_ok=True)
-                self._claim = Claim(path)
-                atexit.register(self._claim.release)
+                self._lease = Lease(path)
+                atexit.register(self._lease.release)
                 for stage in filter(lambda entry: STAGE.fullmatch(entry.name), path.iterdir()):
                     atomic.discard(stage)
         status.report(comm.rank == 0, progress="start")
@@ -64,7 +64,7 @@ class Folder:
 
     def is_held(self) -> bool:
         with self.on_rank_0():
-            holds = self._claim is not None and self._claim.holds
+            holds = self._lease is not None and self._lease.holds
         return self.comm.broadcast(holds)
 
     def require_held(self) -> None:
@@ -89,8 +89,8 @@ class Folder:
         )
 
 
-def claimed(comm: Comm, checkpoint: PathLike | None) -> Folder | None:
-    """The folder that is named, or else the job's default. It stays claimed until exit."""
+def leased(comm: Comm, checkpoint: PathLike | None) -> Folder | None:
+    """The folder that is named, or else the job's default. It stays leased until exit."""
     checkpoint = os.environ.get(DEFAULT) if checkpoint is None else checkpoint
     if checkpoint is None:
         return None

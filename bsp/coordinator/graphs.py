@@ -16,7 +16,7 @@ from bsp.graph.data import GraphData
 from bsp.graph.fingerprint import FINGERPRINT, fingerprint
 from bsp.io import read as reader
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import paths, saved
 from bsp.storage.parts import Damaged
 from bsp.storage.paths import PathLike
@@ -30,7 +30,7 @@ def read(
 ) -> GraphData:
     """Collective. Like `io.read.read`, by way of the folder."""
     comm, started = folder.comm, time.perf_counter()
-    comm.once(paths.check_working_folder, folder.shown)  # a script's is claimed before it reads
+    comm.once(paths.check_working_folder, folder.shown)  # a script's is leased before it reads
     found = reader.find(comm, inputs, vertices, options)
     if found.whole and found.whole[1] in ("saved", "store") and not found.vertices:
         return reader.read(comm, inputs, vertices, options)

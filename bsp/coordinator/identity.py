@@ -5,9 +5,9 @@ import reprlib
 from typing import Any
 
 from bsp.engine.program import Program
-from bsp.engine.vertex.reach import Reach, is_authors
 from bsp.graph.data import GraphData
 from bsp.graph.fingerprint import fingerprint
+from bsp.vertex.references import Reach, is_authors
 
 
 def identity(program: Program, graph: GraphData, iterations: int | None) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def run(
     every = interval(
         os.environ.get(folder.DEFAULT_EVERY) if checkpoint_every is None else checkpoint_every
     )
-    if (held := folder.claimed(data.comm, checkpoint)) is None:
+    if (held := folder.leased(data.comm, checkpoint)) is None:
         if checkpoint_every is not None:
             raise InputError("--checkpoint-every needs --checkpoint, a folder")
         return loop.run(checked(program), graph, limits)

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from bsp.errors import InputError
-from bsp.partition import membership
-from bsp.partition.launch import MOST_RANKS, PRIVATE
+from bsp.partition.runtime import membership
+from bsp.partition.runtime.launch import MOST_RANKS, PRIVATE
 
 # Open MPI would refuse more ranks than cores, and root, which is who runs most containers.
 OPEN_MPI_SETTINGS = {

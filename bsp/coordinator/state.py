@@ -11,9 +11,9 @@ import polars as pl
 from bsp.engine.state import State
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array, Keys
-from bsp.partition.shuffle import shuffle
+from bsp.partition.exchange.shuffle import shuffle
 from bsp.storage import parts
 
 

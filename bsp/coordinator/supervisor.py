@@ -16,7 +16,7 @@ from types import FrameType
 from bsp.coordinator import hosts, launcher, signals, status
 from bsp.coordinator.watchdog import SEGMENTS, STAGES, STOP, SUPERVISOR, TERMINATE, files_of
 from bsp.errors import InputError
-from bsp.partition import launch
+from bsp.partition.runtime import launch
 from bsp.storage import scratch
 from bsp.words import counted
 

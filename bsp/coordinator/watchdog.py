@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from bsp.coordinator import signals, status
-from bsp.partition import launch
+from bsp.partition.runtime import launch
 
 SUPERVISOR = "BSP_SUPERVISOR"  # its `pid host`
 STOP, TERMINATE, STAGES, SEGMENTS = "stop", "terminate", "stages", "segments"  # files in its folder

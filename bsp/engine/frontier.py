@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsp.kernels import arrays, messages
+from bsp.kernels.primitives import arrays, messages
 from bsp.kernels.types import Locals
 
 # A set with more than one in so many vertices is read from its flags, which also sorts it.

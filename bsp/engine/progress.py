@@ -5,8 +5,8 @@ import sys
 import time
 
 from bsp.engine.program import Barrier
-from bsp.partition.comm import Comm, log
-from bsp.partition.launch import has_terminal
+from bsp.partition.runtime.comm import Comm, log
+from bsp.partition.runtime.launch import has_terminal
 
 TERMINAL_SECONDS = 0.1
 LOG_SECONDS = 10.0

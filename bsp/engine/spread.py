@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bsp.engine.frontier import SlotSet
-from bsp.kernels import arrays, messages
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import arrays, messages
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Locals
-from bsp.partition import memory
-from bsp.partition.views import View
+from bsp.partition.adjacency.views import View
+from bsp.partition.runtime import memory
 
 # Pushing along an edge costs about as much as gathering along this many.
 PUSH_COST = 12

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike
 
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array, Locals
 
 T = TypeVar("T")

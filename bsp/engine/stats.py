@@ -9,8 +9,8 @@ from typing import Any
 
 from bsp.engine.program import Barrier
 from bsp.graph.data import GraphData
-from bsp.partition import launch
-from bsp.partition.comm import Comm
+from bsp.partition.runtime import launch
+from bsp.partition.runtime.comm import Comm
 from bsp.words import counted
 
 Stats = dict[str, Any]

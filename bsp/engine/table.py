@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import polars as pl
 
 from bsp.io.output.write import Target, write
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
 from bsp.storage.paths import PathLike
 from bsp.tables import evaluate

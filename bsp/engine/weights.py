@@ -5,7 +5,7 @@ import numpy as np
 from bsp.graph import weights
 from bsp.graph.data import Direction, GraphData
 from bsp.kernels.types import Array
-from bsp.partition import memory
+from bsp.partition.runtime import memory
 
 
 def edge_weights(

@@ -8,17 +8,18 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.kernels import arrays
-from bsp.kernels.ids import MISSING
-from bsp.kernels.interning import StringNumbering
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.ids import MISSING
+from bsp.kernels.text.interning import StringNumbering
 from bsp.kernels.types import Array, Keys
-from bsp.partition import memory, placement
-from bsp.partition.build import least_bytes, partition
-from bsp.partition.comm import Comm
-from bsp.partition.dictionary import Dictionary
-from bsp.partition.placement import Partition
-from bsp.partition.shuffle import rounds, shuffle
-from bsp.partition.strings import numbers_of, occurring
+from bsp.partition.adjacency.build import least_bytes, partition
+from bsp.partition.exchange import placement
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.placement import Partition
+from bsp.partition.exchange.shuffle import rounds, shuffle
+from bsp.partition.exchange.strings import numbers_of, occurring
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import padded, unused, without
 from bsp.tables.ids import IdSpace
 

@@ -8,9 +8,9 @@ import polars as pl
 
 from bsp.graph import build, derive, frames
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays, indexing
+from bsp.kernels.primitives import arrays, indexing
 from bsp.kernels.types import Array, Locals
-from bsp.partition.shuffle import gathered
+from bsp.partition.exchange.shuffle import gathered
 from bsp.tables.columns import HIDDEN, updated, without
 from bsp.tables.frame import Frame
 from bsp.tables.grouping import Groups, lists

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.kernels import arrays
-from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import MISSING, Numbering
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import Route
-from bsp.partition.views import TurnedView, View
+from bsp.partition.adjacency.views import TransposedView, View
+from bsp.partition.exchange.shuffle import Route
+from bsp.partition.runtime.comm import Comm
 from bsp.tables import columns
 from bsp.tables.columns import HIDDEN, Column
 from bsp.tables.ids import IdSpace
@@ -98,10 +98,10 @@ class GraphData:
     def view(self, direction: Direction = "out") -> View:
         """Collective. On an undirected graph every direction gives the same view."""
         if not self.schema.directed:
-            return self.indexed("both", lambda: TurnedView(self.stored, True, loops_once=True))
+            return self.indexed("both", lambda: TransposedView(self.stored, True, loops_once=True))
         if direction == "out":
             return self.stored
-        return self.indexed(direction, lambda: TurnedView(self.stored, direction == "both"))
+        return self.indexed(direction, lambda: TransposedView(self.stored, direction == "both"))
 
     def slot_keys(self) -> Keys:
         """Collective. The key of each slot of the stored edges."""

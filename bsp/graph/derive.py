@@ -10,11 +10,11 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build, frames, weights
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
-from bsp.partition.shuffle import gathered_rows, shuffle
-from bsp.partition.sorting import sort_order
-from bsp.partition.views import TurnedView, View
+from bsp.partition.adjacency.views import TransposedView, View
+from bsp.partition.exchange.shuffle import gathered_rows, shuffle
+from bsp.partition.exchange.sorting import sort_order
 from bsp.tables.columns import HIDDEN, updated, without
 from bsp.tables.evaluate import evaluate, passing
 from bsp.tables.expressions import Expression, Expressions, bind_all
@@ -105,7 +105,7 @@ def require_edge_names(names: Iterable[str]) -> None:
 
 
 def reverse(graph: GraphData) -> GraphData:
-    turned = TurnedView(graph.stored, with_out=False)
+    turned = TransposedView(graph.stored, with_out=False)
     stored = View(turned.offsets, turned.targets, turned.plan)
     return replace(
         graph, stored=stored, edge_properties=turned.arrange_table(graph.edge_properties)

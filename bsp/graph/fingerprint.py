@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.kernels import arrays, ids
+from bsp.kernels.primitives import arrays, ids
 from bsp.kernels.types import Array
 
 FINGERPRINT = "fingerprint"  # its name in the graph's cache

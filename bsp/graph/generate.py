@@ -11,12 +11,12 @@ import polars as pl
 from bsp.errors import InputError, unknown
 from bsp.graph import build
 from bsp.graph.data import GraphData, Schema
-from bsp.kernels.ids import hashed, salt_for
+from bsp.kernels.primitives.ids import hashed, salt_for
 from bsp.kernels.types import Array, Keys
-from bsp.partition import memory
-from bsp.partition.build import least_bytes
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import Route, rounds
+from bsp.partition.adjacency.build import least_bytes
+from bsp.partition.exchange.shuffle import Route, rounds
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.ids import IdSpace
 
 MOST_SCALE = 31  # an edge's two ends are packed into one key

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 
 
 def info(graph: GraphData) -> dict[str, Any]:

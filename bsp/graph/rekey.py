@@ -7,9 +7,9 @@ import polars as pl
 
 from bsp.graph import build, derive
 from bsp.graph.data import GraphData
-from bsp.partition import placement
-from bsp.partition.dictionary import Dictionary
-from bsp.partition.placement import Partition
+from bsp.partition.exchange import placement
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.placement import Partition
 from bsp.tables.ids import IdSpace, integer_type
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Locals
 from bsp.tables import columns
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays, indexing, messages
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import arrays, indexing, messages
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array
-from bsp.partition import placement
-from bsp.partition.launch import MOST_RANKS
-from bsp.partition.placement import Placement
+from bsp.partition.exchange import placement
+from bsp.partition.exchange.placement import Placement
+from bsp.partition.runtime.launch import MOST_RANKS
 
 VALUE_BYTES = 8
 # A rank's peak in a run of PageRank, from text to result. docs/sizing.md says how they were found.

@@ -11,17 +11,18 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.io import gathered, roles
-from bsp.io.assemble import Rows
-from bsp.io.batch import Batch
+from bsp.io.assembly import gathered
+from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.batch import Batch
 from bsp.io.formats import FORMATS
-from bsp.io.glimpse import NOTHING, Known
 from bsp.io.interchange import typed_column
-from bsp.io.layout import HEAD_ROWS, Head, Layout
 from bsp.io.options import ReadOptions
 from bsp.io.read import finish
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import shuffle
+from bsp.io.schema import roles
+from bsp.io.schema.glimpse import NOTHING, Known
+from bsp.io.schema.layout import HEAD_ROWS, Head, Layout
+from bsp.partition.exchange.shuffle import shuffle
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.evaluate import settled
 from bsp.tables.frame import Frame
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from bsp.errors import InputError
 from bsp.io import files
-from bsp.io.description import Description
 from bsp.io.formats import FORMATS, ldbc
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.io.schema.description import Description
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import paths
 from bsp.storage.paths import PathLike
 from bsp.words import counted

@@ -10,11 +10,11 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import frames, weights
 from bsp.graph.data import GraphData, Weight
-from bsp.io import sets
-from bsp.io.description import MATRIX_SETS
-from bsp.kernels import arrays
+from bsp.io.assembly import sets
+from bsp.io.schema.description import MATRIX_SETS
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
-from bsp.partition import memory
+from bsp.partition.runtime import memory
 from bsp.tables.columns import unused
 
 NETWORKX_BYTES = 100  # for a vertex or an edge, at the least

@@ -8,8 +8,8 @@ from datetime import datetime
 from bsp.errors import InputError, unknown
 from bsp.graph.data import Weight
 from bsp.io.formats import FORMATS
-from bsp.partition import placement
-from bsp.partition.placement import Partition
+from bsp.partition.exchange import placement
+from bsp.partition.exchange.placement import Partition
 from bsp.tables.columns import Column
 from bsp.tables.expressions import Expression, Expressions
 

@@ -11,16 +11,16 @@ from bsp.errors import InputError
 from bsp.graph import build, collection, frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.io import gathered, kinds, needs
-from bsp.io.assemble import Rows, apply_options
-from bsp.io.batch import Batch
+from bsp.io.assembly import column_types, estimates, gathered
+from bsp.io.assembly.assemble import Rows, apply_options
+from bsp.io.assembly.batch import Batch
 from bsp.io.formats import FORMATS
 from bsp.io.inputs import find, tables, warn_of_left_out
-from bsp.io.layout import Layout
 from bsp.io.options import ReadOptions
-from bsp.io.survey import survey
+from bsp.io.schema.inference import survey
+from bsp.io.schema.layout import Layout
 from bsp.io.text import rows as text
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage.paths import PathLike
 from bsp.tables.columns import without
 from bsp.tables.frame import Frame
@@ -104,7 +104,7 @@ def read_plain(comm: Comm, inputs: Sequence[PathLike], options: ReadOptions) -> 
     rows = _read_tables(comm, [], layouts, plain)
     rows.settle_columns(comm)
     names = list(rows.schema.vertex_columns)
-    dtypes = kinds.settle_properties(comm, rows.vertices, names, rows.faults)
+    dtypes = column_types.settle_properties(comm, rows.vertices, names, rows.faults)
     rows.faults.settle(comm, rows.schema, options.skip_bad_rows)
     rows.dtypes = [pl.Schema(), pl.Schema(dtypes)]
     frame = Frame.in_order(comm, rows.vertex_table(), ORIGIN)
@@ -161,7 +161,7 @@ def _read_tables(
     comm: Comm, edges: list[Layout], vertices: list[Layout], options: ReadOptions
 ) -> gathered.Input:
     rows = gathered.of_layouts(edges, vertices, options)
-    needs.require_room(comm, rows.layouts)
+    estimates.require_room(comm, rows.layouts)
     layouts = dict(enumerate(rows.layouts))
     texts = {n: x for n, x in layouts.items() if x.is_text}
     pieces = text.read(comm, {n: x for n, x in texts.items() if n < len(edges)}, options)

@@ -13,11 +13,11 @@ from bsp.errors import InputError
 from bsp.graph import build, collection, derive, frames
 from bsp.graph.collection import GRAPHS, PLACE, CollectionData, memberships
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays, ids
+from bsp.kernels.primitives import arrays, ids
 from bsp.kernels.types import Array
 from bsp.operators import sets
 from bsp.operators.join import rows_for
-from bsp.partition.shuffle import gathered
+from bsp.partition.exchange.shuffle import gathered
 from bsp.tables.aggregate import Aggregation
 from bsp.tables.columns import nameless, unused, updated, without
 from bsp.tables.evaluate import evaluate_one, passing, require_distinct, scalars, sorted_frame

@@ -5,7 +5,7 @@ import polars as pl
 from bsp.errors import InputError, unknown
 from bsp.graph import derive
 from bsp.graph.data import GraphData
-from bsp.kernels.ids import MISSING
+from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array
 from bsp.tables.columns import Column, common_type, nameless, padded, updated, visible
 

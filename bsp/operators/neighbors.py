@@ -8,9 +8,9 @@ import polars as pl
 from bsp.errors import InputError, unknown
 from bsp.graph import build, frames
 from bsp.graph.data import Direction, GraphData
-from bsp.kernels import arrays
-from bsp.partition.shuffle import gathered_rows, shuffle
-from bsp.partition.sorting import sort_order
+from bsp.kernels.primitives import arrays
+from bsp.partition.exchange.shuffle import gathered_rows, shuffle
+from bsp.partition.exchange.sorting import sort_order
 from bsp.tables import folds, tree
 from bsp.tables.columns import HIDDEN, Column, listed, without
 from bsp.tables.evaluate import evaluate_one, passing

@@ -12,11 +12,11 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build, derive, frames
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays, edges, ids
+from bsp.kernels.primitives import arrays, edges, ids
 from bsp.kernels.types import Array, Locals
-from bsp.partition.dictionary import SEEDS
-from bsp.partition.shuffle import gathered
-from bsp.partition.sorting import sort_order
+from bsp.partition.exchange.dictionary import SEEDS
+from bsp.partition.exchange.shuffle import gathered
+from bsp.partition.exchange.sorting import sort_order
 from bsp.tables.aggregate import Aggregation
 from bsp.tables.columns import common_type, updated
 from bsp.tables.expressions import Expressions, bind_all

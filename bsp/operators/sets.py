@@ -14,13 +14,13 @@ from bsp.errors import InputError
 from bsp.graph import derive, rekey
 from bsp.graph.collection import GRAPHS, as_column, memberships
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.kernels import arrays
-from bsp.kernels.ids import MISSING
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array
 from bsp.operators.parallel_edges import first_equal, numbered, occurrences
-from bsp.partition.build import merged
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import gathered, gathered_rows
+from bsp.partition.adjacency.build import merged
+from bsp.partition.exchange.shuffle import gathered, gathered_rows
+from bsp.partition.runtime.comm import Comm
 from bsp.tables import tree
 from bsp.tables.columns import HIDDEN, nameless, nulls, stacked, updated, visible, without
 from bsp.tables.grouping import Groups

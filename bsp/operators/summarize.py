@@ -13,12 +13,12 @@ import polars as pl
 from bsp.engine.stats import Meter, Stats
 from bsp.graph import build, frames
 from bsp.graph.data import GraphData, Schema
-from bsp.kernels import arrays
-from bsp.kernels.cells import edge_cells
-from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import owners
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.cells import edge_cells
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.ids import owners
 from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.shuffle import Route, gathered, homes, shuffle
+from bsp.partition.exchange.shuffle import Route, gathered, homes, shuffle
 from bsp.tables import columns
 from bsp.tables.columns import Column
 from bsp.tables.frame import Field

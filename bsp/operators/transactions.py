@@ -12,8 +12,8 @@ from bsp.errors import InputError
 from bsp.graph import collection, derive, frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData, Held
-from bsp.kernels import arrays
-from bsp.partition.shuffle import gathered
+from bsp.kernels.primitives import arrays
+from bsp.partition.exchange.shuffle import gathered
 from bsp.tables.evaluate import passing
 from bsp.tables.expressions import Expression
 

@@ -10,7 +10,7 @@ from bsp.api.graph import Graph, Summary
 from bsp.engine.result import highlights
 from bsp.engine.table import Table
 from bsp.kernels.types import Array
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.words import counted, shown
 
 ROWS = 15

@@ -9,7 +9,7 @@ from bsp.engine.stats import Stats, Stopwatch
 from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.io.in_memory import collected
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.reports import digest
 from bsp.storage import atomic
 from bsp.storage.paths import PathLike

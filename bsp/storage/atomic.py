@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from bsp.errors import InputError
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import lease, parts, paths, scratch
 
 JOURNAL = "moves.json"  # in a stage whose renames have begun

@@ -1,7 +1,7 @@
 """One live job a folder, on any hosts and without file locks. Nothing here is collective.
 
-Claims are numbered files, made exclusively, and the highest holds. Its holder touches it every
-second. A claim is dead if its process is, or, on another host, once the touching has stopped.
+Leases are numbered files, made exclusively, and the highest holds. Its holder touches it every
+second. A lease is dead if its process is, or, on another host, once the touching has stopped.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bsp.errors import InputError
-from bsp.partition.launch import CONTROL
+from bsp.partition.runtime.launch import CONTROL
 
 NAME = re.compile(r"claim-(\d+)\.json")
 TOUCH_SECONDS = 1.0
@@ -55,7 +55,7 @@ def keep_touching(path: Path) -> threading.Event:
     return released
 
 
-class Claim:
+class Lease:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.holder = {"machine": machine(), "pid": os.getpid(), "age": _start_of(os.getpid())}

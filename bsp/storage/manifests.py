@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bsp.errors import InputError
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import parts
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from bsp.errors import InputError
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 
 BLOCK_BYTES = 1 << 20
 

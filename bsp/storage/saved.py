@@ -14,15 +14,15 @@ import polars as pl
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import GraphData, Schema
-from bsp.kernels import arrays, indexing
+from bsp.kernels.primitives import arrays, indexing
 from bsp.kernels.types import Array
-from bsp.partition import memory
-from bsp.partition.comm import Comm
-from bsp.partition.dictionary import Dictionary
-from bsp.partition.placement import Placement
-from bsp.partition.plan import Plan
-from bsp.partition.shuffle import shares
-from bsp.partition.views import View
+from bsp.partition.adjacency.views import View
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.placement import Placement
+from bsp.partition.exchange.plan import Plan
+from bsp.partition.exchange.shuffle import shares
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, manifests, parts
 from bsp.storage.paths import PathLike
 from bsp.tables.ids import IdSpace

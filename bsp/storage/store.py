@@ -15,8 +15,8 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.data import GraphData, Schema
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import homes, shares, shuffle
+from bsp.partition.exchange.shuffle import homes, shares, shuffle
+from bsp.partition.runtime.comm import Comm
 from bsp.storage.updates import OPS, net
 
 FORMAT_VERSION = 2

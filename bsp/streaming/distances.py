@@ -18,7 +18,7 @@ from bsp.algorithms.landmarks import MOST_LANDMARKS, highest
 from bsp.engine.state import State
 from bsp.errors import InputError
 from bsp.graph.data import Direction
-from bsp.kernels import arrays, paths
+from bsp.kernels.primitives import arrays, paths
 from bsp.kernels.types import Array, Floats, Keys, Locals
 from bsp.streaming.follower import Changes, Follower, InPlace
 from bsp.streaming.graph import LiveGraph

@@ -16,7 +16,7 @@ import polars as pl
 from bsp.coordinator import signals, status
 from bsp.coordinator.intervals import Interval
 from bsp.errors import InputError
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import store
 from bsp.storage.store import Contents, Settings
 from bsp.streaming.clock import Clock

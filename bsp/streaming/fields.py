@@ -11,8 +11,9 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph import weights
-from bsp.io import direction, naming, numerals
-from bsp.io.layout import Layout
+from bsp.io.assembly import direction
+from bsp.io.schema import naming, numerals
+from bsp.io.schema.layout import Layout
 from bsp.io.text import times
 from bsp.streaming.rules import Rules
 from bsp.streaming.text_records import DOUBTFUL_POINT

@@ -12,11 +12,12 @@ from pathlib import Path
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io import drafts, files, guess, naming, roles
+from bsp.io import files
 from bsp.io.formats import refused
-from bsp.io.glimpse import Known
-from bsp.io.layout import Head, Layout, tokenizer
 from bsp.io.options import ReadOptions
+from bsp.io.schema import drafts, guess, naming, roles
+from bsp.io.schema.glimpse import Known
+from bsp.io.schema.layout import Head, Layout, tokenizer
 from bsp.io.text.rows import column_of
 from bsp.streaming import fields, json_records, posts
 from bsp.streaming.json_records import KeyForm

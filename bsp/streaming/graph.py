@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 
 from bsp.graph.data import Direction
-from bsp.kernels import arrays, messages
-from bsp.kernels.combiners import Combiner
-from bsp.kernels.ids import MISSING, owners
+from bsp.kernels.primitives import arrays, messages
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.ids import MISSING, owners
 from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import Route, shuffle
+from bsp.partition.exchange.shuffle import Route, shuffle
+from bsp.partition.runtime.comm import Comm
 from bsp.storage.store import Settings
 from bsp.storage.updates import ADD, net
 from bsp.streaming.rows import Arcs, Rows

@@ -6,7 +6,7 @@ from collections import deque
 import psutil
 
 from bsp.engine.stats import Stats, Stopwatch
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.streaming.epochs import Epoch
 
 MOST_KEPT = 10_000

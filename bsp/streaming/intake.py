@@ -11,7 +11,7 @@ from typing import NamedTuple, NoReturn
 
 from bsp.coordinator import signals
 from bsp.coordinator.intervals import Interval
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.streaming import records
 from bsp.streaming.feeds import BLOCK_BYTES
 from bsp.streaming.records import Block, Parsed

@@ -7,9 +7,9 @@ import polars as pl
 
 from bsp.algorithms.label_propagation import LabelPropagation
 from bsp.engine.state import State
-from bsp.kernels import arrays, votes
+from bsp.kernels.primitives import arrays, votes
 from bsp.kernels.types import Array, Locals
-from bsp.partition.shuffle import Route
+from bsp.partition.exchange.shuffle import Route
 from bsp.streaming.follower import Changes, InPlace
 from bsp.streaming.graph import LiveGraph
 from bsp.streaming.rows import Rows

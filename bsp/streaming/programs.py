@@ -10,19 +10,19 @@ import polars as pl
 
 from bsp.engine import loop
 from bsp.engine.state import State
-from bsp.engine.vertex import values
-from bsp.engine.vertex.base import Vertex
-from bsp.engine.vertex.declaration import Declaration
-from bsp.engine.vertex.ids import Ids
-from bsp.engine.vertex.kinds import Kind, Struct, Vector
-from bsp.engine.vertex.program import VertexProgram
 from bsp.errors import InputError
 from bsp.graph.data import GraphData, Held
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
 from bsp.storage import store
 from bsp.streaming.follower import Changes, Follower
 from bsp.tables.columns import HIDDEN
+from bsp.vertex import values
+from bsp.vertex.base import Vertex
+from bsp.vertex.declaration import Declaration
+from bsp.vertex.declared_types import Kind, Struct, Vector
+from bsp.vertex.ids import Ids
+from bsp.vertex.program import VertexProgram
 
 CHANGED = f"{HIDDEN}changed"
 

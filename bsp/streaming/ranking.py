@@ -9,8 +9,8 @@ import polars as pl
 
 from bsp.algorithms._shared import folded, require
 from bsp.engine.spread import Pusher
-from bsp.kernels import arrays, indexing, messages
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import arrays, indexing, messages
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Floats, Locals
 from bsp.streaming.follower import Changes, InPlace
 from bsp.streaming.graph import LiveGraph

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bsp.io import files, sets
+from bsp.io import files
+from bsp.io.assembly import sets
 from bsp.io.text import times
 from bsp.storage.updates import ADD, SET
 from bsp.streaming import forms, json_records, text_records

@@ -7,10 +7,10 @@ import numpy as np
 
 from bsp.engine.frontier import SlotSet
 from bsp.errors import InputError
-from bsp.kernels import arrays, indexing
-from bsp.kernels.ids import MISSING
+from bsp.kernels.primitives import arrays, indexing
+from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Floats, Locals
-from bsp.partition.build import MOST_EDGES
+from bsp.partition.adjacency.build import MOST_EDGES
 from bsp.streaming.slots import Slots, padded
 
 SPARE = 1.5  # a row that moves, and the pool, get so many times the room that they need

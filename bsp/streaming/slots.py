@@ -5,11 +5,11 @@ Own vertices come first, with room after them, so the kernels of batch runs serv
 
 import numpy as np
 
-from bsp.kernels import arrays
-from bsp.kernels.ids import MISSING, Numbering, owners
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.ids import MISSING, Numbering, owners
 from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import Route
+from bsp.partition.exchange.shuffle import Route
+from bsp.partition.runtime.comm import Comm
 
 GROWTH = 1.3
 

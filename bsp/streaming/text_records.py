@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bsp.io import direction, numerals
-from bsp.io.layout import tokenizer
+from bsp.io.assembly import direction
+from bsp.io.schema import numerals
+from bsp.io.schema.layout import tokenizer
 from bsp.io.text.lines import lines_of
 from bsp.io.text.rows import column_of
-from bsp.kernels.tokens import FAULTS, Tokenizer
+from bsp.kernels.text.tokens import FAULTS, Tokenizer
 from bsp.streaming import json_records
 from bsp.streaming.rules import WORDS, Rules
 

@@ -19,9 +19,9 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.io.output.write import Target, write
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, parts, store
-from bsp.storage.lease import Claim
+from bsp.storage.lease import Lease
 from bsp.storage.store import (
     FORMAT_VERSION,
     LOG,
@@ -36,7 +36,7 @@ from bsp.storage.updates import OPS
 from bsp.tables.frame import Frame
 
 REJECTS = "_rejects"
-CLAIMS = {"snapshot": "_writer", "merged": "_maintenance"}  # by the prefix of their holder's files
+LEASES = {"snapshot": "_writer", "merged": "_maintenance"}  # by the prefix of their holder's files
 FILE = re.compile(r"(snapshot|merged)-(\d+)-\d+-[0-9a-f]+\.parquet")
 # What the library writes in the log and then renames. The other holder's may be in use for a while.
 STAGED, STAGED_SECONDS = re.compile(r".+#\d+|_commit_.+\.tmp"), 3600
@@ -51,7 +51,7 @@ class Writer:
     def __init__(self, comm: Comm, folder: Path, prefix: str) -> None:
         self.comm, self.folder, self.prefix = comm, folder, prefix
         self.table: Any = None
-        self._claim: Claim | None = None
+        self._lease: Lease | None = None
 
     @contextmanager
     def held(self) -> Iterator[Contents | None]:
@@ -59,8 +59,8 @@ class Writer:
         try:
             yield self.comm.once(self._open)
         finally:
-            if self._claim:
-                self._claim.release()
+            if self._lease:
+                self._lease.release()
 
     def _open(self) -> Contents | None:
         folder, found = self.folder, None
@@ -68,19 +68,19 @@ class Writer:
         if _is_made(folder) or self.prefix == "merged":
             store.contents_of(folder, store.open_table(folder))  # before anything is put there
         else:
-            atomic.check_replaceable(folder, lambda x: x.name in (LOG, *CLAIMS.values()))
-        (claims := folder / CLAIMS[self.prefix]).mkdir(parents=True, exist_ok=True)
+            atomic.check_replaceable(folder, lambda x: x.name in (LOG, *LEASES.values()))
+        (leases := folder / LEASES[self.prefix]).mkdir(parents=True, exist_ok=True)
         try:
-            self._claim = Claim(claims)
+            self._lease = Lease(leases)
         except InputError as error:
-            raise InputError(str(error).replace(str(claims), str(folder))) from None
+            raise InputError(str(error).replace(str(leases), str(folder))) from None
         if _is_made(folder):
             self.table = store.open_table(folder)
             self._tidy(found := store.contents_of(folder, self.table))
         return found
 
     def _tidy(self, found: Contents) -> None:
-        """Remove what an earlier holder of this claim wrote and never committed, or replaced."""
+        """Remove what an earlier holder of this lease wrote and never committed, or replaced."""
         listed = {file["path"] for file in found.files}
         latest = found.snapshots[-1]["id"] if found.snapshots else 0
         for path in self.folder.iterdir():
@@ -160,7 +160,7 @@ class Writer:
 
         with self.comm.together(), store.delta_errors(self.folder):
             if self.comm.rank == 0:
-                if not (self._claim and self._claim.holds):
+                if not (self._lease and self._lease.holds):
                     raise InputError(f"{self.folder} was deleted, or taken by another job")
                 atomic.sync(self.folder)
                 if snapshot:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from bsp.partition.shuffle import Route, gathered, homes
-from bsp.partition.sorting import sort_order
+from bsp.partition.exchange.shuffle import Route, gathered, homes
+from bsp.partition.exchange.sorting import sort_order
 from bsp.tables import arithmetic, expressions, folds, tree
 from bsp.tables.columns import HIDDEN
 from bsp.tables.evaluate import agreed, evaluate_one, in_order, require_distinct, settled

@@ -8,7 +8,7 @@ import polars as pl
 
 from bsp.errors import InputError, unknown
 from bsp.kernels.types import Array, Locals
-from bsp.partition.shuffle import gathered_rows
+from bsp.partition.exchange.shuffle import gathered_rows
 
 Column = str | int
 

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import Route, gathered, homes
-from bsp.partition.sorting import sort_order
+from bsp.partition.exchange.shuffle import Route, gathered, homes
+from bsp.partition.exchange.sorting import sort_order
+from bsp.partition.runtime.comm import Comm
 from bsp.tables import expressions, folds, tree
 from bsp.tables.columns import HIDDEN, common_type, nameless, without
 from bsp.tables.expressions import Expression, Expressions, checked, refusal, refusing

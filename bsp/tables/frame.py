@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Keys, Locals
-from bsp.partition import memory, shuffle, sorting
-from bsp.partition.comm import Comm
-from bsp.partition.dictionary import Dictionary
+from bsp.partition.exchange import shuffle, sorting
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.tables import columns
 from bsp.tables.columns import HIDDEN, Column
 from bsp.tables.ids import IdSpace

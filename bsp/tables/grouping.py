@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bsp.kernels import arrays, messages
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import arrays, messages
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Keys, Locals, Offsets
 from bsp.tables.columns import nameless
 

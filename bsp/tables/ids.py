@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from bsp.kernels.types import Array, Keys
-from bsp.partition.dictionary import Dictionary
-from bsp.partition.placement import Placement
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.placement import Placement
 from bsp.tables import spellings
 
 TOP_BIT = np.uint64(1 << 63)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.kernels.combiners import Combiner
-from bsp.partition.comm import Comm
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import listed, nameless
 from bsp.tables.grouping import Groups
 

@@ -7,8 +7,8 @@ from numbers import Integral
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.partition import sorting
-from bsp.partition.comm import Comm
+from bsp.partition.exchange import sorting
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import visible
 from bsp.tables.ids import IdSpace
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import polars as pl
 
-from bsp.kernels.strings import whole_numbers
-from bsp.kernels.tokens import FAILED_CELLS
-from bsp.partition.strings import Strings
+from bsp.kernels.text.strings import whole_numbers
+from bsp.kernels.text.tokens import FAILED_CELLS
+from bsp.partition.exchange.strings import Strings
 
 MISSING = ("\\N", "NA", "NULL", "null", "Null", "N/A", "n/a", "<NA>", "None", *FAILED_CELLS)
 MISSING_IDS = (*MISSING, "nan", "NaN", "NAN", "na")  # NaN is a number, but no id

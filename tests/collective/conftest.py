@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import bsp
-from bsp.partition.world import communicator
+from bsp.partition.runtime.world import communicator
 from tests.collective.properties import Case
 
 
@@ -68,7 +68,7 @@ def read(file):
 def small_pieces(comm, monkeypatch):
     """Make every bounded step take many rounds."""
     monkeypatch.setattr(comm, "message_bytes", 64)
-    monkeypatch.setattr("bsp.partition.shuffle.ROUND_ROWS", 37)
+    monkeypatch.setattr("bsp.partition.exchange.shuffle.ROUND_ROWS", 37)
     monkeypatch.setattr("bsp.io.text.rows.BLOCK_BYTES", 256)
     monkeypatch.setattr("bsp.io.output.formatting.CHUNK_ROWS", 11)
     monkeypatch.setattr("bsp.tables.frame.CHUNK_ROWS", 13)

@@ -33,8 +33,8 @@ def restart(comm):
 
     def forget():
         for held in folders._held.values():
-            if held._claim:
-                held._claim.release()
+            if held._lease:
+                held._lease.release()
         folders._held.clear()
         comm.total(0)
 
@@ -328,7 +328,7 @@ def test_a_claim_from_another_host_ends_with_its_touching(graph, folder, once, m
     others = []
     with monkeypatch.context() as patch:
         patch.setattr(lease, "machine", lambda: ["node7"])
-        once(lambda: others.append(lease.Claim(folder)))
+        once(lambda: others.append(lease.Lease(folder)))
     with pytest.raises(bsp.InputError, match="in use by another job .* on node7"):
         tunkrank(graph, checkpoint=folder)
     once(lambda: others[0]._released.set())

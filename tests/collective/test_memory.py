@@ -7,7 +7,7 @@ import pytest
 
 import bsp
 from bsp import algorithms
-from bsp.partition import memory
+from bsp.partition.runtime import memory
 
 CALLS = {
     "gathering the table on": lambda graph: graph.edges.gather(),

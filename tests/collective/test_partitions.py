@@ -12,9 +12,9 @@ from polars.testing import assert_frame_equal
 import bsp
 from bsp import algorithms
 from bsp.algorithms.louvain import louvain
-from bsp.kernels.ids import owners
-from bsp.partition import placement
-from bsp.partition.sorting import sort_order
+from bsp.kernels.primitives.ids import owners
+from bsp.partition.exchange import placement
+from bsp.partition.exchange.sorting import sort_order
 from tests.collective.helpers import arcs, random_graph, rows
 
 

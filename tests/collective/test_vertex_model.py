@@ -183,10 +183,10 @@ def test_mutations(program, seed, mode):
 
 @pytest.mark.parametrize("program", [Gossip, Summed])
 def test_in_small_pieces(program, small_pieces, monkeypatch):
-    monkeypatch.setattr("bsp.engine.vertex.compiled.runner.ROUND_MESSAGES", 5)
-    monkeypatch.setattr("bsp.engine.vertex.compiled.runner.OPENED_MESSAGES", 5)
-    monkeypatch.setattr("bsp.engine.vertex.interpreted.BATCH", 7)
-    monkeypatch.setattr("bsp.engine.vertex.interpreted.ROUND_SECONDS", 0)
+    monkeypatch.setattr("bsp.vertex.compiled.runner.ROUND_MESSAGES", 5)
+    monkeypatch.setattr("bsp.vertex.compiled.runner.OPENED_MESSAGES", 5)
+    monkeypatch.setattr("bsp.vertex.interpreted.runner.BATCH", 7)
+    monkeypatch.setattr("bsp.vertex.interpreted.runner.ROUND_SECONDS", 0)
     graph, ids, edges, directed = random_graph(16, large=True)
     expected = pregel(program, ids, arcs(edges, directed), hub=ids[0], chatter=1)[0]
     for interpret in (False, True):

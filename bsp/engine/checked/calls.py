@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import InputError
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Locals
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 
 COMBINED = (np.dtype(np.float64), np.dtype(np.int64))  # what the kernels can add and compare
 

@@ -11,12 +11,12 @@ from bsp.engine.checked import calls
 from bsp.engine.checked.calls import Front, call
 from bsp.errors import InputError, unknown
 from bsp.graph.data import Direction, GraphData
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Locals
-from bsp.partition.comm import Comm, as_number
-from bsp.partition.plan import Plan
-from bsp.partition.shuffle import Route
-from bsp.partition.views import View
+from bsp.partition.adjacency.views import View
+from bsp.partition.exchange.plan import Plan
+from bsp.partition.exchange.shuffle import Route
+from bsp.partition.runtime.comm import Comm, as_number
 from bsp.tables import columns
 from bsp.tables.columns import Column
 

@@ -14,7 +14,7 @@ from bsp.engine.program import Output, Program
 from bsp.engine.state import State, declared
 from bsp.errors import InputError, unknown
 from bsp.graph.data import GraphData
-from bsp.partition.comm import as_number
+from bsp.partition.runtime.comm import as_number
 
 
 def checked(program: Program) -> Program:

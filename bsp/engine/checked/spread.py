@@ -8,10 +8,10 @@ from bsp.engine.checked import calls
 from bsp.engine.checked.calls import call
 from bsp.engine.checked.partition import CheckedView
 from bsp.errors import InputError
-from bsp.kernels import arrays
-from bsp.kernels.combiners import Combiner
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Locals
-from bsp.partition.views import View
+from bsp.partition.adjacency.views import View
 
 
 class Spreader:

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from bsp.io import files, naming
-from bsp.io.batch import Batch, Faults
+from bsp.io import files
+from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats.numbered import lines_of, rows_at
-from bsp.io.layout import Layout, Lines
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.io.schema import naming
+from bsp.io.schema.layout import Layout, Lines
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.spellings import MISSING
 
 

@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io.batch import Batch
-from bsp.io.description import MATRIX_SETS, Description
+from bsp.io.assembly.batch import Batch
 from bsp.io.formats import npy, typed
 from bsp.io.formats.npy import Stored
-from bsp.io.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
 from bsp.io.options import ReadOptions
+from bsp.io.schema.description import MATRIX_SETS, Description
+from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
 from bsp.kernels.types import Array
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 
 NOUN = "NumPy's arrays"
 # What SciPy and the benchmarks for graph neural networks put before the names of a matrix's parts.

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import polars as pl
 
 from bsp.io import files
-from bsp.io.batch import Batch
+from bsp.io.assembly.batch import Batch
 from bsp.io.formats import parts, refused, typed
-from bsp.io.layout import HEAD_ROWS, Head, Layout
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.io.schema.layout import HEAD_ROWS, Head, Layout
+from bsp.partition.runtime.comm import Comm
 
 MAGIC, CONTINUATION = b"ARROW1", -1
 SCHEMA, RECORD_BATCH = 1, 3

@@ -6,9 +6,9 @@ from dataclasses import replace
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io.batch import Batch, Faults
-from bsp.io.layout import MOST_COLUMNS, Layout, Lines
-from bsp.partition.comm import Comm
+from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.schema.layout import MOST_COLUMNS, Layout, Lines
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import unused
 
 NODE = r"(\([^()]*\)|[^\s{]+)"  # a tuple, as in a grid, or a word

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from bsp.io.batch import Batch
+from bsp.io.assembly.batch import Batch
 from bsp.io.formats import typed
-from bsp.io.layout import Head, Layout
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.io.schema.layout import Head, Layout
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import store
 
 NOUN = "a Delta table"

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from bsp.errors import InputError
-from bsp.io.description import Description
-from bsp.io.layout import Layout, Lines
 from bsp.io.options import ReadOptions
+from bsp.io.schema.description import Description
+from bsp.io.schema.layout import Layout, Lines
 
 PROBLEM = re.compile(r"p\s+(\w+)\s+(\d+)\s+(\d+)\s*$")
 

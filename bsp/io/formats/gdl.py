@@ -12,8 +12,8 @@ from bsp.graph.data import Schema
 from bsp.io import files, syntax
 from bsp.io.interchange import attribute_table
 from bsp.io.options import ReadOptions
-from bsp.partition import memory
-from bsp.partition.comm import Comm
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import HIDDEN, unused
 
 

@@ -10,7 +10,7 @@ from bsp.graph.data import GraphData
 from bsp.io.formats import markup, records
 from bsp.io.formats.records import DIRECTED, KEYS, Row
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import HIDDEN, unused
 from bsp.tables.evaluate import passing
 

@@ -13,7 +13,7 @@ from bsp.io import files
 from bsp.io.formats import records
 from bsp.io.formats.records import DIRECTED, KEYS, Row
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 
 GAP = r"\s*+(?:#[^\n]*+\s*+)*+"
 # The end of a list; or a key, and then the start of a list, a string or a number.

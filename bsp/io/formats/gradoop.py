@@ -11,12 +11,12 @@ from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import ORIGIN, Schema
-from bsp.io.batch import Batch, Faults
+from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats import gradoop_values as values
-from bsp.io.layout import MOST_COLUMNS
 from bsp.io.options import ReadOptions
+from bsp.io.schema.layout import MOST_COLUMNS
 from bsp.io.text import lines
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import HIDDEN, nulls, stacked, unused, without
 
 METADATA = "metadata.csv"

@@ -10,12 +10,12 @@ from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import Schema
 from bsp.io import files
-from bsp.io.assemble import Rows
-from bsp.io.batch import Batch
+from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.batch import Batch
 from bsp.io.formats import json_lines
 from bsp.io.options import ReadOptions
 from bsp.io.text import lines
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import nulls, unused
 
 TABLES = {"graphs": ("graphs",), "vertices": ("vertices", "nodes"), "edges": ("edges",)}

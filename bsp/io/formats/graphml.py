@@ -6,11 +6,11 @@ import polars as pl
 
 from bsp.graph import frames
 from bsp.graph.data import GraphData
+from bsp.io.assembly.column_types import TRUTH
 from bsp.io.formats import markup, records
 from bsp.io.formats.records import DIRECTED, KEYS, Row
-from bsp.io.kinds import TRUTH
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 
 NAMESPACE = "http://graphml.graphdrawing.org/xmlns"
 ATTRIBUTES = KEYS | {"edge": ("source", "target", "id")}

@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io import files, naming
-from bsp.io.batch import Batch
+from bsp.io import files
+from bsp.io.assembly.batch import Batch
 from bsp.io.formats import arrow, parquet, parts, refused, typed
-from bsp.io.layout import HEAD_ROWS, Head, Layout
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.io.schema import naming
+from bsp.io.schema.layout import HEAD_ROWS, Head, Layout
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import stacked
 
 NOUN = "a partitioned table"

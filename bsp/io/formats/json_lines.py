@@ -13,13 +13,13 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.data import Schema
 from bsp.io import files
-from bsp.io.batch import Batch, Fault, Faults
+from bsp.io.assembly.batch import Batch, Fault, Faults
 from bsp.io.formats import parts, refused
-from bsp.io.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
 from bsp.io.options import ReadOptions
+from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
 from bsp.io.text import lines
 from bsp.io.text.rows import dealt
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import common_type, nulls, unused
 
 MOST_DOCUMENT_BYTES = 1 << 30

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bsp.io.batch import Batch, Faults
-from bsp.io.description import Description
-from bsp.io.layout import PASSED_OVER, Layout
-from bsp.partition.comm import Comm
+from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.schema.description import Description
+from bsp.io.schema.layout import PASSED_OVER, Layout
+from bsp.partition.runtime.comm import Comm
 
 NAMES = ("Person", "Forum", "Post", "Comment", "Place", "Organisation", "Tag", "TagClass")
 ENTITIES = {name.lower(): name for name in NAMES}

@@ -11,7 +11,7 @@ from bsp.io import files
 from bsp.io.formats import records
 from bsp.io.options import ReadOptions
 from bsp.io.output.write import write_lines
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic
 from bsp.tables.columns import as_json
 

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io import guess
-from bsp.io.batch import Batch, Faults, origin
-from bsp.io.description import MATRIX_SETS, Description
+from bsp.io.assembly.batch import Batch, Faults, origin
 from bsp.io.formats.numbered import first_rows
-from bsp.io.glimpse import Column
-from bsp.io.layout import Layout
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.io.schema import guess
+from bsp.io.schema.description import MATRIX_SETS, Description
+from bsp.io.schema.glimpse import Column
+from bsp.io.schema.layout import Layout
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.spellings import MISSING
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io.batch import Batch, Faults
-from bsp.io.description import MATRIX_SETS, Description
+from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats.numbered import counts, first_rows, rows_at
-from bsp.io.layout import Layout, Lines
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.io.schema.description import MATRIX_SETS, Description
+from bsp.io.schema.layout import Layout, Lines
+from bsp.partition.runtime.comm import Comm
 
 
 def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io.batch import Batch, Fault, Faults
-from bsp.io.description import Description
+from bsp.io.assembly.batch import Batch, Fault, Faults
 from bsp.io.formats.numbered import check_range, counts, first_rows, lines_of, rows_at
-from bsp.io.layout import MOST_COLUMNS, Layout, Lines
 from bsp.io.options import ReadOptions
-from bsp.kernels.ids import hashed
-from bsp.partition.comm import Comm
+from bsp.io.schema.description import Description
+from bsp.io.schema.layout import MOST_COLUMNS, Layout, Lines
+from bsp.kernels.primitives.ids import hashed
+from bsp.partition.runtime.comm import Comm
 
 
 def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:

@@ -11,7 +11,7 @@ from bsp.io import files
 from bsp.io.formats import json_lines, records, refused
 from bsp.io.formats.records import DIRECTED, KEYS, Row
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 
 KINDS = {bool: "boolean", int: None, float: None}  # all else is text
 

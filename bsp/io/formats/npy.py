@@ -13,7 +13,7 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.io import files
-from bsp.io.layout import MOST_COLUMNS
+from bsp.io.schema.layout import MOST_COLUMNS
 from bsp.kernels.types import Array
 
 CHUNK_ITEMS = 1 << 20

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io.batch import Batch, Faults
-from bsp.io.layout import Layout, Lines, Mark
+from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.schema.layout import Layout, Lines, Mark
 from bsp.kernels.types import Array
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.tables import spellings
 
 MOST_VERTICES = 2**32 - 2**20  # on one rank

@@ -13,16 +13,17 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.build import ENDS
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.io import direction
-from bsp.io.assemble import Rows
-from bsp.io.batch import Batch, Faults
-from bsp.io.description import MATRIX_SETS
+from bsp.io.assembly import direction
+from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats import relabel
 from bsp.io.options import ReadOptions
+from bsp.io.schema.description import MATRIX_SETS
 from bsp.io.text import lines
-from bsp.partition import build, memory
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import shuffle
+from bsp.partition.adjacency import build
+from bsp.partition.exchange.shuffle import shuffle
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import HIDDEN, nulls, unused, without
 from bsp.words import counted
 

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io import naming
-from bsp.io.batch import Batch
+from bsp.io.assembly.batch import Batch
 from bsp.io.formats import refused
+from bsp.io.schema import naming
 
 PARTITION = re.compile(r"([^=]+)=(.*)")
 # How Spark, DuckDB, pyarrow, Polars and Hive name the files of a table.

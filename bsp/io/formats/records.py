@@ -10,16 +10,16 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import GraphData, Schema
-from bsp.io import direction
-from bsp.io.assemble import Rows
-from bsp.io.batch import Batch
+from bsp.io.assembly import direction
+from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.batch import Batch
+from bsp.io.assembly.column_types import settle_properties
 from bsp.io.formats import relabel
-from bsp.io.kinds import settle_properties
-from bsp.io.layout import MOST_COLUMNS
 from bsp.io.options import ReadOptions
+from bsp.io.schema.layout import MOST_COLUMNS
 from bsp.io.text.rows import dealt
-from bsp.partition import memory
-from bsp.partition.comm import Comm
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import HIDDEN, nulls, unused, without
 
 KEYS = {"graph": (), "node": ("id",), "edge": ("source", "target")}

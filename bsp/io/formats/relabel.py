@@ -7,8 +7,8 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import frames
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.io.assemble import Rows
-from bsp.io.batch import Batch
+from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.batch import Batch
 from bsp.io.options import ReadOptions
 from bsp.tables.columns import find, unused, updated, without
 

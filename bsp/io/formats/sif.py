@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bsp.io.batch import Batch, Fault, Faults
+from bsp.io.assembly.batch import Batch, Fault, Faults
 from bsp.io.formats.numbered import lines_of, rows_at
-from bsp.io.layout import Layout, Lines
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.io.schema.layout import Layout, Lines
+from bsp.partition.runtime.comm import Comm
 
 
 def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:

@@ -6,7 +6,7 @@ from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
 from bsp.io.options import ReadOptions
 from bsp.io.text import times
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import saved, store
 
 is_saved = saved.is_saved

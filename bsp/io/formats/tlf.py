@@ -9,11 +9,11 @@ from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.io import ids
-from bsp.io.batch import Batch, Faults
+from bsp.io.assembly import ids
+from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.options import ReadOptions
 from bsp.io.text import lines
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import without
 
 LINE = (

@@ -6,11 +6,11 @@ from dataclasses import replace
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io.batch import Batch, Faults
-from bsp.io.description import Description
-from bsp.io.layout import PASSED_OVER, Layout, Lines
+from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.options import ReadOptions
-from bsp.partition.comm import Comm
+from bsp.io.schema.description import Description
+from bsp.io.schema.layout import PASSED_OVER, Layout, Lines
+from bsp.partition.runtime.comm import Comm
 
 LINKS = re.compile(r"<NUMBER OF LINKS>\s*(\d{1,18})")
 # The usual columns, which older headers spell in several words each.

@@ -10,12 +10,12 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.build import ENDS
 from bsp.io import files
-from bsp.io.batch import Batch
-from bsp.io.description import Description
-from bsp.io.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
-from bsp.kernels.interning import StringNumbering
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import shares
+from bsp.io.assembly.batch import Batch
+from bsp.io.schema.description import Description
+from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
+from bsp.kernels.text.interning import StringNumbering
+from bsp.partition.exchange.shuffle import shares
+from bsp.partition.runtime.comm import Comm
 
 BATCH_ROWS = 1 << 20
 UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")

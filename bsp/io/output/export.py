@@ -11,11 +11,12 @@ from bsp.graph import frames
 from bsp.graph.collection import CollectionData, of_one
 from bsp.graph.data import GraphData
 from bsp.graph.rekey import without_spare_names
-from bsp.io import direction, files, formats
-from bsp.io.batch import Batch
+from bsp.io import files, formats
+from bsp.io.assembly import direction
+from bsp.io.assembly.batch import Batch
 from bsp.io.output import binary, formatting, gradoop_output
 from bsp.io.output.write import SUFFIXES, Runs, Target, write
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, saved
 from bsp.storage.paths import PathLike
 from bsp.tables import spellings

@@ -8,8 +8,8 @@ from typing import Literal
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io.naming import TAG
-from bsp.partition.comm import Comm
+from bsp.io.schema.naming import TAG
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import split_type
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".e": " ", ".v": " ", ".edgelist": " "}

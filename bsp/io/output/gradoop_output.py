@@ -13,7 +13,7 @@ from bsp.io.formats import gradoop_values as values
 from bsp.io.formats.gradoop import FIELDS, METADATA, TABLES, Labels
 from bsp.io.output.write import write_lines
 from bsp.kernels.types import Keys
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic
 from bsp.tables.columns import HIDDEN, unused
 from bsp.tables.evaluate import passing

@@ -15,7 +15,7 @@ from bsp.errors import InputError
 from bsp.extras import optional
 from bsp.io import files
 from bsp.io.output import binary, formatting
-from bsp.partition.comm import Comm
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, parts
 from bsp.storage.paths import PathLike
 

@@ -10,12 +10,12 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.io import files
-from bsp.io.batch import Batch
+from bsp.io.assembly.batch import Batch
 from bsp.io.options import ReadOptions
 from bsp.io.text.rows import BLOCK_BYTES, dealt
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import shares
-from bsp.partition.strings import Strings
+from bsp.partition.exchange.shuffle import shares
+from bsp.partition.exchange.strings import Strings
+from bsp.partition.runtime.comm import Comm
 
 
 def read(comm: Comm, paths: Sequence[Path], options: ReadOptions, first: int = 0) -> list[Batch]:

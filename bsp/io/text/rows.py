@@ -9,18 +9,19 @@ import numpy as np
 import polars as pl
 
 from bsp.graph.build import ENDS
-from bsp.io import files, numerals
-from bsp.io.batch import Batch, Fault, origin, with_gaps
-from bsp.io.layout import Layout
+from bsp.io import files
+from bsp.io.assembly.batch import Batch, Fault, origin, with_gaps
 from bsp.io.options import ReadOptions
+from bsp.io.schema import numerals
+from bsp.io.schema.layout import Layout
 from bsp.io.text.window import Window
-from bsp.kernels.interning import StringNumbering
-from bsp.kernels.strings import whole_numbers
-from bsp.kernels.tokens import EMPTY, FAULTS, Tokenizer
-from bsp.partition.comm import Comm
-from bsp.partition.memory import Growth
-from bsp.partition.shuffle import shares
-from bsp.partition.strings import Strings, held_by
+from bsp.kernels.text.interning import StringNumbering
+from bsp.kernels.text.strings import whole_numbers
+from bsp.kernels.text.tokens import EMPTY, FAULTS, Tokenizer
+from bsp.partition.exchange.shuffle import shares
+from bsp.partition.exchange.strings import Strings, held_by
+from bsp.partition.runtime.comm import Comm
+from bsp.partition.runtime.memory import Growth
 
 BLOCK_BYTES = 1 << 22
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bsp.errors import InputError
-from bsp.io import guess, naming
 from bsp.io.formats import ldbc, neo4j
-from bsp.io.glimpse import NOTHING, NUMBER, Known
-from bsp.io.guess import Verdict
-from bsp.io.layout import HEAD_ROWS, tokenizer
 from bsp.io.options import ReadOptions
+from bsp.io.schema import guess, naming
+from bsp.io.schema.glimpse import NOTHING, NUMBER, Known
+from bsp.io.schema.guess import Verdict
+from bsp.io.schema.layout import HEAD_ROWS, tokenizer
 from bsp.tables import columns
 
 DELIMITERS = "\t;,|"

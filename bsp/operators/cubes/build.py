@@ -12,15 +12,15 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import frames
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Keys
 from bsp.operators.cubes.cells import ENDS, Choice, groups_of, reduced
 from bsp.operators.cubes.store import Computed, Shape, Store
 from bsp.operators.summarize import Columns, edge_groups
-from bsp.partition import memory
-from bsp.partition.comm import Comm
-from bsp.partition.dictionary import Dictionary
-from bsp.partition.shuffle import gathered
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.shuffle import gathered
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.tables import columns
 from bsp.tables.evaluate import passing
 from bsp.tables.expressions import Expression

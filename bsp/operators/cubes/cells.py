@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bsp.kernels import arrays, ids
+from bsp.kernels.primitives import arrays, ids
 from bsp.kernels.types import Keys
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import gathered, shuffle
+from bsp.partition.exchange.shuffle import gathered, shuffle
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.grouping import Groups
 from bsp.tables.measures import merged_parts
 

@@ -11,12 +11,12 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build as graphs
 from bsp.graph.data import GraphData, Schema
-from bsp.kernels import arrays
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array, Keys
 from bsp.operators.cubes.build import rolled
 from bsp.operators.cubes.cells import ENDS, Choice, members, reduced
 from bsp.operators.cubes.store import Filters, Store
-from bsp.partition.dictionary import Dictionary
+from bsp.partition.exchange.dictionary import Dictionary
 from bsp.tables import expressions
 from bsp.tables.columns import unused
 from bsp.tables.evaluate import passing

@@ -20,10 +20,10 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels.types import Array
 from bsp.operators.cubes.cells import ENDS, Choice, Packing
-from bsp.partition.comm import Comm
-from bsp.partition.dictionary import Dictionary
-from bsp.partition.shuffle import gathered_rows
-from bsp.partition.sorting import sort_order
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.shuffle import gathered_rows
+from bsp.partition.exchange.sorting import sort_order
+from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, manifests, parts, paths
 
 FORMAT_VERSION = 1

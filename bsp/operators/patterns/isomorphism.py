@@ -8,15 +8,15 @@ from bsp.errors import InputError
 from bsp.graph import frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays, ids, unions
-from bsp.kernels.isomorphism import Classifier
+from bsp.kernels.patterns.isomorphism import Classifier
+from bsp.kernels.primitives import arrays, ids, unions
 from bsp.kernels.types import Array, Keys
 from bsp.operators.patterns import small_graphs
 from bsp.operators.patterns.small_graphs import Rows, SmallGraphs
 from bsp.operators.summarize import Columns
-from bsp.partition import memory
-from bsp.partition.comm import Comm
-from bsp.partition.shuffle import Route
+from bsp.partition.exchange.shuffle import Route
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 
 PATIENCE = 10**9  # steps of the search that one pair of graphs may waste
 BYTES_AN_ELEMENT = 250

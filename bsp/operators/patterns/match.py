@@ -17,8 +17,8 @@ from bsp.operators.patterns.predicates import Predicate
 from bsp.operators.patterns.query import Query, parse
 from bsp.operators.patterns.relations import Addresses, Bindings, Candidates
 from bsp.operators.patterns.search import Search
-from bsp.partition.memory import Growth
-from bsp.partition.shuffle import rounds
+from bsp.partition.exchange.shuffle import rounds
+from bsp.partition.runtime.memory import Growth
 from bsp.tables.columns import HIDDEN, unused
 from bsp.tables.evaluate import evaluate_one
 from bsp.tables.frame import Field, Frame, sortable

@@ -15,13 +15,14 @@ from bsp.graph import build, frames
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import Schema
 from bsp.io.syntax import quoted
-from bsp.kernels import arrays, ids, indexing, mining
+from bsp.kernels.patterns import mining
+from bsp.kernels.primitives import arrays, ids, indexing
 from bsp.kernels.types import Array, Keys, Offsets
 from bsp.operators.patterns import small_graphs
 from bsp.operators.patterns.small_graphs import IN, LOOP, OUT, SmallGraphs
-from bsp.partition.comm import Comm
-from bsp.partition.dictionary import Dictionary
-from bsp.partition.shuffle import homes, shuffle
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.shuffle import homes, shuffle
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import Column
 from bsp.tables.frame import Frame
 from bsp.tables.grouping import Groups

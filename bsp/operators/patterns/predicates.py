@@ -6,12 +6,12 @@ Its search starts from the rows that are to be tested, so it costs by those and 
 import numpy as np
 
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays, indexing
+from bsp.kernels.primitives import arrays, indexing
 from bsp.kernels.types import Array
 from bsp.operators.patterns.query import Query
 from bsp.operators.patterns.relations import Bindings, Candidates
 from bsp.operators.patterns.search import Search
-from bsp.partition.shuffle import Route
+from bsp.partition.exchange.shuffle import Route
 from bsp.tables.columns import HIDDEN
 
 ROW = f"{HIDDEN}row"  # numbers the tested rows of all ranks

@@ -12,12 +12,12 @@ import polars as pl
 
 from bsp.graph import frames
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays, edges, indexing
-from bsp.kernels.ids import Numbering
+from bsp.kernels.primitives import arrays, edges, indexing
+from bsp.kernels.primitives.ids import Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import conditions
 from bsp.operators.patterns.query import Link, Query, Shape, Tree, variables
-from bsp.partition.shuffle import Route, gathered, rounds
+from bsp.partition.exchange.shuffle import Route, gathered, rounds
 from bsp.tables.evaluate import passing
 from bsp.tables.frame import Field, Frame
 

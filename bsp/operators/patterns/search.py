@@ -10,12 +10,12 @@ from itertools import combinations
 
 import numpy as np
 
-from bsp.kernels import arrays, indexing
+from bsp.kernels.primitives import arrays, indexing
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import conditions
 from bsp.operators.patterns.query import Link, Shape, Tree, variables
 from bsp.operators.patterns.relations import Bindings, Candidates, Relation
-from bsp.partition.shuffle import Route
+from bsp.partition.exchange.shuffle import Route
 from bsp.tables.evaluate import passing
 
 BATCH_ROWS = 1 << 18

@@ -10,13 +10,13 @@ import polars as pl
 from bsp.graph import frames
 from bsp.graph.collection import GRAPHS, CollectionData, memberships
 from bsp.graph.data import GraphData
-from bsp.kernels import arrays, ids
+from bsp.kernels.primitives import arrays, ids
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.summarize import Columns
-from bsp.partition.comm import Comm
-from bsp.partition.dictionary import Dictionary
-from bsp.partition.shuffle import gathered_rows, shuffle
-from bsp.partition.sorting import sort_order
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.shuffle import gathered_rows, shuffle
+from bsp.partition.exchange.sorting import sort_order
+from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import as_json, listed, nulls, position, stacked
 from bsp.tables.frame import Frame
 from bsp.tables.grouping import Groups

@@ -1,0 +1,139 @@
+"""Several sets of ids in one graph. An id becomes `SET:ID`, and its set is the vertex's `label`."""
+
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from bsp.errors import InputError, unknown
+from bsp.graph.data import GraphData
+from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.assembly.ids import settle as settle_ids
+from bsp.io.options import ReadOptions
+from bsp.io.schema import naming
+from bsp.io.schema.description import Description
+from bsp.io.schema.glimpse import Column, Known
+from bsp.io.schema.layout import Layout
+from bsp.kernels.text.interning import StringNumbering
+from bsp.partition.runtime.comm import Comm
+from bsp.tables.columns import unused, updated
+
+
+def of_keys(
+    path: Path, keys: Sequence[Column], stated: Description, options: ReadOptions, known: Known
+) -> tuple[str, ...]:
+    """The set of each key column of a table, if they have any."""
+    if options.bipartite is False or not keys:
+        return ()
+    by_place = dict(zip(stated.keys or [key.place for key in keys], stated.sets, strict=False))
+    own = tuple(by_place.get(key.place, "") for key in keys)
+    if len(keys) == 2 and options.bipartite and own[0] == own[1]:
+        names = (keys[0].name, keys[1].name)
+        own = names if all(names) and names[0] != names[1] else ("source", "target")
+    if len(keys) == 1 and not own[0] and len({*known.sets}) > 1 and all(known.sets):
+        return _of_vertices(path, keys[0], options.vertex_set, known.sets)
+    return tuple(name.replace(":", "_") for name in own) if any(own) else ()
+
+
+def _of_vertices(
+    path: Path, ids: Column, chosen: str | None, names: Sequence[str]
+) -> tuple[str, ...]:
+    """The set that a vertex table's id column, or else its file, is named after."""
+    if chosen is not None and chosen not in names:
+        raise unknown("set of ids", chosen, names)
+    for name in (chosen or ids.name, path.name.partition(".")[0]):
+        alike = [x for x in names if naming.thing(x) == naming.thing(name) != ""]
+        if name in names or len(alike) == 1:
+            return (name if name in names else alike[0],)
+    if all(value.partition(":")[0] in names for value in ids.present):
+        return ()  # it has whole ids, as bsp writes them
+    choices = " or ".join(f"--vertex-set {shlex.quote(name)}" for name in names)
+    raise InputError(f"{path}: cannot tell which set of ids these vertices are in. Say {choices}")
+
+
+def of_input(layouts: Sequence[Layout]) -> set[str]:
+    """The names of the sets, or none if all ids are of one."""
+    names = {name for layout in layouts for name in layout.stated.sets}
+    return names if len(names) > 1 or any(layout.stated.label for layout in layouts) else set()
+
+
+def suggested(ends: Sequence[Column], are_rated: bool, questions: list[str]) -> tuple[str, ...]:
+    """The names of the ends, if they may be two sets. Asks if the first rows already overlap."""
+    names = (ends[0].name, ends[1].name)
+    if not (are_rated or naming.are_two_things(*names)):
+        return ()
+    if ends[0].overlap(ends[1]):
+        questions.append(_question(names))
+    return names
+
+
+def _question(names: Sequence[str]) -> str:
+    if not all(names):
+        return (
+            "the third column seems to hold ratings, so the first two may be users and items. "
+            "Say --bipartite if they are two sets of ids, or --no-bipartite if one"
+        )
+    return (
+        f"{names[0]} and {names[1]} seem to be ids of different things, and some values are in "
+        f"both. Say --bipartite if they are two sets of ids, or --columns "
+        f"{shlex.quote(','.join(names))} if one"
+    )
+
+
+def require_apart(graph: GraphData, layout: Layout) -> None:
+    """Collective. Ask, if a value is at both the ends whose names suggest two sets."""
+    if graph.comm.total(bool(((graph.stored.degrees > 0) & (graph.in_degrees() > 0)).any())):
+        raise InputError(f"{layout.path}: {_question(layout.suggested)}")
+
+
+def prefix_ids(comm: Comm, keys: Sequence[tuple[Batch, dict[str, str]]], faults: Faults) -> bool:
+    """Collective. Given each batch's key columns and their sets, turn the ids into `SET:ID`.
+
+    Each set has its own type, as each table of `integrate` has. Returns whether any holds text.
+    """
+    parts = [{column: _alone(batch, column) for column in own} for batch, own in keys]
+    has_text = False
+    for name in sorted({*comm.gather_items({x for _, own in keys for x in own.values()})}):
+        some = [y[x] for (_, own), y in zip(keys, parts, strict=True) for x in y if own[x] == name]
+        has_text |= settle_ids(comm, [], some, faults) == pl.String
+    strings = StringNumbering()
+    for (batch, own), settled in zip(keys, parts, strict=True):
+        for column, part in settled.items():
+            ids = prefixed(part.table["id"], own[column]).alias(column)
+            if len(ids) < batch.table.height:
+                ids = ids.clear(batch.table.height).scatter(part.table["row"], ids)
+            batch.table = batch.table.with_columns(ids)
+        if any(batch.table[column].has_nulls() for column in own):
+            batch.keep(
+                batch.table.select(pl.all_horizontal(pl.col(*own).is_not_null()))
+                .to_series()
+                .to_numpy()
+            )
+        batch.strings = None
+        batch.number_ids(strings)
+    return has_text
+
+
+def _alone(batch: Batch, column: str) -> Batch:
+    """One key column as `id`, beside the number of its row."""
+    table = batch.column(column).alias("id").to_frame().with_row_index("row")
+    declared = {"id": batch.declared[column]} if column in batch.declared else {}
+    return replace(batch, table=table, declared=declared, strings=None)
+
+
+def prefixed(ids: pl.Series, name: str) -> pl.Series:
+    return (f"{name}:" + ids.cast(pl.String)).alias(ids.name) if name else ids.cast(pl.String)
+
+
+def labelled(graph: GraphData, names: Collection[str], has_labels: bool) -> GraphData:
+    """Collective. With each vertex's set as its `label`. If it `has_labels`, those stay."""
+    found = graph.vertex_column("id").cast(pl.String).str.extract("^([^:]*):").alias("label")
+    labels = found.to_frame().select(pl.when(pl.first().is_in(list(names))).then(pl.first()))
+    properties, label = graph.vertex_properties, labels.to_series()
+    if "label" in properties.schema and has_labels:
+        label = properties["label"].cast(pl.String).fill_null(label)
+    elif "label" in properties.schema:
+        properties = properties.rename({"label": unused("label", properties.columns)})
+    return graph.with_properties(updated(properties, [label]))

@@ -1,0 +1,1 @@
+"""What a file's columns are: as stated, as asked for, or as inferred from its first rows."""

@@ -1,0 +1,249 @@
+"""Compiling one class, and saying in the author's terms why that failed."""
+
+import inspect
+import linecache
+import re
+import warnings
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import compiler, errors, ir_utils, types
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.typed_passes import BaseNativeLowering, NativeLowering
+from numba.core.untyped_passes import InlineClosureLikes, MakeFunctionToJitFunction
+
+from bsp.errors import CompileError, unknown
+from bsp.vertex.base import Vertex
+from bsp.vertex.compiled import rewrite, runtime
+from bsp.vertex.compiled.frame import Shape
+from bsp.vertex.compiled.lowering import CheckedLower
+from bsp.vertex.compiled.passes import MENDED
+from bsp.vertex.compiled.types import MARK, Cursor, Edge, Name, Unsigned, refusal
+from bsp.vertex.declaration import IN_BOTH_MODES
+from bsp.vertex.references import is_authors, unwrapped
+
+PLACED = "\x03"  # surrounds a refusal once it has its file and line
+LONGEST_TUPLE = 64
+WAY_OUT = (
+    "Compiled code takes numbers, tuples, lists and NumPy arrays. To use any Python, declare no "
+    "types, or run with --interpret (interpret=True)"
+)
+HINTS = {
+    "DictType[undefined": "a dict gets its types from its first entry: start it with one",
+    "CPUDispatcher": "this call cannot take a function as its key: write a loop",
+    "has no attribute 'args'": "an array cannot take another type in place: assign a new one",
+    "exception_match": "only `except Exception` can be compiled",
+    "(readonly array": "an array that is a parameter or a global cannot be changed: copy it",
+    "yield in a closure": "a generator expression cannot be compiled: put it in [brackets]",
+    "Untyped global name": "this uses {}, which is no number, tuple, array or plain function",
+}
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Rewrite(FunctionPass):
+    _name = "bsp_rewrite"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        rewrite.compile_callees(state.func_ir, state.func_id.func.build.jit)
+        rewrite.negate_truths(state.func_ir)
+        rewrite.check_unbound(state.func_ir)
+        state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
+        return True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(BaseNativeLowering):
+    _name = "bsp_lowering"
+    lowering_class = CheckedLower
+
+
+class _Compiler(compiler.CompilerBase):
+    def define_pipelines(self) -> Any:
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_Rewrite, InlineClosureLikes)
+        # Early, so that a lambda which is passed on is compiled like any other callee.
+        passes.add_pass_after(MakeFunctionToJitFunction, InlineClosureLikes)
+        own = MENDED | {NativeLowering: _Lowering}
+        passes.passes = [(own.get(step, step), text) for step, text in passes.passes]
+        passes.finalize()
+        return [passes]
+
+    def compile_extra(self, function: Any) -> Any:
+        stack = function.build.stack
+        if function in stack:
+            raise refusal(f"{function.__name__} calls itself: write it as a loop")
+        stack.append(function)
+        try:
+            return super().compile_extra(function)
+        except Exception as error:  # Numba meets some code with errors of any class
+            raise errors.TypingError(_placed(error, function)) from None
+        finally:
+            stack.pop()
+
+
+def _placed(error: Exception, function: Any) -> str:
+    """The error's message, with the author's line if `function` is the innermost that has one."""
+    text, blamed = str(error), function.blamed
+    if PLACED in text:
+        return PLACED + text.split(PLACED)[1] + PLACED
+    cause = text.split(MARK)[1] if MARK in text else _cause(text)
+    if blamed is None:
+        return f"{MARK}{cause}{MARK}"
+    file, line = blamed.__code__.co_filename, blamed.__code__.co_firstlineno
+    if getattr(loc := getattr(error, "loc", None), "filename", None) == file:
+        line = loc.line  # type: ignore[union-attr]
+    elif found := re.search(rf"{re.escape(file)}(?:\", line | \()(\d+)", text):
+        line = int(found[1])
+    source = linecache.getline(file, line).strip()
+    return f"{PLACED}{file}, line {line}: {cause}" + f"\n    {source}" * bool(source) + PLACED
+
+
+def _cause(text: str) -> str:
+    lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", text).splitlines()]
+    lines = [line for line in lines if line and not line.startswith("Failed in ")] or ["unknown"]
+    if call := next((line[4:] for line in lines[:4] if line.startswith(">>> ")), None):
+        hint = next((hint for sign, hint in HINTS.items() if sign in call), None)
+        return hint or f"Numba has no {call}"
+    quoted = re.search(r"'\w+'", lines[0])
+    hint = next((hint for sign, hint in HINTS.items() if sign in lines[0]), None)
+    return hint.format(quoted[0] if quoted else "a name") if hint else lines[0]
+
+
+def _positional(function: FunctionType) -> Any:
+    """A copy without keyword-only arguments, whose values Numba would mix up."""
+    code, defaults = function.__code__, function.__defaults__ or ()
+    for name in code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]:
+        if name in (function.__kwdefaults__ or ()):
+            defaults += (function.__kwdefaults__[name],)  # type: ignore[index]
+        elif defaults:
+            raise refusal(
+                f"{function.__name__}: give {name} a default, or put it before the others"
+            )
+    if code.co_kwonlyargcount and code.co_flags & inspect.CO_VARARGS:
+        raise refusal(f"{function.__name__} cannot take arguments after *arguments")
+    code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
+    return FunctionType(code, function.__globals__, None, defaults, function.__closure__)
+
+
+class Build:
+    """`label` keeps the symbols of this build apart from any other's in the process."""
+
+    def __init__(self, shape: Shape, label: str) -> None:
+        self.shape, self.label, self.program = shape, label, shape.declaration.program
+        self.id_type = {"signed": types.int64, "unsigned": Unsigned()}.get(shape.flavor) or Name(
+            shape.names, shape.strangers
+        )
+        self.cursor = Cursor(self)
+        self.stack: list[Any] = []
+        self._dispatchers: dict[Any, Any] = {}
+        self._methods = runtime.METHODS | runtime.sending(shape)
+        self._post = self._methods.pop("post")
+        self._aggregators = {
+            n: runtime.aggregating(shape, n) for n in shape.declaration.aggregators
+        }
+        self._entry = runtime.entry_point(shape, self.cursor, self._post)
+        self._blames = {f: getattr(self.program, name) for f, name in self._entry.blames.items()}
+        if combiner := shape.declaration.combiner:
+            self._blames[self._post] = combiner.function
+
+    def compile(self) -> Any:
+        """Numba's result for the entry point."""
+        entry = self.jit(self._entry, is_entry=True)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", errors.NumbaWarning)
+                entry.compile((types.int64,))
+        except errors.NumbaError as error:
+            reason = str(error).split(PLACED if PLACED in str(error) else MARK)[1]
+            reason += f"\n{WAY_OUT}" * (IN_BOTH_MODES not in reason)
+            raise CompileError(f"{self.program.__name__} cannot be compiled: {reason}") from None
+        return entry.overloads[types.int64,]
+
+    def jit(self, function: FunctionType, is_entry: bool = False) -> Any:
+        if function not in self._dispatchers:
+            twin = _positional(function)
+            twin.__qualname__, twin.build = f"{function.__name__}_{self.label}", self
+            blamed = self._blames.get(function, function)
+            twin.blamed = (
+                blamed if isinstance(blamed, FunctionType) and is_authors(blamed) else None
+            )
+            self._dispatchers[function] = numba.njit(
+                twin,
+                pipeline_class=_Compiler,
+                boundscheck=True,
+                nogil=is_entry,  # so that the threads of supervision go on
+                forceinline=not is_entry,
+                no_cpython_wrapper=not is_entry,
+                no_cfunc_wrapper=True,
+            )
+        return self._dispatchers[function]
+
+    def constant(self, name: str) -> Any:
+        value = self.shape.constants[name]
+        if isinstance(value, list | set | frozenset | range):
+            value = tuple(sorted(value) if isinstance(value, set | frozenset) else value)
+        if (
+            isinstance(value, tuple)
+            and len(value) > LONGEST_TUPLE
+            and not isinstance(value[0], str)
+        ):
+            value = np.array(value)
+            value.flags.writeable = False
+        try:
+            numba.typeof(value)
+        except ValueError:
+            raise refusal(
+                f"self.{name} is a {type(value).__name__}: "
+                "make it a number, a string, a tuple or an array"
+            ) from None
+        return value
+
+    def member(self, name: str) -> Any:
+        member = inspect.getattr_static(self.program, name, None)
+        if member is not None and member is not vars(Vertex).get(name):
+            return member
+        if name in self._methods or name in ("aggregate", "aggregated"):
+            return self._methods.get(name)
+        if member is not None:
+            raise refusal(f"only master() can call {name}(); tell it through an aggregator")
+        raise refusal(
+            f"self.{name} is not declared. A vertex keeps only self.value; a class attribute is a "
+            "parameter, and vertex_properties lists the columns to read"
+        )
+
+    def makes(self, item: Any) -> bool:
+        """Whether the class may hold NumPy's whole numbers of this type, besides declared ones."""
+        given = {str(getattr(value, "dtype", "")) for value in self.shape.constants.values()}
+        return isinstance(item, types.Integer) and str(item) in self.shape.declaration.uses | given
+
+    def binds(self, name: str) -> bool:
+        return not isinstance(self.member(name), staticmethod)
+
+    def call(self, name: str, args: Any, kws: Any) -> tuple[Any, Any, Any]:
+        """A method's function type, its signature, and its signature without `self`."""
+        function = unwrapped(self.member(name))
+        if name == "send" and args and isinstance(args[0], Edge):
+            raise refusal("send() takes an id, such as edge.target, and not the edge")
+        if name in ("aggregate", "aggregated"):
+            chosen = getattr(args[0] if args else kws.get("name"), "literal_value", None)
+            if chosen is None:
+                raise refusal("an aggregator's name must be written out, or be a parameter")
+            if chosen not in self._aggregators:
+                raise refusal(str(unknown("aggregator", chosen, self._aggregators)))
+            function = self._aggregators[chosen][name]
+        if not isinstance(function, FunctionType):
+            raise refusal(f"self.{name} is no plain Python function")
+        dispatcher, binds = self.jit(function), self.binds(name)
+        args = (self.cursor,) * binds + tuple(args)
+        try:
+            inspect.signature(function).bind(*args, **kws)
+        except TypeError as error:
+            raise refusal(f"{name}(): {error}") from None
+        callee = types.Dispatcher(dispatcher)
+        full = callee.get_call_type(dispatcher.typingctx, args, kws)
+        return callee, full, full.as_method() if binds else full

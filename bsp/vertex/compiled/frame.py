@@ -1,0 +1,143 @@
+"""The one record that Python and the machine code share, and all else that the code depends on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bsp.kernels.types import Array
+from bsp.vertex.declaration import Declaration
+from bsp.vertex.declared_types import BOOL, FLOAT, ID, INT, Kind, Scalar, Struct
+from bsp.vertex.ids import Ids
+from bsp.vertex.references import unwrapped
+from bsp.vertex.topology import Topology
+
+COMPUTE, INITIALIZE, ABSORB = range(3)
+LOCAL, FLAG, UNSIGNED = (Scalar(np.dtype(dtype)) for dtype in (np.uint32, np.uint8, np.uint64))
+WORD = np.dtype(np.int64)
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """The address of an array."""
+
+    item: Any
+    dtype = WORD
+
+
+@dataclass(frozen=True)
+class LogOf:
+    """The address of a `kernels.mailbag.Log`."""
+
+    item: Struct
+    dtype = WORD
+
+
+@dataclass(frozen=True)
+class Text:
+    """The address of a Python string."""
+
+    dtype = WORD
+
+
+def record(**fields: Any) -> Struct:
+    return Struct(tuple((name, kind) for name, kind in fields.items() if kind is not None))
+
+
+def _parameter_kind(value: Any) -> Scalar | None:
+    if type(value) is int:
+        return INT if -(2**63) <= value < 2**63 else UNSIGNED if 0 <= value < 2**64 else None
+    return {bool: BOOL, float: FLOAT}.get(type(value))
+
+
+def _pointers(columns: dict[str, Array], declared: dict[str, Kind | None]) -> dict[str, Pointer]:
+    return {
+        name: Pointer(declared.get(name) or (Text() if c.dtype == object else Scalar(c.dtype)))
+        for name, c in columns.items()
+    }
+
+
+class Shape:
+    """Parameters that are numbers live in the frame, so a sweep over them compiles once.
+    Any others are `constants`. `names` holds the keys of the strings that could be ids, and
+    `strangers` for each such key that the graph lacks how many of its ids sort before."""
+
+    def __init__(self, declaration: Declaration, topology: Topology, ids: Ids) -> None:
+        self.declaration, self.flavor = declaration, ids.flavor
+        self.names, self.strangers = ids.adopt(declaration.strings()), ids.places_of_new_names()
+        numbers = {n: _parameter_kind(value) for n, value in declaration.parameters.items()}
+        self.constants = {
+            name: value
+            for name in sorted(declaration.uses)
+            if not name.startswith("__")
+            and not numbers.get(name)
+            and (value := declaration.member(name, self)) is not self
+            and not callable(unwrapped(value))
+        }
+        self.message, self.mail = declaration.message or FLOAT, declaration.mail or FLOAT
+        self.is_listed = declaration.message is not None and declaration.combiner is None
+        self.kernel = (
+            declaration.combiner.kernel if declaration.combiner and declaration.message else None
+        )
+        self.spreads = [
+            direction
+            for direction, method in (("out", "send_to_neighbors"), ("in", "send_to_in_neighbors"))
+            if self.kernel is not None and method in declaration.uses and not declaration.mutates
+        ]
+        self.logs = {
+            **dict.fromkeys(["posts", "forwards"], record(slot=LOCAL, message=self.message)),
+            "parcels": record(target=ID, sender=ID, message=self.message),
+            "requests": record(
+                **{"op": INT, "by": ID, "source": ID, "target": ID, "weight": FLOAT, "given": BOOL},
+                value=declaration.value,
+                edge_value=declaration.edge_value,
+            ),
+        }
+        self.frame = record(
+            **dict.fromkeys(["task", "place", "stop", "vertex", "hint", "draws", "salt"], INT),
+            **dict.fromkeys(["superstep", "num_vertices", "uniform", "grow", "round"], INT),
+            **dict.fromkeys(
+                ["first", "own_count", "awake_count", "reached_count", "nothing_bits"], INT
+            ),
+            **dict.fromkeys(["halts", "is_dense", "is_sparse", "is_range"], BOOL),
+            **dict.fromkeys(["frontier", "reached", "progress"], Pointer(LOCAL)),
+            **dict.fromkeys(["has_mail", "marked"], Pointer(FLAG)),
+            **dict.fromkeys(["inbox_starts", "inbox_bits"], Pointer(INT)),
+            **dict.fromkeys(["inbox", "pending", "arrived"], Pointer(self.mail)),
+            **{name: LogOf(entry) for name, entry in self.logs.items()},
+            stage=self.message,
+            nothing=self.mail if self.kernel is not None else None,
+            parameters=record(**numbers),
+            aggregates=record(
+                **{
+                    f"number_{number}": record(
+                        **dict.fromkeys(["added", "stage", "value", "reading"], r.kind),
+                        has_added=BOOL,
+                        has_value=BOOL,
+                    )
+                    for number, (_, r) in enumerate(declaration.aggregators.values())
+                }
+            )
+            if declaration.aggregators
+            else None,
+            vertices=record(
+                **_pointers(topology.columns, {"value": declaration.value, "_key": ID})
+            ),
+            outward=self._side(topology, "out"),
+            inward=self._side(topology, "in"),
+        )
+
+    def _side(self, topology: Topology, direction: str) -> Struct | None:
+        if direction not in topology.edges:
+            return None
+        declared = {"value": self.declaration.edge_value, "_other": ID}
+        return record(
+            starts=Pointer(INT),
+            stops=Pointer(INT),
+            columns=record(**_pointers(topology.edges[direction].columns, declared)),
+            said=self.mail if direction in self.spreads else None,
+            speaks=BOOL,
+            outbox=Pointer(self.mail),
+            senders=Pointer(LOCAL),
+            count=INT,
+        )

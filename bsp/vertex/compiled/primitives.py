@@ -1,0 +1,291 @@
+"""Attributes, sequences, and the few operations that the runtime is written in."""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.imputils import RefType, impl_ret_borrowed, iternext_impl, lower_getattr_generic
+from numba.core.typing.templates import (
+    AbstractTemplate,
+    AttributeTemplate,
+    infer_getattr,
+    infer_global,
+    signature,
+)
+from numba.extending import intrinsic, lower_builtin, lower_cast
+
+from bsp.vertex.compiled.exact import DOUBLE, I64
+from bsp.vertex.compiled.memory import BYTES, Memory, place
+from bsp.vertex.compiled.types import (
+    Column,
+    Cursor,
+    Edge,
+    Method,
+    Owned,
+    Ref,
+    Span,
+    SpanIterator,
+    refusal,
+    type_of,
+)
+from bsp.vertex.declared_types import INT, Struct, Vector
+
+SIDES = {"edges": "outward", "in_edges": "inward", "out_degree": "outward", "in_degree": "inward"}
+
+
+def _computed_type(context: Any, owner: Any, name: str) -> Any:
+    build = owner.build
+    if isinstance(owner, Edge) and name == "weight":
+        return types.float64
+    if isinstance(owner, Edge):
+        way_out = (
+            "declare edge_value_type; in-edges have none"
+            if name == "value"
+            else "list it in edge_properties"
+        )
+        raise refusal(f"an edge has no {name!r}: {way_out}")
+    if isinstance(owner, Ref):
+        raise refusal(f"{owner.detail} has no field {name!r}")
+    if name in SIDES:
+        return Span(build, Edge(build, SIDES[name])) if name.endswith("edges") else types.int64
+    if name in build.shape.constants:
+        return context.resolve_value_type_prefer_literal(build.constant(name))
+    if isinstance(build.member(name), property):
+        return build.call(name, (), {})[2].return_type
+    return Method(build, name)
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = Owned
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        if not isinstance(owner, Cursor | Edge | Ref) or name.startswith("__"):
+            return None
+        if found := place(owner, name):
+            return type_of(owner.build, found.kind)
+        return _computed_type(self.context, owner, name)
+
+
+def _get_attribute(context: Any, builder: Any, owner: Any, value: Any, name: str) -> Any:
+    build, memory = owner.build, Memory(owner.build, context, builder)
+    if found := place(owner, name):
+        return memory.load(found.kind, found.address(memory, value))
+    result = _computed_type(context.typing_context, owner, name)
+    if isinstance(owner, Edge):
+        return DOUBLE(1)
+    if name in SIDES:
+        vertex = memory.word(value, "vertex")
+        start, stop = (
+            memory.load(INT, memory.entry(value, vertex, SIDES[name], end))
+            for end in ("starts", "stops")
+        )
+        return (
+            _struct(builder, value, start, stop)
+            if isinstance(result, Span)
+            else builder.sub(stop, start)
+        )
+    if name in build.shape.constants:
+        constant = context.get_constant_generic(builder, result, build.constant(name))
+        return impl_ret_borrowed(context, builder, result, constant)
+    if isinstance(result, Method):
+        return value
+    function, full, _ = build.call(name, (), {})
+    return context.get_function(function, full)(builder, [value])
+
+
+for _owner in (Cursor, Edge, Ref):
+    lower_getattr_generic(_owner)(_get_attribute)
+lower_cast(Method, Cursor)(lambda context, builder, source, target, frame: frame)
+
+
+def _struct(builder: Any, *parts: Any) -> Any:
+    return cgutils.make_anonymous_struct(builder, parts)
+
+
+def _item(context: Any, builder: Any, span: Span, base: Any, index: Any) -> Any:
+    if isinstance(span.detail, Edge):
+        return _struct(builder, base, index)
+    memory = Memory(span.build, context, builder)
+    return memory.load(span.detail, memory.at(base, span.detail, index))
+
+
+@lower_builtin(len, Span)
+def _length(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    _, start, stop = cgutils.unpack_tuple(builder, args[0], 3)
+    return builder.sub(stop, start)
+
+
+@lower_builtin(operator.getitem, Span, types.Integer)
+def _index(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    (base, start, stop), index = cgutils.unpack_tuple(builder, args[0], 3), args[1]
+    length = builder.sub(stop, start)
+    if sig.args[1].signed:
+        index = builder.select(
+            builder.icmp_signed("<", index, I64(0)), builder.add(index, length), index
+        )
+    message = f"{sig.args[0]} index out of range"
+    Memory(None, context, builder).require(
+        builder.icmp_unsigned("<", index, length), message, IndexError
+    )
+    return _item(context, builder, sig.args[0], base, builder.add(start, index))
+
+
+@lower_builtin(operator.getitem, Span, types.SliceType)
+def _slice(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    raise refusal(f"{sig.args[0]} cannot be sliced: loop over a range of indices")
+
+
+@lower_builtin("getiter", Span)
+def _iterate(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    base, start, stop = cgutils.unpack_tuple(builder, args[0], 3)
+    return _struct(builder, base, cgutils.alloca_once_value(builder, start), stop)
+
+
+@lower_builtin("iternext", SpanIterator)
+@iternext_impl(RefType.BORROWED)
+def _next(context: Any, builder: Any, sig: Any, args: Any, result: Any) -> None:
+    base, cursor, stop = cgutils.unpack_tuple(builder, args[0], 3)
+    index = builder.load(cursor)
+    result.set_valid(goes_on := builder.icmp_signed("<", index, stop))
+    with builder.if_then(goes_on):
+        result.yield_(_item(context, builder, sig.args[0].span, base, index))
+        builder.store(builder.add(index, I64(1)), cursor)
+
+
+@infer_global(operator.getitem)
+class _ReadColumn(AbstractTemplate):
+    def generic(self, args: Any, kws: Any) -> Any:
+        if isinstance(column := args[0], Column):
+            return signature(type_of(column.build, column.detail), column, types.int64)
+        return None
+
+
+@infer_global(operator.setitem)
+class _WriteColumn(AbstractTemplate):
+    def generic(self, args: Any, kws: Any) -> Any:
+        return signature(types.none, *args) if isinstance(args[0], Column) else None
+
+
+@lower_builtin(operator.getitem, Column, types.Integer)
+def _read(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    return _item(context, builder, sig.args[0], *args)
+
+
+@intrinsic
+def span(_: Any, column: Any, start: Any, length: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        base = Memory(column.build, context, builder).at(args[0], column.detail, args[1])
+        return _struct(builder, base, I64(0), args[2])
+
+    return Span(column.build, column.detail)(column, types.int64, types.int64), emit
+
+
+@intrinsic(prefer_literal=True)
+def field(_: Any, record: Any, name: Any) -> Any:
+    """A record in a record, by a constant name."""
+    found: Any = place(record, name.literal_value)
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return found.address(Memory(record.build, context, builder), args[0])
+
+    return Ref(record.build, found.kind)(record, name), emit
+
+
+@intrinsic
+def precedes(_: Any, first: Any, second: Any) -> Any:
+    """`first < second`, for two records taken as tuples."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        memory = Memory(first.build, context, builder)
+        result = cgutils.alloca_once_value(builder, cgutils.false_bit)
+        end = builder.append_basic_block()
+
+        def compare(kind: Any, addresses: Any) -> None:
+            if isinstance(kind, Struct):
+                for name, part in kind.fields:
+                    compare(part, [memory.field(x, kind, name)[1] for x in addresses])
+            elif isinstance(kind, Vector):
+                with cgutils.for_range(builder, I64(kind.length)) as loop:
+                    compare(kind.item, [memory.at(x, kind.item, loop.index) for x in addresses])
+            else:
+                pair = [type_of(first.build, kind)] * 2, [memory.load(kind, x) for x in addresses]
+                with builder.if_then(memory.compare(operator.ne, *pair)):
+                    builder.store(memory.compare(operator.lt, *pair), result)
+                    builder.branch(end)
+
+        compare(first.detail, args)
+        builder.branch(end)
+        builder.position_at_end(end)
+        return builder.load(result)
+
+    return types.boolean(first, second), emit
+
+
+def _call(builder: Any, address: Any, result: Any, *args: Any) -> Any:
+    shape = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(builder.inttoptr(address, shape.as_pointer()), args)
+
+
+@intrinsic
+def call_uniform(_: Any, address: Any, salt: Any, key: Any, draw: Any) -> Any:
+    words = [types.int64] * 4
+    return types.float64(*words), lambda _, b, __, args: _call(b, args[0], DOUBLE, *args[1:])
+
+
+def _log_word(builder: Any, log: Any, number: int) -> Any:
+    return builder.gep(builder.bitcast(log, I64.as_pointer()), [I64(number)])
+
+
+@intrinsic
+def size_of(_: Any, log: Any) -> Any:
+    return types.int64(log), lambda _, b, __, args: b.load(_log_word(b, args[0], 1))
+
+
+@intrinsic
+def append(_: Any, log: Any, grow: Any) -> Any:
+    """A new, unset record at the end of a log."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        entries, count, capacity = (_log_word(builder, args[0], number) for number in range(3))
+        memory, index = Memory(log.build, context, builder), builder.load(count)
+        with cgutils.if_unlikely(builder, builder.icmp_signed("==", index, builder.load(capacity))):
+            has_grown = builder.icmp_signed("!=", _call(builder, args[1], I64, args[0]), I64(0))
+            memory.require(has_grown, "no room for what the vertex sends", MemoryError)
+        builder.store(builder.add(index, I64(1)), count)
+        return memory.at(builder.inttoptr(builder.load(entries), BYTES), log.detail, index)
+
+    return Ref(log.build, log.detail)(log, types.int64), emit
+
+
+def frame_copies(cursor: Cursor) -> tuple[Any, Any]:
+    """`enter(address)` copies the frame to the stack, where its words can live in registers,
+    and `leave(self, address)` copies it back."""
+    size = cursor.build.shape.frame.dtype.itemsize
+
+    def copy_in(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        frame = builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(I64, size // 8)), BYTES)
+        cgutils.raw_memcpy(builder, frame, builder.inttoptr(args[0], BYTES), I64(size), 1)
+        return frame
+
+    def copy_out(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        cgutils.raw_memcpy(builder, builder.inttoptr(args[1], BYTES), args[0], I64(size), 1)
+        return context.get_dummy_value()
+
+    def enter(_: Any, address: Any) -> Any:
+        return cursor(types.int64), copy_in
+
+    def leave(_: Any, frame: Any, address: Any) -> Any:
+        return types.none(cursor, types.int64), copy_out
+
+    return intrinsic(enter), intrinsic(leave)
+
+
+@intrinsic(prefer_literal=True)
+def require_bound(_: Any, is_bound: Any, message: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        Memory(None, context, builder).require(args[0], message.literal_value, UnboundLocalError)
+        return context.get_dummy_value()
+
+    return types.none(types.boolean, message), emit

@@ -1,0 +1,236 @@
+"""The loop over vertices and the methods of `Vertex`, as Numba compiles them for one class.
+
+A test of a variable of the enclosing function is settled before types are, so each class gets only
+the code that it needs.
+"""
+
+from typing import Any
+
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.vertex import base
+from bsp.vertex.aggregates import NO_VALUE
+from bsp.vertex.compiled.frame import COMPUTE, INITIALIZE, Shape
+from bsp.vertex.compiled.keys import key_of
+from bsp.vertex.compiled.primitives import (
+    append,
+    call_uniform,
+    field,
+    frame_copies,
+    precedes,
+    size_of,
+    span,
+)
+from bsp.vertex.declared_types import FLOAT, ID, Struct, Vector
+from bsp.vertex.mail import SMALL
+
+
+def entry_point(shape: Shape, cursor: Any, post: Any) -> Any:
+    enter, leave = frame_copies(cursor)
+    is_listed, has_kernel = shape.is_listed, shape.kernel is not None
+    is_combined = shape.declaration.message is not None and not is_listed
+    spreads_out, spreads_in = "out" in shape.spreads, "in" in shape.spreads
+    has_logs = not shape.declaration.mutates and (is_listed or "send" in shape.declaration.uses)
+
+    def initialize(self: Any) -> None:
+        self.value = self.initial_value()
+
+    def close(run: Any, side: Any) -> None:
+        side.outbox[run.vertex] = side.said
+        if run.is_sparse:
+            side.senders[side.count] = run.vertex
+        side.count += side.speaks
+        side.said, side.speaks = run.nothing, False
+
+    def entry(address: int) -> None:
+        self = enter(address)
+        run = self._run
+        place = run.place
+        while run.task == COMPUTE and place < run.stop:
+            vertex = run.first + place if run.is_range else run.frontier[place]
+            run.vertex = run.progress[0] = vertex
+            run.draws, run.halts = 0, False
+            first, count = vertex, 0
+            if is_listed:
+                first = run.inbox_starts[place]
+                count = run.inbox_starts[place + 1] - first
+            if is_combined:
+                if has_kernel and run.is_dense:
+                    count = int(run.inbox_bits[vertex] != run.nothing_bits)
+                else:
+                    count = run.has_mail[vertex] & 1
+                    run.has_mail[vertex] = 0
+            self.compute(span(run.inbox, first, count))
+            run.vertices._awake[vertex] = not run.halts
+            run.awake_count += not run.halts
+            if spreads_out:
+                close(run, run.outward)
+            if spreads_in:
+                close(run, run.inward)
+            place += 1
+            if (
+                has_logs
+                and size_of(run.posts) + size_of(run.forwards) + size_of(run.parcels) > run.round
+            ):
+                break
+        while run.task != COMPUTE and place < run.stop:
+            run.vertex = run.progress[0] = run.frontier[place]
+            if run.task == INITIALIZE:
+                run.draws = 0
+                initialize(self)
+            elif is_combined:
+                post(self, run.vertex, run.arrived[place])
+            place += 1
+        run.place = place
+        leave(self, address)
+
+    entry.blames = {initialize: "initial_value"}  # type: ignore[attr-defined]
+    return entry
+
+
+def sending(shape: Shape) -> dict[str, Any]:
+    combine: Any = shape.declaration.combiner and shape.declaration.combiner.function
+    is_fixed, is_listed = not shape.declaration.mutates, shape.is_listed
+    spreads, is_sum = bool(shape.spreads), shape.kernel is Combiner.SUM
+    is_float_sum = is_sum and shape.mail == FLOAT
+    has_kernel, is_record = shape.kernel is not None, isinstance(shape.mail, Struct)
+    # The kernels order ids by their keys, which is wrong for those that the graph lacks.
+    has_strangers = bool(shape.strangers) and shape.mail == ID
+    first_stranger = min(shape.strangers, default=0)
+
+    def post(self: Any, slot: int, message: Any) -> None:
+        run = self._run
+        if is_listed:
+            entry = append(run.posts if slot < run.own_count else run.forwards, run.grow)
+            entry.slot, entry.message = slot, message
+            return
+        if has_kernel or run.marked[slot]:
+            first, second = run.pending[slot], message
+            if is_record and precedes(second, first):  # so that ties go one way
+                first, second = second, first
+            run.pending[slot] = combine(first, second)
+        else:
+            run.pending[slot] = message
+        # A store whose address waits for a load holds up all later loads, so only few are listed.
+        if run.is_sparse:
+            run.reached[run.reached_count] = slot
+            run.reached_count += 1 - run.marked[slot]
+        run.marked[slot] = 1
+
+    def mail(self: Any, target: Any) -> None:
+        entry = append(self._run.parcels, self._run.grow)
+        entry.target, entry.sender, entry.message = target, self.id, self._run.stage
+
+    def send(self: Any, target: Any, message: Any) -> None:
+        run = self._run
+        run.stage = message
+        if is_fixed and run.vertices._key[run.hint] == target:
+            post(self, run.hint, run.stage)
+        else:
+            mail(self, target)
+
+    def send_along(self: Any, edges: Any, side: Any, message: Any) -> None:
+        run = self._run
+        run.stage = message
+        if spreads:
+            value = run.stage
+            if is_float_sum:
+                value, can_spread = value + 0.0, True  # -0.0 stands for no mail
+            elif is_sum:
+                can_spread = 0 < value < SMALL
+            elif has_strangers:
+                can_spread = key_of(value) < first_stranger
+            else:
+                can_spread = value < run.nothing or value > run.nothing
+            if can_spread or not len(edges):
+                side.said, side.speaks = combine(side.said, value), len(edges) > 0
+                return
+        for edge in edges:
+            run.stage = message  # anew, in case the combiner has changed it
+            if is_fixed:
+                post(self, edge._slot, run.stage)
+            else:
+                mail(self, edge._other)
+
+    def send_to_neighbors(self: Any, message: Any) -> None:
+        send_along(self, self.edges, self._run.outward, message)
+
+    def send_to_in_neighbors(self: Any, message: Any) -> None:
+        send_along(self, self.in_edges, self._run.inward, message)
+
+    return {f.__name__: f for f in (post, send, send_to_neighbors, send_to_in_neighbors)}
+
+
+def aggregating(shape: Shape, aggregator: str) -> dict[str, Any]:
+    aggregators, no_value = shape.declaration.aggregators, NO_VALUE.format(aggregator)
+    cell_name = f"number_{list(aggregators).index(aggregator)}"
+    combine = aggregators[aggregator][1].function
+    is_array = isinstance(aggregators[aggregator][1].kind, Vector)
+
+    def aggregate(self: Any, name: str, value: Any) -> None:
+        cell = field(self._run.aggregates, cell_name)
+        cell.stage = value
+        if cell.has_added:
+            cell.added = combine(cell.added, cell.stage)
+        else:
+            cell.added, cell.has_added = cell.stage, True
+
+    def aggregated(self: Any, name: str) -> Any:
+        cell = field(self._run.aggregates, cell_name)
+        if not cell.has_value:
+            raise ValueError(no_value)
+        if is_array:
+            return cell.value.copy()
+        cell.reading = cell.value  # so that a change to a record reaches no other vertex
+        return cell.reading
+
+    return {"aggregate": aggregate, "aggregated": aggregated}
+
+
+def initial_value(self: Any) -> Any:
+    return self.value
+
+
+def vote_to_halt(self: Any) -> None:
+    self._run.halts = True
+
+
+def random(self: Any) -> Any:
+    run = self._run
+    run.draws += 1
+    return call_uniform(run.uniform, run.salt, key_of(self.id), run.draws - 1)
+
+
+def _request(self: Any, op: int, source: Any, target: Any, weight: float, given: bool) -> Any:
+    entry = append(self._run.requests, self._run.grow)
+    entry.op, entry.by, entry.source, entry.target = op, self.id, source, target
+    entry.weight, entry.given = weight, given
+    return entry
+
+
+def remove_edge(self: Any, source: Any, target: Any) -> None:
+    _request(self, base.REMOVE_EDGE, source, target, 1.0, False)
+
+
+def remove_vertex(self: Any, id: Any) -> None:
+    _request(self, base.REMOVE_VERTEX, id, id, 1.0, False)
+
+
+def add_vertex(self: Any, id: Any, value: Any = None) -> None:
+    entry = _request(self, base.ADD_VERTEX, id, id, 1.0, False)
+    if value is not None:
+        entry.value, entry.given = value, True
+
+
+def add_edge(self: Any, source: Any, target: Any, weight: float = 1.0, value: Any = None) -> None:
+    entry = _request(self, base.ADD_EDGE, source, target, weight, False)
+    if value is not None:
+        entry.edge_value, entry.given = value, True
+
+
+METHODS: dict[str, Any] = {
+    method.__name__: method
+    for method in (
+        *(initial_value, vote_to_halt, random),
+        *(remove_edge, remove_vertex, add_vertex, add_edge),
+    )
+}

@@ -1,0 +1,292 @@
+"""Reading an author's class, and refusing what could not run."""
+
+import copy
+import difflib
+import inspect
+import keyword
+import operator
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bsp.errors import InputError, unknown
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.vertex import declared_types
+from bsp.vertex.base import Aggregator, Vertex
+from bsp.vertex.declared_types import Kind, Scalar, Vector
+from bsp.vertex.ids import Id
+from bsp.vertex.references import Reach, unwrapped
+
+SETTINGS = frozenset(
+    name for name, hint in Vertex.__annotations__.items() if "ClassVar" in str(hint)
+)
+HOOK_ARGUMENTS = {"initial_value": "self", "compute": "self, messages", "master": "self"}
+HOOKS = frozenset(HOOK_ARGUMENTS)
+RUN_OPTIONS = frozenset({"interpret", "checkpoint", "checkpoint_every"})
+RESERVED = {n for n in (*vars(Vertex), *Vertex.__annotations__) if not n.startswith("__")} - (
+    SETTINGS | HOOKS | {"seed"}
+)
+SENDS = frozenset({"send", "send_to_neighbors", "send_to_in_neighbors"})
+MUTATIONS = frozenset({"add_edge", "add_vertex", "remove_edge", "remove_vertex"})
+LOOKS_BACK = frozenset({"in_edges", "in_degree", "send_to_in_neighbors"})
+EDGE_FIELDS = ("source", "target", "weight", "value")
+LONGEST_NAME = 1000  # of a string in the code that is taken for a possible id
+IN_BOTH_MODES = "A typed class cannot do this interpreted either"
+
+Combine = Callable[[Any, Any], Any]
+
+
+# A NaN wins, so that the result does not depend on the order.
+def smaller(a: Any, b: Any) -> Any:
+    return b if (b < a) | (b != b) else a
+
+
+def larger(a: Any, b: Any) -> Any:
+    return b if (b > a) | (b != b) else a
+
+
+def total(a: Any, b: Any) -> Any:
+    return a + b
+
+
+def either(a: Any, b: Any) -> Any:
+    return bool(a) or bool(b)
+
+
+def both(a: Any, b: Any) -> Any:
+    return bool(a) and bool(b)
+
+
+NAMED: dict[str, Combine] = {"sum": total, "min": smaller, "max": larger}
+NAMED |= {"any": either, "all": both}
+ELEMENTWISE: dict[str, Combine] = {
+    "sum": lambda a, b: a + b,
+    "min": lambda a, b: np.minimum(a, b),
+    "max": lambda a, b: np.maximum(a, b),
+}
+ALIASES: dict[Any, str] = {min: "min", max: "max", sum: "sum", operator.add: "sum"}
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """How two messages, or two contributions to an aggregate, become one."""
+
+    function: Combine
+    name: str | None
+    kind: Kind | None  # of the combined value: named ones work in 64 bits
+
+    @property
+    def kernel(self) -> Combiner | None:
+        """The kernels' own combiner, if they can take the messages."""
+        fits = self.kind is None or (isinstance(self.kind, Scalar) and self.kind.dtype.kind in "if")
+        return Combiner.__members__.get((self.name or "").upper()) if fits else None
+
+
+def _reduction(given: Any, kind: Kind | None, what: str) -> Reduction:
+    given = unwrapped(given)
+    given = ALIASES.get(given, given) if callable(given) else given
+    if callable(given):
+        if inspect.isfunction(given) and len(inspect.signature(given).parameters) != 2:
+            raise InputError(f"the {what} must take two values, and no `self`")
+        return Reduction(given, None, kind)
+    if not isinstance(given, str) or given not in NAMED:
+        raise unknown("combiner called", given, [*NAMED, "or a function"])
+    item = kind.item if isinstance(kind, Vector) else kind
+    is_flag, is_id = item == declared_types.BOOL, item == declared_types.ID
+    if item is not None and (
+        not isinstance(item, Scalar)
+        or (given == "sum" and (is_flag or is_id))
+        or (given in ("any", "all") and kind != declared_types.BOOL)
+        or (is_id and isinstance(kind, Vector))
+    ):
+        raise InputError(
+            f"the {what} {given!r} cannot combine {kind}: give a function of two values"
+        )
+    if isinstance(kind, Vector):
+        return Reduction(ELEMENTWISE[given], given, kind)
+    if kind is not None and not is_flag and kind.dtype.itemsize < 8:
+        kind = declared_types.FLOAT if kind.dtype.kind == "f" else declared_types.INT
+    return Reduction(NAMED[given], given, kind)
+
+
+def parameters_of(program: type[Vertex]) -> dict[str, Any]:
+    """The plain class attributes, with their defaults."""
+    members = {n: x for base in reversed(program.__mro__) for n, x in vars(base).items()}
+    return {
+        name: member
+        for name, member in members.items()
+        if not (name.startswith("_") or name in SETTINGS or name in RESERVED)
+        and not (callable(member) or hasattr(member, "__get__"))
+    }
+
+
+def _own_copy(value: Any) -> Any:
+    """A parameter as one run sees it."""
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    elif isinstance(value, list | set | dict):
+        value = copy.deepcopy(value)
+    return staticmethod(value) if inspect.isfunction(value) else value
+
+
+class Declaration:
+    """A class with its parameters set. `program` is a subclass that holds them."""
+
+    def __init__(self, program: type[Vertex], parameters: Mapping[str, Any]) -> None:
+        _check_class(program)
+        self.name, self.parameters = program.__name__, parameters_of(program)
+        for name, value in parameters.items():
+            if name not in self.parameters:
+                raise unknown(f"parameter of {self.name} called", name, self.parameters)
+            is_float = type(self.parameters[name]) is float and type(value) is int
+            value = value.item() if isinstance(value, np.generic) else value
+            self.parameters[name] = float(value) if is_float else value
+        if not isinstance(self.parameters["seed"], int):
+            raise InputError(f"seed must be a whole number, not {self.parameters['seed']!r}")
+        self.copies = {name: _own_copy(value) for name, value in self.parameters.items()}
+        members = self.copies | {"__module__": program.__module__}
+        self.program: Any = type(self.name, (program,), members)
+        hints = {
+            n: x
+            for base in program.__mro__
+            for n, x in vars(base).get("__annotations__", {}).items()
+        }
+        self.id_parameters = [
+            name
+            for name in self.parameters
+            if name == "source" or hints.get(name) in (Id, "Id", "bsp.Id")
+        ]
+
+        self.value, self.message, self.edge_value = (
+            None if (given := getattr(program, name)) is None else declared_types.parse(given, name)
+            for name in ("value_type", "message_type", "edge_value_type")
+        )
+        self.is_typed = self.value is not None
+        self.combiner = None
+        if (given := inspect.getattr_static(program, "combiner")) is not None:
+            self.combiner = _reduction(given, self.message, "combiner")
+        self.aggregators = {n: self._aggregator(n, x) for n, x in program.aggregators.items()}
+        taken = {*dir(program), *RESERVED}
+        self.vertex_properties = _attributes(program.vertex_properties, taken, "vertex")
+        self.edge_properties = _attributes(program.edge_properties, set(EDGE_FIELDS), "edge")
+        self.missing = program.missing_vertex
+        if self.missing not in ("error", "drop", "create"):
+            raise unknown("missing_vertex called", self.missing, ["error", "drop", "create"])
+
+        reductions = [self.combiner, *(reduction for _, reduction in self.aggregators.values())]
+        functions = [reduction.function for reduction in reductions if reduction]
+        self.reach = Reach(self.program, [program.compute, program.initial_value, *functions])
+        self.uses = self.reach.names
+        self.mutates = bool(self.uses & MUTATIONS) or self.missing == "create"
+        self.looks_back = bool(self.uses & LOOKS_BACK)
+        self.lists_edges = bool(self.uses & {"edges", "in_edges"})
+        self.has_weights = "add_edge" in self.uses or (
+            self.lists_edges and "weight" in self.uses | self.reach.strings
+        )
+        self.has_master = program.master is not Vertex.master
+        self._check_uses(program)
+
+    @property
+    def mail(self) -> Kind | None:
+        """The type in which messages wait."""
+        return self.combiner.kind if self.combiner else self.message
+
+    def member(self, name: str, default: Any) -> Any:
+        """An attribute of the class that is the author's own."""
+        return default if name in RESERVED else inspect.getattr_static(self.program, name, default)
+
+    def strings(self) -> list[str]:
+        """Those in the code and the parameters that could be ids, sorted."""
+        values = [self.member(name, None) for name in sorted(self.uses)]
+        strings = self.reach.strings | Reach(None, values).strings
+        return sorted(text for text in strings if len(text) <= LONGEST_NAME and text.isprintable())
+
+    def digest(self) -> str:
+        """Changes with the code and the declarations."""
+        program = self.program
+        settings = [inspect.getattr_static(program, name) for name in sorted(SETTINGS)]
+        roots = [self.reach.digest, program.master, *settings]
+        roots += [self.member(name, None) for name in sorted(self.uses) if re.match("_[^_]", name)]
+        return Reach(program.__base__, roots).digest
+
+    def _aggregator(self, name: str, given: Any) -> tuple[Aggregator, Reduction]:
+        aggregator = given if isinstance(given, Aggregator) else Aggregator(given)
+        kind, what = None, f"aggregator {name!r}"
+        if aggregator.type is not None:
+            kind = declared_types.parse(aggregator.type, what)
+        elif self.is_typed:
+            kind = (
+                declared_types.BOOL
+                if aggregator.combine in ("any", "all")
+                else declared_types.FLOAT
+            )
+        reduction = _reduction(aggregator.combine, kind, what)
+        return aggregator, Reduction(reduction.function, reduction.name, kind)
+
+    def _check_uses(self, program: type[Vertex]) -> None:
+        lacks = None
+        if not self.is_typed and (self.message or self.edge_value):
+            lacks = "value_type"
+        elif self.is_typed and self.message is None and self.uses & SENDS:
+            lacks = "message_type"
+        if lacks:
+            raise InputError(
+                f"{self.name} declares some types, but no {lacks}. Declare it to be compiled, "
+                "or declare none to be interpreted"
+            )
+        used = self.uses | Reach(program, [program.master]).names | SETTINGS | HOOKS | RESERVED
+        for name in sorted(set(dir(program)) - used):
+            close = difflib.get_close_matches(name, SETTINGS | HOOKS, 1, 0.85)
+            close += ["master"] * (name == "master_compute")
+            if close and inspect.getattr_static(program, close[0]) is vars(Vertex)[close[0]]:
+                raise InputError(f"{self.name}.{name} is never used. Did you mean {close[0]}?")
+        effects = SENDS | MUTATIONS | {"aggregate", "vote_to_halt"}
+        if early := sorted(Reach(program, [program.initial_value]).names & effects):
+            raise InputError(
+                f"{self.name}.initial_value cannot call {early[0]}: do so in superstep 0 of compute"
+            )
+
+
+def _check_class(program: Any) -> None:
+    if not (isinstance(program, type) and issubclass(program, Vertex)):
+        raise InputError(f"a program is a subclass of bsp.Vertex, not {program!r}")
+    if program.compute is Vertex.compute:
+        raise InputError(f"{program.__name__} defines no compute(self, messages)")
+    for name, arguments in HOOK_ARGUMENTS.items():
+        hook = unwrapped(getattr(program, name))
+        try:
+            inspect.signature(hook).bind(*arguments.split(","))
+        except TypeError:
+            hook = None
+        if hook is None or inspect.isgeneratorfunction(hook) or inspect.iscoroutinefunction(hook):
+            raise InputError(
+                f"{program.__name__}.{name} must be a plain method, {name}({arguments})"
+            )
+    if taken := sorted(RUN_OPTIONS.intersection(dir(program))):
+        raise InputError(f"{program.__name__} cannot define {taken[0]!r}: bsp.run has that option")
+    for base in program.__mro__[: program.__mro__.index(Vertex)]:
+        if "__init__" in vars(base):
+            raise InputError(
+                f"{base.__name__} cannot have __init__: make its settings class attributes, "
+                "which are parameters, and keep a vertex's state in self.value"
+            )
+        if taken := sorted(RESERVED.intersection(vars(base))):
+            hint = "; a first value comes from initial_value" if taken[0] == "value" else ""
+            raise InputError(f"{base.__name__} cannot define {taken[0]!r}: Vertex has it{hint}")
+
+
+def _attributes(declared: Any, taken: set[str], what: str) -> dict[str, str]:
+    """Each property's attribute, and its column."""
+    if not isinstance(declared, Mapping):
+        declared = {n: n for n in ([declared] if isinstance(declared, str) else declared)}
+    for name, column in declared.items():
+        if name in taken or not name.isidentifier() or keyword.iskeyword(name) or name[0] == "_":
+            raise InputError(
+                f"{name!r} cannot be an attribute. Give the column another name, as in "
+                f"{what}_properties = {{'other': {column!r}}}"
+            )
+    return dict(declared)

@@ -1,0 +1,1 @@
+"""Running a `Vertex` class as plain Python."""

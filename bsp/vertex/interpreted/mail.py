@@ -1,0 +1,225 @@
+"""An interpreted program's messages. Numbers under a named combiner go through the kernels, and
+any other objects are routed in arrays and combined when they are read."""
+
+import functools
+import pickle
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, repeat
+from typing import Any
+
+import numpy as np
+
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.messages import combine
+from bsp.kernels.types import Array, Locals
+from bsp.vertex import declared_types
+from bsp.vertex.declaration import Declaration
+from bsp.vertex.ids import Ids
+from bsp.vertex.mail import SMALL, CombinedMail, Spread, in_order
+from bsp.vertex.runner import Parcels
+from bsp.vertex.topology import Topology
+
+IMMUTABLE = frozenset({int, float, bool, str, bytes, complex, type(None)})
+WAYS = ("direct", "out", "in")
+FORMS = ("floats", "integers", "large integers", "objects")
+
+
+class Sealed(bytes):
+    """A pickled message: each recipient opens a copy of its own, whichever rank it is on."""
+
+
+def objects(items: Sequence[Any]) -> Array:
+    return np.fromiter(items, object, len(items))
+
+
+class Letters:
+    def __init__(self, declaration: Declaration, topology: Topology, ids: Ids) -> None:
+        self.topology, self.ids, self.kind = topology, ids, declaration.message
+        self.combiner = declaration.combiner
+        self.kernel = self.combiner.kernel if self.combiner else None
+        self.bare = float if self.kind in (None, declared_types.FLOAT) else None  # needs no sealing
+        self._targets: list[Any] = []
+        self._sent: dict[str, list[tuple[Locals, Array]]] = {way: [] for way in WAYS}
+        self._forms: set[str] = set()
+        self._boxes: dict[np.dtype[Any], CombinedMail] = {}
+        self._spreads: list[Spread] = []
+        self._box: CombinedMail | None = None
+        self._arrived = self._readable = arrays.positions(0), objects([])
+        self._flags = np.zeros(0, bool)
+
+    def seal(self, message: Any) -> Any:
+        if self.kind is not None:
+            return self.kind.plain(message, self.ids)
+        if isinstance(message, np.number | np.bool_):
+            return message.item()
+        parts = message if type(message) is tuple else (message,)
+        return message if IMMUTABLE.issuperset(map(type, parts)) else Sealed(pickle.dumps(message))
+
+    def copied(self, value: Any) -> Any:
+        return pickle.loads(pickle.dumps(value))
+
+    def _opened(self, message: Any) -> Any:
+        if self.kind is not None:
+            return self.kind.live(message, self.ids)
+        return pickle.loads(message) if type(message) is Sealed else message
+
+    def _merged(self, first: Any, second: Any) -> Any:
+        assert self.combiner is not None
+        kind = self.combiner.kind
+        if isinstance(kind, declared_types.Struct):  # the smaller first, so that ties go one way
+            first, second = sorted((first, second), key=lambda x: kind.plain(x, self.ids))
+        merged = self.combiner.function(first, second)
+        return kind.live(kind.plain(merged, self.ids), self.ids) if kind else merged
+
+    def read(self, batch: Locals) -> Iterator[Sequence[Any]]:
+        """Each vertex's messages."""
+        if (box := self._box) is not None:
+            mail = zip(box.inbox[batch].tolist())
+            if (flags := self._flags[batch]).all():
+                return mail
+            return map(tuple.__mul__, mail, flags.tolist())
+        recipients, messages = self._readable
+        if not len(recipients):
+            return repeat(())
+        starts = np.searchsorted(recipients, np.append(batch, batch[-1] + 1))
+        items = messages[starts[0] : starts[-1]].tolist()
+        runs = (
+            tuple(map(self._opened, items[a:b])) for a, b in pairwise((starts - starts[0]).tolist())
+        )
+        if self.combiner is None:
+            return runs
+        return (run and (functools.reduce(self._merged, run),) for run in runs)
+
+    def collect(self, batch: Locals, direct: list[Any], *along: list[Any]) -> None:
+        """Take a batch's sends: flat lists of a sender's place, any target, and the message."""
+        self._targets += direct[1::3]
+        columns = [(direct[::3], direct[2::3]), *((flat[::2], flat[1::2]) for flat in along)]
+        for way, (places, messages) in zip(WAYS, columns, strict=True):
+            if places:
+                self._sent[way].append((batch[np.array(places)], self._array(messages)))
+
+    def _array(self, messages: list[Any]) -> Array:
+        types = set(map(type, messages))
+        form, array = "objects", None
+        if self.kernel is not None and types <= {int, float}:
+            whole = [m for m in messages if type(m) is int] if len(types) > 1 else messages
+            largest = max(max(whole), -min(whole)) if int in types else 0
+            if largest < (SMALL if self.kernel is Combiner.SUM else declared_types.EXACT_FLOATS):
+                array = np.array(messages, np.float64 if float in types else np.int64)
+                if not np.isnan(array).any():
+                    form = "floats" if float in types else "integers"
+            elif largest < 2**63 and types == {int} and self.kernel is not Combiner.SUM:
+                form, array = "large integers", np.array(messages, np.int64)
+        self._forms.add(form)
+        return objects(messages) if array is None else array
+
+    def traffic(self) -> list[int]:
+        counts = [sum(len(senders) for senders, _ in self._sent[way]) for way in WAYS]
+        return [*counts, *(form in self._forms for form in FORMS)]
+
+    def parcels(self, traffic: list[int]) -> Parcels | None:
+        """Collective. Keep what can be spread for `deliver`, and return the rest."""
+        floats, _, large, others = traffic[len(WAYS) :]
+        dtype: np.dtype[Any] = np.dtype(np.float64 if floats else np.int64)
+        dtype = np.dtype(object) if others or (floats and large) else dtype
+        parts, topology = [], self.topology
+        for way, total in zip(WAYS, traffic, strict=False):
+            if not total:
+                continue
+            sent = [(arrays.positions(0), np.empty(0, dtype)), *self._sent[way]]
+            senders = np.concatenate([senders for senders, _ in sent])
+            messages = np.concatenate([messages.astype(dtype, copy=False) for _, messages in sent])
+            if way == "direct":
+                parts.append((self.ids.to_keys(self._targets), senders, messages))
+                continue
+            if dtype.kind != "O" and topology.views:
+                spread = self._spread(way, senders, messages, total)
+                senders, messages = senders[~spread], messages[~spread]
+            entries, places = topology.edges[way].entries(senders)
+            targets = topology.far_keys(topology.edges[way], entries)
+            parts.append((targets, senders[places], messages[places]))
+        self._targets, self._sent, self._forms = [], {way: [] for way in WAYS}, set()
+        if not topology.comm.total(sum(len(part[0]) for part in parts)):
+            return None
+        targets, senders, messages = map(np.concatenate, zip(*parts, strict=True))
+        return Parcels(targets, topology.keys[senders], messages)
+
+    def _spread(self, direction: str, senders: Locals, messages: Array, total: int) -> Array:
+        """Flag the messages that cannot vanish into the combiner's identity, and keep those."""
+        assert self.kernel is not None
+        nothing = self._box_for(messages.dtype).nothing
+        if self.kernel is not Combiner.SUM:
+            spread: Array = messages != nothing
+        elif messages.dtype.kind == "f":
+            messages, spread = messages + 0.0, np.ones(len(messages), bool)
+        else:
+            spread = messages > 0
+        senders, messages = senders[spread], messages[spread]
+        outbox = self._outbox(direction, nothing)
+        combine(messages, senders, self.kernel, outbox)
+        distinct = senders[np.diff(senders, prepend=-1) != 0]
+        self._spreads.append((direction, outbox, distinct, total))
+        return spread
+
+    @functools.cached_property
+    def _outboxes(self) -> dict[tuple[str, np.dtype[Any]], Array]:
+        return {}
+
+    def _outbox(self, direction: str, nothing: Array) -> Array:
+        if (direction, nothing.dtype) not in self._outboxes:
+            self._outboxes[direction, nothing.dtype] = nothing.repeat(self.topology.count)
+        return self._outboxes[direction, nothing.dtype]
+
+    def _box_for(self, dtype: np.dtype[Any]) -> CombinedMail:
+        if dtype not in self._boxes or self._boxes[dtype].capacity < self.topology.count:
+
+            def absorb(slots: Locals, messages: Array) -> None:
+                assert self.kernel is not None
+                combine(messages, slots, self.kernel, box.pending)
+                box.reached.add(slots)
+
+            box = self._boxes[dtype] = CombinedMail(self.topology, dtype, self.kernel, absorb)
+        return self._boxes[dtype]
+
+    def receive(self, vertices: Locals, messages: Array) -> None:
+        self._arrived = vertices, messages
+
+    def deliver(self) -> Locals | None:
+        (vertices, messages), spreads = self._arrived, self._spreads
+        self._arrived, self._spreads = (vertices[:0], objects([])), []
+        if self._box is not None and self._box.recipients is not None:
+            self._flags[self._box.recipients] = False
+        else:
+            self._flags[:] = False
+        if not spreads and messages.dtype == object:
+            order = np.argsort(vertices, kind="stable")
+            vertices, messages = vertices[order], messages[order]
+            recipients, firsts = np.unique(vertices, return_index=True)
+            if self.kind is not None and self.combiner is None:
+                packed = self.kind.pack(messages.tolist(), self.ids)
+                packed = in_order(packed.copy(), np.append(firsts, len(vertices)))
+                messages = objects(self.kind.unpack(packed, self.ids))
+            self._box, self._readable = None, (vertices, messages)
+            return recipients
+        box = self._box = self._box_for(spreads[0][1].dtype if spreads else messages.dtype)
+        box.absorb(vertices, messages.astype(box.pending.dtype, copy=False))
+        box.deliver(False, spreads)
+        for _, outbox, senders, _ in spreads:
+            outbox[senders] = box.nothing
+        if box.recipients is None:
+            self._flags = box.has_mail()
+            return None
+        if len(self._flags) < box.capacity:
+            self._flags = np.zeros(box.capacity, bool)
+        self._flags[box.recipients] = True
+        return box.recipients
+
+    def has_mail(self) -> Array:
+        return self._flags
+
+    def waiting(self) -> tuple[Locals, Array]:
+        if self._box is None:
+            return self._readable
+        recipients, messages = self._box.waiting()
+        return recipients, messages.astype(object)

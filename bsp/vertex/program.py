@@ -1,0 +1,287 @@
+"""A `Vertex` class as a program of the one loop."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bsp.engine.program import Output, Program
+from bsp.engine.state import State
+from bsp.errors import CompileError, InputError, VertexError
+from bsp.graph import build
+from bsp.graph.data import GraphData, Weight
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.ids import MISSING
+from bsp.kernels.types import Array, Locals
+from bsp.tables.frame import Frame
+from bsp.vertex import values
+from bsp.vertex.aggregates import Aggregates, Master
+from bsp.vertex.changing import Changing
+from bsp.vertex.declaration import IN_BOTH_MODES, Declaration
+from bsp.vertex.failure import Failure
+from bsp.vertex.ids import Ids
+from bsp.vertex.interpreted.runner import Interpreted
+from bsp.vertex.runner import Parcels, Runner
+from bsp.vertex.topology import OBJECTS, Fixed, Storages, Stranger, seen_graph
+
+
+class VertexProgram(Program):
+    """`frontier` lists the vertices that compute next: those that are awake or have mail."""
+
+    def __init__(self, declaration: Declaration, weight: Weight, interpret: bool) -> None:
+        self.declaration, self.name, self.weight = declaration, declaration.name, weight
+        self.is_compiled = declaration.is_typed and not interpret
+        self.pickles = not self.is_compiled
+
+    def parameters(self) -> dict[str, Any]:
+        modes = {"weight": self.weight, "interpret": self.pickles or None}
+        return self.declaration.parameters | modes
+
+    def code_digest(self) -> str:
+        return self.declaration.digest()
+
+    def prepare(self, graph: GraphData) -> None:
+        self._build(graph)
+        self._check_id_parameters()
+        if self.declaration.is_typed and not self.is_compiled and self.declaration.reach.hashes:
+            self._refuse_as_compiled(graph)
+
+    def _refuse_as_compiled(self, graph: GraphData) -> None:
+        """Only the compiler knows whether a set is put in order, or a string hashed."""
+        twin = VertexProgram(self.declaration, self.weight, False)
+        twin._build(graph)
+        try:
+            twin.compile()
+        except CompileError as error:
+            if IN_BOTH_MODES in str(error):
+                raise
+
+    def _build(self, graph: GraphData) -> None:
+        declaration = self.declaration
+        graph, weight = seen_graph(graph, declaration, self.weight)
+        self.graph, self.ids, self.comm = graph, Ids(graph), graph.comm
+        storage: Storages
+        if declaration.value is not None and self.is_compiled:
+            from bsp.vertex.compiled.runner import Compiled
+
+            runner: type[Runner] = Compiled
+            storage = declaration.value, declaration.edge_value
+        else:
+            has_values = declaration.edge_value if declaration.is_typed else declaration.lists_edges
+            runner, storage = Interpreted, (OBJECTS, OBJECTS if has_values else None)
+        topology = Changing if declaration.mutates else Fixed
+        self.topology = topology(graph, weight, declaration, storage)
+        try:
+            self.aggregates = Aggregates(declaration, self.ids)
+        except (TypeError, OverflowError) as error:
+            raise InputError(f"an aggregator's initial value: {error}") from None
+        self.master = Master(declaration, self.aggregates)
+        self.failure = Failure(self.name, self.ids)
+        self.runner = runner(declaration, self.topology, self.aggregates, self.failure)
+
+    def _check_id_parameters(self) -> None:
+        for name in self.declaration.id_parameters:
+            if isinstance(value := self.declaration.parameters[name], int | str):
+                is_right_type = isinstance(value, str) == (self.ids.flavor == "string")
+                keys, known = self.graph.ids.to_keys(pl.Series([str(value)]))
+                if not self.comm.total(
+                    is_right_type and bool(known[0]) and keys[0] in self.graph.keys
+                ):
+                    self.comm.warn(f"{self.name}.{name} is {value!r}, and no vertex has that id")
+
+    def compile(self) -> None:
+        self.runner.compile()
+
+    def initial_state(self) -> State:
+        return State()
+
+    def start(self, state: State) -> None:
+        if state.tables:
+            self._restore(state)
+            return
+        if self.declaration.is_typed:  # so that the modes give new names the same keys
+            self.ids.adopt(self.declaration.strings())
+        self.frontier = self.topology.living()
+        self._initialize(self.frontier, 0)
+        self._open(0)
+
+    def step(self, superstep: int) -> int:
+        runner, topology = self.runner, self.topology
+        runner.begin(self.frontier, superstep)
+        with self._strangers_named(superstep):
+            while True:
+                has_more, *traffic = self.failure.totals(runner.advance())
+                parcels = runner.parcels(traffic, not has_more)
+                if not has_more:
+                    break
+                self._route(parcels)
+            awake = runner.still_awake()
+            if self.declaration.aggregators:
+                contributions = runner.contributions()
+                with self.failure.guard("'s aggregators"):
+                    self.aggregates.close(contributions)
+            if isinstance(topology, Changing):
+                topology.apply(runner.requests())
+            self._route(parcels)
+        if isinstance(topology, Changing):
+            awake = np.concatenate([awake, *topology.born])
+            awake = np.unique(awake[topology.columns["_awake"][awake]])
+            self._initialize(np.concatenate([awake[:0], *topology.unset]), superstep + 1)
+        self._gather_frontier(awake, runner.deliver())
+        return self._open(superstep + 1)
+
+    def _initialize(self, vertices: Locals, superstep: int) -> None:
+        self.runner.initialize(vertices, superstep)
+        if isinstance(topology := self.topology, Changing):
+            topology.born, topology.unset, topology.new_keys = [], [], []
+
+    def _route(self, parcels: Parcels | None) -> None:
+        if parcels is not None:
+            route, vertices = self.topology.resolve(*parcels[:2], "sent a message to")
+            messages = route.send(parcels.messages)
+            if self.declaration.missing == "drop":
+                vertices, messages = vertices[vertices != MISSING], messages[vertices != MISSING]
+            self.runner.receive(vertices, messages)
+
+    @contextmanager
+    def _strangers_named(self, superstep: int) -> Iterator[None]:
+        try:
+            yield
+        except Stranger as stranger:
+            sender, target = self.ids.to_series(np.array(stranger.args[:2]))
+            raise VertexError(
+                f"{self.name} failed at vertex {sender!r} in superstep {superstep}: it "
+                f"{stranger.args[2]} {target!r}, which is no vertex. "
+                'To allow that, set missing_vertex = "drop" or "create"',
+                sender,
+                superstep,
+            ) from None
+
+    def _gather_frontier(self, awake: Locals, recipients: Locals | None) -> None:
+        flags = self.topology.columns["_awake"]
+        if len(awake) == self.topology.count:
+            self.frontier = awake
+        elif recipients is None:
+            self.frontier = arrays.where(flags | self.runner.has_mail())
+        else:
+            woken = recipients[~arrays.take(flags, recipients)] if len(awake) else recipients
+            self.frontier = np.concatenate([awake, woken])
+            if (self.frontier[1:] < self.frontier[:-1]).any():
+                self.frontier.sort()
+
+    def _open(self, superstep: int) -> int:
+        """Run the master before a superstep, and return how many vertices will compute in it."""
+        (active,) = self.failure.totals([len(self.frontier)])
+        self.failure.superstep = superstep
+        if self.declaration.has_master:
+            # On one rank only, so that a master that prints, or reads the clock, cannot split them.
+            with self.failure.guard(".master"):
+                if self.comm.rank == 0:
+                    self.master.run(superstep, self.topology.num_vertices)
+            self.failure.totals()
+            decided = self.aggregates.values, self.master.wakes, self.master.stops
+            self.aggregates.values, wakes, stops = self.comm.broadcast(decided)
+            if wakes:
+                self.frontier, active = self.topology.living(), self.topology.num_vertices
+                self.topology.columns["_awake"][self.frontier] = True
+            active *= not stops
+        self.finished = not active
+        return active
+
+    def _edge_values(self) -> tuple[Array, Array, Array] | None:
+        """Collective. Each out-edge's source, target and value, if edges have any."""
+        topology, edges = self.topology, self.topology.edges["out"]
+        is_used = self.declaration.edge_value is not None or topology.has_edge_values
+        if topology.edge_storage is None or not self.comm.total(is_used):
+            return None
+        entries, rows = edges.entries(arrays.positions(topology.count))
+        targets = topology.far_keys(edges, entries)
+        return topology.keys[rows], targets, edges.columns["value"][entries]
+
+    def state(self) -> State:
+        topology, living = self.topology, self.topology.living()
+        tables = topology.tables() if isinstance(topology, Changing) else {}
+
+        def add(name: str, keys: Array, **columns: Array) -> None:
+            stored = [values.stored(*column) for column in columns.items()]
+            tables[name] = pl.DataFrame([pl.Series("key", keys), *stored])
+
+        own = {name: arrays.take(topology.columns[name], living) for name in ("value", "_awake")}
+        add("vertices", arrays.take(topology.keys, living), **own)
+        recipients, messages = self.runner.waiting(self.frontier)
+        add("mail", arrays.take(topology.keys, recipients), message=messages)
+        if (edges := self._edge_values()) is not None:
+            add("edges", edges[0], value=edges[2])
+        aggregates: Any = self.aggregates.values
+        aggregates = (
+            self.comm.broadcast(pickle.dumps(aggregates).hex())
+            if self.pickles
+            else dict(aggregates)
+        )
+        scalars: dict[str, Any] = {"superstep": self.failure.superstep, "finished": self.finished}
+        scalars |= {"aggregates": aggregates, "new_names": list(self.ids.new_names)}
+        return State(scalars=scalars, tables=tables)
+
+    def _restore(self, state: State) -> None:
+        topology, tables, scalars = self.topology, state.tables, state.scalars
+        self.ids.add_names(scalars["new_names"][len(self.ids.new_names) :])
+        if isinstance(topology, Changing):
+            topology.load(tables)
+
+        def located(name: str) -> Locals:
+            return topology.locate(tables[name]["key"].to_numpy())
+
+        topology.columns["_awake"][:] = False
+        for name in ("value", "_awake"):
+            column = topology.columns[name]
+            column[located("vertices")] = values.restored(tables["vertices"][name], column.dtype)
+        if "edges" in tables:
+            edges, topology.has_edge_values = topology.edges["out"], True
+            stored = values.restored(tables["edges"]["value"], edges.columns["value"].dtype)
+            entries, _ = edges.entries(arrays.positions(topology.count))
+            edges.columns["value"][entries] = stored[np.argsort(located("edges"), kind="stable")]
+        self.aggregates.values = _aggregates(scalars["aggregates"], self.pickles)
+        self.failure.superstep, self.finished = scalars["superstep"], scalars["finished"]
+        self._initialize(arrays.positions(0), self.failure.superstep)
+        if (kind := self.declaration.mail) is not None or not self.is_compiled:
+            dtype = kind.dtype if kind is not None and self.is_compiled else np.dtype(object)
+            self.runner.receive(located("mail"), values.restored(tables["mail"]["message"], dtype))
+        awake = arrays.where(topology.columns["_awake"][: topology.count])
+        self._gather_frontier(awake, self.runner.deliver())
+
+    def output(self) -> Output:
+        self.runner.check_parameters()
+        self.failure.totals()
+        topology, living = self.topology, self.topology.living()
+        living = slice(topology.count) if len(living) == topology.count else living  # type: ignore[assignment]
+        keys, held = topology.keys[living], topology.columns["value"][living]
+        columns = values.result_columns(held, self.declaration.value, self.ids, keys)
+        self.objects = None if self.declaration.is_typed else (self.ids, keys, held)
+        if not isinstance(topology, Changing):
+            return Output(columns, graph=self.graph)
+        self.graph = graph = topology.to_graph(self.ids)
+        table = pl.DataFrame([self.ids.to_series(keys).alias("id"), *columns])
+        return Output(list(build.by_vertex(graph, table)), graph=graph)
+
+    def edge_rows(self) -> Frame | None:
+        """Collective, after `output`. The edges' values, if they have any."""
+        if (edges := self._edge_values()) is None:
+            return None
+        *ends, held = edges
+        columns = values.result_columns(held, self.declaration.edge_value, self.ids, ends[1])
+        if self.ids.new_names:
+            ends = [self.graph.ids.to_keys(self.ids.to_series(keys))[0] for keys in ends]
+        rows = pl.DataFrame([*map(pl.Series, build.ENDS, ends), *columns])
+        return Frame.of(self.comm, self.graph.ids, rows, build.ENDS, rows.width)
+
+
+def _aggregates(stored: Any, is_pickled: bool) -> Any:
+    """JSON has made lists of the tuples."""
+    if is_pickled:
+        return pickle.loads(bytes.fromhex(stored))
+    if isinstance(stored, dict):
+        return {name: _aggregates(value, False) for name, value in stored.items()}
+    return tuple(_aggregates(x, False) for x in stored) if isinstance(stored, list) else stored

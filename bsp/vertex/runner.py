@@ -1,0 +1,81 @@
+"""What the two ways to run a class have in common."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from bsp.kernels.types import Array, Keys, Locals
+from bsp.vertex.aggregates import Aggregates
+from bsp.vertex.declaration import Declaration
+from bsp.vertex.failure import Failure
+from bsp.vertex.topology import Topology
+
+
+class Parcels(NamedTuple):
+    """Messages that go by their targets' keys."""
+
+    targets: Keys
+    senders: Keys
+    messages: Array
+
+
+class Runner(ABC):
+    """Calls the author's code for this rank's vertices, and holds their mail.
+
+    A superstep is `begin`, then rounds of `advance`, `parcels` and `receive`, then `deliver`.
+    Exceptions in the author's code go to `failure`.
+    """
+
+    def __init__(
+        self, declaration: Declaration, topology: Topology, aggregates: Aggregates, failure: Failure
+    ) -> None:
+        self.declaration, self.topology, self.comm = declaration, topology, topology.comm
+        self.aggregates, self.failure, self.ids = aggregates, failure, failure.ids
+
+    def compile(self) -> None:  # noqa: B027
+        """Collective."""
+
+    def check_parameters(self) -> None:  # noqa: B027
+        """Fail if the author's code has changed one."""
+
+    @abstractmethod
+    def initialize(self, vertices: Locals, superstep: int) -> None:
+        """Collective. Give the vertices their `initial_value`."""
+
+    @abstractmethod
+    def begin(self, frontier: Locals, superstep: int) -> None:
+        """Collective. `frontier` ascends, and holds all vertices that are awake or have mail."""
+
+    @abstractmethod
+    def advance(self) -> list[int]:
+        """Compute for a while. Return whether there is more to do, then any counts of traffic."""
+
+    @abstractmethod
+    def parcels(self, traffic: list[int], is_last: bool) -> Parcels | None:
+        """Collective. Given all ranks' counts, what must be routed now; None on all, or on none."""
+
+    @abstractmethod
+    def requests(self) -> dict[str, Array]:
+        """Collective. The changes to the graph that this rank's vertices asked for."""
+
+    @abstractmethod
+    def receive(self, vertices: Locals, messages: Array) -> None: ...
+
+    @abstractmethod
+    def deliver(self) -> Locals | None:
+        """Collective. Make the new mail readable. Return its recipients, or None for very many."""
+
+    @abstractmethod
+    def has_mail(self) -> Array:
+        """Flags for the own vertices, if `deliver` returned None."""
+
+    @abstractmethod
+    def still_awake(self) -> Locals:
+        """Those of the frontier that did not vote to halt."""
+
+    @abstractmethod
+    def contributions(self) -> list[dict[str, Any]]:
+        """Collective. What each rank added to the aggregates."""
+
+    @abstractmethod
+    def waiting(self, frontier: Locals) -> tuple[Locals, Array]:
+        """Each delivered message and its recipient, in the form that `receive` takes."""

@@ -1,0 +1,229 @@
+"""The vertices and edges that a program sees, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Final, Literal
+
+import numpy as np
+import polars as pl
+
+from bsp.engine.weights import edge_weights
+from bsp.errors import InputError
+from bsp.graph import derive, weights
+from bsp.graph.data import Direction, GraphData, Weight
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.ids import MISSING
+from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.adjacency.views import View
+from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.shuffle import Route
+from bsp.partition.exchange.sorting import sort_order
+from bsp.vertex.declaration import Declaration
+from bsp.vertex.declared_types import Kind, Struct, Vector
+
+OBJECTS: Final = "objects"
+Storage = Kind | Literal["objects"]
+Storages = tuple[Storage, Storage | None]  # of the vertices' values, and of the edges'
+
+
+@dataclass
+class Edges:
+    """Vertex v has the entries from starts[v] to stops[v] of each column.
+
+    The far ends are `_slot`s, or if the graph can change `_other`, their keys.
+    """
+
+    starts: Offsets
+    stops: Offsets
+    columns: dict[str, Array]
+
+    def entries(self, vertices: Locals) -> tuple[Offsets, Offsets]:
+        """The vertices' entries one after another, and for each its vertex's place."""
+        starts = self.starts[vertices]
+        lengths = self.stops[vertices] - starts
+        places = np.repeat(np.arange(len(vertices)), lengths)
+        return np.arange(len(places)) + (starts - arrays.starts_of(lengths)[:-1])[places], places
+
+
+def visible(column: pl.Series, declaration: Declaration, has_nulls: bool) -> Array:
+    """A property as the program reads it. Typed, a null is NaN, false or the empty string."""
+    if not declaration.is_typed:
+        return np.fromiter(column.to_list(), object, len(column))
+    if column.dtype in (pl.String, pl.Boolean):
+        return column.fill_null("" if column.dtype == pl.String else False).to_numpy()
+    if not (column.dtype.is_numeric() or column.dtype == pl.Null):
+        raise InputError(
+            f"a typed class cannot read {column.name!r}, which holds {column.dtype}: "
+            "only numbers, booleans and text. Declare no types to read any column"
+        )
+    if has_nulls or not column.dtype.is_integer():
+        return column.cast(pl.Float64).to_numpy()
+    return column.to_numpy()
+
+
+def seen_graph(
+    graph: GraphData, declaration: Declaration, weight: Weight
+) -> tuple[GraphData, str | None]:
+    """Collective. The graph that the class asks for, and its weight column."""
+    name = weights.choose(graph, weight, guess=declaration.has_weights)
+    if not declaration.program.simple_undirected:
+        return graph, name
+    return derive.simple_undirected(graph, name), name
+
+
+class Stranger(Exception):
+    """On every rank: the keys of a sender and of a vertex that does not exist, and what it did."""
+
+
+def blank(keys: Keys, storage: Storage) -> Array:
+    """Values that are not yet set: None, or zero with these keys for ids."""
+    if isinstance(storage, str):
+        return np.empty(len(keys), object)
+    array = np.zeros(len(keys), storage.dtype)
+    if isinstance(storage, Struct):
+        for name, kind in storage.fields:
+            array[name] = blank(keys, kind)
+    elif isinstance(storage, Vector):
+        array["items"] = blank(keys, storage.item)[:, None]
+    elif storage.is_id:
+        array[:] = keys
+    return array
+
+
+class Topology:
+    """`columns` have an entry for each of the `count` own vertices, and perhaps room for more.
+
+    `_key` goes on with the remote slots.
+    """
+
+    views: dict[str, View]
+    edges: dict[str, Edges]
+    new_keys: Sequence[Keys] = ()  # that vertices and edges gained since the last barrier
+    has_edge_values = False  # whether an untyped class has used any
+    version = 0  # rises whenever an array is replaced
+
+    def __init__(
+        self, graph: GraphData, weight: str | None, declaration: Declaration, storage: Storages
+    ) -> None:
+        self.graph, self.declaration, self.comm = graph, declaration, graph.comm
+        self.weight, (self.value_storage, self.edge_storage) = weight, storage
+        self.count, self.num_vertices = len(graph.keys), graph.num_vertices
+        self.columns: dict[str, Array] = {
+            "value": blank(graph.keys, self.value_storage),
+            "_awake": np.ones(self.count, np.bool_),
+        }
+
+    @property
+    def keys(self) -> Keys:
+        return self.columns["_key"]
+
+    def living(self) -> Locals:
+        return arrays.positions(self.count)
+
+    def locate(self, keys: Keys) -> Locals:
+        """Each key's own vertex, or MISSING."""
+        return self.graph.local_numbers(keys)
+
+    def resolve(self, keys: Keys, senders: Keys, doing: str) -> tuple[Route, Locals]:
+        """Collective. The route to the keys' owners, and there each key's vertex.
+
+        That is MISSING only for a class that drops what goes to missing vertices.
+        """
+        route = self.graph.route(keys)
+        vertices = self._recipients(route.send(keys))
+        missing = vertices == MISSING
+        if self.declaration.missing == "error" and self.comm.total(bool(missing.any())):
+            lost = np.flatnonzero(route.reply(missing))
+            first = lost[np.lexsort((keys[lost], senders[lost]))[:1]]
+            pairs = self.comm.gather_items(zip(senders[first], keys[first], strict=True))
+            raise Stranger(*min(pairs), doing)
+        return route, vertices
+
+    def _recipients(self, keys: Keys) -> Locals:
+        return self.locate(keys)
+
+    def far_keys(self, edges: Edges, entries: Any) -> Keys:
+        if "_other" in edges.columns:
+            return edges.columns["_other"][entries]  # type: ignore[no-any-return]
+        return self.keys[edges.columns["_slot"][entries]]  # type: ignore[no-any-return]
+
+
+class Fixed(Topology):
+    """A graph that the program does not change. Out- and in-edges share one plan of slots."""
+
+    def __init__(
+        self, graph: GraphData, weight: str | None, declaration: Declaration, storage: Storages
+    ) -> None:
+        super().__init__(graph, weight, declaration, storage)
+        looks_back = declaration.looks_back and graph.schema.directed
+        self.direction: Direction = "both" if looks_back else "out"
+        self.whole = graph.view(self.direction)
+        self.plan = self.whole.plan
+        self.columns["_key"] = graph.view_keys(self.direction)
+        for name, column in declaration.vertex_properties.items():
+            self.columns[name] = self._visible(graph.vertex_column(column))
+
+        wanted = declaration.edge_properties if declaration.lists_edges else {}
+        shape = self.direction, declaration.lists_edges, declaration.has_weights and weight
+        key = "vertex edges", *shape, declaration.is_typed, *wanted.items()
+        built = graph.cached(key, lambda: self._build(wanted))
+        self.views = {direction: view for direction, (view, _) in built.items()}
+        self.edges = {
+            direction: Edges(view.offsets[:-1], view.offsets[1:], dict(columns))
+            for direction, (view, columns) in built.items()
+        }
+        if self.edge_storage is not None:
+            out = self.edges["out"]
+            out.columns["value"] = blank(self.far_keys(out, slice(None)), self.edge_storage)
+        if not graph.schema.directed:
+            self.views["in"], self.edges["in"] = self.views["out"], self.edges["out"]
+
+    def _visible(self, column: pl.Series) -> Array:
+        return visible(column, self.declaration, bool(self.comm.total(column.has_nulls())))
+
+    def _build(self, wanted: dict[str, str]) -> dict[str, tuple[View, dict[str, Array]]]:
+        graph, whole = self.graph, self.whole
+        columns = {name: self._arranged(graph.edge_column(c)) for name, c in wanted.items()}
+        if self.declaration.has_weights and (name := self.weight):
+            lengths = edge_weights(graph, name, self.direction, signed=True, narrow=True)
+            columns = {"weight": pl.Series(lengths)} | columns
+        parts = {"out": (whole, columns)}
+        if self.direction == "both":  # each row holds its out-edges, then its in-edges
+            out_stops = whole.offsets[:-1] + graph.stored.degrees
+            is_out = np.arange(len(whole.targets)) < np.repeat(out_stops, whole.degrees)
+            parts = {
+                direction: (whole.masked(keep), {n: c.filter(keep) for n, c in columns.items()})
+                for direction, keep in (("out", is_out), ("in", ~is_out))
+            }
+        return {direction: self._ordered(*part) for direction, part in parts.items()}
+
+    def _arranged(self, column: pl.Series) -> pl.Series:
+        if self.whole is self.graph.stored:
+            return column
+        if column.dtype.is_numeric() and not self.comm.total(column.has_nulls()):
+            wide: Any = pl.Int64 if column.dtype.is_integer() else pl.Float64
+            column = column if column.dtype == pl.UInt64 else column.cast(wide)
+            return pl.Series(self.whole.arrange(column.to_numpy()))
+        values, codes = Dictionary.build(self.comm, column)
+        return values.decode(self.whole.arrange(codes)).alias(column.name)
+
+    def _ordered(self, view: View, columns: dict[str, pl.Series]) -> tuple[View, dict[str, Array]]:
+        """Sort each row by what the program can see, so that it is alike on any ranks."""
+        if self.declaration.lists_edges:
+            ranks = view.slot_ranks(self.keys)
+            if not columns:
+                view = view.sorted_by(ranks)
+                return view, {"_slot": view.targets}
+            view, order, repeats = view.ordered_by(ranks)
+            targets = view.targets
+            if repeats:
+                same = targets[1:] == targets[:-1]
+                tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
+                runs = pl.Series(np.searchsorted(view.offsets, tied, "right"))
+                by = [runs, pl.Series(ranks[targets[tied]])]
+                order[tied] = order[tied][
+                    sort_order(by + [c[order[tied]] for c in columns.values()])
+                ]
+            columns = {name: column.gather(order) for name, column in columns.items()}
+        seen = {n: c.to_numpy() if n == "weight" else self._visible(c) for n, c in columns.items()}
+        return view, {"_slot": view.targets} | seen

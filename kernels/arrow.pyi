@@ -1,9 +1,0 @@
-import polars as pl
-
-from .types import Array, Offsets
-
-def flattened(column: pl.Series) -> tuple[Array, Offsets]: ...
-
-class Binaries:
-    def __init__(self, text: Array, starts: Offsets) -> None: ...
-    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...

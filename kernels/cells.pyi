@@ -1,5 +1,0 @@
-from .types import Array, Locals, Offsets
-
-def edge_cells(
-    offsets: Offsets, targets: Locals, groups: Array, group_count: int, directed: bool, cells: Array
-) -> None: ...

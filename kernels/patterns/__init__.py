@@ -1,0 +1,1 @@
+"""Isomorphism and mining of small graphs."""

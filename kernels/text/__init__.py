@@ -1,0 +1,1 @@
+"""Splitting text, and numbering and moving strings."""

@@ -1,0 +1,9 @@
+import polars as pl
+
+from bsp.kernels.types import Array, Offsets
+
+def flattened(column: pl.Series) -> tuple[Array, Offsets]: ...
+
+class Binaries:
+    def __init__(self, text: Array, starts: Offsets) -> None: ...
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...

@@ -1,0 +1,26 @@
+from typing import final
+
+from bsp.kernels.types import Array, Keys, Locals, Offsets
+
+EMPTY: int
+FAILED_CELLS: tuple[str, ...]
+FAULTS: dict[int, str]
+
+@final
+class Tokenizer:
+    rows: int
+    lines: int
+    consumed: int
+    bad_rows: int
+    rowlike_comment: int
+    def __init__(
+        self, separator: int, width: int, fewest: int, comments: bytes = b"", tags: bytes = b""
+    ) -> None: ...
+    def split(self, text: bytes | memoryview, limit: int, is_last: bool) -> None: ...
+    @property
+    def bad_line(self) -> int: ...
+    def faults(self) -> Locals: ...
+    def line_numbers(self) -> Locals: ...
+    def integers(self, column: int) -> Keys | None: ...
+    def strings(self, text: bytes | memoryview, column: int) -> tuple[Array, Offsets]: ...
+    def joined(self, text: bytes | memoryview, column: int) -> bytes: ...

@@ -1,0 +1,1 @@
+"""A rank's edges in CSR form: building them, and their views."""

@@ -1,0 +1,1 @@
+"""Who owns what, and how values and rows travel between ranks."""

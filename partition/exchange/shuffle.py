@@ -1,0 +1,159 @@
+"""Sending the rows of arrays and tables to chosen ranks, and answers back."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.ids import owners
+from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.exchange.strings import Strings
+from bsp.partition.runtime.comm import Comm
+
+ROUND_ROWS = 1 << 20  # a rank sends no more at once, so no buffer doubles a table
+
+PLAIN_TYPES = (pl.Int32, pl.Int64, pl.UInt8, pl.UInt32, pl.UInt64, pl.Float32, pl.Float64)
+
+
+class Route:
+    """Row i goes to ranks[i]. Rows arrive by sender, and each sender's in their own order."""
+
+    def __init__(self, comm: Comm, ranks: Locals) -> None:
+        self.comm, self.ranks = comm, ranks
+        self.counts = arrays.count(ranks, comm.size)
+        self.starts = arrays.starts_of(self.counts)
+        self.incoming = comm.swap_counts(self.counts)
+
+    @classmethod
+    def by_hash(cls, comm: Comm, keys: Keys) -> "Route":
+        return cls(comm, owners(keys, comm.size))
+
+    def send(self, items: Array) -> Array:
+        if self.comm.size == 1:
+            return items
+        if items.dtype == object:
+            runs = np.split(self._grouped(items), self.starts[1:-1])
+            parcels = [run if len(run) else None for run in runs]
+            return np.concatenate([items[:0], *self.comm.exchange_objects(parcels)])
+        return self.comm.exchange(self._grouped(items), self.counts, self.incoming)
+
+    def reply(self, answers: Array) -> Array:
+        """Given an answer for each row that arrived, return one for each row that was sent."""
+        returned = self.comm.exchange(answers, self.incoming, self.counts)
+        return arrays.take(returned, self._places())
+
+    def send_table(self, table: pl.DataFrame) -> pl.DataFrame:
+        if self.comm.size == 1 or not table.width:
+            return table
+
+        def send_others(others: pl.DataFrame) -> pl.DataFrame:
+            grouped = others[self._grouped(arrays.positions(table.height))]
+            return _exchange_pickled(self.comm, grouped, self.counts)
+
+        return moved(self.comm, table, self.send, send_others)
+
+    def send_strings(self, strings: Strings, places: Locals) -> Strings:
+        """The rows are the strings at `places`."""
+        grouped = strings.take(self._grouped(places))
+        lengths = self.comm.exchange(
+            grouped.lengths().astype(np.uint32), self.counts, self.incoming
+        )
+        starts = arrays.starts_of(lengths)
+        sizes = (
+            np.diff(grouped.starts[self.starts]),
+            np.diff(starts[arrays.starts_of(self.incoming)]),
+        )
+        return Strings(self.comm.exchange(grouped.text, *sizes), starts)
+
+    def reply_table(self, answers: pl.DataFrame) -> pl.DataFrame:
+        returned = exchange_table(self.comm, answers, self.incoming, self.counts)
+        return gathered_rows(returned, self._places())
+
+    def _grouped(self, items: Array) -> Array:
+        return arrays.group(items, self.ranks, self.starts)
+
+    def _places(self) -> Locals:
+        """Where each row stands once grouped by rank."""
+        rows = arrays.positions(len(self.ranks))
+        places = np.empty_like(rows)
+        arrays.put(rows, self._grouped(rows), places)
+        return places
+
+
+def gathered(column: pl.Series, places: Locals) -> pl.Series:
+    """Like `column.gather`, but faster for plain numbers. Not collective."""
+    is_worth_a_copy = column.n_chunks() == 1 or 2 * len(places) >= len(column)
+    if column.dtype in PLAIN_TYPES and not column.has_nulls() and is_worth_a_copy:
+        return pl.Series(column.name, arrays.take(column.to_numpy(), places))
+    return column.alias("x").gather(places).alias(column.name)  # `^x$` would be a pattern
+
+
+def gathered_rows(table: pl.DataFrame, places: Locals) -> pl.DataFrame:
+    """Not collective."""
+    return pl.DataFrame([gathered(column, places) for column in table])
+
+
+def moved(
+    comm: Comm,
+    table: pl.DataFrame,
+    move_array: Callable[[Array], Array],
+    move_others: Callable[[pl.DataFrame], pl.DataFrame],
+) -> pl.DataFrame:
+    """The table after a move, which columns of plain numbers make as bare arrays."""
+    nulls = comm.totals([column.null_count() for column in table])
+    plain = [c for c, n in zip(table, nulls, strict=True) if not n and c.dtype in PLAIN_TYPES]
+    arrived = {c.name: pl.Series(c.name, move_array(c.to_numpy())) for c in plain}
+    if others := [column for column in table if column.name not in arrived]:
+        arrived |= move_others(pl.DataFrame(others)).to_dict()
+    return pl.DataFrame([arrived[name] for name in table.columns])
+
+
+def exchange_table(
+    comm: Comm, table: pl.DataFrame, counts: Offsets, incoming: Offsets
+) -> pl.DataFrame:
+    """`Comm.exchange`, for rows."""
+    return moved(
+        comm,
+        table,
+        lambda items: comm.exchange(items, counts, incoming),
+        lambda others: _exchange_pickled(comm, others, counts),
+    )
+
+
+def _exchange_pickled(comm: Comm, table: pl.DataFrame, counts: Offsets) -> pl.DataFrame:
+    starts = arrays.starts_of(counts).tolist()
+    parcels = [table[a:b] if b > a else None for a, b in pairwise(starts)]
+    return pl.concat([table.clear(), *comm.exchange_objects(parcels)])
+
+
+def homes(comm: Comm, columns: list[pl.Series]) -> Locals:
+    """A rank for each row, the same for equal rows. Not collective."""
+    table = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    return owners(table.hash_rows().to_numpy().view(np.int64), comm.size)
+
+
+def rounds(comm: Comm, rows: int) -> Iterator[slice]:
+    """Slices of this rank's rows, as many on every rank, and at least one."""
+    for start in range(0, max(*comm.gather(rows), 1), ROUND_ROWS):
+        yield slice(start, start + ROUND_ROWS)
+
+
+def shuffle(comm: Comm, table: pl.DataFrame, ranks: Locals) -> pl.DataFrame:
+    """Send each row to its rank, in bounded rounds."""
+    return pl.concat(
+        Route(comm, ranks[rows]).send_table(table[rows]) for rows in rounds(comm, table.height)
+    )
+
+
+def shares(comm: Comm, sizes: list[int]) -> list[tuple[int, int, int]]:
+    """This rank's even share of things laid end to end: (which, start, stop). Not collective."""
+    starts = arrays.starts_of(np.array(sizes, np.int64)).tolist()
+    own = comm.share(starts[-1])
+    low, high = own.start, own.stop
+    return [
+        (which, max(low, start) - start, min(high, stop) - start)
+        for which, (start, stop) in enumerate(pairwise(starts))
+        if max(low, start) < min(high, stop)
+    ]

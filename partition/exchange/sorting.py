@@ -1,0 +1,140 @@
+"""Sorting rows, on one rank and across all."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.indexing import locate
+from bsp.kernels.types import Array, Locals
+from bsp.partition.exchange.shuffle import gathered, gathered_rows, shuffle
+from bsp.partition.exchange.strings import Strings
+from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
+
+SAMPLES = 256  # for each range of a sort
+
+
+def ranges_of(
+    comm: Comm, values: pl.Series, ranges: int, ties: Callable[[], list[pl.Series]] = list
+) -> Locals:
+    """For each value, which of so many ranges of like size it lies in.
+
+    A value that fills half a range is cut by the columns from `ties`, which is collective.
+    """
+    places = sample_places(comm, len(values), ranges)
+    sample = pl.concat(comm.gather(values.gather(places))).sort()
+    at = cut_places(len(sample), ranges)
+    if values.dtype == pl.Int64:
+        numbers = locate(np.r_[0, sample.gather(at).to_numpy()], values.to_numpy())
+    else:
+        numbers = sample.gather(at).search_sorted(values, "right").to_numpy(writable=True)
+    reach = len(sample) // (2 * ranges) + 1
+    common = sample[reach:].filter(sample[reach:] == sample[:-reach]).unique()
+    if len(common) and (others := ties()):
+        table = _side_by_side([values, *others])
+        rows = pl.concat(comm.gather(table[places]))
+        cuts = rows[sort_order(rows.get_columns())[at]]
+        tied = arrays.where(values.is_in(common.implode()).to_numpy())
+        numbers[tied] = _cuts_before(cuts, gathered_rows(table, tied))
+    return numbers
+
+
+def sample_places(comm: Comm, rows: int, ranges: int) -> Array:
+    """Which of this rank's rows go into the sample from which so many ranges are cut."""
+    stride = max(1, comm.total(rows) // (SAMPLES * ranges))
+    # Random places: a regular stride could fall in step with a pattern in the data.
+    return np.random.default_rng(0).integers(rows or 1, size=-(-rows // stride))
+
+
+def cut_places(samples: int, ranges: int) -> Array:
+    """Where in the sorted sample each range after the first begins. Not collective."""
+    return np.arange(1, ranges if samples else 1) * samples // ranges
+
+
+def _cuts_before(cuts: pl.DataFrame, rows: pl.DataFrame) -> Array:
+    both = pl.concat([cuts, rows], rechunk=True)
+    order = sort_order([*both, pl.Series(arrays.positions(both.height))])
+    counts = np.empty(both.height, np.uint32)
+    arrays.put((order < cuts.height).cumsum(dtype=np.uint32), order, counts)
+    return counts[cuts.height :]
+
+
+def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+    """Sort across ranks, so that rank 0 has the first rows. by[0] has keys or strings."""
+    memory.require(comm, int(table.estimated_size()) + 24 * table.height, "sorting the rows")
+    if comm.size > 1:
+        homes = ranges_of(comm, table[by[0]], comm.size, lambda: [table[x] for x in by[1:]])
+        table = shuffle(comm, table, homes)
+    return gathered_rows(table, sort_order([table[name] for name in by]))
+
+
+def sort_order(columns: list[pl.Series]) -> Locals:
+    """The rows in ascending order of the columns, with nulls last. Not collective.
+
+    A sort of plain words with the row packed in is several times as fast as any argsort. So numbers
+    go as many bits at a time as fit, and each further pass takes only the rows that are still tied.
+    """
+    order = arrays.positions(len(columns[0]))
+    rows, tied, runs = order, None, np.zeros(1, np.uint64)  # `rows` stand at `tied` in the order
+    for place, column in enumerate(columns if len(order) > 1 else ()):
+        if (words := _as_words(column if tied is None else gathered(column, rows))) is None:
+            rest = [x if tied is None else gathered(x, rows) for x in columns[place:]]
+            ranked = _compared(rest if tied is None else [pl.Series(runs), *rest])
+            return _with_rows(order, tied, arrays.take(rows, ranked))
+        bits = int(words.max()).bit_length()
+        while bits:
+            row_bits = (len(rows) - 1).bit_length()
+            taken = min(bits, 64 - row_bits - int(runs[-1]).bit_length())
+            bits -= taken
+            packed = words >> bits
+            packed |= runs << taken
+            packed <<= row_bits
+            packed |= arrays.positions(len(rows))
+            packed.sort()
+            ranked = packed.astype(np.uint32) & np.uint32((1 << row_bits) - 1)
+            rows = ranked if tied is None else arrays.take(rows, ranked)
+            order = _with_rows(order, tied, rows)
+            if not bits and place + 1 == len(columns):
+                return order
+            packed >>= row_bits
+            is_new = np.r_[True, packed[1:] != packed[:-1], True]
+            if not len(stay := arrays.where(~(is_new[:-1] & is_new[1:]))):
+                return order
+            rows, runs = arrays.take(rows, stay), arrays.take(is_new, stay).cumsum(dtype=np.uint64)
+            tied, runs = stay if tied is None else arrays.take(tied, stay), runs - np.uint64(1)
+            if bits:
+                words = arrays.take(words, arrays.take(ranked, stay)) & np.uint64((1 << bits) - 1)
+    return order
+
+
+def _with_rows(order: Locals, tied: Locals | None, rows: Locals) -> Locals:
+    if tied is None:
+        return rows
+    arrays.put(rows, tied, order)
+    return order
+
+
+def _as_words(column: pl.Series) -> Array | None:
+    """Unsigned numbers from 0 in the column's order, if it holds plain numbers."""
+    if column.has_nulls() or column.dtype not in (pl.Int64, pl.Int32, pl.UInt32, pl.Float64):
+        return None
+    numbers = column.to_numpy()
+    if column.dtype == pl.Float64:
+        numbers = np.where(np.isnan(numbers), np.nan, numbers + 0.0).view(np.int64)  # one zero
+        numbers ^= (numbers >> 63) & np.int64(2**63 - 1)
+    return np.subtract(numbers, numbers.min(), dtype=np.int64).view(np.uint64)  # type: ignore[no-any-return]
+
+
+def _side_by_side(columns: list[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+
+
+def _compared(columns: list[pl.Series]) -> Locals:
+    if len(columns) == 1 and columns[0].dtype == pl.String and not columns[0].has_nulls():
+        return Strings.of(columns[0]).sort_order()
+    if len(columns) == 1:
+        return columns[0].arg_sort(nulls_last=True).to_numpy()
+    table = _side_by_side(columns)
+    return table.select(pl.arg_sort_by(table.columns, nulls_last=True)).to_series().to_numpy()

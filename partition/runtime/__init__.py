@@ -1,0 +1,1 @@
+"""What a rank has: its launcher, its communicator, its cores and its memory."""
