@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsp.algorithms._shared import simple_view
+from bsp.engine.primitives.simple import simple_view
 from bsp.engine.program import Program
 from bsp.engine.state import State
 from bsp.graph.data import GraphData

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bsp.algorithms._shared import folded, sums_by_source
+from bsp.engine.primitives.reductions import folded, sums_by_source
 from bsp.engine.weights import edge_weights
 from bsp.errors import InputError
 from bsp.graph import weights

@@ -13,9 +13,9 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from bsp.algorithms._built_in import built_in
 from bsp.algorithms._distances import Roads, Search
 from bsp.algorithms._rounding import EXACT, raised, safe_lengths
-from bsp.algorithms._shared import built_in
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result

@@ -13,12 +13,13 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import built_in, require, simple_view
+from bsp.algorithms._built_in import built_in
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.primitives.simple import simple_view
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State
-from bsp.errors import InputError
+from bsp.errors import InputError, require
 from bsp.graph.data import GraphData, HasData
 from bsp.graph.select import Vertices, select
 from bsp.kernels.primitives import arrays, flows, messages

@@ -6,7 +6,7 @@ Stops: after the given rounds. Unbounded, it may flip for ever, as it does on a 
 
 from typing import Unpack
 
-from bsp.algorithms._shared import built_in
+from bsp.algorithms._built_in import built_in
 from bsp.algorithms._voting import Voting
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.result import Result

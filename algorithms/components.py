@@ -13,8 +13,10 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import built_in, folded, smallest_members
+from bsp.algorithms._built_in import built_in
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.primitives.owners import smallest_members
+from bsp.engine.primitives.reductions import folded
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State

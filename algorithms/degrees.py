@@ -5,8 +5,9 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import built_in, folded, sums_by_source
+from bsp.algorithms._built_in import built_in
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.primitives.reductions import folded, sums_by_source
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State

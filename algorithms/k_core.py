@@ -9,8 +9,9 @@ from typing import Unpack
 
 import numpy as np
 
-from bsp.algorithms._shared import built_in, simple_view
+from bsp.algorithms._built_in import built_in
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.primitives.simple import simple_view
 from bsp.engine.program import Program
 from bsp.engine.result import Result
 from bsp.engine.spread import Spreader

@@ -9,7 +9,7 @@ Source: Raghavan, Albert and Kumara (2007), made synchronous.
 
 from typing import Unpack
 
-from bsp.algorithms._shared import built_in
+from bsp.algorithms._built_in import built_in
 from bsp.algorithms._voting import Voting
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.result import Result

@@ -12,15 +12,15 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from bsp.algorithms._built_in import built_in
 from bsp.algorithms._distances import Roads, Search
-from bsp.algorithms._shared import built_in, require
 from bsp.algorithms.tunkrank import tunkrank
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.engine.table import Table
-from bsp.errors import InputError
+from bsp.errors import InputError, require
 from bsp.graph import build, weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select

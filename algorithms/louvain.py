@@ -16,14 +16,16 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import built_in, flags_of, folded, require, sums_by_source
+from bsp.algorithms._built_in import built_in
 from bsp.algorithms._weights import asked_weights, require_same_scale, rescaled
 from bsp.algorithms.components import Components
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine import loop
+from bsp.engine.primitives.reductions import flags_of, folded, sums_by_source
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State
+from bsp.errors import require
 from bsp.graph import build, rekey
 from bsp.graph.data import GraphData, HasData, Held, Schema, Weight
 from bsp.kernels.primitives import arrays

@@ -11,14 +11,14 @@ from typing import Unpack
 
 import numpy as np
 
-from bsp.algorithms._shared import built_in, require
+from bsp.algorithms._built_in import built_in
 from bsp.algorithms._weights import out_shares, require_same_scale, rescaled
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Program
 from bsp.engine.result import Result
 from bsp.engine.spread import Spreader
 from bsp.engine.state import ScalarState, VertexState
-from bsp.errors import InputError
+from bsp.errors import InputError, require
 from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select

@@ -15,9 +15,10 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import built_in, smallest_members
+from bsp.algorithms._built_in import built_in
 from bsp.algorithms.components import components
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.primitives.owners import smallest_members
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.spread import Spreader

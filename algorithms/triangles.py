@@ -4,7 +4,7 @@ from typing import Unpack
 
 import polars as pl
 
-from bsp.algorithms._shared import built_in
+from bsp.algorithms._built_in import built_in
 from bsp.algorithms._triangles import TriangleCount
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output

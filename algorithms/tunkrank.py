@@ -10,13 +10,14 @@ from typing import Unpack
 
 import numpy as np
 
-from bsp.algorithms._shared import built_in, require
+from bsp.algorithms._built_in import built_in
 from bsp.algorithms._weights import out_shares, require_same_scale
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Program
 from bsp.engine.result import Result
 from bsp.engine.spread import PUSH_COST, Spreader
 from bsp.engine.state import ScalarState, VertexState
+from bsp.errors import require
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.kernels.primitives import arrays, ranking
 from bsp.kernels.primitives.combiners import Combiner

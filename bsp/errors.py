@@ -39,3 +39,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(str(name), known, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"no {kind} {name!r}; there are: {', '.join(known) or 'none'}.{guess}")
+
+
+def require(holds: bool, name: str, wanted: str, value: object) -> None:
+    if not holds:
+        raise InputError(f"{name} must be {wanted}, not {value!r}")

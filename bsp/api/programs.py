@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bsp.algorithms._shared import refuse_rivals
+from bsp.algorithms._built_in import refuse_rivals
 from bsp.api.class_options import refuse_unused
 from bsp.api.graph import Graph
 from bsp.api.lazy import Lazy

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from bsp.algorithms._shared import refuse_rivals
+from bsp.algorithms._built_in import refuse_rivals
 from bsp.coordinator import intervals
 from bsp.coordinator.intervals import Interval
 from bsp.engine.stats import Stats

@@ -11,7 +11,7 @@ from typing import Any
 
 import bsp
 from bsp import algorithms
-from bsp.algorithms._shared import refuse_rivals
+from bsp.algorithms._built_in import refuse_rivals
 from bsp.cli.scripts import load_class
 from bsp.engine.result import Result
 from bsp.errors import InputError, unknown

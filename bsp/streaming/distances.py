@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from bsp.algorithms._distances import Roads, Search
-from bsp.algorithms._shared import least_of_each, require
 from bsp.algorithms.landmarks import MOST_LANDMARKS, highest
+from bsp.engine.primitives.owners import least_of_each
 from bsp.engine.state import State
-from bsp.errors import InputError
+from bsp.errors import InputError, require
 from bsp.graph.data import Direction
 from bsp.kernels.primitives import arrays, paths
 from bsp.kernels.types import Array, Floats, Keys, Locals

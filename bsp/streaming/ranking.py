@@ -7,8 +7,9 @@ score, and sends the difference once that passes the tolerance. So errors never 
 import numpy as np
 import polars as pl
 
-from bsp.algorithms._shared import folded, require
+from bsp.engine.primitives.reductions import folded
 from bsp.engine.spread import Pusher
+from bsp.errors import require
 from bsp.kernels.primitives import arrays, indexing, messages
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Floats, Locals

@@ -1,0 +1,63 @@
+"""What every built-in algorithm does with its arguments."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from numbers import Integral
+from typing import ParamSpec, TypeVar
+
+from bsp.coordinator.job import JobOptions
+from bsp.errors import InputError, require, unknown
+from bsp.graph.data import data_of
+
+P = ParamSpec("P")
+R = TypeVar("R")
+# With the first parameter of a pair, the second would have no effect.
+RIVALS = [
+    ("iterations", "max_iterations"),
+    *(("source", name) for name in ("k", "personalization", "samples", "seed")),
+]
+
+
+def refuse_rivals(given: Collection[str], spelled: Callable[[str], str] = str) -> None:
+    for first, second in RIVALS:
+        if first in given and second in given:
+            raise InputError(f"give {spelled(first)} or {spelled(second)}, not both")
+
+
+def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
+    """Check the parameters' names, and fill in those left out from a Graphalytics .properties file.
+
+    With a tolerance, `iterations` is an upper limit. On a lazy graph, only note the call.
+    """
+    signature = inspect.signature(algorithm)
+    known = [*(x for x in signature.parameters if x != "job"), *JobOptions.__annotations__]
+
+    @functools.wraps(algorithm)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        given = signature.bind_partial(*args, **kwargs).arguments
+        if defer := getattr(type(given.get("graph")), "_deferring", None):
+            return defer(call, *args, **kwargs)  # type: ignore[no-any-return]
+        graph = data_of(given.get("graph"), algorithm.__name__)
+        for name in kwargs:
+            if name not in known:
+                raise unknown(f"parameter of {algorithm.__name__} called", name, known)
+        given = {name: value for name, value in given.items() if value is not None}
+        refuse_rivals(given)
+        seed = given.get("seed", 0)
+        require(isinstance(seed, Integral), "seed", "a whole number", seed)
+        if {"iterations", "tolerance"} <= given.keys():
+            kwargs["max_iterations"] = kwargs.pop("iterations")
+        defaults = graph.schema.defaults.get(algorithm.__name__, {})
+        has_weight = graph.schema.weight is not None
+        has_end = given.keys() & {"tolerance", "max_iterations"}
+        for name, value in defaults.items():
+            is_overruled = has_end if name == "iterations" else name == "weight" and has_weight
+            if name not in given and not is_overruled:
+                kwargs[name] = value
+        needs_source = getattr(signature.parameters.get("source"), "default", 0) is signature.empty
+        if needs_source and "source" not in given | kwargs:
+            raise InputError(f"{algorithm.__name__.replace('_', '-')} needs --source")
+        return algorithm(*args, **kwargs)
+
+    return call
