@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bsp.errors import CompileError, InputError, NegativeCycleError, VertexError
 from bsp.partition.runtime.address_space import share_arenas
-from bsp.partition.runtime.cores import share
-from bsp.partition.runtime.launch import share_threads
+from bsp.partition.runtime.cores import set_threads, settle_early
 
 if TYPE_CHECKING:
     from bsp import algorithms
@@ -80,6 +79,7 @@ __all__ = [
     "read_table",
     "report",
     "run",
+    "set_threads",
     "show_progress",
     "stream",
 ]
@@ -122,5 +122,4 @@ def __dir__() -> list[str]:
 
 
 share_arenas()
-share_threads()
-share()
+settle_early()

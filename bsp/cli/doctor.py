@@ -5,6 +5,7 @@ import shlex
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import psutil
 import bsp
 from bsp.coordinator.launcher import find_launcher
 from bsp.errors import InputError
-from bsp.partition.runtime import world
+from bsp.partition.runtime import cores, world
 from bsp.partition.runtime.comm import Comm
 
 ITEMS = 1 << 21  # that each rank sends in the test
@@ -30,20 +31,28 @@ def examine(comm: Comm) -> None:
     except InputError as error:
         _say(comm, "launcher for -n", f"none: {error}")
     hosts = comm.gather(os.uname().nodename)
-    cores = comm.gather(
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
     _say(comm, "ranks", str(comm.size))
     _say(comm, "hosts", ", ".join(f"{host} ({n})" for host, n in Counter(hosts).items()))
-    threads = comm.gather(pl.thread_pool_size())
-    _say(comm, "threads a rank", f"{_span(threads)}; cores that a rank may use: {_span(cores)}")
-    if comm.total(hosts.count(hosts[comm.rank]) > (os.cpu_count() or 1)):
-        _say(
-            comm,
-            "warning",
-            "a host has more ranks than cores. Waiting ranks spin, so jobs will be slow",
-        )
+    _threads(comm, hosts)
     _say(comm, "exchange", _exchange(comm))
+
+
+def _threads(comm: Comm, hosts: list[str]) -> None:
+    count, cause = cores.wanted()
+    own = count, pl.thread_pool_size(), cores.allowed(), os.cpu_count() or 1
+    counts, pools, masks, sizes = zip(*comm.gather(own), strict=True)
+    _say(comm, "threads a rank", f"{_span(counts)}, by {cause}; Polars has {_span(pools)}")
+    _say(comm, "thread library", "bsp's own, so the build needs no OpenMP")
+    _say(comm, "cores a rank", f"{_span([len(mask) for mask in masks])} of {_span(sizes)}")
+    here = [rank for rank, host in enumerate(hosts) if host == hosts[comm.rank]]
+    usable = len(set().union(*(masks[rank] for rank in here)))
+    if comm.total(len(here) > usable):
+        advice = "a host has more ranks than cores. Waiting ranks spin, so jobs will be slow"
+        _say(comm, "warning", advice)
+    elif comm.total(sum(counts[rank] for rank in here) > usable):
+        _say(comm, "warning", "a host has more threads than cores, so they take turns")
+    if comm.total(usable < own[3] and "OMPI_COMM_WORLD_RANK" in os.environ):
+        _say(comm, "hint", "if the other cores are yours too, give mpirun --bind-to none")
 
 
 def _say(comm: Comm, what: str, text: str) -> None:
@@ -51,7 +60,7 @@ def _say(comm: Comm, what: str, text: str) -> None:
         print(f"{what:<17}{text}", flush=True)
 
 
-def _span(counts: list[int]) -> str:
+def _span(counts: Sequence[int]) -> str:
     return " to ".join(map(str, sorted({min(counts), max(counts)})))
 
 

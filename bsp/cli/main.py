@@ -12,7 +12,7 @@ from bsp.cli.options import job
 from bsp.cli.parser import build_parser
 from bsp.coordinator import launcher, signals, status, watchdog
 from bsp.errors import InputError, VertexError
-from bsp.partition.runtime import launch
+from bsp.partition.runtime import cores, launch
 
 # Options that hold for all that the process runs, and the variables that carry them.
 SETTINGS = {
@@ -90,6 +90,9 @@ def _dispatch(options: Namespace) -> int:
             options.ranks = 2
     if not is_started:
         job.check_ranks(options, is_launched=launch.place is not None)
+    if options.threads is not None:
+        os.environ[cores.CHOSEN] = str(options.threads)
+    cores.settle()
     status_file = Path(options.status).expanduser() if options.status else None
     if status_file and not is_started:
         _check_status(status_file, options)

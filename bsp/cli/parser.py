@@ -23,7 +23,7 @@ bsp cube cube/ --by year --where "model <> 'Ford'"              a query
 bsp cube cube/ more.csv -o cube/                                add data
 bsp cube north/ south/ -o cube/                                 merge"""
 WEIGHTLESS = (" summarize", " cube", " match")
-SBATCH_OPTIONS = ("time", "nodes", "partition", "account", "mem", "job-name")
+SBATCH_OPTIONS = ("time", "nodes", "partition", "account", "mem", "job-name", "cpus-per-task")
 
 
 class Parser(argparse.ArgumentParser):
@@ -190,6 +190,7 @@ def _slurm(parser: Parser) -> None:
     add("-n", "--ntasks", type=int, metavar="RANKS", help="default: the command's own -n, else 4")
     for name in SBATCH_OPTIONS:
         add(f"--{name}", help=f"sbatch's --{name}")
+    add("--threads", type=int, metavar="N", help="for each rank, and as many cores")
     add("--sweep", metavar="A,B,...", help="a job array, with each value in place of {}")
     add("words", nargs=argparse.REMAINDER, metavar="COMMAND...", help="such as: run tunkrank ...")
 

@@ -9,6 +9,7 @@ from importlib import resources
 from bsp.cli.options.job import check_ranks
 from bsp.cli.parser import SBATCH_OPTIONS, build_parser
 from bsp.errors import InputError
+from bsp.partition.runtime import cores
 
 PLACE = "{}"
 WRITTEN = ("output", "graph_output", "stats", "report", "checkpoint", "status")
@@ -35,6 +36,7 @@ def script(options: Namespace) -> str:
         raise InputError("give one number of ranks, from 1 up")
     settings = {name: getattr(options, name.replace("-", "_")) for name in SBATCH_OPTIONS}
     settings["ntasks"] = ranks
+    settings["cpus-per-task"] = _cpus(options.cpus_per_task, options.threads, parsed[0].threads)
     kind = "requeue" if getattr(parsed[0], "checkpoint", None) else "job"
     if values:
         _check_sweep(words, parsed)
@@ -49,6 +51,14 @@ def script(options: Namespace) -> str:
             text = _with_setting(text, name, str(value))
     filled = f"bsp=({shlex.quote(sys.executable)} -P -m bsp)\nset -- {shlex.join(words)}\n"
     return text.replace("bsp=(bsp)\n", filled)
+
+
+def _cpus(*asked: int | str | None) -> int | None:
+    """A rank gets as many cores as it has threads, and the other way round."""
+    counts = {int(x) if str(x).isdecimal() else x for x in asked if x is not None}
+    if len(counts) > 1:
+        raise InputError("give one number for --threads and --cpus-per-task")
+    return cores.checked(counts.pop(), "--threads or --cpus-per-task") if counts else None
 
 
 def _check_sweep(words: list[str], parsed: list[Namespace]) -> None:

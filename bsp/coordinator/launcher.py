@@ -12,18 +12,26 @@ from bsp.partition.runtime import membership
 from bsp.partition.runtime.launch import MOST_RANKS, PRIVATE
 
 # Open MPI would refuse more ranks than cores, and root, which is who runs most containers.
+# It would also bind each rank to one core, where its threads could not spread out.
 OPEN_MPI_SETTINGS = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_orte_execute_quiet": "1",
 }
 # Slurm sends SIGTERM to Open MPI's daemons too, and within a second they would kill their ranks.
 DAEMONS = {"OMPI_MCA_orte_launch_agent": "orted", "PRTE_MCA_prte_launch_agent": "prted"}
-CARRIED = ("BSP_", "MPI4PY_", "PYTHONHASHSEED", "PYTHONPATH")
-# Else it leaves the ranks waiting for one that has died. Its -K would only ask them to stop.
-SRUN_OPTIONS = ["--wait=3"]
+CARRIED = ("BSP_", "MPI4PY_", "PYTHONHASHSEED", "PYTHONPATH", "POLARS_MAX_THREADS")
+
+
+def _srun_options() -> list[str]:
+    """Without --wait it leaves the ranks waiting for one that has died; its -K would only ask them
+    to stop. Slurm 22.05's srun does not inherit the job's --cpus-per-task."""
+    cpus = os.environ.get("SLURM_CPUS_PER_TASK")
+    return ["--wait=3", *([f"--cpus-per-task={cpus}"] if cpus else [])]
 
 
 def find_launcher() -> list[str]:
@@ -31,7 +39,7 @@ def find_launcher() -> list[str]:
     if chosen := shlex.split(os.environ.get("BSP_LAUNCHER", "")):
         if not (found := shutil.which(chosen[0])):
             raise InputError(f"BSP_LAUNCHER names {chosen[0]}, which is not a program")
-        return [found, *SRUN_OPTIONS * (Path(found).name == "srun"), *chosen[1:]]
+        return [found, *_srun_options() * (Path(found).name == "srun"), *chosen[1:]]
     library = os.environ.get("MPI4PY_LIBMPI")
     prefixes = Path(library).parents if library else [Path(sys.prefix)]
     folders = [*(str(prefix / "bin") for prefix in prefixes), *os.get_exec_path()]
@@ -40,7 +48,7 @@ def find_launcher() -> list[str]:
             if found := shutil.which(name, path=folder):
                 return [found]
     if "SLURM_JOB_ID" in os.environ and (found := shutil.which("srun")):
-        return [found, *SRUN_OPTIONS]
+        return [found, *_srun_options()]
     raise InputError(
         "-n needs MPI, and no mpiexec was found. Load your site's MPI module, or "
         "`pip install mpich`; or leave -n out to run on one rank"

@@ -9,6 +9,7 @@ from typing import Any
 
 from bsp.engine.program import Barrier
 from bsp.graph.data import GraphData
+from bsp.kernels import threads
 from bsp.partition.runtime import launch
 from bsp.partition.runtime.comm import Comm
 from bsp.words import counted
@@ -46,13 +47,14 @@ class Stopwatch:
     def figures(self, job: str, loaded: Stats, **more: Any) -> Stats:
         """Collective. `loaded` holds the figures of the input, if it was a graph."""
         self.seconds["load"] = self.seconds["load"] or loaded.get("seconds", {}).get("load", 0.0)
-        own = self.seconds | self.counts | {"peak_bytes": _peak_bytes()}
+        own = self.seconds | self.counts | {"peak_bytes": _peak_bytes(), "threads": threads.count}
         every = dict(zip(own, self.comm.gather_numbers(*own.values()), strict=True))
         whole = {x: [*map(int, every[x])] for x in ("mpi_calls", "bytes_sent", "peak_bytes")}
         held = {x: y for x, y in loaded.get("by_rank", {}).items() if x in ("vertices", "edges")}
         return {
             "job": job,
             "ranks": self.comm.size,
+            "threads": int(max(every["threads"])),
             "partition": loaded.get("partition", "hash"),
             "vertices": loaded.get("vertices", 0),
             "edges": loaded.get("edges", 0),

@@ -48,6 +48,7 @@ def render(stats: Stats, digest: Digest) -> str:
 def _facts(stats: Stats) -> str:
     facts: dict[str, str] = {x: f"{stats.get(x, 0):,}" for x in ("vertices", "edges", "matches")}
     facts["ranks"] = f"{stats['ranks']:,}, by {stats['partition']}"
+    facts["threads a rank"] = f"{stats.get('threads', 1):,}"
     if "trace" in stats:
         facts["supersteps"] = f"{stats['supersteps']:,}"
     facts["time"] = f"{seconds:,.2f} s" if (seconds := sum(stats["seconds"].values())) else ""

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from bsp.partition.runtime import membership
 from bsp.partition.runtime.membership import Place
 
-THREAD_VARIABLES = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS")
-
 MOST_RANKS = 1_000_000
 RANKS = "BSP_RANKS"  # how many the supervisor has asked its launcher for
 RESTARTS = "BSP_RESTARTS"
@@ -91,12 +89,3 @@ def has_terminal() -> bool:
 
 def clear_line() -> str:
     return "\r\x1b[K" if has_terminal() else ""
-
-
-def share_threads() -> None:
-    """Give libraries that are not yet imported this rank's share of the node's cores."""
-    if place and (neighbours := place.neighbours) > 1:
-        cores = os.cpu_count() or 1
-        allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
-        for name in THREAD_VARIABLES:
-            os.environ.setdefault(name, str(max(1, min(allowed, cores // neighbours))))

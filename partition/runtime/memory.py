@@ -5,18 +5,16 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 
 import polars as pl
 import psutil
 
 from bsp.errors import InputError
-from bsp.partition.runtime import address_space
+from bsp.partition.runtime import address_space, cgroups
 from bsp.partition.runtime.comm import Comm
 from bsp.words import counted, sized
 
 UNCHECKED_BYTES = 1 << 26
-CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # For versions 2 and 1: the file of the limit, and the counts of what cannot be given back.
 CGROUP_FILES = {
     "": ("memory.max", ("anon", "shmem")),
@@ -35,14 +33,9 @@ def available() -> int:
 
 
 def _room_in_cgroups() -> Iterator[int]:
-    lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
-    for _, controllers, path in (line.split(":", 2) for line in lines):
-        if controllers not in CGROUP_FILES:
-            continue
-        name, held = CGROUP_FILES[controllers]
-        own = CGROUPS / controllers / path.lstrip("/")
-        for limit in (folder / name for folder in (own, *own.parents)):
-            if limit.exists() and (most := limit.read_text().strip()) != "max":
+    for controller, (name, held) in CGROUP_FILES.items():
+        for limit in cgroups.files(controller, name):
+            if (most := limit.read_text().strip()) != "max":
                 used = dict(map(str.split, limit.with_name("memory.stat").read_text().splitlines()))
                 yield int(most) - sum(int(used.get(kind, 0)) for kind in held)
 

@@ -13,7 +13,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from bsp.errors import InputError
-from bsp.partition.runtime import launch, membership
+from bsp.partition.runtime import cores, launch, membership
 from bsp.partition.runtime.comm import Comm
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def communicator(mpi: "MPI.Intracomm | None" = None) -> Comm:
         return _world()
     # One duplicate a communicator, freed with it: MPI has only a few thousand to give.
     if (comm := mpi.Get_attr(_attribute())) is None:
-        mpi.Set_attr(_attribute(), comm := Comm(mpi))
+        mpi.Set_attr(_attribute(), comm := _joined(mpi))
     return comm  # type: ignore[return-value]
 
 
@@ -55,6 +55,7 @@ def _attribute() -> int:
 @functools.cache
 def _world() -> Comm:
     if not launch.needs_mpi():
+        cores.settle()
         return Comm()
     with launch.waiting:
         mpi = _started_mpi()
@@ -70,7 +71,18 @@ def _world() -> Comm:
             _exits.append(mpi.COMM_WORLD.Dup())
             # By default the other ranks would wait for ever.
             sys.excepthook = lambda _, error, trace: leave_for(error, trace)
-        return Comm(mpi.COMM_WORLD)
+        return _joined(mpi.COMM_WORLD)
+
+
+def _joined(mpi: "MPI.Intracomm") -> Comm:
+    """Collective. If these are all the job's ranks, those on one host divide its cores."""
+    masks = []
+    if mpi.size == library().COMM_WORLD.size:
+        host = mpi.Split_type(library().COMM_TYPE_SHARED)
+        masks = host.allgather(cores.allowed())
+        host.Free()
+    cores.settle(masks)
+    return Comm(mpi)
 
 
 def library() -> Any:

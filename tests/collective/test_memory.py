@@ -7,7 +7,7 @@ import pytest
 
 import bsp
 from bsp import algorithms
-from bsp.partition.runtime import memory
+from bsp.partition.runtime import cgroups, memory
 
 CALLS = {
     "gathering the table on": lambda graph: graph.edges.gather(),
@@ -85,6 +85,6 @@ def test_a_graph_beyond_any_host_is_refused_at_once():
 )
 def test_a_batch_jobs_limit(monkeypatch, file, folder, line, limit, stat):
     file(file(limit, "1000\n").with_name("memory.stat"), stat)
-    monkeypatch.setattr(memory, "CGROUPS", folder)
-    monkeypatch.setattr(memory, "OWN_CGROUPS", file("own", f"3:cpu:/other\n{line}\n"))
+    monkeypatch.setattr(cgroups, "ROOT", folder)
+    monkeypatch.setattr(cgroups, "MEMBERSHIP", file("own", f"3:cpu:/other\n{line}\n"))
     assert memory.available() == 600

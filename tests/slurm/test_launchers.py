@@ -71,3 +71,15 @@ def test_srun_places_the_ranks_by_the_slots_of_the_hosts(here):
         "-N", 2, "--ntasks-per-node", 3, "--wrap", doctor, env={"BSP_LAUNCHER": "srun --mpi=pmi2"}
     )
     assert end_of(job) == {"COMPLETED"} and "n1 (1), n2 (3)" in log_of(here)
+
+
+@pytest.mark.parametrize("start", ["alone", "srun", "-n"])
+def test_threads_follow_cpus_per_task(here, library, start):
+    """The nodes have 8 cores to give, whatever this machine has."""
+    script = "from bsp.partition.runtime import cores, world; world.communicator()\n"
+    script += "cores.allowed = lambda: set(range(8)); cores._masks = ()\n"
+    (here / "count.py").write_text(script + "print(*cores.wanted())")
+    words = {"srun": ["srun", library.plugin, *BSP, "launch"], "-n": [*BSP, "launch", "-n", "2"]}
+    command = shlex.join([*words.get(start, [*BSP, "launch"]), "count.py"])
+    job = submit("-N", 1, "-n", 2, "--cpus-per-task", 3, "--wrap", command)
+    assert end_of(job) == {"COMPLETED"} and log_of(here).startswith("3 Slurm's"), log_of(here)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from bsp.coordinator import intervals
 from bsp.errors import InputError
+from bsp.partition.runtime import cores
 
 RESTARTS, TIMEOUT = 3, "30m"
 CACHE = "for compiled classes; default: $BSP_CACHE_DIR, else ~/.cache/bsp"
 
 
 def add_ranks(parser: ArgumentParser, checkpoints: bool) -> None:
-    add = parser.add_argument_group("ranks, and their supervision").add_argument
+    add = parser.add_argument_group("ranks, threads and supervision").add_argument
     add(
         "-n",
         "-np",
@@ -20,6 +21,7 @@ def add_ranks(parser: ArgumentParser, checkpoints: bool) -> None:
         metavar="RANKS",
         help="start so many ranks; not under mpirun",
     )
+    add("--threads", type=int, metavar="N", help="in each rank; default: its share of the cores")
     add("--hosts", metavar="A,B,...|FILE", help="with -n; the job outlives the loss of some")
     add(
         "--restarts",
@@ -50,6 +52,8 @@ def add_job(parser: ArgumentParser, output: str | None, needs_output: bool = Fal
 
 def check_ranks(options: Namespace, is_launched: bool) -> None:
     """Refuse those options of `add_ranks` that are wrong, or would have no effect."""
+    if options.threads is not None:
+        cores.checked(options.threads, "--threads")
     if options.ranks is None:
         if options.hosts is not None:
             raise InputError("--hosts needs -n, the number of ranks on all of them")
