@@ -7,15 +7,18 @@ beside each other would wipe out each other's bytes.
 import io
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from bsp.errors import InputError
+from bsp.kernels import threads
 from bsp.partition.runtime.comm import Comm
 
 BLOCK_BYTES = 1 << 20
+POLYNOMIAL = 0xEDB88320  # of CRC-32, with the lowest power in the highest bit
 
 
 class Damaged(InputError):
@@ -26,7 +29,7 @@ class Writer(io.RawIOBase):
     """A new file. It hides its descriptor, so that no library can blur the cause of a failure."""
 
     def __init__(self, path: Path, is_summed: bool) -> None:
-        self.file, self._is_summed = path.open("xb"), is_summed
+        self.file, self._is_summed = path.open("xb", buffering=0), is_summed
         self.size = self.crc32 = 0
         self.error: OSError | None = None
 
@@ -37,17 +40,23 @@ class Writer(io.RawIOBase):
         return self.size
 
     def write(self, data: Any) -> int:
+        content = memoryview(data).cast("B")
+
+        def write_block(start: int, stop: int) -> int:
+            at = start
+            while at < stop:
+                at += os.pwrite(self.file.fileno(), content[at:stop], self.size + at)
+            return zlib.crc32(content[start:stop]) if self._is_summed else 0
+
         try:
-            count = self.file.write(data)
+            self.crc32 = _by_blocks(write_block, len(content), self.crc32)
         except OSError as error:
             self.error, error.filename = error, self.file.name
             raise
-        self.size += count
-        self.crc32 = zlib.crc32(data, self.crc32) if self._is_summed else 0
-        return count
+        self.size += len(content)
+        return len(content)
 
     def sync(self) -> None:
-        self.file.flush()
         os.fsync(self.file.fileno())
 
 
@@ -89,12 +98,43 @@ def read(path: Path, crc32: int, offset: int = 0, length: int = -1) -> bytes:
     return content
 
 
-def verify(path: Path, crc32: int) -> None:
-    found = 0
+def verify(path: Path, crc32: int, into: memoryview | None = None) -> None:
+    """Check a file, and keep its bytes in `into` if that is given."""
+
+    def read_block(start: int, stop: int) -> int:
+        block = spare.own[: stop - start] if into is None else into[start:stop]
+        at = 0
+        while at < len(block) and (count := os.preadv(file.fileno(), [block[at:]], start + at)):
+            at += count
+        return zlib.crc32(block[:at])
+
+    spare = threads.Scratch(lambda: memoryview(bytearray(BLOCK_BYTES if into is None else 0)))
     with reading(path) as file:
-        while block := file.read(BLOCK_BYTES):
-            found = zlib.crc32(block, found)
-    _compare(path, found, crc32)
+        _compare(path, _by_blocks(read_block, os.fstat(file.fileno()).st_size), crc32)
+
+
+def _by_blocks(work: Callable[[int, int], int], size: int, crc32: int = 0) -> int:
+    """Have the threads work on each block of so many bytes, and join the blocks' checksums."""
+    blocks = [(at, min(at + BLOCK_BYTES, size)) for at in range(0, size, BLOCK_BYTES)]
+    for (start, stop), own in zip(blocks, threads.each(lambda x: work(*x), blocks), strict=True):
+        crc32 = own ^ (crc32 and _product(crc32, _shift(stop - start)))
+    return crc32
+
+
+@lru_cache
+def _shift(size: int) -> int:
+    """What so many further bytes multiply a checksum by."""
+    zeros = bytes(size)
+    return zlib.crc32(zeros, 1 << 31) ^ zlib.crc32(zeros)
+
+
+def _product(a: int, b: int) -> int:
+    """Of two polynomials, modulo that of the checksum."""
+    product = 0
+    for bit in reversed(range(32)):
+        product ^= b * (a >> bit & 1)
+        b = b >> 1 ^ POLYNOMIAL * (b & 1)
+    return product
 
 
 def _compare(path: Path, found: int, expected: int) -> None:

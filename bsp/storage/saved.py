@@ -3,6 +3,7 @@
 docs/formats.md describes the files. Every function that takes a graph or `comm` is collective.
 """
 
+import os
 import re
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -95,7 +96,7 @@ def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> 
         folder.mkdir(mode, exist_ok=True)
         for name, content in contents.items():
             with parts.writing(_file(folder, comm.rank, name), is_summed=True) as file:
-                np.save(file, content) if name in ARRAYS else content.write_ipc(file)
+                _save_array(file, content) if name in ARRAYS else content.write_ipc(file)
             checksums[name] = file.crc32
     part = {
         "vertices": len(graph.keys),
@@ -114,6 +115,12 @@ def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> 
     manifests.write(comm, folder / MANIFEST, manifest)
 
 
+def _save_array(file: parts.Writer, array: Array) -> None:
+    """As `np.save`, which would copy the array."""
+    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+    file.write(np.ascontiguousarray(array).data)
+
+
 def manifest_of(comm: Comm, folder: Path) -> dict[str, Any]:
     return manifests.read(comm, folder / MANIFEST, FORMAT_VERSION)
 
@@ -129,20 +136,27 @@ class _Parts:
 
     def __init__(self, comm: Comm, folder: Path, listed: list[dict[str, Any]]) -> None:
         self.comm, self.folder, self.parts = comm, folder, listed
-        own = {
-            _file(folder, n, x): y
-            for n in comm.share(len(listed))
-            for x, y in listed[n]["crc32"].items()
-        }
+        self.own: dict[str, Array] = {}  # the arrays of a part that this rank opens as it is
+        listed_here = [(n, *x) for n in comm.share(len(listed)) for x in listed[n]["crc32"].items()]
+        sizes = {}
         with parts.together(comm):
-            for path, checksum in own.items():
-                parts.verify(path, checksum)
-            size = sum(path.stat().st_size for path in own)
-        memory.require(comm, comm.total(size) // comm.size, f"opening {folder}")
+            for part, name, _ in listed_here:
+                with parts.reading(_file(folder, part, name)) as file:
+                    sizes[part, name] = file.seek(0, os.SEEK_END)
+        memory.require(comm, comm.total(sum(sizes.values())) // comm.size, f"opening {folder}")
+        with parts.together(comm):
+            for part, name, checksum in listed_here:
+                path = _file(folder, part, name)
+                if name in ARRAYS and len(listed) == comm.size:
+                    content = np.empty(sizes[part, name], np.uint8)
+                    parts.verify(path, checksum, content.data)
+                    header = self.array(part, name)
+                    self.own[name] = content[len(content) - header.nbytes :].view(header.dtype)
+                else:
+                    parts.verify(path, checksum)
 
     def array(self, part: int, name: str) -> Array:
-        is_own = len(self.parts) == self.comm.size
-        return np.load(_file(self.folder, part, name), None if is_own else "r")  # type: ignore[no-any-return]
+        return np.load(_file(self.folder, part, name), "r")  # type: ignore[no-any-return]
 
     def table(self, part: int, name: str, start: int = 0, stop: int | None = None) -> pl.DataFrame:
         if name not in self.parts[part]["crc32"]:
@@ -186,7 +200,7 @@ def load(comm: Comm, folder: Path) -> GraphData:
         vertices = pl.concat(files.vertices(*run) for run in files.runs("vertices"))
         ids = build.placed(comm, ids, ids.placement.partition, schema, edges)
         return replace(build.from_keys(comm, ids, schema, edges, vertices), head=head)
-    keys, offsets, targets, shared, counts = (files.array(comm.rank, name) for name in ARRAYS)
+    keys, offsets, targets, shared, counts = (files.own[name] for name in ARRAYS)
     stored = View(offsets, targets, Plan(comm, len(offsets) - 1, shared, counts))
     properties = files.table(comm.rank, "vertices"), files.table(comm.rank, "edges")
     keys = keys[: stored.plan.vertices].copy()

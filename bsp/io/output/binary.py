@@ -14,18 +14,19 @@ from bsp.io.output.formatting import with_safe_header
 from bsp.tables.columns import as_json
 
 CHUNK_ROWS = 1 << 19
+GROUP_ROWS = 1 << 17  # stated, or the file would show how the rows lay in memory
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = (1 << 20) - 1, 1 << 14, (1 << 15) - 1
 SHEET_DIGITS = 15  # a spreadsheet rounds a longer number
 EXACT_IN_FLOAT = 2**53
 
 
 def _parquet(rows: pl.LazyFrame, file: IO[bytes]) -> None:
-    rows.sink_parquet(file, compression_level=1)
+    rows.sink_parquet(file, compression_level=1, row_group_size=GROUP_ROWS)
 
 
 def _arrow(rows: pl.LazyFrame, file: IO[bytes]) -> None:
     # Plain strings, since readers older than Arrow 15 do not know string views.
-    rows.sink_ipc(file, compat_level=pl.CompatLevel.oldest())
+    rows.sink_ipc(file, compat_level=pl.CompatLevel.oldest(), record_batch_size=GROUP_ROWS)
 
 
 def _npy(rows: pl.LazyFrame, file: IO[bytes]) -> None:

@@ -2,20 +2,20 @@
 
 import importlib
 import io
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.io.schema.naming import TAG
+from bsp.kernels import threads
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import split_type
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".e": " ", ".v": " ", ".edgelist": " "}
 # The defaults take over 4 times as long, for files that are at most a sixth smaller.
-LEVELS = {"gzip": {"compresslevel": 4}, "lzma": {"preset": 1}}
-CHUNK_ROWS = 1 << 19
+LEVELS = {"gzip": {"compresslevel": 4, "mtime": 0}, "lzma": {"preset": 1}}
+CHUNK_ROWS = 1 << 16  # which one thread formats and compresses
 # Text that a reader would trim, split or take for a comment unless it were quoted.
 FRAGILE = {" ": r"^[#%]|\t", ",": r"^[#%\s]|\s$", "\t": r"^[#%\s]|\s$"}
 STRING_IDS = {name: f"{name}:string" for name in ("source", "target", "id")}
@@ -41,37 +41,40 @@ def chunks(
             raise InputError(
                 f"text cannot hold {column.name!r}, of type {column.dtype}: use .parquet"
             )
-    texts = [column for column in rows if column.dtype == pl.String]
-    fragile = comm.total(any(column.str.contains(FRAGILE[separator]).any() for column in texts))
-    quoting: Literal["non_numeric", "necessary"] = "non_numeric" if fragile else "necessary"
-    header, rows = header and separator != " ", with_safe_header(rows)
+    is_fragile = pl.col(pl.String).str.contains(FRAGILE[separator]).any()
+    fragile = pl.String in rows.dtypes and any(rows.select(is_fragile).row(0))
+    is_quoted, rows = comm.total(fragile), with_safe_header(rows)
 
-    def generate() -> Iterator[bytes]:
-        for start in range(0, max(rows.height, 1), CHUNK_ROWS):
-            buffer = io.BytesIO()
-            rows[start : start + CHUNK_ROWS].write_csv(
-                buffer,
-                include_header=header and start == 0,
-                separator=separator,
-                quote_style=quoting,
-                null_value="NA" if separator == " " else "",
-            )
-            text = buffer.getvalue()
-            if separator == " " and any(dtype.is_float() for dtype in rows.dtypes[-1:]):
-                text = text.replace(b" inf\n", b" infinity\n")  # as Graphalytics spells it
-            yield _packed(text, packer)
+    def text(some: pl.DataFrame, is_first: bool) -> bytes:
+        some.write_csv(
+            buffer := io.BytesIO(),
+            include_header=header and is_first and separator != " ",
+            separator=separator,
+            quote_style="non_numeric" if is_quoted else "necessary",
+            null_value="NA" if separator == " " else "",
+        )
+        if separator == " " and any(dtype.is_float() for dtype in rows.dtypes[-1:]):
+            return buffer.getvalue().replace(b" inf\n", b" infinity\n")  # as Graphalytics spells it
+        return buffer.getvalue()
 
-    return generate()
+    return _packed(rows, text, packer)
 
 
 def line_chunks(lines: pl.Series, packer: str | None) -> Iterator[bytes]:
-    for start in range(0, len(lines), CHUNK_ROWS):
-        buffer, rows = io.BytesIO(), lines[start : start + CHUNK_ROWS].to_frame()
-        rows.write_csv(buffer, include_header=False, quote_style="never")
-        yield _packed(buffer.getvalue(), packer)
+    def text(some: pl.DataFrame, _: bool) -> bytes:
+        some.write_csv(buffer := io.BytesIO(), include_header=False, quote_style="never")
+        return buffer.getvalue()
+
+    return _packed(lines.to_frame(), text, packer)
 
 
-def _packed(text: bytes, packer: str | None) -> bytes:
-    return (
-        importlib.import_module(packer).compress(text, **LEVELS.get(packer, {})) if packer else text
-    )
+def _packed(
+    rows: pl.DataFrame, text: Callable[[pl.DataFrame, bool], bytes], packer: str | None
+) -> Iterator[bytes]:
+    module = packer and importlib.import_module(packer)
+
+    def chunk(start: int) -> bytes:
+        plain = text(rows.slice(start, CHUNK_ROWS), start == 0)
+        return module.compress(plain, **LEVELS.get(packer or "", {})) if module else plain
+
+    yield from threads.each(chunk, range(0, max(rows.height, 1), CHUNK_ROWS))
