@@ -124,8 +124,7 @@ def _by_blocks(work: Callable[[int, int], int], size: int, crc32: int = 0) -> in
 @lru_cache
 def _shift(size: int) -> int:
     """What so many further bytes multiply a checksum by."""
-    zeros = bytes(size)
-    return zlib.crc32(zeros, 1 << 31) ^ zlib.crc32(zeros)
+    return _product(_shift(size // 2), _shift(size - size // 2)) if size > 1 else 1 << 23
 
 
 def _product(a: int, b: int) -> int:

@@ -16,7 +16,7 @@ from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 
 SAMPLES = 256  # for each range of a sort
-MOST_RANGES = 64  # on one rank
+MOST_RANGES = 32  # on one rank
 NUMBERS = (pl.Int64, pl.Int32, pl.UInt32, pl.Float64)
 
 
@@ -58,7 +58,7 @@ def cut_places(samples: int, ranges: int) -> Array:
 def _located(cuts: pl.Series, values: pl.Series) -> Locals:
     """For each value, how many of the sorted cuts are no greater."""
     numbers = np.empty(len(values), np.uint32)
-    starts = np.r_[0, _as_keys(cuts)] if _is_plain(values) else None
+    starts = np.r_[0, _as_keys(cuts)] if _is_plain(values) and _is_plain(cuts) else None
 
     def find(rows: slice) -> None:
         if starts is None:
@@ -98,6 +98,8 @@ def sort_order(columns: list[pl.Series]) -> Locals:
     columns = [column.rechunk() for column in columns]
     if (count := threads.piece_count(length, MOST_RANGES)) == 1:
         return _sorted(columns, arrays.positions(length))
+    if all(threads.each(lambda x: _rises(first[x.start : x.stop + 1]), threads.cut(length))):
+        return arrays.positions(length)
     sample = first.gather(np.random.default_rng(0).integers(length, size=SAMPLES * count)).sort()
     cuts = sample.gather(cut_places(len(sample), count))
     # A value that fills a range gets one to itself, so that the next column can cut it further.
@@ -173,6 +175,11 @@ def _as_keys(column: pl.Series) -> Keys:
         numbers = np.where(np.isnan(numbers), np.nan, numbers + 0.0).view(np.int64)  # one zero
         numbers ^= (numbers >> 63) & np.int64(2**63 - 1)
     return numbers.astype(np.int64, copy=False)
+
+
+def _rises(column: pl.Series) -> bool:
+    keys = _as_keys(column)
+    return bool((keys[1:] > keys[:-1]).all())
 
 
 def _side_by_side(columns: list[pl.Series]) -> pl.DataFrame:

@@ -140,8 +140,9 @@ def test_refusals():
     )
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_sort_order_against_sorted(seed):
+@pytest.mark.parametrize("seed", range(60))
+def test_sort_order_against_sorted(seed, monkeypatch):
+    monkeypatch.setattr("bsp.kernels.threads.PIECE_ITEMS", [5, 40, 1000][seed % 3])
     rng, inf = random.Random(seed), float("inf")
     pools = [
         (pl.Int64, [-(2**63), 2**63 - 1, 0, 1, 2**40, 2**40 + 1]),
@@ -157,5 +158,4 @@ def test_sort_order_against_sorted(seed):
         pl.Series(rng.choices(x, k=size), dtype=y) for y, x in rng.choices(pools, k=1 + seed % 4)
     ]
     table = [tuple((x is None, x or 0) for x in row) for row in zip(*columns, strict=True)]
-    order = sort_order(columns).tolist()
-    assert (sorted(order), [table[n] for n in order]) == (list(range(size)), sorted(table))
+    assert sort_order(columns).tolist() == sorted(range(size), key=table.__getitem__)

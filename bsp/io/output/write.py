@@ -138,19 +138,21 @@ def _write_file(comm: Comm, runs: Runs, target: Target, path: Path) -> None:
     if target.is_text:
         _write_chunks(comm, path, _text(comm, runs, target))
         return
-    # The file has one header or footer, so rank 0 streams all the runs into it.
-    every: list[Path] = []
-    for rows in runs:
-        every += [path.with_suffix(f".{len(every) + rank}") for rank in range(comm.size)]
-        with comm.together(), parts.writing(every[comm.rank - comm.size]) as file:
-            rows.write_ipc(file)
-
-    def merge() -> None:
-        with parts.writing(path) as file:
-            rows = pl.scan_ipc(every, glob=False, hive_partitioning=False)
-            binary.WRITERS[target.suffix](rows, file)
-
-    comm.once(merge)
+    runs = iter(runs)
+    first = list(itertools.islice(runs, 2 if comm.size == 1 else 0))
+    if len(first) == 1:
+        table = first[0].lazy()
+    else:  # The file has one header or footer, so rank 0 streams all the runs into it.
+        every: list[Path] = []
+        for rows in itertools.chain((first.pop(0) for _ in range(len(first))), runs):
+            every += [path.with_suffix(f".{len(every) + rank}") for rank in range(comm.size)]
+            with comm.together(), parts.writing(every[comm.rank - comm.size]) as file:
+                rows.write_ipc(file)
+        table = pl.scan_ipc(every, glob=False, hive_partitioning=False)
+    with comm.together():
+        if comm.rank == 0:
+            with parts.writing(path) as file:
+                binary.WRITERS[target.suffix](table, file)
 
 
 def write_lines(comm: Comm, path: Path, runs: list[pl.Series], packer: str | None = None) -> None:
