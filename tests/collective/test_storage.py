@@ -3,8 +3,10 @@
 import errno
 import resource
 import shutil
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bsp
@@ -61,6 +63,20 @@ def test_each_file_has_one_writer(folder, comm, monkeypatch, small_pieces, name)
     write(bsp.generate("social", 6), folder, name)
     every = comm.gather_items(opened)
     assert len(set(every)) == len(every) >= len(contents(folder)) > 0
+
+
+@pytest.mark.parametrize("size", [0, 1, 6, 7, 8, 1000])
+def test_a_checksum_by_blocks_is_that_of_the_file(tmp_path, monkeypatch, size):
+    monkeypatch.setattr(parts, "BLOCK_BYTES", 7)
+    content, path = np.random.default_rng(size).bytes(size), tmp_path / "file"
+    with parts.writing(path, is_summed=True) as file:
+        file.write(content[: size // 3])
+        file.write(content[size // 3 :])
+    assert (path.read_bytes(), file.crc32) == (content, zlib.crc32(content))
+    parts.verify(path, file.crc32, memoryview(kept := bytearray(size)))
+    assert kept == content
+    with pytest.raises(parts.Damaged):
+        parts.verify(path, file.crc32 ^ 1)
 
 
 @pytest.mark.parametrize("name", OUTPUTS)

@@ -1,6 +1,7 @@
 """The formats of tables that are not text. One process writes each file; nothing is collective."""
 
 import datetime
+import io
 import math
 from collections.abc import Callable
 from typing import IO, Any
@@ -79,7 +80,7 @@ def _xlsx(rows: pl.LazyFrame, file: IO[bytes]) -> None:
         )
     table = pl.DataFrame([_for_sheet(column) for column in with_safe_header(rows.collect())])
     settings = {"in_memory": True, "remove_timezone": True}
-    book = optional("xlsxwriter", "excel").Workbook(file, settings)
+    book = optional("xlsxwriter", "excel").Workbook(buffer := io.BytesIO(), settings)
     sheet, plain = book.add_worksheet(), book.add_format()
     dates = {
         datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
@@ -95,6 +96,7 @@ def _xlsx(rows: pl.LazyFrame, file: IO[bytes]) -> None:
                 sheet.write(row, place, cell, dates.get(type(cell)))
     sheet.freeze_panes(1, 0)
     book.close()
+    file.write(buffer.getvalue())  # a zip file that fails would try again when it is collected
 
 
 def _for_sheet(column: pl.Series) -> pl.Series:
