@@ -7,7 +7,7 @@ from typing import Any
 from bsp.engine.program import Program
 from bsp.graph.data import GraphData
 from bsp.graph.fingerprint import fingerprint
-from bsp.vertex.references import Reach, is_authors
+from bsp.vertex.references import References, is_authors
 
 
 def identity(program: Program, graph: GraphData, iterations: int | None) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def identity(program: Program, graph: GraphData, iterations: int | None) -> dict
         "program": program.name,
         "graph": fingerprint(graph),
         "parameters": {
-            name: [_shown(value), Reach(None, [value]).digest[:16]]
+            name: [_shown(value), References(None, [value]).digest[:16]]
             for name, value in parameters.items()
             if value is not None
         },
@@ -37,7 +37,7 @@ def _own_code(program: type) -> str | None:
         return None
     names = sorted(n for n in dir(program) if n == "__init__" or not n.startswith(("__", "_abc")))
     members = [inspect.getattr_static(program, name) for name in names]
-    return Reach(program, [x for x in members if not _is_hook(x)]).digest
+    return References(program, [x for x in members if not _is_hook(x)]).digest
 
 
 def _is_hook(member: object) -> bool:

@@ -20,7 +20,7 @@ from bsp.tables.columns import HIDDEN
 from bsp.vertex import values
 from bsp.vertex.base import Vertex
 from bsp.vertex.declaration import Declaration
-from bsp.vertex.declared_types import Kind, Struct, Vector
+from bsp.vertex.declared_types import DeclaredType, Struct, Vector
 from bsp.vertex.ids import Ids
 from bsp.vertex.program import VertexProgram
 
@@ -49,7 +49,7 @@ class Warm(VertexProgram):
         self._open(0)
 
 
-def _translate(array: Array, kind: Kind | None, old: Ids, new: Ids) -> None:
+def _translate(array: Array, kind: DeclaredType | None, old: Ids, new: Ids) -> None:
     """The keys of string ids differ from one snapshot to the next."""
     if isinstance(kind, Struct):
         for name, inner in kind.fields:

@@ -23,6 +23,8 @@ class Aggregator:
             for a function, or for ids, there is then no value.
     """
 
+    __module__ = "bsp"  # for pickles
+
     combine: str | Callable[[Any, Any], Any] = "sum"
     type: Any = None
     persistent: bool = False

@@ -16,9 +16,9 @@ from bsp.errors import InputError, unknown
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.vertex import declared_types
 from bsp.vertex.base import Aggregator, Vertex
-from bsp.vertex.declared_types import Kind, Scalar, Vector
+from bsp.vertex.declared_types import DeclaredType, Scalar, Vector
 from bsp.vertex.ids import Id
-from bsp.vertex.references import Reach, unwrapped
+from bsp.vertex.references import References, unwrapped
 
 SETTINGS = frozenset(
     name for name, hint in Vertex.__annotations__.items() if "ClassVar" in str(hint)
@@ -76,7 +76,7 @@ class Reduction:
 
     function: Combine
     name: str | None
-    kind: Kind | None  # of the combined value: named ones work in 64 bits
+    kind: DeclaredType | None  # of the combined value: named ones work in 64 bits
 
     @property
     def kernel(self) -> Combiner | None:
@@ -85,7 +85,7 @@ class Reduction:
         return Combiner.__members__.get((self.name or "").upper()) if fits else None
 
 
-def _reduction(given: Any, kind: Kind | None, what: str) -> Reduction:
+def _reduction(given: Any, kind: DeclaredType | None, what: str) -> Reduction:
     given = unwrapped(given)
     given = ALIASES.get(given, given) if callable(given) else given
     if callable(given):
@@ -179,19 +179,21 @@ class Declaration:
 
         reductions = [self.combiner, *(reduction for _, reduction in self.aggregators.values())]
         functions = [reduction.function for reduction in reductions if reduction]
-        self.reach = Reach(self.program, [program.compute, program.initial_value, *functions])
-        self.uses = self.reach.names
+        self.references = References(
+            self.program, [program.compute, program.initial_value, *functions]
+        )
+        self.uses = self.references.names
         self.mutates = bool(self.uses & MUTATIONS) or self.missing == "create"
         self.looks_back = bool(self.uses & LOOKS_BACK)
         self.lists_edges = bool(self.uses & {"edges", "in_edges"})
         self.has_weights = "add_edge" in self.uses or (
-            self.lists_edges and "weight" in self.uses | self.reach.strings
+            self.lists_edges and "weight" in self.uses | self.references.strings
         )
         self.has_master = program.master is not Vertex.master
         self._check_uses(program)
 
     @property
-    def mail(self) -> Kind | None:
+    def mail(self) -> DeclaredType | None:
         """The type in which messages wait."""
         return self.combiner.kind if self.combiner else self.message
 
@@ -202,16 +204,16 @@ class Declaration:
     def strings(self) -> list[str]:
         """Those in the code and the parameters that could be ids, sorted."""
         values = [self.member(name, None) for name in sorted(self.uses)]
-        strings = self.reach.strings | Reach(None, values).strings
+        strings = self.references.strings | References(None, values).strings
         return sorted(text for text in strings if len(text) <= LONGEST_NAME and text.isprintable())
 
     def digest(self) -> str:
         """Changes with the code and the declarations."""
         program = self.program
         settings = [inspect.getattr_static(program, name) for name in sorted(SETTINGS)]
-        roots = [self.reach.digest, program.master, *settings]
+        roots = [self.references.digest, program.master, *settings]
         roots += [self.member(name, None) for name in sorted(self.uses) if re.match("_[^_]", name)]
-        return Reach(program.__base__, roots).digest
+        return References(program.__base__, roots).digest
 
     def _aggregator(self, name: str, given: Any) -> tuple[Aggregator, Reduction]:
         aggregator = given if isinstance(given, Aggregator) else Aggregator(given)
@@ -238,14 +240,14 @@ class Declaration:
                 f"{self.name} declares some types, but no {lacks}. Declare it to be compiled, "
                 "or declare none to be interpreted"
             )
-        used = self.uses | Reach(program, [program.master]).names | SETTINGS | HOOKS | RESERVED
+        used = self.uses | References(program, [program.master]).names | SETTINGS | HOOKS | RESERVED
         for name in sorted(set(dir(program)) - used):
             close = difflib.get_close_matches(name, SETTINGS | HOOKS, 1, 0.85)
             close += ["master"] * (name == "master_compute")
             if close and inspect.getattr_static(program, close[0]) is vars(Vertex)[close[0]]:
                 raise InputError(f"{self.name}.{name} is never used. Did you mean {close[0]}?")
         effects = SENDS | MUTATIONS | {"aggregate", "vote_to_halt"}
-        if early := sorted(Reach(program, [program.initial_value]).names & effects):
+        if early := sorted(References(program, [program.initial_value]).names & effects):
             raise InputError(
                 f"{self.name}.initial_value cannot call {early[0]}: do so in superstep 0 of compute"
             )

@@ -116,7 +116,7 @@ class Vector:
 
 @dataclass(frozen=True)
 class Struct:
-    fields: tuple[tuple[str, "Kind"], ...]
+    fields: tuple[tuple[str, "DeclaredType"], ...]
 
     def __str__(self) -> str:
         return f"a record of {', '.join(name for name, _ in self.fields)}"
@@ -158,7 +158,7 @@ class Struct:
         return pl.DataFrame({n: kind.series(array[n], ids) for n, kind in self.fields}).to_struct()
 
 
-Kind = Scalar | Vector | Struct
+DeclaredType = Scalar | Vector | Struct
 ID = Scalar(np.dtype(np.int64), is_id=True)
 INT, FLOAT, BOOL = (Scalar(np.dtype(dtype)) for dtype in (np.int64, np.float64, np.bool_))
 
@@ -183,7 +183,7 @@ class Record:
         return f"Record({', '.join(f'{name}={value!r}' for (name, _), value in pairs)})"
 
 
-def assigned(kind: Kind, held: Any, value: Any, ids: Ids) -> Any:
+def assigned(kind: DeclaredType, held: Any, value: Any, ids: Ids) -> Any:
     """What a place holds once given `value`. Arrays and records change in place, as compiled."""
     plain = kind.plain(value, ids)
     if isinstance(kind, Vector):
@@ -194,7 +194,7 @@ def assigned(kind: Kind, held: Any, value: Any, ids: Ids) -> Any:
     return plain if isinstance(kind, Scalar) else held
 
 
-def parse(declared: Any, what: str, nested: bool = False) -> Kind:
+def parse(declared: Any, what: str, nested: bool = False) -> DeclaredType:
     """The kind that an author declared as `what`."""
     kind = _parse(declared, what, nested)
     if kind.dtype.itemsize > MOST_BYTES:
@@ -202,7 +202,7 @@ def parse(declared: Any, what: str, nested: bool = False) -> Kind:
     return kind
 
 
-def _parse(declared: Any, what: str, nested: bool) -> Kind:
+def _parse(declared: Any, what: str, nested: bool) -> DeclaredType:
     if isinstance(declared, np.dtype) and declared.names:
         declared = {name: declared[name] for name in declared.names}
     elif isinstance(declared, np.dtype) and len(declared.shape) == 1:

@@ -15,6 +15,8 @@ Flavor = Literal["signed", "unsigned", "string"]
 class Id:
     """The declared type of a value, a field or a message that holds a vertex's id."""
 
+    __module__ = "bsp"  # for pickles
+
 
 class Ids:
     """Strings that the graph lacks get the keys after its own, alike on every rank."""
@@ -44,10 +46,10 @@ class Ids:
         """Collective. The keys of checked ids."""
         if self.flavor != "string":
             return self.space.integer_keys(pl.Series(ids, dtype=self.space.dtype))
-        strangers = sorted(set(ids).difference(self._key_of))
-        if self.comm.total(len(strangers)):
-            keys, known = self.space.to_keys(pl.Series(strangers, dtype=pl.String))
-            names = np.array(strangers, object)
+        new_ids = sorted(set(ids).difference(self._key_of))
+        if self.comm.total(len(new_ids)):
+            keys, known = self.space.to_keys(pl.Series(new_ids, dtype=pl.String))
+            names = np.array(new_ids, object)
             self._remember(keys[known].tolist(), names[known].tolist())
             self.add_names(sorted(set().union(*self.comm.gather(names[~known].tolist()))))
         return np.fromiter(map(self._key_of.__getitem__, ids), np.int64, len(ids))

@@ -17,15 +17,15 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Locals
 from bsp.tables.frame import Frame
-from bsp.vertex import values
+from bsp.vertex import pickles, values
 from bsp.vertex.aggregates import Aggregates, Master
 from bsp.vertex.changing import Changing
 from bsp.vertex.declaration import IN_BOTH_MODES, Declaration
 from bsp.vertex.failure import Failure
 from bsp.vertex.ids import Ids
 from bsp.vertex.interpreted.runner import Interpreted
-from bsp.vertex.runner import Parcels, Runner
-from bsp.vertex.topology import OBJECTS, Fixed, Storages, Stranger, seen_graph
+from bsp.vertex.runner import KeyedMessages, Runner
+from bsp.vertex.topology import OBJECTS, Fixed, MissingVertex, Storages, seen_graph
 
 
 class VertexProgram(Program):
@@ -46,7 +46,11 @@ class VertexProgram(Program):
     def prepare(self, graph: GraphData) -> None:
         self._build(graph)
         self._check_id_parameters()
-        if self.declaration.is_typed and not self.is_compiled and self.declaration.reach.hashes:
+        if (
+            self.declaration.is_typed
+            and not self.is_compiled
+            and self.declaration.references.hashes
+        ):
             self._refuse_as_compiled(graph)
 
     def _refuse_as_compiled(self, graph: GraphData) -> None:
@@ -111,13 +115,13 @@ class VertexProgram(Program):
     def step(self, superstep: int) -> int:
         runner, topology = self.runner, self.topology
         runner.begin(self.frontier, superstep)
-        with self._strangers_named(superstep):
+        with self._missing_named(superstep):
             while True:
                 has_more, *traffic = self.failure.totals(runner.advance())
-                parcels = runner.parcels(traffic, not has_more)
+                keyed = runner.outgoing(traffic, not has_more)
                 if not has_more:
                     break
-                self._route(parcels)
+                self._route(keyed)
             awake = runner.still_awake()
             if self.declaration.aggregators:
                 contributions = runner.contributions()
@@ -125,7 +129,7 @@ class VertexProgram(Program):
                     self.aggregates.close(contributions)
             if isinstance(topology, Changing):
                 topology.apply(runner.requests())
-            self._route(parcels)
+            self._route(keyed)
         if isinstance(topology, Changing):
             awake = np.concatenate([awake, *topology.born])
             awake = np.unique(awake[topology.columns["_awake"][awake]])
@@ -138,23 +142,23 @@ class VertexProgram(Program):
         if isinstance(topology := self.topology, Changing):
             topology.born, topology.unset, topology.new_keys = [], [], []
 
-    def _route(self, parcels: Parcels | None) -> None:
-        if parcels is not None:
-            route, vertices = self.topology.resolve(*parcels[:2], "sent a message to")
-            messages = route.send(parcels.messages)
+    def _route(self, keyed: KeyedMessages | None) -> None:
+        if keyed is not None:
+            route, vertices = self.topology.resolve(*keyed[:2], "sent a message to")
+            messages = route.send(keyed.messages)
             if self.declaration.missing == "drop":
                 vertices, messages = vertices[vertices != MISSING], messages[vertices != MISSING]
             self.runner.receive(vertices, messages)
 
     @contextmanager
-    def _strangers_named(self, superstep: int) -> Iterator[None]:
+    def _missing_named(self, superstep: int) -> Iterator[None]:
         try:
             yield
-        except Stranger as stranger:
-            sender, target = self.ids.to_series(np.array(stranger.args[:2]))
+        except MissingVertex as missing:
+            sender, target = self.ids.to_series(np.array(missing.args[:2]))
             raise VertexError(
                 f"{self.name} failed at vertex {sender!r} in superstep {superstep}: it "
-                f"{stranger.args[2]} {target!r}, which is no vertex. "
+                f"{missing.args[2]} {target!r}, which is no vertex. "
                 'To allow that, set missing_vertex = "drop" or "create"',
                 sender,
                 superstep,
@@ -281,7 +285,7 @@ class VertexProgram(Program):
 def _aggregates(stored: Any, is_pickled: bool) -> Any:
     """JSON has made lists of the tuples."""
     if is_pickled:
-        return pickle.loads(bytes.fromhex(stored))
+        return pickles.loads(bytes.fromhex(stored))
     if isinstance(stored, dict):
         return {name: _aggregates(value, False) for name, value in stored.items()}
     return tuple(_aggregates(x, False) for x in stored) if isinstance(stored, list) else stored

@@ -4,7 +4,6 @@ import dis
 import enum
 import hashlib
 import inspect
-import pickle
 import sys
 import sysconfig
 from collections.abc import Hashable, Iterable
@@ -14,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from bsp.vertex import pickles
 from bsp.vertex.base import Aggregator
 
 LIBRARIES = ("bsp", "numba", "numpy", "scipy", "polars")
@@ -39,10 +39,12 @@ def unwrapped(member: Any) -> Any:
     return getattr(member, "py_func", member) if callable(member) else member
 
 
-class Reach:
+class References:
     """Follows the roots through the class's methods, globals, closures and modules.
 
     `digest` changes with any of those, and not with a file's name or a line's number.
+    Checkpoints hold it, and it has the names of those of bsp's classes and functions that an author
+    uses or inherits, and of the named combiners' functions. So those names must not change.
     """
 
     def __init__(self, owner: type | None, roots: Iterable[Any]) -> None:
@@ -113,7 +115,7 @@ class Reach:
             self._visit(vars(thing))
         else:
             try:
-                self._hash.update(pickle.dumps(thing))
+                self._hash.update(pickles.for_digest(thing))
             except Exception:  # no compiled code can hold it either
                 self._note(type(thing).__qualname__)
 

@@ -10,7 +10,7 @@ from bsp.vertex.failure import Failure
 from bsp.vertex.topology import Topology
 
 
-class Parcels(NamedTuple):
+class KeyedMessages(NamedTuple):
     """Messages that go by their targets' keys."""
 
     targets: Keys
@@ -21,7 +21,7 @@ class Parcels(NamedTuple):
 class Runner(ABC):
     """Calls the author's code for this rank's vertices, and holds their mail.
 
-    A superstep is `begin`, then rounds of `advance`, `parcels` and `receive`, then `deliver`.
+    A superstep is `begin`, then rounds of `advance`, `outgoing` and `receive`, then `deliver`.
     Exceptions in the author's code go to `failure`.
     """
 
@@ -50,7 +50,7 @@ class Runner(ABC):
         """Compute for a while. Return whether there is more to do, then any counts of traffic."""
 
     @abstractmethod
-    def parcels(self, traffic: list[int], is_last: bool) -> Parcels | None:
+    def outgoing(self, traffic: list[int], is_last: bool) -> KeyedMessages | None:
         """Collective. Given all ranks' counts, what must be routed now; None on all, or on none."""
 
     @abstractmethod

@@ -19,10 +19,10 @@ from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.shuffle import Route
 from bsp.partition.exchange.sorting import sort_order
 from bsp.vertex.declaration import Declaration
-from bsp.vertex.declared_types import Kind, Struct, Vector
+from bsp.vertex.declared_types import DeclaredType, Struct, Vector
 
 OBJECTS: Final = "objects"
-Storage = Kind | Literal["objects"]
+Storage = DeclaredType | Literal["objects"]
 Storages = tuple[Storage, Storage | None]  # of the vertices' values, and of the edges'
 
 
@@ -71,7 +71,7 @@ def seen_graph(
     return derive.simple_undirected(graph, name), name
 
 
-class Stranger(Exception):
+class MissingVertex(Exception):
     """On every rank: the keys of a sender and of a vertex that does not exist, and what it did."""
 
 
@@ -136,7 +136,7 @@ class Topology:
             lost = np.flatnonzero(route.reply(missing))
             first = lost[np.lexsort((keys[lost], senders[lost]))[:1]]
             pairs = self.comm.gather_items(zip(senders[first], keys[first], strict=True))
-            raise Stranger(*min(pairs), doing)
+            raise MissingVertex(*min(pairs), doing)
         return route, vertices
 
     def _recipients(self, keys: Keys) -> Locals:

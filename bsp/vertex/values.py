@@ -12,7 +12,8 @@ from bsp.kernels.types import Array, Keys
 from bsp.partition.runtime.comm import Comm
 from bsp.tables import columns
 from bsp.tables.ids import integer_type
-from bsp.vertex.declared_types import EXACT_FLOATS, Kind, Struct
+from bsp.vertex import pickles
+from bsp.vertex.declared_types import EXACT_FLOATS, DeclaredType, Struct
 from bsp.vertex.ids import Ids
 from bsp.vertex.interpreted.mail import objects
 
@@ -35,11 +36,13 @@ def stored(name: str, array: Array) -> pl.Series:
 
 def restored(column: pl.Series, dtype: np.dtype[Any]) -> Array:
     if dtype.hasobject:
-        return objects(list(map(pickle.loads, column.to_list())))
+        return objects(list(map(pickles.loads, column.to_list())))
     return np.ascontiguousarray(column.to_numpy()).reshape(-1).view(dtype).copy()
 
 
-def result_columns(array: Array, kind: Kind | None, ids: Ids, blank_keys: Keys) -> list[pl.Series]:
+def result_columns(
+    array: Array, kind: DeclaredType | None, ids: Ids, blank_keys: Keys
+) -> list[pl.Series]:
     """Collective. A record gives a column a field, and anything else the column `value`."""
     if kind is None:
         return [_objects_column(ids.comm, array.tolist())]

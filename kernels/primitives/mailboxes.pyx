@@ -36,7 +36,7 @@ cdef struct log_t:
 
 
 @cython.final
-cdef class Mailbag:
+cdef class MessageLists:
     """Messages of one width, filed by block of recipients at two bytes more each.
 
     A block is sorted only when its vertices are about to compute, and then freed, so the mail that

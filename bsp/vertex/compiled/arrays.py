@@ -40,10 +40,10 @@ def checking(emit: Memory) -> Any:
 
     def loops(ufunc: Any) -> dict[str, Any]:
         return {
-            letters: functools.partial(_checked_loop, ufunc, loop, where)
-            if ufunc in GROWING | {np.right_shift} and letters[-1] in np.typecodes["AllInteger"]
+            typecodes: functools.partial(_checked_loop, ufunc, loop, where)
+            if ufunc in GROWING | {np.right_shift} and typecodes[-1] in np.typecodes["AllInteger"]
             else loop
-            for letters, loop in ufunc_db.get_ufunc_info(ufunc).items()
+            for typecodes, loop in ufunc_db.get_ufunc_info(ufunc).items()
         }
 
     def cast(builder: Any, value: Any, given: Any, wanted: Any) -> Any:

@@ -17,7 +17,7 @@ from numba.core.untyped_passes import InlineClosureLikes, MakeFunctionToJitFunct
 from bsp.errors import CompileError, unknown
 from bsp.vertex.base import Vertex
 from bsp.vertex.compiled import rewrite, runtime
-from bsp.vertex.compiled.frame import Shape
+from bsp.vertex.compiled.frame import CodeSpec
 from bsp.vertex.compiled.lowering import CheckedLower
 from bsp.vertex.compiled.passes import MENDED
 from bsp.vertex.compiled.types import MARK, Cursor, Edge, Name, Unsigned, refusal
@@ -133,22 +133,20 @@ def _positional(function: FunctionType) -> Any:
 class Build:
     """`label` keeps the symbols of this build apart from any other's in the process."""
 
-    def __init__(self, shape: Shape, label: str) -> None:
-        self.shape, self.label, self.program = shape, label, shape.declaration.program
-        self.id_type = {"signed": types.int64, "unsigned": Unsigned()}.get(shape.flavor) or Name(
-            shape.names, shape.strangers
+    def __init__(self, spec: CodeSpec, label: str) -> None:
+        self.spec, self.label, self.program = spec, label, spec.declaration.program
+        self.id_type = {"signed": types.int64, "unsigned": Unsigned()}.get(spec.flavor) or Name(
+            spec.names, spec.new_ids
         )
         self.cursor = Cursor(self)
         self.stack: list[Any] = []
         self._dispatchers: dict[Any, Any] = {}
-        self._methods = runtime.METHODS | runtime.sending(shape)
+        self._methods = runtime.METHODS | runtime.sending(spec)
         self._post = self._methods.pop("post")
-        self._aggregators = {
-            n: runtime.aggregating(shape, n) for n in shape.declaration.aggregators
-        }
-        self._entry = runtime.entry_point(shape, self.cursor, self._post)
+        self._aggregators = {n: runtime.aggregating(spec, n) for n in spec.declaration.aggregators}
+        self._entry = runtime.entry_point(spec, self.cursor, self._post)
         self._blames = {f: getattr(self.program, name) for f, name in self._entry.blames.items()}
-        if combiner := shape.declaration.combiner:
+        if combiner := spec.declaration.combiner:
             self._blames[self._post] = combiner.function
 
     def compile(self) -> Any:
@@ -184,7 +182,7 @@ class Build:
         return self._dispatchers[function]
 
     def constant(self, name: str) -> Any:
-        value = self.shape.constants[name]
+        value = self.spec.constants[name]
         if isinstance(value, list | set | frozenset | range):
             value = tuple(sorted(value) if isinstance(value, set | frozenset) else value)
         if (
@@ -218,8 +216,8 @@ class Build:
 
     def makes(self, item: Any) -> bool:
         """Whether the class may hold NumPy's whole numbers of this type, besides declared ones."""
-        given = {str(getattr(value, "dtype", "")) for value in self.shape.constants.values()}
-        return isinstance(item, types.Integer) and str(item) in self.shape.declaration.uses | given
+        given = {str(getattr(value, "dtype", "")) for value in self.spec.constants.values()}
+        return isinstance(item, types.Integer) and str(item) in self.spec.declaration.uses | given
 
     def binds(self, name: str) -> bool:
         return not isinstance(self.member(name), staticmethod)

@@ -24,8 +24,8 @@ from numba.core.runtime import rtsys
 from bsp.errors import CompileError
 from bsp.partition.runtime.comm import Comm
 from bsp.storage.atomic import is_private
-from bsp.vertex.compiled.frame import Shape
-from bsp.vertex.references import Reach
+from bsp.vertex.compiled.frame import CodeSpec
+from bsp.vertex.references import References
 
 MOST_FILES = 500  # the oldest go
 _loaded: dict[str, Any] = {}
@@ -43,29 +43,33 @@ def _own_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-def _digest(shape: Shape) -> str:
-    declaration, machine = shape.declaration, cpu_target.target_context.codegen().magic_tuple()
+def _digest(spec: CodeSpec) -> str:
+    declaration, machine = spec.declaration, cpu_target.target_context.codegen().magic_tuple()
     reductions = [declaration.combiner, *(r for _, r in declaration.aggregators.values())]
     parts = (
         *(_own_digest(), sys.version, numba.__version__, np.__version__, repr(machine)),
-        *(declaration.reach.digest, repr(declaration.reach.places), list(declaration.aggregators)),
+        *(
+            declaration.references.digest,
+            repr(declaration.references.places),
+            list(declaration.aggregators),
+        ),
         [reduction and (reduction.name, reduction.function) for reduction in reductions],
-        *(repr(shape.frame), shape.constants, shape.flavor, shape.names, declaration.mutates),
-        shape.strangers,
+        *(repr(spec.frame), spec.constants, spec.flavor, spec.names, declaration.mutates),
+        spec.new_ids,
     )
-    return Reach(None, parts).digest[:40]
+    return References(None, parts).digest[:40]
 
 
-def machine_code(comm: Comm, shape: Shape) -> Callable[[int], None]:
+def machine_code(comm: Comm, spec: CodeSpec) -> Callable[[int], None]:
     """Collective. The entry point for a class."""
-    digest = _digest(shape)
+    digest = _digest(spec)
     digests = comm.gather(digest)
     if not comm.total(digest not in _loaded):
         return _loaded[digest].entry_point  # type: ignore[no-any-return]
     code, refusal = None, None
     if digests.index(digest) == comm.rank:
         try:
-            code = _read(digest) or _compile(shape, digest)
+            code = _read(digest) or _compile(spec, digest)
         except CompileError as error:
             refusal = str(error)
     if refusals := [text for text in comm.gather(refusal) if text]:
@@ -77,14 +81,14 @@ def machine_code(comm: Comm, shape: Shape) -> Callable[[int], None]:
             cpu_target.target_context, *pickle.loads(arrived[0])
         )
     elif digest not in _loaded:
-        _compile(shape, digest)
+        _compile(spec, digest)
     return _loaded[digest].entry_point  # type: ignore[no-any-return]
 
 
-def _compile(shape: Shape, digest: str) -> bytes | None:
+def _compile(spec: CodeSpec, digest: str) -> bytes | None:
     from bsp.vertex.compiled.build import Build  # slow to import
 
-    result = Build(shape, digest).compile()
+    result = Build(spec, digest).compile()
     _loaded.setdefault(digest, result)
     if result.library.has_dynamic_globals:  # it holds addresses of this process's arrays
         return None

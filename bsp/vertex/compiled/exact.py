@@ -94,7 +94,7 @@ class Emitter:
             keys = [
                 self.context.cast(builder, v, k, name) for k, v in zip(kinds, values, strict=True)
             ]
-            if name.strangers and op not in (operator.eq, operator.ne):
+            if name.new_ids and op not in (operator.eq, operator.ne):
                 keys = [self._place_of(name, key) for key in keys]
             return builder.icmp_signed(sign, *keys)
         if any(isinstance(kind, TEXTS) for kind in kinds):
@@ -115,17 +115,15 @@ class Emitter:
         return builder.select(builder.fcmp_ordered("==", *doubles), exactly, roughly)
 
     def _place_of(self, name: Name, key: Any) -> Any:
-        """A wide number that orders as the id does. The strangers' keys follow all others."""
-        builder, first = self.builder, min(name.strangers)
+        """A wide number that orders as the id does. The new ids' keys follow all others."""
+        builder, first = self.builder, min(name.new_ids)
         place = builder.shl(builder.sext(key, I128), I128(64))
         number = builder.sub(key, I64(first))
         result = cgutils.alloca_once_value(builder, place)
-        is_stranger = builder.icmp_unsigned("<", number, I64(len(name.strangers)))
-        with cgutils.if_unlikely(builder, is_stranger):
+        is_new = builder.icmp_unsigned("<", number, I64(len(name.new_ids)))
+        with cgutils.if_unlikely(builder, is_new):
             # Just before the graph's next id. Among themselves, their keys are in order.
-            places = [
-                ((after << 64) - 2**63) + key for key, after in sorted(name.strangers.items())
-            ]
+            places = [((after << 64) - 2**63) + key for key, after in sorted(name.new_ids.items())]
             table = ir.ArrayType(I128, len(places))(places)
             table = cgutils.global_constant(builder.module, "places", table)
             builder.store(builder.load(builder.gep(table, [I64(0), number])), result)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bsp.kernels.types import Array
 from bsp.vertex.declaration import Declaration
-from bsp.vertex.declared_types import BOOL, FLOAT, ID, INT, Kind, Scalar, Struct
+from bsp.vertex.declared_types import BOOL, FLOAT, ID, INT, DeclaredType, Scalar, Struct
 from bsp.vertex.ids import Ids
 from bsp.vertex.references import unwrapped
 from bsp.vertex.topology import Topology
@@ -27,14 +27,14 @@ class Pointer:
 
 @dataclass(frozen=True)
 class LogOf:
-    """The address of a `kernels.mailbag.Log`."""
+    """The address of a `mailboxes.Log`."""
 
     item: Struct
     dtype = WORD
 
 
 @dataclass(frozen=True)
-class Text:
+class TextPointer:
     """The address of a Python string."""
 
     dtype = WORD
@@ -50,21 +50,25 @@ def _parameter_kind(value: Any) -> Scalar | None:
     return {bool: BOOL, float: FLOAT}.get(type(value))
 
 
-def _pointers(columns: dict[str, Array], declared: dict[str, Kind | None]) -> dict[str, Pointer]:
+def _pointers(
+    columns: dict[str, Array], declared: dict[str, DeclaredType | None]
+) -> dict[str, Pointer]:
     return {
-        name: Pointer(declared.get(name) or (Text() if c.dtype == object else Scalar(c.dtype)))
+        name: Pointer(
+            declared.get(name) or (TextPointer() if c.dtype == object else Scalar(c.dtype))
+        )
         for name, c in columns.items()
     }
 
 
-class Shape:
+class CodeSpec:
     """Parameters that are numbers live in the frame, so a sweep over them compiles once.
     Any others are `constants`. `names` holds the keys of the strings that could be ids, and
-    `strangers` for each such key that the graph lacks how many of its ids sort before."""
+    `new_ids` for each such key that the graph lacks how many of its ids sort before."""
 
     def __init__(self, declaration: Declaration, topology: Topology, ids: Ids) -> None:
         self.declaration, self.flavor = declaration, ids.flavor
-        self.names, self.strangers = ids.adopt(declaration.strings()), ids.places_of_new_names()
+        self.names, self.new_ids = ids.adopt(declaration.strings()), ids.places_of_new_names()
         numbers = {n: _parameter_kind(value) for n, value in declaration.parameters.items()}
         self.constants = {
             name: value
@@ -86,7 +90,7 @@ class Shape:
         ]
         self.logs = {
             **dict.fromkeys(["posts", "forwards"], record(slot=LOCAL, message=self.message)),
-            "parcels": record(target=ID, sender=ID, message=self.message),
+            "keyed": record(target=ID, sender=ID, message=self.message),
             "requests": record(
                 **{"op": INT, "by": ID, "source": ID, "target": ID, "weight": FLOAT, "given": BOOL},
                 value=declaration.value,

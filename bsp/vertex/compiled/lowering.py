@@ -12,7 +12,7 @@ from numba.core.lowering import Lower
 from bsp.vertex.compiled import arrays, exact, refusals, runtime, scalars
 from bsp.vertex.compiled.builtins import UNORDERED
 from bsp.vertex.compiled.memory import Memory, place
-from bsp.vertex.compiled.types import Column, Cursor, Method, Name, Owned, refusal
+from bsp.vertex.compiled.types import Cursor, Method, Name, Owned, RawArray, refusal
 
 OPERATORS = ("unary", "binop", "inplace_binop")
 OWN_FOLDER = f"{Path(__file__).parents[1]}/"
@@ -85,7 +85,7 @@ class CheckedLower(Lower):
 
     def lower_setitem(self, target_var: Any, index_var: Any, value_var: Any, signature: Any) -> Any:
         target = self.typeof(target_var.name)
-        if isinstance(target, Column):
+        if isinstance(target, RawArray):
             memory = self.memory(target.build)
             address = memory.at(
                 self.loadvar(target_var.name), target.detail, self.loadvar(index_var.name)

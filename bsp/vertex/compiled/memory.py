@@ -10,7 +10,7 @@ from numba.cpython.listobj import ListInstance
 from numba.np.arrayobj import load_item, populate_array
 
 from bsp.vertex.compiled.exact import DOUBLE, I64, TOP_BIT, Emitter
-from bsp.vertex.compiled.frame import LogOf, Pointer, Text
+from bsp.vertex.compiled.frame import LogOf, Pointer, TextPointer
 from bsp.vertex.compiled.types import (
     TEXTS,
     WHOLE,
@@ -44,11 +44,11 @@ class Memory(Emitter):
         return found, self.builder.gep(base, [I64(offset)])
 
     def word(self, frame: Any, *path: str) -> Any:
-        return self.load(*self.field(frame, self.build.shape.frame, *path))
+        return self.load(*self.field(frame, self.build.spec.frame, *path))
 
     def entry(self, frame: Any, index: Any, *path: str) -> Any:
         """The address of an entry of the array that a field of the frame points to."""
-        kind, address = self.field(frame, self.build.shape.frame, *path)
+        kind, address = self.field(frame, self.build.spec.frame, *path)
         return self.at(self.load(kind, address), kind.item, index)
 
     def _raw(self, llvm_type: Any, address: Any) -> Any:
@@ -60,7 +60,7 @@ class Memory(Emitter):
             return address
         if isinstance(kind, Pointer | LogOf):
             return self._raw(BYTES, address)
-        if isinstance(kind, Text):
+        if isinstance(kind, TextPointer):
             text, api = (
                 cgutils.create_struct_proxy(result)(context, builder),
                 context.get_python_api(builder),
@@ -174,18 +174,18 @@ class Memory(Emitter):
         return context.cast(builder, whole, types.int64, stored)
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     kind: Any
     is_writable: bool
     address: Callable[[Memory, Any], Any]  # given the owner's value
 
 
-def place(owner: Any, name: str) -> Place | None:
+def place(owner: Any, name: str) -> Location | None:
     """Where an attribute lies, if it is one that lies in memory."""
     if isinstance(owner, Ref):
         if (kind := dict(owner.detail.fields).get(name)) is None:
             return None
-        return Place(kind, True, lambda memory, base: memory.field(base, owner.detail, name)[1])
+        return Location(kind, True, lambda memory, base: memory.field(base, owner.detail, name)[1])
     return _vertex_place(owner, name) if isinstance(owner, Cursor) else _edge_place(owner, name)
 
 
@@ -196,24 +196,24 @@ def _kind(frame: Struct, *path: str) -> Any:
     return kind
 
 
-def _vertex_place(owner: Cursor, name: str) -> Place | None:
-    shape = owner.build.shape
+def _vertex_place(owner: Cursor, name: str) -> Location | None:
+    spec = owner.build.spec
     if name == "_run":
-        return Place(shape.frame, False, lambda _, frame: frame)
-    if name in ("id", "value", *shape.declaration.vertex_properties):
+        return Location(spec.frame, False, lambda _, frame: frame)
+    if name in ("id", "value", *spec.declaration.vertex_properties):
         path: tuple[str, ...] = "vertices", "_key" if name == "id" else name
-        return Place(
-            _kind(shape.frame, *path).item,
+        return Location(
+            _kind(spec.frame, *path).item,
             name == "value",
             lambda memory, frame: memory.entry(frame, memory.word(frame, "vertex"), *path),
         )
     path = (name,) if name in ("superstep", "num_vertices") else ("parameters", name)
-    kind = _kind(shape.frame, *path)
-    return kind and Place(kind, False, lambda m, frame: m.field(frame, shape.frame, *path)[1])
+    kind = _kind(spec.frame, *path)
+    return kind and Location(kind, False, lambda m, frame: m.field(frame, spec.frame, *path)[1])
 
 
-def _edge_place(owner: Edge, name: str) -> Place | None:
-    shape, side = owner.build.shape, owner.detail
+def _edge_place(owner: Edge, name: str) -> Location | None:
+    spec, side = owner.build.spec, owner.detail
     near, far = ("source", "target") if side == "outward" else ("target", "source")
 
     def entry(memory: Memory, edge: Any, column: str) -> Any:
@@ -224,18 +224,18 @@ def _edge_place(owner: Edge, name: str) -> Place | None:
         frame = memory.builder.extract_value(edge, 0)
         if name == near:
             return memory.entry(frame, memory.word(frame, "vertex"), "vertices", "_key")
-        if shape.declaration.mutates:
+        if spec.declaration.mutates:
             return entry(memory, edge, "_other")
         # `send` tries the slot that was seen last. After inlining, that test folds away.
         slot = memory.load(
-            _kind(shape.frame, side, "columns", "_slot").item, entry(memory, edge, "_slot")
+            _kind(spec.frame, side, "columns", "_slot").item, entry(memory, edge, "_slot")
         )
-        memory.store(*memory.field(frame, shape.frame, "hint"), types.int64, slot)
+        memory.store(*memory.field(frame, spec.frame, "hint"), types.int64, slot)
         return memory.entry(frame, slot, "vertices", "_key")
 
     if name in (near, far):
-        return Place(ID, False, key)
-    column = _kind(shape.frame, side, "columns", name)
+        return Location(ID, False, key)
+    column = _kind(spec.frame, side, "columns", name)
     if column is None or (name == "value" and side == "inward"):
         return None
-    return Place(column.item, name == "value", lambda memory, edge: entry(memory, edge, name))
+    return Location(column.item, name == "value", lambda memory, edge: entry(memory, edge, name))

@@ -18,11 +18,11 @@ from numba.extending import intrinsic, lower_builtin, lower_cast
 from bsp.vertex.compiled.exact import DOUBLE, I64
 from bsp.vertex.compiled.memory import BYTES, Memory, place
 from bsp.vertex.compiled.types import (
-    Column,
     Cursor,
     Edge,
     Method,
     Owned,
+    RawArray,
     Ref,
     Span,
     SpanIterator,
@@ -49,7 +49,7 @@ def _computed_type(context: Any, owner: Any, name: str) -> Any:
         raise refusal(f"{owner.detail} has no field {name!r}")
     if name in SIDES:
         return Span(build, Edge(build, SIDES[name])) if name.endswith("edges") else types.int64
-    if name in build.shape.constants:
+    if name in build.spec.constants:
         return context.resolve_value_type_prefer_literal(build.constant(name))
     if isinstance(build.member(name), property):
         return build.call(name, (), {})[2].return_type
@@ -86,7 +86,7 @@ def _get_attribute(context: Any, builder: Any, owner: Any, value: Any, name: str
             if isinstance(result, Span)
             else builder.sub(stop, start)
         )
-    if name in build.shape.constants:
+    if name in build.spec.constants:
         constant = context.get_constant_generic(builder, result, build.constant(name))
         return impl_ret_borrowed(context, builder, result, constant)
     if isinstance(result, Method):
@@ -157,7 +157,7 @@ def _next(context: Any, builder: Any, sig: Any, args: Any, result: Any) -> None:
 @infer_global(operator.getitem)
 class _ReadColumn(AbstractTemplate):
     def generic(self, args: Any, kws: Any) -> Any:
-        if isinstance(column := args[0], Column):
+        if isinstance(column := args[0], RawArray):
             return signature(type_of(column.build, column.detail), column, types.int64)
         return None
 
@@ -165,10 +165,10 @@ class _ReadColumn(AbstractTemplate):
 @infer_global(operator.setitem)
 class _WriteColumn(AbstractTemplate):
     def generic(self, args: Any, kws: Any) -> Any:
-        return signature(types.none, *args) if isinstance(args[0], Column) else None
+        return signature(types.none, *args) if isinstance(args[0], RawArray) else None
 
 
-@lower_builtin(operator.getitem, Column, types.Integer)
+@lower_builtin(operator.getitem, RawArray, types.Integer)
 def _read(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return _item(context, builder, sig.args[0], *args)
 
@@ -262,7 +262,7 @@ def append(_: Any, log: Any, grow: Any) -> Any:
 def frame_copies(cursor: Cursor) -> tuple[Any, Any]:
     """`enter(address)` copies the frame to the stack, where its words can live in registers,
     and `leave(self, address)` copies it back."""
-    size = cursor.build.shape.frame.dtype.itemsize
+    size = cursor.build.spec.frame.dtype.itemsize
 
     def copy_in(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         frame = builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(I64, size // 8)), BYTES)

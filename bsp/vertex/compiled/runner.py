@@ -7,12 +7,12 @@ import numpy as np
 from bsp.engine.frontier import SlotSet
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import UNIFORM_ADDRESS, salt_for
-from bsp.kernels.primitives.mailboxes import GROW_ADDRESS, Log, Mailbag
+from bsp.kernels.primitives.mailboxes import GROW_ADDRESS, Log, MessageLists
 from bsp.kernels.types import Array, Locals
 from bsp.vertex.compiled import cache
-from bsp.vertex.compiled.frame import ABSORB, COMPUTE, INITIALIZE, Shape
+from bsp.vertex.compiled.frame import ABSORB, COMPUTE, INITIALIZE, CodeSpec
 from bsp.vertex.mail import CombinedMail, in_order
-from bsp.vertex.runner import Parcels, Runner
+from bsp.vertex.runner import KeyedMessages, Runner
 
 SIDES = {"out": "outward", "in": "inward"}
 ROUND_MESSAGES = 1 << 20  # that a rank holds before they are sent on
@@ -31,10 +31,10 @@ class Compiled(Runner):
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
         declaration = self.declaration
-        self.shape = shape = Shape(declaration, self.topology, self.ids)
-        self._memory = np.zeros(1, shape.frame.dtype)
+        self.spec = spec = CodeSpec(declaration, self.topology, self.ids)
+        self._memory = np.zeros(1, spec.frame.dtype)
         self.frame, self._frame_address = self._memory[0], _address(self._memory)
-        self.logs = {name: Log(entry.dtype) for name, entry in shape.logs.items()}
+        self.logs = {name: Log(entry.dtype) for name, entry in spec.logs.items()}
         self.progress = np.zeros(1, np.uint32)
         self._point(progress=self.progress)
         self.frame["uniform"], self.frame["grow"] = UNIFORM_ADDRESS, GROW_ADDRESS
@@ -46,11 +46,11 @@ class Compiled(Runner):
         self._version, self._capacity, self._traffic = -1, -1, [0] * 5
         self._is_sparse = True
         self._bind()
-        for direction in shape.spreads:
+        for direction in spec.spreads:
             self.mail.spreader(direction)
 
     def compile(self) -> None:
-        self.entry = cache.machine_code(self.comm, self.shape)
+        self.entry = cache.machine_code(self.comm, self.spec)
 
     def _point(self, record: Any = None, /, **columns: Array) -> None:
         for name, column in columns.items():
@@ -71,23 +71,23 @@ class Compiled(Runner):
             self._make_room(capacity)
 
     def _make_room(self, capacity: int) -> None:
-        shape = self.shape
+        spec = self.spec
         self.flags, self.frame["own_count"] = np.zeros(capacity, np.uint8), capacity
         self._point(has_mail=self.flags)
-        if shape.is_listed:
-            self.bag = Mailbag(capacity, shape.mail.dtype.itemsize)
+        if spec.is_listed:
+            self.lists = MessageLists(capacity, spec.mail.dtype.itemsize)
             self.reached = SlotSet(capacity, capacity)
             return
-        self.mail = mail = CombinedMail(self.topology, shape.mail.dtype, shape.kernel, self._absorb)
+        self.mail = mail = CombinedMail(self.topology, spec.mail.dtype, spec.kernel, self._absorb)
         self._point(pending=mail.pending, marked=mail.reached.marked, reached=mail.reached.listed)
-        if shape.kernel is not None:
+        if spec.kernel is not None:
             self.frame["nothing"], self.frame["nothing_bits"] = (
                 mail.nothing[0],
                 mail.nothing.view(np.int64)[0],
             )
-        self.outboxes = {direction: mail.nothing.repeat(capacity) for direction in shape.spreads}
-        self.senders = {direction: np.empty(capacity + 1, np.uint32) for direction in shape.spreads}
-        for direction in shape.spreads:
+        self.outboxes = {direction: mail.nothing.repeat(capacity) for direction in spec.spreads}
+        self.senders = {direction: np.empty(capacity + 1, np.uint32) for direction in spec.spreads}
+        for direction in spec.spreads:
             side = self.frame[SIDES[direction]]
             self._point(side, outbox=self.outboxes[direction], senders=self.senders[direction])
             side["said"] = mail.nothing[0]
@@ -101,11 +101,11 @@ class Compiled(Runner):
         frame["frontier"], frame["first"] = _address(vertices), vertices[0]
         frame["is_range"] = task == COMPUTE and vertices[-1] - vertices[0] == len(vertices) - 1
         frame["is_sparse"] = task != COMPUTE or self._is_sparse
-        if not self.shape.is_listed:
+        if not self.spec.is_listed:
             frame["reached_count"] = self.mail.reached.count
         with self.failure.guard(doing, lambda: int(self.topology.keys[self.progress[0]])):
             self.entry(self._frame_address)
-            if not self.shape.is_listed:
+            if not self.spec.is_listed:
                 self.mail.reached.count = int(frame["reached_count"])
             return int(frame["place"])
         for log in self.logs.values():  # its last record may be half written
@@ -113,7 +113,7 @@ class Compiled(Runner):
         return len(vertices)
 
     def _absorb(self, slots: Locals, messages: Array) -> None:
-        self._point(arrived=(messages := np.ascontiguousarray(messages, self.shape.mail.dtype)))
+        self._point(arrived=(messages := np.ascontiguousarray(messages, self.spec.mail.dtype)))
         self._call(ABSORB, slots, "'s combiner")
 
     def _start(self, superstep: int, stream: int) -> None:
@@ -136,7 +136,7 @@ class Compiled(Runner):
         self._frontier, self._left, self._opened = frontier, frontier, 0
         was_sparse, self._is_sparse = self._is_sparse, SPARSE_SHARE * len(frontier) < self._capacity
         self.frame["awake_count"] = 0
-        for direction in self.shape.spreads:
+        for direction in self.spec.spreads:
             side = self.frame[SIDES[direction]]
             if len(frontier) < self.topology.count:  # else every entry is written anew
                 stale = self.senders[direction][: side["count"]] if was_sparse else slice(None)
@@ -144,22 +144,22 @@ class Compiled(Runner):
             side["count"] = 0
 
     def advance(self) -> list[int]:
-        if self.shape.is_listed:
+        if self.spec.is_listed:
             self._advance_listed()
         elif len(self._left):
             self._left = self._left[self._call(COMPUTE, self._left) :]
             if not (self._is_sparse or len(self._left)):
                 self.mail.reached.relist()
-        logs, spreads = self.logs, self.shape.spreads
-        posts = len(logs["forwards"]) if self.shape.is_listed else self.mail.reached.count
+        logs, spreads = self.logs, self.spec.spreads
+        posts = len(logs["forwards"]) if self.spec.is_listed else self.mail.reached.count
         senders = [int(self.frame[SIDES[direction]]["count"]) for direction in spreads]
-        return [len(self._left) > 0, len(logs["parcels"]), posts, *senders]
+        return [len(self._left) > 0, len(logs["keyed"]), posts, *senders]
 
     def _advance_listed(self) -> None:
         while len(self._left):
             if not self._opened:
-                self._starts, opened = self.bag.open(self._left, OPENED_MESSAGES)
-                self._inbox = in_order(opened.view(self.shape.mail.dtype), self._starts)
+                self._starts, opened = self.lists.open(self._left, OPENED_MESSAGES)
+                self._inbox = in_order(opened.view(self.spec.mail.dtype), self._starts)
                 self._opened = len(self._starts) - 1
             self._point(inbox=self._inbox, inbox_starts=self._starts[-1 - self._opened :])
             done = self._call(COMPUTE, self._left[: self._opened])
@@ -167,40 +167,40 @@ class Compiled(Runner):
             if self._opened:
                 return
 
-    def parcels(self, traffic: list[int], is_last: bool) -> Parcels | None:
-        self._traffic = parcels, posts, *_ = traffic
+    def outgoing(self, traffic: list[int], is_last: bool) -> KeyedMessages | None:
+        self._traffic = keyed, posts, *_ = traffic
         if len(self.logs["posts"]):
             self.receive(*self.logs["posts"].take().values())
-        if posts and self.shape.is_listed:
+        if posts and self.spec.is_listed:
             plan = self.topology.views["out"].plan
             self.receive(*plan.forward(*self.logs["forwards"].take().values()))
-        if not parcels or (self.declaration.mutates and not is_last):
+        if not keyed or (self.declaration.mutates and not is_last):
             return None
-        return Parcels(*self.logs["parcels"].take().values())
+        return KeyedMessages(*self.logs["keyed"].take().values())
 
     def requests(self) -> dict[str, Array]:
         return self.logs["requests"].take()
 
     def receive(self, vertices: Locals, messages: Array) -> None:
         self._bind()
-        if not self.shape.is_listed:
+        if not self.spec.is_listed:
             self._absorb(vertices, messages)
         elif self._is_sparse:
-            self.bag.add(vertices, messages.view(np.uint8), None)
+            self.lists.add(vertices, messages.view(np.uint8), None)
             self.reached.add(vertices)
         else:
-            self.bag.add(vertices, messages.view(np.uint8), self.reached.marked)
+            self.lists.add(vertices, messages.view(np.uint8), self.reached.marked)
 
     def deliver(self) -> Locals | None:
-        if self.shape.is_listed:
-            self.bag.deliver()
+        if self.spec.is_listed:
+            self.lists.deliver()
             if not self._is_sparse:
                 self.reached.relist()
             return self.reached.drain()
         (_, posts, *totals), self._traffic, mail = self._traffic, [0] * 5, self.mail
         spreads = [
             (d, self.outboxes[d], self._listed_senders(d), total)
-            for d, total in zip(self.shape.spreads, totals, strict=False)
+            for d, total in zip(self.spec.spreads, totals, strict=False)
             if total
         ]
         mail.deliver(posts > 0, spreads)
@@ -236,7 +236,7 @@ class Compiled(Runner):
         return added
 
     def waiting(self, frontier: Locals) -> tuple[Locals, Array]:
-        if not self.shape.is_listed:
+        if not self.spec.is_listed:
             return self.mail.waiting()
-        starts, messages = self.bag.open(frontier, 2**62, keep=True)
-        return frontier.repeat(np.diff(starts)), messages.view(self.shape.mail.dtype)
+        starts, messages = self.lists.open(frontier, 2**62, keep=True)
+        return frontier.repeat(np.diff(starts)), messages.view(self.spec.mail.dtype)

@@ -9,7 +9,7 @@ from typing import Any
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.vertex import base
 from bsp.vertex.aggregates import NO_VALUE
-from bsp.vertex.compiled.frame import COMPUTE, INITIALIZE, Shape
+from bsp.vertex.compiled.frame import COMPUTE, INITIALIZE, CodeSpec
 from bsp.vertex.compiled.keys import key_of
 from bsp.vertex.compiled.primitives import (
     append,
@@ -24,12 +24,12 @@ from bsp.vertex.declared_types import FLOAT, ID, Struct, Vector
 from bsp.vertex.mail import SMALL
 
 
-def entry_point(shape: Shape, cursor: Any, post: Any) -> Any:
+def entry_point(spec: CodeSpec, cursor: Any, post: Any) -> Any:
     enter, leave = frame_copies(cursor)
-    is_listed, has_kernel = shape.is_listed, shape.kernel is not None
-    is_combined = shape.declaration.message is not None and not is_listed
-    spreads_out, spreads_in = "out" in shape.spreads, "in" in shape.spreads
-    has_logs = not shape.declaration.mutates and (is_listed or "send" in shape.declaration.uses)
+    is_listed, has_kernel = spec.is_listed, spec.kernel is not None
+    is_combined = spec.declaration.message is not None and not is_listed
+    spreads_out, spreads_in = "out" in spec.spreads, "in" in spec.spreads
+    has_logs = not spec.declaration.mutates and (is_listed or "send" in spec.declaration.uses)
 
     def initialize(self: Any) -> None:
         self.value = self.initial_value()
@@ -69,7 +69,7 @@ def entry_point(shape: Shape, cursor: Any, post: Any) -> Any:
             place += 1
             if (
                 has_logs
-                and size_of(run.posts) + size_of(run.forwards) + size_of(run.parcels) > run.round
+                and size_of(run.posts) + size_of(run.forwards) + size_of(run.keyed) > run.round
             ):
                 break
         while run.task != COMPUTE and place < run.stop:
@@ -87,15 +87,15 @@ def entry_point(shape: Shape, cursor: Any, post: Any) -> Any:
     return entry
 
 
-def sending(shape: Shape) -> dict[str, Any]:
-    combine: Any = shape.declaration.combiner and shape.declaration.combiner.function
-    is_fixed, is_listed = not shape.declaration.mutates, shape.is_listed
-    spreads, is_sum = bool(shape.spreads), shape.kernel is Combiner.SUM
-    is_float_sum = is_sum and shape.mail == FLOAT
-    has_kernel, is_record = shape.kernel is not None, isinstance(shape.mail, Struct)
+def sending(spec: CodeSpec) -> dict[str, Any]:
+    combine: Any = spec.declaration.combiner and spec.declaration.combiner.function
+    is_fixed, is_listed = not spec.declaration.mutates, spec.is_listed
+    spreads, is_sum = bool(spec.spreads), spec.kernel is Combiner.SUM
+    is_float_sum = is_sum and spec.mail == FLOAT
+    has_kernel, is_record = spec.kernel is not None, isinstance(spec.mail, Struct)
     # The kernels order ids by their keys, which is wrong for those that the graph lacks.
-    has_strangers = bool(shape.strangers) and shape.mail == ID
-    first_stranger = min(shape.strangers, default=0)
+    has_new_ids = bool(spec.new_ids) and spec.mail == ID
+    first_new = min(spec.new_ids, default=0)
 
     def post(self: Any, slot: int, message: Any) -> None:
         run = self._run
@@ -117,7 +117,7 @@ def sending(shape: Shape) -> dict[str, Any]:
         run.marked[slot] = 1
 
     def mail(self: Any, target: Any) -> None:
-        entry = append(self._run.parcels, self._run.grow)
+        entry = append(self._run.keyed, self._run.grow)
         entry.target, entry.sender, entry.message = target, self.id, self._run.stage
 
     def send(self: Any, target: Any, message: Any) -> None:
@@ -137,8 +137,8 @@ def sending(shape: Shape) -> dict[str, Any]:
                 value, can_spread = value + 0.0, True  # -0.0 stands for no mail
             elif is_sum:
                 can_spread = 0 < value < SMALL
-            elif has_strangers:
-                can_spread = key_of(value) < first_stranger
+            elif has_new_ids:
+                can_spread = key_of(value) < first_new
             else:
                 can_spread = value < run.nothing or value > run.nothing
             if can_spread or not len(edges):
@@ -160,8 +160,8 @@ def sending(shape: Shape) -> dict[str, Any]:
     return {f.__name__: f for f in (post, send, send_to_neighbors, send_to_in_neighbors)}
 
 
-def aggregating(shape: Shape, aggregator: str) -> dict[str, Any]:
-    aggregators, no_value = shape.declaration.aggregators, NO_VALUE.format(aggregator)
+def aggregating(spec: CodeSpec, aggregator: str) -> dict[str, Any]:
+    aggregators, no_value = spec.declaration.aggregators, NO_VALUE.format(aggregator)
     cell_name = f"number_{list(aggregators).index(aggregator)}"
     combine = aggregators[aggregator][1].function
     is_array = isinstance(aggregators[aggregator][1].kind, Vector)

@@ -7,7 +7,7 @@ from numba.core import errors, types
 from numba.core.typeconv import Conversion
 from numba.extending import models, register_model
 
-from bsp.vertex.compiled.frame import LogOf, Pointer, Text
+from bsp.vertex.compiled.frame import LogOf, Pointer, TextPointer
 from bsp.vertex.declared_types import Struct, Vector
 
 ADDRESS = types.CPointer(types.uint8)
@@ -41,15 +41,15 @@ class Unsigned(Key):
 
 
 class Name(Key):
-    """A string id. `names` and `strangers` are those of the `Shape`."""
+    """A string id. `names` and `new_ids` are those of the `CodeSpec`."""
 
-    def __init__(self, names: dict[str, int], strangers: dict[int, int]) -> None:
-        self.names, self.strangers = names, strangers
+    def __init__(self, names: dict[str, int], new_ids: dict[int, int]) -> None:
+        self.names, self.new_ids = names, new_ids
         super().__init__("string id")
 
     @property
     def key(self) -> Any:
-        return tuple(self.names.items()), tuple(self.strangers.items())
+        return tuple(self.names.items()), tuple(self.new_ids.items())
 
     @property
     def mangling_args(self) -> Any:
@@ -90,7 +90,7 @@ class Ref(Owned):
     """A record, in place."""
 
 
-class Column(Owned):
+class RawArray(Owned):
     """An unchecked array of one kind."""
 
 
@@ -152,10 +152,10 @@ def type_of(build: Any, kind: Any) -> Any:
     if isinstance(kind, Struct):
         return Ref(build, kind)
     if isinstance(kind, Pointer):
-        return Column(build, kind.item)
+        return RawArray(build, kind.item)
     if isinstance(kind, LogOf):
         return LogRef(build, kind.item)
-    if isinstance(kind, Text):
+    if isinstance(kind, TextPointer):
         return types.unicode_type
     if isinstance(kind, Vector):
         return types.Array(item_type(build, kind.item), 1, "C")
@@ -180,7 +180,7 @@ def _struct_model(numba_type: Any, **members: Any) -> None:
 
 for _type in (Unsigned, Name):
     _word_model(_type, types.int64)
-for _pointer in (Cursor, Ref, Column, LogRef, Method):
+for _pointer in (Cursor, Ref, RawArray, LogRef, Method):
     _word_model(_pointer, ADDRESS)
 _struct_model(Edge, base=ADDRESS, entry=types.int64)
 _struct_model(Span, base=ADDRESS, start=types.int64, stop=types.int64)

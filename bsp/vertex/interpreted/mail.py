@@ -17,7 +17,7 @@ from bsp.vertex import declared_types
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.ids import Ids
 from bsp.vertex.mail import SMALL, CombinedMail, Spread, in_order
-from bsp.vertex.runner import Parcels
+from bsp.vertex.runner import KeyedMessages
 from bsp.vertex.topology import Topology
 
 IMMUTABLE = frozenset({int, float, bool, str, bytes, complex, type(None)})
@@ -25,15 +25,11 @@ WAYS = ("direct", "out", "in")
 FORMS = ("floats", "integers", "large integers", "objects")
 
 
-class Sealed(bytes):
-    """A pickled message: each recipient opens a copy of its own, whichever rank it is on."""
-
-
 def objects(items: Sequence[Any]) -> Array:
     return np.fromiter(items, object, len(items))
 
 
-class Letters:
+class ObjectMail:
     def __init__(self, declaration: Declaration, topology: Topology, ids: Ids) -> None:
         self.topology, self.ids, self.kind = topology, ids, declaration.message
         self.combiner = declaration.combiner
@@ -49,12 +45,15 @@ class Letters:
         self._flags = np.zeros(0, bool)
 
     def seal(self, message: Any) -> Any:
+        """What could change is pickled into a bytearray, so each recipient opens its own copy."""
         if self.kind is not None:
             return self.kind.plain(message, self.ids)
         if isinstance(message, np.number | np.bool_):
             return message.item()
         parts = message if type(message) is tuple else (message,)
-        return message if IMMUTABLE.issuperset(map(type, parts)) else Sealed(pickle.dumps(message))
+        if IMMUTABLE.issuperset(map(type, parts)):
+            return message
+        return bytearray(pickle.dumps(message))
 
     def copied(self, value: Any) -> Any:
         return pickle.loads(pickle.dumps(value))
@@ -62,7 +61,7 @@ class Letters:
     def _opened(self, message: Any) -> Any:
         if self.kind is not None:
             return self.kind.live(message, self.ids)
-        return pickle.loads(message) if type(message) is Sealed else message
+        return pickle.loads(message) if type(message) is bytearray else message
 
     def _merged(self, first: Any, second: Any) -> Any:
         assert self.combiner is not None
@@ -118,7 +117,7 @@ class Letters:
         counts = [sum(len(senders) for senders, _ in self._sent[way]) for way in WAYS]
         return [*counts, *(form in self._forms for form in FORMS)]
 
-    def parcels(self, traffic: list[int]) -> Parcels | None:
+    def outgoing(self, traffic: list[int]) -> KeyedMessages | None:
         """Collective. Keep what can be spread for `deliver`, and return the rest."""
         floats, _, large, others = traffic[len(WAYS) :]
         dtype: np.dtype[Any] = np.dtype(np.float64 if floats else np.int64)
@@ -143,7 +142,7 @@ class Letters:
         if not topology.comm.total(sum(len(part[0]) for part in parts)):
             return None
         targets, senders, messages = map(np.concatenate, zip(*parts, strict=True))
-        return Parcels(targets, topology.keys[senders], messages)
+        return KeyedMessages(targets, topology.keys[senders], messages)
 
     def _spread(self, direction: str, senders: Locals, messages: Array, total: int) -> Array:
         """Flag the messages that cannot vanish into the combiner's identity, and keep those."""

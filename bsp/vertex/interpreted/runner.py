@@ -16,8 +16,8 @@ from bsp.vertex import declared_types
 from bsp.vertex.aggregates import Aggregates
 from bsp.vertex.base import ADD_EDGE, UNSET, Vertex
 from bsp.vertex.declared_types import Scalar
-from bsp.vertex.interpreted.mail import Letters, objects
-from bsp.vertex.runner import Parcels, Runner
+from bsp.vertex.interpreted.mail import ObjectMail, objects
+from bsp.vertex.runner import KeyedMessages, Runner
 
 BATCH = 4096  # vertices whose values are in lists at once
 ROUND_SECONDS = 0.25  # between looks at whether another rank has failed
@@ -32,8 +32,8 @@ class Interpreted(Runner):
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
-        self.letters = Letters(self.declaration, self.topology, self.ids)
-        self.seal, self.bare = self.letters.seal, self.letters.bare
+        self.mail = ObjectMail(self.declaration, self.topology, self.ids)
+        self.seal, self.bare = self.mail.seal, self.mail.bare
         self.vertex: Any = self._vertex_class()()
         self.vertex._run = self
         self._edge_class = {direction: self._edge_type(direction) for direction in ("out", "in")}
@@ -87,7 +87,7 @@ class Interpreted(Runner):
             value = declared_types.assigned(kind, self._edge_value(edge), value, self.ids)
         self._opened_edges[edge.entry_] = value
 
-    def _live(self, kind: declared_types.Kind | None, plain: Any, own_id: Any) -> Any:
+    def _live(self, kind: declared_types.DeclaredType | None, plain: Any, own_id: Any) -> Any:
         if kind is None:
             return plain
         return kind.live(kind.blank(own_id) if plain is None else plain, self.ids)
@@ -127,7 +127,7 @@ class Interpreted(Runner):
         ends = self.ids.checked(source), self.ids.checked(target)
         plain = None
         if value is not UNSET:
-            plain = kind.plain(value, self.ids) if kind else self.letters.copied(value)
+            plain = kind.plain(value, self.ids) if kind else self.mail.copied(value)
         by, weight = (
             self.topology.keys[self._batch[place]],
             declared_types.FLOAT.plain(weight, self.ids),
@@ -223,13 +223,13 @@ class Interpreted(Runner):
     def _compute(self, frontier: Locals) -> Iterator[None]:
         flags = self.topology.columns["_awake"]
         for batch in _batches(frontier):
-            self._call_each(batch, self.vertex.compute, self.letters.read(batch))
+            self._call_each(batch, self.vertex.compute, self.mail.read(batch))
             if self.failure.error is not None:
                 return
             flags[batch] = True
             flags[batch[self.halted]] = False
             self._awake.append(batch[flags[batch]])
-            self.letters.collect(batch, self.direct, self.outward, self.inward)
+            self.mail.collect(batch, self.direct, self.outward, self.inward)
             yield
         with self.failure.guard(""):
             _require_unchanged(self.readings, self.aggregates.values, "aggregate")
@@ -245,19 +245,19 @@ class Interpreted(Runner):
     def advance(self) -> list[int]:
         due = time.monotonic() + ROUND_SECONDS
         has_more = any(time.monotonic() > due for _ in self._work)
-        return [has_more, *self.letters.traffic()]
+        return [has_more, *self.mail.traffic()]
 
-    def parcels(self, traffic: list[int], is_last: bool) -> Parcels | None:
-        return self.letters.parcels(traffic) if is_last else None
+    def outgoing(self, traffic: list[int], is_last: bool) -> KeyedMessages | None:
+        return self.mail.outgoing(traffic) if is_last else None
 
     def receive(self, vertices: Locals, messages: Array) -> None:
-        self.letters.receive(vertices, messages)
+        self.mail.receive(vertices, messages)
 
     def deliver(self) -> Locals | None:
-        return self.letters.deliver()
+        return self.mail.deliver()
 
     def has_mail(self) -> Array:
-        return self.letters.has_mail()
+        return self.mail.has_mail()
 
     def still_awake(self) -> Locals:
         return np.concatenate(self._awake)
@@ -266,7 +266,7 @@ class Interpreted(Runner):
         return self.comm.gather(self.aggregates.added)
 
     def waiting(self, frontier: Locals) -> tuple[Locals, Array]:
-        return self.letters.waiting()
+        return self.mail.waiting()
 
 
 class _Ascending(frozenset[Any]):
