@@ -12,14 +12,21 @@ from bsp.partition.runtime.cores import set_threads, settle_early
 
 if TYPE_CHECKING:
     from bsp import algorithms
-    from bsp.api.collection import Collection, collection
-    from bsp.api.cube import Cube, Cuboid, cube, read_cube
-    from bsp.api.graph import Graph, Summary
+    from bsp.api.cube import Cube, Cuboid
+    from bsp.api.graph import Collection, Graph, Summary, collection
     from bsp.api.integrate import Edges, Vertices, integrate
     from bsp.api.interchange import from_networkx, from_numpy, from_scipy
     from bsp.api.lazy import Lazy, collect_all
     from bsp.api.programs import run
-    from bsp.api.sources import from_edges, generate, read, read_collection, read_table
+    from bsp.api.sources import (
+        cube,
+        from_edges,
+        generate,
+        read,
+        read_collection,
+        read_cube,
+        read_table,
+    )
     from bsp.api.streams import Snapshot, Store, stream
     from bsp.api.testing import check_ranks
     from bsp.engine.checked.spread import Spreader
@@ -85,14 +92,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.collection": ("Collection", "collection"),
-    "api.cube": ("Cube", "Cuboid", "cube", "read_cube"),
-    "api.graph": ("Graph", "Summary"),
+    "api.cube": ("Cube", "Cuboid"),
+    "api.graph": ("Collection", "Graph", "Summary", "collection"),
     "api.integrate": ("Edges", "Vertices", "integrate"),
     "api.interchange": ("from_networkx", "from_numpy", "from_scipy"),
     "api.lazy": ("Lazy", "collect_all"),
     "api.programs": ("run",),
-    "api.sources": ("from_edges", "generate", "read", "read_collection", "read_table"),
+    "api.sources": (
+        *("cube", "from_edges", "generate"),
+        *("read", "read_collection", "read_cube", "read_table"),
+    ),
     "api.streams": ("Snapshot", "Store", "stream"),
     "api.testing": ("check_ranks",),
     "engine.program": ("Output", "Program"),

@@ -2,19 +2,20 @@
 
 import os
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from bsp.engine.result import Result
 from bsp.engine.table import Table
-from bsp.errors import InputError
+from bsp.errors import InputError, unknown
 from bsp.graph import build, frames
 from bsp.graph.data import ORIGIN, GraphData, Schema, data_of
 from bsp.io import in_memory, read
 from bsp.io.assembly.assemble import Rows
 from bsp.io.in_memory import collected
-from bsp.io.options import ReadOptions
+from bsp.io.options import TABLE_OPTIONS, ReadOptions
 from bsp.operators.join import rows_for
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import Column, position, unused, without
@@ -24,6 +25,14 @@ from bsp.tables.frame import Frame
 
 def graph(given: Any) -> GraphData:
     return data_of(collected(given), "this")
+
+
+def options(
+    given: dict[str, Any], known: Sequence[str] = TABLE_OPTIONS, **more: Any
+) -> ReadOptions:
+    if others := given.keys() - set(known):
+        raise unknown("option", min(others), known)
+    return ReadOptions(**given, **more)
 
 
 def rows(comm: Comm, given: Any, is_edges: bool, options: ReadOptions) -> Rows:

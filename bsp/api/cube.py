@@ -1,41 +1,42 @@
 """The cubes that users hold."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, TypeVar
 
 from bsp.api import arguments
-from bsp.api.graph import Graph, Summary
 from bsp.engine.table import Table
-from bsp.errors import InputError, unknown
-from bsp.io.options import TABLE_OPTIONS, ReadOptions
+from bsp.errors import InputError
+from bsp.graph.data import GraphData
 from bsp.operators.cubes import build, store
 from bsp.operators.cubes.cells import ENDS
 from bsp.operators.cubes.query import Queries
 from bsp.operators.summarize import Columns
-from bsp.partition.runtime.world import communicator
 from bsp.storage.paths import PathLike
 from bsp.tables import columns, tree
 from bsp.tables.expressions import Expression, constant_for, is_among
-from bsp.tables.measures import Aggregates
 from bsp.words import counted as plural
 
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
-
 MEMORY = 256 << 20
+S = TypeVar("S")  # `bsp.Summary`, whose module imports this one
 
 
-class Cuboid:
+class Cuboid(Generic[S]):
     """A cube's cells by some of its dimensions, perhaps with conditions on any of them.
 
     Nothing is read until `vertices`, `edges`, `crossboid` or `graph` asks for it. Those are
     collective, and so are `slice` and `dice`.
     """
 
-    def __init__(self, queries: Queries, chosen: list[int], filters: store.Filters) -> None:
+    def __init__(
+        self,
+        queries: Queries,
+        chosen: list[int],
+        filters: store.Filters,
+        summary: Callable[[GraphData], S],
+    ) -> None:
         self._queries, self._chosen, self._filters = queries, chosen, filters
-        self._names, self.comm = queries.shape.dimensions, queries.comm
+        self._names, self.comm, self._summary = queries.shape.dimensions, queries.comm, summary
 
     @property
     def dimensions(self) -> list[str]:
@@ -46,24 +47,24 @@ class Cuboid:
         found = (columns.find(name, self._names, "dimension") for name in names)
         return [self._names.index(name) for name in dict.fromkeys(found)]
 
-    def cuboid(self, *dimensions: Columns) -> "Cuboid":
+    def cuboid(self, *dimensions: Columns) -> "Cuboid[S]":
         """By these dimensions; with none, the one cell of everything."""
-        return Cuboid(self._queries, self._places(*dimensions), self._filters)
+        return Cuboid(self._queries, self._places(*dimensions), self._filters, self._summary)
 
-    def roll_up(self, *dimensions: Columns) -> "Cuboid":
+    def roll_up(self, *dimensions: Columns) -> "Cuboid[S]":
         """Without these dimensions."""
         gone = self._places(*dimensions)
-        return Cuboid(self._queries, [x for x in self._chosen if x not in gone], self._filters)
+        return self.cuboid([self._names[x] for x in self._chosen if x not in gone])
 
-    def drill_down(self, *dimensions: Columns) -> "Cuboid":
+    def drill_down(self, *dimensions: Columns) -> "Cuboid[S]":
         """By these dimensions too."""
         return self.cuboid(self.dimensions, *dimensions)
 
-    def slice(self, **values: Any) -> "Cuboid":
+    def slice(self, **values: Any) -> "Cuboid[S]":
         """Only what has these values, and without their dimensions. None is the null value."""
         return self.dice(**{name: [value] for name, value in values.items()}).roll_up(list(values))
 
-    def dice(self, *conditions: Expression, **values: Any) -> "Cuboid":
+    def dice(self, *conditions: Expression, **values: Any) -> "Cuboid[S]":
         """Only what passes the conditions, each on one dimension, and has one of the values.
 
         An edge stays if both its ends do.
@@ -80,7 +81,7 @@ class Cuboid:
             )
         for condition in every:
             filters = self._queries.narrowed(filters, condition)
-        return Cuboid(self._queries, self._chosen, filters)
+        return Cuboid(self._queries, self._chosen, filters, self._summary)
 
     def _table(self, kind: str) -> Table:
         cells = self._queries.cells(kind, sum(1 << x for x in self._chosen), self._filters)
@@ -104,9 +105,9 @@ class Cuboid:
             self._queries.crossboid(self._places(source), self._places(target), self._filters)
         )
 
-    def graph(self) -> Summary:
+    def graph(self) -> S:
         """As a summary graph, with the cells numbered from 0."""
-        return Summary(self._queries.graph(self._chosen, self._filters))
+        return self._summary(self._queries.graph(self._chosen, self._filters))
 
     def __repr__(self) -> str:
         diced = ", ".join(self._names[place] for place in self._filters)
@@ -114,11 +115,14 @@ class Cuboid:
         return f"<bsp.Cuboid by {by}{f', with conditions on {diced}' * bool(diced)}>"
 
 
-class Cube(Cuboid):
+class Cube(Cuboid[S]):
     """The cuboids of a graph or of a table. As a cuboid, it is the finest one."""
 
-    def __init__(self, stored: store.Store, memory: int = MEMORY) -> None:
-        super().__init__(Queries(stored, memory), list(range(len(stored.shape.dimensions))), {})
+    def __init__(
+        self, stored: store.CubeData, summary: Callable[[GraphData], S], memory: int = MEMORY
+    ) -> None:
+        every = list(range(len(stored.shape.dimensions)))
+        super().__init__(Queries(stored, memory), every, {}, summary)
         self._store = stored
 
     @property
@@ -134,7 +138,9 @@ class Cube(Cuboid):
         """The same for `edges`."""
         return Table(self._queries.everything("edges"))
 
-    def add(self, data: Any, *, counted: Expression | bool | None = None, **options: Any) -> "Cube":
+    def add(
+        self, data: Any, *, counted: Expression | bool | None = None, **options: Any
+    ) -> "Cube[S]":
         """The cube with a further graph, or with further rows of a plain table.
 
         Args:
@@ -150,19 +156,18 @@ class Cube(Cuboid):
             )
         if options and self.has_edges:
             raise InputError(f"{min(options)} is for a file: give it to bsp.read")
-        if others := options.keys() - set(TABLE_OPTIONS):
-            raise unknown("option", min(others), TABLE_OPTIONS)
-        comm, chosen = self._store.comm, ReadOptions(**options)
+        comm, chosen = self._store.comm, arguments.options(options)
         rows = arguments.graph(data) if self.has_edges else arguments.frame(comm, data, chosen)
         aggregates = {kind: [*map(":".join, shape.measures.get(kind, ()))] for kind in ENDS}
         more = build.build(rows, shape.dimensions, dict(aggregates), [], counted is None or counted)
-        return self.merge(Cube(more))
+        return self.merge(Cube(more, self._summary))
 
-    def merge(self, *others: "Cube") -> "Cube":
+    def merge(self, *others: "Cube[S]") -> "Cube[S]":
         """The cube of their data too. They have the same dimensions and measures."""
         if not all(isinstance(other, Cube) for other in others):
             raise InputError("merge takes cubes")
-        return Cube(build.merge([cube._store for cube in (self, *others)]), self._queries.memory)
+        merged = build.merge([cube._store for cube in (self, *others)])
+        return Cube(merged, self._summary, self._queries.memory)
 
     def write(self, path: PathLike) -> None:
         """Save it as a folder, which `bsp.read_cube` opens on any number of ranks."""
@@ -176,28 +181,3 @@ class Cube(Cuboid):
             f"<bsp.Cube by {', '.join(self.dimensions)}: {plural(len(cells), 'cuboid')}, "
             f"{plural(sum(cells), 'cell')}{edges}>"
         )
-
-
-def cube(
-    table: Any,
-    by: Columns,
-    agg: Aggregates = None,
-    *,
-    cuboids: Iterable[Columns] | None = None,
-    comm: "Intracomm | None" = None,
-) -> Cube:
-    """Collective. The cube of a plain table or a file, with arguments as for `Graph.cube`."""
-    if isinstance(table, Graph):
-        if comm is not None and communicator(comm) is not table.data.comm:
-            raise InputError("a graph's cube lies on the graph's own ranks, so leave out comm")
-        return table.cube(by, vertex_agg=agg, cuboids=cuboids)
-    build.choices([*map(str, columns.listed(by))], None if cuboids is None else [])
-    rows = arguments.frame(communicator(comm), table, ReadOptions())
-    return Cube(build.build(rows, by, {"vertices": agg, "edges": None}, cuboids))
-
-
-def read_cube(path: PathLike, *, memory: int = MEMORY, comm: "Intracomm | None" = None) -> Cube:
-    """Collective. Open a saved cube, which keeps its answers in up to `memory` bytes a rank."""
-    if not isinstance(memory, int | float):
-        raise InputError(f"memory is a number of bytes, not {memory!r}")
-    return Cube(store.Saved(communicator(comm), Path(path).expanduser()), memory)

@@ -1,25 +1,35 @@
-"""The graph that users hold."""
+"""The graphs and the collections that users hold. Each gives the other, so they share a file.
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+A method states its arguments and calls an operator.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
 
 import polars as pl
 
 from bsp import algorithms
 from bsp.api import arguments
+from bsp.api.cube import Cube
+from bsp.api.lazy import Chainable
 from bsp.engine.program import Output
 from bsp.engine.result import Result
 from bsp.engine.stats import Meter, Stats, writing
 from bsp.engine.table import Table, caption, preview
-from bsp.errors import InputError
+from bsp.errors import InputError, unknown
 from bsp.graph import derive, frames, rekey, sizing
+from bsp.graph.collection import CollectionData
 from bsp.graph.data import Direction, GraphData, Weight
 from bsp.graph.info import info
 from bsp.io import interchange
+from bsp.io.in_memory import collected
 from bsp.io.output import export
 from bsp.kernels.types import Array
 from bsp.operators import collections, join, neighbors, parallel_edges, sets, transactions
 from bsp.operators.cubes import build as cubes
+from bsp.operators.every import EveryGraph, OneByOne
 from bsp.operators.patterns import isomorphism
 from bsp.operators.summarize import Columns, keys_at_ends, summarize
 from bsp.partition.exchange.placement import Partition
@@ -30,16 +40,11 @@ from bsp.tables.expressions import Expression, Expressions
 from bsp.tables.measures import Aggregates
 from bsp.words import counted
 
-if TYPE_CHECKING:
-    from bsp.api.collection import Collection
-    from bsp.api.cube import Cube
-    from bsp.api.lazy import Lazy
-
-P = ParamSpec("P")
-R = TypeVar("R")
+MOST_VISITED = 10_000  # graphs of a collection that a function is called on, one by one
+REDUCERS = ("combine", "overlap", "exclude")
 
 
-class Graph:
+class Graph(Chainable):
     """An immutable multigraph with properties, spread over the ranks.
 
     Make one with `bsp.read`, `bsp.from_edges` or `bsp.generate`. Every method is collective.
@@ -104,9 +109,9 @@ class Graph:
 
     def project(self, vertices: Expressions = None, edges: Expressions = None) -> "Graph":
         """With only these properties, beside the ids and labels. None keeps all, and [] none."""
-        data = (
-            self.data if vertices is None else derive.mapped(self.data, "vertices", vertices, False)
-        )
+        data = self.data
+        if vertices is not None:
+            data = derive.mapped(data, "vertices", vertices, False)
         if edges is not None:
             mapped = derive.mapped(self.data, "edges", edges, False)
             data = data.with_properties(edges=mapped.edge_properties)
@@ -255,21 +260,7 @@ class Graph:
     def split(self, by: Any) -> "Collection":
         """A collection with a graph for each value of a vertex expression, or of a result. Its id
         is that value. A vertex with a null is in no graph, and one with a list in several."""
-        from bsp.api.collection import Collection
-
         return Collection(collections.split(self.data, arguments.vertex_values(self.data, by)))
-
-    def call(
-        self, function: Callable[Concatenate["Graph", P], R], /, *args: P.args, **kwargs: P.kwargs
-    ) -> R:
-        """`function(graph, ...)`, for an algorithm or a step of your own in a chain of calls."""
-        return function(self, *args, **kwargs)
-
-    def lazy(self) -> "Lazy":
-        """A stand-in that takes the same calls, and runs them only when a result is asked for."""
-        from bsp.api.lazy import Lazy
-
-        return Lazy(self)
 
     def to_networkx(self) -> Any:
         """The whole graph on every rank; a multigraph if it has parallel edges."""
@@ -322,17 +313,15 @@ class Graph:
         edge_agg: Aggregates = None,
         cuboids: Iterable[Columns] | None = None,
         counted: Expression | bool = True,
-    ) -> "Cube":
+    ) -> "Cube[Summary]":
         """A summary for each choice of the dimensions `by`, with aggregates as for `summarize`.
 
         Args:
             cuboids: The choices to compute now, beside the finest; by default all.
             counted: The vertices to count, where some belong to a cube that it will be merged with.
         """
-        from bsp.api.cube import Cube
-
         aggregates = {"vertices": vertex_agg, "edges": edge_agg}
-        return Cube(cubes.build(self.data, by, aggregates, cuboids, counted))
+        return Cube(cubes.build(self.data, by, aggregates, cuboids, counted), Summary)
 
     def match(
         self, pattern: str, *, distinct_vertices: bool = False, distinct_edges: bool = True
@@ -355,7 +344,6 @@ class Graph:
         self, pattern: str, *, distinct_vertices: bool = False, distinct_edges: bool = True
     ) -> "Collection":
         """A logical graph for each match."""
-        from bsp.api.collection import Collection
         from bsp.operators.patterns import match
 
         return Collection(match.graphs(self.data, pattern, (distinct_vertices, distinct_edges)))
@@ -374,8 +362,6 @@ class Graph:
     def transaction_graphs(self, transactional: Expression = "superType = 'T'") -> "Collection":
         """A graph for each weak component of the transactional vertices, with the edges that leave
         them, and the master data that those reach."""
-        from bsp.api.collection import Collection
-
         return Collection(transactions.extract(self.data, transactional))
 
     def write(self, path: PathLike) -> None:
@@ -423,3 +409,167 @@ class Summary(Graph):
         """Write `with_keys()` as a folder of `vertices.csv` and `edges.csv`, or as `NAME.bsp`."""
         with writing(self.data.comm, self.stats):
             export.write_pair(self.with_keys().data, path)
+
+
+class Collection(Chainable):
+    """Logical graphs, each with an id and properties, which may share vertices and edges.
+
+    It is kept as columns, however many graphs it has. Every method is collective, except `len`
+    and printing.
+    """
+
+    def __init__(self, data: CollectionData) -> None:
+        self.data = data
+
+    def __len__(self) -> int:
+        return self.data.heads.num_vertices
+
+    @property
+    def heads(self) -> Table:
+        """A row for each graph, in order: its `id` and its properties."""
+        return Table(self.data.head_frame())
+
+    @property
+    def vertices(self) -> Table:
+        """Collective. A row for each vertex of each graph, whose id is in the column `graph`."""
+        return Table(collections.member_frame(frames.vertices(self.data.elements)))
+
+    @property
+    def edges(self) -> Table:
+        """Collective. The same for edges."""
+        return Table(collections.member_frame(frames.edges(self.data.elements)))
+
+    def __getitem__(self, graph_id: int | str) -> Graph:
+        return Graph(collections.one(self.data, graph_id))
+
+    def __iter__(self) -> Iterator[Graph]:
+        if len(self) > MOST_VISITED:
+            raise InputError(
+                f"{len(self):,} graphs are too many to visit one by one; the limit is "
+                f"{MOST_VISITED:,}. Take fewer with select or top, or keep to aggregate, subgraph, "
+                "the mappings and project, which work on all at once"
+            )
+        tight = Collection(CollectionData(self.data.heads, self.data.elements))
+        return map(tight.__getitem__, self.heads.select("id").gather()["id"])
+
+    def aggregate(self, vertices: Expressions = None, edges: Expressions = None) -> "Collection":
+        """With aggregates of each graph's vertices and triplets among its properties."""
+        return Collection(collections.aggregate(self.data, vertices, edges))
+
+    def map_heads(self, *expressions: Expressions, **named: Any) -> "Collection":
+        """With further properties of each graph, computed from those that it has."""
+        heads = derive.mapped(self.data.heads, "vertices", [*expressions, named], True)
+        return Collection(replace(self.data, heads=heads))
+
+    def select(self, predicate: Expression) -> "Collection":
+        """The graphs whose properties pass."""
+        return Collection(collections.select(self.data, predicate))
+
+    def distinct(self, *by: Expressions) -> "Collection":
+        """The first of the graphs that agree in these properties, or else in all their elements."""
+        return Collection(collections.distinct(self.data, list(by)))
+
+    def distinct_by_isomorphism(
+        self, *, vertices_by: Columns = None, edges_by: Columns = None
+    ) -> "Collection":
+        """The first of the graphs that are isomorphic, as for `Graph.is_isomorphic`."""
+        return Collection(isomorphism.distinct(self.data, vertices_by, edges_by))
+
+    def frequent_subgraphs(
+        self,
+        threshold: float,
+        *,
+        max_edges: int | None = None,
+        vertex_label: Column | None = None,
+        edge_label: Column | None = None,
+    ) -> "Collection":
+        """The connected patterns that at least this share of the graphs contain.
+
+        A pattern's id is its text, as `Graph.match` takes it, and is the same in any mining. It has
+        the properties `support`, `frequency`, `vertex_count` and `edge_count`.
+
+        Args:
+            max_edges: Leave out larger patterns.
+            vertex_label: The property that patterns go by; by default `label`, if there is one.
+            edge_label: The same for edges.
+        """
+        from bsp.operators.patterns import mining
+
+        labels = [vertex_label, edge_label]
+        return Collection(mining.frequent(self.data, threshold, max_edges, labels))
+
+    def sort_by(self, *by: Expressions, descending: bool | Sequence[bool] = False) -> "Collection":
+        """In the order of these properties. Equal graphs keep theirs, and nulls come last."""
+        return Collection(collections.sort_by(self.data, list(by), descending))
+
+    def top(self, count: int, by: Expressions = None) -> "Collection":
+        """The first graphs; with `by`, those with its largest values."""
+        ordered = self if by is None else self.sort_by(by, descending=True)
+        return Collection(collections.top(ordered.data, count))
+
+    def union(self, other: "Collection") -> "Collection":
+        """The graphs of both, in the order of their ids. Of two with one id, this one's stays."""
+        return Collection(collections.union([self.data, _data(other)]))
+
+    def intersect(self, other: "Collection") -> "Collection":
+        """The graphs whose ids the other has too."""
+        return Collection(self.data.with_heads(collections.shared_heads(self.data, _data(other))))
+
+    def difference(self, other: "Collection") -> "Collection":
+        """The graphs whose ids the other lacks."""
+        return Collection(self.data.with_heads(~collections.shared_heads(self.data, _data(other))))
+
+    def apply(self, function: Callable[[Graph], Graph]) -> "Collection":
+        """What the function makes of each graph, under the same id.
+
+        A function that only filters, maps, projects, reverses and aggregates is called once, for
+        all the graphs. Any other is then called on each in turn, so it should have no side effect.
+        """
+        try:
+            every = function(EveryGraph(self.data, Graph))  # type: ignore[arg-type]
+            if isinstance(every, EveryGraph):
+                return Collection(every.collection)
+        except OneByOne:
+            pass
+        results = {}
+        for graph in self:
+            result = Graph(arguments.graph(function(graph)))
+            results[graph.properties["id"]] = result.with_properties(
+                **graph.properties | result.properties
+            )
+        return collection(results) if results else self
+
+    def reduce(self, function: str | Callable[[Graph, Graph], Graph] = "combine") -> Graph:
+        """One graph from all, in their order: by `combine`, `overlap`, `exclude` or a function."""
+        name = next((x for x in REDUCERS if function in (x, getattr(Graph, x))), None)
+        if name is None and isinstance(function, str):
+            raise unknown("way to reduce", function, REDUCERS)
+        if name or not len(self) or isinstance(function, str):
+            return Graph(collections.reduce(self.data, name or "combine"))
+        return reduce(function, self)
+
+    def write(self, path: PathLike) -> None:
+        """Write `NAME.bsp` or `NAME.gradoop`, which `bsp.read_collection` opens."""
+        export.write_collection(self.data, path)
+
+    def __repr__(self) -> str:
+        return f"<bsp.Collection: {counted(len(self), 'graph')} ({', '.join(self.heads.columns)})>"
+
+    def _repr_html_(self) -> str:
+        return caption(self) + preview(self.heads.frame)
+
+
+def collection(graphs: Iterable[Graph] | Mapping[Any, Graph]) -> Collection:
+    """Collective. A collection of some graphs, in their order.
+
+    Their ids are the keys of a dict; else each graph's own property `id`; else its position.
+    """
+    ids = list(graphs) if isinstance(graphs, Mapping) else None
+    given = graphs.values() if isinstance(graphs, Mapping) else graphs
+    return Collection(collections.collected([arguments.graph(x) for x in given], ids))
+
+
+def _data(given: Any) -> CollectionData:
+    if not isinstance(given := collected(given), Collection):
+        raise InputError(f"this takes a bsp.Collection, not {type(given).__name__}")
+    return given.data

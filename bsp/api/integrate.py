@@ -13,7 +13,7 @@ from bsp.errors import InputError, unknown
 from bsp.graph import build
 from bsp.graph.data import LINE_BITS, ORIGIN, Schema
 from bsp.io.assembly import sets
-from bsp.io.options import TABLE_OPTIONS, ReadOptions
+from bsp.io.options import ReadOptions
 from bsp.io.read import finish
 from bsp.partition.exchange.shuffle import homes, shuffle
 from bsp.partition.runtime.comm import Comm
@@ -52,7 +52,7 @@ class Vertices:
         **options: Any,
     ) -> None:
         self.label, self.table, self.columns, self.where = label, table, columns, where
-        self.options, self.kinds = _options(options, id=id), {"id": _checked(label)}
+        self.options, self.kinds = arguments.options(options, id=id), {"id": _checked(label)}
         self.distinct = distinct
 
 
@@ -83,7 +83,7 @@ class Edges:
                 f"each end of {label!r} is a label and a column, as in ('order', 'no')"
             )
         self.label, self.table, self.columns, self.where = label, table, columns, where
-        self.options = _options(options, columns=(source[1], target[1]), bipartite=False)
+        self.options = arguments.options(options, columns=(source[1], target[1]), bipartite=False)
         self.kinds = {"source": _checked(source[0]), "target": _checked(target[0])}
 
 
@@ -91,12 +91,6 @@ def _checked(label: str) -> str:
     if not isinstance(label, str) or not label or ":" in label:
         raise InputError(f"a label is text without a colon, not {label!r}")
     return label
-
-
-def _options(given: dict[str, Any], **keys: Any) -> ReadOptions:
-    if others := given.keys() - TABLE_OPTIONS:
-        raise unknown("option", min(others), TABLE_OPTIONS)
-    return ReadOptions(**given, **keys)
 
 
 def integrate(

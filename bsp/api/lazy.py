@@ -6,21 +6,39 @@ A step runs by calling the method of the real object, so no operator has a secon
 import copy
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import polars as pl
 
-from bsp.api.collection import Collection
-from bsp.api.graph import Graph, Summary
 from bsp.engine.result import Result
 from bsp.engine.table import Table
 from bsp.errors import InputError, unknown
 from bsp.graph import derive
 
-KINDS = {kind.__name__: kind for kind in (Graph, Summary, Result, Table, Collection)}
+P = ParamSpec("P")
+R = TypeVar("R")
+
+KINDS: dict[str, type] = {"Result": Result, "Table": Table}  # and each `Chainable`
 FILTERS, ADDITIONS = ("subgraph",), ("add_vertices", "add_edges")
 SHOWN_CHARACTERS = 60  # of an argument
 PENDING: Any = object()
+
+
+class Chainable:
+    """A graph or a collection, with which a chain of calls or a plan can begin."""
+
+    def __init_subclass__(cls) -> None:
+        KINDS.setdefault(cls.__name__, cls)
+
+    def call(
+        self, function: Callable[Concatenate[Self, P], R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """`function(self, ...)`, for an algorithm or a step of your own in a chain of calls."""
+        return function(self, *args, **kwargs)
+
+    def lazy(self) -> "Lazy":
+        """A stand-in that takes the same calls, and runs them only when a result is asked for."""
+        return Lazy(self)
 
 
 class Lazy:
@@ -86,7 +104,7 @@ class Lazy:
         return record
 
     def __getitem__(self, graph_id: int | str) -> "Lazy":
-        return Lazy._step("graph", lambda value, x: value[x], Graph, (self, graph_id), {})
+        return Lazy._step("graph", lambda value, x: value[x], KINDS["Graph"], (self, graph_id), {})
 
     def __iter__(self) -> Any:
         return iter(self.collect())
@@ -188,8 +206,8 @@ def _called(step: Lazy, function: Any, first: int = 0) -> Any:
     return function(*map(value, step._args[first:]), **kwargs)
 
 
-def _merged(run: list[Lazy]) -> Graph:
-    graph: Graph = run[0]._args[0]._value
+def _merged(run: list[Lazy]) -> Any:
+    graph = run[0]._args[0]._value
     if run[0]._name in FILTERS:
         return graph._filtered([x for step in run for x in _called(step, derive.filters, 1)])
     makers: dict[str, Any] = {"add_edges": graph._edge_part, "add_vertices": graph._vertex_part}

@@ -74,11 +74,8 @@ def run(
         VertexError: The class raised an exception.
     """
     if isinstance(graph, Lazy):
-        options: dict[str, Any] = {
-            "weight": weight,
-            "max_iterations": max_iterations,
-            "interpret": interpret or None,
-        }
+        options: dict[str, Any] = {"weight": weight, "max_iterations": max_iterations}
+        options |= {"interpret": interpret or None}
         options |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
         given = {name: value for name, value in options.items() if value is not None}
         return Lazy._deferring(run, program, graph, **given, **parameters)
@@ -101,7 +98,5 @@ def run(
     refuse_unused(declaration, parameters, weight is not None and weight is not False)
     adapter = VertexProgram(declaration, weight, interpret)
     result = VertexResult(job.run(adapter, graph, **limits), adapter)
-    vars(
-        adapter.runner
-    ).clear()  # it is in cycles, so its mail would wait for the garbage collector
+    vars(adapter.runner).clear()  # it is in cycles, so its mail would wait for the collector
     return result

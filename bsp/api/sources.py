@@ -1,31 +1,35 @@
-"""Where graphs come from. Every function is collective."""
+"""Where graphs, tables and cubes come from. Every function is collective."""
 
 import os
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bsp.api import arguments
-from bsp.api.collection import Collection
-from bsp.api.graph import Graph
+from bsp.api.cube import MEMORY, Cube
+from bsp.api.graph import Collection, Graph, Summary
 from bsp.coordinator import folder, graphs, signals
 from bsp.engine.progress import Progress
 from bsp.engine.table import Table
-from bsp.errors import unknown
+from bsp.errors import InputError
 from bsp.graph import generate as shapes
 from bsp.graph.data import Weight
 from bsp.io import in_memory
 from bsp.io import read as reader
 from bsp.io.formats import graphalytics
-from bsp.io.options import TABLE_OPTIONS, ReadOptions
+from bsp.io.options import ReadOptions
+from bsp.operators.cubes import build as cubes
+from bsp.operators.cubes import store
+from bsp.operators.summarize import Columns
 from bsp.partition.exchange.placement import Partition
 from bsp.partition.runtime.world import communicator
 from bsp.storage.paths import PathLike, reads
-from bsp.tables.columns import Column
+from bsp.tables.columns import Column, listed
 from bsp.tables.expressions import Expression, Expressions
+from bsp.tables.measures import Aggregates
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -98,32 +102,9 @@ def read(
     Raises:
         InputError: On every rank, with the file, the line and the cause.
     """
-    options = ReadOptions(
-        directed=directed,
-        columns=columns,
-        id=id,
-        names=names,
-        bipartite=bipartite,
-        vertex_set=vertex_set,
-        weight=weight,
-        where=where,
-        edges_where=edges_where,
-        map=map,
-        edges_map=edges_map,
-        reverse=reverse,
-        simple=simple,
-        header=header,
-        format=format,
-        separator=separator,
-        comments=comments,
-        decimal=decimal,
-        encoding=encoding,
-        sheet=sheet,
-        skip_bad_rows=skip_bad_rows,
-        snapshot=snapshot,
-        partition=partition,
-    )
-    ranks, paths = communicator(comm), [path for given in inputs for path in _paths(given)]
+    given = locals()
+    options = ReadOptions(**{x.name: given[x.name] for x in fields(ReadOptions) if x.name in given})
+    ranks, paths = communicator(comm), [path for some in inputs for path in _paths(some)]
     signals.listen()
     Progress(ranks).show("reading")
     tables = _paths(vertices)
@@ -153,8 +134,8 @@ def read_collection(
     Args:
         options: `directed`, `format`, `encoding` and `skip_bad_rows`, as for `bsp.read`.
     """
-    _require_known(options, ["directed", "format", "encoding", "skip_bad_rows"])
-    return Collection(reader.read_collection(communicator(comm), path, ReadOptions(**options)))
+    chosen = arguments.options(options, ["directed", "format", "encoding", "skip_bad_rows"])
+    return Collection(reader.read_collection(communicator(comm), path, chosen))
 
 
 def read_table(*inputs: Any, comm: "Intracomm | None" = None, **options: Any) -> Table:
@@ -164,16 +145,10 @@ def read_table(*inputs: Any, comm: "Intracomm | None" = None, **options: Any) ->
         options: `names`, `header`, `format`, `separator`, `comments`, `decimal`, `encoding`,
             `sheet` and `skip_bad_rows`, as for `bsp.read`.
     """
-    _require_known(options, TABLE_OPTIONS)
-    ranks, chosen = communicator(comm), ReadOptions(**options)
+    chosen, ranks = arguments.options(options), communicator(comm)
     if len(inputs) == 1:
         return Table(arguments.frame(ranks, inputs[0], chosen))
     return Table(reader.read_plain(ranks, inputs, chosen))
-
-
-def _require_known(options: dict[str, Any], known: Sequence[str]) -> None:
-    if others := options.keys() - set(known):
-        raise unknown("option", min(others), known)
 
 
 def _paths(paths: Paths | None) -> list[PathLike]:
@@ -225,3 +200,30 @@ def generate(
         f"generated {shape}{scale}: {data.num_vertices:,} vertices, {data.num_edges:,} edges"
     )
     return Graph(replace(data, load_seconds=time.perf_counter() - started))
+
+
+def cube(
+    table: Any,
+    by: Columns,
+    agg: Aggregates = None,
+    *,
+    cuboids: Iterable[Columns] | None = None,
+    comm: "Intracomm | None" = None,
+) -> Cube[Summary]:
+    """Collective. The cube of a plain table or a file, with arguments as for `Graph.cube`."""
+    if isinstance(table, Graph):
+        if comm is not None and communicator(comm) is not table.data.comm:
+            raise InputError("a graph's cube lies on the graph's own ranks, so leave out comm")
+        return table.cube(by, vertex_agg=agg, cuboids=cuboids)
+    cubes.choices([*map(str, listed(by))], None if cuboids is None else [])
+    rows = arguments.frame(communicator(comm), table, ReadOptions())
+    return Cube(cubes.build(rows, by, {"vertices": agg, "edges": None}, cuboids), Summary)
+
+
+def read_cube(
+    path: PathLike, *, memory: int = MEMORY, comm: "Intracomm | None" = None
+) -> Cube[Summary]:
+    """Collective. Open a saved cube, which keeps its answers in up to `memory` bytes a rank."""
+    if not isinstance(memory, int | float):
+        raise InputError(f"memory is a number of bytes, not {memory!r}")
+    return Cube(store.Saved(communicator(comm), Path(path).expanduser()), Summary, memory)

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -101,8 +102,8 @@ def _check_folder(comm: Comm, output: str, is_query: bool) -> None:
 
 
 def _made(
-    comm: Comm, options: Namespace, saved: list[Cube], watch: Stopwatch
-) -> tuple[Cube, Stats]:
+    comm: Comm, options: Namespace, saved: list[Cube[Any]], watch: Stopwatch
+) -> tuple[Cube[Any], Stats]:
     """The cube of all the inputs, and the figures of reading them."""
     by, cuboids = (
         inputs.split(options.by),
@@ -140,7 +141,7 @@ def _made(
     return whole, getattr(data, "stats", {})
 
 
-def _view(whole: Cube, options: Namespace, conditions: list[str] | None) -> Cuboid:
+def _view(whole: Cube[Any], options: Namespace, conditions: list[str] | None) -> Cuboid[Any]:
     view = whole.dice(*conditions or ())
     for name, equals, value in (text.partition("=") for text in options.slice or ()):
         if not equals:
@@ -149,7 +150,7 @@ def _view(whole: Cube, options: Namespace, conditions: list[str] | None) -> Cubo
     return view if options.by is None or options.inputs else view.cuboid(inputs.split(options.by))
 
 
-def _crossboid(view: Cuboid, text: str) -> Table:
+def _crossboid(view: Cuboid[Any], text: str) -> Table:
     source, colon, target = text.partition(":")
     if not colon:
         raise InputError(
@@ -158,7 +159,7 @@ def _crossboid(view: Cuboid, text: str) -> Table:
     return view.crossboid(inputs.split([source]), inputs.split([target]))
 
 
-def _with_all(whole: Cube) -> Table:
+def _with_all(whole: Cube[Any]) -> Table:
     """The cells for people, with the word ALL."""
     cells, count = whole.cells(), len(whole.dimensions)
     listed = "," + pl.col(ROLLED_UP) + ","

@@ -10,11 +10,11 @@ from pathlib import Path
 from bsp.coordinator import status
 from bsp.errors import InputError
 from bsp.partition.runtime.comm import Comm
-from bsp.storage import atomic, paths
+from bsp.storage import atomic, paths, scratch
 from bsp.storage.lease import Lease
 from bsp.storage.paths import PathLike
 
-STAGE = re.compile(r"\.(graph-\d+\.bsp|run-\d+-step-\d+-\w+)\.[0-9a-f-]{8,}\.tmp")
+STORED = re.compile(r"graph-\d+\.bsp|run-\d+-step-\d+-\w+")
 DEFAULT, DEFAULT_EVERY = "BSP_CHECKPOINT", "BSP_CHECKPOINT_EVERY"  # set by `bsp launch`
 
 _held: dict[tuple[Comm, Path], "Folder"] = {}
@@ -39,7 +39,7 @@ class Folder:
                 path.mkdir(0o700, parents=True, exist_ok=True)
                 self._lease = Lease(path)
                 atexit.register(self._lease.release)
-                for stage in filter(lambda entry: STAGE.fullmatch(entry.name), path.iterdir()):
+                for stage in scratch.labelled(path, STORED):  # the lease shows them dead
                     atomic.discard(stage)
         status.report(comm.rank == 0, progress="start")
 

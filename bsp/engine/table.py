@@ -107,11 +107,11 @@ class Table:
 
     def head(self, count: int = 10) -> pl.DataFrame:
         """The first rows."""
-        return self.frame.keyed().first(count)
+        return self.frame.first(count)
 
     def top(self, count: int, by: Column, *, descending: bool = True) -> pl.DataFrame:
         """The rows with the largest values in a column; among equals, the first."""
-        return self.frame.keyed().first(count, self.frame.find(by), descending)
+        return self.frame.first(count, self.frame.find(by), descending)
 
     def write(self, path: PathLike) -> None:
         """Write the table in the format of the extension. `DIR/` gives parts."""
@@ -137,6 +137,6 @@ def preview(frame: Frame) -> str:
         some = (
             frame.taken(arrays.positions(SHOWN_ROWS)) if frame.total > MOST_SORTED_ROWS else frame
         )
-        rows = some.keyed().first(SHOWN_ROWS)
+        rows = some.first(SHOWN_ROWS)
     with pl.Config(tbl_hide_dataframe_shape=True):
         return rows._repr_html_()

@@ -247,7 +247,7 @@ def reduce(data: CollectionData, operator: str) -> GraphData:
     elif operator == "overlap":
         flags = [_counts(table) == count for table in tables]
     else:
-        first = data.head_frame().keyed().first(1)["id"]
+        first = data.head_frame().first(1)["id"]
         flags = [_counts(table, first) > 0 for table in tables]
         flags[0] &= _counts(tables[0]) == 1
     return derive.restricted(collection.without_members(pool), *flags)

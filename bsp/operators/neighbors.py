@@ -45,16 +45,17 @@ def neighbors(
 
 def incident_edges(graph: GraphData, direction: Direction) -> pl.Series:
     """For each own vertex, its edges as structs, in their order."""
-    keyed, directed = frames.edges(graph).keyed(), graph.schema.directed
+    frame, directed = frames.edges(graph), graph.schema.directed
+    keyed, sorters = frame.keyed()
     ends = {"out": ["source"], "in": ["target"]}.get(_checked(direction) if directed else "")
-    tables = [keyed.rows.with_columns(pl.col(end).alias(END)) for end in ends or build.ENDS]
+    tables = [keyed.with_columns(pl.col(end).alias(END)) for end in ends or build.ENDS]
     if not directed:
         tables[1] = tables[1].filter(pl.col("source") != pl.col("target"))
     rows = pl.concat(tables)
     rows = shuffle(graph.comm, rows, graph.owners(rows[END].to_numpy()))
     vertices = graph.local_numbers(rows[END].to_numpy())
-    order = sort_order([pl.Series(vertices, dtype=pl.Int64), *(rows[x] for x in keyed.order)])
-    values = keyed.with_ids(gathered_rows(without(rows, END), order)).to_struct()
+    order = sort_order([pl.Series(vertices, dtype=pl.Int64), *(rows[x] for x in sorters)])
+    values = frame.with_ids(gathered_rows(without(rows, END), order)).to_struct()
     return Groups(arrays.take(vertices, order), len(graph.keys)).lists(values).alias("edges")
 
 

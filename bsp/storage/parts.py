@@ -25,7 +25,7 @@ class Damaged(InputError):
     """A stored file is missing, or has a wrong checksum. Any other error may pass."""
 
 
-class Writer(io.RawIOBase):
+class PartWriter(io.RawIOBase):
     """A new file. It hides its descriptor, so that no library can blur the cause of a failure."""
 
     def __init__(self, path: Path, is_summed: bool) -> None:
@@ -62,8 +62,8 @@ class Writer(io.RawIOBase):
 
 @contextmanager
 def writing(path: Path, is_summed: bool = False) -> Iterator[Any]:
-    """A `Writer`, whose file is on the disk at the end. Not collective."""
-    writer = Writer(path, is_summed)
+    """A `PartWriter`, whose file is on the disk at the end. Not collective."""
+    writer = PartWriter(path, is_summed)
     try:
         yield writer
         writer.sync()

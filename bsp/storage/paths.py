@@ -25,10 +25,10 @@ _written: dict[Inode, int] = {}  # this job's own outputs, and when each was las
 
 def reads(paths: Iterable[PathLike]) -> None:
     """Note files, and folders that are read whole. A path that does not exist is passed over."""
-    for path in (Path(path).expanduser() for path in paths if path):
-        if inode := _inode(path):
-            _inputs[inode] = path.absolute()
-    for output in _planned:
+    given = (Path(path).expanduser().absolute() for path in paths if path)
+    new = {inode: x for x in given if (inode := _inode(x)) and _inputs.get(inode) != x}
+    _inputs.update(new)
+    for output in _planned if new else ():
         check(output)
 
 

@@ -115,7 +115,7 @@ def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> 
     manifests.write(comm, folder / MANIFEST, manifest)
 
 
-def _save_array(file: parts.Writer, array: Array) -> None:
+def _save_array(file: parts.PartWriter, array: Array) -> None:
     """As `np.save`, which would copy the array."""
     np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
     file.write(np.ascontiguousarray(array).data)

@@ -22,6 +22,11 @@ def label_of(folder: Path) -> str:
     return folder.name[1:].rsplit(".", 2)[0]
 
 
+def labelled(parent: Path, label: re.Pattern[str]) -> list[Path]:
+    """All with such a label, dead or alive, whichever version of bsp made them."""
+    return [folder for folder in parent.glob(".*.*.tmp") if label.fullmatch(label_of(folder))]
+
+
 def _machine() -> str:
     return f"{zlib.crc32(repr(lease.machine()).encode()):08x}"
 

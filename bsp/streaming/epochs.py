@@ -303,7 +303,7 @@ class Stream:
 
 
 def _first(rejects: Frame) -> str:
-    feed, line, cause, _ = rejects.keyed().first(1).row(0)[:4]
+    feed, line, cause, _ = rejects.first(1).row(0)[:4]
     return f"the first is {feed}, line {line}: {cause}"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
+from numbers import Integral
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,6 @@ from bsp.partition.runtime.comm import Comm
 from bsp.tables import columns
 from bsp.tables.columns import HIDDEN, Column
 from bsp.tables.ids import IdSpace
-from bsp.tables.rows import KeyedRows
 
 CHUNK_ROWS = 1 << 18  # so that an expression's inputs stay in the cache
 SORTED_ROWS = 1 << 21  # on a rank at once, since sorting and formatting take several copies
@@ -152,19 +152,40 @@ class Frame:
         """The columns of `order`, under hidden names."""
         return [x.read(as_keys=True).alias(f"{HIDDEN}{n}") for n, x in enumerate(self.order)]
 
-    def keyed(self) -> KeyedRows:
+    def keyed(self) -> tuple[pl.DataFrame, list[str]]:
+        """The rows with keys in place of ids, and the columns that give their order."""
         shown = {name: self.fields[name] for name in self.names}
         names = {field: name for name, field in shown.items()}
         order = [names.get(field, f"{HIDDEN}{n}") for n, field in enumerate(self.order)]
         every = shown | dict(zip(order, self.order, strict=True))
-        table = pl.DataFrame({name: field.read(as_keys=True) for name, field in every.items()})
-        key_columns = [name for name, field in shown.items() if field.keys]
-        return KeyedRows(self.comm, self.ids, table, key_columns, order)
+        return pl.DataFrame({name: x.read(as_keys=True) for name, x in every.items()}), order
+
+    def with_ids(self, keyed: pl.DataFrame) -> pl.DataFrame:
+        """Some rows from `keyed`, with the user's ids and no hidden columns."""
+        shown = columns.visible(keyed)
+        return pl.DataFrame([self.ids.to_ids(x) if self.fields[x.name].keys else x for x in shown])
+
+    def sorted(self) -> pl.DataFrame:
+        """This rank's run of the sorted rows."""
+        return self.with_ids(sorting.sort(self.comm, *self.keyed()))
+
+    def first(self, count: int, by: str | None = None, descending: bool = False) -> pl.DataFrame:
+        """The first rows by a column, then in their own order; alike on every rank."""
+        if not isinstance(count, Integral) or count < 0:
+            raise InputError(f"a number of rows is whole and 0 or more, not {count!r}")
+        table, order = self.keyed()
+        keys = [pl.nth(table.columns.index(name)) for name in [*([by] if by else []), *order]]
+        falling = [descending and by is not None] + [False] * (len(keys) - 1)
+
+        def best(rows: pl.DataFrame) -> pl.DataFrame:
+            return rows.lazy().sort(keys, descending=falling, nulls_last=True).head(count).collect()
+
+        return self.with_ids(best(pl.concat(self.comm.gather(best(table)))))
 
     def sorted_runs(self) -> Iterator[pl.DataFrame]:
         """All the rows in order, in rounds of bounded size: in each, a run of them a rank."""
         if (count := -(-self.total // (SORTED_ROWS * self.comm.size))) <= 1:
-            yield self.keyed().sorted()
+            yield self.sorted()
             return
         first, others = self.order[0], replace(self, order=self.order[1:])
         numbers = sorting.ranges_of(self.comm, first.read(as_keys=True), count, others.sorters)
@@ -172,14 +193,14 @@ class Frame:
         grouped = self.taken(arrays.group(arrays.positions(self.height), numbers, starts))
         del numbers
         for start, stop in pairwise(starts):
-            yield grouped.taken(np.arange(start, stop, dtype=np.uint32)).keyed().sorted()
+            yield grouped.taken(np.arange(start, stop, dtype=np.uint32)).sorted()
 
     def gathered(self, what: str = "gathering the table", row_bytes: int = 0) -> pl.DataFrame:
         """All the rows in order, on every rank. The caller may need `row_bytes` for each."""
         dtypes = {str(n): self.fields[name].dtype for n, name in enumerate(self.names)}
         row_bytes += memory.row_bytes(dtypes)
         memory.require_everywhere(self.comm, self.height * row_bytes, what)
-        own = self.keyed().sorted()
+        own = self.sorted()
         if self.comm.size > 1:  # now the length of texts and lists is known
             memory.require_everywhere(self.comm, int(own.estimated_size()), what)
         return pl.concat(self.comm.gather_large(own))

@@ -56,9 +56,9 @@ def test_a_script_may_read_its_own_output_and_write_it_anew(folder, name):
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_each_file_has_one_writer(folder, comm, monkeypatch, small_pieces, name):
     """Hosts that write beside each other in one file zero each other's bytes on NFS."""
-    opened, start = [], parts.Writer.__init__
+    opened, start = [], parts.PartWriter.__init__
     monkeypatch.setattr(
-        parts.Writer, "__init__", lambda *x: (start(*x), opened.append(x[0].file.name))[0]
+        parts.PartWriter, "__init__", lambda *x: (start(*x), opened.append(x[0].file.name))[0]
     )
     write(bsp.generate("social", 6), folder, name)
     every = comm.gather_items(opened)

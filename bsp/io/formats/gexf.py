@@ -141,7 +141,7 @@ def read(comm: Comm, path: Path, options: ReadOptions) -> GraphData:
 def _edges(graph: GraphData) -> pl.DataFrame:
     """Collective. GEXF needs an id for each edge, and one that no other has."""
     frame = frames.edges(graph)
-    table = frame.keyed().sorted()
+    table = frame.sorted()
     if "id" in table.schema:
         is_fit = pl.col("id").is_not_null() & (pl.len().over("id") == 1)
         if not graph.comm.total(not passing(frame, is_fit).all()):
@@ -174,7 +174,7 @@ def _elements(tag: str, table: pl.DataFrame, own: dict[str, str]) -> tuple[list[
 
 def write(graph: GraphData, path: Path) -> None:
     """Collective. GEXF has no place for the graph's own properties."""
-    comm, vertices, edges = graph.comm, frames.vertices(graph).keyed().sorted(), _edges(graph)
+    comm, vertices, edges = graph.comm, frames.vertices(graph).sorted(), _edges(graph)
     own = {name: name for name in ("id", *KEYS["edge"])}
     weight = "weight" if "weight" in edges.schema else graph.schema.weight
     # An edge without the attribute weighs 1, so a column with gaps is written as any other is.

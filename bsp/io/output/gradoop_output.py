@@ -64,7 +64,7 @@ def write(data: CollectionData, folder: Path) -> None:
             declared = (heads if kind == "g" else pool).schema.declared.get(kind, {})
             texts, labels = _described(replace(frame, fields=shown), declared)
             line = pl.DataFrame(fields | texts).select(pl.concat_str(FIELDS[kind], separator=";"))
-            lines = replace(frame, fields={"line": Field.of(line.to_series())}).keyed().sorted()
+            lines = replace(frame, fields={"line": Field.of(line.to_series())}).sorted()
             write_lines(comm, stage / "folder" / f"{TABLES[kind]}.csv", [lines["line"]])
             metadata += [f"{kind};{label};{keys}" for label, keys in labels]
         own = pl.Series(metadata * (comm.rank == 0), dtype=pl.String)

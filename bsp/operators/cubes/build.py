@@ -15,7 +15,7 @@ from bsp.graph.data import GraphData
 from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Keys
 from bsp.operators.cubes.cells import ENDS, Choice, groups_of, reduced
-from bsp.operators.cubes.store import Computed, Shape, Store
+from bsp.operators.cubes.store import CubeData, CubeSchema
 from bsp.operators.summarize import Columns, edge_groups
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.shuffle import gathered
@@ -59,13 +59,13 @@ def build(
     aggregates: dict[str, Aggregates],
     cuboids: Iterable[Columns] | None,
     counted: Expression | bool = True,
-) -> Store:
+) -> CubeData:
     """The cube of a graph, or of a plain table. `aggregates` are by `vertices` and `edges`."""
     frame = rows if isinstance(rows, Frame) else frames.vertices(rows)
     names = list(dict.fromkeys(map(frame.find, columns.listed(by))))
     comm, wanted = frame.comm, choices(names, cuboids)
     dictionaries, codes = zip(*(_coded(comm, frame.column(name)) for name in names), strict=True)
-    shape = Shape(
+    shape = CubeSchema(
         names, [*map(len, dictionaries)], {}, isinstance(rows, Frame) or rows.schema.directed
     )
     words = shape.packing.pack(codes, "s")
@@ -85,7 +85,7 @@ def build(
         shape.measures["edges"] = list(measures.wanted)
     elif columns.listed(aggregates["edges"]):
         raise InputError("a plain table has no edges to aggregate")
-    return _rolled_up(Computed(comm, shape, list(dictionaries)), finest, wanted)
+    return _rolled_up(CubeData(comm, shape, dictionaries), finest, wanted)
 
 
 def _coded(comm: Comm, column: pl.Series) -> tuple[Dictionary, Keys]:
@@ -108,7 +108,7 @@ def _edge_cells(graph: GraphData, words: list[pl.Series], measures: Measures) ->
 
 
 def rolled(
-    store: Store, kind: str, cells: pl.DataFrame, choice: Choice, count: int
+    store: CubeData, kind: str, cells: pl.DataFrame, choice: Choice, count: int
 ) -> pl.DataFrame:
     """A cuboid, from finer cells, of which the ranks have about `count`."""
     packing, ends = store.shape.packing, ENDS[kind]
@@ -126,7 +126,7 @@ def _require_room(comm: Comm, cells: pl.DataFrame, copies: float) -> None:
     memory.require(comm, int(copies * cells.estimated_size()), "grouping a cube's cells", mend)
 
 
-def _rolled_up(store: Computed, finest: dict[str, pl.DataFrame], wanted: list[Choice]) -> Store:
+def _rolled_up(store: CubeData, finest: dict[str, pl.DataFrame], wanted: list[Choice]) -> CubeData:
     """Each cuboid comes from the smallest finer one."""
     dimensions = range(len(store.shape.dimensions))
     for kind in list(finest):
@@ -140,7 +140,7 @@ def _rolled_up(store: Computed, finest: dict[str, pl.DataFrame], wanted: list[Ch
     return store
 
 
-def merge(stores: Sequence[Store]) -> Store:
+def merge(stores: Sequence[CubeData]) -> CubeData:
     """The cube of all their data, with the first one's cuboids. Cells meet by value."""
     comm, first = stores[0].comm, stores[0].shape
     for other in (store.shape for store in stores[1:]):
@@ -155,7 +155,7 @@ def merge(stores: Sequence[Store]) -> Store:
         dictionaries.append(dictionary)
     shape = replace(first, sizes=[*map(len, dictionaries)])
 
-    def recoded(number: int, store: Store, kind: str) -> pl.DataFrame:
+    def recoded(number: int, store: CubeData, kind: str) -> pl.DataFrame:
         old, cells = store.shape, store.cells((kind, store.shape.finest), {})
         _require_room(comm, cells, 1.5)
         places = [old.dimensions.index(name) for name in first.dimensions]
@@ -172,11 +172,11 @@ def merge(stores: Sequence[Store]) -> Store:
         sums = [summable(comm, column, "sum") for column in cells if column.name[:4] == "sum:"]
         finest[kind] = columns.updated(cells, sums)
     wanted = [choice for kind, choice in stores[0].counts if kind == "vertices"]
-    return _rolled_up(Computed(comm, shape, dictionaries), finest, wanted)
+    return _rolled_up(CubeData(comm, shape, dictionaries), finest, wanted)
 
 
-def _require_alike(first: Shape, other: Shape) -> None:
-    def described(shape: Shape) -> dict[str, str]:
+def _require_alike(first: CubeSchema, other: CubeSchema) -> None:
+    def described(shape: CubeSchema) -> dict[str, str]:
         facts = {"dimensions": ", ".join(sorted(shape.dimensions))}
         facts["edges"] = (
             ("undirected", "directed")[shape.directed] if "edges" in shape.measures else "none"

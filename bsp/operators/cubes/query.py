@@ -15,7 +15,7 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array, Keys
 from bsp.operators.cubes.build import rolled
 from bsp.operators.cubes.cells import ENDS, Choice, members, reduced
-from bsp.operators.cubes.store import Filters, Store
+from bsp.operators.cubes.store import CubeData, Filters
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.tables import expressions
 from bsp.tables.columns import unused
@@ -44,7 +44,7 @@ class Answer(NamedTuple):
 class Queries:
     """Keeps the latest answers, in up to `memory` bytes a rank."""
 
-    def __init__(self, store: Store, memory: int) -> None:
+    def __init__(self, store: CubeData, memory: int) -> None:
         self.store, self.comm, self.shape, self.memory = store, store.comm, store.shape, memory
         self.answers: dict[Question, Answer] = {}
 

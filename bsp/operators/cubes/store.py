@@ -6,7 +6,6 @@ docs/formats.md describes the files. Every method that returns cells or values i
 import io
 import re
 import zlib
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -32,13 +31,13 @@ FILE = re.compile(rf"\d{{5,}}\.chunks|{re.escape(MANIFEST)}")
 CHUNK_CELLS = 1 << 17
 
 Filters = Mapping[int, Array]  # for some dimensions, flags for the codes that pass
-Cuboid = tuple[str, Choice]  # `vertices` or `edges`, and the dimensions
+CuboidKey = tuple[str, Choice]  # `vertices` or `edges`, and the dimensions
 
 _opened: dict[Path, bytes] = {}  # on rank 0, the manifest of each cube as this job last saw it
 
 
 @dataclass(frozen=True)
-class Shape:
+class CubeSchema:
     dimensions: list[str]
     sizes: list[int]  # how many values each has
     measures: dict[str, list[tuple[str, str]]]  # of the vertices, and of any edges
@@ -53,19 +52,25 @@ class Shape:
         return (1 << len(self.dimensions)) - 1
 
 
-class Store(ABC):
-    """`counts` has the number of cells of each cuboid that it holds."""
+class CubeData:
+    """In memory. `counts` has the number of cells of each cuboid that it holds."""
 
-    comm: Comm
-    shape: Shape
-    counts: dict[Cuboid, int]
+    def __init__(self, comm: Comm, shape: CubeSchema, dictionaries: Iterable[Dictionary]) -> None:
+        self.comm, self.shape, self.counts = comm, shape, dict[CuboidKey, int]()
+        self._dictionaries, self._cells = (
+            dict(enumerate(dictionaries)),
+            dict[CuboidKey, pl.DataFrame](),
+        )
 
-    @abstractmethod
-    def dictionary(self, dimension: int) -> Dictionary: ...
+    def add(self, cuboid: CuboidKey, cells: pl.DataFrame) -> None:
+        self._cells[cuboid], self.counts[cuboid] = cells, self.comm.total(cells.height)
 
-    @abstractmethod
-    def cells(self, cuboid: Cuboid, filters: Filters) -> pl.DataFrame:
+    def dictionary(self, dimension: int) -> Dictionary:
+        return self._dictionaries[dimension]
+
+    def cells(self, cuboid: CuboidKey, filters: Filters) -> pl.DataFrame:
         """This rank's cells that pass. An edge's cell passes if both its ends do."""
+        return self.passing(cuboid[0], self._cells[cuboid], filters)
 
     def passing(self, kind: str, cells: pl.DataFrame, filters: Filters) -> pl.DataFrame:
         """Not collective."""
@@ -75,38 +80,20 @@ class Store(ABC):
         return cells
 
 
-class Computed(Store):
-    def __init__(self, comm: Comm, shape: Shape, dictionaries: list[Dictionary]) -> None:
-        self.comm, self.shape, self.counts = comm, shape, {}
-        self._dictionaries, self._cells = dictionaries, dict[Cuboid, pl.DataFrame]()
-
-    def add(self, cuboid: Cuboid, cells: pl.DataFrame) -> None:
-        self._cells[cuboid], self.counts[cuboid] = cells, self.comm.total(cells.height)
-
-    def dictionary(self, dimension: int) -> Dictionary:
-        return self._dictionaries[dimension]
-
-    def cells(self, cuboid: Cuboid, filters: Filters) -> pl.DataFrame:
-        return self.passing(cuboid[0], self._cells[cuboid], filters)
-
-
-class Saved(Store):
+class Saved(CubeData):
     """A chunk is its part, offset, length, checksum and cells, and each dimension's range."""
 
     def __init__(self, comm: Comm, folder: Path) -> None:
         if not comm.once(is_cube, folder):
             raise InputError(f"{folder}: not a saved cube")
-        self.comm, self._folder = comm, folder.absolute()
+        self._folder = folder.absolute()
         comm.once(_note_opening, folder)
         self._manifest = manifests.read(comm, folder / MANIFEST, FORMAT_VERSION)
         shape = self._manifest["shape"]
         measures = {kind: [*map(tuple, pairs)] for kind, pairs in shape["measures"].items()}
-        self.shape = Shape(**shape | {"measures": measures})
-        self._chunks = {
-            (kind, choice): chunks for kind, choice, chunks in self._manifest["cuboids"]
-        }
+        super().__init__(comm, CubeSchema(**shape | {"measures": measures}), ())
+        self._chunks = {(kind, choice): x for kind, choice, x in self._manifest["cuboids"]}
         self.counts = {cuboid: sum(x[4] for x in chunks) for cuboid, chunks in self._chunks.items()}
-        self._dictionaries: dict[int, Dictionary] = {}
 
     def dictionary(self, dimension: int) -> Dictionary:
         if dimension not in self._dictionaries:
@@ -116,7 +103,7 @@ class Saved(Store):
             self._dictionaries[dimension] = Dictionary(self.comm, shard)
         return self._dictionaries[dimension]
 
-    def cells(self, cuboid: Cuboid, filters: Filters) -> pl.DataFrame:
+    def cells(self, cuboid: CuboidKey, filters: Filters) -> pl.DataFrame:
         def may_pass(ranges: list[list[int]]) -> bool:
             return all(x[ranges[n][0] : ranges[n][1] + 1].any() for n, x in filters.items())
 
@@ -161,7 +148,7 @@ def check(comm: Comm, folder: Path) -> None:
     atomic.check_folder(comm, folder, lambda entry: bool(FILE.fullmatch(entry.name)), grows)
 
 
-def save(store: Store, destination: Path) -> None:
+def save(store: CubeData, destination: Path) -> None:
     comm, shape = store.comm, store.shape
     check(comm, destination)
     with atomic.staging(comm, destination) as stage, ExitStack() as closing:
@@ -200,6 +187,6 @@ def save(store: Store, destination: Path) -> None:
         atomic.commit(comm, {folder: destination}, lambda: _require_unchanged(destination))
 
 
-def _ranges(shape: Shape, cells: pl.DataFrame) -> list[list[int]]:
+def _ranges(shape: CubeSchema, cells: pl.DataFrame) -> list[list[int]]:
     every = (shape.packing.codes(cells, "s", n) for n in range(len(shape.dimensions)))
     return [[int(np.min(codes)), int(np.max(codes))] for codes in every]

@@ -12,7 +12,7 @@ from bsp.kernels.patterns.isomorphism import Classifier
 from bsp.kernels.primitives import arrays, ids, unions
 from bsp.kernels.types import Array, Keys
 from bsp.operators.patterns import small_graphs
-from bsp.operators.patterns.small_graphs import Rows, SmallGraphs
+from bsp.operators.patterns.small_graphs import GraphTables, SmallGraphs
 from bsp.operators.summarize import Columns
 from bsp.partition.exchange.shuffle import Route
 from bsp.partition.runtime import memory
@@ -22,7 +22,7 @@ PATIENCE = 10**9  # steps of the search that one pair of graphs may waste
 BYTES_AN_ELEMENT = 250
 
 
-def _firsts(comm: Comm, rows: Rows, directed: bool) -> tuple[Array, Keys]:
+def _firsts(comm: Comm, rows: GraphTables, directed: bool) -> tuple[Array, Keys]:
     """Flags for this rank's graphs that are isomorphic to no earlier one here, and all digests."""
     size = BYTES_AN_ELEMENT * (rows.vertices.height + rows.edges.height)
     memory.require(comm, size, "comparing the graphs", "each must fit one rank")
@@ -41,7 +41,7 @@ def _firsts(comm: Comm, rows: Rows, directed: bool) -> tuple[Array, Keys]:
     return flags, classifier.digests
 
 
-def _representatives(comm: Comm, rows: Rows, directed: bool) -> Keys:
+def _representatives(comm: Comm, rows: GraphTables, directed: bool) -> Keys:
     """This rank's share of the numbers of the graphs that are the first of their classes."""
     flags, digests = _firsts(comm, rows, directed)
     rows.graphs = rows.graphs.filter(flags)

@@ -16,7 +16,7 @@ from bsp.operators.patterns import conditions
 from bsp.operators.patterns.predicates import Predicate
 from bsp.operators.patterns.query import Query, parse
 from bsp.operators.patterns.relations import Addresses, Bindings, Candidates
-from bsp.operators.patterns.search import Search
+from bsp.operators.patterns.search import Matcher
 from bsp.partition.exchange.shuffle import rounds
 from bsp.partition.runtime.memory import Growth
 from bsp.tables.columns import HIDDEN, unused
@@ -34,7 +34,7 @@ def _candidates(graph: GraphData, query: Query, distinct: Distinct) -> Candidate
 
 def _searches(
     candidates: Candidates, distinct: Distinct, wanted: set[str] | None
-) -> Iterator[Search]:
+) -> Iterator[Matcher]:
     query = candidates.query
     nothing = dict.fromkeys(
         [*query.vertices, *query.edges.keys() - query.paths.keys()], np.empty(0, np.int64)
@@ -44,7 +44,7 @@ def _searches(
         evaluate_one(empty, conditions.compiled(empty, tree))
     _returned(query, empty)
     for shape in query.shapes(distinct[0]):
-        yield Search(candidates, shape, distinct, wanted)
+        yield Matcher(candidates, shape, distinct, wanted)
 
 
 def count(graph: GraphData, text: str, distinct: Distinct) -> int:

@@ -10,7 +10,7 @@ from bsp.kernels.primitives import arrays, indexing
 from bsp.kernels.types import Array
 from bsp.operators.patterns.query import Query
 from bsp.operators.patterns.relations import Bindings, Candidates
-from bsp.operators.patterns.search import Search
+from bsp.operators.patterns.search import Matcher
 from bsp.partition.exchange.shuffle import Route
 from bsp.tables.columns import HIDDEN
 
@@ -21,7 +21,7 @@ class Predicate:
     def __init__(self, graph: GraphData, query: Query, distinct: tuple[bool, bool]) -> None:
         self.comm, candidates = graph.comm, Candidates(graph, query, {})
         self.searches = [
-            Search(candidates, shape, distinct, {ROW}, {shape.same[x] for x in query.named})
+            Matcher(candidates, shape, distinct, {ROW}, {shape.same[x] for x in query.named})
             for shape in query.shapes(distinct[0])
         ]
 

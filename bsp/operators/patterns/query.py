@@ -30,7 +30,7 @@ class Link:
 
 
 @dataclass
-class Shape:
+class FixedPattern:
     """The pattern with one length for each path. A path of no edges makes its ends one vertex."""
 
     links: list[Link]
@@ -77,13 +77,13 @@ class Query:
         items = self.returned.children if self.returned and not self.counts else []
         return [item for item in items if not isinstance(item, str)]
 
-    def shapes(self, distinct_vertices: bool = False) -> Iterator[Shape]:
+    def shapes(self, distinct_vertices: bool = False) -> Iterator[FixedPattern]:
         for lengths in itertools.product(*self.paths.values()):
             shape = self._shape(dict(zip(self.paths, lengths, strict=True)))
             if not distinct_vertices or len(shape.vertices) == len(shape.same):
                 yield shape
 
-    def _shape(self, lengths: dict[str, int]) -> Shape:
+    def _shape(self, lengths: dict[str, int]) -> FixedPattern:
         same, links = {name: name for name in self.vertices}, []
         for name, (element, source, target) in self.edges.items():
             if not (length := lengths.get(name, 1)):
@@ -95,7 +95,7 @@ class Query:
                 own = f"{HIDDEN}{name} step {step}" if name in lengths else name
                 links.append(Link(own, name, *ends, element.points != "both"))
         links = [replace(x, source=same[x.source], target=same[x.target]) for x in links]
-        return Shape(links, same, lengths)
+        return FixedPattern(links, same, lengths)
 
 
 def variables(tree: Tree) -> set[str]:

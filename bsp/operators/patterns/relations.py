@@ -16,7 +16,7 @@ from bsp.kernels.primitives import arrays, edges, indexing
 from bsp.kernels.primitives.ids import Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import conditions
-from bsp.operators.patterns.query import Link, Query, Shape, Tree, variables
+from bsp.operators.patterns.query import FixedPattern, Link, Query, Tree, variables
 from bsp.partition.exchange.shuffle import Route, gathered, rounds
 from bsp.tables.evaluate import passing
 from bsp.tables.frame import Field, Frame
@@ -109,7 +109,7 @@ class Candidates:
         asked += [(named, conditions.compiled(named, tree)) for tree in trees]
         return np.logical_and.reduce([passing(*pair) for pair in asked]) if asked else None
 
-    def vertex_flags(self, shape: Shape, vertex: str) -> Array:
+    def vertex_flags(self, shape: FixedPattern, vertex: str) -> Array:
         every = [self.flags.get(name) for name, same in shape.same.items() if same == vertex]
         everyone = np.ones(len(self.graph.keys), bool)
         return reduce(np.logical_and, (flags for flags in every if flags is not None), everyone)

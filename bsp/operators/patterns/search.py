@@ -13,7 +13,7 @@ import numpy as np
 from bsp.kernels.primitives import arrays, indexing
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import conditions
-from bsp.operators.patterns.query import Link, Shape, Tree, variables
+from bsp.operators.patterns.query import FixedPattern, Link, Tree, variables
 from bsp.operators.patterns.relations import Bindings, Candidates, Relation
 from bsp.partition.exchange.shuffle import Route
 from bsp.tables.evaluate import passing
@@ -41,7 +41,7 @@ class Join:
     relation: Relation | None = None
 
 
-class Search:
+class Matcher:
     """Yields bindings of the `wanted` variables, or of all if that is None.
 
     The vertices `given` are bound by the rows that it starts from.
@@ -50,7 +50,7 @@ class Search:
     def __init__(
         self,
         candidates: Candidates,
-        shape: Shape,
+        shape: FixedPattern,
         distinct: tuple[bool, bool],
         wanted: set[str] | None,
         given: Set[str] = frozenset(),

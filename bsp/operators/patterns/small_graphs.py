@@ -25,7 +25,7 @@ OUT, IN, LOOP = range(3)  # an arc's way; an undirected edge is OUT from both en
 
 
 @dataclass
-class Rows:
+class GraphTables:
     """Tables of `graph`; of `graph`, `key` and `label`; and of `graph`, the ends and `label`.
 
     Graphs are numbers, and labels are codes from 0. Nothing here but `sent` is collective.
@@ -35,7 +35,7 @@ class Rows:
     vertices: pl.DataFrame
     edges: pl.DataFrame
 
-    def sent(self, comm: Comm, homes: Locals | None = None) -> "Rows":
+    def sent(self, comm: Comm, homes: Locals | None = None) -> "GraphTables":
         """Each graph on one rank: by its number, or if they are whole already, at its home."""
         numbering = arrays.numbered(self.graphs["graph"].to_numpy())[0]
 
@@ -48,13 +48,13 @@ class Rows:
             return shuffle(comm, table.filter(stays), arrays.take(homes, places[stays]))
 
         graphs, *rest = map(send, (self.graphs, self.vertices, self.edges))
-        return Rows(graphs.sort("graph"), *rest)
+        return GraphTables(graphs.sort("graph"), *rest)
 
 
 class SmallGraphs:
     """Graph g has the vertices from starts[g]. Each edge is an arc at both ends, a loop at one."""
 
-    def __init__(self, rows: Rows, directed: bool) -> None:
+    def __init__(self, rows: GraphTables, directed: bool) -> None:
         graphs = arrays.numbered(rows.graphs["graph"].to_numpy())[0]
         places = graphs.find(rows.vertices["graph"].to_numpy())
         self.starts = arrays.starts_of(arrays.count(places, len(graphs)))
@@ -125,7 +125,7 @@ def keys_of(frame: Frame) -> dict[str, pl.Series]:
     return {name: frame.fields[column].read(as_keys=True) for name, column in names.items()}
 
 
-def of_collection(data: CollectionData, places: Keys, labels: Sequence[Keys]) -> Rows:
+def of_collection(data: CollectionData, places: Keys, labels: Sequence[Keys]) -> GraphTables:
     """Collective. `places` number the heads, and `labels` are those of `data.elements`."""
     tables, pool = [], data.elements
     for frame, codes in zip((frames.vertices(pool), frames.edges(pool)), labels, strict=True):
@@ -133,10 +133,10 @@ def of_collection(data: CollectionData, places: Keys, labels: Sequence[Keys]) ->
         found, known = data.heads.rows_of(graph_ids, pl.DataFrame({"graph": places}))
         table = gathered_rows(pl.DataFrame(keys_of(frame) | {"label": codes}), rows)
         tables.append(pl.DataFrame([found["graph"], *table]).filter(known))
-    return Rows(pl.DataFrame({"graph": places}), *tables).sent(pool.comm)
+    return GraphTables(pl.DataFrame({"graph": places}), *tables).sent(pool.comm)
 
 
-def of_graphs(graphs: Sequence[GraphData], by: Sequence[Columns]) -> Rows:
+def of_graphs(graphs: Sequence[GraphData], by: Sequence[Columns]) -> GraphTables:
     """Collective. The graphs, numbered in their order, with labels from these columns."""
     comm, tables = graphs[0].comm, []
     for make, given in zip((frames.vertices, frames.edges), by, strict=True):
@@ -154,4 +154,4 @@ def of_graphs(graphs: Sequence[GraphData], by: Sequence[Columns]) -> Rows:
         codes = coded(comm, [table[f"by {name}"] for name in names], table.height)
         tables.append(table[:, : table.width - len(names)].with_columns(label=codes))
     numbers = pl.DataFrame({"graph": np.arange(len(graphs) * (comm.rank == 0))})
-    return Rows(numbers, *tables).sent(comm)
+    return GraphTables(numbers, *tables).sent(comm)
