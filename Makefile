@@ -89,6 +89,7 @@ lint: build $(VENV)/.extra-lint
 	  --allowlist ../../.ci/stubtest-allowlist --mypy-config-file ../../pyproject.toml \
 	  $(subst /,.,$(KERNELS:%.pyx=bsp/%))
 	cd build/tree && $(abspath $(BIN))/lint-imports --no-cache --config ../../pyproject.toml
+	cd build/tree && PYTHONPATH=. $(abspath $(BIN))/python ../../.ci/circles.py
 
 bench: build $(VENV)/.extra-bench
 	$(BIN)/python benchmarks/compare.py $(ARGS)
