@@ -22,14 +22,14 @@ from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.errors import NegativeCycleError
 from bsp.graph import weights
-from bsp.graph.data import GraphData, HasData, Weight
+from bsp.graph.data import GraphData, HasData, Length, Weight
 from bsp.graph.select import Vertices, select
 from bsp.kernels.primitives import arrays, paths
 
 
 @built_in
 def bellman_ford(
-    graph: HasData, source: Vertices, *, weight: Weight = None, **job: Unpack[JobOptions]
+    graph: HasData, source: Vertices, *, weight: Length = None, **job: Unpack[JobOptions]
 ) -> Result:
     """Find the shortest distance to every vertex from the nearest source.
 

@@ -22,7 +22,7 @@ from bsp.engine.state import State
 from bsp.engine.table import Table
 from bsp.errors import InputError, require
 from bsp.graph import build, weights
-from bsp.graph.data import GraphData, HasData, Weight
+from bsp.graph.data import GraphData, HasData, Length
 from bsp.graph.select import Vertices, select
 from bsp.io import in_memory, read
 from bsp.io.options import ReadOptions
@@ -98,7 +98,7 @@ def landmarks(
     *,
     k: int = 8,
     source: Vertices | None = None,
-    weight: Weight = None,
+    weight: Length = None,
     pairs: str | Any | None = None,
     **job: Unpack[JobOptions],
 ) -> Any:

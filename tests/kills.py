@@ -9,6 +9,7 @@ import psutil
 from tests.processes import BSP, ROOT, run, started
 
 EXAMPLES = ROOT / "examples" / "vertex"
+PIECES = {"BSP_PIECE_ITEMS": "4096"}  # so that these small graphs use the threads
 SETS = """
 import bsp
 
@@ -90,10 +91,11 @@ def wait_for(condition, seconds=60):
 
 
 def unbroken(inputs, job, ranks):
-    """The job's output, without checkpoints or kills."""
+    """The job's output, on one thread, without checkpoints or kills."""
     output = inputs / f"expected-{JOBS.index(job)}-{ranks}.csv"
     if not output.exists():
-        done = run(*BSP, "run", *job, "-n", ranks, "-o", output, cwd=inputs)
+        options = "-n", ranks, "--threads", 1, "-o", output
+        done = run(*BSP, "run", *job, *options, cwd=inputs, env=PIECES)
         assert done.returncode == 0, done.stderr
     return output.read_bytes()
 
@@ -106,7 +108,8 @@ def trial(inputs, folder, seed, haste):
     expected = unbroken(inputs, job, ranks)
     options = ["--checkpoint", folder / "ck", "--checkpoint-every", rng.choice([1, 2, 5])]
     options += ["-o", folder / "out.csv", "--status", folder / "status"]
-    with started(*BSP, "run", *job, "-n", ranks, *options, cwd=inputs) as process:
+    options += ["--threads", rng.choice([2, 3])]
+    with started(*BSP, "run", *job, "-n", ranks, *options, cwd=inputs, env=PIECES) as process:
         victim = wait_for(lambda: len(found := ranks_of(process)) == ranks and found)[
             rng.randrange(ranks)
         ]

@@ -71,7 +71,8 @@ def test_bad_input_stops_every_rank_and_keeps_earlier_output(bsp, tmp_path):
         ("run tunkrank missing.csv", "missing.csv: no such file"),
         ("run tunkrnak follows.csv", "Did you mean 'tunkrank'?"),
         ("run tunkrank follows.csv --param q=1", "no parameter of tunkrank called 'q'"),
-        ("run pagerank follows.csv --damping 0.9", "--param NAME=VALUE. See `bsp run --help`"),
+        ("run pagerank follows.csv --alpha 0.9", "--param NAME=VALUE. See `bsp run --help`"),
+        ("run cdlp follows.csv --damping 0.9", "no parameter of cdlp called 'damping'"),
         ("run tunkrank missing.csv -np 2", "missing.csv: no such file"),
         ("run cdlp follows.csv --report -", "need a file"),
         ("run cdlp follows.csv --iterations 2 --max-iterations 3", "not both"),
@@ -150,3 +151,15 @@ def test_demo(tmp_path):
 def test_convert_leaves_out_the_weight_if_told_to(bsp, tmp_path):
     (tmp_path / "roads.txt").write_text("1 2 5\n")
     assert bsp("convert", "roads.txt", "--unweighted", "-o", "-").stdout == "source,target\n1,2\n"
+
+
+@pytest.mark.parametrize(
+    ("short", "long"),
+    [
+        ("--damping 0.5 pagerank follows.csv", "pagerank follows.csv --param damping=0.5"),
+        ("betweenness --normalized follows.csv", "betweenness follows.csv --param normalized=yes"),
+    ],
+)
+def test_each_parameter_is_an_option(bsp, short, long):
+    expected = bsp("run", *long.split()).stdout
+    assert bsp("run", *short.split()).stdout == expected != bsp("run", *long.split()[:2]).stdout

@@ -130,8 +130,10 @@ def test_kills_lose_no_record_and_repeat_none(tmp_path, first):
     command += ["--run", "tunkrank", "-o", "out.csv"]
     for _ in range(kills):
         ranks, before = rng.choice([1, 2, 3]), max(commits(tmp_path), 1)
-        options = ["--snapshot-every", 100, "-n", ranks, "--restarts", 0]
-        with started(*BSP, *command, *options, cwd=tmp_path) as process:
+        options = ["--snapshot-every", 100, "-n", ranks, "--restarts", 0, "--threads", 3]
+        with started(
+            *BSP, *command, *options, cwd=tmp_path, env={"BSP_PIECE_ITEMS": "16"}
+        ) as process:
             wait_for(lambda: commits(tmp_path) > before)  # noqa: B023
             victims = list(ranks_of(process).values())
             time.sleep(0.15 * rng.random())

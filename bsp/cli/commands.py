@@ -92,17 +92,15 @@ def _run(comm: Comm, options: Namespace) -> Outcome:
     graph = inputs.graph(options, job.guesses_weight)
     for name in kept:
         graph.data.vertex_column(name)
-    if "source" in arguments and graph.data.ids.names is None:
-        lists = (text.split(",") if "=" not in text else [text] for text in arguments["source"])
-        arguments["source"] = [source.strip() for sources in lists for source in sources]
+    for name in arguments.keys() & job.id_parameters if graph.data.ids.names is None else ():
+        lists = (text.split(",") if "=" not in text else [text] for text in arguments[name])
+        arguments[name] = [source.strip() for sources in lists for source in sources]
     result = job.call(graph, **arguments)
     if options.graph_output:
         result.graph.write(options.graph_output)  # type: ignore[attr-defined]
     result = result.keep(kept) if kept else result
     if options.output:
         result.write(options.output)
-    elif options.pairs:
-        display.show_table(comm, result, "pairs")
     else:
         display.show_result(comm, result)
     return result.stats, result

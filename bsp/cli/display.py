@@ -21,8 +21,11 @@ Outcome = tuple[Stats, Subject]  # what a command leaves for --stats and --repor
 
 
 def show_result(comm: Comm, result: Result) -> None:
-    rows, which = highlights(result, ROWS)
+    if result.columns[0] != "id":
+        show_table(comm, result, "pairs")
+        return
     doubts = [f"(this result is {doubt})"] if (doubt := caveat(result.stats)) else []
+    rows, which = highlights(result, ROWS)
     show_lines(comm, _table(rows, len(result), which, "vertices") + doubts)
 
 

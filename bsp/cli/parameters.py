@@ -15,13 +15,12 @@ from bsp.algorithms._built_in import refuse_rivals
 from bsp.cli.scripts import load_class
 from bsp.engine.result import Result
 from bsp.errors import InputError, unknown
-from bsp.graph.select import only_id
+from bsp.graph.data import Length
+from bsp.graph.select import Vertices, only_id
 
 ALGORITHMS: dict[str, Callable[..., Result]] = {
     name.replace("_", "-"): getattr(algorithms, name) for name in algorithms.__all__
 }
-# Those that use a weight without being told to.
-GUESS_WEIGHTS = (algorithms.bellman_ford, algorithms.landmarks)
 GRAPHALYTICS_NAMES = {
     "sssp": "bellman-ford",
     "wcc": "components",
@@ -43,7 +42,7 @@ class Job:
     required: tuple[str, ...] = ()
     guesses_weight: bool = False
     is_vertex: bool = False
-    id_parameters: Sequence[str] = ("source",)  # each is a list of texts that name vertices
+    id_parameters: Sequence[str] = ()  # each is a list of texts that name vertices
     limits: Collection[str] = ()  # those of LIMITS that a class leaves to the loop
 
 
@@ -71,7 +70,9 @@ def _by_signature(name: str, function: Any, call: Callable[..., Result]) -> Job:
         kind = str if str in kinds else kinds[0]
         examples[parameter.name] = kind if kind in (int, float, bool, str) else example
     required = tuple(name for name, p in known.items() if p.default is p.empty)
-    return Job(name, call, examples, required, function in GUESS_WEIGHTS)
+    hints = {x: y.annotation for x, y in inspect.signature(function).parameters.items()}
+    ids = [x for x, hint in hints.items() if x == "source" or hint in (Vertices, Vertices | None)]
+    return Job(name, call, examples, required, hints.get("weight") == Length, id_parameters=ids)
 
 
 def find_job(options: Namespace) -> Job:
@@ -186,8 +187,14 @@ def typed(name: str, example: Any, text: str) -> Any:
         ) from None
 
 
+def option_names() -> dict[str, bool]:
+    """The parameters of all the built-ins, each with whether it is a flag."""
+    every = (x for algorithm in ALGORITHMS.values() for x in _signature(algorithm).values())
+    return {parameter.name: parameter.annotation is bool for parameter in every}
+
+
 def describe_algorithms() -> str:
-    lines = ["algorithms, and their parameters' defaults:"]
+    lines = ["algorithms, and their parameters' defaults; set one as in --damping 0.9:"]
     for name, algorithm in ALGORITHMS.items():
         defaults = [
             f"{p.name} (required)" if p.default is p.empty else f"{p.name}={p.default}"

@@ -1,6 +1,8 @@
 """The command's options. Imports nothing heavy, except to print `bsp run --help`."""
 
 import argparse
+import contextlib
+import copy
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -52,13 +54,26 @@ class CommandParser(Parser):
         if self.is_parsing:
             return super().parse_known_args(args, namespace)
         self.is_parsing = True
-        options, unknown = self.parse_known_intermixed_args(args, namespace)
+        options, unknown = self.parse_known_intermixed_args(args, copy.copy(namespace))
+        if unknown and "param" in options and self.prog.endswith(" run"):
+            self._add_parameters()
+            options, unknown = self.parse_known_intermixed_args(args, namespace)
         if unknown:
             hint = "; an algorithm's parameters go as --param NAME=VALUE" * ("param" in options)
             self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
         if self.prog.endswith(WEIGHTLESS) and options.weight and not options.simple:
             self.error("this command names its own columns, and uses --weight only with --simple")
         return options, unknown
+
+    def _add_parameters(self) -> None:
+        """`--damping 0.9` is `--param damping=0.9`. Reading the signatures takes heavy imports."""
+        from bsp.cli.parameters import option_names
+
+        for name, is_flag in option_names().items():
+            how: dict[str, Any] = {"action": "append", "type": f"{name}={{}}".format}
+            how = {"action": "append_const", "const": f"{name}=true"} if is_flag else how
+            with contextlib.suppress(argparse.ArgumentError):  # it has its option already
+                self.add_argument(f"--{name.replace('_', '-')}", dest="param", **how)
 
 
 def build_parser() -> Parser:
@@ -76,7 +91,7 @@ def build_parser() -> Parser:
 
 
 def _run(parser: Parser) -> None:
-    """Run an algorithm, with one row of result a vertex."""
+    """Run an algorithm."""
     parser.add_argument("algorithm", metavar="ALGORITHM", help="one listed below, or FILE.py:CLASS")
     add_job(parser, RESULT_OUTPUT)
     add = parser.add_argument_group("algorithm").add_argument

@@ -10,17 +10,21 @@ import polars as pl
 from bsp.engine.state import State, VertexState, declared
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
+from bsp.kernels.types import Keys, Locals
 
 
 @dataclass
 class Output:
-    """Columns with a row for each own vertex: the result first, then any extras."""
+    """The result's column, then any extras. They have a row for each own vertex, or else for each
+    of `pairs` or `edges`."""
 
     columns: list[pl.Series]
     key_columns: tuple[str, ...] = ()  # those that hold vertices' keys, to be shown as ids
     graph: GraphData | None = None  # whose vertices these are, if not the given graph's
     whole_columns: tuple[str, ...] = ()  # floats that are whole or inf, to be written without .0
     figures: dict[str, Any] = field(default_factory=dict)  # for the job's statistics
+    pairs: tuple[Keys, Keys] | None = None  # the keys of each row's source and target
+    edges: Locals | None = None  # each row's place among this rank's edges
 
 
 class Barrier(NamedTuple):

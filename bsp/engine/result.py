@@ -1,4 +1,4 @@
-"""What a job returns: a table with a row for each vertex."""
+"""What a job returns: a table of vertices, of edges or of pairs."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,27 +11,49 @@ from bsp.engine.stats import Stats, caveat, writing
 from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.graph import frames
+from bsp.graph.build import ENDS
 from bsp.graph.data import GraphData
 from bsp.io.output.write import Target, write
 from bsp.storage.paths import PathLike
 from bsp.tables import columns
 from bsp.tables.columns import Column
-from bsp.tables.frame import Field
+from bsp.tables.frame import Field, Frame, sortable
 from bsp.words import counted
 
 TXT_KEEPS_NOTHING = "a .txt result is `id value` only: write .csv or .tsv to keep properties"
 
 DICT_BYTES = 40  # for an entry, at the least
-RANKED = ("score", "betweenness", "degree", "core", "triangles")
+UNRANKED = ("value", "label", "component")
 
 
 def highlights(table: Table, count: int) -> tuple[pl.DataFrame, str]:
     """Collective. The rows of a result that people look at first, and a word for them."""
-    if (value := table.columns[1]) in RANKED:
-        return table.top(count, value), "highest"
-    if value == "distance":
-        return table.top(count, value, descending=False), "nearest"
-    return table.head(count), "first"
+    value = table.frame.fields[name := table.columns[1]]
+    if name in UNRANKED or value.keys or not value.dtype.is_numeric():
+        return table.head(count), "first"
+    if name == "distance" or name.startswith("to_"):
+        return table.top(count, name, descending=False), "nearest"
+    return table.top(count, name), "highest"
+
+
+def _frame(graph: GraphData, output: Output) -> Frame:
+    if output.edges is not None:
+        ends = frames.edges(graph).taken(output.edges)
+        ends = replace(ends, fields={name: ends.fields[name] for name in ENDS})
+    elif output.pairs is not None:
+        ends = Frame.of(graph.comm, graph.ids, pl.DataFrame(output.pairs, ENDS), ENDS, 2)
+    else:
+        ends = frames.of_vertices(graph, [])
+    frame = ends.with_fields(
+        {
+            x.name: Field.of_keys(graph.ids, x.rechunk)
+            if x.name in output.key_columns
+            else Field.of(x)
+            for x in output.columns
+        }
+    )
+    # A pair may come twice, and then its values decide.
+    return replace(frame, order=sortable(frame.fields.values())) if len(ends.fields) > 1 else frame
 
 
 def _as_whole(column: pl.Series, suffix: str) -> pl.Series:
@@ -51,12 +73,14 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 
 class Result(Table):
-    """One row a vertex: `id`, the result, then any extras. `stats` holds the job's figures."""
+    """A row for each vertex: `id`, the result, then any extras. `stats` holds the job's figures.
+
+    A result of edges or of pairs has `source` and `target` in place of `id`.
+    """
 
     def __init__(self, graph: GraphData, output: Output, stats: Stats, kept: int = 0) -> None:
-        keys = [column for column in output.columns if column.name in output.key_columns]
-        fields = {column.name: Field.of_keys(graph.ids, column.rechunk) for column in keys}
-        super().__init__(frames.of_vertices(graph, output.columns).with_fields(fields))
+        super().__init__(_frame(graph, output))
+        self._ends = len(self.columns) - len(output.columns)
         self._graph, self._output, self._kept, self.stats = graph, output, kept, stats
 
     @property
@@ -67,16 +91,27 @@ class Result(Table):
     def supersteps(self) -> int:
         return int(self.stats["supersteps"])
 
-    def top(self, count: int = 10, by: Column = 2, *, descending: bool = True) -> pl.DataFrame:
+    def top(
+        self, count: int = 10, by: Column | None = None, *, descending: bool = True
+    ) -> pl.DataFrame:
         """The rows with the largest results; among equals, the smallest ids."""
+        by = self.columns[min(self._ends, len(self.columns) - 1)] if by is None else by
         return super().top(count, by, descending=descending)
 
     def to_dict(self) -> dict[Any, Any]:
-        """Each id's result, on every rank."""
-        return dict(self.frame.gathered("a dict of the results", DICT_BYTES)[:, :2].iter_rows())
+        """Each id's result, or each pair's, on every rank."""
+        rows = self.frame.gathered("a dict of the results", DICT_BYTES)[:, : self._ends + 1]
+        if self._ends == 1:
+            return dict(rows.iter_rows())
+        return {row[:2]: row[2] if rows.width > 2 else None for row in rows.iter_rows()}
+
+    def _require_vertices(self, call: str) -> None:
+        if self._ends > 1:
+            raise InputError(f"{call} needs a row for each vertex, and this result has pairs")
 
     def keep(self, *properties: Column | Iterable[Column]) -> "Result":
         """The result with these vertex properties as further columns."""
+        self._require_vertices("keeping vertex properties")
         added = list(self._output.columns)
         for name in (name for names in properties for name in columns.listed(names)):
             column = self._graph.vertex_column(name)
@@ -88,6 +123,7 @@ class Result(Table):
 
     def as_vertices(self) -> GraphData:
         """The graph, with the result in place of its vertex properties."""
+        self._require_vertices("a join with the vertices")
         return self._graph.with_properties(
             pl.DataFrame([self.frame.column(name) for name in self.columns[1:]])
         )
@@ -95,7 +131,7 @@ class Result(Table):
     def write(self, path: PathLike) -> None:
         """Write the table, sorted by id. A `.txt` file is Graphalytics' `id value`."""
         frame, target = self.frame, Target.parse(self._graph.comm, path)
-        if target.suffix == ".txt":
+        if target.suffix == ".txt" and self._ends == 1:
             if self._kept:
                 raise InputError(TXT_KEEPS_NOTHING)
             frame = replace(frame, fields={name: frame.fields[name] for name in self.columns[:2]})
@@ -115,5 +151,5 @@ class Result(Table):
         ending = caveat(stats) or counted(stats["supersteps"], "superstep")
         return (
             f"<bsp.Result of {stats['job']}: {', '.join(self.columns)}; "
-            f"{stats['vertices']:,} rows, {ending}>"
+            f"{len(self):,} rows, {ending}>"
         )

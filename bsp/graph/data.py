@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from bsp.tables.ids import IdSpace
 T = TypeVar("T")
 Direction = Literal["out", "in", "both"]
 Weight = Column | bool | None
+Length = Annotated[Weight, "length"]  # a weight that is used without being asked for
 
 # A hidden column: each row's file and line. Edges keep it where a weight might prove unusable.
 ORIGIN = f"{HIDDEN}origin"

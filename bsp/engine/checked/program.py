@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,9 @@ from bsp.engine.checked.partition import CheckedGraph
 from bsp.engine.program import Output, Program
 from bsp.engine.state import State, declared
 from bsp.errors import InputError, unknown
+from bsp.graph.build import ENDS
 from bsp.graph.data import GraphData
+from bsp.kernels.types import Keys
 from bsp.partition.runtime.comm import as_number
 
 
@@ -94,7 +96,8 @@ class _Checked(Program):
         with call(self.comm, f"the end of {self.name}.output") as alike:
             _require(output, Output)
             graph = calls.inner(output.graph) or self.graph
-            _check_columns(output, graph)
+            output = _with_checked_rows(output, graph)
+            alike["what the rows are"] = output.pairs is None, output.edges is None
             alike["the names of columns"] = [column.name for column in output.columns]
             alike["key_columns"] = list(output.key_columns)
         # A series that is made from an empty list, or from nothing but None, has no type.
@@ -115,13 +118,40 @@ def _require(returned: object, kind: type) -> None:
         raise InputError(f"it must return a bsp.{kind.__name__}, not {calls.shown(returned)}")
 
 
-def _check_columns(output: Output, graph: GraphData) -> None:
-    is_list = isinstance(output.columns, list | tuple) and output.columns
+def _with_checked_rows(output: Output, graph: GraphData) -> Output:
+    rows, each, ends = len(graph.keys), "own vertices", {"id"}
+    if output.edges is not None and output.pairs is not None:
+        raise InputError("give edges or pairs, not both")
+    if output.edges is not None:
+        edges = calls.local_numbers("edges", output.edges, len(graph.stored.targets), "own edges")
+        output, rows, each, ends = replace(output, edges=edges), len(edges), "edges", set(ENDS)
+    elif output.pairs is not None:
+        if not isinstance(output.pairs, tuple | list) or len(output.pairs) != 2:
+            raise InputError("pairs must be two arrays of keys, the sources and the targets")
+        sources, targets = (_keys("pairs", keys, graph, 0) for keys in output.pairs)
+        rows, each, ends = len(sources), "pairs", set(ENDS)
+        if len(targets) != rows:
+            raise InputError(f"pairs has {rows:,} sources, but {len(targets):,} targets")
+        output = replace(output, pairs=(sources, targets))
+    _check_columns(output, graph, rows, each, ends)
+    return output
+
+
+def _keys(name: str, given: Any, graph: GraphData, least: int) -> Keys:
+    low, high = -(2**63), 2**63 - 1
+    if graph.ids.names is not None:
+        low, high = least, int(graph.ids.names.starts[-1]) - 1
+    return calls.integers(name, given, low, high, "the key of any id").astype(np.int64)
+
+
+def _check_columns(output: Output, graph: GraphData, rows: int, each: str, ends: set[str]) -> None:
+    is_list = isinstance(output.columns, list | tuple) and (output.columns or len(ends) > 1)
     if not is_list or not all(isinstance(column, pl.Series) for column in output.columns):
         raise InputError("columns must be a list of one or more Polars series")
-    names, rows = [column.name for column in output.columns], len(graph.keys)
-    if len({"id", *names}) <= len(names):
-        raise InputError(f"columns must differ in name from each other and from 'id': {names}")
+    names = [column.name for column in output.columns]
+    if len({*ends, *names}) < len(ends) + len(names):
+        taken = " and ".join(map(repr, sorted(ends)))
+        raise InputError(f"columns must differ in name from each other and from {taken}: {names}")
     if isinstance(output.key_columns, str):
         raise InputError(f"key_columns must be a tuple of names, as in ({output.key_columns!r},)")
     for name in output.key_columns:
@@ -130,13 +160,11 @@ def _check_columns(output: Output, graph: GraphData) -> None:
     for column in output.columns:
         if len(column) != rows:
             raise InputError(
-                f"the column {column.name!r} must have a row for each of the {rows:,} own "
-                f"vertices, not {len(column):,}"
+                f"the column {column.name!r} must have a row for each of the {rows:,} "
+                f"{each}, not {len(column):,}"
             )
         if column.name in output.key_columns and column.dtype != pl.Null:
             name = f"the key column {column.name!r}"
             if column.dtype != pl.Int64:
                 raise InputError(f"{name} must be Int64, not {column.dtype}")
-            if graph.ids.names is not None:  # -1 is shown as null
-                last = int(graph.ids.names.starts[-1]) - 1
-                calls.integers(name, column.drop_nulls(), -1, last, "the key of any id")
+            _keys(name, column.drop_nulls(), graph, -1)  # -1 is shown as null

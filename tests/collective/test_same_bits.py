@@ -1,0 +1,71 @@
+"""From the text to the written answer, any number of threads gives the same bytes."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import bsp
+from bsp import algorithms
+from bsp.kernels import threads
+from tests.collective.test_checkpoints import crashed, restart  # noqa: F401
+
+COUNTS = (1, 2, 7, 16)
+WEIGHTED = ("pagerank", "tunkrank", "cdlp", "label_propagation", "louvain", "degrees")
+OPTIONS = {
+    "betweenness": {"samples": 3},
+    "cdlp": {"iterations": 3},
+    "landmarks": {"k": 2},
+    "pagerank": {"iterations": 3},
+    "tunkrank": {"iterations": 3},
+}
+
+
+@pytest.fixture(autouse=True)
+def many_pieces(monkeypatch):
+    monkeypatch.setattr(threads, "PIECE_ITEMS", 64)
+    yield
+    bsp.set_threads(None)
+
+
+def text_of(names):
+    """Hubs, loops and repeated edges, with weights whose sums depend on their order."""
+    rng = np.random.default_rng(len(names))
+    ends = (400 * rng.random((2, 2500)) ** 3).astype(int)
+    rows = zip(*ends, rng.lognormal(0, 2, 2500), strict=True)
+    return "from,to,weight\n" + "".join(f"{names}{a},{names}{b},{x}\n" for a, b, x in rows)
+
+
+def job(name, graph, first, **options):
+    options |= OPTIONS.get(name, {}) | (
+        {"source": first} if name in ("bfs", "bellman_ford") else {}
+    )
+    weighs = name in WEIGHTED and graph.directed
+    return getattr(algorithms, name)(graph, **options, **({"weight": "weight"} if weighs else {}))
+
+
+@pytest.mark.parametrize("name", algorithms.__all__)
+@pytest.mark.parametrize(
+    ("names", "directed"), [("", True), pytest.param("v", False, marks=pytest.mark.slow)]
+)
+def test_an_algorithm(file, folder, name, names, directed):
+    path, written = file("edges.csv", text_of(names)), set()
+    for count in COUNTS:
+        bsp.set_threads(count)
+        result = job(name, bsp.read(path, directed=directed), f"{names}1")
+        result.write(output := folder / f"{count}.csv")
+        assert result.stats["threads"] == count
+        written.add((output.read_bytes(), result.supersteps))
+    assert len(written) == 1 and pl.read_csv(output, infer_schema=False).height > 300
+
+
+@pytest.mark.parametrize("name", ["pagerank", "bellman_ford", "louvain", "betweenness"])
+def test_a_checkpoint_resumes_on_other_threads(read, folder, crashed, name):  # noqa: F811
+    graph, kept = read(text_of("")), {"checkpoint": folder / "ck", "checkpoint_every": 1}
+    bsp.set_threads(1)
+    unbroken = job(name, graph, 1)
+    bsp.set_threads(7)
+    crashed(2, lambda: job(name, graph, 1, **kept))
+    bsp.set_threads(2)
+    resumed = job(name, graph, 1, **kept)
+    assert resumed.stats["resumed_from"] == 1
+    assert resumed.gather().equals(unbroken.gather())
