@@ -74,6 +74,10 @@ def report() -> None:
     totals = {name: sum(map(sum, some)) for name, some in phases.items()}
     for name in sorted(totals, key=totals.get, reverse=True)[:SHOWN]:
         print(f"  {totals[name]:6.3f} s  {sum(map(max, phases[name])) / totals[name]:6.1%}  {name}")
+    # A short phase has few pieces by design, and counts in the bound below.
+    long = [seconds for seconds in calls if sum(seconds) > whole / 100]
+    largest = max((max(seconds) / sum(seconds) for seconds in long), default=0)
+    print(f"in the phases that take over 1% of the job, the largest piece is {largest:.1%}")
     print(f"at best {whole / bound:.1f}x on {WANTED} threads")
 
 

@@ -6,6 +6,7 @@ import time
 
 import psutil
 
+from bsp.cli.parameters import ALGORITHMS
 from tests.processes import BSP, ROOT, run, started
 
 EXAMPLES = ROOT / "examples" / "vertex"
@@ -43,6 +44,7 @@ JOBS = [
     ["degrees", "social.txt"],
     ["sets.py", "small.txt"],
 ]
+JOBS += [[name, "small.txt"] for name in ALGORITHMS if name not in [job[0] for job in JOBS]]
 # What appears in the job's folder when a phase begins, and for how long to wait at most after that.
 MOMENTS = {
     "starting": (".", 0.5),
@@ -103,7 +105,10 @@ def unbroken(inputs, job, ranks):
 def trial(inputs, folder, seed, haste):
     """Return whether the kill landed, and so cost an attempt."""
     rng = random.Random(seed)
-    job, moment = JOBS[seed * 7 % len(JOBS)], list(MOMENTS)[seed % len(MOMENTS)]
+    job, moment = (
+        JOBS[(seed * 7 + seed // len(JOBS)) % len(JOBS)],
+        list(MOMENTS)[seed % len(MOMENTS)],
+    )
     ranks, (sign, longest) = rng.choice([2, 2, 3]), MOMENTS[moment]
     expected = unbroken(inputs, job, ranks)
     options = ["--checkpoint", folder / "ck", "--checkpoint-every", rng.choice([1, 2, 5])]
