@@ -1,5 +1,8 @@
 """Hashing of 64-bit keys: to their owners, and to dense numbers."""
 
+from bsp.kernels import threads
+from bsp.kernels.primitives import parallel
+
 include "common.pxi"
 
 cdef enum:
@@ -31,15 +34,18 @@ cdef double draw_uniform(uint64_t salt, id_key_t key, int64_t draw) noexcept nog
 UNIFORM_ADDRESS = <size_t>&draw_uniform  # for compiled programs
 
 
-def hashed(const id_key_t[::1] keys, uint64_t salt):
+def hashed(keys, salt):
     """Return 64 random bits for each key."""
-    result = np.empty(keys.shape[0], np.uint64)
-    cdef uint64_t[::1] out = result
+    out = np.empty(len(keys), np.uint64)
+    parallel.sliced(lambda some, to: _hash(some, salt, to), keys, out)
+    return out
+
+
+cdef _hash(const id_key_t[::1] keys, uint64_t salt, uint64_t[::1] out):
     cdef Py_ssize_t i
     with nogil:
         for i in range(keys.shape[0]):
             out[i] = mix(keys[i] ^ salt)
-    return result
 
 
 def hashed_runs(const uint8_t[::1] text, const uint32_t[::1] lengths):
@@ -57,15 +63,19 @@ def hashed_runs(const uint8_t[::1] text, const uint32_t[::1] lengths):
     return result
 
 
-def owners(const id_key_t[::1] keys, uint64_t ranks):
+def owners(keys, ranks):
     """Return the rank that owns each key. Saved graphs depend on this function."""
-    result = np.empty(keys.shape[0], np.uint32)
-    cdef local_t[::1] out = result
+    out = np.zeros(len(keys), np.uint32)
+    if ranks > 1:
+        parallel.sliced(lambda some, to: _owners(np.asarray(some, np.int64), ranks, to), keys, out)
+    return out
+
+
+cdef _owners(const id_key_t[::1] keys, uint64_t ranks, local_t[::1] out):
     cdef Py_ssize_t i
     with nogil:
         for i in range(keys.shape[0]):
             out[i] = ((mix(keys[i]) >> 32) * ranks) >> 32
-    return result
 
 
 cdef class Numbering:
@@ -95,36 +105,65 @@ cdef class Numbering:
         """Return the keys, by their numbers."""
         return np.asarray(self.seen)[:self.count]
 
-    def add(self, const id_key_t[::1] keys):
-        """Return each key's number, giving one to those that are new."""
-        result = np.empty(keys.shape[0], np.uint32)
+    def add(self, keys):
+        """Return each key's number, giving one to those that are new.
+
+        In growing rounds, the threads look up keys and the caller adds those that they missed.
+        While most keys are new, the caller adds them all.
+        """
+        out = np.empty(len(keys), np.uint32)
+        start, are_new = 0, self.count < len(keys)
+        if self.direct:
+            self.reserve(min(self.count + len(keys), self.places.shape[0]) + 1)
+        while start < len(keys):
+            stop = start + max(start // 4, (1 if are_new else 16) * threads.PIECE_ITEMS)
+            known, some, numbers = self.count, keys[start:stop], out[start:stop]
+            if are_new or parallel.is_small(len(some)):
+                self.insert(np.asarray(some, np.int64), numbers)
+            else:
+                missed = parallel.joined(
+                    lambda at: at.start + self.missed(some[at], numbers[at]), threads.cut(len(some))
+                )
+                added = np.empty(len(missed), np.uint32)
+                self.insert(np.asarray(some.take(missed), np.int64), added)
+                numbers[missed] = added
+            start, are_new = stop, 4 * (self.count - known) > len(some)
+        return out
+
+    def find(self, keys):
+        """Return each key's number, or MISSING."""
+        out = np.empty(len(keys), np.uint32)
+        parallel.sliced(lambda some, to: self.look_up(np.asarray(some, np.int64), to), keys, out)
+        return out
+
+    cdef missed(self, keys, out):
+        self.look_up(np.asarray(keys, np.int64), out)
+        return np.flatnonzero(out == MISSING)
+
+    cdef insert(self, const id_key_t[::1] keys, local_t[::1] out):
         cdef Py_ssize_t start
         if self.direct:
-            self.reserve(min(self.count + keys.shape[0], self.places.shape[0]) + 1)
-            self.add_direct(keys, result)
-            return result
+            return self.add_direct(keys, out)
         for start in range(0, keys.shape[0], BATCH):
             if self.count + BATCH > self.seen.shape[0]:
                 self.grow()
-            self.add_hashed(keys[start:start + BATCH], result[start:start + BATCH])
-        return result
+            self.add_hashed(keys[start:start + BATCH], out[start:start + BATCH])
 
-    def find(self, const id_key_t[::1] keys):
-        """Return each key's number, or MISSING."""
-        result = np.empty(keys.shape[0], np.uint32)
-        cdef local_t[::1] out = result
+    cdef look_up(self, const id_key_t[::1] keys, local_t[::1] out):
         cdef Py_ssize_t i, n = keys.shape[0]
         cdef uint64_t at, mask = self.entries.shape[0] - 1
         with nogil:
             for i in range(n):
+                stream(&keys[i])
                 if self.direct:
+                    if i + 2 * AHEAD < n:
+                        prefetch(&self.places[0] + (keys[i + 2 * AHEAD] - self.low))
                     at = <uint64_t>keys[i] - <uint64_t>self.low
                     out[i] = (self.places[at] if at < <uint64_t>self.places.shape[0] else 0) - 1
                     continue
                 if i + AHEAD < n:
                     fetch(&self.entries[0], mask, keys[i + AHEAD])
                 out[i] = probe(&self.entries[0], mask, keys[i]).place - 1
-        return result
 
     cdef reserve(self, Py_ssize_t least):
         """By the keys that come, since sparse ones fill little of their span."""

@@ -5,7 +5,14 @@ Items are moved as bits, so callers view floats and signed numbers as unsigned o
 
 from libc.string cimport memset
 
+from bsp.kernels import threads
+from bsp.kernels.primitives import parallel
+
 include "common.pxi"
+
+ctypedef fused index_t:
+    uint16_t
+    local_t
 
 ctypedef fused count_t:
     uint32_t
@@ -39,19 +46,19 @@ def put(const bits_t[::1] items, const local_t[::1] indices, bits_t[::1] out):
             out[indices[i]] = items[i]
 
 
-def count(const local_t[::1] buckets, count_t[::1] counts):
+def count(const index_t[::1] buckets, count_t[::1] counts):
     """Add each bucket's number of appearances to its count."""
     cdef Py_ssize_t i, n = buckets.shape[0]
     with nogil:
         for i in range(n):
-            if i + 2 * AHEAD < n:
+            if index_t is local_t and i + 2 * AHEAD < n:
                 prefetch(&counts[buckets[i + 2 * AHEAD]])
             stream(&buckets[i])
             counts[buckets[i]] += 1
 
 
 def scatter(
-    const bits_t[::1] items, const local_t[::1] buckets, count_t[::1] cursors, bits_t[::1] out
+    const bits_t[::1] items, const index_t[::1] buckets, count_t[::1] cursors, bits_t[::1] out
 ):
     """Append each item to its bucket in `out`, moving the bucket's cursor on."""
     cdef Py_ssize_t i, n = buckets.shape[0]
@@ -59,7 +66,7 @@ def scatter(
     cdef offset_t at
     with nogil:
         for i in range(n):
-            if i < prefetched:
+            if index_t is local_t and i < prefetched:
                 prefetch(&cursors[buckets[i + 2 * AHEAD]])
                 prefetch(&out[cursors[buckets[i + AHEAD]]])
             stream(&buckets[i])
@@ -67,6 +74,78 @@ def scatter(
             at = cursors[buckets[i]]
             cursors[buckets[i]] = at + 1
             out[at] = items[i]
+
+
+def count_bins(
+    const local_t[::1] buckets, const local_t[::1] bin_of, int shift, offset_t[::1] counts
+):
+    """`count`, for the bins bin_of[bucket >> shift]."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(buckets.shape[0]):
+            stream(&buckets[i])
+            counts[bin_of[buckets[i] >> shift]] += 1
+
+
+def scatter_bins(
+    const bits_t[::1] items,
+    const local_t[::1] buckets,
+    offset_t[::1] cursors,
+    bits_t[::1] out,
+    const local_t[::1] bin_of,
+    int shift,
+    const local_t[::1] firsts,
+    uint16_t[::1] within,
+):
+    """`scatter` the items, if any, to those bins, and each bucket's number within its bin."""
+    cdef Py_ssize_t i
+    cdef local_t bucket, chosen
+    cdef offset_t at
+    cdef bint has_items = items.shape[0] > 0
+    with nogil:
+        for i in range(buckets.shape[0]):
+            stream(&buckets[i])
+            bucket = buckets[i]
+            chosen = bin_of[bucket >> shift]
+            at = cursors[chosen]
+            cursors[chosen] = at + 1
+            prefetch(&within[at] + 32)
+            within[at] = bucket - firsts[chosen]
+            if has_items:
+                stream(&items[i])
+                prefetch(<char *>&out[at] + 64)
+                out[at] = items[i]
+
+
+def lay_out(offset_t[:, ::1] counts, offset_t[::1] starts):
+    """Turn each piece's count of each bin into its first place there, and set the bins' starts."""
+    cdef Py_ssize_t piece, column
+    cdef offset_t total = 0
+    with nogil:
+        for column in range(counts.shape[1]):
+            starts[column] = total
+            for piece in range(counts.shape[0]):
+                counts[piece, column], total = total, total + counts[piece, column]
+        starts[counts.shape[1]] = total
+
+
+def accumulate(offset_t[::1] counts, offset_t total):
+    """Replace the counts by their running sum, which begins at `total`."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(counts.shape[0]):
+            total += counts[i]
+            counts[i] = total
+
+
+def compress(const bits_t[::1] items, const uint8_t[::1] flags, bits_t[::1] out):
+    """Copy the flagged items to `out`, which has room for just those."""
+    cdef Py_ssize_t i = 0, kept = 0
+    with nogil:
+        while kept < out.shape[0]:
+            out[kept] = items[i]
+            kept += flags[i] != 0
+            i += 1
 
 
 def scatter_runs(
@@ -106,38 +185,49 @@ def take_rows(const offset_t[::1] offsets, const local_t[::1] items, const local
     return result[0], result[1]
 
 
-def expand(const offset_t[::1] offsets, offset_t start, offset_t stop):
+def expand(offsets, start, stop):
     """Return the row of each position from `start` to `stop`."""
-    result = np.zeros(stop - start, np.uint32)
-    cdef local_t[::1] out = result
-    cdef Py_ssize_t i, first = np.searchsorted(offsets, start, "right") - 1
+    out = np.empty(stop - start, np.uint32)
+    threads.each(lambda at: _expand(offsets, start + at.start, out[at]), threads.cut(len(out)))
+    return out
+
+
+cdef _expand(const offset_t[::1] offsets, offset_t start, local_t[::1] out):
+    cdef Py_ssize_t i, first = last_up_to(&offsets[0], offsets.shape[0], start)
     cdef local_t row = first
     with nogil:
+        out[:] = 0
         # Marks and a running sum: a loop a row would mispredict on every short one.
         for i in range(first + 1, offsets.shape[0]):
-            if offsets[i] >= stop:
+            if offsets[i] - start >= out.shape[0]:
                 break
             out[offsets[i] - start] += 1
-        for i in range(stop - start):
+        for i in range(out.shape[0]):
             row += out[i]
             out[i] = row
-    return result
 
 
-def locate(const id_key_t[::1] starts, const id_key_t[::1] keys):
+def locate(starts, keys):
     """Return for each key the last range that starts at or below it. `starts` ascends."""
-    result = np.empty(keys.shape[0], np.uint32)
-    cdef local_t[::1] out = result
-    cdef Py_ssize_t i, low, left, half
+    out = np.empty(len(keys), np.uint32)
+    parallel.sliced(lambda some, to: _locate(starts, np.asarray(some, np.int64), to), keys, out)
+    return out
+
+
+cdef _locate(const id_key_t[::1] starts, const id_key_t[::1] keys, local_t[::1] out):
+    cdef Py_ssize_t i
     with nogil:
         for i in range(keys.shape[0]):
-            low, left = 0, starts.shape[0]
-            while left > 1:
-                half = left >> 1
-                low += half * (starts[low + half] <= keys[i])
-                left -= half
-            out[i] = low
-    return result
+            out[i] = last_up_to(&starts[0], starts.shape[0], keys[i])
+
+
+cdef inline Py_ssize_t last_up_to(const int64_t *starts, Py_ssize_t n, int64_t key) noexcept nogil:
+    cdef Py_ssize_t half, low = 0
+    while n > 1:
+        half = n >> 1
+        low += half * (starts[low + half] <= key)
+        n -= half
+    return low
 
 
 def count_repeats(const offset_t[::1] offsets, const local_t[::1] targets, Py_ssize_t slots):

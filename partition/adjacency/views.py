@@ -26,7 +26,7 @@ class View:
     @cached_property
     def degrees(self) -> Offsets:
         """Not collective."""
-        return np.diff(self.offsets)
+        return arrays.lengths_of(self.offsets)
 
     @cached_property
     def repeats(self) -> list[int]:
