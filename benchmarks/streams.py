@@ -17,6 +17,7 @@ import polars as pl
 from processes import BSP, ENVIRONMENT, require, timed_together
 
 import bsp
+from bsp.engine.incremental import IncrementalRun
 from bsp.partition.runtime.world import communicator
 from bsp.storage.store import Settings
 from bsp.storage.updates import ADD, DELETE
@@ -134,11 +135,9 @@ def time_changes(folder: Path, repeats: int) -> None:
         return mine.with_columns(op=pl.lit(op, pl.UInt8), number=pl.lit(1 - op, pl.Int64), time=0.0)
 
     for name, (follower, batch) in jobs.items():
-        graph = LiveGraph(
-            comm, Settings(False, "integer", None, None, False), [], name != "tunkrank"
-        )
-        follower.attach(graph)
-        follower.follow(graph.apply(updates(edges := whole, ADD), 0.0, [follower]))
+        graph = LiveGraph(comm, Settings(False, "integer", None, None, False))
+        run = IncrementalRun(follower, graph)
+        run.update(graph.apply(updates(edges := whole, ADD), 0.0))
         for share in (0.0001, 0.001, 0.01):
             count, seconds = round(share * whole.height / 2), []
             for _ in range(repeats):
@@ -152,12 +151,8 @@ def time_changes(folder: Path, repeats: int) -> None:
                 )
                 edges = pl.concat([edges.join(gone, ["source", "target"], "anti"), new])
                 rows = pl.concat([updates(gone, DELETE), updates(new, ADD)])
-                applying, changes = timed_together(
-                    comm, lambda: graph.apply(rows, 0.0, [follower]), 1
-                )
-                seconds.append(
-                    (applying, timed_together(comm, lambda: follower.follow(changes), 1)[0])
-                )
+                applying, changes = timed_together(comm, lambda: graph.apply(rows, 0.0), 1)
+                seconds.append((applying, timed_together(comm, lambda: run.update(changes), 1)[0]))
             applying, updating = map(statistics.median, zip(*seconds, strict=True))
             mine = edges.gather_every(comm.size, comm.rank).rechunk()
             building, fresh = timed_together(
@@ -165,8 +160,7 @@ def time_changes(folder: Path, repeats: int) -> None:
             )
             seconds = (expected := batch(fresh)).stats["seconds"]
             building, computing = building + seconds["prepare"], seconds["compute"]
-            graph.count_vertices()
-            found = bsp.Table(graph.frame(follower.columns()[:1])).gather()
+            found = bsp.Table(graph.frame([follower.output()])).gather()
             require(np.allclose(found[:, 1], expected.gather()[:, 1], rtol=1e-5, atol=0), name)
             ratios = (building + computing) / (applying + updating), computing / updating
             results.append(

@@ -12,6 +12,7 @@ import polars as pl
 from bsp.algorithms._built_in import refuse_rivals
 from bsp.coordinator import intervals
 from bsp.coordinator.intervals import Interval
+from bsp.engine.incremental import Incremental
 from bsp.engine.stats import Stats
 from bsp.engine.table import Table
 from bsp.errors import InputError, unknown
@@ -21,7 +22,6 @@ from bsp.storage import paths
 from bsp.storage import store as stores
 from bsp.storage.paths import PathLike
 from bsp.streaming import distances, epochs, labels, periods, ranking, rules, sources, writer
-from bsp.streaming.follower import Follower
 from bsp.streaming.history import History
 from bsp.vertex.base import Vertex
 from bsp.words import counted
@@ -36,7 +36,7 @@ KINDS = (
     distances.Components,
     labels.Labels,
 )
-FOLLOWERS: dict[str, type[Follower]] = {kind.name: kind for kind in KINDS}
+FOLLOWERS: dict[str, type[Incremental]] = {kind.name: kind for kind in KINDS}
 
 Duration = str | float | timedelta
 
@@ -77,7 +77,7 @@ class Snapshot:
         return f"<bsp.Snapshot {self.id}: {', '.join(counts)}>"
 
 
-def follower_of(algorithm: Any) -> type[Follower] | type[Vertex]:
+def follower_of(algorithm: Any) -> type[Incremental] | type[Vertex]:
     if isinstance(algorithm, type) and issubclass(algorithm, Vertex):
         return algorithm
     name = getattr(algorithm, "__name__", str(algorithm)).replace("_", "-").lower()
@@ -89,19 +89,23 @@ def follower_of(algorithm: Any) -> type[Follower] | type[Vertex]:
     return FOLLOWERS[name]
 
 
-def parameters_of(kind: type[Follower] | type[Vertex]) -> dict[str, Any]:
+def parameters_of(kind: type[Incremental] | type[Vertex]) -> dict[str, Any]:
     """Their defaults."""
     if issubclass(kind, Vertex):
         from bsp.vertex.declaration import Declaration
 
         own = {"weight": None, "max_iterations": int, "interpret": False}
         return own | Declaration(kind, {}).parameters
-    return {name: x.default for name, x in inspect.signature(kind).parameters.items()}
+    parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
+    return {
+        x.name: x.default for x in parameters if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)
+    }
 
 
-def _followers(several: Any, parameters: dict[str, Any]) -> list[Follower]:
-    """Each takes those of the parameters that it knows."""
-    followers: list[Follower] = []
+def _followers(several: Any, parameters: dict[str, Any]) -> tuple[list[Incremental], bool]:
+    """Each takes those of the parameters that it knows. Also whether any takes weights."""
+    weighs = False
+    followers: list[Incremental] = []
     known: dict[str, Any] = {}
     for algorithm in several:
         known |= (defaults := parameters_of(kind := follower_of(algorithm)))
@@ -120,10 +124,12 @@ def _followers(several: Any, parameters: dict[str, Any]) -> list[Follower]:
         else:
             refuse_rivals(own)
             followers.append(kind(**own))
-        followers[-1].is_weighted(False)
+        if (weight := own.get("weight")) not in (None, True, False, "weight"):
+            raise InputError(f"a stream's edges have one weight, called weight; not {weight!r}")
+        weighs |= followers[-1].weighs_by_default if weight is None else bool(weight)
     if strangers := parameters.keys() - known.keys():
         raise unknown("parameter", min(strangers), known)
-    return followers
+    return followers, weighs
 
 
 def _weight_column(several: Any, parameters: dict[str, Any]) -> str | None:
@@ -213,8 +219,8 @@ def stream(
     reading |= {"columns": columns, "names": names, "bipartite": bipartite}
     reading |= {"separator": separator, "comments": comments, "decimal": decimal}
     reading |= {"encoding": encoding, "weight": _weight_column(several, parameters)}
-    followers, folder = _followers(several, parameters), Path(store).expanduser()
-    guesses_weight = any(x.is_weighted(False) for x in followers)
+    followers, guesses_weight = _followers(several, parameters)
+    folder = Path(store).expanduser()
     by_records = record_time or periods.is_calendar(snapshot_every)
     if by_records and time_column is False:
         raise InputError("snapshots by the records' times cannot go with --arrival-time")

@@ -4,6 +4,7 @@ import numpy as np
 
 from bsp.graph import weights
 from bsp.graph.data import Direction, GraphData
+from bsp.graph.dynamic import DynamicGraph
 from bsp.kernels.types import Array
 from bsp.partition.runtime import memory
 
@@ -12,7 +13,8 @@ def edge_weights(
     graph: GraphData, name: str, direction: Direction, *, signed: bool = False, narrow: bool = False
 ) -> Array:
     """Collective. Checked weights as float64; if `narrow`, as float32 where that loses nothing."""
-
+    if isinstance(graph, DynamicGraph):
+        return graph.weights(direction)
     direction = direction if graph.schema.directed else "both"
 
     def build() -> Array:

@@ -14,27 +14,32 @@ import polars as pl
 
 from bsp.algorithms._distances import Roads, Search
 from bsp.algorithms.landmarks import MOST_LANDMARKS, highest
+from bsp.engine.incremental import Incremental, IncrementalRun
 from bsp.engine.primitives.owners import least_of_each
+from bsp.engine.program import Output
 from bsp.engine.state import State
 from bsp.errors import InputError, require
+from bsp.graph import weights
 from bsp.graph.data import Direction
+from bsp.graph.dynamic import Arcs, Change, DynamicGraph
 from bsp.kernels.primitives import arrays, paths
 from bsp.kernels.types import Array, Floats, Keys, Locals
-from bsp.streaming.follower import Changes, Follower, InPlace
-from bsp.streaming.graph import LiveGraph
+from bsp.partition.adjacency.dynamic import padded
 from bsp.streaming.ranking import TunkRank
-from bsp.streaming.rows import Arcs
-from bsp.streaming.slots import padded
 
 OPPOSITE: dict[Direction, Direction] = {"out": "in", "in": "out", "both": "both"}
 RANKING_TOLERANCE = 1e-13  # so that the landmarks are those that a batch run would choose
 
 
 class LiveRoads(Roads):
-    def __init__(self, graph: LiveGraph, direction: Direction, length: float | None) -> None:
+    def __init__(self, graph: DynamicGraph, direction: Direction, length: float | None) -> None:
         view = graph.view(direction)
         self.keys, self.view = graph.keys, view  # type: ignore[assignment]
-        self.lengths = view.columns["weight"] if length is None else view.constant(length)
+        self.lengths = (
+            view.columns["weight"]
+            if length is None
+            else np.full(len(view.targets), length, np.float32)
+        )
         self.longest = graph.longest if length is None else length
         self.stride = self.longest * graph.comm.total(graph.plan.own) / max(view.total_edges, 1)
 
@@ -44,7 +49,7 @@ class Tree:
 
     def __init__(
         self,
-        graph: LiveGraph,
+        graph: DynamicGraph,
         direction: Direction,
         base: Callable[[Locals], Floats],
         length: float | None,
@@ -53,9 +58,9 @@ class Tree:
         self.search: Search | None = None
         self._known = 0
 
-    def wake(self, changes: Changes) -> int:
+    def wake(self, change: Change) -> int:
         graph, plan = self.graph, self.graph.plan
-        change, search = changes[graph.name_of(self.direction)], self.search
+        (added, removed, _), search = change.of(self.direction), self.search
         old = (
             (search.distances, search.parents, paths.has_parent(search.status))
             if search
@@ -63,13 +68,13 @@ class Tree:
         )
         distances = padded(old[0], plan.vertices, np.inf)
         parents, is_child = padded(old[1], plan.vertices), padded(old[2], plan.vertices)
-        cut = self._cut_off(change.removed, parents, is_child)
+        cut = self._cut_off(removed, parents, is_child)
         fresh = np.r_[cut, np.arange(self._known, plan.own, dtype=np.uint32)]
         distances[fresh], self._known = (bases := self.base(fresh)), plan.own
 
         back = graph.view(OPPOSITE[self.direction])
-        asked = back.arcs(*back.entries(cut))
-        added = change.added if search else Arcs._make(column[:0] for column in change.added)
+        asked = back.arcs(cut)
+        added = added if search else Arcs._make(column[:0] for column in added)
         offered = distances[added.nears] + self._lengths(added)
         is_useful = offered < np.inf
         sent = added.fars[is_useful], offered[is_useful], plan.keys[added.nears[is_useful]]
@@ -103,7 +108,7 @@ class Tree:
             vertices, senders = plan.deliver(arcs.fars, arrays.take(plan.keys, arcs.nears))
             cut.append(view.distinct(vertices[is_child[vertices] & (parents[vertices] == senders)]))
             is_child[cut[-1]] = False
-            arcs = view.arcs(*view.entries(cut[-1]))
+            arcs = view.arcs(cut[-1])
         return np.concatenate(cut)
 
     def step(self) -> int:
@@ -111,18 +116,17 @@ class Tree:
         return self.search.step()
 
     def distances(self) -> Floats:
-        """Of the living vertices."""
         assert self.search is not None
-        distances: Floats = self.search.distances[self.graph.living]
+        distances: Floats = self.search.distances
         return distances * (self.graph.scale if self.length is None else 1)
 
 
-def _ids(graph: LiveGraph, given: Any) -> pl.Series:
+def _ids(graph: DynamicGraph, given: Any) -> pl.Series:
     several = isinstance(given, Iterable) and not isinstance(given, str)
     texts = pl.Series([str(item) for item in (given if several else [given])], dtype=pl.String)
     if texts.is_empty():
         raise InputError("name at least one vertex")
-    if graph.settings.ids == "string":
+    if graph.ids.names is not None:
         return texts
     if (ids := texts.cast(pl.Int64, strict=False)).has_nulls():
         raise InputError(
@@ -131,119 +135,125 @@ def _ids(graph: LiveGraph, given: Any) -> pl.Series:
     return ids
 
 
-def _tree_from(follower: Follower, ids: pl.Series, direction: Direction) -> Tree:
+def _is_weighted(graph: DynamicGraph, weight: bool | str | None) -> bool:
+    graph.view("in")
+    if name := weights.choose(graph, weight, guess=True):
+        graph.weights("out")
+    return bool(name)
+
+
+def _tree_from(follower: Any, ids: pl.Series, direction: Direction) -> Tree:
     graph = follower.graph
-    keys = graph.keys_of(ids)
 
     def base(vertices: Locals) -> Floats:
-        return np.where(np.isin(graph.keys[vertices], keys), 0, np.inf)
+        return np.where(np.isin(graph.keys[vertices], graph.ids.to_keys(ids)[0]), 0, np.inf)
 
     return Tree(graph, direction, base, None if follower.weighted else 1.0)
 
 
-class BellmanFord(InPlace):
-    name, directions, weighs_by_default = "bellman-ford", ("in",), True
+class BellmanFord(Incremental):
+    name, weighs_by_default = "bellman-ford", True
 
     def __init__(self, *, source: Any, weight: bool | str | None = None) -> None:
         self.source, self.weight = source, weight
 
-    def attach(self, graph: LiveGraph) -> None:
-        super().attach(graph)
-        self.tree = _tree_from(self, _ids(graph, self.source), "out")
+    def prepare(self, graph: Any) -> None:
+        self.weighted = _is_weighted(graph, self.weight)
+        if not graph.version:
+            self.tree = _tree_from(self, _ids(graph, self.source), "out")
 
-    def wake(self, changes: Changes) -> int:
-        return self.tree.wake(changes)
+    def follow(self, change: Change) -> int:
+        return self.tree.wake(change)
 
     def step(self, superstep: int) -> int:
         return self.tree.step()
 
-    def columns(self) -> list[pl.Series]:
-        search, living = self.tree.search, self.graph.living
+    def output(self) -> Output:
+        search = self.tree.search
         assert search is not None
-        parents = pl.Series("parent", search.parents[living])
-        parents = parents.set(pl.Series(~paths.has_parent(search.status[living])), None)
-        return [pl.Series("distance", self.tree.distances()), self.graph.ids_of(parents)]
+        parents = pl.Series("parent", search.parents.copy())
+        parents = parents.set(pl.Series(~paths.has_parent(search.status)), None)
+        return Output([pl.Series("distance", self.tree.distances()), parents], ("parent",))
 
 
-class Landmarks(InPlace):
+class Landmarks(Incremental):
     """A landmark keeps its trees for as long as it stays among the top k."""
 
-    name, directions, weighs_by_default = "landmarks", ("in",), True
+    name, weighs_by_default = "landmarks", True
 
     def __init__(self, *, k: int = 8, source: Any = None, weight: bool | str | None = None) -> None:
         require(
             isinstance(k, int) and 0 < k <= MOST_LANDMARKS, "k", f"from 1 to {MOST_LANDMARKS:,}", k
         )
         self.k, self.source, self.weight = k, source, weight
-        self.ranking = (
-            TunkRank(tolerance=RANKING_TOLERANCE, weight=False) if source is None else None
-        )
 
-    def attach(self, graph: LiveGraph) -> None:
-        super().attach(graph)
+    def prepare(self, graph: Any) -> None:
+        self.weighted = _is_weighted(graph, self.weight)
+        if graph.version:
+            return
         self.trees: dict[Any, list[Tree]] = {}
-        if self.ranking:
-            self.ranking.attach(graph)
+        if self.source is None:
+            self.ranking = IncrementalRun(
+                TunkRank(tolerance=RANKING_TOLERANCE, weight=False), graph
+            )
         elif len(_ids(graph, self.source)) > MOST_LANDMARKS:
             raise InputError(f"the limit is {MOST_LANDMARKS:,} landmarks")
 
-    def before(self, touched: Locals) -> None:
-        if self.ranking:
-            self.ranking.before(touched)
+    def _chosen(self, change: Change) -> pl.Series:
+        graph = self.ranking.graph if self.source is None else self.graph
+        if self.source is not None:
+            return _ids(graph, self.source).unique().sort()
+        self.ranking.update(change)
+        living, scores = graph.living(), self.ranking.program.output().columns[0]
+        keys = highest(graph.comm, pl.Series(graph.keys[living]), scores.gather(living), self.k)
+        return graph.ids.to_ids(keys)
 
-    def _chosen(self, changes: Changes) -> pl.Series:
-        if self.ranking is None:
-            return _ids(self.graph, self.source).unique().sort()
-        self.ranking.follow(changes)
-        self.graph.count_vertices()
-        return highest(
-            self.comm, self.graph.own_ids(self.graph.living), self.ranking.columns()[0], self.k
-        )
-
-    def wake(self, changes: Changes) -> int:
-        ids = self._chosen(changes)
-        ways: list[Direction] = ["in", "out"] if self.graph.settings.directed else ["out"]
+    def follow(self, change: Change) -> int:
+        ids = self._chosen(change)
+        ways: list[Direction] = ["in", "out"] if self.graph.schema.directed else ["out"]
         self.trees = {
             name: self.trees.get(name)
             or [_tree_from(self, ids[place : place + 1], x) for x in ways]
             for place, name in enumerate(ids)
         }
-        self._busy = [tree for trees in self.trees.values() for tree in trees if tree.wake(changes)]
+        self._busy = [tree for trees in self.trees.values() for tree in trees if tree.wake(change)]
         return len(self._busy)
 
     def step(self, superstep: int) -> int:
         self._busy = [tree for tree in self._busy if tree.step()]
         return len(self._busy)
 
-    def columns(self) -> list[pl.Series]:
-        return [
-            pl.Series(f"{way}_{name}", trees[place].distances())
-            for name, trees in self.trees.items()
-            for way, place in (("to", 0), ("from", -1))
-        ]
+    def output(self) -> Output:
+        return Output(
+            [
+                pl.Series(f"{way}_{name}", trees[place].distances())
+                for name, trees in self.trees.items()
+                for way, place in (("to", 0), ("from", -1))
+            ]
+        )
 
 
-class Components(InPlace):
+class Components(Incremental):
     """Each vertex starts at a number of its own and edges have no length, so a component's
     vertices end at one number. The oldest have the smallest, so that seldom changes."""
 
-    name, directions = "components", ("both",)
+    name = "components"
 
     def __init__(self) -> None:
-        self.weight = False
+        pass
 
-    def attach(self, graph: LiveGraph) -> None:
-        super().attach(graph)
-        size, rank = graph.comm.size, graph.comm.rank
-        self.tree = Tree(graph, "both", lambda vertices: vertices * float(size) + rank, 0.0)
+    def prepare(self, graph: Any) -> None:
+        size, rank, _ = graph.comm.size, graph.comm.rank, graph.view("both")
+        if not graph.version:
+            self.tree = Tree(graph, "both", lambda vertices: vertices * float(size) + rank, 0.0)
 
-    def wake(self, changes: Changes) -> int:
-        return self.tree.wake(changes)
+    def follow(self, change: Change) -> int:
+        return self.tree.wake(change)
 
     def step(self, superstep: int) -> int:
         return self.tree.step()
 
-    def columns(self) -> list[pl.Series]:
-        tokens = self.tree.distances().astype(np.int64)
-        ids = self.graph.own_ids(self.graph.living)
-        return [least_of_each(self.comm, tokens, ids).alias("component")]
+    def output(self) -> Output:
+        tokens = np.nan_to_num(self.tree.distances(), posinf=-1).astype(np.int64)
+        least = least_of_each(self.graph.comm, tokens, pl.Series(self.graph.keys))
+        return Output([least.alias("component")], ("component",))

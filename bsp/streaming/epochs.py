@@ -6,6 +6,7 @@ Every rank runs it in step. A feed is read only as fast as this goes, so it is i
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,21 +16,21 @@ import polars as pl
 
 from bsp.coordinator import signals, status
 from bsp.coordinator.intervals import Interval
+from bsp.engine.incremental import Incremental, IncrementalRun
 from bsp.errors import InputError
+from bsp.partition.exchange.growing import Crowded
 from bsp.partition.runtime.comm import Comm
 from bsp.storage import store
 from bsp.storage.store import Contents, Settings
 from bsp.streaming.clock import Clock
-from bsp.streaming.follower import Follower
 from bsp.streaming.forms import Forms
-from bsp.streaming.graph import Collision, LiveGraph
+from bsp.streaming.graph import LiveGraph
 from bsp.streaming.intake import END, FAILURE, Intake, Taken
 from bsp.streaming.periods import Periods
 from bsp.streaming.records import Parsed
 from bsp.streaming.rules import Rules
 from bsp.streaming.sources import Sources, natural_order
 from bsp.streaming.writer import REJECTS, Writer, op_names
-from bsp.tables.columns import unused
 from bsp.tables.frame import Frame
 from bsp.words import counted
 
@@ -66,10 +67,10 @@ class Stream:
         comm: Comm,
         sources: Sequence[Any],
         folder: Path,
-        followers: list[Follower],
+        programs: list[Incremental],
         options: Options,
     ) -> None:
-        self.comm, self.sources, self.followers, self.options = comm, sources, followers, options
+        self.comm, self.sources, self.programs, self.options = comm, sources, programs, options
         self.writer, self.folder = Writer(comm, folder, "snapshot"), folder
         self.settings: Settings | None = None
         self.graph: LiveGraph | None = None
@@ -163,7 +164,7 @@ class Stream:
                 self._refuse(pieces, comm.total(sum(piece.causes.height for piece in pieces)))
             if settings.lifetime < math.inf and not is_timed:
                 comm.note("the records have no times, so edges age from when they arrive")
-            self._attach(settings, 0)  # which checks the algorithms' parameters
+            self._attach(settings)  # which checks the algorithms' parameters
             self.writer.create(settings)
             self.settings, self.forms.directed = settings, settings.directed
         else:
@@ -233,13 +234,9 @@ class Stream:
         )
         return Frame.in_order(self.comm, table, "sequence").sorted_by([(table["feed"], False)])
 
-    def _attach(self, settings: Settings, seed: int) -> LiveGraph:
-        self.graph = None
-        directions = sorted({direction for x in self.followers for direction in x.directions})
-        weighted = any([x.is_weighted(bool(settings.half_life)) for x in self.followers])  # noqa: C419
-        self.graph = LiveGraph(self.comm, settings, directions, weighted, seed)
-        for follower in self.followers:
-            follower.attach(self.graph)
+    def _attach(self, settings: Settings) -> LiveGraph:
+        self.graph = LiveGraph(self.comm, settings)
+        self.runs = [IncrementalRun(program, self.graph) for program in self.programs]
         return self.graph
 
     def _updated(
@@ -248,31 +245,24 @@ class Stream:
         """Apply the rows; or without them, or if it is worn, build the graph from the store."""
         assert self.settings is not None
         graph, now, clock = self.graph, self.latest["time"], [time.monotonic()]
-        seed = graph.seed if graph else 0
-        while True:
-            if graph is None or rows is None or graph.is_worn(now):
-                del graph
-                graph = self._attach(self.settings, seed)
-                rows = store.at(self.comm, self.folder, self.latest["id"])[2]
-            try:
-                changes = graph.apply(rows, now, self.followers)
-                break
-            except Collision:
-                rows, seed = None, seed + 1
+        change = None
+        if graph is not None and rows is not None and not graph.is_worn(now):
+            with suppress(Crowded):
+                change = graph.apply(rows, now)
+        if graph is None or change is None:
+            graph = self._attach(self.settings)
+            change = graph.apply(store.at(self.comm, self.folder, self.latest["id"])[2], now)
         clock.append(time.monotonic())
-        supersteps = sum(follower.follow(changes) for follower in self.followers)
+        supersteps = sum(run.update(change) for run in self.runs)
         clock.append(time.monotonic())
-        graph.count_vertices()
-        columns: list[pl.Series] = []
-        for column in (column for follower in self.followers for column in follower.columns()):
-            columns.append(column.alias(unused(column.name, ["id", *(x.name for x in columns)])))
+        result = graph.frame([program.output() for program in self.programs])
         clock.append(time.monotonic())
         seconds = {"read": 0.0, "commit": self._commit_seconds} | seconds
         seconds |= dict(zip(("apply", "compute", "result"), np.diff(clock).tolist(), strict=True))
         slowest = dict(
             zip(seconds, map(max, self.comm.gather_numbers(*seconds.values())), strict=True)
         )
-        result, converged = graph.frame(columns), all(x.converged for x in self.followers)
+        converged = all(run.converged for run in self.runs)
         return Epoch(
             self.latest,
             graph,

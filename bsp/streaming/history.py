@@ -22,7 +22,7 @@ class History:
     def add(self, epoch: Epoch) -> Stats:
         now, graph = time.monotonic(), epoch.graph
         own = now - self._last, now - epoch.since, psutil.Process().memory_info().rss
-        intervals, ages, sizes, edges = self.comm.gather_numbers(*own, graph.view("out").edges)
+        intervals, ages, sizes, edges = self.comm.gather_numbers(*own, graph.stored.size)
         stats = {name: epoch.snapshot[name] for name in ("id", "records", "updates", "rejected")}
         stats |= {
             "vertices": graph.num_vertices,

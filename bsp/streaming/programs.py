@@ -9,13 +9,16 @@ import numpy as np
 import polars as pl
 
 from bsp.engine import loop
+from bsp.engine.incremental import Incremental
+from bsp.engine.program import Output
 from bsp.engine.state import State
 from bsp.errors import InputError
+from bsp.graph import weights
 from bsp.graph.data import GraphData, Held
+from bsp.graph.dynamic import Change
 from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
 from bsp.storage import store
-from bsp.streaming.follower import Changes, Follower
 from bsp.tables.columns import HIDDEN
 from bsp.vertex import values
 from bsp.vertex.base import Vertex
@@ -60,7 +63,7 @@ def _translate(array: Array, kind: DeclaredType | None, old: Ids, new: Ids) -> N
         array[...] = new.to_keys(old.to_series(array.flatten()).to_list()).reshape(array.shape)
 
 
-class Followed(Follower):
+class Followed(Incremental):
     """Its values go by id, so they outlive a graph that is built anew."""
 
     def __init__(
@@ -82,24 +85,35 @@ class Followed(Follower):
         if self.declaration.mutates:
             raise InputError(f"{self.name} changes the graph, which in a stream only the feeds do")
 
-    def follow(self, changes: Changes) -> int:
-        graph, change = self.graph, changes["out"]
-        graph.count_vertices()
-        ends = np.concatenate([*change.added[:2], *change.removed[:2]])
-        is_changed = np.zeros(graph.plan.vertices, bool)
-        is_changed[graph.plan.deliver(ends)[0]] = True
-        vertices = pl.DataFrame(
-            {"id": graph.own_ids(graph.living), CHANGED: is_changed[graph.living]}
-        )
-        data = store.as_graph(self.comm, graph.settings, graph.edges(), vertices)
+    def prepare(self, graph: Any) -> None:
+        self.weighted = weights.choose(graph, self.weight, self.weighs_by_default)
+        if self.weighted:
+            graph.weights("out")
+
+    def _ids(self, slots: Array) -> pl.Series:
+        return self.graph.ids.to_ids(pl.Series(self.graph.view_keys("out")[slots]))
+
+    def step(self, superstep: int) -> int:
+        return 0
+
+    def follow(self, change: Change) -> int:
+        graph: Any = self.graph
+        added, removed, _ = change.of("out")
+        is_changed, living = np.zeros(graph.plan.vertices, bool), graph.living()
+        is_changed[graph.plan.deliver(np.concatenate([*added[:2], *removed[:2]]))[0]] = True
+        vertices = pl.DataFrame({"id": self._ids(living), CHANGED: is_changed[living]})
+        arcs = graph.view("out").arcs(living)
+        edges = pl.DataFrame({"source": self._ids(arcs.nears), "target": self._ids(arcs.fars)})
+        edges = edges.with_columns(weight=arcs.weights * graph.scale)
+        edges = edges if graph.schema.directed else edges.filter(edges["source"] <= edges["target"])
+        data = store.as_graph(graph.comm, graph.settings, edges, vertices)
         program = Warm(self.declaration, "weight" if self.weighted else False, self.interpret)
         program.earlier = self._earlier
         self._result = loop.run(program, Held(data), loop.Limits(None, self.max_iterations))
         self._earlier = program.graph, program.ids, program.topology.columns["value"]
         vars(program.runner).clear()  # it is in cycles, so its mail would wait for the collector
-        self.converged = self._result.converged
-        return self._result.supersteps
+        return 0
 
-    def columns(self) -> list[pl.Series]:
-        table, ids = self._result.as_vertices(), self.graph.own_ids(self.graph.living)
-        return list(table.rows_of(ids, table.vertex_properties)[0])
+    def output(self) -> Output:
+        table, ids = self._result.as_vertices(), self._ids(arrays.positions(len(self.graph.keys)))
+        return Output(list(table.rows_of(ids, table.vertex_properties)[0]))

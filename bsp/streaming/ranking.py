@@ -7,21 +7,26 @@ score, and sends the difference once that passes the tolerance. So errors never 
 import numpy as np
 import polars as pl
 
+from bsp.engine.incremental import Incremental
 from bsp.engine.primitives.reductions import folded
+from bsp.engine.program import Output
 from bsp.engine.spread import Pusher
+from bsp.engine.state import VertexState
 from bsp.errors import require
-from bsp.kernels.primitives import arrays, indexing, messages
+from bsp.graph import weights
+from bsp.graph.dynamic import Change, DynamicGraph
+from bsp.kernels.primitives import arrays, messages
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.types import Floats, Locals
-from bsp.streaming.follower import Changes, InPlace
-from bsp.streaming.graph import LiveGraph
-from bsp.streaming.slots import padded
+from bsp.kernels.types import Locals
 
 NOISE = 1e-12  # what rounding may leave of a score that was sent and taken back
 
 
-class TunkRank(InPlace):
+class TunkRank(Incremental):
     name = "tunkrank"
+    scores = VertexState(np.float64)
+    sent = VertexState(np.float64)  # along an edge of weight 1
+    totals = VertexState(np.float64)  # of its edges' weights
 
     def __init__(
         self, *, p: float = 0.05, tolerance: float = 1e-6, weight: bool | str | None = None
@@ -30,51 +35,42 @@ class TunkRank(InPlace):
         require(1e-14 <= tolerance < 1, "the tolerance", "from 1e-14 to below 1", tolerance)
         self.p, self.tolerance, self.weight = p, tolerance, weight
 
-    def attach(self, graph: LiveGraph) -> None:
-        super().attach(graph)
-        self.view, self._room = graph.view("out"), (0, 0)
-        # What a vertex has sent along an edge of weight 1, and the total weight of its edges.
-        self.scores, self.sent, self.totals = np.zeros((3, 0))
+    def prepare(self, graph: DynamicGraph) -> None:  # type: ignore[override]
+        self.view, self.comm = graph.view("out"), graph.comm
+        self.weights = graph.weights("out") if weights.choose(graph, self.weight, False) else None
+        self._pusher, self._along_kept = (
+            Pusher(view, np.float64, Combiner.SUM, self.weights)
+            for view in (self.view, self.view.kept)
+        )
 
-    def before(self, touched: Locals) -> None:
-        """Take back all that the rows have sent. Sending only a difference would lose digits
-        where a heavy edge joins light ones."""
-        plan = self.graph.plan
-        if self._room != (plan.vertices, plan.slots):
-            self._room = plan.vertices, plan.slots
-            self.scores, self.sent, self.totals = (
-                padded(x, plan.vertices) for x in (self.scores, self.sent, self.totals)
-            )
-            self._pusher = Pusher(self.view, np.float64, Combiner.SUM)  # type: ignore[arg-type]
-        self._taken_back = self._send(touched, -arrays.take(self.sent, touched))
-
-    def wake(self, changes: Changes) -> int:
-        touched, view = changes["out"].touched, self.view
+    def follow(self, change: Change) -> int:
+        """Only kept edges get a difference, which would lose digits on a heavy new one."""
+        (added, removed, touched), view = change.of("out"), self.view
         totals = arrays.take(view.degrees, touched).astype(np.float64)
-        if self.weighted:
-            weights = arrays.take(
-                view.columns["weight"], indexing.row_places(view.starts, view.stops, touched)
-            )
+        if self.weights is not None:
             rows = np.repeat(arrays.positions(len(touched)), totals.astype(np.int64))
-            totals = folded(weights, rows, len(touched), Combiner.SUM)
+            totals = folded(
+                arrays.take(self.weights, view.places(touched)), rows, len(touched), Combiner.SUM
+            )
         owed = 1 + self.p * arrays.take(self.scores, touched)
         shares = np.divide(owed, totals, out=np.zeros_like(totals), where=totals > 1e-300)
+        recipients, mail = self._along_kept.send(touched, shares - arrays.take(self.sent, touched))
+        gains = [-arrays.take(self.sent, removed.nears)]
         arrays.put(totals * (shares > 0), touched, self.totals)
         arrays.put(shares, touched, self.sent)
-        mails = self._taken_back, self._send(touched, shares)
-        for recipients, mail in mails:
-            messages.combine(mail, recipients, Combiner.SUM, self.scores)
-        return self._choose(view.distinct(*(recipients for recipients, _ in mails)))
+        gains = np.concatenate([*gains, arrays.take(self.sent, added.nears)])
+        if self.weights is not None:
+            gains *= np.concatenate([removed.weights, added.weights])
+        ends, gains = view.plan.deliver(np.concatenate([removed.fars, added.fars]), gains)
+        messages.combine(mail, recipients, Combiner.SUM, self.scores)
+        messages.combine(gains, ends, Combiner.SUM, self.scores)
+        return self._choose(view.distinct(recipients, ends))
 
     def step(self, superstep: int) -> int:
         messages.combine(self._differences, self._senders, Combiner.SUM, self.sent)
-        recipients, mail = self._send(self._senders, self._differences)
+        recipients, mail = self._pusher.send(self._senders, self._differences)
         messages.combine(mail, recipients, Combiner.SUM, self.scores)
         return self._choose(recipients)
-
-    def _send(self, senders: Locals, shares: Floats) -> tuple[Locals, Floats]:
-        self._pusher.scales = self.view.columns["weight"] if self.weighted else None
-        return self._pusher.send(senders, shares)
 
     def _choose(self, vertices: Locals) -> int:
         owed, totals = (
@@ -87,6 +83,5 @@ class TunkRank(InPlace):
         self._differences = arrays.take(unsent, due) / arrays.take(totals, due)
         return self.comm.total(len(due))
 
-    def columns(self) -> list[pl.Series]:
-        scores = arrays.take(self.scores, self.graph.living)
-        return [pl.Series("score", np.where(scores < NOISE, 0, scores))]
+    def output(self) -> Output:
+        return Output([pl.Series("score", np.where(self.scores < NOISE, 0, self.scores))])

@@ -18,6 +18,8 @@ from bsp.partition.runtime import memory
 class View:
     """Own vertex v has an edge to each slot in targets[offsets[v]:offsets[v + 1]]."""
 
+    is_dynamic = False  # else its rows have gaps, and only `starts` and `stops` bound them
+
     def __init__(self, offsets: Offsets, targets: Locals, plan: Plan) -> None:
         self.offsets, self.targets, self.plan = offsets, targets, plan
         self.starts, self.stops = offsets[:-1], offsets[1:]

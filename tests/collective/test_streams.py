@@ -15,6 +15,7 @@ from deltalake import DeltaTable
 
 import bsp
 from bsp import algorithms
+from bsp.engine.incremental import IncrementalRun
 from bsp.storage.store import Settings
 from bsp.streaming.graph import LiveGraph
 from bsp.streaming.ranking import TunkRank
@@ -100,18 +101,14 @@ def test_no_drift_in_a_thousand_epochs(comm):
         pl.col("op").replace_strict(list("+-="), range(3), return_dtype=pl.UInt8)
     )
     table = table.with_row_index("number").cast({"time": pl.Float64})
-    graph, ranking = (
-        LiveGraph(comm, Settings(True, "integer", 300, None, True), [], True),
-        TunkRank(p=0.3, weight=True),
-    )
-    ranking.attach(graph)
+    graph = LiveGraph(comm, Settings(True, "integer", 300, None, True))
+    run = IncrementalRun(TunkRank(p=0.3, weight=True), graph)
     step = 4 if comm.size < 3 else 40  # ranks that share a core are slow
     for start in range(0, 4000, step):
         batch = table[start : start + step].gather_every(comm.size, comm.rank)
-        ranking.follow(graph.apply(batch, table["time"][: start + step].max(), [ranking]))
-    graph.count_vertices()
+        run.update(graph.apply(batch, table["time"][: start + step].max()))
     expected = tunkrank_of(replay(updates, True, window=300), True, 0.3)
-    assert dict(rows(bsp.Table(graph.frame(ranking.columns())))) == pytest.approx(
+    assert dict(rows(bsp.Table(graph.frame([run.program.output()])))) == pytest.approx(
         expected, rel=3e-6, abs=1e-9
     )
 
@@ -371,15 +368,13 @@ def test_upkeep_between_and_during_a_streams_commits(folder, alone, monkeypatch)
     assert store.snapshots()["id"].to_list() == [6, 7, 8]
 
 
-def test_string_ids_with_one_hash_do_not_merge(folder, monkeypatch):
-    real = LiveGraph.keys_of
-    monkeypatch.setattr(
-        LiveGraph, "keys_of", lambda self, ids: real(self, ids.str.slice(0, 1 + self.seed))
-    )
-    *_, last = bsp.stream(
-        [("ax", "b"), ("ay", "c")], store=folder / "s", snapshot_every=1, run="components"
-    )
-    assert rows(last.result) == [("ax", "ax"), ("ay", "ay"), ("b", "ax"), ("c", "ay")]
+def test_string_ids_that_crowd_one_gap_stay_apart(folder, monkeypatch):
+    monkeypatch.setattr("bsp.partition.exchange.growing.CODES", 2**8)
+    names = ["a", "z", *("m" * n + "az"[n % 2] for n in range(1, 12))]
+    for snapshot in bsp.stream(
+        itertools.pairwise(names), store=folder / "s", snapshot_every=1, run="components"
+    ):
+        assert rows(snapshot.result) == [(x, "a") for x in sorted(names[: snapshot.id + 1])]
 
 
 class Memory(NamedTuple):
