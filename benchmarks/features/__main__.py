@@ -4,7 +4,7 @@ A plain pass is Polars on 2 threads adding up the weights by source: in memory f
 operators, after reading the CSV for readers, before writing it for writers, and as a whole process
 for commands. A name with * takes a twentieth of the edges, and one with ** at most 100,000.
 
-Usage: python benchmarks/corners [--edges N...] [--only KIND|NAME...]
+Usage: python benchmarks/features [--edges N...] [--only KIND|NAME...]
 """
 
 import argparse
