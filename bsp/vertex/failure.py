@@ -32,7 +32,7 @@ class Failure:
         self._doing = ""
 
     @contextmanager
-    def guard(self, doing: str, key: Callable[[], int] | None = None) -> Iterator[None]:
+    def guard(self, doing: str, key: Callable[[], int | None] | None = None) -> Iterator[None]:
         """`key` tells at which vertex. The block must not communicate."""
         try:
             yield

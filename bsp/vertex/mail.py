@@ -16,7 +16,7 @@ from bsp.vertex.topology import Topology
 # Whole numbers above 0 and under this add up to neither nothing nor an overflow.
 SMALL = 2**31
 
-Spread = tuple[str, Array, Locals | None, int]
+Spread = tuple[str, Array, Locals, int]
 
 
 def in_order(messages: Array, starts: Offsets) -> Array:
@@ -84,7 +84,8 @@ class CombinedMail:
     def deliver(self, has_posts: bool, spreads: list[Spread]) -> None:
         """Collective. `has_posts` says whether any rank posted to a remote slot.
 
-        A spread is a direction, the outbox, its senders if known, and how many all ranks have.
+        A spread is a direction, the outbox, vertices that include its senders,
+        and how many senders all ranks have.
         """
         results = [self._spread(*spread) for spread in spreads]
         if has_posts and self.topology.views:
@@ -103,12 +104,11 @@ class CombinedMail:
             self.pending[slice(None) if is_much else slots] = self.nothing
 
     def _spread(
-        self, direction: str, outbox: Array, senders: Locals | None, total: int
+        self, direction: str, outbox: Array, vertices: Locals, total: int
     ) -> tuple[Array, Locals | None]:
-        if PUSH_COST * total > self.topology.num_vertices:
-            senders = None
-        elif senders is None:
-            senders = arrays.where(self._is_something(outbox))
+        senders = None
+        if PUSH_COST * total <= self.topology.num_vertices:
+            senders = vertices[self._is_something(arrays.take(outbox, vertices))]
         return self.spreader(direction).spread(outbox, senders)
 
     def _is_something(self, values: Array) -> Array:

@@ -52,6 +52,7 @@ class References:
         self.names: set[str] = set()
         self.strings: set[str] = set()
         self.hashes = False  # whether it may make a set or call `hash`
+        self.prints = False
         self.places: list[tuple[str, int]] = []
         self._hash = hashlib.sha256()
         self._seen: dict[Hashable, tuple[int, Any]] = {}
@@ -68,6 +69,7 @@ class References:
     def _visit(self, thing: Any, names: tuple[str, ...] = ()) -> None:
         self._note(type(thing).__name__)
         thing = unwrapped(thing)
+        self.prints |= thing is print
         if isinstance(thing, str):
             self.strings.add(thing)
         if thing is None or isinstance(thing, str | bytes | int | float | complex | np.dtype):
@@ -122,6 +124,7 @@ class References:
     def _visit_code(self, code: CodeType, scope: dict[str, Any]) -> tuple[str, ...]:
         names = code.co_names
         self.names.update(names)
+        self.prints |= "print" in names
         self.places += [(code.co_filename, line or 0) for *_, line in code.co_lines()]
         self._note(code.co_code, code.co_exceptiontable, names, code.co_varnames, code.co_argcount)
         for constant in code.co_consts:

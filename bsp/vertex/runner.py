@@ -77,5 +77,8 @@ class Runner(ABC):
         """Collective. What each rank added to the aggregates."""
 
     @abstractmethod
-    def waiting(self, frontier: Locals) -> tuple[Locals, Array]:
-        """Each delivered message and its recipient, in the form that `receive` takes."""
+    def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
+        """Each delivered message and its recipient, in the form that `receive` takes.
+
+        Unless they are kept, they are gone, and `receive` and `deliver` must follow.
+        """

@@ -1,169 +1,299 @@
-"""Memory for messages whose number is not known beforehand."""
+"""Memory for messages whose number is not known beforehand, and which many threads write."""
 
 cimport cython
-from libc.stdlib cimport free, realloc
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.pythread cimport (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
 from libc.string cimport memset
 
 include "common.pxi"
 
 cdef extern from *:
     int leading_zeros "__builtin_clzll"(uint64_t word) noexcept nogil
+    int trailing_zeros "__builtin_ctzll"(uint64_t word) noexcept nogil
 
 cdef enum:
-    BLOCK_BITS = 12  # of the vertices whose messages share pages
-    BLOCK = 1 << BLOCK_BITS
     PAGE_BYTES = 16000
     SLAB_BYTES = 1 << 24
     FEW_WORDS = 32
     MOST_BUCKETS = 512
 
-cdef struct page_t:  # then records of a recipient's low bits and a message
+cdef enum:  # the tasks of `visit`
+    MARK
+    COUNT
+    LIST
+    GROUP
+
+cdef struct page_t:  # then records of a slot's low 16 bits and an item
     page_t *later
 
-cdef struct block_t:
-    uint64_t first  # the address of a page
-    uint64_t last
-    int64_t left  # room in the last page
-    int64_t count
+cdef struct chain_t:  # a cache line; compiled code knows the first two words
+    uint8_t *free  # the next record of the last page
+    uint8_t *end
+    page_t *first
+    page_t *last
+    void *pool
+    int64_t pages
+    int64_t unused[2]
 
-BLOCK_TYPE = np.dtype("u8,u8,i8,i8")
 
-cdef struct log_t:
-    uint8_t *entries
-    int64_t count
-    int64_t capacity
-    int64_t width
+def address_of(array):
+    """Of a contiguous array. Several times as fast as `array.ctypes.data`."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
+    cdef size_t address = <size_t>buffer.buf
+    PyBuffer_Release(&buffer)
+    return address
 
 
 @cython.final
-cdef class MessageLists:
-    """Messages of one width, filed by block of recipients at two bytes more each.
+cdef class PagePool:
+    """Pages for items of one type. Threads take and return them under a lock."""
 
-    A block is sorted only when its vertices are about to compute, and then freed, so the mail that
-    is read makes room for the mail that is sent.
-    """
-
-    cdef block_t[::1] readable, arriving
     cdef page_t *spare
+    cdef PyThread_type_lock lock
     cdef list slabs
-    cdef Py_ssize_t width, room
+    cdef object dtype
+    cdef Py_ssize_t width, room  # bytes of a record, and records of a page
 
-    def __init__(self, Py_ssize_t vertices, Py_ssize_t width):
-        self.width, self.room, self.slabs = width, PAGE_BYTES // (width + 2) + 1, []
-        self.readable, self.arriving = np.zeros((2, (vertices >> BLOCK_BITS) + 1), BLOCK_TYPE)
+    def __cinit__(self, dtype):
+        self.dtype, self.width, self.slabs = dtype, dtype.itemsize + 2, []
+        self.room, self.lock = PAGE_BYTES // self.width + 1, PyThread_allocate_lock()
 
-    cdef add_slab(self):
+    def __dealloc__(self):
+        PyThread_free_lock(self.lock)
+
+    cdef int add_slab(self) except -1 with gil:
         """From NumPy, which asks for huge pages."""
-        cdef Py_ssize_t i, size = (sizeof(page_t) + self.room * (self.width + 2) + 63) & -64
+        cdef Py_ssize_t i, size = (sizeof(page_t) + self.room * self.width + 63) & -64
         cdef Py_ssize_t pages = max(1, min(16 << min(len(self.slabs), 10), SLAB_BYTES // size))
         cdef uint8_t[::1] slab = np.empty(pages * size, np.uint8)
         self.slabs.append(slab)
-        for i in range(pages):
-            self.release(<page_t *>&slab[i * size])
+        with nogil:
+            for i in range(pages - 1):
+                (<page_t *>&slab[i * size]).later = <page_t *>&slab[(i + 1) * size]
+            self.release(<page_t *>&slab[0], <page_t *>&slab[(pages - 1) * size])
+        return 0
 
-    cdef inline void release(self, page_t *page) noexcept nogil:
-        page.later, self.spare = self.spare, page
+    cdef void release(self, page_t *first, page_t *last) noexcept nogil:
+        PyThread_acquire_lock(self.lock, WAIT_LOCK)
+        last.later, self.spare = self.spare, first
+        PyThread_release_lock(self.lock)
 
-    def deliver(self):
-        """Make what was added readable. All earlier mail must have been opened."""
-        self.readable, self.arriving = self.arriving, self.readable
+    cdef int extend(self, chain_t *chain) except -1 nogil:
+        cdef page_t *page = NULL
+        while page == NULL:
+            PyThread_acquire_lock(self.lock, WAIT_LOCK)
+            page = self.spare
+            if page != NULL:
+                self.spare = page.later
+            PyThread_release_lock(self.lock)
+            if page == NULL:
+                self.add_slab()
+        if chain.pages:
+            chain.last.later = page
+        else:
+            chain.first = page
+        page.later, chain.last, chain.pages = NULL, page, chain.pages + 1
+        chain.free = <uint8_t *>(page + 1)
+        chain.end = chain.free + self.room * self.width
+        return 1
 
-    cdef inline uint8_t *record(self, page_t *page, Py_ssize_t place) noexcept nogil:
-        return <uint8_t *>(page + 1) + place * (self.width + 2)
 
-    def add(self, const local_t[::1] recipients, const uint8_t[::1] messages, uint8_t[::1] marked):
-        """File a message for each recipient, and mark the recipients if there are flags for it."""
+cdef int64_t grow(chain_t *chain) noexcept nogil:
+    return (<PagePool>chain.pool).extend(chain)
+
+
+GROW_ADDRESS = <size_t>&grow  # int64 grow(chain): adds a page, or returns 0 if there is none
+
+
+@cython.final
+cdef class Mailboxes:
+    """Items for slots, in a chain of pages for each *lane* and each *bucket* of 2^shift slots.
+
+    Writers share no lane, and readers no bucket. What is read makes room for what is written next.
+    `shift` is at most 16.
+    """
+
+    cdef PagePool pool
+    cdef object memory
+    cdef chain_t *chains
+    cdef Py_ssize_t lanes  # that have been used
+    cdef readonly Py_ssize_t buckets, shift
+
+    def __init__(self, PagePool pool, Py_ssize_t lanes, Py_ssize_t slots=1, Py_ssize_t shift=16):
+        self.pool, self.shift, self.buckets = pool, shift, (slots >> shift) + 1
+        self.memory = np.zeros((lanes * self.buckets + 1) * sizeof(chain_t), np.uint8)
+        self.chains = <chain_t *><size_t>(address_of(self.memory) + 63 & -64)
+
+    def address(self, Py_ssize_t lane):
+        """Of the lane's chains, for compiled code."""
         cdef Py_ssize_t i
-        cdef block_t *block
+        for i in range(self.lanes * self.buckets, (lane + 1) * self.buckets):
+            self.chains[i].pool = <void *>self.pool
+        self.lanes = max(self.lanes, lane + 1)
+        return <size_t>&self.chains[lane * self.buckets]
+
+    cdef int64_t count(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t lane, bucket, pages = 0, left = 0
+        cdef chain_t *chain
+        for lane in range(self.lanes):
+            for bucket in range(first, stop):
+                chain = &self.chains[lane * self.buckets + bucket]
+                pages, left = pages + chain.pages, left + (chain.end - chain.free)
+        return pages and pages * self.pool.room - left // self.pool.width
+
+    def __len__(self):
+        return self.count(0, self.buckets)
+
+    def counts(self):
+        """Of each bucket."""
+        cdef int64_t[::1] counts = (result := np.empty(self.buckets, np.int64))
+        cdef Py_ssize_t bucket
+        for bucket in range(self.buckets):
+            counts[bucket] = self.count(bucket, bucket + 1)
+        return result
+
+    def add(self, Py_ssize_t lane, const local_t[::1] slots, const uint8_t[::1] items):
+        cdef chain_t *chains = <chain_t *><size_t>self.address(lane)
+        cdef chain_t *chain
+        cdef Py_ssize_t i, size = self.pool.width - 2
+        cdef uint16_t low
+        with nogil:
+            for i in range(slots.shape[0]):
+                chain, low = &chains[slots[i] >> self.shift], <uint16_t>slots[i]
+                if unlikely(chain.free == chain.end):
+                    self.pool.extend(chain)
+                prefetch(chain.free + 96)
+                memcpy(chain.free, &low, 2)
+                copy(chain.free + 2, &items[i * size], size)
+                chain.free += size + 2
+
+    cdef inline int64_t visit(
+        self, Py_ssize_t bucket, int task, int64_t *table, local_t *slots, uint8_t *items
+    ) noexcept nogil:
+        """Do a task for each record of a bucket, lane by lane, and return their number."""
+        cdef Py_ssize_t lane, at, size = self.pool.width - 2, n = 0, base = bucket << self.shift
+        cdef uint16_t low = 0, mask = (1 << self.shift) - 1
+        cdef chain_t *chain
         cdef page_t *page
         cdef uint8_t *record
-        cdef uint16_t low
-        cdef bint marks = marked is not None
-        for i in range(recipients.shape[0]):
-            block = &self.arriving[recipients[i] >> BLOCK_BITS]
-            if unlikely(block.left == 0):
-                if self.spare == NULL:
-                    self.add_slab()
-                page, self.spare = self.spare, self.spare.later
-                page.later = NULL
-                if block.last:
-                    (<page_t *>block.last).later = page
-                else:
-                    block.first = <uint64_t>page
-                block.last, block.left = <uint64_t>page, self.room
-            record = self.record(<page_t *>block.last, self.room - block.left)
-            low = recipients[i] & (BLOCK - 1)
-            prefetch(record + 96)
-            memcpy(record, &low, 2)
-            copy(record + 2, &messages[i * self.width], self.width)
-            block.left -= 1
-            block.count += 1
-            if marks:
-                marked[recipients[i]] = 1
+        cdef uint8_t *end
+        for lane in range(self.lanes):
+            chain = &self.chains[lane * self.buckets + bucket]
+            page = chain.first
+            while page != NULL:
+                record = <uint8_t *>(page + 1)
+                end = record + self.pool.room * (size + 2) if page.later else chain.free
+                while record < end:
+                    stream(record)
+                    memcpy(&low, record, 2)
+                    low &= mask
+                    if task == MARK:
+                        (<uint8_t *>table)[low] = 1
+                    elif task == COUNT:
+                        table[low] += 1
+                    elif task == LIST:
+                        slots[n] = base + low
+                        copy(items + n * size, record + 2, size)
+                    else:
+                        at = table[low]
+                        table[low] = at + 1
+                        prefetch(items + at * size + 64)
+                        copy(items + at * size, record + 2, size)
+                    record, n = record + size + 2, n + 1
+                page = page.later
+        return n
 
-    def open(self, const local_t[::1] readers, int64_t wanted, bint keep=False):
-        """Return the messages of the first readers, about `wanted`, and where each one's start.
+    cdef void clear(self, Py_ssize_t bucket) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef chain_t *chain
+        for lane in range(self.lanes):
+            chain = &self.chains[lane * self.buckets + bucket]
+            if chain.pages:
+                self.pool.release(chain.first, chain.last)
+                chain.free, chain.end, chain.first, chain.pages = NULL, NULL, NULL, 0
 
-        `readers` ascend, and hold every recipient in their blocks. Each one's messages are in the
-        order in which they were added.
+    def take(self, buckets=slice(None)):
+        """Empty these buckets, and return their slots and items: by bucket, then by lane."""
+        cdef Py_ssize_t bucket, first, stop, n = 0, size = self.pool.width - 2
+        first, stop, _ = buckets.indices(self.buckets)
+        total = self.count(first, stop)
+        result = np.empty(total, np.uint32), np.empty(total, self.pool.dtype)
+        cdef local_t *slots = <local_t *><size_t>address_of(result[0])
+        cdef uint8_t *items = <uint8_t *><size_t>address_of(result[1])
+        with nogil:
+            for bucket in range(first, stop):
+                n += self.visit(bucket, LIST, NULL, slots + n, items + n * size)
+                self.clear(bucket)
+        return result
+
+    def recipients(self, buckets):
+        """The slots of these buckets that have any item, ascending."""
+        cdef Py_ssize_t bucket, first, stop, i, n = 0, words = ((1 << self.shift) + 7) // 8
+        first, stop, _ = buckets.indices(self.buckets)
+        result = np.empty(min(self.count(first, stop), (stop - first) << self.shift), np.uint32)
+        cdef local_t[::1] slots = result
+        cdef int64_t[::1] flags = np.zeros(words, np.int64)
+        cdef uint64_t word
+        with nogil:
+            for bucket in range(first, stop):
+                for i in range(words if self.visit(bucket, MARK, &flags[0], NULL, NULL) else 0):
+                    word, flags[i] = flags[i], 0
+                    while word:
+                        slots[n] = (bucket << self.shift) + 8 * i + trailing_zeros(word) // 8
+                        n, word = n + 1, word & (word - 1)
+        return result[:n]
+
+    def open(self, const local_t[::1] readers, bint keep=False):
+        """Return where each reader's items start, and the items.
+
+        `readers` ascend, and hold every recipient in their buckets.
         """
-        cdef Py_ssize_t i, first = 0, stop, n = 0
-        cdef int64_t total = 0
-        cdef int64_t cursors[BLOCK]
-        cdef block_t *block
-        cdef page_t *page
-        cdef page_t *done
-        cdef uint8_t *to
-        cdef uint16_t low
-        while n < readers.shape[0] and total < wanted:
-            total += self.readable[readers[n] >> BLOCK_BITS].count
-            n = block_end(readers, n)
-        starts_array = np.zeros(n + 1, np.int64)
-        result = np.empty(total * self.width, np.uint8)
-        cdef offset_t[::1] starts = starts_array
-        cdef uint8_t[::1] out = result
+        cdef Py_ssize_t i, bucket, first = 0, stop, n = readers.shape[0], shift = self.shift
+        cdef Py_ssize_t mask = (1 << shift) - 1
+        total = n and self.count(readers[0] >> shift, (readers[n - 1] >> shift) + 1)
+        result = np.zeros(n + 1, np.int64), np.empty(total, self.pool.dtype)
+        cdef offset_t[::1] starts = result[0], cursors = np.empty(mask + 1, np.int64)
+        cdef uint8_t *items = <uint8_t *><size_t>address_of(result[1])
         with nogil:
             while first < n:
-                block = &self.readable[readers[first] >> BLOCK_BITS]
-                stop = block_end(readers, first)
+                bucket, stop = readers[first] >> shift, first
+                while stop < n and readers[stop] >> shift == bucket:
+                    cursors[readers[stop] & mask], stop = 0, stop + 1
+                self.visit(bucket, COUNT, &cursors[0], NULL, NULL)
                 for i in range(first, stop):
-                    cursors[readers[i] & (BLOCK - 1)] = 0
-                page = <page_t *>block.first
-                while page != NULL:
-                    for i in range(self.room - (0 if page.later else block.left)):
-                        cursors[low_bits(self.record(page, i))] += 1
-                    page = page.later
-                for i in range(first, stop):
-                    starts[i + 1] = starts[i] + cursors[readers[i] & (BLOCK - 1)]
-                    cursors[readers[i] & (BLOCK - 1)] = starts[i]
-                page = <page_t *>block.first
-                while page != NULL:
-                    for i in range(self.room - (0 if page.later else block.left)):
-                        low = low_bits(self.record(page, i))
-                        to = &out[cursors[low] * self.width]
-                        prefetch(to + 64)
-                        copy(to, self.record(page, i) + 2, self.width)
-                        cursors[low] += 1
-                    page, done = page.later, page
-                    if not keep:
-                        self.release(done)
+                    starts[i + 1] = starts[i] + cursors[readers[i] & mask]
+                    cursors[readers[i] & mask] = starts[i]
+                self.visit(bucket, GROUP, &cursors[0], NULL, items)
                 if not keep:
-                    block[0] = block_t(0, 0, 0, 0)
+                    self.clear(bucket)
                 first = stop
-        return starts_array, result
+        return result
 
 
-cdef inline Py_ssize_t block_end(const local_t[::1] readers, Py_ssize_t at) noexcept nogil:
-    cdef local_t block = readers[at] >> BLOCK_BITS
-    while at < readers.shape[0] and readers[at] >> BLOCK_BITS == block:
-        at += 1
-    return at
-
-
-cdef inline uint16_t low_bits(const uint8_t *record) noexcept nogil:
-    cdef uint16_t low = 0
-    memcpy(&low, record, 2)
-    return low
+def add_degrees(
+    const local_t[::1] vertices,
+    const offset_t[::1] bounds,
+    const offset_t[::1] starts,
+    const offset_t[::1] stops,
+    int64_t[::1] sums,
+):
+    """Add to sums[i] the edges of the vertices from place bounds[i] to bounds[i + 1]."""
+    cdef Py_ssize_t i, place
+    cdef int64_t total
+    with nogil:
+        for i in range(sums.shape[0]):
+            total = 0
+            for place in range(bounds[i], bounds[i + 1]):
+                total += stops[vertices[place]] - starts[vertices[place]]
+            sums[i] += total
 
 
 def sort_runs(uint64_t[::1] words, const offset_t[::1] starts, Py_ssize_t width):
@@ -244,46 +374,3 @@ cdef void sort_rows(
         right += width * takes_right
         left += width * (not takes_right)
     memcpy(rows, left, 8 * (right - rows))
-
-
-cdef int64_t grow(log_t *log) noexcept nogil:
-    cdef int64_t capacity = 2 * log.capacity + 64
-    cdef uint8_t *entries = <uint8_t *>realloc(log.entries, capacity * log.width)
-    if entries == NULL:
-        return 0
-    log.entries, log.capacity = entries, capacity
-    return 1
-
-
-GROW_ADDRESS = <size_t>&grow  # int64 grow(log): makes room, and returns 0 if there is none
-
-
-@cython.final
-cdef class Log:
-    """Records that compiled code appends. At `address` are four words: where the records are,
-    their count, their capacity and their width."""
-
-    cdef log_t log
-    cdef object dtype
-
-    def __init__(self, dtype):
-        self.dtype, self.log.width = dtype, dtype.itemsize
-
-    def __dealloc__(self):
-        free(self.log.entries)
-
-    def __len__(self):
-        return self.log.count
-
-    @property
-    def address(self):
-        return <size_t>&self.log
-
-    def take(self):
-        """Empty the log, and return a copy of each field."""
-        cdef Py_ssize_t size = self.log.count * self.log.width
-        records = np.empty(0, self.dtype)
-        if size:
-            records = np.asarray(<uint8_t[:size]>self.log.entries).view(self.dtype)
-        self.log.count = 0
-        return {name: records[name].copy() for name in self.dtype.names}

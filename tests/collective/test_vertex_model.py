@@ -183,8 +183,7 @@ def test_mutations(program, seed, mode):
 
 @pytest.mark.parametrize("program", [Gossip, Summed])
 def test_in_small_pieces(program, small_pieces, monkeypatch):
-    monkeypatch.setattr("bsp.vertex.compiled.runner.ROUND_MESSAGES", 5)
-    monkeypatch.setattr("bsp.vertex.compiled.runner.OPENED_MESSAGES", 5)
+    monkeypatch.setattr("bsp.vertex.compiled.runner.ROUND_BYTES", 80)
     monkeypatch.setattr("bsp.vertex.interpreted.runner.BATCH", 7)
     monkeypatch.setattr("bsp.vertex.interpreted.runner.ROUND_SECONDS", 0)
     graph, ids, edges, directed = random_graph(16, large=True)

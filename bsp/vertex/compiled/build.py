@@ -140,14 +140,15 @@ class Build:
         )
         self.cursor = Cursor(self)
         self.stack: list[Any] = []
+        self.merges: dict[str, Any] = {}  # of the aggregators that the class adds to
         self._dispatchers: dict[Any, Any] = {}
         self._methods = runtime.METHODS | runtime.sending(spec)
-        self._post = self._methods.pop("post")
+        self._absorb = self._methods.pop("absorb")
         self._aggregators = {n: runtime.aggregating(spec, n) for n in spec.declaration.aggregators}
-        self._entry = runtime.entry_point(spec, self.cursor, self._post)
+        self._entry = runtime.entry_point(spec, self.cursor, self._absorb)
         self._blames = {f: getattr(self.program, name) for f, name in self._entry.blames.items()}
         if combiner := spec.declaration.combiner:
-            self._blames[self._post] = combiner.function
+            self._blames[self._absorb] = combiner.function
 
     def compile(self) -> Any:
         """Numba's result for the entry point."""
@@ -174,7 +175,7 @@ class Build:
                 twin,
                 pipeline_class=_Compiler,
                 boundscheck=True,
-                nogil=is_entry,  # so that the threads of supervision go on
+                nogil=is_entry,
                 forceinline=not is_entry,
                 no_cpython_wrapper=not is_entry,
                 no_cfunc_wrapper=True,
@@ -234,6 +235,8 @@ class Build:
             if chosen not in self._aggregators:
                 raise refusal(str(unknown("aggregator", chosen, self._aggregators)))
             function = self._aggregators[chosen][name]
+            if name == "aggregate":
+                self.merges[chosen] = self._aggregators[chosen]["merge"]
         if not isinstance(function, FunctionType):
             raise refusal(f"self.{name} is no plain Python function")
         dispatcher, binds = self.jit(function), self.binds(name)

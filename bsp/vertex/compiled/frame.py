@@ -12,9 +12,10 @@ from bsp.vertex.ids import Ids
 from bsp.vertex.references import unwrapped
 from bsp.vertex.topology import Topology
 
-COMPUTE, INITIALIZE, ABSORB = range(3)
+COMPUTE, INITIALIZE, ABSORB, MERGE = range(4)
 LOCAL, FLAG, UNSIGNED = (Scalar(np.dtype(dtype)) for dtype in (np.uint32, np.uint8, np.uint64))
 WORD = np.dtype(np.int64)
+WAYS = {"out": ("edges", "send_to_neighbors"), "in": ("in_edges", "send_to_in_neighbors")}
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,6 @@ class Pointer:
     """The address of an array."""
 
     item: Any
-    dtype = WORD
-
-
-@dataclass(frozen=True)
-class LogOf:
-    """The address of a `mailboxes.Log`."""
-
-    item: Struct
     dtype = WORD
 
 
@@ -85,45 +78,53 @@ class CodeSpec:
         )
         self.spreads = [
             direction
-            for direction, method in (("out", "send_to_neighbors"), ("in", "send_to_in_neighbors"))
+            for direction, (_, method) in WAYS.items()
             if self.kernel is not None and method in declaration.uses and not declaration.mutates
         ]
-        self.logs = {
-            **dict.fromkeys(["posts", "forwards"], record(slot=LOCAL, message=self.message)),
-            "keyed": record(target=ID, sender=ID, message=self.message),
-            "requests": record(
-                **{"op": INT, "by": ID, "source": ID, "target": ID, "weight": FLOAT, "given": BOOL},
-                value=declaration.value,
-                edge_value=declaration.edge_value,
-            ),
+        # The edges that a vertex may go through one by one, and its cost beside an edge's.
+        self.walks = [
+            direction
+            for direction, (listing, method) in WAYS.items()
+            if direction in topology.edges
+            and {listing, None if direction in self.spreads else method} & declaration.uses
+        ]
+        self.vertex_cost = 2 + ((declaration.value or FLOAT).dtype.itemsize + 7) // 8
+        name = declaration.combiner and declaration.combiner.name
+        self.is_combiner_safe = name not in (None, "sum") or (name == "sum" and self.mail == FLOAT)
+        self.keyed = record(target=ID, sender=ID, message=self.message)
+        self.request = record(
+            **{"op": INT, "by": ID, "source": ID, "target": ID, "weight": FLOAT, "given": BOOL},
+            value=declaration.value,
+            edge_value=declaration.edge_value,
+        )
+        cells = {
+            f"number_{number}": record(
+                **dict.fromkeys(["added", "stage", "value", "reading"], reduction.kind),
+                **dict.fromkeys(["has_added", "has_value"], BOOL),
+            )
+            for number, (_, reduction) in enumerate(declaration.aggregators.values())
         }
         self.frame = record(
-            **dict.fromkeys(["task", "place", "stop", "vertex", "hint", "draws", "salt"], INT),
-            **dict.fromkeys(["superstep", "num_vertices", "uniform", "grow", "round"], INT),
-            **dict.fromkeys(
-                ["first", "own_count", "awake_count", "reached_count", "nothing_bits"], INT
-            ),
-            **dict.fromkeys(["halts", "is_dense", "is_sparse", "is_range"], BOOL),
-            **dict.fromkeys(["frontier", "reached", "progress"], Pointer(LOCAL)),
+            vertex=INT,  # first, so that `progress` is the frame's own address
+            progress=Pointer(INT),
+            **dict.fromkeys(["task", "place", "stop", "first", "hint", "draws", "salt"], INT),
+            **dict.fromkeys(["superstep", "num_vertices", "uniform", "grow", "quota"], INT),
+            **dict.fromkeys(["own_count", "awake_count", "reached_count"], INT),
+            **dict.fromkeys(["shift", "nothing_bits"], INT),
+            **dict.fromkeys(["halts", "is_dense", "is_sparse", "is_range", "is_direct"], BOOL),
+            **dict.fromkeys(["frontier", "reached"], Pointer(LOCAL)),
             **dict.fromkeys(["has_mail", "marked"], Pointer(FLAG)),
             **dict.fromkeys(["inbox_starts", "inbox_bits"], Pointer(INT)),
             **dict.fromkeys(["inbox", "pending", "arrived"], Pointer(self.mail)),
-            **{name: LogOf(entry) for name, entry in self.logs.items()},
+            # Lanes of `Mailboxes`.
+            **dict.fromkeys(["posts", "forwards"], Pointer(self.mail)),
+            keyed=Pointer(self.keyed),
+            requests=Pointer(self.request),
             stage=self.message,
             nothing=self.mail if self.kernel is not None else None,
             parameters=record(**numbers),
-            aggregates=record(
-                **{
-                    f"number_{number}": record(
-                        **dict.fromkeys(["added", "stage", "value", "reading"], r.kind),
-                        has_added=BOOL,
-                        has_value=BOOL,
-                    )
-                    for number, (_, r) in enumerate(declaration.aggregators.values())
-                }
-            )
-            if declaration.aggregators
-            else None,
+            aggregates=record(**cells) if cells else None,
+            others=Pointer(record(**cells)) if cells else None,
             vertices=record(
                 **_pointers(topology.columns, {"value": declaration.value, "_key": ID})
             ),
@@ -142,6 +143,5 @@ class CodeSpec:
             said=self.mail if direction in self.spreads else None,
             speaks=BOOL,
             outbox=Pointer(self.mail),
-            senders=Pointer(LOCAL),
             count=INT,
         )

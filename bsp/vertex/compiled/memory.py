@@ -10,7 +10,7 @@ from numba.cpython.listobj import ListInstance
 from numba.np.arrayobj import load_item, populate_array
 
 from bsp.vertex.compiled.exact import DOUBLE, I64, TOP_BIT, Emitter
-from bsp.vertex.compiled.frame import LogOf, Pointer, TextPointer
+from bsp.vertex.compiled.frame import Pointer, TextPointer
 from bsp.vertex.compiled.types import (
     TEXTS,
     WHOLE,
@@ -58,7 +58,7 @@ class Memory(Emitter):
         context, builder, result = self.context, self.builder, type_of(self.build, kind)
         if isinstance(kind, Struct):
             return address
-        if isinstance(kind, Pointer | LogOf):
+        if isinstance(kind, Pointer):
             return self._raw(BYTES, address)
         if isinstance(kind, TextPointer):
             text, api = (

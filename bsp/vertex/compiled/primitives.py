@@ -15,7 +15,7 @@ from numba.core.typing.templates import (
 )
 from numba.extending import intrinsic, lower_builtin, lower_cast
 
-from bsp.vertex.compiled.exact import DOUBLE, I64
+from bsp.vertex.compiled.exact import DOUBLE, I64, Emitter
 from bsp.vertex.compiled.memory import BYTES, Memory, place
 from bsp.vertex.compiled.types import (
     Cursor,
@@ -32,6 +32,7 @@ from bsp.vertex.compiled.types import (
 from bsp.vertex.declared_types import INT, Struct, Vector
 
 SIDES = {"edges": "outward", "in_edges": "inward", "out_degree": "outward", "in_degree": "inward"}
+CHAIN_BYTES = 64  # of a `chain_t` in the kernel `mailboxes`
 
 
 def _computed_type(context: Any, owner: Any, name: str) -> Any:
@@ -126,7 +127,7 @@ def _index(context: Any, builder: Any, sig: Any, args: Any) -> Any:
             builder.icmp_signed("<", index, I64(0)), builder.add(index, length), index
         )
     message = f"{sig.args[0]} index out of range"
-    Memory(None, context, builder).require(
+    Emitter(context, builder).require(
         builder.icmp_unsigned("<", index, length), message, IndexError
     )
     return _item(context, builder, sig.args[0], base, builder.add(start, index))
@@ -234,29 +235,43 @@ def call_uniform(_: Any, address: Any, salt: Any, key: Any, draw: Any) -> Any:
     return types.float64(*words), lambda _, b, __, args: _call(b, args[0], DOUBLE, *args[1:])
 
 
-def _log_word(builder: Any, log: Any, number: int) -> Any:
-    return builder.gep(builder.bitcast(log, I64.as_pointer()), [I64(number)])
-
-
 @intrinsic
-def size_of(_: Any, log: Any) -> Any:
-    return types.int64(log), lambda _, b, __, args: b.load(_log_word(b, args[0], 1))
-
-
-@intrinsic
-def append(_: Any, log: Any, grow: Any) -> Any:
-    """A new, unset record at the end of a log."""
+def append(_: Any, lane: Any, slot: Any, shift: Any, grow: Any) -> Any:
+    """Make room for an item in a lane of `Mailboxes`, and return it as an array of one."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        entries, count, capacity = (_log_word(builder, args[0], number) for number in range(3))
-        memory, index = Memory(log.build, context, builder), builder.load(count)
-        with cgutils.if_unlikely(builder, builder.icmp_signed("==", index, builder.load(capacity))):
-            has_grown = builder.icmp_signed("!=", _call(builder, args[1], I64, args[0]), I64(0))
-            memory.require(has_grown, "no room for what the vertex sends", MemoryError)
-        builder.store(builder.add(index, I64(1)), count)
-        return memory.at(builder.inttoptr(builder.load(entries), BYTES), log.detail, index)
+        chain = builder.gep(
+            args[0], [builder.mul(builder.lshr(args[1], args[2]), I64(CHAIN_BYTES))]
+        )
+        free = builder.bitcast(chain, BYTES.as_pointer())
+        end = builder.load(builder.gep(free, [I64(1)]))
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned("==", builder.load(free), end)):
+            has_grown = builder.icmp_signed(">", _call(builder, args[3], I64, chain), I64(0))
+            Emitter(context, builder).require(has_grown, "no room for what is sent", MemoryError)
+        record, low = builder.load(free), builder.trunc(args[1], ir.IntType(16))
+        hints = [ir.IntType(32)(x) for x in (1, 3, 1)]  # to write, to keep, and data
+        shape = ir.FunctionType(ir.VoidType(), [BYTES, *(hint.type for hint in hints)])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [BYTES], shape)
+        builder.call(prefetch, [builder.gep(record, [I64(96)]), *hints])
+        builder.store(builder.gep(record, [I64(2 + lane.detail.dtype.itemsize)]), free)
+        builder.store(low, builder.bitcast(record, low.type.as_pointer()), align=1)
+        return builder.gep(record, [I64(2)])
 
-    return Ref(log.build, log.detail)(log, types.int64), emit
+    return lane(lane, *[types.int64] * 3), emit
+
+
+@intrinsic
+def merge_aggregates(_: Any, cursor: Any, cells: Any) -> Any:
+    """Only now is it known which aggregators the class adds to. The others need not compile."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        for merge in cursor.build.merges.values():
+            callee = types.Dispatcher(cursor.build.jit(merge))
+            full = callee.get_call_type(context.typing_context, sig.args, {})
+            context.get_function(callee, full)(builder, args)
+        return context.get_dummy_value()
+
+    return types.none(cursor, cells), emit
 
 
 def frame_copies(cursor: Cursor) -> tuple[Any, Any]:
@@ -285,7 +300,7 @@ def frame_copies(cursor: Cursor) -> tuple[Any, Any]:
 @intrinsic(prefer_literal=True)
 def require_bound(_: Any, is_bound: Any, message: Any) -> Any:
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        Memory(None, context, builder).require(args[0], message.literal_value, UnboundLocalError)
+        Emitter(context, builder).require(args[0], message.literal_value, UnboundLocalError)
         return context.get_dummy_value()
 
     return types.none(types.boolean, message), emit

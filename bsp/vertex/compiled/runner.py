@@ -1,50 +1,51 @@
-"""Feeding the machine code with arrays, and taking its mail to the other ranks."""
+"""Running the machine code on the threads, and taking its mail to the other ranks.
 
+A superstep is cut into pieces, and a *round* runs the first that are not done, each until it has
+sent its quota. With a combiner each piece of a round posts into a lane of its own, and the lanes
+are then combined in their order, bucket by bucket. Without one, mail is sorted when it is read, so
+any free lane will do. Neither the pieces nor the rounds depend on the threads.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from bsp.engine.frontier import SlotSet
+from bsp.kernels import threads
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import UNIFORM_ADDRESS, salt_for
-from bsp.kernels.primitives.mailboxes import GROW_ADDRESS, Log, MessageLists
+from bsp.kernels.primitives.mailboxes import GROW_ADDRESS, Mailboxes, PagePool, address_of
 from bsp.kernels.types import Array, Locals
 from bsp.vertex.compiled import cache
-from bsp.vertex.compiled.frame import ABSORB, COMPUTE, INITIALIZE, CodeSpec
+from bsp.vertex.compiled.frame import ABSORB, COMPUTE, INITIALIZE, MERGE, CodeSpec
+from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, cut_vertices, cut_work
 from bsp.vertex.mail import CombinedMail, in_order
 from bsp.vertex.runner import KeyedMessages, Runner
 
 SIDES = {"out": "outward", "in": "inward"}
-ROUND_MESSAGES = 1 << 20  # that a rank holds before they are sent on
-OPENED_MESSAGES = 1 << 16  # that are sorted for their recipients at once
-SPARSE_SHARE = 64  # with a frontier of under one vertex in so many, senders and slots are listed
-
-
-def _address(array: Array) -> int:
-    assert array.flags.c_contiguous
-    return array.ctypes.data
+LANES = 32  # pieces of a round
+ROUND_BYTES = 1 << 25  # of the messages that a rank holds before they are combined or sent on
+SPARSE_SHARE = 64  # with a frontier of under one vertex in so many, recipients are listed
 
 
 class Compiled(Runner):
-    """The frame holds addresses only, so every array in it is an attribute here or elsewhere."""
+    """`frame` is what each piece's frame starts as. It holds addresses only, so every array in it
+    is an attribute here or elsewhere."""
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
         declaration = self.declaration
         self.spec = spec = CodeSpec(declaration, self.topology, self.ids)
-        self._memory = np.zeros(1, spec.frame.dtype)
-        self.frame, self._frame_address = self._memory[0], _address(self._memory)
-        self.logs = {name: Log(entry.dtype) for name, entry in spec.logs.items()}
-        self.progress = np.zeros(1, np.uint32)
-        self._point(progress=self.progress)
+        self._template = np.zeros(spec.frame.dtype.itemsize, np.uint8)
+        self.frame = self._template.view(spec.frame.dtype)[0]
         self.frame["uniform"], self.frame["grow"] = UNIFORM_ADDRESS, GROW_ADDRESS
-        self.frame["round"] = ROUND_MESSAGES
-        for name, log in self.logs.items():
-            self.frame[name] = log.address
         for name in self.frame["parameters"].dtype.names:
             self.frame["parameters"][name] = declaration.parameters[name]
-        self._version, self._capacity, self._traffic = -1, -1, [0] * 5
-        self._is_sparse = True
+        self._pool, self._free_lanes = PagePool(spec.mail.dtype), list(range(LANES))[::-1]
+        # These have a lane for each piece, and so keep the order of the vertices.
+        self._keyed = Mailboxes(PagePool(spec.keyed.dtype), MOST_PIECES)
+        self._requests = Mailboxes(PagePool(spec.request.dtype), MOST_PIECES)
+        self._version, self._size, self._traffic = -1, (-1, -1), [0] * 5
         self._bind()
         for direction in spec.spreads:
             self.mail.spreader(direction)
@@ -52,69 +53,88 @@ class Compiled(Runner):
     def compile(self) -> None:
         self.entry = cache.machine_code(self.comm, self.spec)
 
-    def _point(self, record: Any = None, /, **columns: Array) -> None:
-        for name, column in columns.items():
-            (self.frame if record is None else record)[name] = _address(column)
-
     def _bind(self) -> None:
         """Follow the topology's arrays. They move only while no mail is pending."""
         topology, frame = self.topology, self.frame
         if self._version == topology.version:
             return
         self._version = topology.version
-        self._point(frame["vertices"], **topology.columns)
+        _point(frame["vertices"], **topology.columns)
         for direction, edges in topology.edges.items():
-            self._point(frame[SIDES[direction]], starts=edges.starts, stops=edges.stops)
-            self._point(frame[SIDES[direction]]["columns"], **edges.columns)
-        if self._capacity != (capacity := len(topology.columns["_awake"])):
-            self._capacity = capacity
-            self._make_room(capacity)
+            _point(frame[SIDES[direction]], starts=edges.starts, stops=edges.stops)
+            _point(frame[SIDES[direction]]["columns"], **edges.columns)
+        if self._size != (size := (len(topology.columns["_awake"]), len(topology.keys))):
+            self._size = size
+            self._make_room(*size)
 
-    def _make_room(self, capacity: int) -> None:
-        spec = self.spec
-        self.flags, self.frame["own_count"] = np.zeros(capacity, np.uint8), capacity
-        self._point(has_mail=self.flags)
+    def _make_room(self, capacity: int, slots: int) -> None:
+        spec, frame, pool = self.spec, self.frame, self._pool
+        frame["own_count"], frame["is_sparse"] = capacity, True
         if spec.is_listed:
-            self.lists = MessageLists(capacity, spec.mail.dtype.itemsize)
-            self.reached = SlotSet(capacity, capacity)
+            edges = self.topology.edges["out"]
+            work = 16 * capacity + int((edges.stops - edges.starts).sum())
+            frame["shift"] = shift = _shift(capacity, threads.piece_count(work, MOST_PIECES))
+            self.posts, self.readable = (Mailboxes(pool, LANES, capacity, shift) for _ in range(2))
+            self.forwards = Mailboxes(pool, LANES, slots)
             return
+        frame["shift"] = shift = _shift(slots, 64)
+        self.posts, self.flags = Mailboxes(pool, LANES, slots, shift), np.zeros(capacity, np.uint8)
         self.mail = mail = CombinedMail(self.topology, spec.mail.dtype, spec.kernel, self._absorb)
-        self._point(pending=mail.pending, marked=mail.reached.marked, reached=mail.reached.listed)
+        _point(frame, has_mail=self.flags, pending=mail.pending)
+        _point(frame, marked=mail.reached.marked, reached=mail.reached.listed)
         if spec.kernel is not None:
-            self.frame["nothing"], self.frame["nothing_bits"] = (
-                mail.nothing[0],
-                mail.nothing.view(np.int64)[0],
-            )
+            frame["nothing"], frame["nothing_bits"] = mail.nothing[0], mail.nothing.view("i8")[0]
         self.outboxes = {direction: mail.nothing.repeat(capacity) for direction in spec.spreads}
-        self.senders = {direction: np.empty(capacity + 1, np.uint32) for direction in spec.spreads}
-        for direction in spec.spreads:
-            side = self.frame[SIDES[direction]]
-            self._point(side, outbox=self.outboxes[direction], senders=self.senders[direction])
-            side["said"] = mail.nothing[0]
+        self._frontier = arrays.positions(0)
+        for direction, outbox in self.outboxes.items():
+            _point(frame[SIDES[direction]], outbox=outbox)
+            frame[SIDES[direction]]["said"] = mail.nothing[0]
 
-    def _call(self, task: int, vertices: Locals, doing: str = "") -> int:
-        """Return how many of the vertices are done."""
-        frame = self.frame
-        if self.failure.error is not None or not len(vertices):
-            return len(vertices)
-        frame["task"], frame["place"], frame["stop"] = task, 0, len(vertices)
-        frame["frontier"], frame["first"] = _address(vertices), vertices[0]
-        frame["is_range"] = task == COMPUTE and vertices[-1] - vertices[0] == len(vertices) - 1
-        frame["is_sparse"] = task != COMPUTE or self._is_sparse
-        if not self.spec.is_listed:
+    def _piece(self, task: int, vertices: Locals, number: int = 0) -> Piece:
+        return Piece(self._template, self.spec.frame.dtype, task, vertices, number)
+
+    def _cut(self, task: int, vertices: Locals) -> list[Piece]:
+        spec, edges = self.spec, self.topology.edges
+        mail = self.readable if spec.is_listed and task == COMPUTE else None
+        cuts = cut_vertices(vertices, spec.vertex_cost, [edges[d] for d in spec.walks], mail)
+        return [self._piece(task, vertices[cut], number) for number, cut in enumerate(cuts)]
+
+    def _is_direct(self, pieces: int) -> bool:
+        """Whether posts are combined at once. If the combiner cannot fail, no one could tell."""
+        return pieces == 1 or (threads.count == 1 and self.spec.is_combiner_safe)
+
+    def _call(self, piece: Piece) -> None:
+        frame, piece.has_failed = piece.frame, True
+        if is_direct := frame["is_direct"]:
             frame["reached_count"] = self.mail.reached.count
-        with self.failure.guard(doing, lambda: int(self.topology.keys[self.progress[0]])):
-            self.entry(self._frame_address)
-            if not self.spec.is_listed:
-                self.mail.reached.count = int(frame["reached_count"])
-            return int(frame["place"])
-        for log in self.logs.values():  # its last record may be half written
-            log.take()
-        return len(vertices)
+        self.entry(piece.address)
+        if is_direct:
+            self.mail.reached.count = int(frame["reached_count"])
+        piece.has_failed = False
 
-    def _absorb(self, slots: Locals, messages: Array) -> None:
-        self._point(arrived=(messages := np.ascontiguousarray(messages, self.spec.mail.dtype)))
-        self._call(ABSORB, slots, "'s combiner")
+    def _run(self, work: Callable[[Piece], None], pieces: list[Piece], doing: str = "") -> None:
+        def failed_key() -> int | None:
+            failed = (piece.frame["vertex"] for piece in pieces if piece.has_failed)
+            return next((int(self.topology.keys[vertex]) for vertex in failed), None)
+
+        if self.failure.error is None:
+            with self.failure.guard(doing, failed_key):
+                width = 1 if self.declaration.references.prints else MOST_PIECES
+                for first in range(0, len(pieces), width):
+                    self._run_to_first_error(work, pieces[first : first + width])
+
+    def _run_to_first_error(self, work: Callable[[Piece], None], pieces: list[Piece]) -> None:
+        try:
+            threads.each(work, pieces)
+        except Exception:
+            for piece in pieces:  # one that its quota stopped may hold an earlier error
+                if piece.has_failed:
+                    break
+                while not piece.is_done:
+                    for mail in (self.forwards if self.spec.is_listed else self.posts, self._keyed):
+                        mail.take()
+                    work(piece)
+            raise
 
     def _start(self, superstep: int, stream: int) -> None:
         frame, salt = self.frame, salt_for(self.declaration.parameters["seed"], stream)
@@ -122,109 +142,159 @@ class Compiled(Runner):
         frame["salt"] = salt - (salt >> 63 << 64)
         for number, (name, (_, reduction)) in enumerate(self.declaration.aggregators.items()):
             cell, value = frame["aggregates"][number], self.aggregates.values[name]
-            cell["has_added"], cell["has_value"] = False, value is not None
+            cell["has_value"] = value is not None
             if value is not None:
                 cell["value"] = reduction.kind.pack([value], self.ids)[0]  # type: ignore[union-attr]
         self._bind()
 
     def initialize(self, vertices: Locals, superstep: int) -> None:
         self._start(superstep, ~superstep)
-        self._call(INITIALIZE, vertices)
+        if len(vertices):
+            self._run(self._call, self._cut(INITIALIZE, vertices))
 
     def begin(self, frontier: Locals, superstep: int) -> None:
         self._start(superstep, superstep)
-        self._frontier, self._left, self._opened = frontier, frontier, 0
-        was_sparse, self._is_sparse = self._is_sparse, SPARSE_SHARE * len(frontier) < self._capacity
-        self.frame["awake_count"] = 0
-        for direction in self.spec.spreads:
-            side = self.frame[SIDES[direction]]
-            if len(frontier) < self.topology.count:  # else every entry is written anew
-                stale = self.senders[direction][: side["count"]] if was_sparse else slice(None)
-                self.outboxes[direction][stale] = self.mail.nothing
-            side["count"] = 0
+        if self.spec.spreads and len(frontier) < self.topology.count:  # else all is written anew
+            stale = self._frontier if self.frame["is_sparse"] else None
+            for outbox in self.outboxes.values():
+                arrays.fill(outbox, stale, self.mail.nothing[0])
+        self.frame["is_sparse"] = SPARSE_SHARE * len(frontier) < self._size[0]
+        self._frontier, self._pieces = frontier, self._cut(COMPUTE, frontier)
+        self._left = self._pieces if len(frontier) else []
+        is_direct = not self.spec.is_listed and self._is_direct(len(self._pieces))
+        for piece in self._left:
+            frame, vertices = piece.frame, piece.vertices
+            frame["first"] = frame["hint"] = vertices[0]
+            frame["is_range"] = vertices[-1] - vertices[0] == len(vertices) - 1
+            frame["is_direct"], frame["keyed"] = is_direct, self._keyed.address(piece.number)
+            frame["requests"] = self._requests.address(piece.number)
 
     def advance(self) -> list[int]:
-        if self.spec.is_listed:
-            self._advance_listed()
-        elif len(self._left):
-            self._left = self._left[self._call(COMPUTE, self._left) :]
-            if not (self._is_sparse or len(self._left)):
+        spec = self.spec
+        if running := self._left[: 1 if self.declaration.references.prints else LANES]:
+            self._quota = ROUND_BYTES // (max(spec.mail.dtype.itemsize, 16) * len(running)) + 1
+            for lane, piece in enumerate(() if spec.is_listed else running):
+                piece.frame["posts"] = self.posts.address(lane)
+            self._run(self._compute_listed if spec.is_listed else self._compute, running)
+            self._left = [x for x in running if not x.is_done] + self._left[len(running) :]
+            if not (spec.is_listed or running[0].frame["is_direct"]):
+                self._absorb_posts()
+            if not (spec.is_listed or self.frame["is_sparse"] or self._left):
                 self.mail.reached.relist()
-        logs, spreads = self.logs, self.spec.spreads
-        posts = len(logs["forwards"]) if self.spec.is_listed else self.mail.reached.count
-        senders = [int(self.frame[SIDES[direction]]["count"]) for direction in spreads]
-        return [len(self._left) > 0, len(logs["keyed"]), posts, *senders]
+        posts = len(self.forwards) if spec.is_listed else self.mail.reached.count
+        counted = () if self._left else self._pieces
+        senders = [sum(int(x.frame[SIDES[d]]["count"]) for x in counted) for d in spec.spreads]
+        return [len(self._left) > 0, len(self._keyed), posts, *senders]
 
-    def _advance_listed(self) -> None:
-        while len(self._left):
-            if not self._opened:
-                self._starts, opened = self.lists.open(self._left, OPENED_MESSAGES)
-                self._inbox = in_order(opened.view(self.spec.mail.dtype), self._starts)
-                self._opened = len(self._starts) - 1
-            self._point(inbox=self._inbox, inbox_starts=self._starts[-1 - self._opened :])
-            done = self._call(COMPUTE, self._left[: self._opened])
-            self._left, self._opened = self._left[done:], self._opened - done
-            if self._opened:
-                return
+    def _compute(self, piece: Piece) -> None:
+        piece.frame["quota"] = self._quota
+        self._call(piece)
+
+    def _compute_listed(self, piece: Piece) -> None:
+        if "inbox" not in piece.arrays:
+            starts, messages = self.readable.open(piece.vertices)
+            piece.point(inbox=in_order(messages, starts), inbox_starts=starts)
+        lane, frame = self._free_lanes.pop(), piece.frame
+        try:
+            frame["posts"], frame["forwards"] = (
+                self.posts.address(lane),
+                self.forwards.address(lane),
+            )
+            self._compute(piece)
+        finally:
+            self._free_lanes.append(lane)
+        if piece.is_done:
+            piece.arrays.clear()
+
+    def _post(self, slots: Locals, messages: Array, cuts: list[slice]) -> None:
+        def add(number: int) -> None:
+            lane = self._free_lanes.pop() if self.spec.is_listed else number
+            self.posts.add(lane, slots[cuts[number]], messages[cuts[number]].view(np.uint8))
+            if self.spec.is_listed:
+                self._free_lanes.append(lane)
+
+        threads.each(add, range(len(cuts)))
+
+    def _absorb(self, slots: Locals, messages: Array) -> None:
+        messages = np.ascontiguousarray(messages, self.spec.mail.dtype)
+        if not self._is_direct(len(cuts := threads.cut(len(slots), most=LANES))):
+            self._post(slots, messages, cuts)
+            self._absorb_posts(must_list=True)
+        elif len(slots):
+            piece = self._piece(ABSORB, slots)
+            piece.point(arrived=messages)
+            piece.frame["is_direct"] = piece.frame["is_sparse"] = True
+            self._run(self._call, [piece], "'s combiner")
+
+    def _absorb_posts(self, must_list: bool = False) -> None:
+        if not len(self.posts):
+            return
+        cuts, reached = cut_work(self.posts.counts()), self.mail.reached
+
+        def absorb(piece: Piece) -> None:
+            slots, messages = self.posts.take(cuts[piece.number])
+            piece.point(frontier=slots, arrived=messages, reached=slots)  # overwritten once read
+            piece.frame["stop"] = len(slots)
+            piece.frame["is_sparse"] |= must_list
+            self._call(piece)
+            piece.arrays = {"reached": slots[: piece.frame["reached_count"]].copy()}
+
+        pieces = [self._piece(ABSORB, reached.members[:0], number) for number in range(len(cuts))]
+        self._run(absorb, pieces, "'s combiner")
+        for slots in (piece.arrays["reached"] for piece in pieces if self.failure.error is None):
+            reached.listed[reached.count : reached.count + len(slots)] = slots
+            reached.count += len(slots)
 
     def outgoing(self, traffic: list[int], is_last: bool) -> KeyedMessages | None:
         self._traffic = keyed, posts, *_ = traffic
-        if len(self.logs["posts"]):
-            self.receive(*self.logs["posts"].take().values())
         if posts and self.spec.is_listed:
-            plan = self.topology.views["out"].plan
-            self.receive(*plan.forward(*self.logs["forwards"].take().values()))
+            self.receive(*self.topology.views["out"].plan.forward(*self.forwards.take()))
         if not keyed or (self.declaration.mutates and not is_last):
             return None
-        return KeyedMessages(*self.logs["keyed"].take().values())
+        return KeyedMessages(*_columns(self._keyed).values())
 
     def requests(self) -> dict[str, Array]:
-        return self.logs["requests"].take()
+        return _columns(self._requests)
 
     def receive(self, vertices: Locals, messages: Array) -> None:
         self._bind()
-        if not self.spec.is_listed:
-            self._absorb(vertices, messages)
-        elif self._is_sparse:
-            self.lists.add(vertices, messages.view(np.uint8), None)
-            self.reached.add(vertices)
+        if self.spec.is_listed:
+            self._post(vertices, messages, threads.cut(len(vertices), most=LANES))
         else:
-            self.lists.add(vertices, messages.view(np.uint8), self.reached.marked)
+            self._absorb(vertices, messages)
 
     def deliver(self) -> Locals | None:
         if self.spec.is_listed:
-            self.lists.deliver()
-            if not self._is_sparse:
-                self.reached.relist()
-            return self.reached.drain()
+            self.readable, self.posts = self.posts, self.readable
+            cuts = cut_work(self.readable.counts())
+            return np.concatenate(threads.each(self.readable.recipients, cuts))
         (_, posts, *totals), self._traffic, mail = self._traffic, [0] * 5, self.mail
-        spreads = [
-            (d, self.outboxes[d], self._listed_senders(d), total)
-            for d, total in zip(self.spec.spreads, totals, strict=False)
-            if total
-        ]
-        mail.deliver(posts > 0, spreads)
-        self.frame["inbox"] = self.frame["inbox_bits"] = _address(mail.inbox)
+        spreads = zip(self.outboxes.items(), totals, strict=False)
+        mail.deliver(posts > 0, [(*box, self._frontier, total) for box, total in spreads if total])
+        self.frame["inbox"] = self.frame["inbox_bits"] = address_of(mail.inbox)
         self.frame["is_dense"] = mail.recipients is None
         if mail.recipients is not None:
-            arrays.put(np.ones(len(mail.recipients), np.uint8), mail.recipients, self.flags)
+            arrays.fill(self.flags, mail.recipients, 1)
         return mail.recipients
-
-    def _listed_senders(self, direction: str) -> Locals | None:
-        count = self.frame[SIDES[direction]]["count"]
-        return self.senders[direction][:count] if self._is_sparse else None
 
     def has_mail(self) -> Array:
         return self.mail.has_mail()
 
     def still_awake(self) -> Locals:
-        frontier, count = self._frontier, self.frame["awake_count"]
-        if count in (0, len(frontier)):
+        frontier, flags = self._frontier, self.topology.columns["_awake"]
+        if (count := sum(x.frame["awake_count"] for x in self._pieces)) in (0, len(frontier)):
             return frontier[:count]
-        return frontier[arrays.take(self.topology.columns["_awake"], frontier)]
+        parts = threads.each(lambda x: x.vertices[arrays.take(flags, x.vertices)], self._pieces)
+        return np.concatenate(parts)
 
     def contributions(self) -> list[dict[str, Any]]:
-        mine = self._memory["aggregates"]
+        first, *others = self._pieces
+        if others:
+            first.point(others=np.concatenate([piece.memory["aggregates"] for piece in others]))
+            first.frame["task"], first.frame["place"], first.frame["stop"] = MERGE, 0, len(others)
+            with self.failure.guard("'s aggregators"):
+                self.entry(first.address)
+        mine = first.memory["aggregates"]
         cells = np.frombuffer(b"".join(self.comm.gather(mine.tobytes())), mine.dtype)
         added: list[dict[str, Any]] = [{} for _ in cells]
         for number, (name, (_, reduction)) in enumerate(self.declaration.aggregators.items()):
@@ -235,8 +305,25 @@ class Compiled(Runner):
                 added[rank][name] = value
         return added
 
-    def waiting(self, frontier: Locals) -> tuple[Locals, Array]:
-        if not self.spec.is_listed:
-            return self.mail.waiting()
-        starts, messages = self.lists.open(frontier, 2**62, keep=True)
-        return frontier.repeat(np.diff(starts)), messages.view(self.spec.mail.dtype)
+    def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
+        if self.spec.is_listed:
+            starts, messages = self.readable.open(frontier, keep)
+            return frontier.repeat(np.diff(starts)), in_order(messages, starts)
+        recipients, messages = self.mail.waiting()
+        if not keep:
+            arrays.fill(self.flags, recipients, 0)
+        return recipients, messages
+
+
+def _point(record: Any, /, **columns: Array) -> None:
+    for name, column in columns.items():
+        record[name] = address_of(column)
+
+
+def _shift(slots: int, buckets: int) -> int:
+    return min((slots // buckets).bit_length(), 16)
+
+
+def _columns(records: Mailboxes) -> dict[str, Array]:
+    _, taken = records.take()
+    return {name: taken[name].copy() for name in taken.dtype.names or ()}

@@ -9,35 +9,33 @@ from typing import Any
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.vertex import base
 from bsp.vertex.aggregates import NO_VALUE
-from bsp.vertex.compiled.frame import COMPUTE, INITIALIZE, CodeSpec
+from bsp.vertex.compiled.frame import ABSORB, COMPUTE, INITIALIZE, CodeSpec
 from bsp.vertex.compiled.keys import key_of
 from bsp.vertex.compiled.primitives import (
     append,
     call_uniform,
     field,
     frame_copies,
+    merge_aggregates,
     precedes,
-    size_of,
     span,
 )
 from bsp.vertex.declared_types import FLOAT, ID, Struct, Vector
 from bsp.vertex.mail import SMALL
 
 
-def entry_point(spec: CodeSpec, cursor: Any, post: Any) -> Any:
+def entry_point(spec: CodeSpec, cursor: Any, absorb: Any) -> Any:
     enter, leave = frame_copies(cursor)
     is_listed, has_kernel = spec.is_listed, spec.kernel is not None
     is_combined = spec.declaration.message is not None and not is_listed
     spreads_out, spreads_in = "out" in spec.spreads, "in" in spec.spreads
-    has_logs = not spec.declaration.mutates and (is_listed or "send" in spec.declaration.uses)
+    has_aggregators = bool(spec.declaration.aggregators)
 
     def initialize(self: Any) -> None:
         self.value = self.initial_value()
 
     def close(run: Any, side: Any) -> None:
         side.outbox[run.vertex] = side.said
-        if run.is_sparse:
-            side.senders[side.count] = run.vertex
         side.count += side.speaks
         side.said, side.speaks = run.nothing, False
 
@@ -45,7 +43,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any) -> Any:
         self = enter(address)
         run = self._run
         place = run.place
-        while run.task == COMPUTE and place < run.stop:
+        while run.task == COMPUTE and place < run.stop and run.quota > 0:
             vertex = run.first + place if run.is_range else run.frontier[place]
             run.vertex = run.progress[0] = vertex
             run.draws, run.halts = 0, False
@@ -67,18 +65,17 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any) -> Any:
             if spreads_in:
                 close(run, run.inward)
             place += 1
-            if (
-                has_logs
-                and size_of(run.posts) + size_of(run.forwards) + size_of(run.keyed) > run.round
-            ):
-                break
-        while run.task != COMPUTE and place < run.stop:
+        while run.task == INITIALIZE and place < run.stop:
             run.vertex = run.progress[0] = run.frontier[place]
-            if run.task == INITIALIZE:
-                run.draws = 0
-                initialize(self)
-            elif is_combined:
-                post(self, run.vertex, run.arrived[place])
+            run.draws = 0
+            initialize(self)
+            place += 1
+        while run.task != COMPUTE and place < run.stop:
+            if is_combined and run.task == ABSORB:
+                run.progress[0] = run.frontier[place]
+                absorb(self, run.frontier[place], run.arrived[place])
+            elif has_aggregators:
+                merge_aggregates(self, run.others[place])
             place += 1
         run.place = place
         leave(self, address)
@@ -99,10 +96,20 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
 
     def post(self: Any, slot: int, message: Any) -> None:
         run = self._run
-        if is_listed:
-            entry = append(run.posts if slot < run.own_count else run.forwards, run.grow)
-            entry.slot, entry.message = slot, message
+        if is_listed:  # mail for own vertices is already where it will be read
+            is_own = slot < run.own_count
+            lane, shift = run.posts if is_own else run.forwards, run.shift if is_own else 16
+            append(lane, slot, shift, run.grow)[0] = message
+            run.quota -= not is_own
             return
+        run.quota -= 1
+        if run.is_direct:
+            absorb(self, slot, message)
+        else:
+            append(run.posts, slot, run.shift, run.grow)[0] = message
+
+    def absorb(self: Any, slot: int, message: Any) -> None:
+        run = self._run
         if has_kernel or run.marked[slot]:
             first, second = run.pending[slot], message
             if is_record and precedes(second, first):  # so that ties go one way
@@ -117,7 +124,8 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
         run.marked[slot] = 1
 
     def mail(self: Any, target: Any) -> None:
-        entry = append(self._run.keyed, self._run.grow)
+        self._run.quota -= 3  # routing by id takes that much more memory
+        entry = append(self._run.keyed, 0, 0, self._run.grow)[0]
         entry.target, entry.sender, entry.message = target, self.id, self._run.stage
 
     def send(self: Any, target: Any, message: Any) -> None:
@@ -157,7 +165,7 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
     def send_to_in_neighbors(self: Any, message: Any) -> None:
         send_along(self, self.in_edges, self._run.inward, message)
 
-    return {f.__name__: f for f in (post, send, send_to_neighbors, send_to_in_neighbors)}
+    return {f.__name__: f for f in (absorb, send, send_to_neighbors, send_to_in_neighbors)}
 
 
 def aggregating(spec: CodeSpec, aggregator: str) -> dict[str, Any]:
@@ -183,7 +191,11 @@ def aggregating(spec: CodeSpec, aggregator: str) -> dict[str, Any]:
         cell.reading = cell.value  # so that a change to a record reaches no other vertex
         return cell.reading
 
-    return {"aggregate": aggregate, "aggregated": aggregated}
+    def merge(self: Any, cells: Any) -> None:
+        if field(cells, cell_name).has_added:
+            aggregate(self, "", field(cells, cell_name).added)
+
+    return {f.__name__: f for f in (aggregate, aggregated, merge)}
 
 
 def initial_value(self: Any) -> Any:
@@ -201,7 +213,7 @@ def random(self: Any) -> Any:
 
 
 def _request(self: Any, op: int, source: Any, target: Any, weight: float, given: bool) -> Any:
-    entry = append(self._run.requests, self._run.grow)
+    entry = append(self._run.requests, 0, 0, self._run.grow)[0]
     entry.op, entry.by, entry.source, entry.target = op, self.id, source, target
     entry.weight, entry.given = weight, given
     return entry

@@ -7,7 +7,7 @@ from numba.core import errors, types
 from numba.core.typeconv import Conversion
 from numba.extending import models, register_model
 
-from bsp.vertex.compiled.frame import LogOf, Pointer, TextPointer
+from bsp.vertex.compiled.frame import Pointer, TextPointer
 from bsp.vertex.declared_types import Struct, Vector
 
 ADDRESS = types.CPointer(types.uint8)
@@ -94,10 +94,6 @@ class RawArray(Owned):
     """An unchecked array of one kind."""
 
 
-class LogRef(Owned):
-    pass
-
-
 class Edge(Owned):
     """`detail` is the frame's field for its direction."""
 
@@ -153,8 +149,6 @@ def type_of(build: Any, kind: Any) -> Any:
         return Ref(build, kind)
     if isinstance(kind, Pointer):
         return RawArray(build, kind.item)
-    if isinstance(kind, LogOf):
-        return LogRef(build, kind.item)
     if isinstance(kind, TextPointer):
         return types.unicode_type
     if isinstance(kind, Vector):
@@ -180,7 +174,7 @@ def _struct_model(numba_type: Any, **members: Any) -> None:
 
 for _type in (Unsigned, Name):
     _word_model(_type, types.int64)
-for _pointer in (Cursor, Ref, RawArray, LogRef, Method):
+for _pointer in (Cursor, Ref, RawArray, Method):
     _word_model(_pointer, ADDRESS)
 _struct_model(Edge, base=ADDRESS, entry=types.int64)
 _struct_model(Span, base=ADDRESS, start=types.int64, stop=types.int64)

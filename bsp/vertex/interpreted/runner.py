@@ -265,7 +265,7 @@ class Interpreted(Runner):
     def contributions(self) -> list[dict[str, Any]]:
         return self.comm.gather(self.aggregates.added)
 
-    def waiting(self, frontier: Locals) -> tuple[Locals, Array]:
+    def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
         return self.mail.waiting()
 
 
