@@ -17,7 +17,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels.types import Array
 from bsp.vertex.ids import Id, Ids
-from bsp.vertex.interpreted.typed_arrays import CheckedArray
+from bsp.vertex.typed_arrays import CheckedArray
 
 EXACT_FLOATS = 2**53  # above it, a float may be a rounded integer
 MOST_BYTES = 1 << 16  # of one value or message

@@ -2,9 +2,8 @@
 
 import io
 import pickle
+import sys
 from typing import Any
-
-import bsp
 
 # Where the public classes were when the first digests were stored.
 FIRST_HOMES = {
@@ -23,7 +22,7 @@ def loads(data: bytes) -> Any:
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if module.startswith("bsp.") and name in FIRST_HOMES:
-            return getattr(bsp, name)
+            return getattr(sys.modules["bsp"], name)
         if (module, name) == ("bsp.engine.vertex.letters", "Sealed"):
             return _SealedMessage
         return super().find_class(module, name)
@@ -47,7 +46,7 @@ def for_digest(thing: Any) -> bytes:
 class _DigestPickler(pickle._Pickler):
     def save_global(self: Any, thing: Any, name: str | None = None) -> None:
         own = getattr(thing, "__name__", "")
-        if own not in FIRST_HOMES or thing is not getattr(bsp, own):
+        if own not in FIRST_HOMES or thing is not getattr(sys.modules["bsp"], own):
             super().save_global(thing, name)  # type: ignore[misc]
             return
         self.save(FIRST_HOMES[own])

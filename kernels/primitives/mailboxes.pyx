@@ -220,16 +220,41 @@ cdef class Mailboxes:
                 self.pool.release(chain.first, chain.last)
                 chain.free, chain.end, chain.first, chain.pages = NULL, NULL, NULL, 0
 
-    def take(self, buckets=slice(None)):
-        """Empty these buckets, and return their slots and items: by bucket, then by lane."""
-        cdef Py_ssize_t bucket, first, stop, n = 0, size = self.pool.width - 2
+    def drop(self):
+        cdef Py_ssize_t bucket
+        with nogil:
+            for bucket in range(self.buckets):
+                self.clear(bucket)
+
+    def pages(self, buckets):
+        """For each page of these buckets, lane by lane: where its records are, their number, and
+        their slots' high bits."""
+        cdef Py_ssize_t bucket, lane, unused, n = 0, room = self.pool.room
+        cdef int64_t[:, ::1] rows
+        cdef chain_t *chain
+        cdef page_t *page
         first, stop, _ = buckets.indices(self.buckets)
-        total = self.count(first, stop)
+        most = self.count(first, stop) // room + self.lanes * (stop - first)
+        rows = table = np.empty((most, 3), np.int64)
+        for bucket in range(first, stop):
+            for lane in range(self.lanes):
+                chain = &self.chains[lane * self.buckets + bucket]
+                page = chain.first
+                while page != NULL:
+                    unused = 0 if page.later else (chain.end - chain.free) // self.pool.width
+                    rows[n, 0], rows[n, 1] = <size_t>(page + 1), room - unused
+                    rows[n, 2] = bucket << self.shift & ~0xFFFF
+                    page, n = page.later, n + 1
+        return table[:n]
+
+    def take(self):
+        """Empty the mailboxes, and return their slots and items: by bucket, then by lane."""
+        cdef Py_ssize_t bucket, n = 0, size = self.pool.width - 2, total = len(self)
         result = np.empty(total, np.uint32), np.empty(total, self.pool.dtype)
         cdef local_t *slots = <local_t *><size_t>address_of(result[0])
         cdef uint8_t *items = <uint8_t *><size_t>address_of(result[1])
         with nogil:
-            for bucket in range(first, stop):
+            for bucket in range(self.buckets):
                 n += self.visit(bucket, LIST, NULL, slots + n, items + n * size)
                 self.clear(bucket)
         return result
@@ -276,24 +301,6 @@ cdef class Mailboxes:
                     self.clear(bucket)
                 first = stop
         return result
-
-
-def add_degrees(
-    const local_t[::1] vertices,
-    const offset_t[::1] bounds,
-    const offset_t[::1] starts,
-    const offset_t[::1] stops,
-    int64_t[::1] sums,
-):
-    """Add to sums[i] the edges of the vertices from place bounds[i] to bounds[i + 1]."""
-    cdef Py_ssize_t i, place
-    cdef int64_t total
-    with nogil:
-        for i in range(sums.shape[0]):
-            total = 0
-            for place in range(bounds[i], bounds[i + 1]):
-                total += stops[vertices[place]] - starts[vertices[place]]
-            sums[i] += total
 
 
 def sort_runs(uint64_t[::1] words, const offset_t[::1] starts, Py_ssize_t width):

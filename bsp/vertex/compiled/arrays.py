@@ -12,7 +12,7 @@ from bsp.vertex.compiled.exact import I128
 from bsp.vertex.compiled.memory import Memory
 from bsp.vertex.compiled.types import NUMBERS
 from bsp.vertex.declared_types import Scalar
-from bsp.vertex.interpreted.typed_arrays import GROWING
+from bsp.vertex.typed_arrays import GROWING
 
 
 def _kind_of(item: Any) -> Scalar:

@@ -143,12 +143,12 @@ class Build:
         self.merges: dict[str, Any] = {}  # of the aggregators that the class adds to
         self._dispatchers: dict[Any, Any] = {}
         self._methods = runtime.METHODS | runtime.sending(spec)
-        self._absorb = self._methods.pop("absorb")
+        post, absorb = self._methods.pop("post"), self._methods.pop("absorb")
         self._aggregators = {n: runtime.aggregating(spec, n) for n in spec.declaration.aggregators}
-        self._entry = runtime.entry_point(spec, self.cursor, self._absorb)
+        self._entry = runtime.entry_point(spec, self.cursor, post, absorb)
         self._blames = {f: getattr(self.program, name) for f, name in self._entry.blames.items()}
         if combiner := spec.declaration.combiner:
-            self._blames[self._absorb] = combiner.function
+            self._blames[absorb] = combiner.function
 
     def compile(self) -> Any:
         """Numba's result for the entry point."""

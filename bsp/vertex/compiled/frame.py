@@ -12,7 +12,7 @@ from bsp.vertex.ids import Ids
 from bsp.vertex.references import unwrapped
 from bsp.vertex.topology import Topology
 
-COMPUTE, INITIALIZE, ABSORB, MERGE = range(4)
+COMPUTE, INITIALIZE, POST, ABSORB, MERGE = range(5)
 LOCAL, FLAG, UNSIGNED = (Scalar(np.dtype(dtype)) for dtype in (np.uint32, np.uint8, np.uint64))
 WORD = np.dtype(np.int64)
 WAYS = {"out": ("edges", "send_to_neighbors"), "in": ("in_edges", "send_to_in_neighbors")}
@@ -31,6 +31,12 @@ class TextPointer:
     """The address of a Python string."""
 
     dtype = WORD
+
+
+class Packed(Struct):
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype([(name, kind.dtype) for name, kind in self.fields])
 
 
 def record(**fields: Any) -> Struct:
@@ -89,14 +95,13 @@ class CodeSpec:
             and {listing, None if direction in self.spreads else method} & declaration.uses
         ]
         self.vertex_cost = 2 + ((declaration.value or FLOAT).dtype.itemsize + 7) // 8
-        name = declaration.combiner and declaration.combiner.name
-        self.is_combiner_safe = name not in (None, "sum") or (name == "sum" and self.mail == FLOAT)
         self.keyed = record(target=ID, sender=ID, message=self.message)
         self.request = record(
             **{"op": INT, "by": ID, "source": ID, "target": ID, "weight": FLOAT, "given": BOOL},
             value=declaration.value,
             edge_value=declaration.edge_value,
         )
+        post = Packed((("low", Scalar(np.dtype(np.uint16))), ("message", self.mail)))
         cells = {
             f"number_{number}": record(
                 **dict.fromkeys(["added", "stage", "value", "reading"], reduction.kind),
@@ -104,6 +109,7 @@ class CodeSpec:
             )
             for number, (_, reduction) in enumerate(declaration.aggregators.values())
         }
+        self.cells = record(**cells)
         self.frame = record(
             vertex=INT,  # first, so that `progress` is the frame's own address
             progress=Pointer(INT),
@@ -118,13 +124,15 @@ class CodeSpec:
             **dict.fromkeys(["inbox", "pending", "arrived"], Pointer(self.mail)),
             # Lanes of `Mailboxes`.
             **dict.fromkeys(["posts", "forwards"], Pointer(self.mail)),
+            pages=Pointer(record(posts=Pointer(post), count=INT, high=INT)),
+            arrival=self.mail,
             keyed=Pointer(self.keyed),
             requests=Pointer(self.request),
             stage=self.message,
             nothing=self.mail if self.kernel is not None else None,
             parameters=record(**numbers),
-            aggregates=record(**cells) if cells else None,
-            others=Pointer(record(**cells)) if cells else None,
+            aggregates=self.cells if cells else None,
+            others=Pointer(self.cells),
             vertices=record(
                 **_pointers(topology.columns, {"value": declaration.value, "_key": ID})
             ),

@@ -1,5 +1,6 @@
 """The pieces of a superstep, each of which one thread runs in the machine code."""
 
+import ctypes
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -7,60 +8,47 @@ from typing import Any
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives.mailboxes import Mailboxes, add_degrees, address_of
+from bsp.kernels.primitives.mailboxes import Mailboxes, address_of
 from bsp.kernels.types import Array, Locals, Offsets
 
 MOST_PIECES = 256
-GROUPS = 1024  # of vertices, between which a frontier may be cut
+SAMPLE = 2048  # vertices whose degrees stand for a frontier's
 
 
 class Piece:
-    """A task for some vertices, with a frame of its own: a copy of the bytes of the `template`."""
+    """A task for the items of an array, with a frame of its own that starts as the `template`."""
 
-    def __init__(
-        self, template: Array, dtype: np.dtype[Any], task: int, vertices: Locals, number: int = 0
-    ) -> None:
-        self.vertices, self.number, self.has_failed = vertices, number, False
-        self.memory = template.copy().view(dtype)
-        self.frame, self.address = self.memory[0], address_of(self.memory)
-        self.frame["task"], self.frame["stop"] = task, len(vertices)
-        self.frame["progress"] = self.address
-        self.arrays: dict[str, Array] = {}
-        self.point(frontier=vertices)
-
-    def point(self, **arrays: Array) -> None:
-        """Give the frame these addresses, and keep the arrays alive."""
-        self.arrays |= arrays
-        for name, array in arrays.items():
-            self.frame[name] = address_of(array)
+    def __init__(self, template: Any, task: int, items: Array, number: int = 0) -> None:
+        self.items, self.number, self.has_failed = items, number, False
+        self.frame = frame = type(template).from_buffer_copy(template)
+        frame.task, frame.stop, frame.progress = task, len(items), ctypes.addressof(frame)
+        frame.frontier = frame.pages = frame.others = address_of(items)
+        self.arrays: tuple[Array, ...] = ()  # that only its frame points to
 
     @property
     def is_done(self) -> bool:
-        return bool(self.frame["place"] == len(self.vertices))
+        return bool(self.frame.place == self.frame.stop)
 
 
 def cut_vertices(
     vertices: Locals, cost: int, edges: Sequence[Any], mail: Mailboxes | None
 ) -> list[slice]:
     """By their cost, their edges, and the mail that they read. That is read by whole buckets."""
-    if mail is not None:
-        firsts = np.arange(0, mail.buckets + 1 << mail.shift, 1 << mail.shift, np.uint32)
-        bounds = vertices.searchsorted(firsts)
-    elif edges:
-        step = len(vertices) // GROUPS + 1 if len(vertices) > threads.PIECE_ITEMS // 1024 else 64
-        bounds = np.arange(0, len(vertices) + step, step)
-        bounds[-1] = len(vertices)
-    else:
+    if not edges and mail is None:
         return threads.cut(len(vertices), cost)
-    work = (bounds[1:] - bounds[:-1]) * cost + (0 if mail is None else mail.counts())
-
-    def add_edges(groups: slice) -> None:
-        for side in edges:
-            add_degrees(vertices, bounds[groups.start :], side.starts, side.stops, work[groups])
-
-    threads.each(add_edges, threads.cut(len(work), len(vertices) / (len(work) + 1), 32))
+    step = len(vertices) // SAMPLE + 1
+    sample = vertices[step // 2 :: step].astype(np.int64)
+    degrees = [side.stops[sample] - side.starts[sample] for side in edges]
+    total = len(vertices) * cost + step * sum(map(np.add.reduce, degrees)) + len(mail or ())
+    if threads.piece_count(total) == 1:
+        return [slice(0, len(vertices))]
+    work = step * sum(degrees, np.full(len(sample), cost))
+    bounds = np.append(step * np.arange(len(sample)), len(vertices))
+    if mail is not None:
+        work = mail.counts() + np.bincount(sample >> mail.shift, work, mail.buckets)
+        bounds = vertices.searchsorted(np.arange(mail.buckets + 1, dtype=np.uint32) << mail.shift)
     pieces = [slice(bounds[groups.start], bounds[groups.stop]) for groups in cut_work(work)]
-    return [piece for piece in pieces if piece.start < piece.stop] or pieces
+    return [piece for piece in pieces if piece.start < piece.stop]
 
 
 def cut_work(work: Offsets) -> list[slice]:

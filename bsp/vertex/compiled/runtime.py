@@ -9,7 +9,7 @@ from typing import Any
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.vertex import base
 from bsp.vertex.aggregates import NO_VALUE
-from bsp.vertex.compiled.frame import ABSORB, COMPUTE, INITIALIZE, CodeSpec
+from bsp.vertex.compiled.frame import ABSORB, COMPUTE, INITIALIZE, POST, CodeSpec
 from bsp.vertex.compiled.keys import key_of
 from bsp.vertex.compiled.primitives import (
     append,
@@ -24,7 +24,7 @@ from bsp.vertex.declared_types import FLOAT, ID, Struct, Vector
 from bsp.vertex.mail import SMALL
 
 
-def entry_point(spec: CodeSpec, cursor: Any, absorb: Any) -> Any:
+def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
     enter, leave = frame_copies(cursor)
     is_listed, has_kernel = spec.is_listed, spec.kernel is not None
     is_combined = spec.declaration.message is not None and not is_listed
@@ -71,9 +71,14 @@ def entry_point(spec: CodeSpec, cursor: Any, absorb: Any) -> Any:
             initialize(self)
             place += 1
         while run.task != COMPUTE and place < run.stop:
-            if is_combined and run.task == ABSORB:
-                run.progress[0] = run.frontier[place]
-                absorb(self, run.frontier[place], run.arrived[place])
+            if is_combined and run.task == POST:
+                post(self, run.frontier[place], run.arrived[place])
+            elif is_combined and run.task == ABSORB:
+                posts, high = run.pages[place].posts, run.pages[place].high
+                for number in range(run.pages[place].count):
+                    run.arrival = posts[number].message  # where it is aligned
+                    slot = run.progress[0] = high | posts[number].low
+                    absorb(self, slot, run.arrival)
             elif has_aggregators:
                 merge_aggregates(self, run.others[place])
             place += 1
@@ -104,9 +109,12 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
             return
         run.quota -= 1
         if run.is_direct:
-            absorb(self, slot, message)
-        else:
-            append(run.posts, slot, run.shift, run.grow)[0] = message
+            try:
+                absorb(self, slot, message)
+                return
+            except Exception:  # it fails again when the round ends, as it would on threads
+                run.is_direct = False
+        append(run.posts, slot, run.shift, run.grow)[0] = message
 
     def absorb(self: Any, slot: int, message: Any) -> None:
         run = self._run
@@ -165,7 +173,7 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
     def send_to_in_neighbors(self: Any, message: Any) -> None:
         send_along(self, self.in_edges, self._run.inward, message)
 
-    return {f.__name__: f for f in (absorb, send, send_to_neighbors, send_to_in_neighbors)}
+    return {f.__name__: f for f in (post, absorb, send, send_to_neighbors, send_to_in_neighbors)}
 
 
 def aggregating(spec: CodeSpec, aggregator: str) -> dict[str, Any]:
