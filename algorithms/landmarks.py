@@ -5,39 +5,43 @@ All the searches share their supersteps and exchanges. Message: a distance, and 
 Source: Cheng and others, "Kineograph" (2012).
 """
 
-import itertools
 import os
-from typing import Any, Unpack
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Unpack, cast
 
 import numpy as np
 import polars as pl
 
 from bsp.algorithms._built_in import built_in
-from bsp.algorithms._distances import Roads, Search
+from bsp.algorithms._paths import searches_along, start_at, stream_ids
 from bsp.algorithms.tunkrank import tunkrank
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.incremental import Incremental, IncrementalRun
+from bsp.engine.primitives.delta_stepping import SLOT_BYTES
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State
-from bsp.engine.table import Table
 from bsp.errors import InputError, require
-from bsp.graph import build, weights
-from bsp.graph.data import GraphData, HasData, Length
+from bsp.graph import weights
+from bsp.graph.data import Direction, GraphData, HasData, Length, Weight
+from bsp.graph.dynamic import Change, DynamicGraph
 from bsp.graph.select import Vertices, select
 from bsp.io import in_memory, read
 from bsp.io.options import ReadOptions
 from bsp.io.output.write import Target
-from bsp.kernels.primitives import arrays, paths
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Keys
 from bsp.partition.exchange.shuffle import rounds
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.storage.paths import PathLike
-from bsp.tables.frame import Frame
+from bsp.streaming.ranking import TunkRank
 from bsp.words import counted
 
 MOST_LANDMARKS = 1000
-TAGGED = np.dtype([("route", paths.ROUTE), ("search", np.uint32)])
+RANKING_TOLERANCE = 1e-13  # so that a stream has the landmarks that a batch run would choose
+WAYS: list[Direction] = ["in", "out"]
 
 
 class Landmarks(Result):
@@ -52,7 +56,7 @@ class Landmarks(Result):
             raise InputError("a .txt result is `id value` only: write the landmarks as .csv")
         super().write(path)
 
-    def estimate(self, pairs: Any) -> Table:
+    def estimate(self, pairs: Any) -> Result:
         """Collective. `source`, `target` and `estimate` for each pair, sorted.
 
         `pairs` is a file, or rows or a table as for `bsp.from_edges`. An estimate is never too
@@ -60,7 +64,7 @@ class Landmarks(Result):
         """
         return self._estimate(*pair_keys(self._graph, pairs))
 
-    def _estimate(self, sources: Keys, targets: Keys) -> Table:
+    def _estimate(self, sources: Keys, targets: Keys) -> Result:
         graph, columns = self._graph, [column.to_numpy() for column in self._output.columns]
         estimates = np.where(sources == targets, 0, np.inf)
         for rows in rounds(graph.comm, len(sources)):
@@ -71,8 +75,8 @@ class Landmarks(Result):
             for there, back in zip(*ways, strict=True):
                 with np.errstate(over="ignore"):  # inf is not too small either
                     np.minimum(estimates[rows], there + back, out=estimates[rows])
-        table = pl.DataFrame({"source": sources, "target": targets, "estimate": estimates})
-        return Table(Frame.of(graph.comm, graph.ids, table, build.ENDS, 2))
+        output = Output([pl.Series("estimate", estimates)], pairs=(sources, targets))
+        return Result(graph, output, self.stats | {"estimate": True})
 
 
 def pair_keys(graph: GraphData, pairs: Any) -> tuple[Keys, Keys]:
@@ -114,122 +118,116 @@ def landmarks(
         The columns `id`, then `to_L` and `from_L` for each landmark L.
     """
     data = graph.data
-    require(isinstance(k, int) and 0 < k <= MOST_LANDMARKS, "k", f"from 1 to {MOST_LANDMARKS:,}", k)
+    _require_count(k)
     asked = None if pairs is None else pair_keys(data, pairs)
     name = weights.choose(data, weight, guess=True)
     keys = _most_followed(graph, k, job) if source is None else _named(data, source)
     program = LandmarkSearches(keys, name)
-    result = Landmarks(run(program, graph, **job), program.ids)
-    if asked is None:
-        return result
-    estimates = result._estimate(*asked)
-    estimates.stats = result.stats | {"estimate": True}  # type: ignore[attr-defined]
-    return estimates
+    result = Landmarks(run(program, graph, **job), program.ids.to_list())
+    return result if asked is None else result._estimate(*asked)
+
+
+def _require_count(k: int) -> None:
+    require(isinstance(k, int) and 0 < k <= MOST_LANDMARKS, "k", f"from 1 to {MOST_LANDMARKS:,}", k)
+
+
+def _require_few(named: int) -> None:
+    if named > MOST_LANDMARKS:
+        raise InputError(f"that names {named:,} landmarks; the limit is {MOST_LANDMARKS:,}")
 
 
 def _most_followed(graph: HasData, k: int, job: JobOptions) -> list[int]:
     scores = tunkrank(graph, weight=False, **job)._output.columns[0]
-    return highest(graph.data.comm, pl.Series(graph.data.keys), scores, k).to_list()
+    return _highest(graph.data.comm, graph.data.keys, scores, k).to_list()
 
 
-def highest(comm: Comm, ids: pl.Series, scores: pl.Series, k: int) -> pl.Series:
+def _highest(comm: Comm, keys: Keys, scores: pl.Series, k: int) -> pl.Series:
     """Collective. The scores are rounded, so that ties go by id and not by the order of a sum."""
 
     def best(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.lazy().sort("score", "id", descending=[True, False]).head(k).collect()
 
-    table = pl.DataFrame({"id": ids, "score": scores.round_sig_figs(10)})
+    table = pl.DataFrame({"id": keys, "score": scores.round_sig_figs(10)})
     return best(pl.concat(comm.gather(best(table))))["id"]
 
 
 def _named(graph: GraphData, source: Vertices) -> list[int]:
     keys = graph.keys[select(graph, source)]
-    if (count := graph.comm.total(len(keys))) > MOST_LANDMARKS:
-        raise InputError(f"that names {count:,} landmarks; the limit is {MOST_LANDMARKS:,}")
+    _require_few(graph.comm.total(len(keys)))
     return sorted(np.concatenate(graph.comm.gather(keys)).tolist())
 
 
-def _under(prefix: str, named: dict[str, Any]) -> dict[str, Any]:
-    return {name.removeprefix(prefix): x for name, x in named.items() if name.startswith(prefix)}
-
-
 class LandmarkSearches(Program):
-    """`searches` has a list for each direction. On an undirected graph one serves for both."""
+    """`ways` has the searches to the landmarks, and those from them. Undirected, they are one."""
 
     name = "landmarks"
+    ways: Sequence[Any] = None, None
+    scale = 1.0
 
-    def __init__(self, landmarks: list[int], weight: str | None) -> None:
+    def __init__(self, landmarks: list[int], weight: Weight) -> None:
         self.keys, self.weight = landmarks, weight
 
     def prepare(self, graph: GraphData) -> None:
-        self.graph, self.ids = (
-            graph,
-            graph.ids.to_ids(pl.Series(self.keys, dtype=pl.Int64)).to_list(),
-        )
-        self.roads = [Roads(graph, self.weight, "out", signed=False)]
-        if graph.schema.directed:
-            self.roads.insert(0, Roads(graph, self.weight, "in", signed=False))
+        name = weights.choose(graph, self.weight or False, guess=False)
+        ways = zip(WAYS[not graph.schema.directed :], self.ways, strict=False)
+        self.ways = [searches_along(graph, way, name, before) for way, before in ways]
 
     def initial_state(self) -> State:
         return State()
 
     def start(self, state: State) -> None:
-        size = (
-            len(self.keys) * sum(x.view.plan.slots for x in self.roads) * (paths.ROUTE.itemsize + 1)
-        )
-        memory.require(
-            self.graph.comm, size, f"a search from {counted(len(self.keys), 'landmark')}"
-        )
-        self.searches: list[list[Search]] = [[] for _ in self.roads]
-        for way, roads in enumerate(self.roads):
-            for number, key in enumerate(self.keys):
-                if state.arrays:
-                    prefix = f"{way} {number} "
-                    own = State(_under(prefix, state.arrays), _under(prefix, state.scalars))
-                else:
-                    own = roads.initial_state(arrays.where(self.graph.keys == key))
-                self.searches[way].append(Search(roads, own))
+        graph = self.graph
+        size = len(self.keys) * sum(paths.plan.slots for paths in self.ways) * SLOT_BYTES
+        memory.require(graph.comm, size, f"a search from {counted(len(self.keys), 'landmark')}")
+        self.ids = graph.ids.to_ids(pl.Series(self.keys, dtype=pl.Int64))
+        for number, key in enumerate(self.keys):
+            for way, paths in enumerate(self.ways):
+                paths.start(arrays.where(graph.keys == key), f"{way} {number}", state)
 
     def step(self, superstep: int) -> int:
-        for roads, searches in zip(self.roads, self.searches, strict=True):
-            slots = [search.expand() for search in searches]
-            starts = arrays.starts_of(np.array([len(some) for some in slots]))
-            sent = np.empty(starts[-1], TAGGED)
-            sent["search"] = np.repeat(np.arange(len(slots)), np.diff(starts))
-            sent["route"] = np.concatenate(
-                [s.routes.take(some) for s, some in zip(searches, slots, strict=True)]
-            )
-            vertices, arrived = roads.view.plan.forward(np.concatenate(slots), sent)
-            tags = arrived["search"].copy()
-            starts = arrays.starts_of(arrays.count(tags, len(searches)))
-            order = arrays.group(arrays.positions(len(tags)), tags, starts)
-            vertices, routes = vertices[order], arrived["route"].take(order)
-            for search, start, stop in zip(searches, starts, starts[1:], strict=False):
-                search.relaxer.receive(vertices[start:stop], routes[start:stop].view(np.uint8))
-        every = [search for searches in self.searches for search in searches]
-        closings = self.graph.comm.gather_numbers(
-            *(x for search in every for x in search.relaxer.close())
-        )
-        waiting = sum(search.adapt(closings[4 * n : 4 * n + 4]) for n, search in enumerate(every))
-        return min(waiting, self.graph.num_vertices)
+        return min(sum([paths.step() for paths in self.ways]), self.graph.num_vertices)
 
     def state(self) -> State:
-        whole = State()
-        for way, searches in enumerate(self.searches):
-            for number, search in enumerate(searches):
-                part = search.state()
-                whole.arrays |= {f"{way} {number} {name}": x for name, x in part.arrays.items()}
-                whole.scalars |= {f"{way} {number} {name}": x for name, x in part.scalars.items()}
-        return whole
+        to, back = self.ways[0].state(), self.ways[-1].state()
+        return State(to.arrays | back.arrays, to.scalars | back.scalars)
 
     def output(self) -> Output:
-        for search in itertools.chain(*self.searches):
-            search.refuse_overflow()
-        ways = {"to": self.searches[0], "from": self.searches[-1]}
+        scaled = partial(parallel.elementwise, lambda distances: distances * self.scale)
+        found = [[scaled(x.distances) for x in paths.searches.values()] for paths in self.ways]
         return Output(
             [
-                pl.Series(f"{way}_{name}", searches[n].distances)
-                for n, name in enumerate(self.ids)
-                for way, searches in ways.items()
+                pl.Series(f"{word}_{name}", found[way][number])
+                for number, name in enumerate(self.ids)
+                for word, way in (("to", 0), ("from", -1))
             ]
         )
+
+
+class IncrementalLandmarks(LandmarkSearches, Incremental):
+    """On a stream. A landmark keeps its searches for as long as it stays among the top k."""
+
+    name, weighs_by_default = "landmarks", True
+
+    def __init__(self, *, k: int = 8, source: Any = None, weight: Weight = None) -> None:
+        _require_count(k)
+        self.k, self.source, self.weight = k, source, True if weight is None else weight
+
+    def resume(self) -> None:
+        if self.source is not None:
+            self.ids = stream_ids(self.graph, self.source)
+            _require_few(len(self.ids))
+        elif not (graph := cast(DynamicGraph, self.graph)).version:
+            self.ranking = IncrementalRun(
+                TunkRank(tolerance=RANKING_TOLERANCE, weight=False), graph
+            )
+
+    def follow(self, change: Change) -> int:
+        graph = self.ways[0].graph
+        if self.source is None:
+            self.ranking.update(change)
+            living, scores = graph.living(), self.ranking.program.output().columns[0]
+            keys = _highest(graph.comm, graph.keys[living], scores.gather(living), self.k)
+            self.ids = graph.ids.to_ids(keys)
+        starts = {str(x): start_at(graph, self.ids[n : n + 1]) for n, x in enumerate(self.ids)}
+        self.scale = self.ways[0].scale
+        return sum(paths.follow(change, starts) for paths in self.ways)

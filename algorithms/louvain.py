@@ -18,9 +18,8 @@ import polars as pl
 
 from bsp.algorithms._built_in import built_in
 from bsp.algorithms._weights import asked_weights, require_same_scale, rescaled
-from bsp.algorithms.components import Components
 from bsp.coordinator.job import JobOptions, run
-from bsp.engine import loop
+from bsp.engine.primitives.connected import ConnectedSets
 from bsp.engine.primitives.reductions import flags_of, folded, sums_by_source
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
@@ -237,11 +236,7 @@ class Louvain(Program):
         )
         if weights is not None:
             inside &= weights > 0
-        search = Components(view.masked(inside))
-        search.prepare(graph)
-        search.start(search.initial_state())
-        loop.supersteps(search, loop.Limits(), 0, graph.num_vertices)
-        return search.output().columns[0]
+        return pl.Series(ConnectedSets(view.masked(inside)).smallest(graph.keys))
 
     def _expected(self, labels: Keys) -> float:
         """The share of the weight that chance would put inside these communities."""

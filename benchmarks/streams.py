@@ -17,11 +17,12 @@ import polars as pl
 from processes import BSP, ENVIRONMENT, require, timed_together
 
 import bsp
+from bsp.algorithms.bellman_ford import BellmanFord
 from bsp.engine.incremental import IncrementalRun
 from bsp.partition.runtime.world import communicator
 from bsp.storage.store import Settings
 from bsp.storage.updates import ADD, DELETE
-from bsp.streaming import distances, ranking
+from bsp.streaming import ranking
 from bsp.streaming.graph import LiveGraph
 
 EDGES, USERS, TAGS = 30_000_000, 2_000_000, 100_000
@@ -125,7 +126,7 @@ def time_changes(folder: Path, repeats: int) -> None:
     jobs = {
         "tunkrank": (ranking.TunkRank(), bsp.algorithms.tunkrank),
         "bellman-ford": (
-            distances.BellmanFord(source=source),
+            BellmanFord(source=source),
             lambda graph: bsp.algorithms.bellman_ford(graph, source),
         ),
     }

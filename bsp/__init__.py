@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from bsp.api.streams import Snapshot, Store, stream
     from bsp.api.testing import check_ranks
     from bsp.engine.checked.spread import Spreader
+    from bsp.engine.primitives.connected import ConnectedSets
+    from bsp.engine.primitives.delta_stepping import DeltaStepping
     from bsp.engine.program import Output, Program
     from bsp.engine.progress import show_progress
     from bsp.engine.result import Result
@@ -46,8 +48,10 @@ __all__ = [
     "Collection",
     "Combiner",
     "CompileError",
+    "ConnectedSets",
     "Cube",
     "Cuboid",
+    "DeltaStepping",
     "Edges",
     "FrontierState",
     "Graph",
@@ -104,6 +108,8 @@ _HOMES = {
     ),
     "api.streams": ("Snapshot", "Store", "stream"),
     "api.testing": ("check_ranks",),
+    "engine.primitives.connected": ("ConnectedSets",),
+    "engine.primitives.delta_stepping": ("DeltaStepping",),
     "engine.program": ("Output", "Program"),
     "engine.state": ("FrontierState", "ScalarState", "State", "VertexState"),
     "engine.progress": ("show_progress",),

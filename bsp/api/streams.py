@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from bsp.algorithms._built_in import refuse_rivals
+from bsp.algorithms.bellman_ford import BellmanFord
+from bsp.algorithms.components import IncrementalComponents
+from bsp.algorithms.landmarks import IncrementalLandmarks
 from bsp.coordinator import intervals
 from bsp.coordinator.intervals import Interval
 from bsp.engine.incremental import Incremental
@@ -21,7 +24,7 @@ from bsp.partition.runtime.world import communicator
 from bsp.storage import paths
 from bsp.storage import store as stores
 from bsp.storage.paths import PathLike
-from bsp.streaming import distances, epochs, labels, periods, ranking, rules, sources, writer
+from bsp.streaming import epochs, labels, periods, ranking, rules, sources, writer
 from bsp.streaming.history import History
 from bsp.vertex.base import Vertex
 from bsp.words import counted
@@ -31,9 +34,9 @@ if TYPE_CHECKING:
 
 KINDS = (
     ranking.TunkRank,
-    distances.BellmanFord,
-    distances.Landmarks,
-    distances.Components,
+    BellmanFord,
+    IncrementalLandmarks,
+    IncrementalComponents,
     labels.Labels,
 )
 FOLLOWERS: dict[str, type[Incremental]] = {kind.name: kind for kind in KINDS}

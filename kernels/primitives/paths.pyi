@@ -2,28 +2,51 @@ from typing import Any, final
 
 import numpy as np
 
-from bsp.kernels.types import Array, Flags, Keys, Locals, Offsets
+from bsp.kernels.types import Array, Flags, Floats, Keys, Locals
 
 ROUTE: np.dtype[Any]
-PILED: np.dtype[Any]
+IMPROVED: int
+WAITING: int
+EXPANDED: int
+HAS_PARENT: int
+
+@final
+class Offers:
+    def __init__(self, senders: Array, first: int, last: int, pieces: int) -> None: ...
 
 @final
 class Relaxer:
     def __init__(
         self,
-        starts: Offsets,
-        stops: Offsets,
-        targets: Locals,
-        weights: Array,
+        view: Any,
+        lengths: Array,
         keys: Keys,
-        routes: Array,
-        status: Flags,
+        slots: tuple[Array, Flags, Flags],
         longest: float,
+        rounds_up: bool,
     ) -> None: ...
-    def expand(self, limit: float, horizon: float, rounds_up: bool = False) -> Locals: ...
-    def receive(self, vertices: Locals, route_bytes: Flags) -> None: ...
-    def catch_up(self, known: Array, slot_keys: Keys, horizon: float) -> None: ...
-    def close(self) -> tuple[float, int, int, int]: ...
-
-def start_status(have_parents: Array, sources: Locals) -> Flags: ...
-def has_parent(status: Flags) -> Array: ...
+    def scan(self, start: int, stop: int) -> tuple[Locals, float]: ...
+    def select(self, waiting: Locals, limit: float) -> tuple[Array, Locals, float, int, int]: ...
+    def relax(
+        self,
+        horizon: float,
+        frontier: Array,
+        start: int,
+        stop: int,
+        offers: Offers | None = None,
+        piece: int = 0,
+    ) -> Locals | None: ...
+    def receive(
+        self,
+        vertices: Locals,
+        routes: Array,
+        start: int,
+        stop: int,
+        offers: Offers | None = None,
+        piece: int = 0,
+    ) -> Locals | None: ...
+    def accept(self, offers: Offers, block: int) -> Locals: ...
+    def close(self, improved: Locals) -> tuple[Locals, float]: ...
+    def pull(
+        self, known: Floats, keys: Keys, horizon: float, start: int, stop: int
+    ) -> tuple[Locals, float]: ...

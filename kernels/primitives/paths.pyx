@@ -1,4 +1,12 @@
-"""Edge relaxation for shortest paths, with a pile of vertices whose news is not yet passed on."""
+"""Edge relaxation for shortest paths, in phases whose pieces can run side by side.
+
+`select` takes a frontier from the waiting vertices. `relax` lists the offers along its edges that
+could win, by block of targets. `accept` applies one block's offers. `close` ends the superstep.
+*Senders* are rows of int64 that begin with a distance's bits and a key.
+
+A parent is the smallest key among the best offers of the superstep that set the distance. That
+does not depend on the offers' order, and forms a tree even across edges of length zero.
+"""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -10,7 +18,7 @@ cdef extern from "<fenv.h>" nogil:
     int fegetround()
     int fesetround(int)
 
-ctypedef fused weight_t:
+ctypedef fused length_t:
     float
     double
 
@@ -18,26 +26,27 @@ ctypedef struct route_t:
     double distance
     id_key_t parent
 
-ctypedef struct piled_t:
+ctypedef struct sender_t:  # a row of a frontier
     double distance
-    int64_t vertex
+    id_key_t key
+    offset_t stop  # of its edges
+    offset_t edges  # its own and those of all rows before it
 
 ctypedef struct offer_t:
     double distance
     local_t slot
-    local_t sender
+    local_t sender  # a row of the senders
 
 cdef enum:
-    OFFERS = 1024  # judged at a time, so that their loads overlap
+    CHUNK = 512  # items that are judged at a time, so that their loads overlap
 
-cdef enum:  # bits of a slot's status
+cpdef enum:  # bits of a slot's status
     IMPROVED = 1  # in this superstep
-    WAITING = 2  # in the pile
+    WAITING = 2  # to be selected
     EXPANDED = 4  # its edges were relaxed before
-    REACHED = 8  # by an edge, so it has a parent
+    HAS_PARENT = 8
 
 ROUTE = np.dtype([("distance", np.float64), ("parent", np.int64)])
-PILED = np.dtype([("distance", np.float64), ("vertex", np.int64)])
 
 
 cdef inline int32_t logarithm(double distance) noexcept nogil:
@@ -51,286 +60,359 @@ cdef inline uint8_t coarse(double distance, int32_t floor) noexcept nogil:
     return min(max(logarithm(distance) - floor, 0), 255)
 
 
-@cython.final
-cdef class Relaxer:
-    """One rank's search. A superstep is `expand`, the exchange, `receive`, then `close`.
+cdef void *address(array) except? NULL:
+    cdef const uint8_t[::1] raw = array.view(np.uint8)
+    return <void *>&raw[0] if raw.shape[0] else NULL
 
-    A parent is the smallest key among the best offers of the superstep that set the distance.
-    That is the same at any rank count, and forms a tree even across edges of length zero.
+
+@cython.final
+cdef class Offers:
+    """Room for the offers along the edges from `first` to `last`, with as many blocks as pieces.
+
+    Piece p has those for block b from runs[p, b] to runs[p, b + 1].
     """
 
-    cdef const offset_t[::1] starts, stops
-    cdef const local_t[::1] targets
-    cdef const float[::1] narrow
-    cdef const double[::1] wide
-    cdef const id_key_t[::1] keys
-    cdef route_t[::1] routes
-    cdef uint8_t[::1] bounds  # coarse distances, which turn most offers down from the cache
-    cdef uint8_t[::1] status
-    cdef local_t[::1] improved  # own vertices from the front, remote slots from the back
-    cdef piled_t[::1] pile
-    cdef piled_t[::1] frontier
-    cdef Py_ssize_t vertices, own_improved, remote_improved, piled, waiting, visits, revisits
-    cdef double nearest
-    cdef int32_t floor
+    cdef const int64_t[:, ::1] senders
+    cdef double[::1] room
+    cdef offset_t[:, ::1] runs
+    cdef Py_ssize_t first
 
-    def __init__(self, starts, stops, targets, weights, keys, routes, status, double longest):
-        """`routes` and `status` have an entry a slot, and are updated in place."""
-        self.starts, self.stops, self.targets, self.keys = starts, stops, targets, keys
-        self.narrow = weights if weights.dtype == np.float32 else None
-        self.wide = weights if weights.dtype == np.float64 else None
-        self.routes, self.status, self.vertices = routes, status, len(keys)
-        self.bounds = np.full(len(routes), 255, np.uint8)
+    def __init__(self, senders, Py_ssize_t first, Py_ssize_t last, Py_ssize_t pieces):
+        self.senders, self.first, self.room = senders, first, np.empty(2 * (last - first))
+        self.runs = np.zeros((pieces, pieces + 2), np.int64)
+
+    cdef void add(
+        self, Py_ssize_t piece, offset_t start, const offer_t *offers, Py_ssize_t count, int shift
+    ) noexcept nogil:
+        cdef offer_t *items = <offer_t *>&self.room[0]
+        cdef offset_t *runs = &self.runs[piece, 0]
+        cdef Py_ssize_t i, block, blocks = self.runs.shape[0]
+        for i in range(count):
+            runs[block_of(offers[i].slot, shift, blocks) + 2] += 1
+        runs[0] = runs[1] = start - self.first
+        for block in range(blocks):
+            runs[block + 2] += runs[block + 1]
+        for i in range(count):
+            block = block_of(offers[i].slot, shift, blocks) + 1
+            items[runs[block]] = offers[i]
+            runs[block] += 1
+
+
+cdef inline Py_ssize_t block_of(local_t slot, int shift, Py_ssize_t blocks) noexcept nogil:
+    """Stretches of slots are dealt out, since the hubs stand together."""
+    return <uint64_t><uint32_t>((slot >> shift) * 0x9E3779B1U) * blocks >> 32
+
+
+@cython.final
+cdef class Relaxer:
+    """One rank's part of one search. `slots` has their routes, status and bounds."""
+
+    cdef object arrays  # keeps what the pointers point to
+    cdef const offset_t *starts
+    cdef const offset_t *stops
+    cdef const local_t *targets
+    cdef const void *lengths
+    cdef const id_key_t *keys
+    cdef route_t *routes
+    cdef uint8_t *status
+    cdef uint8_t *bounds  # coarse distances, which answer most questions from the cache
+    cdef Py_ssize_t vertices, entries
+    cdef offset_t mask  # of an edge's place among the lengths
+    cdef int32_t floor, shift
+    cdef bint is_narrow, rounds_up
+
+    def __init__(self, view, lengths, keys, slots, double longest, bint rounds_up):
+        """One length stands for all. Each slot must pass through `scan` first."""
+        routes, status, bounds = slots
+        self.arrays = view.starts, view.stops, view.targets, lengths, keys, routes, status, bounds
+        self.starts, self.stops = <offset_t *>address(view.starts), <offset_t *>address(view.stops)
+        self.targets, self.lengths = <local_t *>address(view.targets), address(lengths)
+        self.keys, self.routes = <id_key_t *>address(keys), <route_t *>address(routes)
+        self.status, self.bounds = <uint8_t *>address(status), <uint8_t *>address(bounds)
+        self.vertices, self.entries, self.rounds_up = len(keys), len(view.targets), rounds_up
+        self.mask, self.is_narrow = -(len(lengths) > 1), lengths.dtype == np.float32
         self.floor = max(logarithm(longest) - 16 * 10, 0)  # so the range ends at 64 times that
-        self.improved = np.empty(len(routes) + 2, np.uint32)
-        self.frontier = np.empty(3 * self.vertices + 1, PILED)
-        # Stale entries go once they outnumber the rest, and a superstep adds one a vertex.
-        pile = np.empty(3 * self.vertices + 1, PILED)
-        waiting = np.flatnonzero(status & WAITING != 0)
-        self.piled = self.waiting = len(waiting)
-        pile["vertex"][:self.piled] = waiting
-        pile["distance"][:self.piled] = routes["distance"][waiting]
-        self.pile = pile
-        self.nearest = pile["distance"][:self.piled].min(initial=INFINITY)
+        self.shift = min(len(routes).bit_length() // 2, 10)
 
-    def expand(self, double limit, double horizon, bint rounds_up=False):
-        """Relax the edges of waiting vertices up to `limit`, but offer no distance beyond
-        `horizon`. Return the improved remote slots."""
-        cdef Py_ssize_t i, size, first, end = self.improved.shape[0]
-        cdef bint is_narrow = self.narrow is not None
+    def scan(self, Py_ssize_t start, Py_ssize_t stop):
+        """Take note of these slots' distances. Return those that wait, and the nearest distance."""
+        cdef local_t[::1] waiting = np.empty(stop - start, np.uint32)
+        cdef Py_ssize_t slot, count = 0
+        cdef double nearest = INFINITY
+        with nogil:
+            for slot in range(start, stop):
+                self.bounds[slot] = coarse(self.routes[slot].distance, self.floor)
+                if self.status[slot] & WAITING:
+                    waiting[count], nearest = slot, min(nearest, self.routes[slot].distance)
+                    count += 1
+        return waiting.base[:count], nearest
+
+    def select(self, local_t[::1] waiting, double limit):
+        """Take the vertices up to `limit` out of the list. Return them as a frontier, the rest,
+        the nearest distance of the rest, and the edges: all, and those not for the first time."""
+        cdef Py_ssize_t i, count, size = 0, kept = 0, first = 0, n = waiting.shape[0]
+        cdef int64_t[:, ::1] rows = np.empty((n + 1, 4), np.int64)
+        cdef sender_t *frontier = <sender_t *>&rows[0, 0]
+        cdef local_t near[CHUNK]
+        cdef uint8_t is_near[CHUNK]
+        cdef uint8_t bound
+        cdef local_t vertex
+        cdef offset_t degree, visits = 0, revisits = 0
+        cdef double distance, nearest = INFINITY
+        with nogil:
+            while first < n:
+                bound, count = coarse(max(limit, nearest), self.floor), 0
+                for i in range(min(CHUNK, n - first)):
+                    is_near[i] = self.bounds[waiting[first + i]] <= bound
+                for i in range(min(CHUNK, n - first)):
+                    near[count] = waiting[kept] = waiting[first + i]
+                    count, kept = count + is_near[i], kept + (not is_near[i])
+                for i in range(count):
+                    prefetch(&self.routes[near[i]])
+                for i in range(count):
+                    distance = self.routes[near[i]].distance
+                    frontier[size].distance, frontier[size].key = distance, near[i]
+                    waiting[kept] = near[i]
+                    nearest = min(nearest, INFINITY if distance <= limit else distance)
+                    size, kept = size + (distance <= limit), kept + (distance > limit)
+                first += CHUNK
+            for i in range(-AHEAD, size):
+                if i + AHEAD < size:
+                    prefetch(&self.starts[frontier[i + AHEAD].key])
+                    prefetch(&self.keys[frontier[i + AHEAD].key])
+                    prefetch(&self.status[frontier[i + AHEAD].key])
+                if i >= 0:
+                    vertex = frontier[i].key
+                    frontier[i].key, frontier[i].stop = self.keys[vertex], self.stops[vertex]
+                    degree = self.stops[vertex] - self.starts[vertex]
+                    visits = frontier[i].edges = visits + degree
+                    revisits += degree * (self.status[vertex] & EXPANDED != 0)
+                    self.status[vertex] = self.status[vertex] & HAS_PARENT | EXPANDED
+        return rows.base[:size], waiting.base[:kept], nearest, visits, revisits
+
+    def relax(
+        self,
+        double horizon,
+        const int64_t[:, ::1] frontier,
+        offset_t start,
+        offset_t stop,
+        Offers offers=None,
+        Py_ssize_t piece=0,
+    ):
+        """Add to `offers` those up to `horizon` along these of the frontier's edges. Without
+        `offers`, accept them at once."""
+        cdef double[::1] room = np.empty(2 * (stop - start))
+        cdef offer_t *listed = <offer_t *>&room[0]
+        cdef const sender_t *rows = <const sender_t *>&frontier[0, 0]
+        cdef Py_ssize_t count, size = frontier.shape[0]
+        cdef local_t[::1] improved = np.empty(stop - start, np.uint32) if offers is None else None
         cdef int rounding = fegetround()
         with nogil:
-            size = self.select(limit)
-            if rounds_up:
+            if self.rounds_up:
                 fesetround(FE_UPWARD)
-            if size and is_narrow:
-                relax(self, &self.narrow[0], size, horizon)
-            elif size:
-                relax(self, &self.wide[0], size, horizon)
-            if rounds_up:
+            if self.is_narrow:
+                count = walk(self, <float *>self.lengths, rows, size, start, stop, horizon, listed)
+            else:
+                count = walk(self, <double *>self.lengths, rows, size, start, stop, horizon, listed)
+            if self.rounds_up:
                 fesetround(rounding)
-            first, self.remote_improved = end - self.remote_improved, 0
-            for i in range(first, end):
-                self.status[self.improved[i]] = 0
-        return self.improved.base[first:]
+            if offers is None:
+                count = self.apply(listed, count, frontier, &improved[0])
+            else:
+                offers.add(piece, start, listed, count, self.shift)
+        return improved.base[:count] if offers is None else None
 
-    def receive(self, const local_t[::1] vertices, const uint8_t[::1] route_bytes):
-        """Take the routes that other ranks found to own vertices."""
-        cdef Py_ssize_t i, n = vertices.shape[0]
-        cdef const route_t *route
+    def receive(
+        self,
+        const local_t[::1] vertices,
+        const int64_t[:, ::1] routes,
+        offset_t start,
+        offset_t stop,
+        Offers offers=None,
+        Py_ssize_t piece=0,
+    ):
+        """The same for routes to own vertices that were found elsewhere."""
+        cdef double[::1] room = np.empty(2 * (stop - start))
+        cdef offer_t *listed = <offer_t *>&room[0]
+        cdef local_t[::1] improved = np.empty(stop - start, np.uint32) if offers is None else None
+        cdef Py_ssize_t i, count
+        with nogil:
+            for i in range(start, stop):
+                listed[i - start] = offer_t((<const double *>&routes[i, 0])[0], vertices[i], i)
+            count = self.sift(listed, 0, stop - start)
+            if offers is None:
+                count = self.apply(listed, count, routes, &improved[0])
+            else:
+                offers.add(piece, start, listed, count, self.shift)
+        return improved.base[:count] if offers is None else None
+
+    cdef Py_ssize_t sift(self, offer_t *offers, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        """Keep those from `first` on that could win, and return where they end."""
+        cdef const uint8_t *bounds = self.bounds
+        cdef uint8_t passes[2 * CHUNK]
+        cdef Py_ssize_t i, count, kept = first
+        cdef int32_t floor = self.floor
+        cdef offer_t offer
+        while first < end:
+            count = min(2 * CHUNK, end - first)
+            # Two loops: a store whose address waits for a load would hold up the loads after it.
+            for i in range(count):
+                offer = offers[first + i]
+                passes[i] = coarse(offer.distance, floor) <= bounds[offer.slot]
+            for i in range(count):
+                offers[kept] = offers[first + i]
+                kept += passes[i]
+            first += count
+        return kept
+
+    def accept(self, Offers offers, Py_ssize_t block):
+        """Apply a block's offers. Return the slots that had not yet improved in this superstep."""
+        cdef const offset_t[:, ::1] runs = offers.runs
+        cdef const int64_t[:, ::1] senders = offers.senders
+        cdef const offer_t *items = <offer_t *>&offers.room[0]
+        cdef Py_ssize_t piece, size = 1, count = 0
+        for piece in range(runs.shape[0]):
+            size += runs[piece, block + 1] - runs[piece, block]
+        cdef local_t[::1] improved = np.empty(size, np.uint32)
+        with nogil:
+            for piece in range(runs.shape[0]):
+                size = runs[piece, block + 1] - runs[piece, block]
+                count += self.apply(items + runs[piece, block], size, senders, &improved[count])
+        return improved.base[:count]
+
+    cdef Py_ssize_t apply(
+        self, const offer_t *offers, Py_ssize_t n, const int64_t[:, ::1] senders, local_t *improved
+    ) noexcept nogil:
+        cdef route_t *routes = self.routes
+        cdef uint8_t *status = self.status
+        cdef Py_ssize_t i, count = 0
+        cdef local_t slot
+        cdef route_t route
+        for i in range(-AHEAD, n):
+            if i + AHEAD < n:
+                prefetch(&routes[offers[i + AHEAD].slot])
+                prefetch(&status[offers[i + AHEAD].slot])
+            if i < 0:
+                continue
+            slot, route = offers[i].slot, route_t(offers[i].distance, senders[offers[i].sender, 1])
+            if route.distance < routes[slot].distance:
+                routes[slot], improved[count] = route, slot
+                count += not status[slot] & IMPROVED
+                status[slot] |= IMPROVED
+                self.bounds[slot] = coarse(route.distance, self.floor)
+            elif route.distance == routes[slot].distance and status[slot] & IMPROVED:
+                routes[slot].parent = min(routes[slot].parent, route.parent)
+        return count
+
+    def close(self, local_t[::1] improved):
+        """Let the own vertices among these slots wait. Return those that did not wait before, in
+        the same array, and the nearest distance."""
+        cdef Py_ssize_t i, n = improved.shape[0], count = 0
+        cdef double nearest = INFINITY
+        cdef local_t slot
+        cdef uint8_t status
+        cdef bint is_own
         with nogil:
             for i in range(n):
                 if i + AHEAD < n:
-                    self.fetch(vertices[i + AHEAD])
-                route = <const route_t *>&route_bytes[i * sizeof(route_t)]
-                self.offer(vertices[i], route.distance, route.parent)
+                    prefetch(&self.routes[improved[i + AHEAD]])
+                    prefetch(&self.status[improved[i + AHEAD]])
+                slot = improved[count] = improved[i]
+                status, is_own = self.status[slot], slot < self.vertices
+                count += is_own & (not status & WAITING)
+                self.status[slot] = is_own * (status & EXPANDED | WAITING | HAS_PARENT)
+                nearest = min(nearest, self.routes[slot].distance if is_own else INFINITY)
+        return improved.base[:count], nearest
 
-    def catch_up(self, const double[::1] known, const id_key_t[::1] slot_keys, double horizon):
-        """Let each vertex beyond the horizon fetch the offers that were held back.
-
-        The edges are undirected, `known` has each slot's distance, and no nearer vertex waits.
-        """
+    def pull(
+        self,
+        const double[::1] known,
+        const id_key_t[::1] keys,
+        double horizon,
+        Py_ssize_t start,
+        Py_ssize_t stop,
+    ):
+        """Let each of these slots that is beyond the horizon fetch the offers that were held back,
+        and `scan` them. The edges are undirected, `known` and `keys` are those of all slots, and
+        no nearer vertex waits."""
         cdef Py_ssize_t slot
-        cdef bint is_narrow = self.narrow is not None
         with nogil:
-            self.piled, self.nearest = 0, INFINITY
-            if self.targets.shape[0] and is_narrow:
-                pull(self, &self.narrow[0], &known[0], &slot_keys[0], horizon)
-            elif self.targets.shape[0]:
-                pull(self, &self.wide[0], &known[0], &slot_keys[0], horizon)
-            self.waiting = self.piled
-            for slot in range(self.vertices, known.shape[0]):
-                self.bounds[slot] = coarse(known[slot], self.floor)
-
-    def close(self):
-        """Pile the improved vertices. Return the nearest waiting distance, how many wait, and
-        the edges visited in this superstep: all, and those not for the first time."""
-        cdef Py_ssize_t i
-        cdef local_t vertex
-        with nogil:
-            for i in range(self.own_improved):
-                if i + AHEAD < self.own_improved:
-                    self.fetch(self.improved[i + AHEAD])
-                vertex = self.improved[i]
-                self.waiting += not self.status[vertex] & WAITING
-                self.status[vertex] = self.status[vertex] & EXPANDED | WAITING | REACHED
-                self.pile[self.piled + i] = piled_t(self.routes[vertex].distance, vertex)
-                self.nearest = min(self.nearest, self.routes[vertex].distance)
-            self.piled += self.own_improved
-            self.own_improved = 0
-        return self.nearest, self.waiting, self.visits, self.revisits
-
-    cdef inline bint is_fresh(self, piled_t entry) noexcept nogil:
-        return entry.distance == self.routes[entry.vertex].distance
-
-    cdef Py_ssize_t drop_stale(self, piled_t *entries, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t i, kept = 0
-        for i in range(count):
-            if i + AHEAD < count:
-                prefetch(&self.routes[entries[i + AHEAD].vertex])
-            entries[kept] = entries[i]
-            kept += self.is_fresh(entries[i])
-        return kept
-
-    cdef Py_ssize_t select(self, double limit) noexcept nogil:
-        """Move the near entries that have edges from the pile to the frontier, and count them."""
-        cdef piled_t *pile = &self.pile[0]
-        cdef piled_t *frontier = &self.frontier[0]
-        cdef Py_ssize_t i, near = 0, kept = 0, size = 0
-        cdef piled_t entry
-        cdef offset_t degree
-        cdef double nearest = INFINITY
-        for i in range(self.piled):
-            entry = pile[i]
-            if unlikely(entry.distance <= limit):
-                frontier[near] = entry
-                near += 1
-                continue
-            if unlikely(entry.distance < nearest) and self.is_fresh(entry):
-                nearest = entry.distance
-            pile[kept] = entry
-            kept += 1
-        near = self.drop_stale(frontier, near)
-        self.waiting -= near
-        self.piled = self.drop_stale(pile, kept) if kept > 2 * self.waiting else kept
-        self.nearest, self.visits, self.revisits = nearest, 0, 0
-        for i in range(near):
-            if i + AHEAD < near:
-                prefetch(&self.starts[frontier[i + AHEAD].vertex])
-                prefetch(&self.status[frontier[i + AHEAD].vertex])
-            entry = frontier[size] = frontier[i]
-            degree = self.stops[entry.vertex] - self.starts[entry.vertex]
-            self.visits += degree
-            self.revisits += degree * (self.status[entry.vertex] & EXPANDED != 0)
-            self.status[entry.vertex] = self.status[entry.vertex] & REACHED | EXPANDED
-            if degree:
-                size += 1
-        return size
-
-    cdef inline void fetch(self, local_t slot) noexcept nogil:
-        prefetch(&self.routes[slot])
-        prefetch(&self.status[slot])
-
-    cdef inline void offer(self, local_t slot, double distance, id_key_t parent) noexcept nogil:
-        cdef bint is_new = not self.status[slot] & IMPROVED, is_own = slot < self.vertices
-        cdef route_t *best = &self.routes[slot]
-        if distance < best.distance:
-            best[0], self.bounds[slot] = route_t(distance, parent), coarse(distance, self.floor)
-            self.status[slot] |= IMPROVED
-            self.improved[self.own_improved] = slot
-            self.improved[self.improved.shape[0] - 1 - self.remote_improved] = slot
-            self.own_improved += is_new & is_own
-            self.remote_improved += is_new & (not is_own)
-        elif distance == best.distance and not is_new:
-            best.parent = min(best.parent, parent)
-
-    cdef void accept(self, const offer_t *offers, Py_ssize_t count) noexcept nogil:
-        cdef const uint8_t *bounds = &self.bounds[0]
-        cdef uint16_t hopeful[OFFERS]
-        cdef uint8_t passes[OFFERS]
-        cdef const offer_t *offer
-        cdef Py_ssize_t i, kept = 0
-        cdef int32_t floor = self.floor
-        # Two loops: a store whose address waits for a load would hold up the loads after it.
-        for i in range(count):
-            passes[i] = coarse(offers[i].distance, floor) <= bounds[offers[i].slot]
-        for i in range(count):
-            hopeful[kept] = i
-            kept += passes[i]
-        for i in range(-AHEAD, kept):
-            if i + AHEAD < kept:
-                self.fetch(offers[hopeful[i + AHEAD]].slot)
-            if i >= 0:
-                offer = &offers[hopeful[i]]
-                self.offer(offer.slot, offer.distance, self.keys[offer.sender])
+            for slot in range(start, stop):
+                if slot >= self.vertices:
+                    self.routes[slot].distance = known[slot]
+                elif known[slot] > horizon and self.is_narrow:
+                    pull(self, <float *>self.lengths, &known[0], &keys[0], horizon, slot)
+                elif known[slot] > horizon:
+                    pull(self, <double *>self.lengths, &known[0], &keys[0], horizon, slot)
+        return self.scan(start, stop)
 
 
-cdef void relax(
-    Relaxer search, const weight_t *weights, Py_ssize_t size, double horizon
-) noexcept nogil:
-    cdef offer_t offers[OFFERS]
-    cdef const offset_t *starts = &search.starts[0]
-    cdef const offset_t *stops = &search.stops[0]
-    cdef const local_t *targets = &search.targets[0]
-    cdef const piled_t *frontier = &search.frontier[0]
-    cdef const uint8_t *bounds = &search.bounds[0]
-    cdef Py_ssize_t i, count = 0
-    cdef offset_t edge, start, stop, end
-    cdef local_t vertex
-    cdef double base
-    for i in range(size):
-        if i + 16 < size:
-            prefetch(&starts[frontier[i + 16].vertex])
-            vertex = frontier[i + 8].vertex
-            start, end = starts[vertex], min(stops[vertex], starts[vertex] + 32) - 1
-            prefetch(&targets[start])
-            prefetch(&targets[end])
-            prefetch(&weights[start])
-            prefetch(&weights[end])
-            prefetch(&search.keys[vertex])
-        vertex, base = frontier[i].vertex, frontier[i].distance
-        start, end = starts[vertex], stops[vertex]
-        while start < end:
-            stop = min(end, start + OFFERS - count)
-            for edge in range(start, stop):
-                if base + weights[edge] <= horizon:
-                    prefetch(&bounds[targets[edge]])
-                    offers[count] = offer_t(base + weights[edge], targets[edge], vertex)
-                    count += 1
-            start = stop
-            if 2 * count > OFFERS:
-                search.accept(offers, count)
-                count = 0
-    search.accept(offers, count)
-
-
-cdef void pull(
+cdef Py_ssize_t walk(
     Relaxer search,
-    const weight_t *weights,
+    const length_t *lengths,
+    const sender_t *frontier,
+    Py_ssize_t size,
+    offset_t done,
+    offset_t last,
+    double horizon,
+    offer_t *offers,
+) noexcept nogil:
+    cdef const local_t *targets = search.targets
+    cdef const uint8_t *bounds = search.bounds
+    cdef Py_ssize_t row = 0, span = size, sifted = 0, count = 0
+    cdef offset_t edge, start, stop, mask = search.mask
+    cdef double base
+    while span > 1:  # bisect for the row of the first edge
+        row += (span >> 1) * (frontier[row + (span >> 1) - 1].edges <= done)
+        span -= span >> 1
+    while done < last:
+        if row + 8 < size:
+            stop = frontier[row + 8].stop
+            start = stop - (frontier[row + 8].edges - frontier[row + 7].edges)
+            stop = min(stop, start + 32) - 1
+            prefetch(&targets[start])
+            prefetch(&targets[stop])
+            prefetch(&lengths[start & mask])
+            prefetch(&lengths[stop & mask])
+        base, start = frontier[row].distance, frontier[row].stop - (frontier[row].edges - done)
+        stop = min(frontier[row].stop, start + min(CHUNK, last - done))
+        for edge in range(start, stop):
+            if base + lengths[edge & mask] <= horizon:
+                prefetch(&bounds[targets[edge]])
+                offers[count] = offer_t(base + lengths[edge & mask], targets[edge], row)
+                count += 1
+        done += stop - start
+        row += done == frontier[row].edges
+        if count - sifted > CHUNK:
+            sifted = count = search.sift(offers, sifted, count)
+    return search.sift(offers, sifted, count)
+
+
+cdef inline void pull(
+    Relaxer search,
+    const length_t *lengths,
     const double *known,
     const id_key_t *keys,
     double horizon,
+    Py_ssize_t vertex,
 ) noexcept nogil:
-    cdef const offset_t *starts = &search.starts[0]
-    cdef const offset_t *stops = &search.stops[0]
-    cdef const local_t *targets = &search.targets[0]
-    cdef offset_t edge, last = search.targets.shape[0] - 1
-    cdef Py_ssize_t vertex
-    cdef local_t parent
-    cdef double best, offered, farthest
-    for vertex in range(search.vertices):
-        if known[vertex] <= horizon:
-            continue
-        best, farthest, parent = INFINITY, 0, 0
-        for edge in range(starts[vertex], stops[vertex]):
-            prefetch(&known[targets[min(edge + 2 * AHEAD, last)]])
-            stream(&targets[edge])
-            stream(&weights[edge])
-            offered = known[targets[edge]] + weights[edge]
-            farthest = max(farthest, known[targets[edge]])
-            if unlikely(offered == best) and best < INFINITY and keys[targets[edge]] < keys[parent]:
-                parent = targets[edge]
-            parent, best = targets[edge] if offered < best else parent, min(best, offered)
-        if best < known[vertex]:
-            search.routes[vertex] = route_t(best, keys[parent])
-            search.bounds[vertex] = coarse(best, search.floor)
-            search.status[vertex] |= REACHED
-        best = min(best, known[vertex])
-        search.status[vertex] &= ~WAITING
-        if best < INFINITY and farthest > horizon:  # else no neighbour can gain from it
-            search.status[vertex] |= WAITING
-            search.pile[search.piled] = piled_t(best, vertex)
-            search.piled += 1
-            search.nearest = min(search.nearest, best)
-
-
-def start_status(have_parents, const local_t[::1] sources):
-    """Return the vertices' status before the first superstep."""
-    status = have_parents.view(np.uint8) * np.uint8(REACHED)
-    status[np.asarray(sources)] |= np.uint8(WAITING)
-    return status
-
-
-def has_parent(status):
-    """Return flags for the vertices whose best path has an edge."""
-    return status & REACHED != 0
+    cdef const local_t *targets = search.targets
+    cdef offset_t edge, last = search.entries - 1, mask = search.mask
+    cdef local_t parent = 0
+    cdef double offered, best = INFINITY, farthest = 0
+    for edge in range(search.starts[vertex], search.stops[vertex], 16):
+        stream(&targets[edge])
+        stream(&lengths[edge & mask])
+    for edge in range(search.starts[vertex], search.stops[vertex]):
+        prefetch(&known[targets[min(edge + 2 * AHEAD, last)]])
+        offered = known[targets[edge]] + lengths[edge & mask]
+        farthest = max(farthest, known[targets[edge]])
+        if unlikely(offered == best) and best < INFINITY and keys[targets[edge]] < keys[parent]:
+            parent = targets[edge]
+        parent, best = targets[edge] if offered < best else parent, min(best, offered)
+    if best < known[vertex]:
+        search.routes[vertex] = route_t(best, keys[parent])
+        search.status[vertex] |= HAS_PARENT
+    search.status[vertex] &= ~WAITING
+    if min(best, known[vertex]) < INFINITY and farthest > horizon:  # else no neighbour can gain
+        search.status[vertex] |= WAITING

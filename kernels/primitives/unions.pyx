@@ -34,3 +34,48 @@ def flatten(local_t[::1] parents):
             if i + AHEAD < n:
                 prefetch(&parents[parents[i + AHEAD]])
             parents[i] = parents[parents[i]]
+
+
+def number(local_t[::1] parents):
+    """Replace each member's parent by its set's number. Sets count from 0, by their roots."""
+    cdef Py_ssize_t i, n = parents.shape[0], sets = 0
+    cdef bint is_root
+    with nogil:
+        for i in range(n):
+            if i + AHEAD < n:
+                prefetch(&parents[parents[i + AHEAD]])
+            is_root = parents[i] == i
+            parents[i] = sets if is_root else parents[parents[i]]
+            sets += is_root
+
+
+def crossing(
+    const offset_t[::1] starts,
+    const offset_t[::1] stops,
+    const local_t[::1] targets,
+    const local_t[::1] parents,
+    Py_ssize_t first,
+    Py_ssize_t last,
+    offset_t skipped,
+    offset_t most,
+    Py_ssize_t room,
+):
+    """Return the ends of the edges that may join two sets, of which there are at most `room`.
+
+    Of each row from `first` to `last`, the edges from number `skipped` up to `most` are read.
+    """
+    cdef local_t[:, ::1] ends = np.empty((2, room), np.uint32)
+    cdef Py_ssize_t vertex, count = 0
+    cdef offset_t edge, end = targets.shape[0] - 1
+    cdef local_t parent
+    with nogil:
+        for vertex in range(first, last):
+            parent = parents[vertex]
+            for edge in range(starts[vertex] + skipped, min(stops[vertex], starts[vertex] + most)):
+                if skipped:
+                    prefetch(&parents[targets[min(edge + 2 * AHEAD, end)]])
+                stream(&targets[edge])
+                if not skipped or unlikely(parents[targets[edge]] != parent):
+                    ends[0, count], ends[1, count] = vertex, targets[edge]
+                    count += 1
+    return ends.base[0, :count], ends.base[1, :count]

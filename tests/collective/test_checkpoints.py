@@ -64,7 +64,6 @@ def many_supersteps(monkeypatch):
     for name, constant, value in [
         ("_triangles", "ROUND_EDGES", 15),
         ("betweenness", "MOST_LANE_BITS", 2),
-        ("components", "GATHERED_SHARE", 0),
     ]:
         monkeypatch.setattr(sys.modules[f"bsp.algorithms.{name}"], constant, value)
 

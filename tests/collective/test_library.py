@@ -9,6 +9,7 @@ import pytest
 
 import bsp
 from bsp import algorithms
+from bsp.engine.primitives import connected
 from tests.collective.helpers import arcs, network, random_graph, rows
 
 seeded = pytest.mark.parametrize("seed", range(24))
@@ -82,7 +83,7 @@ def test_bfs_writes_whole_numbers(folder):
 @seeded
 @pytest.mark.parametrize("share", [0, 0.2, 1])
 def test_components(seed, share, monkeypatch):
-    monkeypatch.setattr(module("components"), "GATHERED_SHARE", share)
+    monkeypatch.setattr(connected, "GATHERED_SHARE", share)
     graph, _, _, oracle = case(seed)
     assert algorithms.components(graph).to_dict() == smallest(
         nx.weakly_connected_components(oracle)
@@ -90,12 +91,11 @@ def test_components(seed, share, monkeypatch):
 
 
 @pytest.mark.parametrize("share", [0, 1])
-def test_a_long_path_takes_few_supersteps(share, monkeypatch):
-    monkeypatch.setattr(module("components"), "GATHERED_SHARE", share)
-    result = algorithms.components(
-        bsp.from_edges({"source": range(1, 10**6), "target": range(10**6 - 1)})
-    )
-    assert result.supersteps < 30 and result.gather()["component"].max() == 0
+def test_a_long_path_takes_few_exchanges(share, monkeypatch):
+    monkeypatch.setattr(connected, "GATHERED_SHARE", share)
+    graph = bsp.from_edges({"source": range(1, 10**6), "target": range(10**6 - 1)})
+    before, result = graph.data.comm.exchanges, algorithms.components(graph)
+    assert graph.data.comm.exchanges - before < 500 and result.gather()["component"].max() == 0
 
 
 @seeded
