@@ -1,6 +1,6 @@
 """Building a graph from tables of edges and vertices that lie on any ranks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,18 +12,17 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.text.interning import StringNumbering
 from bsp.kernels.types import Array, Keys
+from bsp.partition.adjacency.build import ENDS as ENDS
 from bsp.partition.adjacency.build import least_bytes, partition
 from bsp.partition.exchange import placement
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.placement import Partition
-from bsp.partition.exchange.shuffle import rounds, shuffle
+from bsp.partition.exchange.shuffle import as_array, runs_of, shuffle
 from bsp.partition.exchange.strings import numbers_of, occurring
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import padded, unused, without
 from bsp.tables.ids import IdSpace
-
-ENDS = ("source", "target")
 
 
 def from_ids(
@@ -95,13 +94,13 @@ def placed(
     """Collective. The space, with owners that suit these edges, whose ends are keys."""
     if by == "hash" or not comm.total(sum(table.height for table in edges)):
         return ids.hashed()
-    ends = ([table[end].to_numpy() for table in edges] for end in ENDS)
+    ends = ([run for table in edges for run in runs_of(table[end])] for end in ENDS)
     return replace(ids, placement=placement.by_edges(comm, comm.size, schema.directed, *ends))
 
 
 def to_owners(comm: Comm, ids: IdSpace, vertices: pl.DataFrame) -> pl.DataFrame:
     vertices = vertices.with_columns(pl.col("id").cast(pl.Int64))
-    return shuffle(comm, vertices, ids.placement.owners(vertices["id"].to_numpy(), comm.size))
+    return shuffle(comm, vertices, ids.placement.owners(as_array(vertices["id"]), comm.size))
 
 
 def _refuse_repeats(comm: Comm, ids: IdSpace, schema: Schema, listed: pl.DataFrame) -> None:
@@ -147,22 +146,13 @@ def from_keys(
     distinct `id`s and properties. An end that is not in `vertices` gets null properties.
     """
     vertices = to_owners(comm, ids, vertices)
-    table = pl.concat(edges)
-    edges.clear()
-    size = least_bytes(table.height, 0, int(without(table, *ENDS).estimated_size()))
-    size -= int(table.estimated_size())  # which is freed meanwhile
+    properties = sum(int(without(table, *ENDS).estimated_size()) for table in edges)
+    size = least_bytes(sum(map(len, edges)), 0, properties)
+    size -= sum(int(table.estimated_size()) for table in edges)  # which are freed meanwhile
     memory.require(comm, comm.total(size) // comm.size, "building the graph")
-    low, high = comm.bounds([*table[list(ENDS)], vertices["id"]])
-    expected = comm.total(2 * table.height + vertices.height) // comm.size
-    pieces = [table[rows] for rows in rounds(comm, table.height)]
-    del table
-
-    listed = vertices["id"].to_numpy()
-    numbering = arrays.numbering_for(low, high, expected)
-    keys, stored, properties = partition(comm, ids.placement, _batches(pieces), listed, numbering)
-    graph = GraphData(
-        comm, ids, schema, keys, stored, pl.DataFrame(), properties, comm.total(len(keys))
-    )
+    listed = as_array(vertices["id"])
+    keys, stored, table = partition(comm, ids.placement, edges, listed)
+    graph = GraphData(comm, ids, schema, keys, stored, pl.DataFrame(), table, comm.total(len(keys)))
     if vertices.width == 1:
         return graph
     return replace(graph, vertex_properties=aligned(graph, listed, without(vertices, "id")))
@@ -188,14 +178,6 @@ def with_vertex_properties(graph: GraphData, table: pl.DataFrame) -> GraphData:
 
 def aligned(graph: GraphData, own_keys: Keys, table: pl.DataFrame) -> pl.DataFrame:
     """The table's rows in the order of the vertices, with nulls for those not in `own_keys`."""
-    rows = np.full(len(graph.keys), MISSING, np.uint32)
+    rows = arrays.full(len(graph.keys), MISSING, np.uint32)
     arrays.put(arrays.positions(table.height), graph.local_numbers(own_keys), rows)
     return padded(table, rows, rows != MISSING)
-
-
-def _batches(pieces: list[pl.DataFrame]) -> Iterator[tuple[Keys, Keys, pl.DataFrame]]:
-    pieces.reverse()
-    while pieces:
-        piece = pieces.pop()
-        sources, targets = (piece[end].to_numpy().astype(np.int64, copy=False) for end in ENDS)
-        yield sources, targets, without(piece, *ENDS)

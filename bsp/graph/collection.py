@@ -8,7 +8,7 @@ import polars as pl
 
 from bsp.graph import build, derive, frames
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, indexing
+from bsp.kernels.primitives import arrays, csr, indexing
 from bsp.kernels.types import Array, Locals
 from bsp.partition.exchange.shuffle import gathered
 from bsp.tables.columns import HIDDEN, updated, without
@@ -82,7 +82,7 @@ def as_column(rows: Locals, graph_ids: pl.Series, size: int) -> pl.Series:
     """The reverse of `memberships`, for pairs in any order that may repeat. Not collective."""
     graphs = Groups.by([graph_ids], len(rows))
     starts = arrays.starts_of(arrays.count(rows, size))
-    starts, numbers = indexing.distinct_rows(
+    starts, numbers = csr.distinct_rows(
         starts, arrays.group(graphs.of_row, rows, starts), graphs.size
     )
     values = gathered(gathered(graph_ids, graphs.members), numbers)

@@ -12,7 +12,8 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
-from bsp.partition.adjacency.views import TransposedView, View
+from bsp.partition.adjacency.transpose import TransposedView
+from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.shuffle import Route
 from bsp.partition.runtime.comm import Comm
 from bsp.tables import columns

@@ -12,7 +12,8 @@ from bsp.graph import build, frames, weights
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
-from bsp.partition.adjacency.views import TransposedView, View
+from bsp.partition.adjacency.transpose import TransposedView
+from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.shuffle import gathered_rows, shuffle
 from bsp.partition.exchange.sorting import sort_order
 from bsp.tables.columns import HIDDEN, updated, without

@@ -6,7 +6,7 @@ import numpy as np
 
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, indexing, messages
+from bsp.kernels.primitives import arrays, csr, messages
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array
 from bsp.partition.exchange import placement
@@ -49,7 +49,7 @@ def _figures(graph: GraphData, placed: Placement, ranks: int) -> dict[str, Any]:
     # A rank has a slot for each remote vertex that one of its edges points to.
     incoming = graph.view("in")
     near_homes = arrays.take(incoming.plan.extended(homes), incoming.targets)
-    starts, holders = indexing.distinct_rows(incoming.offsets, near_homes, ranks)
+    starts, holders = csr.distinct_rows(incoming.offsets, near_homes, ranks)
     remote = holders[holders != np.repeat(homes, np.diff(starts))]
     slots = np.array(comm.totals(arrays.count(remote, ranks)))
 

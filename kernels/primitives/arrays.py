@@ -83,6 +83,14 @@ def count(buckets: Locals | Sequence[Locals], size: int) -> Offsets:
     return parallel.generated(lambda at: reduce(np.add, (x[at] for x in tallies)), size, np.int64)
 
 
+def unique(runs: Sequence[Locals], bound: int) -> Locals:
+    """The sorted distinct values, in time that follows the runs' length and not the bound."""
+    if 32 * sum(map(len, runs)) >= bound:
+        return where(count(runs, bound))
+    values = np.sort(np.concatenate(runs))
+    return values[np.r_[True, values[1:] != values[:-1]][: len(values)]]
+
+
 def group(items: Array, buckets: Locals, starts: Offsets) -> Array:
     """The items in the order of their buckets. Without `starts` at hand, use `CountingSort`."""
     if parallel.is_small(len(items)) and is_word(items):
@@ -123,7 +131,8 @@ def where(flags: Array) -> Locals:
     if parallel.is_small(len(flags)):
         return np.flatnonzero(flags).astype(np.uint32)
     return parallel.joined(
-        lambda at: np.flatnonzero(flags[at]).astype(np.uint32) + at.start, threads.cut(len(flags))
+        lambda at: np.flatnonzero(flags[at].astype(bool, copy=False)).astype(np.uint32) + at.start,
+        threads.cut(len(flags)),
     )
 
 
@@ -161,8 +170,3 @@ def numbered(keys: Keys) -> tuple[Numbering, Locals]:
     low, high = bounds(keys) or (0, 0)
     numbering = numbering_for(low, high, len(keys))
     return numbering, numbering.add(keys)
-
-
-def cursors_at(starts: Offsets) -> Array:
-    """For `indexing.scatter`. In 32 bits they take half the cache."""
-    return starts[:-1].astype(np.uint32 if starts[-1] < 2**32 else np.int64)

@@ -1,11 +1,27 @@
 from bsp.kernels.types import Array, Flags, Locals, Offsets
 
-def between(offsets: Offsets, targets: Locals, sources: Flags, slots: Flags) -> Array: ...
-def has_loops(offsets: Offsets, targets: Locals) -> bool: ...
+def between(
+    offsets: Offsets, targets: Locals, sources: Flags, slots: Flags, out: Flags
+) -> None: ...
+def first_in_row(offsets: Offsets, targets: Locals, slots: int, out: Flags) -> None: ...
+def compact(
+    offsets: Offsets, targets: Locals, keep: Flags, kept: int, stops: Offsets, out: Locals
+) -> None: ...
+def append_rows(
+    offsets: Offsets, rows: Locals, cursors: Offsets, items: Array, out: Array
+) -> None: ...
+def join_rows(
+    offsets: Offsets,
+    first_offsets: Offsets,
+    firsts: Array,
+    second_offsets: Offsets,
+    seconds: Array,
+    out: Array,
+    cursors: Offsets,
+) -> None: ...
 def equal_ranges(
     offsets: Offsets, targets: Locals, rows: Locals, wanted: Locals
 ) -> tuple[Offsets, Offsets]: ...
-def compact(offsets: Offsets, targets: Locals, keep: Flags) -> tuple[Offsets, Locals]: ...
 def first_equal(
     offsets: Offsets,
     targets: Locals,

@@ -1,8 +1,16 @@
-"""Choosing and comparing the edges of a CSR."""
+"""Choosing, moving and comparing the edges of a CSR. `csr.py` hands most of these their rows."""
+
+from functools import partial
+
+from bsp.kernels import threads
+from bsp.kernels.primitives import parallel
 
 include "common.pxi"
 
 cdef local_t NONE = 0xFFFFFFFF  # bsp.kernels.primitives.ids.MISSING
+
+cdef enum:
+    SHORT = 8  # entries of a row that are copied whatever its length, to spare a misprediction
 
 
 def between(
@@ -10,10 +18,9 @@ def between(
     const local_t[::1] targets,
     const uint8_t[::1] sources,
     const uint8_t[::1] slots,
+    uint8_t[::1] out,
 ):
-    """Return flags for the edges from a flagged source to a flagged slot."""
-    result = np.zeros(targets.shape[0], np.uint8)
-    cdef uint8_t[::1] out = result
+    """Flag the edges from a flagged source to a flagged slot."""
     cdef Py_ssize_t row
     cdef offset_t edge
     with nogil:
@@ -21,30 +28,115 @@ def between(
             if sources[row]:
                 for edge in range(offsets[row], offsets[row + 1]):
                     out[edge] = slots[targets[edge]]
-    return result.view(bool)
 
 
-def has_loops(const offset_t[::1] offsets, const local_t[::1] targets):
-    cdef local_t row
+def first_in_row(
+    const offset_t[::1] offsets, const local_t[::1] targets, Py_ssize_t slots, uint8_t[::1] out
+):
+    cdef uint64_t[::1] seen = np.zeros(slots // 64 + 1, np.uint64)  # a bit a slot
+    cdef Py_ssize_t row
     cdef offset_t edge
-    cdef bint found = False
+    cdef local_t slot
     with nogil:
         for row in range(offsets.shape[0] - 1):
             for edge in range(offsets[row], offsets[row + 1]):
-                found |= targets[edge] == row
-    return found
+                slot = targets[edge]
+                out[edge] = ~seen[slot >> 6] >> (slot & 63) & 1
+                seen[slot >> 6] |= 1ULL << (slot & 63)
+            for edge in range(offsets[row], offsets[row + 1]):
+                seen[targets[edge] >> 6] = 0
 
 
-def equal_ranges(
+def compact(
+    const offset_t[::1] offsets,
+    const local_t[::1] targets,
+    const uint8_t[::1] keep,
+    offset_t kept,
+    offset_t[::1] stops,
+    local_t[::1] out,
+):
+    """Fill `out` from `kept` on with the flagged targets, and note where each row stops."""
+    cdef Py_ssize_t row
+    cdef offset_t edge
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for edge in range(offsets[row], offsets[row + 1]):
+                if kept < out.shape[0]:
+                    out[kept] = targets[edge]
+                kept += keep[edge] != 0
+            stops[row] = kept
+
+
+def append_rows(
+    const offset_t[::1] offsets,
+    const local_t[::1] rows,
+    offset_t[::1] cursors,
+    const bits_t[::1] items,
+    bits_t[::1] out,
+):
+    cdef Py_ssize_t i
+    cdef offset_t j, at
+    with nogil:
+        for i in range(rows.shape[0]):
+            at = cursors[rows[i]] - offsets[i]
+            for j in range(offsets[i], offsets[i + 1]):
+                out[at + j] = items[j]
+            cursors[rows[i]] = at + offsets[i + 1]
+
+
+def join_rows(
+    const offset_t[::1] offsets,
+    const offset_t[::1] first_offsets,
+    const bits_t[::1] firsts,
+    const offset_t[::1] second_offsets,
+    const bits_t[::1] seconds,
+    bits_t[::1] out,
+    offset_t[::1] cursors,
+):
+    """Begin each row of `out` with that of `firsts`, if any, and then that of `seconds`.
+
+    The `cursors`, if any, are set to what is left of each row.
+    """
+    cdef Py_ssize_t row, rows = offsets.shape[0] - 1
+    cdef offset_t at
+    with nogil:
+        for row in range(rows if out.shape[0] else 0):
+            at = offsets[row]
+            if firsts.shape[0]:
+                at += copy_row(&first_offsets[row], firsts, &out[0] + at, offsets[rows] - at)
+            if seconds.shape[0]:
+                at += copy_row(&second_offsets[row], seconds, &out[0] + at, offsets[rows] - at)
+            if cursors.shape[0]:
+                cursors[row] = at
+
+
+cdef inline offset_t copy_row(
+    const offset_t *ends, const bits_t[::1] items, bits_t *to, offset_t room
+) noexcept nogil:
+    cdef offset_t length = ends[1] - ends[0]
+    if length <= SHORT <= min(room, items.shape[0] - ends[0]):
+        memcpy(to, &items[ends[0]], SHORT * sizeof(bits_t))
+    else:
+        memcpy(to, &items[0] + ends[0], length * sizeof(bits_t))
+    return length
+
+
+def equal_ranges(offsets, targets, rows, wanted):
+    """In sorted rows, return where each wanted target starts in its row, and how often it comes."""
+    starts, counts = np.empty((2, len(rows)), np.int64)
+    parallel.sliced(partial(_equal_ranges, offsets, targets), rows, wanted, starts, counts)
+    return starts, counts
+
+
+def _equal_ranges(
     const offset_t[::1] offsets,
     const local_t[::1] targets,
     const local_t[::1] rows,
     const local_t[::1] wanted,
+    offset_t[::1] starts,
+    offset_t[::1] counts,
 ):
-    """In sorted rows, return where each wanted target starts in its row, and how often it comes."""
     cdef Py_ssize_t i, n = rows.shape[0]
-    result = np.zeros((2, n), np.int64)
-    cdef offset_t[:, ::1] out = result
     cdef offset_t low, left, half, stop
     with nogil:
         for i in range(n):
@@ -58,31 +150,28 @@ def equal_ranges(
                 half = left >> 1
                 low += half * (targets[low + half - 1] < wanted[i])
                 left -= half
-            out[0, i] = low
+            starts[i] = low
             while low < stop and targets[low] == wanted[i]:
                 low += 1
-            out[1, i] = low - out[0, i]
-    return result[0], result[1]
+            counts[i] = low - starts[i]
 
 
-def compact(const offset_t[::1] offsets, const local_t[::1] targets, const uint8_t[::1] keep):
-    """Return the offsets and the targets of the flagged edges."""
-    new_offsets = np.zeros(offsets.shape[0], np.int64)
-    new_targets = np.empty(np.count_nonzero(keep) + 1, np.uint32)
-    cdef offset_t[::1] starts = new_offsets
-    cdef local_t[::1] out = new_targets
-    cdef Py_ssize_t row
-    cdef offset_t edge, kept = 0
-    with nogil:
-        for row in range(offsets.shape[0] - 1):
-            for edge in range(offsets[row], offsets[row + 1]):
-                out[kept] = targets[edge]
-                kept += keep[edge]
-            starts[row + 1] = kept
-    return new_offsets, new_targets[:kept]
+def first_equal(offsets, targets, tags, rows, their_offsets, their_targets, their_tags):
+    """Return for each edge the first of their edges with its target and its tag, or MISSING.
+
+    Row r corresponds to their row rows[r], which may be MISSING. Both or neither have tags.
+    """
+    out, theirs = np.empty(len(targets), np.uint32), (their_offsets, their_targets, their_tags)
+
+    def in_rows(some):
+        out[offsets[some.start]:offsets[some.stop]] = NONE
+        _first_equal(offsets[some.start:], targets, tags, rows[some], *theirs, out)
+
+    threads.each(in_rows, threads.cut_rows(offsets, 4))
+    return out
 
 
-def first_equal(
+def _first_equal(
     const offset_t[::1] offsets,
     const local_t[::1] targets,
     const uint64_t[::1] tags,
@@ -90,15 +179,9 @@ def first_equal(
     const offset_t[::1] their_offsets,
     const local_t[::1] their_targets,
     const uint64_t[::1] their_tags,
+    local_t[::1] out,
 ):
-    """Return for each edge the first of their edges with its target and its tag, or MISSING.
-
-    Row r corresponds to their row rows[r], which may be MISSING. Both or neither have tags.
-    """
-    cdef offset_t longest = np.diff(their_offsets).max(initial=0)
-    cdef local_t[::1] table = np.empty(8 * longest + 4, np.uint32)
-    result = np.full(targets.shape[0], NONE, np.uint32)
-    cdef local_t[::1] out = result
+    cdef local_t[::1] table = np.empty(4, np.uint32)
     cdef bint tagged = tags is not None
     cdef Py_ssize_t row
     cdef offset_t edge, start, stop
@@ -110,6 +193,9 @@ def first_equal(
             start, stop, mask = their_offsets[rows[row]], their_offsets[rows[row] + 1], 3
             while mask < <uint64_t>(4 * (stop - start)):  # so sparse that probes seldom go on
                 mask = 2 * mask + 1
+            if mask >= <uint64_t>table.shape[0]:
+                with gil:
+                    table = np.empty(mask + 1, np.uint32)
             for at in range(mask + 1):
                 table[at] = NONE
             for edge in range(stop - 1, start - 1, -1):
@@ -120,7 +206,6 @@ def first_equal(
                 tag = tags[edge] if tagged else 0
                 at = probe(table, mask, targets[edge], tag, their_targets, their_tags, tagged)
                 out[edge] = table[at]
-    return result
 
 
 cdef inline uint64_t probe(

@@ -89,6 +89,7 @@ cdef class Numbering:
     cdef id_key_t[::1] seen
     cdef id_key_t low
     cdef bint direct
+    cdef bint are_known  # most keys of the last round
     cdef Py_ssize_t count
 
     def __init__(self, low=0, span=0):
@@ -112,13 +113,13 @@ cdef class Numbering:
         While most keys are new, the caller adds them all.
         """
         out = np.empty(len(keys), np.uint32)
-        start, are_new = 0, self.count < len(keys)
+        start = 0
         if self.direct:
             self.reserve(min(self.count + len(keys), self.places.shape[0]) + 1)
         while start < len(keys):
-            stop = start + max(start // 4, (1 if are_new else 16) * threads.PIECE_ITEMS)
+            stop = start + max(start // 4, (16 if self.are_known else 1) * threads.PIECE_ITEMS)
             known, some, numbers = self.count, keys[start:stop], out[start:stop]
-            if are_new or parallel.is_small(len(some)):
+            if not self.are_known or parallel.is_small(len(some)):
                 self.insert(np.asarray(some, np.int64), numbers)
             else:
                 missed = parallel.joined(
@@ -127,7 +128,7 @@ cdef class Numbering:
                 added = np.empty(len(missed), np.uint32)
                 self.insert(np.asarray(some.take(missed), np.int64), added)
                 numbers[missed] = added
-            start, are_new = stop, 4 * (self.count - known) > len(some)
+            start, self.are_known = stop, 4 * (self.count - known) < len(some)
         return out
 
     def find(self, keys):

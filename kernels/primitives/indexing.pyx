@@ -3,8 +3,6 @@
 Items are moved as bits, so callers view floats and signed numbers as unsigned ones.
 """
 
-from libc.string cimport memset
-
 from bsp.kernels import threads
 from bsp.kernels.primitives import parallel
 
@@ -17,9 +15,6 @@ ctypedef fused index_t:
 ctypedef fused count_t:
     uint32_t
     offset_t
-
-cdef enum:
-    SHORT = 48  # entries of a row, up to which counting the smaller ones beats a sort
 
 
 def take(const bits_t[::1] items, const local_t[::1] indices, bits_t[::1] out):
@@ -148,25 +143,6 @@ def compress(const bits_t[::1] items, const uint8_t[::1] flags, bits_t[::1] out)
             i += 1
 
 
-def scatter_runs(
-    const bits_t[::1] items,
-    const offset_t[::1] lengths,
-    const local_t[::1] buckets,
-    offset_t[::1] cursors,
-    bits_t[::1] out,
-):
-    """Like `scatter`, for consecutive runs of items with one bucket a run."""
-    cdef Py_ssize_t i
-    cdef offset_t j, at, start = 0
-    with nogil:
-        for i in range(buckets.shape[0]):
-            at = cursors[buckets[i]]
-            for j in range(lengths[i]):
-                out[at + j] = items[start + j]
-            cursors[buckets[i]] = at + lengths[i]
-            start += lengths[i]
-
-
 def take_rows(const offset_t[::1] offsets, const local_t[::1] items, const local_t[::1] rows):
     """Return the items of the chosen rows, one after another, and the row that each came from."""
     cdef Py_ssize_t i, total = 0
@@ -228,92 +204,6 @@ cdef inline Py_ssize_t last_up_to(const int64_t *starts, Py_ssize_t n, int64_t k
         low += half * (starts[low + half] <= key)
         n -= half
     return low
-
-
-def count_repeats(const offset_t[::1] offsets, const local_t[::1] targets, Py_ssize_t slots):
-    """Count entries whose target is already in their row: all of them, and those that are loops."""
-    cdef local_t[::1] last_row = np.full(slots, 0xFFFFFFFF, np.uint32)
-    cdef Py_ssize_t row, repeats = 0, loops = 0
-    cdef offset_t at
-    cdef bint repeated
-    with nogil:
-        for row in range(offsets.shape[0] - 1):
-            for at in range(offsets[row], offsets[row + 1]):
-                repeated = last_row[targets[at]] == row
-                repeats += repeated
-                loops += repeated & (targets[at] == row)
-                last_row[targets[at]] = row
-    return repeats, loops
-
-
-def distinct_rows(const offset_t[::1] offsets, const local_t[::1] targets, Py_ssize_t slots):
-    """Return the offsets and the targets, with each target once in a row."""
-    cdef local_t[::1] last_row = np.full(slots, 0xFFFFFFFF, np.uint32)
-    new_offsets, new_targets = np.zeros(len(offsets), np.int64), np.empty(len(targets), np.uint32)
-    cdef offset_t[::1] starts = new_offsets
-    cdef local_t[::1] out = new_targets
-    cdef Py_ssize_t row
-    cdef offset_t at, kept = 0
-    with nogil:
-        for row in range(offsets.shape[0] - 1):
-            for at in range(offsets[row], offsets[row + 1]):
-                out[kept] = targets[at]
-                kept += last_row[targets[at]] != row
-                last_row[targets[at]] = row
-            starts[row + 1] = kept
-    return new_offsets, new_targets[:kept]
-
-
-def order_rows(const offset_t[::1] offsets, const local_t[::1] targets, const local_t[::1] ranks):
-    """Return the entries with each row sorted by ranks[target], and whether any target repeats."""
-    cdef offset_t longest = np.diff(offsets).max(initial=0)
-    scratch, result = np.empty(longest, np.uint64), np.empty(targets.shape[0], np.uint32)
-    cdef uint64_t[::1] row = scratch
-    cdef local_t[::1] out = result
-    cdef Py_ssize_t vertex, i, j, place
-    cdef offset_t start, length
-    cdef bint repeats = False
-    take(np.asarray(ranks), np.asarray(targets), result)
-    for vertex in range(offsets.shape[0] - 1):
-        start, length = offsets[vertex], offsets[vertex + 1] - offsets[vertex]
-        for i in range(length):
-            row[i] = <uint64_t>out[start + i] << 32 | (start + i)
-        if length > 32:
-            scratch[:length].sort()
-        for i in range(length):
-            place = i
-            if length <= 32:  # counting the smaller ones never mispredicts
-                place = 0
-                for j in range(length):
-                    place += row[j] < row[i]
-            out[start + place] = <local_t>row[i]
-        for i in range(start + 1, start + length):
-            repeats |= targets[out[i]] == targets[out[i - 1]]
-    return result, repeats
-
-
-def sort_rows(const offset_t[::1] offsets, local_t[::1] values):
-    """Sort each row in place."""
-    cdef uint32_t row[SHORT + 4]
-    cdef Py_ssize_t vertex
-    cdef offset_t start, length
-    cdef int i, j, place
-    every = np.asarray(values)
-    for vertex in range(offsets.shape[0] - 1):
-        start, length = offsets[vertex], offsets[vertex + 1] - offsets[vertex]
-        if length > SHORT:
-            every[start:start + length].sort()
-        elif length > 1:
-            memcpy(row, &values[start], 4 * length)
-            memset(&row[length], 255, 16)
-            memset(&values[start], 0, 4 * length)
-            for i in range(length):
-                place = 0
-                for j in range((length + 3) & ~3):
-                    place += row[j] < row[i]
-                values[start + place] = row[i]
-            for i in range(1, length):  # equal ones took one place, and left gaps after it
-                values[start + i] = max(values[start + i], values[start + i - 1])
 
 
 def row_places(const offset_t[::1] starts, const offset_t[::1] stops, const local_t[::1] rows):

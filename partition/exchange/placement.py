@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from bsp.errors import unknown
-from bsp.kernels.primitives import ids, indexing
+from bsp.kernels import threads
+from bsp.kernels.primitives import ids, indexing, parallel
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.runtime.comm import Comm
 
@@ -50,19 +51,20 @@ def by_edges(
 
     The cuts are exact quantiles, so they do not depend on where the edges lie now.
     """
-    runs = [np.concatenate(list(keys)) for keys in (sources, targets)]
-    for run in runs:
-        run.sort()
-    weight = SOURCE_WEIGHT if directed else 1
-    total = comm.total(weight * len(runs[0]) + len(runs[1]))
+    if ranks == 1:
+        return Placement(())
+    runs = [threads.each(np.sort, parallel.recut(list(keys))) for keys in (sources, targets)]
+    weights = SOURCE_WEIGHT if directed else 1, 1
+    weighed = [(weight, run) for weight, some in zip(weights, runs, strict=True) for run in some]
+    total = comm.total(sum(weight * len(run) for weight, run in weighed))
     wanted = np.array([total * rank // ranks for rank in range(1, ranks)], np.int64)
 
     def weight_up_to(keys: Keys) -> Array:
-        counts = [run.searchsorted(keys.astype(run.dtype), "right") for run in runs]
-        return np.array(comm.totals(weight * counts[0] + counts[1]))
+        counts = [w * run.searchsorted(keys.astype(run.dtype), "right") for w, run in weighed]
+        return np.array(comm.totals(np.sum(counts, axis=0)))
 
     # All the cuts are found together by bisection, so no rank gathers a sample.
-    first, last = comm.bounds(run[[0, -1]] for run in runs if len(run))
+    first, last = comm.bounds(run[[0, -1]] for _, run in weighed if len(run))
     low, high = (np.full(ranks - 1, key, np.int64) for key in (first, last))
     for _ in range((last - first).bit_length()):
         middle = (low & high) + ((low ^ high) >> 1)

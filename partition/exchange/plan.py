@@ -5,18 +5,19 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bsp.kernels.primitives import arrays, indexing, messages, packing
+from bsp.kernels.primitives import arrays, indexing, packing, parallel
 from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Locals, Offsets
-from bsp.partition.exchange.shuffle import exchange_table, gathered
+from bsp.partition.exchange.shuffle import exchange_table, gathered, merge_runs
 from bsp.partition.runtime.comm import Comm
 
 NO_VALUES = np.empty(0, np.uint8)
 
 
 class Plan:
-    """Slots 0 to `vertices` - 1 are this rank's own vertices. Each further slot stands for a
-    remote vertex; these are grouped by owner, in the owner's order.
+    """Slots 0 to `vertices` - 1 are this rank's own vertices. Each further slot is a *ghost*:
+    it stands for a remote vertex. Ghosts are grouped by owner, in the owner's order.
 
     `shared` lists the own vertices for which rank 0 has slots, then those of rank 1, and so on.
     """
@@ -36,7 +37,7 @@ class Plan:
 
     def reduce(self, values: Array, combiner: Combiner) -> None:
         """Merge every remote slot's value into its vertex's, on the owner."""
-        messages.combine(self.collect(values), self.shared, combiner, values)
+        merge_runs(self.collect(values), self.shared, self.shared_counts, combiner, values)
 
     def to_owners(self, slots: Locals, values: Array | None = None) -> tuple[Locals, Array]:
         """The sparse form of `collect`: return the own vertices that were sent to, and the values.
@@ -72,7 +73,7 @@ class Plan:
     def extended(self, values: Array) -> Array:
         """Given a value for each own vertex, one for each slot."""
         extended = np.empty(self.slots, values.dtype)
-        extended[: self.vertices] = values
+        parallel.sliced(np.copyto, extended[: self.vertices], values)
         self.broadcast(extended)
         return extended
 
@@ -89,17 +90,18 @@ class Plan:
 
     def restricted(self, slots: Array) -> "tuple[Plan, Locals]":
         """The plan of the flagged slots, and their numbers in it. Flags agree with the owners'."""
-        numbers = (np.cumsum(slots, dtype=np.uint32) - 1).astype(np.uint32, copy=False)
+        before = arrays.starts_of(slots)
+        numbers = parallel.generated(before.__getitem__, len(slots), np.uint32)
         stays = arrays.take(slots, self.shared)
         counts = np.diff(arrays.starts_of(stays)[self.shared_starts])
-        vertices = int(np.count_nonzero(slots[: self.vertices]))
-        return Plan(self.comm, vertices, arrays.take(numbers, self.shared[stays]), counts), numbers
+        shared = arrays.take(numbers, arrays.compress(self.shared, stays))
+        return Plan(self.comm, int(before[self.vertices]), shared, counts), numbers
 
     @cached_property
     def _places(self) -> tuple[Offsets, Locals]:
         """For each own vertex, where it stands in `shared`."""
-        starts = arrays.starts_of(arrays.count(self.shared, self.vertices))
-        return starts, arrays.group(arrays.positions(len(self.shared)), self.shared, starts)
+        order = (sort := CountingSort(self.shared, self.vertices)).order()
+        return sort.starts, order
 
     def _send_pairs(
         self,

@@ -1,12 +1,16 @@
 """Sending the rows of arrays and tables to chosen ranks, and answers back."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from bsp.kernels.primitives import arrays
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, messages, parallel
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.ids import owners
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.exchange.strings import Strings
@@ -22,8 +26,8 @@ class Route:
 
     def __init__(self, comm: Comm, ranks: Locals) -> None:
         self.comm, self.ranks = comm, ranks
-        self.counts = arrays.count(ranks, comm.size)
-        self.starts = arrays.starts_of(self.counts)
+        self.starts = self._sort.starts if comm.size > 1 else np.array([0, len(ranks)])
+        self.counts = self.starts[1:] - self.starts[:-1]
         self.incoming = comm.swap_counts(self.counts)
 
     @classmethod
@@ -35,21 +39,22 @@ class Route:
             return items
         if items.dtype == object:
             runs = np.split(self._grouped(items), self.starts[1:-1])
-            parcels = [run if len(run) else None for run in runs]
-            return np.concatenate([items[:0], *self.comm.exchange_objects(parcels)])
+            arrived = self.comm.exchange_objects([run if len(run) else None for run in runs])
+            return np.concatenate([items[:0], *arrived])
         return self.comm.exchange(self._grouped(items), self.counts, self.incoming)
 
     def reply(self, answers: Array) -> Array:
         """Given an answer for each row that arrived, return one for each row that was sent."""
-        returned = self.comm.exchange(answers, self.incoming, self.counts)
-        return arrays.take(returned, self._places())
+        if self.comm.size == 1:
+            return parallel.elementwise(np.copy, answers)
+        return arrays.take(self.comm.exchange(answers, self.incoming, self.counts), self._places)
 
     def send_table(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.comm.size == 1 or not table.width:
             return table
 
         def send_others(others: pl.DataFrame) -> pl.DataFrame:
-            grouped = others[self._grouped(arrays.positions(table.height))]
+            grouped = gathered_rows(others, self._sort.order())
             return _exchange_pickled(self.comm, grouped, self.counts)
 
         return moved(self.comm, table, self.send, send_others)
@@ -68,26 +73,66 @@ class Route:
         return Strings(self.comm.exchange(grouped.text, *sizes), starts)
 
     def reply_table(self, answers: pl.DataFrame) -> pl.DataFrame:
+        if self.comm.size == 1:
+            return answers
         returned = exchange_table(self.comm, answers, self.incoming, self.counts)
-        return gathered_rows(returned, self._places())
+        return gathered_rows(returned, self._places)
 
     def _grouped(self, items: Array) -> Array:
-        return arrays.group(items, self.ranks, self.starts)
+        return items if self.comm.size == 1 else self._sort.sorted(items)
 
+    @cached_property
+    def _sort(self) -> CountingSort:
+        return CountingSort(self.ranks, self.comm.size)
+
+    @cached_property
     def _places(self) -> Locals:
         """Where each row stands once grouped by rank."""
-        rows = arrays.positions(len(self.ranks))
-        places = np.empty_like(rows)
-        arrays.put(rows, self._grouped(rows), places)
-        return places
+        return arrays.inverse(self._sort.order())
+
+
+def merge_runs(values: Array, places: Locals, counts: Offsets, how: Combiner, out: Array) -> None:
+    """Merge values that arrived, so many from each rank, into their places. Not collective.
+
+    One rank names each place once, so the threads share a long run.
+    """
+
+    def merge(some: Array, at: Locals) -> None:
+        messages.combine(some, at, how, out)
+
+    done = 0
+    if not parallel.is_small(len(places)):
+        for start, stop in pairwise(arrays.starts_of(counts).tolist()):
+            if not parallel.is_small(stop - start):
+                merge(values[done:start], places[done:start])
+                parallel.sliced(merge, values[start:stop], places[start:stop])
+                done = stop
+    merge(values[done:], places[done:])
+
+
+def runs_of(column: pl.Series) -> list[Array]:
+    """The chunks of a column of numbers, without a copy. Not collective."""
+    return [chunk.to_numpy() for chunk in column.get_chunks() or [column]]
+
+
+def as_array(column: pl.Series) -> Array:
+    """`column.to_numpy()`, for plain numbers. Not collective."""
+    return column.to_numpy() if column.n_chunks() == 1 else parallel.concatenate(runs_of(column))
+
+
+def is_plain(column: pl.Series) -> bool:
+    return column.dtype in PLAIN_TYPES and not column.has_nulls()
 
 
 def gathered(column: pl.Series, places: Locals) -> pl.Series:
-    """Like `column.gather`, but faster for plain numbers. Not collective."""
-    is_worth_a_copy = column.n_chunks() == 1 or 2 * len(places) >= len(column)
-    if column.dtype in PLAIN_TYPES and not column.has_nulls() and is_worth_a_copy:
-        return pl.Series(column.name, arrays.take(column.to_numpy(), places))
-    return column.alias("x").gather(places).alias(column.name)  # `^x$` would be a pattern
+    """`column.gather`, on the threads. Not collective."""
+    if is_plain(column) and (column.n_chunks() == 1 or 2 * len(places) >= len(column)):
+        return pl.Series(column.name, arrays.take(as_array(column), places))
+    nameless = column.alias("x")  # `^x$` would be a pattern
+    if threads.count == 1 or parallel.is_small(len(places)):  # joining pieces costs a copy
+        return nameless.gather(places).alias(column.name)
+    nameless = nameless.rechunk() if 2 * len(places) >= len(column) else nameless
+    return pl.concat(parallel.sliced(nameless.gather, places), rechunk=True).alias(column.name)
 
 
 def gathered_rows(table: pl.DataFrame, places: Locals) -> pl.DataFrame:
@@ -104,7 +149,7 @@ def moved(
     """The table after a move, which columns of plain numbers make as bare arrays."""
     nulls = comm.totals([column.null_count() for column in table])
     plain = [c for c, n in zip(table, nulls, strict=True) if not n and c.dtype in PLAIN_TYPES]
-    arrived = {c.name: pl.Series(c.name, move_array(c.to_numpy())) for c in plain}
+    arrived = {c.name: pl.Series(c.name, move_array(as_array(c))) for c in plain}
     if others := [column for column in table if column.name not in arrived]:
         arrived |= move_others(pl.DataFrame(others)).to_dict()
     return pl.DataFrame([arrived[name] for name in table.columns])
@@ -124,14 +169,19 @@ def exchange_table(
 
 def _exchange_pickled(comm: Comm, table: pl.DataFrame, counts: Offsets) -> pl.DataFrame:
     starts = arrays.starts_of(counts).tolist()
-    parcels = [table[a:b] if b > a else None for a, b in pairwise(starts)]
-    return pl.concat([table.clear(), *comm.exchange_objects(parcels)])
+    parts = [table[a:b] if b > a else None for a, b in pairwise(starts)]
+    return pl.concat([table.clear(), *comm.exchange_objects(parts)])
 
 
 def homes(comm: Comm, columns: list[pl.Series]) -> Locals:
     """A rank for each row, the same for equal rows. Not collective."""
     table = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
-    return owners(table.hash_rows().to_numpy().view(np.int64), comm.size)
+    if comm.size == 1:
+        return np.zeros(table.height, np.uint32)
+    hashes = parallel.generated(
+        lambda at: table[at].hash_rows().to_numpy(), table.height, np.uint64
+    )
+    return owners(hashes.view(np.int64), comm.size)
 
 
 def rounds(comm: Comm, rows: int) -> Iterator[slice]:
@@ -142,6 +192,8 @@ def rounds(comm: Comm, rows: int) -> Iterator[slice]:
 
 def shuffle(comm: Comm, table: pl.DataFrame, ranks: Locals) -> pl.DataFrame:
     """Send each row to its rank, in bounded rounds."""
+    if comm.size == 1:
+        return table
     return pl.concat(
         Route(comm, ranks[rows]).send_table(table[rows]) for rows in rounds(comm, table.height)
     )

@@ -12,7 +12,7 @@ import polars as pl
 
 from bsp.graph import frames
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, edges, indexing
+from bsp.kernels.primitives import arrays, csr, edges, indexing
 from bsp.kernels.primitives.ids import Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import conditions
@@ -68,7 +68,7 @@ class Relation:
     @cached_property
     def _sorted(self) -> tuple[Numbering, Locals, Locals]:
         numbering, numbers = arrays.numbered(self.fars)
-        order, _ = indexing.order_rows(self.offsets, numbers, arrays.positions(len(numbering)))
+        order, _ = csr.order_rows(self.offsets, numbers, arrays.positions(len(numbering)))
         return numbering, arrays.take(numbers, order), order
 
     def between(self, nears: Locals, fars: Keys) -> tuple[Offsets, Offsets, Locals]:
