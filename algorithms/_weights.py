@@ -13,7 +13,7 @@ from bsp.engine.weights import edge_weights
 from bsp.errors import InputError
 from bsp.graph import weights
 from bsp.graph.data import Direction, GraphData, Weight
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Floats
 from bsp.partition.runtime.comm import Comm
@@ -52,7 +52,7 @@ def out_shares(graph: GraphData, weight: Weight) -> tuple[Floats | None, Floats,
         largest = folded(scales, sources, len(totals), Combiner.MAX).clip(0)
         scales = np.ldexp(scales, arrays.take(_shifts(largest), sources))
         totals = sums_by_source(view, scales)
-    shares = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+    shares = parallel.elementwise(lambda some: 1 / np.where(some > 0, some, np.inf), totals)
     return scales, shares, bool(graph.comm.total(bool(is_extreme)))
 
 

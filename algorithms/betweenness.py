@@ -15,18 +15,18 @@ import polars as pl
 
 from bsp.algorithms._built_in import built_in
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.primitives.propagator import Propagator
 from bsp.engine.primitives.simple import simple_view
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
-from bsp.engine.state import State
+from bsp.engine.state import ScalarState, VertexState
 from bsp.errors import InputError, require
 from bsp.graph.data import GraphData, HasData
 from bsp.graph.select import Vertices, select
-from bsp.kernels.primitives import arrays, flows, messages
+from bsp.kernels.primitives import arrays, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING, hashed, salt_for
 from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.adjacency.views import View
 
 # The exact answer takes a search from every vertex. On a larger graph the default is a sample.
 EXACT_VERTICES, EXACT_EDGES = 10_000, 500_000
@@ -69,9 +69,18 @@ def betweenness(
 
 
 class Betweenness(Program):
-    """`layers` holds the cells of each level so far. `amounts` are what the last layer sends."""
+    """A cell is a vertex in one search of the batch. `layers` holds the cells of each level so
+    far. Counts of paths are long doubles, since those of a road network overflow a double."""
 
     name = "betweenness"
+    score = VertexState(np.float64)
+    level = VertexState(np.int32)  # these three have a row of cells for each vertex
+    paths = VertexState(np.longdouble)
+    amount = VertexState(np.longdouble)  # what a cell sends on the way back
+    done = ScalarState(0)  # sources
+    depth = ScalarState(0)
+    returning = ScalarState(False)
+    draws = ScalarState[int | None](None)
 
     def __init__(
         self, samples: int | None, source: Vertices | None, normalized: bool, seed: int
@@ -82,18 +91,18 @@ class Betweenness(Program):
         return super().parameters() | {"samples": self.samples or SAMPLES}
 
     def prepare(self, graph: GraphData) -> None:
-        self.graph, self.comm, n = graph, graph.comm, graph.num_vertices
+        self.comm, n = graph.comm, graph.num_vertices
         is_small = n <= EXACT_VERTICES and graph.num_edges <= EXACT_EDGES
-        self.draws = min(self.samples or (n if is_small else SAMPLES), n)
-        self.is_estimate = self.source is None and self.draws < n
+        self.wanted = min(self.samples or (n if is_small else SAMPLES), n)
+        self.is_estimate = self.source is None and self.wanted < n
         if self.is_estimate:
             self.comm.warn(
-                f"betweenness is an estimate, from {self.draws:,} of the {n:,} vertices as "
+                f"betweenness is an estimate, from {self.wanted:,} of the {n:,} vertices as "
                 f"sources. For the exact answer, use --param samples={n}"
             )
         elif self.seed:
             self.comm.note("betweenness is exact here, and so the same for any seed")
-        self.out, self.back = simple_view(graph, "out")[0], simple_view(graph, "in")[0]
+        self.views = simple_view(graph, "out")[0], simple_view(graph, "in")[0]
 
     def _sources(self) -> Keys:
         keys = self.graph.keys
@@ -102,103 +111,83 @@ class Betweenness(Program):
 
         def drawn(keys: Keys) -> Keys:
             draws = hashed(keys, salt_for(self.seed, 0))
-            is_all = self.draws >= len(keys)
-            return keys if is_all else keys[np.argpartition(draws, self.draws)[: self.draws]]
+            is_all = self.wanted >= len(keys)
+            return keys if is_all else keys[np.argpartition(draws, self.wanted)[: self.wanted]]
 
         return np.sort(drawn(np.concatenate(self.comm.gather(drawn(keys)))))
 
-    def initial_state(self) -> State:
-        return State({"score": np.zeros(len(self.graph.keys))}, {"done": 0, "draws": self.draws})
-
-    def start(self, state: State) -> None:
+    def resume(self) -> None:
+        n, self.sources = self.graph.num_vertices, self._sources()
+        lanes = min(BATCH_CELLS // max(n, 1), 2 * len(self.sources) - 1)
+        self.lanes = 1 << min(max(lanes, 1).bit_length() - 1, MOST_LANE_BITS)
+        self.forward, self.backward = (
+            Propagator(view, np.longdouble, Combiner.SUM, lanes=self.lanes) for view in self.views
+        )
         # The default and `samples=100` share checkpoints, though on a small graph they differ.
-        draws = state.scalars.get("draws", min(self.samples or SAMPLES, self.graph.num_vertices))
-        if self.source is None and draws != self.draws:
-            state = self.initial_state()
-        self.sources, vertices = self._sources(), len(self.graph.keys)
-        lanes = min(BATCH_CELLS // max(self.graph.num_vertices, 1), 2 * len(self.sources) - 1)
-        self.bits = min(max(lanes, 1).bit_length() - 1, MOST_LANE_BITS)
-        cells = max(self.out.plan.slots, self.back.plan.slots) << self.bits
-        self.sums, self.listed = np.zeros(cells, np.longdouble), np.empty(cells + 1, np.uint32)
-        self.scores, self.done = state.arrays["score"], state.scalars["done"]
-        self.paths = np.zeros(vertices << self.bits, np.longdouble)
-        if "level" not in state.arrays:
+        draws, self.draws = self.draws or min(self.samples or SAMPLES, n), self.wanted
+        if not self.depth or (self.source is None and draws != self.wanted):
+            self.score[:], self.done = 0, 0
+            self.paths, self.amount = np.zeros((2, len(self.score), self.lanes), np.longdouble)
             self._begin_batch()
             return
-        self.levels, self.paths = (
-            state.arrays["level"].reshape(-1),
-            state.arrays["paths"].reshape(-1),
-        )
-        self.is_returning, depth = state.scalars["returning"], state.scalars["depth"]
-        order = np.argsort(self.levels, kind="stable").astype(np.uint32)
-        self.layers = np.split(order, np.searchsorted(self.levels[order], np.arange(depth + 1)))[
-            1:-1
-        ]
-        self.amounts = state.arrays["amount"].reshape(-1)[self.layers[-1]]
+        levels = self.level.ravel()
+        order = np.argsort(levels, kind="stable").astype(np.uint32)
+        self.layers = np.split(order, levels[order].searchsorted(np.arange(self.depth + 1)))[1:-1]
+        self.open = (levels == UNSEEN) & (not self.returning)
 
     def _begin_batch(self) -> None:
-        own = self.graph.local_numbers(self.sources[self.done :][: 1 << self.bits])
-        cells = np.sort((own << self.bits | arrays.positions(len(own)))[own != MISSING])
-        self.levels = np.full(len(self.paths), UNSEEN, np.int32)
-        self.levels[cells], self.paths[cells] = 0, 1
-        self.layers, self.amounts, self.is_returning = [cells], self.paths[cells], False
+        own = self.graph.local_numbers(self.sources[self.done :][: self.lanes])
+        cells = np.sort((own * np.uint32(self.lanes) + arrays.positions(len(own)))[own != MISSING])
+        self.level = arrays.full(self.paths.size, UNSEEN, np.int32).reshape(self.paths.shape)
+        self.open = np.ones(self.forward.plan.slots * self.lanes, bool)
+        self.open[cells], self.layers, self.depth, self.returning = False, [], 0, False
+        self._add_layer(cells, np.ones(len(cells), np.longdouble))
 
-    def _pass_on(self, view: View, level: int) -> Locals:
-        """Add the last layer's amounts to the sums of its neighbours at `level`, and list those."""
-        target = self.bits, self.levels, level, self.sums, self.listed
-        count = flows.push(view.offsets, view.targets, self.layers[-1], self.amounts, *target)
-        slots, shares, count = flows.take_remote(
-            self.listed, count, len(self.levels), self.bits, self.sums
-        )
-        vertices, shares = view.plan.forward(slots, shares)
-        return self.listed[: flows.receive(vertices, shares, *target, count)]
+    def _add_layer(self, cells: Locals, paths: Array) -> None:
+        arrays.fill(self.level.ravel(), cells, self.depth)
+        arrays.put(paths, cells, self.paths.ravel())
+        self.layers.append(cells)
+        self.depth += 1
 
     def step(self, superstep: int) -> int:
-        if self.is_returning:
-            self._pass_on(self.back, len(self.layers) - 2)
-            self.layers.pop()
-            self._share_out(flows.take_sums(self.layers[-1], self.sums))
-        else:
-            self._advance()
-        if self.is_returning and len(self.layers) <= 2:
-            self.done += 1 << self.bits
+        (self._share_out if self.returning else self._count_paths)()
+        if self.returning and self.depth <= 2:
+            self.done += self.lanes
             self._begin_batch()
         return max(len(self.sources) - self.done, 0)
 
-    def _advance(self) -> None:
-        cells = np.sort(self._pass_on(self.out, UNSEEN))
-        paths = flows.take_sums(cells, self.sums)
+    def _count_paths(self) -> None:
+        last, counts = self.layers[-1], self.paths.ravel()
+        cells, paths = self.forward.propagate(counts, last, self.open, once=True)
         found, overflows = self.comm.totals([len(cells), np.isinf(paths.max(initial=0))])
         if overflows:
             raise InputError("this graph has too many shortest paths between two vertices to count")
         if found:
-            self.levels[cells], self.paths[cells] = len(self.layers), paths
-            self.layers.append(cells)
-            self.amounts = paths
+            self._add_layer(cells, paths)
         else:
-            self.is_returning, self.amounts = True, 1 / self.amounts
+            self.returning, self.open = True, np.zeros(len(counts), bool)
+            arrays.put(1 / arrays.take(counts, last), last, self.amount.ravel())
 
-    def _share_out(self, sums: Array) -> None:
-        cells = self.layers[-1]
-        paths, vertices = self.paths[cells], (cells >> self.bits).astype(np.uint32, copy=False)
-        messages.combine((paths * sums).astype(np.float64), vertices, Combiner.SUM, self.scores)
-        self.amounts = 1 / paths + sums
-
-    def state(self) -> State:
-        amounts = np.zeros_like(self.paths)
-        amounts[self.layers[-1]] = self.amounts
-        by_cell = {"level": self.levels, "paths": self.paths, "amount": amounts}
-        named = {name: cells.reshape(-1, 1 << self.bits) for name, cells in by_cell.items()}
-        scalars = {"done": self.done, "returning": self.is_returning, "depth": len(self.layers)}
-        return State({"score": self.scores} | named, scalars | {"draws": self.draws})
+    def _share_out(self) -> None:
+        last, cells, self.depth = self.layers.pop(), self.layers[-1], self.depth - 1
+        arrays.fill(self.open, cells, True)
+        _, arrived = self.backward.propagate(self.amount.ravel(), last, self.open, once=True)
+        sums, paths = np.zeros(len(cells), np.longdouble), arrays.take(self.paths.ravel(), cells)
+        arrays.put(arrived, arrays.where(~arrays.take(self.open, cells)), sums)
+        arrays.fill(self.open, cells, False)
+        gains = parallel.elementwise(lambda a, b: (a * b).astype(np.float64), paths, sums)
+        messages.combine(gains, cells // np.uint32(self.lanes), Combiner.SUM, self.score)
+        arrays.put(
+            parallel.elementwise(lambda a, b: 1 / a + b, paths, sums), cells, self.amount.ravel()
+        )
 
     def output(self) -> Output:
-        while self.done < len(self.sources):  # in case `start` began a finished run anew
+        while self.done < len(self.sources):  # in case `resume` began a finished run anew
             self.step(0)
-        n, scores = self.graph.num_vertices, self.scores
+        n, scores = self.graph.num_vertices, self.score
         if self.is_estimate:
             # A vertex lies on no path from itself, so the sample stands for the n - 1 others.
-            others = self.draws - np.isin(self.graph.keys, self.sources)
+            others = self.wanted - np.isin(self.graph.keys, self.sources)
             scores = scores * (n - 1) / np.maximum(others, 1)
         pairs = max((n - 1) * (n - 2), 1)
         scores = np.minimum(scores, pairs)  # rounding may pass it

@@ -1,8 +1,8 @@
 """Breadth-first search, one level a superstep.
 
 Result: each vertex's hops from the nearest source, and its smallest neighbour one hop nearer.
-Message: the sender's id. Combiner: min. When the frontier holds many of the edges that are left,
-unseen vertices look for it instead, and stop at the first neighbour that they find in it.
+Message: the sender's id. Combiner: min. On an undirected graph, when the frontier holds many of the
+edges that are left, the unseen vertices look for it instead.
 Source: Beamer, Asanovic and Patterson, "Direction-Optimizing Breadth-First Search" (2012).
 """
 
@@ -13,18 +13,14 @@ import polars as pl
 
 from bsp.algorithms._built_in import built_in
 from bsp.coordinator.job import JobOptions, run
-from bsp.engine.primitives.reductions import flags_of
+from bsp.engine.primitives.propagator import Propagator
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, VertexState
 from bsp.graph.data import GraphData, HasData
 from bsp.graph.select import Vertices, select
-from bsp.kernels.primitives import arrays, levels
-from bsp.kernels.types import Keys
-from bsp.partition.adjacency.views import View
-
-PUSH_COST = 16  # of offering along an edge, in edges that an unseen vertex looks along
-SCAN_COST = 2  # of each vertex in a level that pulls, in the same
+from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives.combiners import Combiner
 
 
 @built_in
@@ -45,55 +41,32 @@ class Bfs(Program):
     hops = VertexState(np.int32, initial=-1)
     parent = VertexState(np.int64)
     level = ScalarState(0)
-    unseen = ScalarState(0)  # the edges of the vertices that no level has held
 
     def __init__(self, source: Vertices) -> None:
         self.source = source
 
     def prepare(self, graph: GraphData) -> None:
-        def by_key() -> tuple[View, Keys]:
-            view = graph.view("in")
-            slot_keys = view.plan.extended(graph.keys)
-            return view.sorted_by(view.slot_ranks(slot_keys)), slot_keys
-
-        self.view = graph.view("out")
-        self.incoming, self.slot_keys = graph.indexed("in-edges by key", by_key)
+        view = graph.view("out")
+        transpose = None if graph.schema.directed else view  # building one costs more than it saves
+        self.edges = Propagator(view, np.int64, Combiner.MIN, transpose=transpose)
 
     def begin(self) -> None:
         self.hops[select(self.graph, self.source)] = 0
-        self.unseen = self.view.total_edges
 
     def resume(self) -> None:
-        view, self.parents = self.view, np.zeros(self.view.plan.slots, np.int64)
-        if self.level:
-            self.parents[: len(self.hops)] = self.parent
-        self.parent = self.parents[: len(self.hops)]
-        self.search = levels.Search(
-            view.offsets, view.targets, self.graph.keys, self.hops, self.parents, self.level
-        )
-        self._close()
-
-    def _close(self) -> int:
-        size, self.edges = self.graph.comm.totals(self.search.close(self.level))
-        return size
+        self.frontier = arrays.where(self.hops == self.level)
+        self.unseen = self.edges.plan.extended(self.hops < 0)
 
     def step(self, superstep: int) -> int:
-        search, incoming = self.search, self.incoming
-        self.unseen -= self.edges
-        if PUSH_COST * self.edges > self.unseen + SCAN_COST * self.graph.num_vertices:
-            flags = flags_of(search.frontier(), incoming.plan.slots)
-            incoming.plan.broadcast(flags)
-            bits = np.packbits(flags, bitorder="little")
-            search.pull(incoming.offsets, incoming.targets, self.slot_keys, bits)
-        else:
-            search.receive(*self.view.plan.to_owners(search.push(), self.parents))
-        self.level += 1
-        return self._close()
+        keys, self.level = self.graph.keys, self.level + 1
+        self.frontier, parents = self.edges.propagate(keys, self.frontier, self.unseen, once=True)
+        arrays.put(parents, self.frontier, self.parent)
+        arrays.fill(self.hops, self.frontier, self.level)
+        return self.graph.comm.total(len(self.frontier))
 
     def output(self) -> Output:
-        distances, roots = self.hops.astype(np.float64), arrays.where(self.hops <= 0)
-        distances[roots[self.hops[roots] < 0]] = np.inf
-        parents = pl.Series("parent", self.parent).scatter(roots, None)
+        distances = parallel.elementwise(lambda hops: np.where(hops < 0, np.inf, hops), self.hops)
+        parents = pl.Series("parent", self.parent).scatter(arrays.where(self.hops <= 0), None)
         return Output(
             [pl.Series("distance", distances), parents], ("parent",), whole_columns=("distance",)
         )

@@ -11,10 +11,10 @@ import numpy as np
 
 from bsp.algorithms._built_in import built_in
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.primitives.propagator import Propagator
 from bsp.engine.primitives.simple import simple_view
 from bsp.engine.program import Program
 from bsp.engine.result import Result
-from bsp.engine.spread import Spreader
 from bsp.engine.state import ScalarState, VertexState
 from bsp.graph.data import GraphData, HasData
 from bsp.kernels.primitives import arrays
@@ -41,32 +41,31 @@ class KCore(Program):
     k = ScalarState(0)
 
     def prepare(self, graph: GraphData) -> None:
-        self.comm, self.view = graph.comm, simple_view(graph, "both")[0]
-        self.spreader = Spreader(self.view, np.int64, Combiner.SUM)
+        self.view = simple_view(graph, "both")[0]
+        self.edges = Propagator(self.view, np.int64, Combiner.SUM, transpose=self.view)
 
     def begin(self) -> None:
         self.left[:] = self.view.degrees
 
     def resume(self) -> None:
-        self.rest = arrays.positions(len(self.left))
+        self.rest, self.stays = arrays.positions(len(self.left)), self.left < GONE // 2
         self._choose(arrays.where(self.left <= self.k))
 
+    def step(self, superstep: int) -> int:
+        for state, value in (self.core, self.k), (self.left, GONE), (self.stays, False):
+            arrays.fill(state, self.frontier, value)
+        vertices, losses = self.edges.propagate(1, self.frontier, self.stays)
+        arrays.put(left := arrays.take(self.left, vertices) - losses, vertices, self.left)
+        return self._choose(arrays.compress(vertices, left <= self.k))
+
     def _choose(self, leaving: Locals) -> int:
-        """Settle who leaves next, and return how many they are."""
-        self.leaving = leaving
-        if count := self.comm.total(len(leaving)):
+        """Settle who leaves next, raising k if no one would, and return how many they are."""
+        self.frontier, comm = leaving, self.graph.comm
+        if count := comm.total(len(leaving)):
             return count
+        self.rest = arrays.compress(self.rest, arrays.take(self.stays, self.rest))
         left = arrays.take(self.left, self.rest)
-        self.rest, left = (x.compress(left < GONE // 2) for x in (self.rest, left))
-        if (k := min(self.comm.gather_numbers(left.min(initial=GONE))[0])) == GONE:
+        if (k := min(comm.gather_numbers(left.min(initial=GONE))[0])) == GONE:
             return 0
         self.k = int(k)
-        return self._choose(self.rest.compress(left <= self.k))
-
-    def step(self, superstep: int) -> int:
-        arrays.fill(self.core, self.leaving, self.k)
-        arrays.fill(self.left, self.leaving, GONE)
-        vertices, losses = self.spreader.send(self.leaving, 1)
-        left = arrays.take(self.left, vertices) - losses
-        arrays.put(left, vertices, self.left)
-        return self._choose(vertices.compress(left <= self.k))
+        return self._choose(arrays.compress(self.rest, left <= self.k))

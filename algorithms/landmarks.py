@@ -15,7 +15,7 @@ import polars as pl
 
 from bsp.algorithms._built_in import built_in
 from bsp.algorithms._paths import searches_along, start_at, stream_ids
-from bsp.algorithms.tunkrank import tunkrank
+from bsp.algorithms.tunkrank import IncrementalTunkRank, tunkrank
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.incremental import Incremental, IncrementalRun
 from bsp.engine.primitives.delta_stepping import SLOT_BYTES
@@ -36,7 +36,6 @@ from bsp.partition.exchange.shuffle import rounds
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.storage.paths import PathLike
-from bsp.streaming.ranking import TunkRank
 from bsp.words import counted
 
 MOST_LANDMARKS = 1000
@@ -218,7 +217,7 @@ class IncrementalLandmarks(LandmarkSearches, Incremental):
             _require_few(len(self.ids))
         elif not (graph := cast(DynamicGraph, self.graph)).version:
             self.ranking = IncrementalRun(
-                TunkRank(tolerance=RANKING_TOLERANCE, weight=False), graph
+                IncrementalTunkRank(tolerance=RANKING_TOLERANCE, weight=False), graph
             )
 
     def follow(self, change: Change) -> int:

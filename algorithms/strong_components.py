@@ -19,15 +19,15 @@ from bsp.algorithms._built_in import built_in
 from bsp.algorithms.components import components
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.primitives.owners import smallest_members
+from bsp.engine.primitives.propagator import Propagator
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
-from bsp.engine.spread import Spreader
 from bsp.engine.state import FrontierState, ScalarState, VertexState
 from bsp.graph.data import GraphData, HasData
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import hashed
-from bsp.kernels.types import Locals
+from bsp.kernels.types import Array, Locals
 from bsp.partition.exchange.dictionary import Dictionary
 
 TRIM, FORWARD, BACKWARD = range(3)
@@ -63,9 +63,12 @@ class StrongComponents(Program):
     def prepare(self, graph: GraphData) -> None:
         self.comm = graph.comm
         self.out, self.back = graph.view("out"), graph.view("in")
-        self.forward = Spreader(self.out, np.int64, Combiner.MIN)
-        self.backward = Spreader(self.back, np.int64, Combiner.MAX)
-        self.counters = [Spreader(view, np.int64, Combiner.SUM) for view in (self.out, self.back)]
+        self.forward = Propagator(self.out, np.int64, Combiner.MIN, transpose=self.back)
+        self.backward = Propagator(self.back, np.int64, Combiner.MAX, transpose=self.out)
+        self.counters = [
+            Propagator(a, np.int64, Combiner.SUM, transpose=b)
+            for a, b in ((self.out, self.back), (self.back, self.out))
+        ]
 
     def begin(self) -> None:
         self.ins[:], self.outs[:] = self.back.degrees, self.out.degrees
@@ -74,6 +77,7 @@ class StrongComponents(Program):
 
     def resume(self) -> None:
         self.live = arrays.where((self.token == LIVE) | (self.token >= self.used))
+        self.open = self.token == LIVE  # less those that the first round's flood has reached
 
     def step(self, superstep: int) -> int:
         self.frontier = (self._trim, self._flood_forward, self._flood_backward)[self.phase]()
@@ -86,15 +90,13 @@ class StrongComponents(Program):
     def _trim(self) -> Locals:
         leaving = []
         for counter, left in zip(self.counters, (self.ins, self.outs), strict=True):
-            vertices, losses = counter.send(self.frontier, 1)
+            vertices, losses = counter.propagate(1, self.frontier, self.open)
             arrays.put(now := arrays.take(left, vertices) - losses, vertices, left)
-            vertices = vertices[now == 0]
-            leaving.append(vertices[self.token[vertices] == LIVE])
-            self.token[leaving[-1]] = ALONE
-        return np.concatenate(leaving)
+            leaving.append(self._settled(arrays.compress(vertices, now == 0), ALONE))
+        return np.sort(np.concatenate(leaving))
 
     def _colour(self) -> Locals:
-        live: Locals = self.live[arrays.take(self.token, self.live) == LIVE]
+        live = arrays.compress(self.live, arrays.take(self.open, self.live))
         self.live, keys = live, arrays.take(self.graph.keys, live)
         if self.used:
             old, draws, shift = (
@@ -117,37 +119,45 @@ class StrongComponents(Program):
         return pivot
 
     def _flood_forward(self) -> Locals:
-        vertices, colours = self.forward.send(
-            self.frontier, arrays.take(self.colour, self.frontier)
+        vertices, colours = self.forward.propagate(
+            self.colour, self.frontier, self.open, once=not self.used
         )
-        takes = (colours < arrays.take(self.colour, vertices)) & (
-            arrays.take(self.token, vertices) == LIVE
+        takes = colours < arrays.take(self.colour, vertices)
+        arrays.put(
+            arrays.compress(colours, takes),
+            vertices := arrays.compress(vertices, takes),
+            self.colour,
         )
-        arrays.put(colours[takes], vertices[takes], self.colour)
-        return vertices[takes]  # type: ignore[no-any-return]
+        return vertices
 
     def _roots(self) -> Locals:
-        live = self.live
-        return self._settled(live[arrays.take(self.colour, live) == arrays.take(self.own, live)])
+        arrays.fill(self.open, self.live, True)
+        return self._join(self.live, arrays.take(self.own, self.live))
 
     def _flood_backward(self) -> Locals:
         # An edge never leads to a larger colour, so its own is the largest that a vertex hears.
-        vertices, colours = self.backward.send(
-            self.frontier, arrays.take(self.colour, self.frontier)
-        )
-        joins = (colours == arrays.take(self.colour, vertices)) & (
-            arrays.take(self.token, vertices) == LIVE
-        )
-        return self._settled(vertices[joins])
+        return self._join(*self.backward.propagate(self.colour, self.frontier, self.open))
 
-    def _settled(self, vertices: Locals) -> Locals:
-        arrays.put(arrays.take(self.colour, vertices) + self.used, vertices, self.token)
+    def _join(self, vertices: Locals, colours: Array) -> Locals:
+        """Those that have these colours are in their colour's component."""
+        joins = colours == arrays.take(self.colour, vertices)
+        return self._settled(
+            arrays.compress(vertices, joins), arrays.compress(colours, joins) + self.used
+        )
+
+    def _settled(self, vertices: Locals, tokens: Array | int) -> Locals:
+        arrays.put(np.full(len(vertices), tokens), vertices, self.token)
+        arrays.fill(self.open, vertices, False)
         return vertices
 
     def _end_round(self) -> Locals:
         self.used += self.colours
-        is_left = arrays.take(self.token, self.live) == LIVE
-        return self.live[~is_left] if self.comm.total(bool(is_left.any())) else self.live[:0]
+        is_left = arrays.take(self.open, self.live)
+        return (
+            arrays.compress(self.live, ~is_left)
+            if self.comm.total(is_left.any())
+            else self.live[:0]
+        )
 
     def output(self) -> Output:
         labels = np.where(

@@ -9,19 +9,26 @@ Source: Daniel Tunkelang, "A Twitter Analog to PageRank" (2009), as Kineograph u
 from typing import Unpack
 
 import numpy as np
+import polars as pl
 
 from bsp.algorithms._built_in import built_in
-from bsp.algorithms._weights import out_shares, require_same_scale
+from bsp.algorithms._weights import asked_weights, out_shares, require_same_scale
 from bsp.coordinator.job import JobOptions, run
-from bsp.engine.program import Program
+from bsp.engine.incremental import Incremental
+from bsp.engine.primitives.propagator import Propagator
+from bsp.engine.primitives.reductions import folded
+from bsp.engine.primitives.vertices import map_vertices
+from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
-from bsp.engine.spread import PUSH_COST, Spreader
 from bsp.engine.state import ScalarState, VertexState
 from bsp.errors import require
 from bsp.graph.data import GraphData, HasData, Weight
-from bsp.kernels.primitives import arrays, ranking
+from bsp.graph.dynamic import Change, DynamicGraph
+from bsp.kernels.primitives import arrays, messages
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.types import Locals
+from bsp.kernels.types import Floats, Locals
+
+NOISE = 1e-12  # what rounding may leave of a score that was sent and taken back
 
 
 @built_in
@@ -48,7 +55,6 @@ def tunkrank(
     Returns:
         The columns `id` and `score`.
     """
-    require(0 <= p < 1, "p", "at least 0 and below 1", p)
     require(tolerance >= 0, "the tolerance", "0 or more", tolerance)
     program = TunkRank(p, weight, tolerance)
     return run(program, graph, iterations=iterations, max_iterations=max_iterations, **job)
@@ -61,34 +67,99 @@ class TunkRank(Program):
     rescaled = ScalarState(False)
 
     def __init__(self, p: float, weight: Weight, tolerance: float) -> None:
+        require(0 <= p < 1, "p", "at least 0 and below 1", p)
         self.p, self.weight, self.tolerance = p, weight, tolerance
 
     def prepare(self, graph: GraphData) -> None:
         scales, self.shares, self.is_rescaled = out_shares(graph, self.weight)
-        self.spreader = Spreader(graph.view("out"), np.float64, Combiner.SUM, scales)
+        self.edges = Propagator(graph.view("out"), np.float64, Combiner.SUM, scales)
+        self.edges.build_tiles()
 
     def begin(self) -> None:
         self.outbox[:], self.rescaled = self.shares, self.is_rescaled
 
     def resume(self) -> None:
         require_same_scale(self.rescaled, self.is_rescaled)
-        self._choose_frontier(self.graph.comm.total(int(np.count_nonzero(self.outbox))), None)
+        senders = self.graph.comm.total(np.count_nonzero(self.outbox > 0))
+        self.frontier = self.edges.frontier_of(self.outbox, senders)
 
     def step(self, superstep: int) -> int:
-        gains, gainers = self.spreader.spread(self.outbox, self.frontier)
-        if gainers is not None:
-            self.outbox[self.frontier] = 0
-        mine = ranking.absorb(gains, gainers, self.shares, self.p, self.score, self.outbox)
-        change, senders = map(sum, self.graph.comm.gather_numbers(*mine))
-        self._choose_frontier(int(senders), gainers)
+        gains, gainers = self.edges.spread(self.outbox, self.frontier)
+        arrays.fill(self.outbox, None if gainers is None else self.frontier, 0)
+        state = gains, self.shares, self.score, self.outbox
+        return self._choose(gainers, *map_vertices(self.graph, self._gain, *state, among=gainers))
+
+    def _gain(
+        self, gains: Floats, shares: Floats, score: Floats, outbox: Floats
+    ) -> tuple[float, float]:
+        score += gains
+        change = gains.sum()
+        outbox += np.multiply(np.multiply(gains, self.p, out=gains), shares, out=gains)
+        return change, np.count_nonzero(outbox > 0)
+
+    def _choose(self, gainers: Locals | None, change: float, senders: float) -> int:
+        self.frontier = self.edges.frontier_of(self.outbox, senders) if gainers is None else gainers
         return 0 if change <= self.tolerance else int(senders)
 
-    def _choose_frontier(self, senders: int, among: Locals | None) -> None:
-        """It follows from the state alone, so that a resumed run adds in the same order."""
-        self.frontier: Locals | None = None
-        if PUSH_COST * senders <= self.graph.num_vertices:
-            self.frontier = (
-                arrays.where(self.outbox)
-                if among is None
-                else np.sort(among[self.outbox[among] > 0])
+
+class IncrementalTunkRank(TunkRank, Incremental):
+    """On a stream. A vertex owes 1 + p times its score. What it has not sent of that waits in its
+    outbox until it passes the tolerance, so errors never add up."""
+
+    name = "tunkrank"
+    graph: DynamicGraph
+    shares = VertexState(np.float64)
+    is_rescaled = False
+
+    def __init__(
+        self, *, p: float = 0.05, tolerance: float = 1e-6, weight: bool | str | None = None
+    ) -> None:
+        require(1e-14 <= tolerance < 1, "the tolerance", "from 1e-14 to below 1", tolerance)
+        super().__init__(p, weight, tolerance)
+
+    def prepare(self, graph: GraphData) -> None:
+        view, scales = self.graph.view("out"), asked_weights(graph, self.weight, "out")
+        self.edges = Propagator(view, np.float64, Combiner.SUM, scales)
+        self.kept = Propagator(view.kept, np.float64, Combiner.SUM, scales)
+
+    def follow(self, change: Change) -> int:
+        """Removed edges take back all that they carried, and added ones carry all that is owed.
+        Only kept edges get the difference, which would lose digits on a heavy new one."""
+        (added, removed, touched), view = change.of("out"), self.graph.view("out")
+        taken_back, before = -self._sent(removed.nears), self._sent(touched)
+        totals = arrays.take(view.degrees, touched)
+        if (scales := self.edges.weights) is not None:
+            rows = arrays.positions(len(touched)).repeat(totals)
+            totals = folded(
+                arrays.take(scales, view.places(touched)), rows, len(touched), Combiner.SUM
             )
+        arrays.put(1 / np.where(totals > 1e-300, totals, np.inf), touched, self.shares)
+        carried = np.r_[taken_back, self._owed(added.nears)]
+        carried *= 1 if scales is None else np.r_[removed.weights, added.weights]
+        arrays.put(self._owed(touched) - before, touched, self.outbox)
+        arrivals = (
+            self.kept.propagate(self.outbox, touched),
+            view.plan.deliver(np.r_[removed.fars, added.fars], carried),
+        )
+        arrays.fill(self.outbox, touched, 0)
+        for gainers, gains in arrivals:
+            messages.combine(gains, gainers, Combiner.SUM, self.score)
+            passed = self.p * gains * arrays.take(self.shares, gainers)
+            messages.combine(passed, gainers, Combiner.SUM, self.outbox)
+        return self._choose(view.distinct(*(gainers for gainers, _ in arrivals)))
+
+    def _owed(self, vertices: Locals) -> Floats:
+        """Along an edge of weight 1."""
+        return (1 + self.p * arrays.take(self.score, vertices)) * arrays.take(self.shares, vertices)
+
+    def _sent(self, vertices: Locals) -> Floats:
+        return self._owed(vertices) - arrays.take(self.outbox, vertices)
+
+    def _choose(self, gainers: Locals | None, *_: float) -> int:
+        assert gainers is not None  # a changing graph is never pulled
+        is_due = np.abs(arrays.take(self.outbox, gainers)) > self.tolerance * self._owed(gainers)
+        self.frontier = arrays.compress(gainers, is_due)
+        return self.graph.comm.total(len(self.frontier))
+
+    def output(self) -> Output:
+        return Output([pl.Series("score", np.where(self.score < NOISE, 0, self.score))])

@@ -18,11 +18,11 @@ from processes import BSP, ENVIRONMENT, require, timed_together
 
 import bsp
 from bsp.algorithms.bellman_ford import BellmanFord
+from bsp.algorithms.tunkrank import IncrementalTunkRank
 from bsp.engine.incremental import IncrementalRun
 from bsp.partition.runtime.world import communicator
 from bsp.storage.store import Settings
 from bsp.storage.updates import ADD, DELETE
-from bsp.streaming import ranking
 from bsp.streaming.graph import LiveGraph
 
 EDGES, USERS, TAGS = 30_000_000, 2_000_000, 100_000
@@ -124,7 +124,7 @@ def time_changes(folder: Path, repeats: int) -> None:
     )
     source = whole["source"][0]
     jobs = {
-        "tunkrank": (ranking.TunkRank(), bsp.algorithms.tunkrank),
+        "tunkrank": (IncrementalTunkRank(), bsp.algorithms.tunkrank),
         "bellman-ford": (
             BellmanFord(source=source),
             lambda graph: bsp.algorithms.bellman_ford(graph, source),

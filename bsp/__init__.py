@@ -29,9 +29,10 @@ if TYPE_CHECKING:
     )
     from bsp.api.streams import Snapshot, Store, stream
     from bsp.api.testing import check_ranks
-    from bsp.engine.checked.spread import Spreader
     from bsp.engine.primitives.connected import ConnectedSets
     from bsp.engine.primitives.delta_stepping import DeltaStepping
+    from bsp.engine.primitives.propagator import Propagator, Spreader
+    from bsp.engine.primitives.vertices import map_vertices
     from bsp.engine.program import Output, Program
     from bsp.engine.progress import show_progress
     from bsp.engine.result import Result
@@ -61,6 +62,7 @@ __all__ = [
     "NegativeCycleError",
     "Output",
     "Program",
+    "Propagator",
     "Result",
     "ScalarState",
     "Snapshot",
@@ -84,6 +86,7 @@ __all__ = [
     "from_scipy",
     "generate",
     "integrate",
+    "map_vertices",
     "read",
     "read_collection",
     "read_cube",
@@ -115,7 +118,8 @@ _HOMES = {
     "engine.progress": ("show_progress",),
     "engine.result": ("Result",),
     "engine.table": ("Table",),
-    "engine.checked.spread": ("Spreader",),
+    "engine.primitives.propagator": ("Propagator", "Spreader"),
+    "engine.primitives.vertices": ("map_vertices",),
     "vertex.base": ("Aggregator", "Vertex"),
     "vertex.ids": ("Id",),
     "kernels.primitives.combiners": ("Combiner",),

@@ -13,6 +13,7 @@ from bsp.algorithms._built_in import refuse_rivals
 from bsp.algorithms.bellman_ford import BellmanFord
 from bsp.algorithms.components import IncrementalComponents
 from bsp.algorithms.landmarks import IncrementalLandmarks
+from bsp.algorithms.tunkrank import IncrementalTunkRank
 from bsp.coordinator import intervals
 from bsp.coordinator.intervals import Interval
 from bsp.engine.incremental import Incremental
@@ -24,7 +25,7 @@ from bsp.partition.runtime.world import communicator
 from bsp.storage import paths
 from bsp.storage import store as stores
 from bsp.storage.paths import PathLike
-from bsp.streaming import epochs, labels, periods, ranking, rules, sources, writer
+from bsp.streaming import epochs, labels, periods, rules, sources, writer
 from bsp.streaming.history import History
 from bsp.vertex.base import Vertex
 from bsp.words import counted
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 KINDS = (
-    ranking.TunkRank,
+    IncrementalTunkRank,
     BellmanFord,
     IncrementalLandmarks,
     IncrementalComponents,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsp.kernels.primitives import arrays, messages
+from bsp.kernels.primitives import arrays, combining
 from bsp.kernels.types import Locals
 
 # A set with more than one in so many vertices is read from its flags, which also sorts it.
@@ -23,7 +23,7 @@ class SlotSet:
         return self.listed[: self.count]
 
     def add(self, slots: Locals) -> None:
-        self.count = messages.mark(slots, self.marked, self.listed, self.count)
+        self.count = combining.mark(slots, self.marked, self.listed, self.count)
 
     def relist(self) -> None:
         """Catch up with slots that were marked and not listed."""

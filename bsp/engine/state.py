@@ -59,7 +59,7 @@ class VertexState(Declared[Array]):
     def first(self, vertices: int) -> Array:
         if isinstance(self.initial, int) and not self.initial:  # its pages are touched only once
             return np.zeros(vertices, self.dtype)
-        return np.full(vertices, self.initial, self.dtype)
+        return arrays.full(vertices, self.initial, self.dtype)
 
     def store(self, state: State, name: str, value: Array, vertices: int) -> None:
         state.arrays[name] = value

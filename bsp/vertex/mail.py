@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bsp.engine.frontier import SlotSet
-from bsp.engine.spread import PUSH_COST, Spreader, nothing
+from bsp.engine.primitives.propagator import PUSH_COST, Spreader
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.mailboxes import sort_runs
@@ -61,7 +61,7 @@ class CombinedMail:
         self.topology, self.kernel, self.absorb = topology, kernel, absorb
         self.capacity = len(topology.columns["_awake"])
         self.nothing = (
-            np.zeros(1, dtype) if kernel is None else np.array([nothing(kernel, dtype)], dtype)
+            np.zeros(1, dtype) if kernel is None else np.array([kernel.no_message(dtype)], dtype)
         )
         # With a kernel's combiner, a slot that is not reached holds nothing.
         self.pending = (
@@ -79,6 +79,7 @@ class CombinedMail:
             assert self.kernel is not None
             view = self.topology.views[direction]
             self._spreaders[direction] = Spreader(view, self.pending.dtype, self.kernel)
+            self._spreaders[direction].build_tiles()
         return self._spreaders[direction]
 
     def deliver(self, has_posts: bool, spreads: list[Spread]) -> None:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+MIN_WITH_SENDER = 3  # a further combiner of the kernels, for a number and its sender
+
 
 class Combiner(IntEnum):
     SUM = 0
@@ -19,3 +21,7 @@ class Combiner(IntEnum):
             return np.inf if self is Combiner.MIN else -np.inf
         limits = np.iinfo(dtype)
         return limits.max if self is Combiner.MIN else limits.min
+
+    def no_message(self, dtype: np.dtype[Any]) -> float:
+        """The identity, but -0.0 for a sum of floats, so that messages which add up to 0.0 show."""
+        return -0.0 if self is Combiner.SUM and dtype.kind == "f" else self.identity(dtype)

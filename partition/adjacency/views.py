@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, csr, edges, indexing, messages
+from bsp.kernels.primitives import arrays, csr, edges, indexing
+from bsp.kernels.primitives.tiles import Tiles
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.sorting import sort_order
@@ -49,15 +50,9 @@ class View:
         return self.sources(at) == self.targets[at]  # type: ignore[no-any-return]
 
     @cached_property
-    def tiles(self) -> tuple[Offsets, Array, int]:
-        """The transpose, in the cache-sized blocks of `kernels.messages.tile`. Not collective."""
-        bits = messages.block_bits(self.plan.vertices, self.plan.slots, len(self.targets))
-        return *messages.tile(self.offsets, self.targets, self.plan.slots, bits), bits
-
-    def tiled(self, values: Array) -> Array:
-        """An 8-byte value for each edge of this view, in the order of `tiles`. Not collective."""
-        shape = self.offsets, self.targets, self.plan.slots, self.tiles[2]
-        return messages.tile(*shape, values.view(np.uint64))[1].view(values.dtype)
+    def tiles(self) -> Tiles:
+        """Not collective."""
+        return Tiles(self.offsets, self.targets, self.plan.slots)
 
     def sources(self, rows: slice = slice(None)) -> Locals:
         """The own vertex of each edge. Not collective."""

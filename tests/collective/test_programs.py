@@ -103,7 +103,7 @@ BAD_CALLS = {
     "extended: own_values must hold numbers": lambda p: p.plan.extended(p.own.astype(object)),
     "Spreader: view must come from": lambda p: bsp.Spreader(p.plan, float, SUM),
     "Spreader: dtype must be float64 or int64": lambda p: bsp.Spreader(p.view, np.int32, SUM),
-    "Spreader: scales must have an entry": lambda p: bsp.Spreader(p.view, float, SUM, [1.0]),
+    "Spreader: weights must have an entry": lambda p: bsp.Spreader(p.view, float, SUM, [1.0]),
     "spread: values must have an entry": spread(lambda p: p.own[1:], lambda _: None),
     "spread: values must be float64": spread(lambda p: p.own.astype(int), lambda _: None),
     "spread: frontier holds 999": spread(lambda p: p.own, lambda p: p.last([999], [])),
@@ -124,7 +124,7 @@ DISAGREEMENTS = {
     ),
     "dtype of own_values must be the same": lambda p: p.plan.extended(p.last(p.graph.keys, p.own)),
     "whether changed is None": lambda p: p.plan.broadcast(p.slots, p.last(None, [0])),
-    "whether frontier is None": spread(lambda p: p.own, lambda p: p.last(None, [0])),
+    "frontier must be the same": spread(lambda p: p.own, lambda p: p.last(None, [0])),
     "the route must be": lambda p: p.last(p.graph.route([1]), p.graph.route([2])).send([1]),
 }
 

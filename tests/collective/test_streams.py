@@ -15,10 +15,10 @@ from deltalake import DeltaTable
 
 import bsp
 from bsp import algorithms
+from bsp.algorithms.tunkrank import IncrementalTunkRank
 from bsp.engine.incremental import IncrementalRun
 from bsp.storage.store import Settings
 from bsp.streaming.graph import LiveGraph
-from bsp.streaming.ranking import TunkRank
 from tests.collective.helpers import arcs, published, rows, tallies
 from tests.replay import replay, tunkrank_of
 
@@ -102,7 +102,7 @@ def test_no_drift_in_a_thousand_epochs(comm):
     )
     table = table.with_row_index("number").cast({"time": pl.Float64})
     graph = LiveGraph(comm, Settings(True, "integer", 300, None, True))
-    run = IncrementalRun(TunkRank(p=0.3, weight=True), graph)
+    run = IncrementalRun(IncrementalTunkRank(p=0.3, weight=True), graph)
     step = 4 if comm.size < 3 else 40  # ranks that share a core are slow
     for start in range(0, 4000, step):
         batch = table[start : start + step].gather_every(comm.size, comm.rank)

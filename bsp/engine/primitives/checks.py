@@ -12,19 +12,23 @@ applies the rules, and then makes sure that all ranks are in the same call with 
 A built-in passes the bare view or graph, and pays for neither.
 """
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable
 from enum import Enum
+from numbers import Integral
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from bsp.engine.checked import calls
-from bsp.errors import InputError
+from bsp.errors import InputError, require
 from bsp.graph.data import GraphData
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Locals
+from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.plan import Plan
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -92,6 +96,8 @@ def _outline(argument: object) -> object:
     if isinstance(argument, np.ndarray):
         rows = f" in rows of {argument.shape[1]}" if argument.ndim > 1 else ""
         return f"an array of {argument.dtype}{rows}"
+    if isinstance(argument, View):
+        return "a view"
     return argument.name if isinstance(argument, Enum) else argument
 
 
@@ -139,3 +145,25 @@ def one_of(*choices: object) -> Rule:
 
 
 flag = one_of(True, False)
+
+
+def dtype_of(*choices: type) -> Rule:
+    def rule(_: Primitive, name: str, given: Any) -> np.dtype[Any]:
+        with contextlib.suppress(TypeError):
+            if (given := np.dtype(given)) in choices:
+                return given  # type: ignore[no-any-return]
+        listed = " or ".join(choice.__name__ for choice in choices)
+        raise InputError(f"{name} must be {listed}, not {given}")
+
+    return rule
+
+
+def combiner(_: Primitive, name: str, given: Any) -> Combiner:
+    if not isinstance(given, Combiner):
+        raise InputError(f"{name} must be bsp.Combiner.SUM, MIN or MAX, not {calls.shown(given)}")
+    return given
+
+
+def positive(_: Primitive, name: str, given: Any) -> int:
+    require(isinstance(given, Integral) and int(given) > 0, name, "a whole number from 1 up", given)
+    return int(given)

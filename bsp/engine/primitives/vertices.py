@@ -1,0 +1,91 @@
+"""Maps and sums over the vertices."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bsp.engine.checked import calls
+from bsp.errors import InputError
+from bsp.graph.data import GraphData
+from bsp.kernels import threads
+from bsp.kernels.primitives.arrays import put, take
+from bsp.kernels.types import Array, Locals
+
+
+def map_vertices(
+    graph: GraphData,
+    function: Callable[..., Sequence[float] | None],
+    *arrays: Array,
+    among: Locals | None = None,
+) -> list[float]:
+    """Call a function on blocks of the own vertices, on the threads. Collective.
+
+    Args:
+        graph: The program's `self.graph`.
+        function: Takes a block of each array, and may change those in place. It returns None or
+            a tuple of numbers, and makes no collective call.
+        arrays: Each has an entry or a row for each own vertex.
+        among: Only these own vertices, each listed once.
+
+    Returns:
+        Each of the function's numbers, summed over all blocks and ranks as a float.
+    """
+    is_checked, graph = isinstance(graph, calls.Front), calls.inner(graph)
+    if not isinstance(graph, GraphData):
+        raise InputError(f"map_vertices: graph must be self.graph, not {calls.shown(graph)}")
+    comm, own = graph.comm, len(graph.keys)
+    if is_checked:
+        with calls.call(comm, "map_vertices"):
+            among = _checked(own, arrays, among)
+
+    def work(block: slice) -> Sequence[float] | None:
+        if among is None:
+            return function(*(array[block] for array in arrays))
+        some = among[block]
+        sums = function(
+            *(taken := [take(array, some) if _is_flat(array) else array[some] for array in arrays])
+        )
+        for array, changed in zip(arrays, taken, strict=True):
+            if array.flags.writeable and _is_flat(array):
+                put(changed, some, array)
+            elif array.flags.writeable:
+                array[some] = changed
+        return sums
+
+    results = threads.each(work, threads.cut(own if among is None else len(among)))
+    if is_checked:
+        with calls.call(comm, "map_vertices") as alike:
+            alike["the count of numbers"] = _count_of(results)
+    sums = [sum(map(float, each)) for each in zip(*(x or () for x in results), strict=True)]
+    return [sum(each) for each in comm.gather_numbers(*sums)] if sums else []
+
+
+def _is_flat(array: Array) -> bool:
+    return array.ndim == 1 and array.flags.c_contiguous
+
+
+def _checked(own: int, arrays: Sequence[Array], among: Locals | None) -> Locals | None:
+    for place, array in enumerate(arrays, 1):
+        if not isinstance(array, np.ndarray) or array.shape[:1] != (own,):
+            raise InputError(
+                f"array {place} must be a NumPy array with an entry for each own vertex, which "
+                f"makes {own:,}, not {calls.shown(array)}"
+            )
+    if among is not None:
+        among = calls.local_numbers("among", among, own, "own vertices")
+        if not np.diff(np.sort(among)).all():
+            raise InputError("among must list each vertex once")
+    return among
+
+
+def _count_of(results: Sequence[object]) -> int:
+    counts = set()
+    for sums in (() if x is None else x for x in results):
+        if not isinstance(sums, tuple) or any(np.ndim(x) or not np.isreal(x) for x in sums):
+            raise InputError(
+                f"function must return None or a tuple of numbers, not {calls.shown(sums)}"
+            )
+        counts.add(len(sums))
+    if len(counts) > 1:
+        raise InputError("function must return as many numbers for every block")
+    return counts.pop()

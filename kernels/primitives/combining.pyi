@@ -1,0 +1,33 @@
+from bsp.kernels.types import Array, Flags, Floats, Locals, Offsets
+
+def merge(
+    messages: Array,
+    targets: Locals,
+    combiner: int,
+    inbox: Array,
+    width: int,
+    marked: Flags | None,
+    runs: Offsets | None = None,
+) -> Locals: ...
+def mark(slots: Locals, marked: Flags, listed: Locals, count: int) -> int: ...
+def pull_rows(
+    offsets: Offsets,
+    sources: Locals,
+    rows: Locals,
+    values: Array,
+    combiner: int,
+    bounds: Array,
+    inbox: Array,
+    marked: Flags,
+) -> None: ...
+def pull_tiles(
+    starts: Offsets,
+    pairs: Array,
+    bits: int,
+    weights: Floats | None,
+    adds: bool,
+    values: Array,
+    combiner: int,
+    inbox: Array,
+    width: int,
+) -> None: ...

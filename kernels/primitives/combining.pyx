@@ -1,0 +1,205 @@
+"""Merging messages into an inbox that has one entry for each target.
+
+An entry or a message is `width` numbers in a row, and their arrays are flat. Kernels that take
+`marked` set it for each target that a message reaches.
+"""
+
+include "common.pxi"
+
+ctypedef fused number_t:
+    double
+    int64_t
+    float
+    long double
+
+cdef enum:
+    MIN_WITH_SENDER = 3  # after the combiners: a number, and then the bits of an int64
+    DENSE_BITS = 16  # so many slots fit the second-level cache
+    LINE = 16  # pairs in a cache line
+    FAR = 64  # pairs between a prefetch and its use
+    BATCH = 512  # messages whose loads overlap
+
+cdef struct Tile:
+    const uint32_t *pairs
+    const double *weights
+    offset_t edges
+    int bits
+    bint adds
+    int combiner
+
+
+cdef inline number_t merged(int combiner, number_t a, number_t b) noexcept nogil:
+    if combiner == SUM:
+        return a + b
+    if combiner == MIN:
+        return b if b < a else a
+    return b if b > a else a
+
+
+cdef inline void merge_row(
+    int combiner, number_t *entry, const number_t *message, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int64_t senders[2]
+    if combiner != MIN_WITH_SENDER:
+        for i in range(width):
+            entry[i] = merged(combiner, entry[i], message[i])
+        return
+    memcpy(&senders[0], &entry[1], 8)
+    memcpy(&senders[1], &message[1], 8)
+    if message[0] < entry[0] or message[0] == entry[0] and senders[1] < senders[0]:
+        memcpy(entry, message, 16)
+
+
+def merge(
+    const number_t[::1] messages,
+    const local_t[::1] targets,
+    int combiner,
+    number_t[::1] inbox,
+    Py_ssize_t width,
+    uint8_t[::1] marked,
+    const offset_t[:, ::1] runs=None,
+):
+    """Merge all the messages, or those from runs[0, r] to runs[1, r] for each r.
+
+    Given `marked`, return the targets that were not marked before.
+    """
+    cdef bint is_all = runs is None, marks = marked is not None
+    cdef Py_ssize_t run, i, start = 0, stop = targets.shape[0], count = 0
+    size = 0 if not marks else stop if is_all else np.diff(runs, axis=0).sum()
+    cdef local_t[::1] listed = np.empty(size + 1, np.uint32)
+    with nogil:
+        for run in range(1 if is_all else runs.shape[1]):
+            if not is_all:
+                start, stop = runs[0, run], runs[1, run]
+            for i in range(start, stop):
+                if i + 2 * AHEAD < stop:
+                    prefetch(&inbox[targets[i + 2 * AHEAD] * width])
+                stream(&targets[i])
+                stream(&messages[i * width])
+                if width == 1:
+                    inbox[targets[i]] = merged(combiner, inbox[targets[i]], messages[i])
+                else:
+                    merge_row(combiner, &inbox[targets[i] * width], &messages[i * width], width)
+            if marks and start < stop:
+                count = list_new(&targets[start], stop - start, &marked[0], &listed[0], count)
+    return listed.base[:count].copy()
+
+
+def mark(const local_t[::1] slots, uint8_t[::1] marked, local_t[::1] listed, Py_ssize_t count):
+    """Append the unmarked slots to the `count` listed ones, mark them, and return the new count.
+
+    `listed` has one entry more than `marked`.
+    """
+    if slots.shape[0]:
+        with nogil:
+            count = list_new(&slots[0], slots.shape[0], &marked[0], &listed[0], count)
+    return count
+
+
+cdef Py_ssize_t list_new(
+    const local_t *slots, Py_ssize_t left, uint8_t *marked, local_t *listed, Py_ssize_t count
+) noexcept nogil:
+    cdef uint8_t were_marked[BATCH]
+    cdef Py_ssize_t i
+    while left > 0:
+        # Two loops: a store whose address waits for a load would hold up the loads after it.
+        for i in range(min(left, BATCH)):
+            were_marked[i] = marked[slots[i]]
+            marked[slots[i]] = 1
+        for i in range(min(left, BATCH)):
+            listed[count] = slots[i]
+            count += 1 - were_marked[i]
+        slots, left = slots + BATCH, left - BATCH
+    return count
+
+
+def pull_rows(
+    const offset_t[::1] offsets,
+    const local_t[::1] sources,
+    const local_t[::1] rows,
+    const number_t[::1] values,
+    int combiner,
+    const number_t[::1] bounds,
+    number_t[::1] inbox,
+    uint8_t[::1] marked,
+):
+    """Let each of these vertices combine the values of the sources in its row of a transpose.
+
+    bounds[0] is the value of one that sends nothing. No result is better than bounds[1], so a
+    vertex stops when it has that.
+    """
+    cdef Py_ssize_t i, last = sources.shape[0] - 1
+    cdef offset_t edge
+    cdef number_t found, nothing = bounds[0], best = bounds[1]
+    with nogil:
+        for i in range(rows.shape[0] if last >= 0 else 0):
+            if i + AHEAD < rows.shape[0]:
+                prefetch(&sources[0] + offsets[rows[i + AHEAD]])
+            found = nothing
+            for edge in range(offsets[rows[i]], offsets[rows[i] + 1]):
+                prefetch(&values[sources[min(edge + FAR, last)]])
+                found = merged(combiner, found, values[sources[edge]])
+                if combiner != SUM and found == best:
+                    break
+            inbox[rows[i]], marked[rows[i]] = found, found != nothing
+
+
+def pull_tiles(
+    const offset_t[::1] starts,
+    const uint32_t[::1] pairs,
+    int bits,
+    const double[::1] weights,
+    bint adds,
+    const number_t[::1] values,
+    int combiner,
+    number_t[::1] inbox,
+    Py_ssize_t width,
+):
+    """Send the values along the edges of one block's tiles, which `routing.tile` describes.
+
+    `inbox` begins at a multiple of 2^bits. A weight is added to a value, or else multiplies it.
+    """
+    cdef Tile tile = Tile(NULL, NULL, 0, bits, adds, combiner)
+    cdef bint weighted = weights is not None
+    cdef Py_ssize_t column, first
+    with nogil:
+        for column in range(starts.shape[0] - 1):
+            tile.edges, first = starts[column + 1] - starts[column], column << (32 - bits)
+            if tile.edges:
+                tile.pairs = &pairs[starts[column]]
+                tile.weights = &weights[starts[column]] if weighted else NULL
+                if width == 1:  # apart, so that the compiler drops the loop over a row
+                    pull_tile(tile, &values[first], &inbox[0], 1)
+                else:
+                    pull_tile(tile, &values[first * width], &inbox[0], width)
+
+
+cdef inline void pull_tile(
+    Tile tile, const number_t *values, number_t *inbox, Py_ssize_t width
+) noexcept nogil:
+    cdef bint is_cached = tile.bits <= DENSE_BITS and width == 1
+    cdef offset_t edge, done = 0, prefetched = 0 if is_cached else tile.edges - FAR
+    cdef const uint32_t *pairs = tile.pairs
+    cdef uint32_t mask = (1 << tile.bits) - 1
+    cdef Py_ssize_t i, at
+    cdef number_t value
+    if tile.combiner == SUM and tile.weights == NULL and is_cached:
+        while done + LINE <= tile.edges:  # the common case, with nothing to test
+            stream(&pairs[done])
+            for i in range(LINE):
+                inbox[pairs[done + i] & mask] += values[pairs[done + i] >> tile.bits]
+            done += LINE
+    for edge in range(done, tile.edges):
+        stream(&pairs[edge])
+        if edge < prefetched:
+            prefetch(&values[(pairs[edge + FAR] >> tile.bits) * width])
+            prefetch(&inbox[(pairs[edge + FAR] & mask) * width])
+        for i in range(width):
+            value, at = values[(pairs[edge] >> tile.bits) * width + i], (pairs[edge] & mask) * width
+            if tile.weights != NULL:
+                stream(&tile.weights[edge])
+                value = <number_t>(
+                    value + tile.weights[edge] if tile.adds else value * tile.weights[edge]
+                )
+            inbox[at + i] = merged(tile.combiner, inbox[at + i], value)
