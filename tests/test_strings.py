@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 
 from bsp.io.schema.layout import tokenizer
-from bsp.kernels.text.interning import StringNumbering
-from bsp.partition.exchange.strings import Strings, held_by, numbers_of
+from bsp.kernels import threads
+from bsp.partition.exchange.strings import Interner, Strings
 from bsp.tables import spellings
 from tests.test_fuzz import seeds
 
@@ -31,27 +31,50 @@ def exact(texts):
     return Strings(some.text.copy(), some.starts)
 
 
-@pytest.mark.parametrize("hash_bits", [0, 4, 64])
-def test_numbering(hash_bits):
+@pytest.fixture(params=[1, 7])
+def tiny_pieces(request, monkeypatch):
+    """Or on one thread, the usual ones."""
+    if request.param > 1:
+        monkeypatch.setattr(threads, "PIECE_ITEMS", 40)
+    before = threads.count
+    threads.start(request.param)
+    yield
+    threads.start(before)
+
+
+@pytest.mark.parametrize("all_collide", [True, False])
+def test_numbering(all_collide, monkeypatch):
+    if all_collide:
+        monkeypatch.setattr("os.urandom", bytes)  # the seed 0
     for rng in seeds(10):
-        numbering, expected = StringNumbering(hash_bits), {}
+        interner, expected = Interner(), {}
         for _ in range(3):
-            texts = random_strings(rng, rng.choice([0, 1, 300, 5000 if hash_bits == 64 else 40]))
-            some = exact(texts)
-            numbers = numbering.add(some.text, some.starts).tolist()
+            texts = random_strings(rng, rng.choice([0, 1, 300, 40 if all_collide else 5000]))
+            numbers = interner.add([exact(texts)])[0].tolist()
             assert numbers == [expected.setdefault(x, len(expected)) for x in texts]
-        assert held_by(numbering).series().to_list() == list(expected)
+        every = np.arange(len(interner), dtype=np.uint32)
+        assert interner.take(every).series().to_list() == list(expected)
+
+
+def test_numbering_in_shards(tiny_pieces):
+    for rng in seeds(6):
+        columns = [random_strings(rng, rng.choice([0, 1, 300, 3000])) for _ in range(3)]
+        interner = Interner(rng.choice([100, 2**18, 2**30]))
+        found = interner.add(list(map(exact, columns)))
+        assert [interner.take(x).series().to_list() for x in found] == columns
+        used, kept = interner.drain(found[1:])
+        assert used.tolist() == sorted({*found[1].tolist(), *found[2].tolist()})
+        assert sorted(kept.series()) == sorted({*columns[1], *columns[2]})
 
 
 def test_columns_in_chunks_and_slices(monkeypatch):
-    monkeypatch.setattr("bsp.partition.exchange.strings.SLICE_ROWS", 3)
+    monkeypatch.setattr(threads, "PIECE_ITEMS", 3)
     parts = [pl.Series(["a", None, "long enough for a buffer"]), pl.Series(["b" * 13, "", "a"])]
-    column, numbering = pl.concat(parts * 2, rechunk=False)[1:], StringNumbering()
-    numbers = numbers_of(numbering, column)
-    assert held_by(numbering).take(numbers).series().equals(column.fill_null(""))
+    column, interner = pl.concat(parts * 2, rechunk=False)[1:], Interner()
+    assert interner.take(*interner.add([column])).series().equals(column.fill_null(""))
 
 
-def test_order():
+def test_order(tiny_pieces):
     for rng in seeds(30):
         texts = random_strings(rng, rng.choice([0, 1, 2, 30, 2000]))
         order = exact(texts).sort_order()

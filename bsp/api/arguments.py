@@ -13,7 +13,7 @@ from bsp.errors import InputError, unknown
 from bsp.graph import build, frames
 from bsp.graph.data import ORIGIN, GraphData, Schema, data_of
 from bsp.io import in_memory, read
-from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.assemble import GraphRows
 from bsp.io.in_memory import collected
 from bsp.io.options import TABLE_OPTIONS, ReadOptions
 from bsp.operators.join import rows_for
@@ -35,7 +35,7 @@ def options(
     return ReadOptions(**given, **more)
 
 
-def rows(comm: Comm, given: Any, is_edges: bool, options: ReadOptions) -> Rows:
+def rows(comm: Comm, given: Any, is_edges: bool, options: ReadOptions) -> GraphRows:
     """A table of edges or of vertices, from a file or from memory."""
     given = collected(given)
     if comm.broadcast(isinstance(given, str | os.PathLike)):

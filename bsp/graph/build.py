@@ -8,9 +8,9 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import ORIGIN, GraphData, Schema
+from bsp.kernels import threads
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
-from bsp.kernels.text.interning import StringNumbering
 from bsp.kernels.types import Array, Keys
 from bsp.partition.adjacency.build import ENDS as ENDS
 from bsp.partition.adjacency.build import least_bytes, partition
@@ -18,7 +18,7 @@ from bsp.partition.exchange import placement
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.placement import Partition
 from bsp.partition.exchange.shuffle import as_array, runs_of, shuffle
-from bsp.partition.exchange.strings import numbers_of, occurring
+from bsp.partition.exchange.strings import Interner
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import padded, unused, without
@@ -31,16 +31,16 @@ def from_ids(
     edges: list[pl.DataFrame],
     vertices: pl.DataFrame,
     by: Partition | None = None,
-    strings: StringNumbering | None = None,
+    interner: Interner | None = None,
 ) -> GraphData:
     """Like `from_keys`, for users' ids: integers, UInt64 or strings, alike in all three columns.
 
     Vertices with an ORIGIN come from a user's table, and are checked. The others may repeat.
-    Among string ids, a column of UInt32 holds numbers from `strings`, which is used up.
+    Among string ids, a column of UInt32 holds numbers from `interner`, which is used up.
     """
     ids = IdSpace(unsigned=vertices["id"].dtype == pl.UInt64)
     if vertices["id"].dtype == pl.String:
-        ids, vertices = _with_string_keys(comm, edges, vertices, strings or StringNumbering())
+        ids, vertices = _with_string_keys(comm, edges, vertices, interner)
     elif ids.unsigned:
         _replace_ends(edges, ids.integer_keys)
         vertices = vertices.with_columns(id=ids.integer_keys(vertices["id"]))
@@ -57,20 +57,26 @@ def from_ids(
 
 def _replace_ends(edges: list[pl.DataFrame], change: Callable[[pl.Series], Array]) -> None:
     """Table by table, so that the old ends are freed meanwhile."""
-    for place, table in enumerate(edges):
-        edges[place] = pl.DataFrame(
-            [pl.Series(x.name, change(x)) if x.name in ENDS else x for x in table]
-        )
+
+    def replace_ends(n: int) -> None:
+        columns = [pl.Series(x.name, change(x)) if x.name in ENDS else x for x in edges[n]]
+        edges[n] = pl.DataFrame(columns)
+
+    threads.each(replace_ends, range(len(edges)))
 
 
 def _with_string_keys(
-    comm: Comm, edges: list[pl.DataFrame], vertices: pl.DataFrame, strings: StringNumbering
+    comm: Comm, edges: list[pl.DataFrame], vertices: pl.DataFrame, interner: Interner | None
 ) -> tuple[IdSpace, pl.DataFrame]:
     """Put keys in place of the ends. Returns their space, and the vertices with keys too."""
-    _replace_ends(edges, lambda x: numbers_of(strings, x) if x.dtype == pl.String else x.to_numpy())
-    own = numbers_of(strings, vertices["id"])
-    used = occurring(strings, [own, *(table[end].to_numpy() for table in edges for end in ENDS)])
-    names, keys = Dictionary.of_strings(comm, strings, used)
+    if interner is None:
+        interner = Interner(vertices.height + 2 * sum(table.height for table in edges))
+    texts = [(n, end) for n, x in enumerate(edges) for end in ENDS if x[end].dtype == pl.String]
+    own, *found = interner.add([vertices["id"], *(edges[n][end] for n, end in texts)])
+    for n, end in reversed(texts):
+        edges[n] = edges[n].with_columns(pl.Series(end, found.pop()))
+    ends = (table[end].to_numpy() for table in edges for end in ENDS)
+    names, keys = Dictionary.of_strings(comm, interner, [own, *ends])
     _replace_ends(edges, lambda numbers: arrays.take(keys, numbers.to_numpy()))
     return IdSpace(names=names), vertices.with_columns(id=arrays.take(keys, own))
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 from bsp.errors import InputError
 from bsp.io import formats
 from bsp.io.formats import refused
-from bsp.io.formats.format import Format
+from bsp.io.formats.registry import Format
 from bsp.io.options import ReadOptions
 from bsp.storage import paths
 from bsp.storage.paths import PathLike
@@ -114,8 +114,8 @@ def contents(path: Path) -> list[Path]:
     """The files that one input stands for."""
     if not path.is_dir():
         return [path]
-    if (form := formats.of_folder(path)) and form.files:
-        return list(form.function("files")(path))
+    if (form := formats.of_folder(path)) and form.function("contents"):
+        return list(form.function("contents")(path))
     return sorted(entry for entry in path.rglob("*") if entry.is_file())
 
 
@@ -174,8 +174,8 @@ def opened(path: Path, options: ReadOptions) -> Iterator[IO[bytes]]:
     with unpacked(path) as file:
         try:
             start = file.peek(1)
-            if (form := formats.of_file(suffix_of(path), start)) and form.text:
-                yield io.BytesIO(form.function("text")(path, options))
+            if (form := formats.of_file(suffix_of(path), start)) and form.kind == "delimited":
+                yield io.BytesIO(form.function("as_csv")(path, options))
             elif DOUBLE_COLONS.match(start) and not options.separator:
                 yield io.BufferedReader(_Tabbed(io.TextIOWrapper(file, options.encoding)), 1 << 20)
             # A text stream also turns the bare carriage returns of Excel for Mac into newlines.

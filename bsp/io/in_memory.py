@@ -11,8 +11,8 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.io.assembly import gathered
-from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly import table_rows
+from bsp.io.assembly.assemble import GraphRows
 from bsp.io.assembly.batch import Batch
 from bsp.io.formats import FORMATS
 from bsp.io.interchange import typed_column
@@ -43,7 +43,9 @@ def from_tables(
     return finish(graph, "a table in memory", options, started)
 
 
-def rows_of(comm: Comm, edges: Any, vertices: Any, options: ReadOptions, each_rank: bool) -> Rows:
+def rows_of(
+    comm: Comm, edges: Any, vertices: Any, options: ReadOptions, each_rank: bool
+) -> GraphRows:
     """Collective. A `bsp.Table` is a part on each rank."""
     tables = {True: collected(edges), False: collected(vertices)}
     spread = {kind for kind, x in tables.items() if isinstance(getattr(x, "frame", None), Frame)}
@@ -62,10 +64,10 @@ def rows_of(comm: Comm, edges: Any, vertices: Any, options: ReadOptions, each_ra
                 own[is_edges] = layout, table = _table(given, is_edges, chosen, owner, known)
                 known = roles.known_of(layout, table)
     layouts = [comm.gather_items([own[x][0]] if x in own else []) for x in (True, False)]
-    options.require_used(gathered.options_taken(*layouts), "a table in memory")
+    options.require_used(table_rows.options_taken(*layouts), "a table in memory")
     if options.format not in (None, "matrix"):
         raise InputError("--format does not apply to a table in memory")
-    rows = gathered.of_layouts(layouts[0], layouts[1], options)
+    rows = table_rows.TableRows(layouts[0], layouts[1], options)
     numbers = {layout.path: number for number, layout in enumerate(rows.layouts)}
     rows.add(comm, [Batch(table, numbers[x.path], 1, typed=True) for x, table in own.values()])
     rows.settle_input(comm, options)

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
-
 from bsp.errors import InputError
 from bsp.graph import build, collection, frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.io.assembly import column_types, estimates, gathered
-from bsp.io.assembly.assemble import Rows, apply_options
-from bsp.io.assembly.batch import Batch
-from bsp.io.formats import FORMATS
+from bsp.io.assembly import estimates, table_rows
+from bsp.io.assembly.assemble import GraphRows, apply_options
+from bsp.io.assembly.batch import Batch, cut
+from bsp.io.assembly.table_rows import TableRows
+from bsp.io.formats import FORMATS, typed
 from bsp.io.inputs import find, tables, warn_of_left_out
 from bsp.io.options import ReadOptions
 from bsp.io.schema.inference import survey
 from bsp.io.schema.layout import Layout
 from bsp.io.text import rows as text
+from bsp.io.text.sniff import ROW_OR_COMMENT
 from bsp.partition.runtime.comm import Comm
 from bsp.storage.paths import PathLike
 from bsp.tables.columns import without
@@ -41,9 +41,9 @@ def read(
         if vertices and not vertex_layouts:
             raise InputError(f"{_named(found.vertices)}: holds no vertices")
         source = _described(edge_layouts) if edge_layouts else _named(found.edges)
-        options.require_used(gathered.options_taken(edge_layouts, vertex_layouts), source)
+        options.require_used(table_rows.options_taken(edge_layouts, vertex_layouts), source)
         graph = _settled(comm, edge_layouts, vertex_layouts, options).graph(comm, options.partition)
-        options = gathered.with_weight_named(options, edge_layouts)
+        options = table_rows.with_weight_named(options, edge_layouts)
     else:
         own = replace(options, format=None, names=None, bipartite=False)
         _, vertex_layouts = survey(comm, [], found.vertex_tables, own)
@@ -61,7 +61,7 @@ def _read_whole(
 ) -> tuple[GraphData | CollectionData, str]:
     form = FORMATS[name]
     source = f"{path} ({form.noun})"
-    by_vertices = gathered.options_taken([], vertex_layouts) - {"names"}
+    by_vertices = table_rows.options_taken([], vertex_layouts) - {"names"}
     options.require_used({*form.takes, *by_vertices}, source)
     # Beside a vertex table, --id is that table's.
     own = replace(options, id=None) if vertex_layouts and options.id != "id" else options
@@ -83,13 +83,13 @@ def read_collection(comm: Comm, path: PathLike, options: ReadOptions) -> Collect
     return data
 
 
-def read_rows(comm: Comm, path: PathLike, is_edges: bool, options: ReadOptions) -> Rows:
+def read_rows(comm: Comm, path: PathLike, is_edges: bool, options: ReadOptions) -> GraphRows:
     """The rows of one table of edges or of vertices, with their types settled."""
     sources = tables(comm, [path])
     layouts = survey(comm, sources * is_edges, sources * (not is_edges), options)
     if not any(layouts):
         raise InputError(f"{path}: holds no rows")
-    options.require_used(gathered.options_taken(*layouts), str(path))
+    options.require_used(table_rows.options_taken(*layouts), str(path))
     return _settled(comm, *layouts, options)
 
 
@@ -100,14 +100,9 @@ def read_plain(comm: Comm, inputs: Sequence[PathLike], options: ReadOptions) -> 
         plain = replace(plain, header=True)
     if not (layouts := survey(comm, [], tables(comm, inputs), plain)[1]):
         raise InputError(f"{', '.join(map(str, inputs))}: holds no rows")
-    options.require_used(gathered.options_taken([], layouts), _described(layouts))
-    rows = _read_tables(comm, [], layouts, plain)
-    rows.settle_columns(comm)
-    names = list(rows.schema.vertex_columns)
-    dtypes = column_types.settle_properties(comm, rows.vertices, names, rows.faults)
-    rows.faults.settle(comm, rows.schema, options.skip_bad_rows)
-    rows.dtypes = [pl.Schema(), pl.Schema(dtypes)]
-    frame = Frame.in_order(comm, rows.vertex_table(), ORIGIN)
+    options.require_used(table_rows.options_taken([], layouts), _described(layouts))
+    table = _read_tables(comm, [], layouts, plain).plain_table(comm, options.skip_bad_rows)
+    frame = Frame.in_order(comm, table, ORIGIN)
     comm.note(f"read {_described(layouts)}: a plain table of {counted(frame.total, 'row')}")
     return frame
 
@@ -116,9 +111,9 @@ def _with_vertices(base: GraphData, layouts: list[Layout], options: ReadOptions)
     comm, by = base.comm, options.partition or base.ids.placement.partition
     rows = _read_tables(comm, [], layouts, options)
     rows.schema = replace(base.schema, places=rows.schema.places)
-    rows.edges.append(Batch(frames.edges(base).table(), 0, 0, typed=True))
+    rows.edges += cut([Batch(frames.edges(base).table(), 0, 0, typed=True)])
     rows.implied.append(Batch(base.vertex_column("id").to_frame(), 0, 0, typed=True))
-    rows.settle_input(comm, replace(options, directed=None))
+    rows.settle_input(comm, options)
     graph = rows.graph(comm, by)
     graph = replace(graph, edge_properties=without(graph.edge_properties, ORIGIN), head=base.head)
     return build.with_vertex_properties(graph, frames.vertices(base).table())
@@ -151,7 +146,7 @@ def _described(layouts: list[Layout]) -> str:
 
 def _settled(
     comm: Comm, edges: list[Layout], vertices: list[Layout], options: ReadOptions
-) -> gathered.Input:
+) -> TableRows:
     rows = _read_tables(comm, edges, vertices, options)
     rows.settle_input(comm, options)
     return rows
@@ -159,21 +154,18 @@ def _settled(
 
 def _read_tables(
     comm: Comm, edges: list[Layout], vertices: list[Layout], options: ReadOptions
-) -> gathered.Input:
-    rows = gathered.of_layouts(edges, vertices, options)
+) -> TableRows:
+    rows, batches = TableRows(edges, vertices, options), []
     estimates.require_room(comm, rows.layouts)
-    layouts = dict(enumerate(rows.layouts))
-    texts = {n: x for n, x in layouts.items() if x.is_text}
-    pieces = text.read(comm, {n: x for n, x in texts.items() if n < len(edges)}, options)
-    if vertices:
-        own_options = replace(options, is_of_vertices=not options.is_plain)
-        pieces += text.read(comm, {n: x for n, x in texts.items() if n >= len(edges)}, own_options)
-    batches = [batch for piece in pieces for batch in piece.batches]
+    of_vertices = replace(options, is_of_vertices=not options.is_plain)
+    for first, layouts, own in ((0, edges, options), (len(edges), vertices, of_vertices)):
+        if texts := {n: x for n, x in enumerate(layouts, first) if x.is_text}:
+            found, faults = text.read(comm, texts, own)
+            batches += found
+            rows.comments += [x for x in faults if x.cause == ROW_OR_COMMENT]
+            rows.faults.found += [x for x in faults if x.cause != ROW_OR_COMMENT]
     for name in dict.fromkeys(x.format for x in rows.layouts if not x.is_text):
-        own = {n: x for n, x in layouts.items() if x.format == name}
-        batches += FORMATS[name].function("read")(comm, own, options)
-    rows.faults.found += [fault for piece in pieces for fault in piece.faults]
-    comments = [piece.rowlike_comment for piece in pieces if piece.rowlike_comment is not None]
-    rows.rowlike_comment = min(comments, default=None)
+        tables = {n: x for n, x in enumerate(rows.layouts) if x.format == name}
+        batches += (FORMATS[name].function("read") or typed.read)(comm, tables, options)
     rows.add(comm, batches)
     return rows

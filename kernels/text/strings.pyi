@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
@@ -6,7 +6,13 @@ from bsp.kernels.types import Array, Locals, Offsets
 
 ITEM: np.dtype[Any]
 
-def take(text: Array, starts: Offsets, places: Locals) -> tuple[Array, Offsets]: ...
+@final
+class Interleaved:
+    count: int
+    size: int
+    def __init__(self, parts: list[tuple[Array, Offsets]]) -> None: ...
+    def take(self, places: Locals) -> tuple[Array, Offsets]: ...
+
 def locate(text: Array, starts: Offsets, cut_text: Array, cut_starts: Offsets) -> Locals: ...
 def sort_order(text: Array, starts: Offsets) -> Locals: ...
 def whole_numbers(text: Array, starts: Offsets, marks: bytes) -> tuple[Array, Array]: ...

@@ -3,6 +3,7 @@
 They are ordered by their bytes, as Polars orders them.
 """
 
+cimport cython
 from libc.string cimport memcmp, memset
 
 include "common.pxi"
@@ -16,6 +17,7 @@ cdef enum:
     STEP = 7  # bytes of a string in a word of the sort. The eighth says how many remain, up to 8
     FEW = 24  # items that are sorted by insertion
     DIGIT_BITS = 11
+    MOST_PARTS = 64
 
 cdef packed struct item_t:
     uint64_t word
@@ -26,30 +28,58 @@ cdef struct run_t:  # items whose strings agree in their first `depth` bytes
     local_t stop
     uint32_t depth
 
+cdef struct part_t:
+    const uint8_t *text
+    const offset_t *starts
+    Py_ssize_t count
+
 ITEM = np.dtype([("word", np.uint64), ("string", np.uint32)])
 
 
-def take(const uint8_t[::1] text, const offset_t[::1] starts, const local_t[::1] places):
-    """Return the text and the starts of the strings at these places."""
-    cdef Py_ssize_t i, n = places.shape[0]
-    cdef offset_t[::1] new = np.empty(n + 1, np.int64), old = np.empty(n, np.int64)
-    with nogil:
-        new[0] = 0
-        for i in range(n):
-            if i + AHEAD < n:
-                prefetch(&starts[places[i + AHEAD]])
-            old[i] = starts[places[i]]
-            new[i + 1] = new[i] + starts[places[i] + 1] - old[i]
-    cdef uint8_t[::1] out = np.empty(new[n], np.uint8)
-    cdef const uint8_t *source = base(text)
-    with nogil:
-        for i in range(n):
-            if i + AHEAD < n:
-                prefetch(source + old[i + AHEAD])
-                prefetch(source + old[i + AHEAD] + new[i + AHEAD + 1] - new[i + AHEAD])
-            if new[i + 1] > new[i]:
-                memcpy(&out[new[i]], &text[old[i]], new[i + 1] - new[i])
-    return np.asarray(out), np.asarray(new)
+@cython.final
+cdef class Interleaved:
+    """The strings of 2^n pairs of a text and its starts: all their first, all their second...
+
+    Where a part has run out, it gives empty strings.
+    """
+
+    cdef list held
+    cdef part_t parts[MOST_PARTS]
+    cdef int bits
+    cdef readonly Py_ssize_t count, size  # of the strings, and in bytes
+
+    def __init__(self, list parts):
+        cdef const offset_t[::1] starts
+        self.held, self.bits = parts, len(parts).bit_length() - 1
+        for i, (text, starts) in enumerate(parts):
+            self.parts[i] = part_t(base(text), &starts[0], starts.shape[0] - 1)
+            self.count = max(self.count, (starts.shape[0] - 1) << self.bits)
+            self.size += len(text)
+
+    def take(self, const local_t[::1] places):
+        """Return the text and the starts of the strings at these places."""
+        cdef Py_ssize_t i, at, n = places.shape[0], bits = self.bits, mask = (1 << bits) - 1
+        cdef offset_t[::1] new = np.empty(n + 1, np.int64)
+        cdef size_t[::1] old = np.empty(n, np.uintp)
+        cdef const part_t *part
+        with nogil:
+            new[0] = 0
+            for i in range(n):
+                if i + AHEAD < n:
+                    at = places[i + AHEAD]
+                    prefetch(self.parts[at & mask].starts + (at >> bits))
+                part = &self.parts[places[i] & mask]
+                at = min(places[i] >> bits, part.count)
+                old[i] = <size_t>(part.text + part.starts[at])
+                new[i + 1] = new[i] + part.starts[at + (at < part.count)] - part.starts[at]
+        cdef uint8_t[::1] out = np.empty(new[n] + 1, np.uint8)
+        with nogil:
+            for i in range(n):
+                if i + AHEAD < n:
+                    prefetch(<void *>old[i + AHEAD])
+                    prefetch(<void *>(old[i + AHEAD] + new[i + AHEAD + 1] - new[i + AHEAD]))
+                memcpy(&out[new[i]], <void *>old[i], new[i + 1] - new[i])
+        return np.asarray(out)[:new[n]], np.asarray(new)
 
 
 def locate(

@@ -18,6 +18,7 @@ cdef enum:
     ZERO = 48
     QUOTED = 1 << 30  # in a text cell: the start in the high half, then this bit, then the length
     SPARE = 16  # bytes that a short field is copied in, whatever its length
+    EARLY_ROWS = 100  # a column that turns to text within them has the split start again at once
     UNCOUNTED_CELLS = 1 << 23  # room for so many is reserved without a look at the text
 
 cdef enum:  # what a byte is
@@ -98,6 +99,7 @@ cdef class Tokenizer:
         if capacity > self.cells.shape[1]:
             self.cells = np.empty((self.cells.shape[0], capacity), np.int64)
             self.row_lines = np.empty(capacity, np.uint32)
+        self.is_text[:] = False
         while True:
             self.retyped = False
             with nogil:
@@ -124,8 +126,18 @@ cdef class Tokenizer:
         return np.asarray(self.row_lines)[:self.rows]
 
     def integers(self, Py_ssize_t column):
-        """Return a column's cells, or None if it is text. The next `split` overwrites them."""
-        return None if self.is_text[column] else np.asarray(self.cells)[column, :self.rows]
+        """Return a column's cells, in 32 bits if all fit; or None if it is text."""
+        if self.is_text[column]:
+            return None
+        cdef const int64_t[::1] cells = self.cells[column, :self.rows]
+        cdef int32_t[::1] narrow = np.empty(self.rows, np.int32)
+        cdef int64_t lost = 0
+        cdef Py_ssize_t row
+        with nogil:
+            for row in range(cells.shape[0]):
+                narrow[row] = <int32_t>cells[row]
+                lost |= cells[row] ^ <int32_t>cells[row]
+        return np.asarray(cells).copy() if lost else np.asarray(narrow)
 
     def strings(self, const uint8_t[::1] text, Py_ssize_t column):
         """Return a column of text as its fields end to end, unquoted, and where each starts."""
@@ -179,7 +191,10 @@ cdef class Tokenizer:
         cdef bint has_text = memchr(&self.is_text[0], 1, self.width) != NULL
         while at < limit and self.rows < self.cells.shape[1]:
             if not self.ragged:
-                at = self.split_text_rows(at, limit) if has_text else self.split_integers(at, limit)
+                if has_text:
+                    at = self.split_plain_rows(at, limit, True)
+                else:
+                    at = self.split_plain_rows(at, limit, False)
                 if at >= limit or self.rows == self.cells.shape[1]:
                     break
             after = self.skip_blanks(at)
@@ -199,27 +214,42 @@ cdef class Tokenizer:
             self.keep_row()
             self.lines += self.row_newlines
             at = after
+            if self.retyped and self.rows < EARLY_ROWS:
+                break
         self.consumed = at - self.text
 
-    cdef const uint8_t *split_integers(
-        self, const uint8_t *at, const uint8_t *limit
+    cdef inline const uint8_t *split_plain_rows(
+        self, const uint8_t *at, const uint8_t *limit, bint has_text
     ) noexcept nogil:
-        """The fast path: rows of short unsigned integers with one byte between them."""
+        """The fast path: full rows of short unsigned integers and plain text, one byte apart.
+
+        `has_text` is a constant in each call, so that the compiler makes a loop for integers alone.
+        """
         cdef Py_ssize_t column, last = self.width - 1, rows = self.rows
         cdef Py_ssize_t capacity = self.cells.shape[1], line_of_row_0 = self.lines - self.rows
         cdef int64_t *cells = &self.cells[0, 0]
         cdef uint32_t *row_lines = &self.row_lines[0]
         cdef uint8_t between = self.separator or 32, or_between = self.separator or 9
+        cdef const uint8_t *safe = self.end - 21 * self.width - 8  # words are read past a field
         cdef const uint8_t *field
-        cdef const uint8_t *after = at
-        cdef uint64_t value
-        limit = min(limit, self.end - 21 * self.width - 8)  # words are read past a field's end
+        cdef const uint8_t *after
+        cdef uint64_t value = 0
+        limit = min(limit, safe)
         while at < limit and rows < capacity:
             stream(at)
-            field = at + 2 if self.kinds[at[0]] & TAG and at[1] == 32 else at
+            field = at
+            if unlikely(self.kinds[at[0]]):
+                if not self.kinds[at[0]] & TAG or at[1] != 32:
+                    break
+                field += 2
             for column in range(last + 1):
-                after = read_digits(field, &value)
-                if unlikely(after == field or (field[0] == ZERO and after - field > 1)):
+                if has_text and self.is_text[column]:
+                    after = self.read_text(field, safe, between, &value)
+                else:
+                    after = read_digits(field, &value)
+                    if unlikely(field[0] == ZERO and after - field > 1):
+                        break
+                if unlikely(after == field):
                     break
                 cells[column * capacity + rows] = value
                 if column == last:
@@ -238,67 +268,34 @@ cdef class Tokenizer:
         self.rows, self.lines = rows, line_of_row_0 + rows
         return at
 
-    cdef const uint8_t *split_text_rows(
-        self, const uint8_t *at, const uint8_t *limit
+    cdef inline const uint8_t *read_text(
+        self, const uint8_t *at, const uint8_t *safe, uint8_t between, uint64_t *cell
     ) noexcept nogil:
-        """The fast path beside text: full rows, with no blank before a field and no inner quote."""
-        cdef Py_ssize_t column, last = self.width - 1, rows = self.rows
-        cdef Py_ssize_t capacity = self.cells.shape[1], line_of_row_0 = self.lines - self.rows
-        cdef int64_t *cells = &self.cells[0, 0]
-        cdef uint8_t between = self.separator or 32, or_between = self.separator or 9
+        """Return where a field ends; or `at`, if it starts with a blank or has an inner quote."""
         cdef uint8_t odd = BLANK | ENDS_FIELD | (0 if self.separator else COMMENT)
-        cdef const uint8_t *safe = self.end - 21 * self.width - 8
-        cdef const uint8_t *field
-        cdef const uint8_t *after
+        cdef const uint8_t *start = at + 1
         cdef const uint8_t *stop
-        cdef uint64_t value
-        while IS_LITTLE_ENDIAN and at < min(limit, safe) and rows < capacity:
-            stream(at)
-            if unlikely(self.kinds[at[0]]):
-                break
-            field = at
-            for column in range(last + 1):
-                if not self.is_text[column]:
-                    after = read_digits(field, &value)
-                    if unlikely(after == field or (field[0] == ZERO and after - field > 1)):
-                        break
-                else:
-                    if unlikely(self.kinds[field[0]] & odd):
-                        break
-                    if field[0] == QUOTE:
-                        field += 1
-                        stop = find(field, safe, QUOTE)
-                        while stop < safe and stop[0] == 32:
-                            stop = find(stop + 1, safe, QUOTE)
-                        if unlikely(stop >= safe or stop[0] != QUOTE or stop == field):
-                            break
-                        after = stop + 1
-                    else:
-                        after = find(field, safe, between)
-                        while after < safe and not self.kinds[after[0]] & ENDS_FIELD:
-                            after = find(after + 1, safe, between)
-                        if unlikely(after >= safe):
-                            break
-                        stop = after
-                        while self.kinds[(stop - 1)[0]] & BLANK:
-                            stop -= 1
-                    value = <uint64_t>(field - self.text) << 32 | (stop - field)
-                cells[column * capacity + rows] = value
-                if column == last:
-                    after += after[0] == 13
-                    if unlikely(after[0] != NEWLINE):
-                        break
-                elif unlikely(after[0] != between and after[0] != or_between):
-                    break
-                field = after + 1
-            else:
-                self.row_lines[rows] = line_of_row_0 + rows
-                rows += 1
-                at = field
-                continue
-            break
-        self.rows, self.lines = rows, line_of_row_0 + rows
-        return at
+        cdef const uint8_t *after
+        if unlikely(self.kinds[at[0]] & odd) or not IS_LITTLE_ENDIAN:
+            return at
+        if at[0] == QUOTE:
+            stop = find(start, safe, QUOTE)
+            while stop < safe and stop[0] == 32:
+                stop = find(stop + 1, safe, QUOTE)
+            if unlikely(stop >= safe or stop[0] != QUOTE or stop == start):
+                return at
+            after = stop + 1
+        else:
+            start, after = at, find(at, safe, between)
+            while after < safe and not self.kinds[after[0]] & ENDS_FIELD:
+                after = find(after + 1, safe, between)
+            if unlikely(after >= safe):
+                return at
+            stop = after
+            while self.kinds[(stop - 1)[0]] & BLANK:
+                stop -= 1
+        cell[0] = <uint64_t>(start - self.text) << 32 | (stop - start)
+        return after
 
     cdef const uint8_t *split_row(self, const uint8_t *at) noexcept nogil:
         """Store one row's fields after the kept rows, and return where the next row starts."""

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from bsp.kernels.primitives import arrays
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.indexing import locate
-from bsp.kernels.text.interning import StringNumbering
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.exchange.shuffle import Route, rounds
-from bsp.partition.exchange.sorting import cut_places, ranges_of, sample_places
-from bsp.partition.exchange.strings import Strings, held_by, numbers_of
+from bsp.partition.exchange.sorting import SAMPLES, cut_places, ranges_of
+from bsp.partition.exchange.strings import Interner, Strings
 from bsp.partition.runtime.comm import Comm
 
 SEEDS = 32
@@ -33,9 +33,9 @@ class Dictionary:
         """The dictionary of all ranks' values, and the codes of this rank's. A null gets -1."""
         values = values.alias("value")  # Polars would read a name such as ^x$ as a pattern
         if values.dtype in (pl.String, pl.Null):
-            numbering, is_known = StringNumbering(), values.is_not_null().to_numpy()
-            numbers = numbers_of(numbering, values.cast(pl.String).drop_nulls())
-            dictionary, codes = cls.of_strings(comm, numbering, arrays.positions(len(numbering)))
+            interner, is_known = Interner(len(values)), values.is_not_null().to_numpy()
+            [numbers] = interner.add([values.cast(pl.String).drop_nulls()])
+            dictionary, codes = cls.of_strings(comm, interner, [numbers])
             own_codes = np.full(len(values), -1)
             own_codes[is_known] = arrays.take(codes, numbers)
             return dictionary, own_codes
@@ -51,36 +51,41 @@ class Dictionary:
 
     @classmethod
     def of_strings(
-        cls, comm: Comm, numbering: StringNumbering, used: Locals
+        cls, comm: Comm, interner: Interner, numbers: list[Locals]
     ) -> "tuple[Dictionary, Array]":
-        """The dictionary of all ranks' `used` strings, and a code for each of this rank's numbers.
+        """The dictionary of the strings that all ranks' `numbers` stand for, and codes by number.
 
-        Empties `numbering`. Codes take 32 bits if they fit.
+        Uses up the interner. Codes take 32 bits if they fit.
         """
-        size, strings = len(numbering), held_by(numbering)
-        numbering.clear()
-        asked: list[tuple[Route, Locals]] = []
-        if comm.size > 1:  # each goes to the rank of its range, which drops the repeats
-            homes = arrays.take(strings.locate(_cuts(comm, strings, used)), used)
+        size, (used, strings) = len(interner), interner.drain(numbers)
+        if comm.size == 1:
+            dictionary, codes = cls._of_own(comm, strings)
+        else:  # each goes to the rank of its range, which drops the repeats
+            homes, routes = strings.locate(_cuts(comm, strings)), []
+            interner, asked = Interner(comm.total(len(used)) // comm.size), []
             for rows in rounds(comm, len(used)):
-                route = Route(comm, homes[rows])
-                some = route.send_strings(strings, used[rows])
-                asked.append((route, numbering.add(some.text, some.starts)))
-            strings = held_by(numbering)
-            numbering.clear()
-        elif len(used) < size:
-            strings = strings.take(used)
+                routes.append(route := Route(comm, homes[rows]))
+                places = np.arange(*rows.indices(len(used)), dtype=np.uint32)
+                asked += interner.add([route.send_strings(strings, places)])
+            del strings
+            count, (kept, strings) = len(interner), interner.drain(asked)
+            dictionary, codes = cls._of_own(comm, strings)
+            codes = _scattered(codes, kept, count)
+            replies = zip(routes, asked, strict=True)
+            codes = parallel.concatenate(
+                [route.reply(arrays.take(codes, x)) for route, x in replies]
+            )
+        return dictionary, _scattered(codes, used, size)
+
+    @classmethod
+    def _of_own(cls, comm: Comm, strings: Strings) -> "tuple[Dictionary, Array]":
+        """Of the distinct strings in each rank's range."""
         order = strings.sort_order()
-        strings = strings.take(order)
-        dictionary = cls(comm, strings.series())
-        dtype = np.int32 if len(dictionary) < 2**31 else np.int64
-        codes, own_codes = np.empty(len(order), dtype), np.zeros(size, dtype)
+        runs = threads.each(lambda x: strings.take(order[x]).series(), threads.cut(len(order)))
+        dictionary = cls(comm, pl.concat(runs, rechunk=True))
         first, last = dictionary.starts[comm.rank : comm.rank + 2]
-        arrays.put(np.arange(first, last, dtype=dtype), order, codes)
-        if asked:
-            codes = np.concatenate([route.reply(arrays.take(codes, x)) for route, x in asked])
-        arrays.put(codes, used, own_codes)
-        return dictionary, own_codes
+        codes = np.arange(first, last, dtype=np.int32 if len(dictionary) < 2**31 else np.int64)
+        return dictionary, _scattered(codes, order, len(order))
 
     def encode(self, values: pl.Series) -> Keys:
         """The code of each value, or -1 if it has none."""
@@ -107,9 +112,14 @@ class Dictionary:
         return _translate(values, self.shard, np.arange(first, last))
 
 
-def _cuts(comm: Comm, strings: Strings, used: Locals) -> Strings:
+def _scattered(items: Array, places: Locals, size: int) -> Array:
+    arrays.put(items, places, out := np.zeros(size, items.dtype), distinct=True)
+    return out
+
+
+def _cuts(comm: Comm, strings: Strings) -> Strings:
     """The first string of each rank's range after that of rank 0."""
-    mine = strings.take(used[sample_places(comm, len(used), comm.size)])
+    mine = strings.sample(max(1, comm.total(len(strings)) // (SAMPLES * comm.size)), comm.rank)
     sample = pl.concat(comm.gather(mine.series())).sort()
     return Strings.of(sample.gather(cut_places(len(sample), comm.size)))
 

@@ -69,11 +69,10 @@ def small_pieces(comm, monkeypatch):
     """Make every bounded step take many rounds."""
     monkeypatch.setattr(comm, "message_bytes", 64)
     monkeypatch.setattr("bsp.partition.exchange.shuffle.ROUND_ROWS", 37)
-    monkeypatch.setattr("bsp.io.text.rows.BLOCK_BYTES", 256)
+    monkeypatch.setattr("bsp.io.text.blocks.BLOCK_BYTES", 256)
     monkeypatch.setattr("bsp.io.output.formatting.CHUNK_ROWS", 11)
     monkeypatch.setattr("bsp.tables.frame.CHUNK_ROWS", 13)
     monkeypatch.setattr("bsp.tables.frame.SORTED_ROWS", 61)
-    monkeypatch.setattr("bsp.io.text.lines.BLOCK_BYTES", 256)
     monkeypatch.setattr("bsp.io.formats.records.BLOCK_BYTES", 256)
 
 

@@ -17,7 +17,7 @@ AWKWARD = "=1+1 <a href=\"x\">&amp;</a> 'é' ]]>\n\t#"
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr("bsp.io.formats.records.BLOCK_BYTES", 500)
-    monkeypatch.setattr("bsp.io.text.lines.BLOCK_BYTES", 200)
+    monkeypatch.setattr("bsp.io.text.blocks.BLOCK_BYTES", 200)
 
 
 def network_of(seed):

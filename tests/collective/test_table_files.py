@@ -212,7 +212,7 @@ def test_text_in_hive_folders(file, folder):
 
 
 def test_json_lines_with_late_keys_and_bad_lines(read, monkeypatch):
-    monkeypatch.setattr("bsp.io.text.lines.BLOCK_BYTES", 5000)
+    monkeypatch.setattr("bsp.io.text.blocks.BLOCK_BYTES", 5000)
     lines = [json.dumps({"from": n, "to": 2**53 + n, "x": 1}) for n in range(300)]
     lines += ["", '{"to": 1, "from": 300, "x": NaN, "late": {"a": ["NaN"]}}']
     graph = read("\ufeff" + "\r\n".join(lines), "g.jsonl")

@@ -1,5 +1,6 @@
 """From batches of rows to a graph, with the user's options applied."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,17 +9,19 @@ import polars as pl
 from bsp.graph import build, derive, rekey, weights
 from bsp.graph.data import ORIGIN, GraphData, Schema
 from bsp.io.assembly import column_types, ids
-from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.assembly.batch import Batch, Faults, cut
 from bsp.io.options import ReadOptions
-from bsp.kernels.text.interning import StringNumbering
+from bsp.io.schema.layout import PASSED_OVER
+from bsp.kernels import threads
 from bsp.partition.exchange.placement import Partition
+from bsp.partition.exchange.strings import Interner
 from bsp.partition.runtime.comm import Comm
 from bsp.words import counted
 
 
 @dataclass
-class Rows:
-    """All that one rank has read."""
+class GraphRows:
+    """All that one rank has read. Every method that takes a `Comm` is collective."""
 
     schema: Schema
     edges: list[Batch] = field(default_factory=list)
@@ -28,73 +31,77 @@ class Rows:
     dtypes: list[pl.Schema] = field(default_factory=list)  # of the edges and of the vertices
 
     def settle(self, comm: Comm, skip_bad_rows: bool | None) -> None:
-        """Collective. Find the columns and their types, and stop at any bad row."""
-
-        def names(batches: list[Batch], keys: tuple[str, ...]) -> tuple[str, ...]:
-            mine = list(dict.fromkeys(name for batch in batches for name in batch.table.columns))
-            every = sorted(comm.gather(mine), key=len, reverse=True)
-            return tuple(dict.fromkeys(name for some in [*every, keys] for name in some))
-
-        edges, vertices = names(self.edges, build.ENDS), names(self.vertices, ("id",))
-        self.schema = replace(self.schema, edge_columns=edges, vertex_columns=vertices)
-        self.settle_properties(comm, self.settle_ids(comm))
+        """Find the columns and their types, and stop at any bad row."""
+        self.edges, self.vertices = cut(self.edges), cut(self.vertices)
+        edges = union([*columns_of(comm, self.edges), build.ENDS])
+        vertices = union([*columns_of(comm, self.vertices), ["id"]])
+        self.settle_properties(comm, self.settle_ids(comm), edges, vertices)
         self.faults.settle(comm, self.schema, skip_bad_rows)
-        self.schema = self.schema.with_columns(vertices, edges)  # without the hidden ones
 
     def settle_ids(self, comm: Comm) -> pl.DataType:
         return ids.settle(comm, self.edges, self.vertices + self.implied, self.faults)
 
-    def settle_properties(self, comm: Comm, id_type: pl.DataType) -> None:
-        """Collective."""
+    def settle_properties(
+        self, comm: Comm, id_type: pl.DataType, edges: Sequence[str], vertices: Sequence[str]
+    ) -> None:
+        """Given the names of all columns."""
         for batches, keys, names in (
-            (self.edges, build.ENDS, self.schema.edge_columns),
-            (self.vertices + self.implied, ("id",), self.schema.vertex_columns),
+            (self.edges, build.ENDS, edges),
+            (self.vertices + self.implied, ("id",), vertices),
         ):
             properties = [name for name in names if name not in keys]
             dtypes = column_types.settle_properties(comm, batches, properties, self.faults)
             self.dtypes.append(pl.Schema(dict.fromkeys(keys, id_type) | dtypes))
+        self.schema = replace(self.schema, edge_columns=(*edges,), vertex_columns=(*vertices,))
+        self.schema = self.schema.with_columns(vertices, edges)  # without the hidden ones
 
-    def edge_tables(
-        self, traced: bool, strings: StringNumbering | None = None
-    ) -> list[pl.DataFrame]:
-        """Uses up the edges. If `traced`, they have the column ORIGIN.
-
-        Ends that `strings` numbers stay numbers.
-        """
-        edges = [_table(batch, self.dtypes[0], traced, strings) for batch in self.edges]
+    def edge_tables(self, traced: bool, interner: Interner | None = None) -> list[pl.DataFrame]:
+        """Uses up the edges. If `traced`, they have ORIGIN. The interner's numbers stay numbers."""
+        edges = threads.each(lambda x: _table(x, self.dtypes[0], traced, interner), self.edges)
         self.edges.clear()
         empty = pl.DataFrame(schema=dict(self.dtypes[0]) | ({ORIGIN: pl.Int64} if traced else {}))
         return [*edges, empty]
 
     def vertex_table(self) -> pl.DataFrame:
-        schema, no_origin = self.dtypes[1], pl.lit(None, pl.Int64).alias(ORIGIN)
+        schema = self.dtypes[1]
         vertices = [pl.DataFrame(schema=dict(schema) | {ORIGIN: pl.Int64})]
-        vertices += [_table(batch, schema, True) for batch in self.vertices]
-        vertices += [_table(b, schema, False).with_columns(no_origin) for b in self.implied]
+        vertices += threads.each(lambda x: _table(x, schema, True), self.vertices)
+        vertices += threads.each(lambda x: build.unlisted(_table(x, schema, False)), self.implied)
         return pl.concat(vertices)
 
     def graph(self, comm: Comm, by: Partition | None = None) -> GraphData:
-        """Collective. Uses up the edges."""
-        traced = comm.total(any(_could_be_a_bad_weight(batch.table) for batch in self.edges))
-        strings = next((batch.strings for batch in self.edges if batch.strings is not None), None)
-        edges = self.edge_tables(traced > 0, strings)
-        return build.from_ids(comm, self.schema, edges, self.vertex_table(), by, strings)
+        """Uses up the edges."""
+        traced = comm.total(any(threads.each(_could_have_a_bad_weight, self.edges)))
+        interner = next((x.interner for x in self.edges if x.interner is not None), None)
+        edges = self.edge_tables(traced > 0, interner)
+        return build.from_ids(comm, self.schema, edges, self.vertex_table(), by, interner)
+
+
+def columns_of(comm: Comm, batches: Sequence[Batch]) -> list[tuple[str, ...]]:
+    """Collective. The names of each rank's columns, the longest list first."""
+    found = comm.gather(union([batch.table.columns for batch in batches]))
+    return sorted(set(found), key=lambda names: (-len(names), names))
+
+
+def union(names: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    every = dict.fromkeys(name for some in names for name in some)
+    return tuple(name for name in every if not name.startswith(PASSED_OVER))
 
 
 def _table(
-    batch: Batch, schema: pl.Schema, traced: bool, strings: StringNumbering | None = None
+    batch: Batch, schema: pl.Schema, traced: bool, interner: Interner | None = None
 ) -> pl.DataFrame:
     origins = [pl.Series(ORIGIN, batch.origins())] if traced else []
-    column = batch.table.get_column if batch.strings is strings else batch.column
+    column = batch.table.get_column if batch.interner is interner else batch.column
     return pl.DataFrame([column(name) for name in schema] + origins)
 
 
-def _could_be_a_bad_weight(table: pl.DataFrame) -> bool:
+def _could_have_a_bad_weight(batch: Batch) -> bool:
     return any(
         column.has_nulls()
         or column.dtype == pl.String
         or (column.dtype.is_float() and not column.alias("").is_finite().all())
-        for column in table
+        for column in batch.table
         if column.name not in build.ENDS
     )
 

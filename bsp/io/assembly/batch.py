@@ -1,8 +1,8 @@
 """Rows as they were read, and the rows that could not be."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,9 +10,9 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.build import ENDS
 from bsp.graph.data import LINE_BITS, ORIGIN, Schema
-from bsp.kernels.text.interning import StringNumbering
+from bsp.kernels import threads
 from bsp.kernels.types import Array, Keys
-from bsp.partition.exchange.strings import held_by, numbers_of
+from bsp.partition.exchange.strings import Interner, Strings
 from bsp.partition.runtime.comm import Comm
 from bsp.words import counted
 
@@ -30,39 +30,16 @@ class Batch:
     typed: bool = False  # else the columns hold integers or text, yet to be typed
     decimal: str = ""  # the mark that the user stated, or both if the file may use either
     declared: dict[str, str] = field(default_factory=dict)
-    strings: StringNumbering | None = None  # for which the ends stand, where they are UInt32
-
-    def is_numbered(self, name: str) -> bool:
-        return self.strings is not None and name in ENDS and self.table[name].dtype == pl.UInt32
+    interner: Interner | None = None  # if the ends are its numbers, in place of strings
+    text_ends: dict[str, Strings | pl.Series] = field(default_factory=dict)  # for `intern_ends`
 
     def column(self, name: str, rows: slice = slice(None)) -> pl.Series:
-        """A column as it was written, also if its strings are numbered."""
+        """A column as it was written, also if its strings are interned."""
         column = self.table[name][rows]
-        if self.strings is None or not self.is_numbered(name):
+        if self.interner is None or name not in ENDS:
             return column
-        if column.null_count() == len(column):
-            return column.cast(pl.String)
-        texts = held_by(self.strings).take(column.fill_null(0).to_numpy()).series().alias(name)
-        return texts.set(column.is_null(), None) if column.has_nulls() else texts
-
-    def holds(self, name: str, text: str) -> Array:
-        """Flags for the rows that have this text in a column."""
-        column, value = self.table[name].alias(""), pl.Series([text])
-        if self.strings is not None and self.is_numbered(name):
-            value = pl.Series(numbers_of(self.strings, value))
-        elif column.dtype != pl.String:
-            return np.zeros(len(column), bool)
-        return column.eq_missing(value).to_numpy()
-
-    def number_ids(self, strings: StringNumbering) -> None:
-        """Hold each distinct string of the ends once, in `strings`, however many rows have it."""
-        if any(self.table.schema.get(end) != pl.String for end in ENDS):
-            return
-        self.strings = strings
-        for column in self.table[list(ENDS)]:
-            is_empty = (column.str.len_bytes() == 0).fill_null(True).to_numpy()
-            numbers = with_gaps(numbers_of(strings, column), is_empty)
-            self.table = self.table.with_columns(numbers.alias(column.name))
+        texts = self.interner.take(column.fill_null(0).to_numpy()).series()
+        return with_gaps(texts, column.is_null().to_numpy()).alias(name)
 
     def origins(self) -> Keys:
         lines = np.arange(self.table.height) if self.lines is None else self.lines
@@ -71,6 +48,50 @@ class Batch:
     def keep(self, flags: Array) -> None:
         self.lines = np.flatnonzero(flags) if self.lines is None else self.lines[flags]
         self.table = self.table.filter(flags)
+
+
+def cut(batches: Sequence[Batch]) -> list[Batch]:
+    """The same rows, in batches that suit the threads. Nothing is copied."""
+
+    def part(batch: Batch, rows: slice) -> Batch:
+        if batch.lines is not None:
+            return replace(batch, table=batch.table[rows], lines=batch.lines[rows])
+        return replace(batch, table=batch.table[rows], first_line=batch.first_line + rows.start)
+
+    total = sum(len(batch.table) for batch in batches)
+    step = total // threads.piece_count(total / 2, 64) or 1
+    pieces = [threads.cut(len(x.table), most=len(x.table) // step) for x in batches]
+    return [part(x, rows) for x, some in zip(batches, pieces, strict=True) for rows in some]
+
+
+def intern_ends(interner: Interner, batches: list[Batch]) -> list[Batch]:
+    """Put numbers for the `text_ends`, so that a string is held once, however many rows have it."""
+
+    def put(n: int) -> None:
+        batch, pair = some[n], zip(ENDS, numbers[2 * n : 2 * n + 2], strict=True)
+        ends = [with_gaps(x, x == empty).alias(end) for end, x in pair]
+        batch.table = pl.DataFrame([*ends, *(x for x in batch.table if x.name not in ENDS)])
+        batch.interner, batch.text_ends = interner, {}
+
+    if some := [batch for batch in batches if batch.text_ends]:
+        columns = [batch.text_ends[end] for batch in some for end in ENDS]
+        numbers, empty = interner.add(columns), interner.number_of("")
+        threads.each(put, range(len(some)))
+    return batches
+
+
+def examined(
+    comm: Comm, examine: Callable[[Batch], dict[str, Any]], batches: Sequence[Batch]
+) -> dict[str, Any]:
+    """Collective. For each column, what all ranks' batches show of it, joined by `|`."""
+
+    def joined(findings: Iterable[dict[str, Any]]) -> dict[str, Any]:
+        total: dict[str, Any] = {}
+        for found in findings:
+            total |= {name: total[name] | x if name in total else x for name, x in found.items()}
+        return total
+
+    return joined(comm.gather(joined(threads.each(examine, batches))))
 
 
 def with_gaps(values: Array | pl.Series, is_empty: Array) -> pl.Series:
@@ -90,17 +111,19 @@ class Fault(NamedTuple):
     fatal: bool = False  # more than a row is in doubt, so it cannot be skipped
 
 
+@dataclass
 class Faults:
     """This rank's bad rows. All ranks read on, so that the first is the same on any ranks."""
 
-    def __init__(self) -> None:
-        self.found: list[Fault] = []
+    found: list[Fault] = field(default_factory=list)  # in any order, since threads add to it
+
+    def add(self, batch: Batch, row: int, cause: str, rows: int = 1, fatal: bool = False) -> None:
+        self.found.append(Fault(int(batch.origins()[row]), cause, rows, fatal))
 
     def reject(self, batch: Batch, bad: Array, cause: Callable[[int], str]) -> None:
         """Drop the flagged rows. `cause` is asked about the first, by its place in the batch."""
         if bad.any():
-            first = int(bad.argmax())
-            self.found.append(Fault(int(batch.origins()[first]), cause(first), int(bad.sum())))
+            self.add(batch, first := int(bad.argmax()), cause(first), int(bad.sum()))
             batch.keep(~bad)
 
     def without(self, table: pl.DataFrame, is_bad: pl.Expr, cause: pl.Expr) -> pl.DataFrame:
@@ -117,15 +140,12 @@ class Faults:
         `skip` is None where no option can skip them.
         """
         stoppers = [fault for fault in self.found if fault.fatal or not skip]
-        mine = min(stoppers, default=None), min(self.found, default=None)
-        stops, skips = (
-            [fault for fault in c if fault] for c in zip(*comm.gather(mine), strict=True)
-        )
+        stops, skips = (comm.gather_items(sorted(x)[:1]) for x in (stoppers, self.found))
         rows = comm.total(sum(fault.rows for fault in self.found))
         if stops:
             can_skip = skip is False and not comm.total(any(x.fatal for x in self.found))
-            is_stray = can_skip and rows <= FEW_BAD_ROWS
-            hint = f". --skip-bad-rows would leave out {counted(rows, 'row')}" * is_stray
+            are_few = can_skip and rows <= FEW_BAD_ROWS
+            hint = f". --skip-bad-rows would leave out {counted(rows, 'row')}" * are_few
             raise InputError(f"{schema.place(min(stops).origin)}: {min(stops).cause}{hint}")
         if rows:
             first = f"{schema.place(min(skips).origin)}: {min(skips).cause}"

@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.assembly.batch import Batch, Faults, examined
 from bsp.io.schema import numerals
+from bsp.kernels import threads
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import common_type, nulls
 from bsp.tables.ids import INTEGER, integer_type
@@ -25,6 +26,8 @@ class Evidence:
     digits: bool = False  # whether any is a finite number: NA and NAN alone are words
     low: int = 0
     high: int = 0
+    stated: frozenset[pl.DataType] = frozenset()  # by the files that have types
+    is_inferred: bool = True  # whether any file has none
 
     @classmethod
     def of_integers(cls, column: pl.Series) -> "Evidence":
@@ -39,6 +42,8 @@ class Evidence:
             self.digits or other.digits,
             min(self.low, other.low),
             max(self.high, other.high),
+            self.stated | other.stated,
+            self.is_inferred or other.is_inferred,
         )
 
     @property
@@ -73,38 +78,34 @@ def settle_properties(
     comm: Comm, batches: list[Batch], names: list[str], faults: Faults
 ) -> dict[str, pl.DataType]:
     """Collective. Give every batch these columns, each of one type on all ranks."""
-    faults.found += numerals.questions(comm, batches, names)
-    evidence = dict.fromkeys(names, Evidence())
-    fixed: dict[str, set[pl.DataType]] = {name: set() for name in names}
-    inferred = set()
-    for batch in batches:
-        for name in evidence.keys() & batch.table.columns:
+
+    def examine(batch: Batch) -> dict[str, Evidence]:
+        found, own = {}, set(batch.table.columns)
+        for name in (name for name in names if name in own):
             if batch.typed or name in batch.declared:
                 _apply_declared(batch, name, faults)
-                fixed[name].add(batch.table[name].dtype)
+                stated = frozenset([batch.table[name].dtype])
+                found[name] = Evidence(stated=stated, is_inferred=False)
             else:
-                inferred.add(name)
-                if not evidence[name].text:
-                    evidence[name] |= _evidence(batch.table[name], batch.decimal)
-    for their_evidence, their_fixed, their_inferred in comm.gather((evidence, fixed, inferred)):
-        evidence = {name: evidence[name] | their_evidence[name] for name in names}
-        fixed = {name: fixed[name] | their_fixed[name] for name in names}
-        inferred = inferred | their_inferred
-    dtypes = {
-        name: common_type(
-            name, fixed[name] | ({evidence[name].dtype} if name in inferred else set())
-        )
-        for name in names
-    }
-    for batch in batches:
-        table = batch.table
+                found[name] = _evidence(batch.table[name], batch.decimal)
+        return found
+
+    def convert(batch: Batch) -> None:
+        table = batch.table.to_dict()
         settled = [
-            _converted(table[name], dtype, batch.decimal)
-            if name in table.columns
-            else nulls(name, dtype, table.height)
+            _converted(table.pop(name), dtype, batch.decimal)
+            if name in table
+            else nulls(name, dtype, batch.table.height)
             for name, dtype in dtypes.items()
         ]
-        batch.table = pl.DataFrame([c for c in table if c.name not in dtypes] + settled)
+        batch.table = pl.DataFrame([*table.values(), *settled])
+
+    if not names:
+        return {}
+    faults.found += numerals.questions(comm, batches, names)
+    found = dict.fromkeys(names, Evidence()) | examined(comm, examine, batches)
+    dtypes = {x: common_type(x, [*y.stated, *[y.dtype] * y.is_inferred]) for x, y in found.items()}
+    threads.each(convert, batches)
     return dtypes
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from bsp.io.assembly.batch import Batch
 from bsp.io.options import ReadOptions
+from bsp.kernels import threads
 from bsp.kernels.types import Array
 from bsp.partition.runtime.comm import Comm
 
@@ -29,9 +30,11 @@ def settle(
     if options.directed is not None:
         return options.directed
     flags = [np.broadcast_to(x, y.table.height) for x, y in zip(undirected, batches, strict=True)]
-    some, every = comm.totals([sum(int(x.sum()) for x in flags), sum(map(len, flags))])
+    counts = threads.each(np.count_nonzero, flags)
+    some, every = comm.totals([sum(counts), sum(map(len, flags))])
     if 0 < some < every:
-        batches += [way_back(x, y) for x, y in zip(batches, flags, strict=True) if y.any()]
+        mixed = np.flatnonzero(counts).tolist()
+        batches += threads.each(lambda n: way_back(batches[n], flags[n]), mixed)
     return some < every if every else default
 
 
@@ -49,21 +52,21 @@ def type_column(comm: Comm, batches: Sequence[Batch], names: Sequence[str]) -> s
     """The column in which Gephi calls each edge Directed or Undirected."""
     if (name := next((x for x in names if x.casefold() == "type"), None)) is None:
         return None
-    columns = [x.table[name].drop_nulls() for x in batches if name in x.table.schema]
+    columns = [x.table[name] for x in batches if name in x.table.schema]
 
     def others(column: pl.Series) -> int:
         if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
-            return len(column)
+            return column.count()
         return int((~column.unique().cast(pl.String).str.to_lowercase().is_in([*TYPES])).sum())
 
-    is_other = any(others(x.head(1)) or others(x) for x in columns)
-    values, strangers = comm.totals([sum(map(len, columns)), is_other])
-    return name if values and not strangers else None
+    is_other = any(others(x.head(1)) for x in columns) or any(threads.each(others, columns))
+    values, unknown = comm.totals([sum(x.count() for x in columns), is_other])
+    return name if values and not unknown else None
 
 
 def by_type(batch: Batch, name: str | None, otherwise: bool) -> Array | bool:
     """The flags of the undirected edges. Not collective."""
     if name is None or name not in batch.table.schema:
         return otherwise
-    kinds = batch.table[name].cast(pl.String).str.to_lowercase()
-    return kinds.replace_strict(TYPES, default=otherwise, return_dtype=pl.Boolean).to_numpy()
+    words = batch.table[name].cast(pl.String).str.to_lowercase()
+    return words.replace_strict(TYPES, default=otherwise, return_dtype=pl.Boolean).to_numpy()

@@ -9,14 +9,15 @@ import polars as pl
 
 from bsp.errors import InputError, unknown
 from bsp.graph.data import GraphData
-from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.assembly.batch import Batch, Faults, intern_ends
 from bsp.io.assembly.ids import settle as settle_ids
 from bsp.io.options import ReadOptions
 from bsp.io.schema import naming
 from bsp.io.schema.description import Description
 from bsp.io.schema.glimpse import Column, Known
 from bsp.io.schema.layout import Layout
-from bsp.kernels.text.interning import StringNumbering
+from bsp.kernels import threads
+from bsp.partition.exchange.strings import ROUND_PIECES, Interner
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import unused, updated
 
@@ -93,26 +94,27 @@ def prefix_ids(comm: Comm, keys: Sequence[tuple[Batch, dict[str, str]]], faults:
 
     Each set has its own type, as each table of `integrate` has. Returns whether any holds text.
     """
-    parts = [{column: _alone(batch, column) for column in own} for batch, own in keys]
+    parts = threads.each(lambda pair: {x: _alone(pair[0], x) for x in pair[1]}, keys)
     has_text = False
     for name in sorted({*comm.gather_items({x for _, own in keys for x in own.values()})}):
-        some = [y[x] for (_, own), y in zip(keys, parts, strict=True) for x in y if own[x] == name]
-        has_text |= settle_ids(comm, [], some, faults) == pl.String
-    strings = StringNumbering()
-    for (batch, own), settled in zip(keys, parts, strict=True):
-        for column, part in settled.items():
+        ids = [y[x] for (_, own), y in zip(keys, parts, strict=True) for x in y if own[x] == name]
+        has_text |= settle_ids(comm, [], ids, faults) == pl.String
+
+    def put_prefixed(n: int) -> None:
+        (batch, own), height = keys[n], keys[n][0].table.height
+        for column, part in parts[n].items():
             ids = prefixed(part.table["id"], own[column]).alias(column)
-            if len(ids) < batch.table.height:
-                ids = ids.clear(batch.table.height).scatter(part.table["row"], ids)
+            if len(ids) < height:
+                ids = ids.clear(height).scatter(part.table["row"], ids)
             batch.table = batch.table.with_columns(ids)
-        if any(batch.table[column].has_nulls() for column in own):
-            batch.keep(
-                batch.table.select(pl.all_horizontal(pl.col(*own).is_not_null()))
-                .to_series()
-                .to_numpy()
-            )
-        batch.strings = None
-        batch.number_ids(strings)
+        for column in (x for x in own if batch.table[x].has_nulls()):
+            batch.keep(batch.table[column].is_not_null().to_numpy())
+        batch.interner, batch.text_ends = None, {x: batch.table[x] for x in own if x != "id"}
+
+    interner = Interner(sum(batch.table.height for batch, _ in keys))
+    for first in range(0, len(keys), ROUND_PIECES):  # so that few are held as text at once
+        threads.each(put_prefixed, some := range(len(keys))[first : first + ROUND_PIECES])
+        intern_ends(interner, [keys[n][0] for n in some])
     return has_text
 
 
@@ -120,7 +122,7 @@ def _alone(batch: Batch, column: str) -> Batch:
     """One key column as `id`, beside the number of its row."""
     table = batch.column(column).alias("id").to_frame().with_row_index("row")
     declared = {"id": batch.declared[column]} if column in batch.declared else {}
-    return replace(batch, table=table, declared=declared, strings=None)
+    return replace(batch, table=table, declared=declared, interner=None)
 
 
 def prefixed(ids: pl.Series, name: str) -> pl.Series:

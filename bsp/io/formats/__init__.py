@@ -6,10 +6,10 @@ This module imports nothing heavy, and nothing in it is collective.
 import re
 from pathlib import Path
 
-from bsp.io.formats.format import Format
-from bsp.io.formats.registry import REGISTERED
+from bsp.io.formats.registry import REGISTERED, SIGNATURES, Format
 
 FORMATS = {form.name: form for form in REGISTERED}
+BY_SUFFIX = {suffix: form for form in REGISTERED for suffix in form.suffixes.split()}
 
 
 def of_folder(folder: Path) -> Format | None:
@@ -19,10 +19,11 @@ def of_folder(folder: Path) -> Format | None:
 
 def of_file(suffix: str, start: bytes) -> Format | None:
     """The format that a file's first bytes announce, or else its name."""
-    announced = (x for x in REGISTERED if x.starts and re.match(x.starts, start))
-    return next(announced, None) or next((x for x in REGISTERED if suffix in x.suffixes), None)
+    announced = (FORMATS[name] for name, pattern in SIGNATURES.items() if re.match(pattern, start))
+    return next(announced, BY_SUFFIX.get(suffix))
 
 
 def of_output(suffix: str) -> Format | None:
     """The format whose writer takes an output of this name."""
-    return next((x for x in REGISTERED if x.write and suffix in x.suffixes), None)
+    form = BY_SUFFIX.get(suffix)
+    return form if form and form.kind == "graph" and form.function("write") else None

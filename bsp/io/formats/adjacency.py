@@ -9,11 +9,10 @@ import polars as pl
 
 from bsp.io import files
 from bsp.io.assembly.batch import Batch, Faults
-from bsp.io.formats.numbered import lines_of, rows_at
+from bsp.io.formats.numbered import lines_of, rows_at, unfold_each
 from bsp.io.options import ReadOptions
 from bsp.io.schema import naming
 from bsp.io.schema.layout import Layout, Lines
-from bsp.partition.runtime.comm import Comm
 from bsp.tables.spellings import MISSING
 
 
@@ -32,7 +31,7 @@ def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:
     )
     if rows and (is_header if options.header is None else options.header):
         layout = replace(layout, data=rows[0][1])
-    unfold = partial(_unfold, has_colons, are_numbers and separator != " ")
+    unfold = partial(unfold_each, partial(_unfold, has_colons, are_numbers and separator != " "))
     return replace(
         layout, names=("source", "target"), separator=separator, is_ragged=True, unfold=unfold
     )
@@ -47,24 +46,15 @@ def _separator(layout: Layout, rows: list[str]) -> str:
 
 
 def _unfold(
-    has_colons: bool,
-    is_padded: bool,
-    comm: Comm,
-    layout: Layout,
-    batches: list[Batch],
-    faults: Faults,
-) -> tuple[list[Batch], list[Batch]]:
+    has_colons: bool, is_padded: bool, batch: Batch, layout: Layout, faults: Faults
+) -> list[Batch]:
     """`is_padded` if a missing value, as R writes it, only fills up a row."""
-    edges, vertices = [], []
-    for batch in batches:
-        cells, (starts, line, place) = batch.table.to_series(), lines_of(batch)
-        if cells.dtype == pl.String and has_colons:
-            cells = cells.str.replace(r"[:,]$", "")
-        is_filled = cells.is_not_null()
-        if cells.dtype == pl.String and is_padded:
-            is_filled &= ~cells.is_in(MISSING)
-        ends, heads = np.flatnonzero((place > 0) & is_filled.to_numpy()), np.flatnonzero(place == 0)
-        sources = cells.gather(starts[line[ends]] + 1)
-        edges.append(rows_at(batch, ends, source=sources, target=cells.gather(ends)))
-        vertices.append(rows_at(batch, heads, source=cells.gather(heads)))
-    return edges, vertices
+    cells, (starts, line, place) = batch.table.to_series(), lines_of(batch)
+    if cells.dtype == pl.String and has_colons:
+        cells = cells.str.replace(r"[:,]$", "")
+    is_filled = cells.is_not_null()
+    if cells.dtype == pl.String and is_padded:
+        is_filled &= ~cells.is_in(MISSING)
+    ends, heads = np.flatnonzero((place > 0) & is_filled.to_numpy()), np.flatnonzero(place == 0)
+    edges = rows_at(batch, ends, source=cells[starts[line[ends]] + 1], target=cells[ends])
+    return [edges, rows_at(batch, heads, source=cells[heads])]

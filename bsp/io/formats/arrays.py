@@ -10,16 +10,13 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io.assembly.batch import Batch
-from bsp.io.formats import npy, typed
+from bsp.io.formats import npy
 from bsp.io.formats.npy import Stored
 from bsp.io.options import ReadOptions
 from bsp.io.schema.description import MATRIX_SETS, Description
-from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
+from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Head
 from bsp.kernels.types import Array
-from bsp.partition.runtime.comm import Comm
 
-NOUN = "NumPy's arrays"
 # What SciPy and the benchmarks for graph neural networks put before the names of a matrix's parts.
 MATRIX_PREFIXES = ("", "adj_", "adj_matrix.")
 FEATURES = ("x", "node_feat", "node_features", "y")
@@ -127,12 +124,11 @@ def _edge_index_reading(
     of_edges = _of_length(of_edges, ends.shape[0])
     lengths = [others[x].shape[0] for x in FEATURES if x in others and len(others[x].shape)]
     vertices = int(counts[0].item()) if counts else next(iter(lengths), None)
-    if vertices is not None and vertices == 1 and not counts:
+    if vertices == 1 and not counts:
         vertices = None  # a `y` that labels the whole graph
     if not is_edges:
-        return _vertex_reading(
-            path, {x: y for x, y in others.items() if x not in of_edges}, vertices
-        )
+        others = {x: y for x, y in others.items() if x not in of_edges}
+        return _vertex_reading(path, others, vertices)
     if vertices != ends.shape[0]:
         of_edges = _of_length(others, ends.shape[0])
     if "weight" not in of_edges:
@@ -161,12 +157,7 @@ def _array_reading(
     if len(array.shape) not in (1, 2):
         raise InputError(f"{path}: an array of the shape {array.shape} is neither table nor matrix")
     chosen = options.format if options.format in READINGS else None
-    if (
-        chosen is None
-        and is_edges
-        and len(array.shape) == 2
-        and not (options.columns or options.names)
-    ):
+    if is_edges and len(array.shape) == 2 and not (chosen or options.columns or options.names):
         chosen = _evident_reading(path, name, array)
     if chosen == "npy-matrix":
         return Reading(array.shape[0], partial(_dense, array), _of_matrix(array.shape, array.dtype))
@@ -199,9 +190,8 @@ def _reading(path: Path, options: ReadOptions, is_edges: bool) -> Reading:
     if len(arrays) == 1:
         return _array_reading(path, *arrays.popitem(), options, is_edges)
     if options.format in READINGS:
-        raise InputError(
-            f"--format {options.format} is for one array, and {path} has {len(arrays)}"
-        )
+        count = len(arrays)
+        raise InputError(f"--format {options.format} is for one array, and {path} has {count}")
     for prefix in MATRIX_PREFIXES:
         if {f"{prefix}data", f"{prefix}shape"} <= arrays.keys():
             parts = {x.removeprefix(prefix): y for x, y in arrays.items() if x.startswith(prefix)}
@@ -223,17 +213,11 @@ def _reading(path: Path, options: ReadOptions, is_edges: bool) -> Reading:
     return Reading(lengths.pop()[0], partial(_named, arrays))
 
 
-def _table(reading: Reading, start: int, stop: int) -> pl.DataFrame:
-    return pl.DataFrame([npy.column(*x) for x in reading.columns(start, stop).items()])
+def _rows(reading: Reading, start: int, stop: int) -> pl.LazyFrame:
+    return pl.LazyFrame([npy.column(*x) for x in reading.columns(start, stop).items()])
 
 
 def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
-    with typed.guarded(path, NOUN):
-        reading = _reading(path, options, is_edges)
-        first = _table(reading, 0, min(HEAD_ROWS, reading.size)).head(HEAD_ROWS)
-    return Head(first, reading.size, reading.stated, reading.is_named, reading)
-
-
-def read(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[Batch]:
-    """Collective."""
-    return typed.read(comm, layouts, NOUN, lambda x, *run: _table(x.detail, *run).lazy())
+    reading = _reading(path, options, is_edges)
+    first = _rows(reading, 0, min(HEAD_ROWS, reading.size)).head(HEAD_ROWS).collect()
+    return Head(first, reading.size, reading.stated, reading.is_named, partial(_rows, reading))

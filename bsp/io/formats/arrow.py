@@ -9,24 +9,23 @@ import mmap
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from bsp.io import files
-from bsp.io.assembly.batch import Batch
 from bsp.io.formats import parts, refused, typed
 from bsp.io.options import ReadOptions
-from bsp.io.schema.layout import HEAD_ROWS, Head, Layout
-from bsp.partition.runtime.comm import Comm
+from bsp.io.schema.layout import Head
 
 MAGIC, CONTINUATION = b"ARROW1", -1
 SCHEMA, RECORD_BATCH = 1, 3
 
 
-class Table(NamedTuple):
-    """One of FlatBuffers."""
+class FlatBuffer(NamedTuple):
+    """One of its tables."""
 
     data: mmap.mmap
     place: int
@@ -40,16 +39,16 @@ class Table(NamedTuple):
         offset = self._at("H", fields + entry) if entry < self._at("H", fields) else 0
         return offset and self.place + offset
 
-    def at(self, pointer: int) -> "Table":
-        return Table(self.data, pointer + self._at("I", pointer))
+    def at(self, pointer: int) -> "FlatBuffer":
+        return FlatBuffer(self.data, pointer + self._at("I", pointer))
 
     def number(self, field: int, code: str) -> int:
         return (place := self._field(field)) and self._at(code, place)
 
-    def table(self, field: int) -> "Table":
+    def table(self, field: int) -> "FlatBuffer":
         return self.at(self._field(field))
 
-    def tables(self, field: int) -> Iterator["Table"]:
+    def tables(self, field: int) -> Iterator["FlatBuffer"]:
         start = self._field(field) and self.table(field).place
         return (self.at(start + 4 * n) for n in range(1, (start and self._at("I", start)) + 1))
 
@@ -69,7 +68,7 @@ def _mapped(path: Path) -> Iterator[mmap.mmap]:
         yield data
 
 
-def _messages(data: mmap.mmap) -> Iterator[tuple[int, Table, slice]]:
+def _messages(data: mmap.mmap) -> Iterator[tuple[int, FlatBuffer, slice]]:
     """Of a stream: each one's kind, its header, and its bytes."""
     start = 0
     while start < len(data):
@@ -80,20 +79,20 @@ def _messages(data: mmap.mmap) -> Iterator[tuple[int, Table, slice]]:
             return
         if marker != CONTINUATION or size < 0:
             raise ValueError(f"no message starts at byte {start:,}")
-        message = Table(data, 0).at(start + 8)
+        message = FlatBuffer(data, 0).at(start + 8)
         if (stop := start + 8 + size + message.number(3, "Q")) > len(data):
             raise ValueError("the stream is cut short")
         yield message.number(1, "B"), message.table(2), slice(start, stop)
         start = stop
 
 
-def _footer(data: mmap.mmap) -> Table:
+def _footer(data: mmap.mmap) -> FlatBuffer:
     if data[-6:] != MAGIC:
         raise ValueError("the file is cut short")
-    return Table(data, 0).at(len(data) - 10 - struct.unpack("<i", data[-10:-6])[0])
+    return FlatBuffer(data, 0).at(len(data) - 10 - struct.unpack("<i", data[-10:-6])[0])
 
 
-def _has_sound_sizes(message: Table) -> bool:
+def _has_sound_sizes(message: FlatBuffer) -> bool:
     rows = message.table(2).number(0, "q") if message.number(1, "B") == RECORD_BATCH else 0
     return rows >= 0 and message.number(3, "Q") <= len(message.data)
 
@@ -108,7 +107,7 @@ def _check_blocks(data: mmap.mmap) -> None:
             # Old files have no marker before the size.
             place = start + 4 * (struct.unpack_from("<i", data, start)[0] == CONTINUATION)
             is_sized = 0 < struct.unpack_from("<i", data, place)[0] <= header
-            if not is_sized or not _has_sound_sizes(Table(data, 0).at(place + 4)):
+            if not is_sized or not _has_sound_sizes(FlatBuffer(data, 0).at(place + 4)):
                 raise ValueError(f"no message starts at byte {start:,}")
 
 
@@ -123,12 +122,18 @@ def scan(*paths: Path) -> pl.LazyFrame:
     return pl.scan_ipc([x.absolute() for x in paths], glob=False, hive_partitioning=False)
 
 
-def _rows(path: Path, start: int, stop: int) -> tuple[pl.LazyFrame, int | None]:
-    """Some rows; and for a stream, how many it has in all."""
+def _count(path: Path) -> int:
+    with _mapped(path) as data:
+        if data[:6] != MAGIC:
+            return sum(x.number(0, "Q") for kind, x, _ in _messages(data) if kind == RECORD_BATCH)
+        _check_blocks(data)
+    return typed.count(scan(path))
+
+
+def _rows(path: Path, start: int, stop: int) -> pl.LazyFrame:
     with _mapped(path) as data:
         if data[:6] == MAGIC:
-            _check_blocks(data)
-            return scan(path).slice(start, stop - start), None
+            return scan(path).slice(start, stop - start)
         # A shorter stream, without the batches that lie outside the run.
         stream, seen, skipped = io.BytesIO(), 0, 0
         for kind, header, span in _messages(data):
@@ -139,26 +144,14 @@ def _rows(path: Path, start: int, stop: int) -> tuple[pl.LazyFrame, int | None]:
                 stream.write(data[span])
             seen += rows
     stream.seek(0)
-    return pl.read_ipc_stream(stream).slice(start - skipped, stop - start).lazy(), seen
+    return pl.read_ipc_stream(stream).slice(start - skipped, stop - start).lazy()
 
 
 def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
     typed.require_unpacked(path)
-    if not files.start_of(path).startswith(MAGIC):
-        refused.refuse_by_content(path, files.start_of(path))
-    with typed.guarded(path, "Arrow IPC"):
-        first, rows = _rows(path, 0, HEAD_ROWS)
-        rows = typed.count(scan(path)) if rows is None else rows
-        head = typed.head(path, first, rows, pandas_metadata(path))
+    if not (start := files.start_of(path)).startswith(MAGIC):
+        refused.refuse_by_content(path, start)
+    head = typed.head(path, partial(_rows, path), _count(path), pandas_metadata(path))
     if not options.format:
         parts.check_alone(path, head.table.columns)
     return head
-
-
-def _run(layout: Layout, start: int, stop: int) -> pl.LazyFrame:
-    return typed.with_index(_rows(layout.path, start, stop)[0], layout.detail, start)
-
-
-def read(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[Batch]:
-    """Collective."""
-    return typed.read(comm, layouts, "Arrow IPC", _run)

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.formats.numbered import unfold_each
 from bsp.io.schema.layout import MOST_COLUMNS, Layout, Lines
-from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import unused
 
 NODE = r"(\([^()]*\)|[^\s{]+)"  # a tuple, as in a grid, or a word
@@ -27,22 +28,17 @@ def layout_of(layout: Layout, lines: Lines) -> Layout | None:
         return None
     # No text holds this separator, so each line is one field.
     takes = ("encoding", "comments", "bipartite")
-    return replace(
-        layout, names=("line",), separator="\x1f", takes=takes, unfold=_unfold, detail=pattern
-    )
+    unfold = partial(unfold_each, partial(_unfold, pattern))
+    return replace(layout, names=("line",), separator="\x1f", takes=takes, unfold=unfold)
 
 
-def _unfold(
-    comm: Comm, layout: Layout, batches: list[Batch], faults: Faults
-) -> tuple[list[Batch], list[Batch]]:
-    with comm.together():
-        for batch in batches:
-            parts = batch.table["line"].cast(pl.String).str.extract_groups(layout.detail)
-            batch.table = parts.struct.rename_fields(["source", "target", "items"]).struct.unnest()
-            is_read = batch.table["items"].str.contains(rf"^({ITEM}(, |$))*$").fill_null(False)
-            faults.reject(batch, ~is_read.to_numpy(), lambda _: "expected `SOURCE TARGET {...}`")
-            batch.table = _with_attributes(batch.table, layout)
-    return batches, []
+def _unfold(pattern: str, batch: Batch, layout: Layout, faults: Faults) -> list[Batch]:
+    parts = batch.table["line"].cast(pl.String).str.extract_groups(pattern)
+    batch.table = parts.struct.rename_fields(["source", "target", "items"]).struct.unnest()
+    is_read = batch.table["items"].str.contains(rf"^({ITEM}(, |$))*$").fill_null(False)
+    faults.reject(batch, ~is_read.to_numpy(), lambda _: "expected `SOURCE TARGET {...}`")
+    batch.table = _with_attributes(batch.table, layout)
+    return [batch]
 
 
 def _with_attributes(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:

@@ -16,17 +16,15 @@ from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import HIDDEN, unused
 
+KINDS = ("graph", "vertex", "edge")
+
 
 class Database:
     """An element's id is its variable. One without gets `_1`, `_2` and so on."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.elements: dict[str, dict[str, syntax.Element]] = {
-            "graph": {},
-            "vertex": {},
-            "edge": {},
-        }
+        self.elements: dict[str, dict[str, syntax.Element]] = {kind: {} for kind in KINDS}
         self.ends: dict[str, tuple[str, str]] = {}
         self.graphs: dict[tuple[str, str], dict[str, None]] = {}
 
@@ -39,14 +37,10 @@ class Database:
         first = known.setdefault(name, element)
         if len(element.labels) > 1 or element.lengths or element.points == "both":
             self._refuse(element, "in a graph, an element has one label, and an edge one direction")
-        first.labels, first.properties = (
-            first.labels or element.labels,
-            element.properties | first.properties,
-        )
-        if (
-            element.labels not in ([], first.labels)
-            or first.properties | element.properties != first.properties
-        ):
+        first.labels = first.labels or element.labels
+        first.properties = element.properties | first.properties
+        is_changed = first.properties | element.properties != first.properties
+        if is_changed or element.labels not in ([], first.labels):
             self._refuse(element, f"{name} has another label or value in line {first.line}")
         if graph is not None:
             self.graphs.setdefault((kind, name), {})[graph] = None
@@ -61,34 +55,25 @@ class Database:
 
     def tables(self) -> list[pl.DataFrame]:
         """The heads, the vertices and the edges."""
-        ids = {
-            kind: {
-                x: x
-                if x[0] != HIDDEN
-                else unused(f"_{x[1:]}", known)
-                if f"_{x[1:]}" in known
-                else f"_{x[1:]}"
-                for x in known
-            }
-            for kind, known in self.elements.items()
-        }
+        ids = {kind: {x: _id(x, known) for x in known} for kind, known in self.elements.items()}
         tables = []
         for kind, known in self.elements.items():
             keys: dict[str, Any] = {}
             for side, end in enumerate(build.ENDS if kind == "edge" else ()):
                 keys[end] = [ids["vertex"][self.ends[name][side]] for name in known]
-            keys |= {
-                "id": list(ids[kind].values()),
-                "label": [next(iter(x.labels), None) for x in known.values()],
-            }
+            keys["id"] = list(ids[kind].values())
+            keys["label"] = [next(iter(x.labels), None) for x in known.values()]
             keys = {name: pl.Series(values, dtype=pl.String) for name, values in keys.items()}
             if kind != "graph":
-                lists = [
-                    [ids["graph"][x] for x in self.graphs.get((kind, name), ())] for name in known
-                ]
+                lists = [[ids["graph"][x] for x in self.graphs.get((kind, y), ())] for y in known]
                 keys[GRAPHS] = pl.Series(lists, dtype=pl.List(pl.String))
             tables.append(attribute_table(keys, [x.properties for x in known.values()]))
         return tables
+
+
+def _id(name: str, taken: dict[str, Any]) -> str:
+    wanted = name.replace(HIDDEN, "_")
+    return unused(wanted, taken) if wanted != name and wanted in taken else wanted
 
 
 @memory.making_objects()

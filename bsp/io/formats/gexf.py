@@ -7,41 +7,31 @@ import polars as pl
 
 from bsp.graph import frames
 from bsp.graph.data import GraphData
-from bsp.io.formats import markup, records
+from bsp.io.formats import markup
 from bsp.io.formats.records import DIRECTED, KEYS, Row
-from bsp.io.options import ReadOptions
-from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import HIDDEN, unused
 from bsp.tables.evaluate import passing
 
 NAMESPACE = "http://www.gexf.net/1.2draft"  # the version that most programs open
 DIRECTIONS = {"directed": "1", "undirected": "0", "mutual": "0"}
-TIMES = ("start", "end", "startopen", "endopen", "timestamp", "timestamps", "intervals")
+TIMES = dict.fromkeys(["start", "end", "startopen", "endopen"])
+TIMES |= dict.fromkeys(["timestamp", "timestamps", "intervals"])
 SHOWN = f"{HIDDEN}label"  # an element's own label, until it is known to differ from an attribute
-# The attributes of an element that become columns, and their kinds.
+# The attributes of an element that become columns, and their types.
 OWN: dict[str, dict[str, str | None]] = {
-    "node": {"label": "text", "pid": None, **dict.fromkeys(TIMES)},
-    "edge": {
-        "id": None,
-        "label": "text",
-        "weight": "float",
-        "kind": "text",
-        **dict.fromkeys(TIMES),
-    },
+    "node": {"label": "text", "pid": None} | TIMES,
+    "edge": {"id": None, "label": "text", "weight": "float", "kind": "text"} | TIMES,
 }
 
 
-class Parser(markup.Parser):
+class GexfParser(markup.XmlParser):
     """Nested nodes are flattened, and drawing instructions are passed over."""
 
     noun = "GEXF"
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        # The columns of declared attributes by id, and those of OWN by name.
-        self.declared: dict[str, dict[str, str]] = {tag: {} for tag in OWN}
-        self.own: dict[str, dict[str, str]] = {tag: {} for tag in OWN}
-        self.defaults: dict[str, Row] = {tag: {} for tag in OWN}
+        self.declared: dict[str, dict[str, str]] = {tag: {} for tag in OWN}  # columns, by id
         self.dynamic: set[tuple[str, str]] = set()  # tags and columns
         # Each open node or edge, its line, and by column the values that hold only for a time.
         self.open: list[tuple[str, Row, int, dict[str, list[dict[str, str]]]]] = []
@@ -62,11 +52,11 @@ class Parser(markup.Parser):
         elif tag == "default":
             self.text = []
         elif tag == "graph":
-            self.count_graph()
+            self.count_graph(self.line)
             self.directed = self._direction(given.get("defaultedgetype", "undirected")) == "1"
             if given.get("idtype") == "string":
                 for kind in OWN:
-                    self.records[kind].kinds |= dict.fromkeys(KEYS[kind], "text")
+                    self.records[kind].types |= dict.fromkeys(KEYS[kind], "text")
 
     def _direction(self, word: str) -> str:
         if word.lower() not in DIRECTIONS:
@@ -74,20 +64,19 @@ class Parser(markup.Parser):
         return DIRECTIONS[word.lower()]
 
     def _own(self, tag: str, name: str) -> str:
-        if name not in self.own[tag]:
-            self.own[tag][name] = column = self.column(tag, name, OWN[tag].get(name), self.line)
-            if name == "weight":
-                self.missing[column] = "1"  # so Gephi leaves out a weight of 1
-        return self.own[tag][name]
+        dtype = OWN[tag].get(name)
+        if name == "weight" and name not in self.named[tag]:  # Gephi leaves out a weight of 1
+            self.missing[self.column_for(tag, name, dtype, self.line)] = "1"
+        return self.named[tag].get(name) or self.column_for(tag, name, dtype, self.line)
 
     def _declare(self, tag: str, given: dict[str, str]) -> None:
-        key, kind = given.get("id", ""), markup.KINDS.get(given.get("type", "").lower(), "text")
+        key, kind = given.get("id", ""), markup.TYPES.get(given.get("type", "").lower(), "text")
         is_weight = (tag, key) == ("edge", "weight")  # Gephi's, where it changes over time
         name = "weight" if is_weight else given.get("title", key)
         self.latest = self.column(tag, name, "text" if self.is_dynamic else kind, self.line)
         self.declared[tag][key] = self.latest
         if is_weight:
-            self.own[tag]["weight"] = self.latest
+            self.named[tag]["weight"] = self.latest
         if self.is_dynamic:
             self.dynamic.add((tag, self.latest))
 
@@ -133,9 +122,7 @@ class Parser(markup.Parser):
             self.defaults[self.declaring][self.latest] = self.taken_text()
 
 
-def read(comm: Comm, path: Path, options: ReadOptions) -> GraphData:
-    """Collective."""
-    return records.read(comm, Parser(path), options)
+read = GexfParser.read
 
 
 def _edges(graph: GraphData) -> pl.DataFrame:

@@ -7,13 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bsp.errors import InputError
-from bsp.graph.data import GraphData
 from bsp.io import files
 from bsp.io.formats import records
 from bsp.io.formats.records import DIRECTED, KEYS, Row
 from bsp.io.options import ReadOptions
-from bsp.partition.runtime.comm import Comm
 
 GAP = r"\s*+(?:#[^\n]*+\s*+)*+"
 # The end of a list; or a key, and then the start of a list, a string or a number.
@@ -27,25 +24,20 @@ LIST_START = "_networkx_list_start"  # how NetworkX marks a list of one item
 MOST_STRING = 1 << 24
 
 
-class Text(str):
+class Quoted(str):
     """A value that stood in quotes."""
 
     __slots__ = ()
 
 
-Pairs = list[tuple[str, Any]]  # a value is a number as written, a Text, or Pairs
+Pairs = list[tuple[str, Any]]  # a value is a number as written, a Quoted, or Pairs
 
 
-class Parser(records.Parser):
-    labels = "label"
+class GmlParser(records.RecordParser):
+    noun, labels = "GML", "label"
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.directed, self.graphs = False, 0
-        self.columns: dict[str, dict[str, str]] = {
-            tag: {key: key for key in keys} for tag, keys in KEYS.items()
-        }
-        self.columns["edge"]["directed"] = DIRECTED
         self.open: list[tuple[str, Pairs, int]] = [("", [], 0)]  # each list's key, and its line
 
     def parse(self, options: ReadOptions) -> Iterator[None]:
@@ -58,9 +50,8 @@ class Parser(records.Parser):
                 try:
                     text = rest + block.decode("utf-8-sig")
                 except UnicodeDecodeError as error:
-                    self.refuse(
-                        line + rest.count("\n") + block.count(b"\n", 0, error.start), files.NOT_UTF8
-                    )
+                    line += rest.count("\n") + block.count(b"\n", 0, error.start)
+                    self.refuse(line, files.NOT_UTF8)
                 rest, line = self._steps(text, line)
                 if len(rest) > MOST_STRING or not UNFINISHED.match(rest):
                     break
@@ -69,10 +60,8 @@ class Parser(records.Parser):
             self.refuse(line, f"expected a key and its value, not {rest[:40].splitlines()[0]!r}")
         if len(self.open) > 1:
             self.refuse(self.open[-1][2], f"the file ends before this {self.open[-1][0]} does")
-        if not self.graphs:
-            raise InputError(f"{self.path}: holds no GML graph")
-        kinds = self.records["edge"].kinds
-        if "weight" not in map(str.lower, kinds) and kinds.get("value", "text") != "text":
+        types = self.records["edge"].types
+        if "weight" not in map(str.lower, types) and types.get("value", "text") != "text":
             self.renamed["value"] = "weight"  # as Newman's collection and Gephi have it
 
     def _steps(self, text: str, line: int) -> tuple[str, int]:
@@ -86,7 +75,7 @@ class Parser(records.Parser):
             elif string is not None:
                 if "&" in string:
                     string = ENTITY.sub(lambda found: html.unescape(found[0]), string)
-                pairs.append((key, Text(string)))
+                pairs.append((key, Quoted(string)))
             else:
                 line, counted = line + text.count("\n", counted, place), place
                 if opens:
@@ -107,9 +96,7 @@ class Parser(records.Parser):
         if outer == "graph" and key in ("node", "edge"):
             self._add(key, pairs, line)
         elif len(self.open) == 1 and key == "graph":
-            self.graphs += 1
-            if self.graphs > 1:
-                self.refuse(line, "a second graph; give each a file of its own")
+            self.count_graph(line)
             self.directed = self._direction(dict(pairs).get("directed", "0"), line) == "1"
             self._add(key, [x for x in pairs if x[0] not in ("directed", "multigraph")], line)
         elif key not in DRAWING:
@@ -125,16 +112,15 @@ class Parser(records.Parser):
         if len(values) < len(pairs):
             values = _grouped(pairs)
         row: Row = {}
-        columns, kinds = self.columns[tag], self.records[tag].kinds
+        columns, types = self.named[tag], self.records[tag].types
         for key, value in values.items():
-            if (column := columns.get(key)) is None:
-                column = columns[key] = self.column(tag, key, None, line)
+            column = columns.get(key) or self.column_for(tag, key, None, line)
             if type(value) is not str:
-                if key in KEYS[tag] and not isinstance(value, Text):
+                if key in KEYS[tag] and not isinstance(value, Quoted):
                     self.refuse(line, f"this {tag} has no single {key}")
                 if key not in KEYS[tag]:  # Gephi puts ids in quotes, whatever they are
-                    kinds[column] = "text"
-                if not isinstance(value, Text):
+                    types[column] = "text"
+                if not isinstance(value, Quoted):
                     value = json.dumps(_plain(value), ensure_ascii=False, separators=(",", ":"))
             row[column] = str(value)
         if DIRECTED in row:
@@ -156,11 +142,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(item) for item in value if item != LIST_START]
     try:
-        return value if isinstance(value, Text) else json.loads(value)
+        return value if isinstance(value, Quoted) else json.loads(value)
     except ValueError:
         return value
 
 
-def read(comm: Comm, path: Path, options: ReadOptions) -> GraphData:
-    """Collective."""
-    return records.read(comm, Parser(path), options)
+read = GmlParser.read

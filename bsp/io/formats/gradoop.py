@@ -60,11 +60,8 @@ def read(comm: Comm, folder: Path, options: ReadOptions) -> CollectionData:
     """Collective."""
     found = comm.once(listing, folder)
     paths = [path for some in found.values() for path in some]
-    schema, faults = Schema(places=tuple(f"{path}, line" for path in paths)), Faults()
-    batches = {
-        kind: lines.read(comm, some, options, paths.index(some[0]) if some else 0)
-        for kind, some in found.items()
-    }
+    schema, faults = lines.schema_of(paths, options), Faults()
+    batches = {kind: lines.read(comm, paths, options, some) for kind, some in found.items()}
     listed = _metadata(comm.gather_items(batches["metadata"]), schema)
     tables = {kind: _table(comm, kind, batches.pop(kind), listed[kind], faults) for kind in TABLES}
     faults.settle(comm, schema, options.skip_bad_rows)
@@ -72,7 +69,7 @@ def read(comm: Comm, folder: Path, options: ReadOptions) -> CollectionData:
         kind: {label: {name: [*rest] for name, *rest in some} for label, some in labels.items()}
         for kind, labels in listed.items()
     }
-    schema = replace(schema, declared=declared, directed=options.directed is not False)
+    schema = replace(schema, declared=declared)
     heads = build.without_edges(comm, tables.pop("g"), schema)
     schema = schema.with_columns(tables["v"].columns, tables["e"].columns)
     return CollectionData(heads, build.from_ids(comm, schema, [tables.pop("e")], tables["v"]))
@@ -121,10 +118,7 @@ def _table(
     comm: Comm, kind: str, batches: list[Batch], labels: Values, faults: Faults
 ) -> pl.DataFrame:
     names = FIELDS[kind]
-    tables = [pl.DataFrame(schema={"line": pl.String, ORIGIN: pl.Int64})]
-    for batch in batches:
-        line = batch.table.select(values.disguised(pl.col("line")))
-        tables.append(line.with_columns(pl.Series(ORIGIN, batch.origins())))
+    tables = [x.with_columns(values.disguised(pl.col("line"))) for x in lines.tables(batches)]
     batches.clear()
     count = pl.col("line").str.count_matches(";", literal=True) + 1
     cause = pl.format(f"{{}} fields, where {len(names)} are expected", count)
@@ -172,9 +166,8 @@ def _typed(
     count = pl.col("values").str.count_matches("|", literal=True) + 1
     cause = pl.format(f"{{}} values, where {METADATA} has {len(columns)} for this label", count)
     rows = rows.with_columns(pl.col("values").str.splitn("|", len(columns) + 1).alias(CELLS))
-    rows = faults.without(
-        rows, pl.col(CELLS).struct[len(columns)].str.contains("[^|]").fill_null(False), cause
-    )
+    surplus = pl.col(CELLS).struct[len(columns)]
+    rows = faults.without(rows, surplus.str.contains("[^|]").fill_null(False), cause)
     results: dict[str, pl.Series] = {}
     is_good = np.ones(rows.height, bool)
     for place, (name, key, kind) in enumerate(columns):
@@ -189,7 +182,6 @@ def _typed(
         faults.without(table.filter(is_good), is_bad, cause)
         is_good &= ~table.select(is_bad.fill_null(False)).to_series().to_numpy()
         found = table["value"] if kind != "null" else nulls("", pl.Null(), rows.height)
-        results[name] = (
-            pl.select(pl.coalesce(found, results.get(name, found))).to_series().alias(name)
-        )
+        found = pl.select(pl.coalesce(found, results.get(name, found))).to_series()
+        results[name] = found.alias(name)
     return pl.DataFrame([*without(rows, "values", CELLS), *results.values()]).filter(is_good)

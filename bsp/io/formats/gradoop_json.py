@@ -8,9 +8,8 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
-from bsp.graph.data import Schema
 from bsp.io import files
-from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.assemble import GraphRows
 from bsp.io.assembly.batch import Batch
 from bsp.io.formats import json_lines
 from bsp.io.options import ReadOptions
@@ -22,9 +21,8 @@ TABLES = {"graphs": ("graphs",), "vertices": ("vertices", "nodes"), "edges": ("e
 
 
 def is_folder(path: Path) -> bool:
-    return (path / "edges.json").exists() and any(
-        (path / f"{x}.json").exists() for x in TABLES["vertices"]
-    )
+    has_vertices = any((path / f"{x}.json").exists() for x in TABLES["vertices"])
+    return has_vertices and (path / "edges.json").exists()
 
 
 def listing(folder: Path) -> dict[str, list[Path]]:
@@ -54,15 +52,15 @@ def _flattened(objects: pl.DataFrame, kind: str) -> pl.DataFrame:
     return pl.DataFrame(table)
 
 
-def read_folder(comm: Comm, folder: Path, options: ReadOptions) -> CollectionData:
+def read(comm: Comm, folder: Path, options: ReadOptions) -> CollectionData:
     """Collective. Each line has `id`, `data` and `meta`, and that of an edge its ends too."""
     found = comm.once(listing, folder)
     paths = [path for some in found.values() for path in some]
-    schema = Schema(options.directed is not False, places=tuple(f"{x}, line" for x in paths))
-    heads, pool = Rows(schema), Rows(schema)
+    schema = lines.schema_of(paths, options)
+    heads, pool = GraphRows(schema), GraphRows(schema)
     targets = {"graphs": heads.vertices, "vertices": pool.vertices, "edges": pool.edges}
     for kind, some in found.items():
-        batches = lines.read(comm, some, options, paths.index(some[0]) if some else 0)
+        batches = lines.read(comm, paths, options, some)
         json_lines.decode(comm, batches, pool.faults)
         with comm.together():
             targets[kind] += [replace(x, table=_flattened(x.table, kind)) for x in batches]

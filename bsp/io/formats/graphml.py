@@ -7,16 +7,14 @@ import polars as pl
 from bsp.graph import frames
 from bsp.graph.data import GraphData
 from bsp.io.assembly.column_types import TRUTH
-from bsp.io.formats import markup, records
+from bsp.io.formats import markup
 from bsp.io.formats.records import DIRECTED, KEYS, Row
-from bsp.io.options import ReadOptions
-from bsp.partition.runtime.comm import Comm
 
 NAMESPACE = "http://graphml.graphdrawing.org/xmlns"
 ATTRIBUTES = KEYS | {"edge": ("source", "target", "id")}
 
 
-class Parser(markup.Parser):
+class GraphmlParser(markup.XmlParser):
     """Nested graphs are flattened. Of yEd's drawing instructions only the labels are kept."""
 
     noun = "GraphML"
@@ -24,8 +22,6 @@ class Parser(markup.Parser):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.columns: dict[str, dict[str, str]] = {}  # by key, then by tag
-        self.drawn: dict[str, str] = {}  # the column of yEd's labels, by tag
-        self.defaults: dict[str, Row] = {tag: {} for tag in KEYS}
         self.open: list[tuple[str, Row, int]] = []  # graphs, nodes, ports and edges
         self.edge_defaults: list[bool] = []  # of the open graphs
         self.key, self.value_depth = "", 0
@@ -62,7 +58,7 @@ class Parser(markup.Parser):
         outer = self.edge_defaults[-1] if self.edge_defaults else True
         self.edge_defaults.append(default == "directed" if default else outer)
         if not self.open:
-            self.count_graph()
+            self.count_graph(self.line)
             self.directed = self.edge_defaults[0]
 
     def _start_edge(self, row: Row, given: dict[str, str]) -> None:
@@ -76,8 +72,8 @@ class Parser(markup.Parser):
         row[DIRECTED] = "1" if directed else "0"
         if "id" in given:
             row["id"] = given["id"]
-            if "id" not in (kinds := self.records["edge"].kinds):
-                self.records["edge"].kinds = dict.fromkeys(ATTRIBUTES["edge"]) | kinds
+            if "id" not in (types := self.records["edge"].types):
+                self.records["edge"].types = dict.fromkeys(ATTRIBUTES["edge"]) | types
 
     def _declare(self, given: dict[str, str]) -> None:
         self.key = given.get("id", "")
@@ -85,11 +81,11 @@ class Parser(markup.Parser):
         for tag, some in self.records.items():
             if given.get("for", "all") in (tag, "all") and "yfiles.type" not in given:
                 name = given.get("attr.name", self.key)
-                kind = markup.KINDS.get(given.get("attr.type", "").lower(), "text")
+                kind = markup.TYPES.get(given.get("attr.type", "").lower(), "text")
                 # NetworkX declares a name once for each type that its values have.
-                if {kind, some.kinds.get(name)} == {"integer", "float"}:
-                    some.kinds[name] = "float"
-                elif some.kinds.get(name) != kind:
+                if {kind, some.types.get(name)} == {"integer", "float"}:
+                    some.types[name] = "float"
+                elif some.types.get(name) != kind:
                     name = "id_2" if (tag, name) == ("edge", "id") else name
                     name = self.column(tag, name, kind, self.line)
                 columns[tag] = name
@@ -115,14 +111,10 @@ class Parser(markup.Parser):
     def _label(self, text: str) -> None:
         tag, row, line = self.open[-1]
         if text and tag in KEYS:
-            if tag not in self.drawn:
-                self.drawn[tag] = self.column(tag, "label", "text", line)
-            row.setdefault(self.drawn[tag], text)
+            row.setdefault(self.column_for(tag, "label", "text", line), text)
 
 
-def read(comm: Comm, path: Path, options: ReadOptions) -> GraphData:
-    """Collective."""
-    return records.read(comm, Parser(path), options)
+read = GraphmlParser.read
 
 
 def _elements(tag: str, table: pl.DataFrame, keys: dict[str, str]) -> pl.Series:

@@ -1,6 +1,7 @@
 """Folders of Parquet or Arrow files in Hive's partitions, as in `year=2024/month=1/part-0`."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -10,15 +11,12 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.io import files
-from bsp.io.assembly.batch import Batch
 from bsp.io.formats import arrow, parquet, parts, refused, typed
 from bsp.io.options import ReadOptions
 from bsp.io.schema import naming
-from bsp.io.schema.layout import HEAD_ROWS, Head, Layout
-from bsp.partition.runtime.comm import Comm
+from bsp.io.schema.layout import Head
 from bsp.tables.columns import stacked
 
-NOUN = "a partitioned table"
 MOST_DEPTH = 32
 # Tables are often partitioned by these, which are no ends of edges.
 USUAL_KEYS = {"date", "dt", "ds", "year", "month", "week", "day", "hour", "time", "version"}
@@ -34,7 +32,6 @@ class Parts(NamedTuple):
     forms: list[int]  # the same number for files that have the same columns
     keys: pl.DataFrame  # what each file's folders say
     schema: pl.Schema  # of the table: a later file may have gained a column
-    levels: dict[str, range | None]  # of a pandas index
 
 
 def _files(folder: Path, depth: int = 0) -> Iterator[Path]:
@@ -49,14 +46,10 @@ def _files(folder: Path, depth: int = 0) -> Iterator[Path]:
 
 def is_folder(path: Path) -> bool:
     """Parts that are text are read one by one, as those of any folder are."""
-    if not path.is_dir() or not any(
-        x.is_dir() and parts.PARTITION.fullmatch(x.name) for x in path.iterdir()
-    ):
+    if not any(x.is_dir() and parts.PARTITION.fullmatch(x.name) for x in path.iterdir()):
         return False
-    first = next(_files(path), None)
-    return bool(
-        first and first.is_file() and files.start_of(first).startswith((b"PAR1", arrow.MAGIC))
-    )
+    first = next(_files(path), path)
+    return first.is_file() and files.start_of(first).startswith((b"PAR1", arrow.MAGIC))
 
 
 def _rows(table: Parts, start: int, stop: int) -> pl.LazyFrame:
@@ -66,9 +59,7 @@ def _rows(table: Parts, start: int, stop: int) -> pl.LazyFrame:
     # One scan of many files is much quicker than many scans, but needs them alike.
     for _, alike in groupby(np.flatnonzero(counts).tolist(), table.forms.__getitem__):
         numbers = list(alike)
-        scan = (parquet.scan if table.is_parquet else arrow.scan)(
-            *(table.paths[n] for n in numbers)
-        )
+        scan = (parquet if table.is_parquet else arrow).scan(*(table.paths[n] for n in numbers))
         runs.append(scan.slice(max(start - int(bounds[numbers[0]]), 0), int(counts[numbers].sum())))
     places = np.repeat(np.arange(len(counts), dtype=np.uint32), counts)
     rows = pl.concat(runs, how="diagonal_relaxed")
@@ -77,10 +68,10 @@ def _rows(table: Parts, start: int, stop: int) -> pl.LazyFrame:
 
 def _parts(folder: Path) -> Parts:
     paths, schemas = list(_files(folder)), []
-    is_parquet = files.start_of(paths[0]).startswith(b"PAR1")
-    scans = list(map(parquet.scan if is_parquet else arrow.scan, paths))
     if len(paths) > files.MOST_FILES:
         raise InputError(f"{folder}: over {files.MOST_FILES:,} files")
+    is_parquet = files.start_of(paths[0]).startswith(b"PAR1")
+    scans = list(map(parquet.scan if is_parquet else arrow.scan, paths))
     keys = [parts.keys_of(path.relative_to(folder).parts[:-1]) for path in paths]
     for path, own, scan in zip(paths, keys, scans, strict=True):
         if list(own) != list(keys[0]):
@@ -97,17 +88,16 @@ def _parts(folder: Path) -> Parts:
     distinct: dict[tuple[tuple[str, pl.DataType], ...], int] = {}
     forms = [distinct.setdefault(tuple(x.items()), len(distinct)) for x in schemas]
     schema = stacked([*(pl.DataFrame(schema=dict(x)) for x in distinct), values.clear()]).schema
-    return Parts(paths, is_parquet, sizes, forms, values, schema, {})
+    return Parts(paths, is_parquet, sizes, forms, values, schema)
 
 
 def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
     refused.refuse_folder(path)
     if not options.format:
         refused.refuse_inside(path, parts.table_of(path / "part"))
-    with typed.guarded(path, NOUN):
-        table = _parts(path)
-        pandas = (parquet if table.is_parquet else arrow).pandas_metadata(table.paths[0])
-        head = typed.head(path, _rows(table, 0, HEAD_ROWS), sum(table.sizes), pandas)
+    table = _parts(path)
+    pandas = (parquet if table.is_parquet else arrow).pandas_metadata(table.paths[0])
+    head = typed.head(path, partial(_rows, table), sum(table.sizes), pandas)
     names = [x for n, x in enumerate(head.table.columns) if n not in head.stated.passed_over]
     # The columns of the folders come last, wherever they stood when the table was written.
     is_open = is_edges and not options.columns and not naming.usual_ends(names)
@@ -117,13 +107,4 @@ def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
             f"{path}: cannot tell which columns are the ends, since its folders hold "
             f"{', '.join(table.keys.columns)}. Choose with --columns SRC,DST ({', '.join(names)})"
         )
-    return head._replace(detail=table._replace(levels=head.detail))
-
-
-def _run(layout: Layout, start: int, stop: int) -> pl.LazyFrame:
-    return typed.with_index(_rows(layout.detail, start, stop), layout.detail.levels, start)
-
-
-def read(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[Batch]:
-    """Collective."""
-    return typed.read(comm, layouts, NOUN, _run)
+    return head

@@ -13,12 +13,13 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.data import Schema
 from bsp.io import files
-from bsp.io.assembly.batch import Batch, Fault, Faults
+from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats import parts, refused
 from bsp.io.options import ReadOptions
 from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
 from bsp.io.text import lines
-from bsp.io.text.rows import dealt
+from bsp.io.text.blocks import dealt
+from bsp.kernels import threads
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import common_type, nulls, unused
 
@@ -84,22 +85,21 @@ def _joint(dtypes: list[Any]) -> Any:
     return common_type("", dtypes) if is_alike else pl.String()
 
 
-def _decoded(batch: Batch, dtype: pl.Struct, faults: Faults) -> pl.DataFrame:
+def _decode(batch: Batch, dtype: pl.Struct, faults: Faults) -> None:
+    table = pl.DataFrame(height=batch.table.height)
     try:
-        if batch.table.height and dtype.fields:
-            return pl.read_ndjson(_text(batch), schema=dtype.to_schema())
-        return pl.DataFrame(height=batch.table.height)
+        if table.height and dtype.fields:
+            table = pl.read_ndjson(_text(batch), schema=dtype.to_schema())
     except pl.exceptions.PolarsError as error:
         cause = f"from here on, a key has values of two types: {str(error).splitlines()[0]}"
-        faults.found.append(Fault(int(batch.origins()[0]), cause, fatal=True))
-        return pl.DataFrame(height=batch.table.height)
+        faults.add(batch, 0, cause, fatal=True)
+    batch.table = table
 
 
 def _too_deep(line: str) -> bool:
     signs = np.frombuffer(re.sub(STRING, "", line).encode(), np.uint8) | 32  # [ becomes {
-    return bool(
-        np.cumsum((signs == ord("{")).astype(int) - (signs == ord("}"))).max(initial=0) > MOST_DEPTH
-    )
+    depths = np.cumsum((signs == ord("{")).astype(int) - (signs == ord("}")))
+    return bool(depths.max(initial=0) > MOST_DEPTH)
 
 
 def _screen(batch: Batch, faults: Faults) -> None:
@@ -113,41 +113,37 @@ def _screen(batch: Batch, faults: Faults) -> None:
     suspects = long.filter(text[long].str.count_matches(r"[\[{]") > MOST_DEPTH)
     deep = np.zeros(len(text), bool)
     deep[suspects] = [_too_deep(line) for line in text[suspects]]
-    faults.reject(
-        batch,
-        bad | deep,
-        lambda row: f"nested over {MOST_DEPTH} deep" if deep[row] else "not a JSON object",
-    )
+    causes = "not a JSON object", f"nested over {MOST_DEPTH} deep"
+    faults.reject(batch, bad | deep, lambda row: causes[int(deep[row])])
 
 
 def decode(comm: Comm, batches: list[Batch], faults: Faults) -> None:
     """Collective. Turn batches of lines into a column for each key, of one type on all ranks."""
-    for batch in batches:
+
+    def examine(batch: Batch) -> tuple[int, int, pl.Struct]:
         _screen(batch, faults)
-    types = comm.gather_items((x.file, x.first_line, _types(x, faults)) for x in batches)
+        return batch.file, batch.first_line, _types(batch, faults)
+
+    types = comm.gather_items(threads.each(examine, batches))
     dtype = _joint([pl.Struct({}), *(found for *_, found in sorted(types, key=lambda x: x[:2]))])
     if len(dtype.fields) > MOST_COLUMNS:
         raise InputError(f"the JSON objects have over {MOST_COLUMNS:,} keys")
-    for batch in batches:
-        batch.table = _decoded(batch, dtype, faults)
+    threads.each(lambda batch: _decode(batch, dtype, faults), batches)
 
 
-def _items(path: Path, options: ReadOptions) -> Iterator[Batch]:
+def _items(path: Path, options: ReadOptions, file: int = 0) -> Iterator[Batch]:
     """Those of an array, as lines."""
     items = document(path, options)
     for start in range(0, len(items), BATCH_ROWS):
         texts = list(map(json.dumps, items[start : start + BATCH_ROWS]))
-        yield Batch(pl.DataFrame({"line": texts}), 0, start + 1, typed=True)
+        yield Batch(pl.DataFrame({"line": texts}), file, start + 1, typed=True)
 
 
 def _first_lines(path: Path, options: ReadOptions) -> Batch:
     with files.opened(path, options) as file:
-        numbered = enumerate(iter(lambda: file.readline(files.MOST_ROW_BYTES), b""), 1)
-        first = dict(islice(((n, line) for n, line in numbered if line.strip()), HEAD_ROWS))
-    texts = [line.decode("utf-8-sig", "replace").strip() for line in first.values()]
-    return Batch(
-        pl.DataFrame({"line": texts}, {"line": pl.String}), 0, 0, np.array([*first], int), True
-    )
+        filled = filter(bytes.strip, iter(lambda: file.readline(files.MOST_ROW_BYTES), b""))
+        texts = [line.decode("utf-8-sig", "replace").strip() for line in islice(filled, HEAD_ROWS)]
+    return Batch(pl.Series("line", texts, pl.String).to_frame(), 0, 0, typed=True)
 
 
 def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
@@ -155,9 +151,8 @@ def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
     if not options.format:
         refused.refuse_by_content(path, files.start_of(path))
     with files.opened(path, options) as file:
-        is_array = (
-            file.read(files.START_BYTES).removeprefix(files.BYTE_ORDER_MARK).lstrip()[:1] == b"["
-        )
+        start = file.read(files.START_BYTES).removeprefix(files.BYTE_ORDER_MARK)
+    is_array = start.lstrip().startswith(b"[")
     batch = next(_items(path, options), None) if is_array else _first_lines(path, options)
     if batch is None or batch.table.is_empty():
         return Head(pl.DataFrame(), 0)
@@ -178,14 +173,9 @@ def read(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[B
     ordered = sorted(layouts, key=lambda number: layouts[number].detail[0])  # arrays last
     paths, faults = [layouts[number].path for number in ordered], Faults()
     count = sum(not layout.detail[0] for layout in layouts.values())
-
-    def arrays() -> Iterator[Batch]:
-        for place in range(count, len(paths))[comm.rank :: comm.size]:
-            for batch in _items(paths[place], options):
-                batch.file = place
-                yield batch
-
-    batches = lines.read(comm, paths[:count], options) + dealt(comm, arrays())
+    own = range(count, len(paths))[comm.rank :: comm.size]
+    arrays = ([batch] for file in own for batch in _items(paths[file], options, file))
+    batches = lines.read(comm, paths[:count], options) + dealt(comm, arrays)
     decode(comm, batches, faults)
     places = tuple(f"{x}, {'line' if n < count else 'row'}" for n, x in enumerate(paths))
     faults.settle(comm, Schema(places=places), options.skip_bad_rows)

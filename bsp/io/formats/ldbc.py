@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.formats.numbered import unfold_each
 from bsp.io.schema.description import Description
 from bsp.io.schema.layout import PASSED_OVER, Layout
-from bsp.partition.runtime.comm import Comm
 
 NAMES = ("Person", "Forum", "Post", "Comment", "Place", "Organisation", "Tag", "TagClass")
 ENTITIES = {name.lower(): name for name in NAMES}
@@ -71,15 +72,11 @@ def merged_edges(entities: Layout) -> Iterator[Layout]:
                 names=tuple(ends.get(x, f"{PASSED_OVER}{x}") for x in entities.names),
                 stated=Description(sets=(entities.stated.sets[0], other)[::step], label=label),
                 declared={},
-                unfold=_with_both_ends,
+                unfold=partial(unfold_each, _with_both_ends),
             )
 
 
-def _with_both_ends(
-    comm: Comm, layout: Layout, batches: list[Batch], faults: Faults
-) -> tuple[list[Batch], list[Batch]]:
-    for batch in batches:
-        batch.keep(
-            (batch.table["source"].is_not_null() & batch.table["target"].is_not_null()).to_numpy()
-        )
-    return batches, []
+def _with_both_ends(batch: Batch, layout: Layout, faults: Faults) -> list[Batch]:
+    source, target = batch.table["source"], batch.table["target"]
+    batch.keep((source.is_not_null() & target.is_not_null()).to_numpy())
+    return [batch]

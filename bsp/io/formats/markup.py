@@ -15,23 +15,22 @@ from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic
 from bsp.tables.columns import as_json
 
-KINDS = {"boolean": "boolean", "float": "float", "double": "float"}
-KINDS |= dict.fromkeys(("int", "integer", "long", "short", "byte"), "integer")
+TYPES = {"boolean": "boolean", "float": "float", "double": "float"}
+TYPES |= dict.fromkeys(("int", "integer", "long", "short", "byte"), "integer")
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
 ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 ESCAPES |= {sign: f"&#{ord(sign)};" for sign in "\n\r\t"}
 NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 
 
-class Parser(records.Parser):
+class XmlParser(records.RecordParser):
     """Calls `start` and `end` with each element's name, without its namespace."""
-
-    noun = ""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.text: list[str] | None = None  # collects characters while it is a list
-        self.depth = self.graphs = 0
+        self.depth = 0
+        self.defaults: dict[str, records.Row] = {tag: {} for tag in records.KEYS}
 
     def start(self, tag: str, given: dict[str, str]) -> None:
         raise NotImplementedError
@@ -47,20 +46,14 @@ class Parser(records.Parser):
         text, self.text = "".join(self.text or ()), None
         return text
 
-    def count_graph(self) -> None:
-        self.graphs += 1
-        if self.graphs > 1:
-            self.refuse(self.line, "a second graph; give each a file of its own")
-
     def parse(self, options: ReadOptions) -> Iterator[None]:
         # Text that --encoding has recoded is UTF-8, whatever it declares.
         self.xml = xml = expat.ParserCreate(None if options.is_utf8 else "utf-8")
         xml.buffer_text = True
         xml.StartElementHandler, xml.EndElementHandler = self._start, self._end
         xml.CharacterDataHandler = self._characters
-        xml.EntityDeclHandler = lambda *_: self.refuse(
-            self.line, f"{self.noun} declares no entities"
-        )
+        no_entities = f"{self.noun} declares no entities"
+        xml.EntityDeclHandler = lambda *_: self.refuse(self.line, no_entities)
         with files.opened(self.path, options) as file:
             block = b" "
             while block:
@@ -73,8 +66,6 @@ class Parser(records.Parser):
                         raise
                     self.refuse(self.line, f"{error}. Name the file's encoding with --encoding")
                 yield
-        if not self.graphs:
-            raise InputError(f"{self.path}: holds no {self.noun} graph")
 
     def _characters(self, text: str) -> None:
         if self.text is not None:
@@ -105,9 +96,7 @@ def escaped(column: pl.Series) -> pl.Series:
         raise InputError(f"XML cannot hold {column.name!r}, of type {column.dtype}")
     text = column.cast(pl.String)
     if column.dtype.is_numeric():
-        return (
-            text.str.replace("inf", "Infinity", literal=True) if column.dtype.is_float() else text
-        )
+        return text.str.replace("inf", "Infinity") if column.dtype.is_float() else text
     if text.str.contains(NOT_XML).any():
         raise InputError(f"{column.name!r} holds a control character, which XML cannot")
     return text.str.replace_many(ESCAPES)

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.io.assembly.batch import Batch, Faults, origin
-from bsp.io.formats.numbered import first_rows
+from bsp.io.formats.numbered import first_rows, unfold_each
 from bsp.io.options import ReadOptions
 from bsp.io.schema import guess
 from bsp.io.schema.description import MATRIX_SETS, Description
@@ -18,12 +17,6 @@ from bsp.io.schema.glimpse import Column
 from bsp.io.schema.layout import Layout
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.spellings import MISSING
-
-
-class Shape(NamedTuple):
-    labels: list[str]  # of the columns of entries
-    has_row_labels: bool
-    must_be_square: bool
 
 
 def layout_of(
@@ -38,50 +31,54 @@ def layout_of(
     if is_labelled and any(column.name for column in columns):
         is_square = is_square and set(columns[0].values) <= set(labels)
     two_sets = not is_square if options.bipartite is None else options.bipartite
-    shape = Shape(labels, is_labelled, not two_sets and options.bipartite is None)
+    must_be_square = not two_sets and options.bipartite is None
     return replace(
         layout,
         names=tuple(f"column_{column.place + 1}" for column in columns),
         described="a matrix",
         stated=Description(sets=MATRIX_SETS if two_sets else ()),
         short_rows=False,
-        unfold=partial(_unfold, shape),
+        unfold=partial(_unfold, pl.Series("target", labels), is_labelled, must_be_square),
     )
 
 
 def _unfold(
-    shape: Shape, comm: Comm, layout: Layout, batches: list[Batch], faults: Faults
-) -> tuple[list[Batch], list[Batch]]:
+    labels: pl.Series,
+    has_row_labels: bool,
+    must_be_square: bool,
+    comm: Comm,
+    layout: Layout,
+    batches: list[Batch],
+    faults: Faults,
+) -> list[Batch]:
     """Collective."""
-    before, rows = first_rows(comm, {x.first_line: x.table.height for x in batches})
-    labels = pl.Series("target", shape.labels)
-    if shape.must_be_square and rows != len(labels):
+
+    def unfold(batch: Batch, layout: Layout, faults: Faults) -> list[Batch]:
+        columns, lines = batch.table.get_columns(), batch.origins() - origin(batch.file, 0)
+        own = before[batch.first_line] + np.arange(len(lines))
+        if has_row_labels:
+            sources = columns.pop(0).cast(pl.String)
+        else:
+            sources = pl.Series(own) if layout.stated.sets else labels.gather(own % len(labels))
+        entries = pl.concat(_as_text(column) for column in columns).alias("weight")
+        numbers = entries.str.replace(",", ".").cast(pl.Float64, strict=False)
+        is_entry = (numbers != 0).fill_null(entries.is_not_null()) & ~entries.is_in(MISSING)
+        cells = is_entry.arg_true().to_numpy()
+        column, row = np.divmod(cells, max(len(lines), 1))
+        table = pl.DataFrame([sources[row].alias("source"), labels[column], entries[cells]])
+        edges = replace(batch, table=table, first_line=0, lines=lines[row], typed=False)
+        faults.reject(edges, numbers[cells].is_null().to_numpy(), partial(_no_number, table))
+        return [edges, replace(edges, table=sources.to_frame("source"), lines=lines)]
+
+    before, rows = first_rows(comm, batches, lambda batch: batch.table.height)
+    if must_be_square and rows != len(labels):
         raise InputError(
             f"{layout.path}: a matrix of {rows:,} rows and {len(labels):,} columns. Say "
             "--bipartite if they are two sets of ids, --no-bipartite if one, "
             "or --columns SRC,DST for a list of edges"
         )
-    edges, vertices = [], []
-    for batch in batches:
-        columns, lines = batch.table.get_columns(), batch.origins() - origin(batch.file, 0)
-        own = before[batch.first_line] + np.arange(len(lines))
-        if shape.has_row_labels:
-            sources = columns.pop(0).cast(pl.String)
-        else:
-            sources = pl.Series(own) if layout.stated.sets else labels.gather(own % len(labels))
-        entries = pl.concat(_as_text(column) for column in columns)
-        numbers = entries.str.replace(",", ".").cast(pl.Float64, strict=False)
-        is_entry = (numbers != 0).fill_null(entries.is_not_null()) & ~entries.is_in(MISSING)
-        cells = is_entry.arg_true().to_numpy()
-        column, row = np.divmod(cells, max(len(lines), 1))
-        table = pl.DataFrame(
-            {"source": sources[row], "target": labels[column], "weight": entries[cells]}
-        )
-        part = replace(batch, table=table, first_line=0, lines=lines[row], typed=False)
-        faults.reject(part, numbers[cells].is_null().to_numpy(), partial(_no_number, table))
-        edges.append(part)
-        vertices.append(replace(part, table=sources.to_frame("source"), lines=lines))
-    return edges, [*vertices, Batch(labels[comm.rank :: comm.size].to_frame(), 0, 0)]
+    targets = Batch(labels[comm.rank :: comm.size].to_frame(), 0, 0)
+    return [*unfold_each(unfold, comm, layout, batches, faults), targets]
 
 
 def _no_number(table: pl.DataFrame, row: int) -> str:

@@ -1,16 +1,18 @@
 """Matrix Market's matrices. Row i and column j are an edge from i to j."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.io.assembly.batch import Batch, Faults
-from bsp.io.formats.numbered import counts, first_rows, rows_at
+from bsp.io.formats.numbered import broken_promise, counts, first_rows, rows_at, unfold_each
 from bsp.io.options import ReadOptions
 from bsp.io.schema.description import MATRIX_SETS, Description
 from bsp.io.schema.layout import Layout, Lines
+from bsp.kernels import threads
 from bsp.partition.runtime.comm import Comm
 
 
@@ -35,6 +37,7 @@ def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:
     is_half = symmetry == "symmetric"
     if is_half and rows != columns:
         raise InputError(f"{layout.place} {data.line - 1}: a symmetric matrix must be square")
+    unfold_entries = partial(unfold_each, _plain)
     return replace(
         layout,
         names=("source", "target", "weight")[: 2 if values == "pattern" else 3],
@@ -48,47 +51,37 @@ def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:
         ),
         rows=None if is_dense else entries[0],
         is_ragged=is_dense,
-        unfold=_unfold if is_dense else None if values == "pattern" else _with_plain_exponents,
+        unfold=None if values == "pattern" else _unfold if is_dense else unfold_entries,
     )
 
 
-def _unfold(
-    comm: Comm, layout: Layout, batches: list[Batch], faults: Faults
-) -> tuple[list[Batch], list[Batch]]:
+def _unfold(comm: Comm, layout: Layout, batches: list[Batch], faults: Faults) -> list[Batch]:
     """Collective. An array lists its entries column by column; a symmetric one from the diagonal
     down. A zero is no edge."""
-    rows, columns = map(len, layout.stated.ids)
-    is_half = layout.stated.is_symmetric
-    sizes = {batch.first_line: batch.table.to_series().count() for batch in batches}
-    before, total = first_rows(comm, sizes)
-    if total != (promised := rows * (rows + 1) // 2 if is_half else rows * columns):
-        raise InputError(
-            f"{layout.place} {layout.data.line - 1}: promises {promised:,} entries, "
-            f"but the file holds {total:,}"
-        )
-    tops = np.arange(columns if total else 0) * is_half  # the first row of each column
-    starts = np.cumsum(rows - tops) - (rows - tops)
-    edges = []
-    for batch in batches:
+
+    def edges_of(batch: Batch) -> Batch:
         cells = batch.table.to_series()
         filled = cells.is_not_null().arg_true().to_numpy()
         place = before[batch.first_line] + np.arange(len(filled))
         column = np.searchsorted(starts, place, "right") - 1
         row = place - starts[column] + tops[column]
-        edges.append(
-            rows_at(batch, filled, source=row + 1, target=column + 1, weight=cells.gather(filled))
-        )
-    for part in _with_plain_exponents(comm, layout, edges, faults)[0]:
-        part.keep(part.table["weight"].cast(pl.Float64, strict=False).ne_missing(0).to_numpy())
-    return edges, []
+        edges = rows_at(batch, filled, source=row + 1, target=column + 1, weight=cells[filled])
+        weights = _plain(edges, layout, faults)[0].table["weight"]
+        edges.keep(weights.cast(pl.Float64, strict=False).ne_missing(0).to_numpy())
+        return edges
+
+    (rows, columns), is_half = map(len, layout.stated.ids), layout.stated.is_symmetric
+    before, total = first_rows(comm, batches, lambda batch: batch.table.to_series().count())
+    if total != (promised := rows * (rows + 1) // 2 if is_half else rows * columns):
+        raise broken_promise(layout, f"{promised:,} entries", f"holds {total:,}")
+    tops = np.arange(columns if total else 0) * is_half  # the first row of each column
+    starts = np.cumsum(rows - tops) - (rows - tops)
+    return threads.each(edges_of, batches)
 
 
-def _with_plain_exponents(
-    comm: Comm, layout: Layout, batches: list[Batch], faults: Faults
-) -> tuple[list[Batch], list[Batch]]:
-    """Fortran writes 1.5D+00."""
-    for batch in batches:
-        values = batch.table["weight"]
-        if values.dtype == pl.String and values.str.contains_any(["D", "d"]).any():
-            batch.table = batch.table.with_columns(values.str.replace(r"([\d.])[Dd]", "${1}e"))
-    return batches, []
+def _plain(batch: Batch, layout: Layout, faults: Faults) -> list[Batch]:
+    """With plain exponents, where Fortran writes 1.5D+00."""
+    values = batch.table["weight"]
+    if values.dtype == pl.String and values.str.contains_any(["D", "d"]).any():
+        batch.table = batch.table.with_columns(values.str.replace(r"([\d.])[Dd]", "${1}e"))
+    return [batch]

@@ -8,11 +8,13 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.io.assembly.batch import Batch, Fault, Faults
-from bsp.io.formats.numbered import check_range, counts, first_rows, lines_of, rows_at
+from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.formats import numbered
+from bsp.io.formats.numbered import counts, lines_of, rows_at
 from bsp.io.options import ReadOptions
 from bsp.io.schema.description import Description
 from bsp.io.schema.layout import MOST_COLUMNS, Layout, Lines
+from bsp.kernels import threads
 from bsp.kernels.primitives.ids import hashed
 from bsp.partition.runtime.comm import Comm
 
@@ -43,58 +45,48 @@ def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:
 
 def _unfold_100(
     promised: int, comm: Comm, layout: Layout, batches: list[Batch], faults: Faults
-) -> tuple[list[Batch], list[Batch]]:
+) -> list[Batch]:
     """Collective. In METIS the code 100 puts a size before each vertex's neighbours. In DIMACS 10
     it marks a multigraph, whose first line counts the entries in place of the edges."""
     entries = comm.total(sum(batch.table.to_series().count() for batch in batches))
-    if entries not in (promised, (layout.vertices or 0) + 2 * promised):
-        raise InputError(
-            f"{layout.place} {layout.data.line - 1}: promises {promised:,} edges, "
-            f"but the file holds {entries:,} numbers"
-        )
+    if entries not in (promised, len(layout.stated.ids[0]) + 2 * promised):
+        raise numbered.broken_promise(layout, f"{promised:,} edges", f"holds {entries:,} numbers")
     return _unfold(() if entries == promised else ("size",), comm, layout, batches, faults)
 
 
 def _unfold(
     names: tuple[str, ...], comm: Comm, layout: Layout, batches: list[Batch], faults: Faults
-) -> tuple[list[Batch], list[Batch]]:
+) -> list[Batch]:
     """Collective. The edges, each once, and the vertices if they have properties."""
-    before, total = first_rows(comm, {x.first_line: len(lines_of(x)[0]) for x in batches})
-    assert layout.vertices is not None
-    # The last line of a file may be an empty one without a newline.
-    if total < layout.vertices - 1:
-        raise InputError(
-            f"{layout.place} {layout.data.line - 1}: promises {layout.vertices:,} vertices, "
-            f"but the file has lines for {total:,}"
-        )
-    edge_weights = len(layout.names) - 2
-    edges, vertices, imbalance = [], [], 0
-    for batch in batches:
+
+    def unfold(batch: Batch) -> tuple[list[Batch], int]:
+        """Also a checksum, in which an edge cancels its way back."""
         cells, (starts, line, place) = batch.table.to_series(), lines_of(batch)
         ids = before[batch.first_line] + 1 + np.arange(len(starts))
         listed = np.diff(np.r_[starts, len(line)]) - 1 - len(names)
-        is_spare = (ids > layout.vertices) & (listed == -len(names))  # an empty line at the end
-        uneven = ((listed < 0) | (listed % (1 + edge_weights) != 0)) & ~is_spare
-        if uneven.any():
-            where = int(batch.origins()[starts[uneven.argmax()]])
-            faults.found.append(Fault(where, "a weight is missing", fatal=True))
-            continue
-        place -= len(names)
-        ends = np.flatnonzero((place >= 0) & (place % (1 + edge_weights) == 0))
-        weights = {"weight": cells.gather(ends + 1)} if edge_weights else {}
-        part = rows_at(batch, ends, source=ids[line[ends]], target=cells.gather(ends), **weights)
-        check_range(part, layout, faults)
-        sources, targets = (part.table[end].cast(pl.Int64).to_numpy() for end in layout.names[:2])
-        pairs = hashed(
-            np.minimum(sources, targets) * layout.vertices + np.maximum(sources, targets), 0
-        )
-        imbalance += int((pairs.view(np.int64) * np.sign(targets - sources)).sum())
-        part.keep(sources <= targets)
-        edges.append(part)
+        is_spare = (ids > count) & (listed == -len(names))  # an empty line at the end
+        if (uneven := ((listed < 0) | (listed % width != 0)) & ~is_spare).any():
+            faults.add(batch, starts[uneven.argmax()], "a weight is missing", fatal=True)
+            return [], 0
+        ends = np.flatnonzero((place >= len(names)) & ((place - len(names)) % width == 0))
+        values = {name: cells[ends + n] for n, name in enumerate(layout.names[1:])}
+        made = [edges := rows_at(batch, ends, source=ids[line[ends]], **values)]
+        numbered.check_range(edges, layout, faults)
+        sources, targets = (edges.table[end].cast(pl.Int64).to_numpy() for end in layout.names[:2])
+        pairs = hashed(np.minimum(sources, targets) * count + np.maximum(sources, targets), 0)
+        edges.keep(sources <= targets)
         if names:
-            starts, ids = starts[ids <= layout.vertices], ids[ids <= layout.vertices]
-            values = {name: cells.gather(starts + 1 + n) for n, name in enumerate(names)}
-            vertices.append(rows_at(batch, starts, id=ids, **values))
-    if sum(comm.gather(imbalance)) % 2**64 and not comm.total(len(faults.found)):
+            starts, ids = starts[ids <= count], ids[ids <= count]
+            values = {name: cells[starts + n] for n, name in enumerate(names, 1)}
+            made.append(rows_at(batch, starts, id=ids, **values))
+        return made, int((pairs.view(np.int64) * np.sign(targets - sources)).sum())
+
+    count, width = len(layout.stated.ids[0]), len(layout.names) - 1
+    before, total = numbered.first_rows(comm, batches, lambda batch: len(lines_of(batch)[0]))
+    if total < count - 1:  # the last line of a file may be an empty one without a newline
+        raise numbered.broken_promise(layout, f"{count:,} vertices", f"has lines for {total:,}")
+    results = threads.each(unfold, batches)
+    imbalance = sum(comm.gather(sum(checksum for _, checksum in results))) % 2**64
+    if imbalance and not comm.total(len(faults.found)):
         raise InputError(f"{layout.path}: METIS lists each edge at both its ends, but some are not")
-    return edges, vertices
+    return [batch for made, _ in results for batch in made]

@@ -2,21 +2,18 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from bsp.errors import InputError
-from bsp.graph.data import GraphData
 from bsp.io import files
 from bsp.io.formats import json_lines, records, refused
 from bsp.io.formats.records import DIRECTED, KEYS, Row
 from bsp.io.options import ReadOptions
-from bsp.partition.runtime.comm import Comm
 
-KINDS = {bool: "boolean", int: None, float: None}  # all else is text
+TYPES = {bool: "boolean", int: None, float: None}  # all else is text
 
 
-class Parser(records.Parser):
+class NodeLinkParser(records.RecordParser):
     """A record's line is its place in its list."""
 
     unit = "record"
@@ -34,9 +31,7 @@ class Parser(records.Parser):
                 f"{self.path}: JSON without a list of `nodes` and one of `links` or `edges`, which "
                 "bsp does not read. From NetworkX, save node_link_data"
             )
-        self.directed = given.get("directed") is not False
-        self.columns = {tag: {key: key for key in keys} for tag, keys in KEYS.items()}
-        self.columns["edge"]["directed"] = DIRECTED
+        self.directed, self.graphs = given.get("directed") is not False, 1
         if isinstance(given.get("graph"), dict):
             self._add("graph", given["graph"], 1)
         ids = self._ids(nodes, edges)
@@ -51,35 +46,32 @@ class Parser(records.Parser):
         for tag, some, needed in (("node", nodes, set()), ("link", edges, set(KEYS["edge"]))):
             for number, record in enumerate(some, 1):
                 if not isinstance(record, dict) or not record.keys() >= needed:
-                    self.refuse(
-                        number,
-                        f"a {tag} is an object{' with a source and a target' * bool(needed)}",
-                    )
-        ends = {_text(edge[end]) for edge in edges for end in KEYS["edge"]}
+                    ends = " with a source and a target" * bool(needed)
+                    self.refuse(number, f"a {tag} is an object{ends}")
+        used = {_text(edge[end]) for edge in edges for end in KEYS["edge"]}
         for key in ("id", "key", "name"):
             ids = [node.get(key) for node in nodes]
-            if None not in ids and ends <= set(map(_text, ids)):
+            if None not in ids and used <= set(map(_text, ids)):
                 return ids
-        if ends <= set(map(str, range(len(nodes)))):
+        if used <= set(map(str, range(len(nodes)))):
             for node in (node for node in nodes if "id" in node):
                 node["original_id"] = node["id"]
             return list(range(len(nodes)))
         known = {_text(node.get("id")) for node in nodes}
         raise InputError(
-            f"{self.path}: a link ends at {min(ends - known, key=str)!r}, which is no node's id"
+            f"{self.path}: a link ends at {min(used - known, key=str)!r}, which is no node's id"
         )
 
     def _add(self, tag: str, values: dict[str, Any], number: int) -> None:
         row: Row = {}
-        columns, kinds = self.columns[tag], self.records[tag].kinds
+        columns, types = self.named[tag], self.records[tag].types
         for key, value in values.items():
-            kind = KINDS.get(type(value), "text")
+            kind = TYPES.get(type(value), "text")
             if value is None:
                 continue
-            if (column := columns.get(key)) is None:
-                column = columns[key] = self.column(tag, key, kind, number)
-            elif kinds[column] != kind and column != DIRECTED:
-                kinds[column] = "text"
+            column = columns.get(key) or self.column_for(tag, key, kind, number)
+            if types[column] != kind and column != DIRECTED:
+                types[column] = "text"
             row[column] = ("1" if value else "0") if column == DIRECTED else _text(value)
         self.records[tag].add(row, number)
 
@@ -88,6 +80,4 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def read(comm: Comm, path: Path, options: ReadOptions) -> GraphData:
-    """Collective."""
-    return records.read(comm, Parser(path), options)
+read = NodeLinkParser.read

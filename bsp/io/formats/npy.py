@@ -18,7 +18,7 @@ from bsp.kernels.types import Array
 
 CHUNK_ITEMS = 1 << 20
 MOST_HEADER_BYTES = 1 << 20
-MOST_ARRAYS = MOST_COLUMNS
+POLARS_UNITS = ("D", "ms", "us", "ns")  # of times
 
 
 class Stored(NamedTuple):
@@ -102,8 +102,8 @@ def arrays(path: Path) -> dict[str, Stored]:
             return {path.name.partition(".")[0]: _stored(path, None, file, size)}
     found = {}
     with zipfile.ZipFile(path) as archive:
-        if len(archive.infolist()) > MOST_ARRAYS:
-            raise InputError(f"{path}: over {MOST_ARRAYS:,} arrays")
+        if len(archive.infolist()) > MOST_COLUMNS:
+            raise InputError(f"{path}: over {MOST_COLUMNS:,} arrays")
         for member in archive.infolist():
             with archive.open(member) as file:
                 name = member.filename
@@ -115,12 +115,7 @@ def column(name: str, values: Array) -> pl.Series:
     """NumPy has no null, so an empty text stands for one."""
     if values.dtype.kind in "cV":
         raise ValueError(f"{name} holds {values.dtype}, for which a table has no type")
-    if values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] not in (
-        "D",
-        "ms",
-        "us",
-        "ns",
-    ):
+    if values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] not in POLARS_UNITS:
         values = values.astype("datetime64[ms]")
     if values.dtype == np.float16:
         values = values.astype(np.float32)

@@ -14,7 +14,7 @@ from bsp.errors import InputError
 from bsp.graph.build import ENDS
 from bsp.graph.data import ORIGIN, GraphData, Schema
 from bsp.io.assembly import direction
-from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.assemble import GraphRows
 from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats import relabel
 from bsp.io.options import ReadOptions
@@ -56,14 +56,14 @@ class Section(NamedTuple):
     name: str | None = None  # of a relation, or of the column that a partition or vector gives
 
 
-class Outline(NamedTuple):
+class Contents(NamedTuple):
     sections: list[Section]
     vertices: int
     first_mode: int  # the vertices in the first of two sets, or 0
     relations: dict[str, str]  # names by number
 
 
-def _outline(path: Path, headings: list[tuple[int, str]]) -> Outline:
+def _contents(path: Path, headings: list[tuple[int, str]]) -> Contents:
     sections, counts = [Section("", 0)], None
     relations: dict[str, str] = {}
     for line, text in sorted(headings):
@@ -90,37 +90,27 @@ def _outline(path: Path, headings: list[tuple[int, str]]) -> Outline:
         sections.append(Section(kind, line, name))
     if not counts:
         raise InputError(f"{path}: not a Pajek network, since no line starts with *Vertices")
-    return Outline(sections, int(counts[1]), int(counts[2] or 0), relations)
+    return Contents(sections, int(counts[1]), int(counts[2] or 0), relations)
 
 
-class Reader:
+class PajekReader:
     """Every method is collective. Tables have the column ORIGIN, which is a line's number."""
 
     def __init__(self, comm: Comm, path: Path, options: ReadOptions) -> None:
         self.comm, self.path, self.faults = comm, path, Faults()
-        schema = {"text": pl.String, ORIGIN: pl.Int64, "run": pl.Int64}
-        runs = [
-            batch.table.select(text=pl.col("line").str.strip_chars() + " ").with_columns(
-                pl.Series(ORIGIN, batch.origins()), run=pl.lit(batch.first_line, pl.Int64)
-            )
-            for batch in lines.read(comm, [path], options)
-        ]
-        text = pl.col("text")
-        rows = pl.concat([pl.DataFrame(schema=schema), *runs]).remove(text.str.starts_with("%"))
+        text, run = pl.col("text"), pl.col(ORIGIN).first()
+        rows = pl.concat(
+            table.select(ORIGIN, text=pl.col("line").str.strip_chars() + " ", run=run)
+            for table in lines.tables(lines.read(comm, [path], options))
+        ).remove(text.str.starts_with("%"))
         headings = rows.filter(text.str.starts_with("*")).select(ORIGIN, text.str.strip_chars())
         if comm.total(headings.height) > MOST_SECTIONS:
             raise InputError(f"{path}: over {MOST_SECTIONS:,} lines start with *")
-        self.outline = _outline(path, comm.gather_items(headings.rows()))
-        memory.require(
-            comm,
-            build.least_bytes(0, self.outline.vertices, 0) // comm.size,
-            f"reading {self.outline.vertices:,} vertices",
-        )
-        sections = pl.DataFrame(
-            self.outline.sections,
-            {"kind": pl.String, "section": pl.Int64, "of": pl.String},
-            orient="row",
-        )
+        self.contents = _contents(path, comm.gather_items(headings.rows()))
+        size = build.least_bytes(0, count := self.contents.vertices, 0)
+        memory.require(comm, size // comm.size, f"reading {count:,} vertices")
+        schema = {"kind": pl.String, "section": pl.Int64, "of": pl.String}
+        sections = pl.DataFrame(self.contents.sections, schema, orient="row")
         rows = rows.remove(text.str.starts_with("*"))
         self.rows = rows.hstack(sections[sections["section"].search_sorted(rows[ORIGIN]) - 1])
 
@@ -130,7 +120,7 @@ class Reader:
     def _numbered(self, table: pl.DataFrame, *names: str) -> pl.DataFrame:
         """The rows in which these columns hold the numbers of vertices."""
         for name in names:
-            number, last = pl.col(name).cast(pl.Int64, strict=False), self.outline.vertices
+            number, last = pl.col(name).cast(pl.Int64, strict=False), self.contents.vertices
             cause = pl.format(
                 f"the {name} is {{}}, not a vertex's number from 1 to {last}",
                 pl.col(name).fill_null("missing"),
@@ -146,7 +136,7 @@ class Reader:
         size = pl.len().cast(pl.Int64)
         runs = pl.concat(self.comm.gather(cells.group_by("section", "run").agg(size)))
         sizes = dict(runs.group_by("section").agg(pl.sum("len")).rows())
-        for section in self.outline.sections:
+        for section in self.contents.sections:
             if section.kind == kind and (found := sizes.get(section.line, 0)) != wanted:
                 raise InputError(
                     f"{self.path}, line {section.line}: {counted(found, 'number')} follow, "
@@ -184,7 +174,7 @@ class Reader:
 
     def edges(self) -> pl.DataFrame:
         kept = (pl.col(ORIGIN), pl.col("kind").str.starts_with("edges").alias(UNDIRECTED))
-        text, total, first = pl.col("text"), self.outline.vertices, self.outline.first_mode
+        text, total, first = pl.col("text"), self.contents.vertices, self.contents.first_mode
         pairs = self._lines("arcs", "edges").select(*kept, "of", _fields(LINK))
         pairs = pairs.with_columns(relation=pl.coalesce("relation", "of")).drop("of")
         pairs = self._with_parameters(self._numbered(pairs, *ENDS))
@@ -193,9 +183,8 @@ class Reader:
         lists = self._lines("arcslist", "edgeslist").select(
             *kept, relation="of", source=numbers.list.first(), target=numbers.list.slice(1)
         )
-        lists = self._numbered(
-            lists.filter(pl.col("target").list.len() > 0).explode("target"), *ENDS
-        )
+        lists = lists.filter(pl.col("target").list.len() > 0).explode("target")
+        lists = self._numbered(lists, *ENDS)
         width = total - first
         cells = self._cells("matrix", (first or total) * width)
         cells = cells.filter(text.cast(pl.Float64) != 0).select(
@@ -207,22 +196,17 @@ class Reader:
             weight=text,
         )
         table = pl.concat([pairs, lists, cells], how="diagonal")
-        is_bad = (
-            pl.col("weight").is_not_null()
-            & pl.col("weight").cast(pl.Float64, strict=False).is_null()
-        )
-        table = self.faults.without(
-            table, is_bad, pl.format("the weight is '{}', not a number", "weight")
-        )
+        weight, cause = pl.col("weight"), pl.format("the weight is '{}', not a number", "weight")
+        is_bad = weight.is_not_null() & weight.cast(pl.Float64, strict=False).is_null()
+        table = self.faults.without(table, is_bad, cause)
         table = table.select(*ENDS, "weight", pl.exclude(*ENDS, "weight"))
-        table = self._without_empty(
-            table.with_columns(pl.col("relation").replace(self.outline.relations))
-        )
+        table = table.with_columns(pl.col("relation").replace(self.contents.relations))
+        table = self._without_empty(table)
         return table.with_columns(pl.col("weight").fill_null("1")) if "weight" in table else table
 
     def vertices(self) -> pl.DataFrame:
         """Each rank gets a run of the numbers, whether or not they have a line."""
-        comm, total = self.comm, self.outline.vertices
+        comm, total = self.comm, self.contents.vertices
         own = comm.share(total)
         firsts = np.array(comm.gather(own.start + 1))
 
@@ -234,14 +218,13 @@ class Reader:
         listed = self._numbered(listed.with_columns(_unquoted("name")), "id")
         table = pl.int_range(own.start + 1, own.stop + 1, eager=True).to_frame("id")
         table = table.join(sent(self._with_parameters(listed)), "id", "left")
-        if first := self.outline.first_mode:
+        if first := self.contents.first_mode:
             rows, columns = map(pl.lit, MATRIX_SETS)
-            table = table.with_columns(
-                label=pl.when(pl.col("id") <= first).then(rows).otherwise(columns)
-            )
+            label = pl.when(pl.col("id") <= first).then(rows).otherwise(columns)
+            table = table.with_columns(label=label)
         cells = self._cells("values", total).select("section", "text", id=pl.col("place") + 1)
         parts = (cells := sent(cells)).partition_by("section", as_dict=True)
-        for section in (x for x in self.outline.sections if x.kind == "values"):
+        for section in (x for x in self.contents.sections if x.kind == "values"):
             name = unused(section.name or "", [*table.columns, "label"])
             values = parts.get((section.line,), cells.clear())
             table = table.join(values.select("id", pl.col("text").alias(name)), "id", "left")
@@ -262,20 +245,20 @@ def _unquoted(*names: str) -> pl.Expr:
 
 
 def _batch(table: pl.DataFrame) -> Batch:
-    declared = {"name": "text", "time": "text"}
-    return Batch(
-        without(table, ORIGIN, UNDIRECTED), 0, 0, table[ORIGIN].to_numpy(), declared=declared
-    )
+    declared, origins = {"name": "text", "time": "text"}, table[ORIGIN].to_numpy()
+    return Batch(without(table, ORIGIN, UNDIRECTED), 0, 0, origins, declared=declared)
 
 
 def read(comm: Comm, path: Path, options: ReadOptions) -> GraphData:
     """Collective."""
-    reader = Reader(comm, path, options)
+    reader = PajekReader(comm, path, options)
     table = reader.edges()
     edges, vertices = [_batch(table)], [_batch(reader.vertices())]
-    has_edges = any(section.kind.startswith("edges") for section in reader.outline.sections)
+    has_edges = any(section.kind.startswith("edges") for section in reader.contents.sections)
     directed = direction.settle(comm, edges, [table[UNDIRECTED].to_numpy()], options, not has_edges)
-    rows = Rows(Schema(directed, places=(f"{path}, line",)), edges, vertices, faults=reader.faults)
+    rows = GraphRows(
+        Schema(directed, places=(f"{path}, line",)), edges, vertices, faults=reader.faults
+    )
     del reader, table
     rows.settle(comm, options.skip_bad_rows)
     return relabel.settled(rows.graph(comm), options, "name")

@@ -1,14 +1,13 @@
 """Parquet files."""
 
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from bsp.io.assembly.batch import Batch
 from bsp.io.formats import parts, typed
 from bsp.io.options import ReadOptions
-from bsp.io.schema.layout import Head, Layout
-from bsp.partition.runtime.comm import Comm
+from bsp.io.schema.layout import Head
 
 
 def scan(*paths: Path) -> pl.LazyFrame:
@@ -20,19 +19,13 @@ def pandas_metadata(path: Path) -> str | None:
         return pl.read_parquet_metadata(file).get("pandas")
 
 
+def _rows(path: Path, start: int, stop: int) -> pl.LazyFrame:
+    return scan(path).slice(start, stop - start)
+
+
 def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
     typed.require_unpacked(path)
-    with typed.guarded(path, "Parquet"):
-        head = typed.head(path, scan(path), typed.count(scan(path)), pandas_metadata(path))
+    head = typed.head(path, partial(_rows, path), typed.count(scan(path)), pandas_metadata(path))
     if not options.format:
         parts.check_alone(path, head.table.columns)
     return head
-
-
-def _run(layout: Layout, start: int, stop: int) -> pl.LazyFrame:
-    return typed.with_index(scan(layout.path).slice(start, stop - start), layout.detail, start)
-
-
-def read(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[Batch]:
-    """Collective."""
-    return typed.read(comm, layouts, "Parquet", _run)

@@ -53,15 +53,14 @@ def table_of(path: Path) -> Path:
     return path.absolute().parents[len(_partitions(path))]
 
 
-def _own_keys(path: Path) -> dict[str, str | None]:
-    """Empty for a file that a person named, as in `seed=3/edges.csv`."""
-    return keys_of([x.name for x in _partitions(path)[::-1]]) if PART.match(path.name) else {}
+def add_keys(path: Path, batch: Batch) -> None:
+    """Give the rows of a part that is read by itself the columns that its folders stand for.
 
-
-def add_keys(path: Path, batches: list[Batch]) -> None:
-    """Give the rows of a part that is read by itself the columns that its folders stand for."""
-    for name, value in _own_keys(path).items():
-        for batch in (batch for batch in batches if name not in batch.table.schema):
+    A file that a person named, as in `seed=3/edges.csv`, is no part.
+    """
+    folders = _partitions(path)[::-1] if PART.match(path.name) else []
+    for name, value in keys_of([x.name for x in folders]).items():
+        if name not in batch.table.schema:
             one = (
                 typed_values(name, [value]) if batch.typed else pl.Series(name, [value], pl.String)
             )

@@ -11,13 +11,13 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.data import GraphData, Schema
 from bsp.io.assembly import direction
-from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.assemble import GraphRows
 from bsp.io.assembly.batch import Batch
 from bsp.io.assembly.column_types import settle_properties
 from bsp.io.formats import relabel
 from bsp.io.options import ReadOptions
 from bsp.io.schema.layout import MOST_COLUMNS
-from bsp.io.text.rows import dealt
+from bsp.io.text.blocks import dealt
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import HIDDEN, nulls, unused, without
@@ -34,8 +34,8 @@ Row = dict[str, str | None]
 class Records:
     """The nodes, the edges or the graph itself: their columns, and the rows not yet handed on."""
 
-    # Each column's declared kind, or None where its values have to tell.
-    kinds: dict[str, str | None]
+    # Each column's declared type, or None where its values have to tell.
+    types: dict[str, str | None]
     rows: list[Row] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
 
@@ -43,34 +43,31 @@ class Records:
         self.rows.append(row)
         self.lines.append(line)
 
-    def column(self, name: str, kind: str | None) -> str:
-        """Add a column, under a name that no other has."""
-        self.kinds[name := unused(name, self.kinds)] = kind
-        return name
-
     def batch(self) -> Batch:
-        table = pl.DataFrame(self.rows, schema=dict.fromkeys(self.kinds, pl.String))
-        declared = {name: kind for name, kind in self.kinds.items() if kind}
-        numbers = [
-            table[name].str.strip_chars().replace("", None)
-            for name, kind in declared.items()
-            if kind != "text"
-        ]
+        table = pl.DataFrame(self.rows, schema=dict.fromkeys(self.types, pl.String))
+        declared = {name: dtype for name, dtype in self.types.items() if dtype}
+        texts = (table[name] for name, dtype in declared.items() if dtype != "text")
+        numbers = [column.str.strip_chars().replace("", None) for column in texts]
         batch = Batch(table.with_columns(numbers), 0, 0, np.array(self.lines), declared=declared)
         self.rows, self.lines = [], []
         return batch
 
 
-class Parser:
+class RecordParser:
     """Fills `records`. A subclass parses one format."""
 
+    noun = ""
     unit = "line"  # in which a record's place is counted
     labels = ""  # the column by which users know the nodes, where ids only count them
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.records = {tag: Records(dict.fromkeys(keys)) for tag, keys in KEYS.items()}
-        self.records["edge"].kinds[DIRECTED] = "text"
+        self.records["edge"].types[DIRECTED] = "text"
+        self.graphs = 0
+        # For each tag, the column of each key that `column_for` has been asked about.
+        self.named = {tag: {key: key for key in keys} for tag, keys in KEYS.items()}
+        self.named["edge"]["directed"] = DIRECTED
         self.directed = True  # for the edges that do not say
         self.missing: dict[str, str] = {}  # for some columns of the edges, what no value means
         self.renamed: dict[str, str] = {}  # columns of the edges, once all are known
@@ -82,41 +79,54 @@ class Parser:
     def refuse(self, line: int, cause: str) -> NoReturn:
         raise InputError(f"{self.path}, {self.unit} {line}: {cause}")
 
-    def batches(self, options: ReadOptions) -> Iterator[Batch]:
-        for _ in self.parse(options):
-            yield from (self.records[x].batch() for x in ("node", "edge") if self.records[x].rows)
+    def count_graph(self, line: int) -> None:
+        self.graphs += 1
+        if self.graphs > 1:
+            self.refuse(line, "a second graph; give each a file of its own")
 
-    def column(self, tag: str, name: str, kind: str | None, line: int) -> str:
-        if len(self.records[tag].kinds) > MOST_COLUMNS:
+    def column(self, tag: str, name: str, dtype: str | None, line: int) -> str:
+        """Add a column, under a name that no other has."""
+        if len(types := self.records[tag].types) > MOST_COLUMNS:
             self.refuse(line, f"over {MOST_COLUMNS:,} attributes")
-        return self.records[tag].column(name, kind)
+        types[name := unused(name, types)] = dtype
+        return name
 
+    def column_for(self, tag: str, key: str, dtype: str | None, line: int) -> str:
+        """The one that the key got when it first came."""
+        if key not in self.named[tag]:
+            self.named[tag][key] = self.column(tag, key, dtype, line)
+        return self.named[tag][key]
 
-@memory.making_objects()
-def read(comm: Comm, parser: Parser, options: ReadOptions) -> GraphData:
-    """Collective. Rank 0 parses, and deals the rows round the ranks."""
-    batches = dealt(comm, parser.batches(options) if comm.rank == 0 else iter(()))
-    names = {tag: list(records.kinds) for tag, records in parser.records.items()}
-    names, default = comm.broadcast((names, parser.directed))
-    missing, renamed = comm.broadcast((parser.missing, parser.renamed))
-    edges: list[Batch] = []
-    vertices: list[Batch] = []
-    for batch in batches:
-        tag, table = "edge" if DIRECTED in batch.table.schema else "node", batch.table
-        # A column may first have appeared after this batch.
-        batch.table = pl.DataFrame(
-            [table.get_column(x, default=nulls(x, pl.String(), table.height)) for x in names[tag]]
-        )
-        (edges if tag == "edge" else vertices).append(batch)
-    undirected = [(x.table[DIRECTED] == "0").fill_null(not default).to_numpy() for x in edges]
-    for batch in edges:
-        filled = [batch.table[name].fill_null(value) for name, value in missing.items()]
-        batch.table = without(batch.table.with_columns(filled), DIRECTED).rename(renamed)
-    directed = direction.settle(comm, edges, undirected, options, default)
-    rows = Rows(Schema(directed, places=(f"{parser.path}, {parser.unit}",)), edges, vertices)
-    own = [parser.records["graph"].batch()] if comm.rank == 0 else []
-    settle_properties(comm, own, names["graph"], rows.faults)
-    rows.settle(comm, options.skip_bad_rows)
-    head = comm.broadcast([batch.table for batch in own])[0]
-    graph = rows.graph(comm).with_properties(head=head if head.height else None)
-    return relabel.settled(graph, options, parser.labels)
+    def _batches(self, options: ReadOptions) -> Iterator[list[Batch]]:
+        for _ in self.parse(options):
+            yield [self.records[x].batch() for x in ("node", "edge") if self.records[x].rows]
+        if not self.graphs:
+            raise InputError(f"{self.path}: holds no {self.noun} graph")
+
+    @classmethod
+    @memory.making_objects()
+    def read(cls, comm: Comm, path: Path, options: ReadOptions) -> GraphData:
+        """Collective. Rank 0 parses, and deals the rows round the ranks."""
+        parser = cls(path)
+        batches = dealt(comm, parser._batches(options) if comm.rank == 0 else iter(()))
+        names = {tag: list(records.types) for tag, records in parser.records.items()}
+        names, default = comm.broadcast((names, parser.directed))
+        missing, renamed = comm.broadcast((parser.missing, parser.renamed))
+        edges = [batch for batch in batches if DIRECTED in batch.table.schema]
+        vertices = [batch for batch in batches if DIRECTED not in batch.table.schema]
+        for tag, some in (("edge", edges), ("node", vertices)):
+            for batch in some:  # a column may first have appeared after it
+                own, none = batch.table.to_dict(), nulls("", pl.String(), batch.table.height)
+                batch.table = pl.DataFrame({name: own.get(name, none) for name in names[tag]})
+        undirected = [(x.table[DIRECTED] == "0").fill_null(not default).to_numpy() for x in edges]
+        for batch in edges:
+            filled = [batch.table[name].fill_null(value) for name, value in missing.items()]
+            batch.table = without(batch.table.with_columns(filled), DIRECTED).rename(renamed)
+        directed = direction.settle(comm, edges, undirected, options, default)
+        rows = GraphRows(Schema(directed, places=(f"{path}, {cls.unit}",)), edges, vertices)
+        heads = [parser.records["graph"].batch()] if comm.rank == 0 else []
+        settle_properties(comm, heads, names["graph"], rows.faults)
+        rows.settle(comm, options.skip_bad_rows)
+        head = comm.broadcast([batch.table for batch in heads])[0]
+        graph = rows.graph(comm).with_properties(head=head if head.height else None)
+        return relabel.settled(graph, options, cls.labels)

@@ -7,7 +7,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import frames
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.io.assembly.assemble import Rows
+from bsp.io.assembly.assemble import GraphRows
 from bsp.io.assembly.batch import Batch
 from bsp.io.options import ReadOptions
 from bsp.tables.columns import find, unused, updated, without
@@ -53,6 +53,6 @@ def _named_by(graph: GraphData, name: str) -> GraphData:
     first = sum(comm.gather(len(names))[: comm.rank]) + 1
     schema = Schema(graph.schema.directed, places=("vertex",))
     links, nodes = (Batch(table, 0, first, typed=True) for table in tables)
-    rows = Rows(schema, [links], [nodes])
+    rows = GraphRows(schema, [links], [nodes])
     rows.settle(comm, None)
     return rows.graph(comm).with_properties(head=graph.head)

@@ -8,7 +8,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
-from bsp.graph.data import ORIGIN, GraphData, Schema
+from bsp.graph.data import ORIGIN, GraphData
 from bsp.io.assembly import ids
 from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.options import ReadOptions
@@ -25,15 +25,11 @@ LAST = "-1"  # gSpan's files end in a graph with this id
 
 def read(comm: Comm, path: Path, options: ReadOptions) -> CollectionData:
     """Collective. A vertex's id is `GRAPH:VERTEX`, and labels are text."""
-    schema, faults = Schema(options.directed is not False, places=(f"{path}, line",)), Faults()
-    tables = [pl.DataFrame(schema={"line": pl.String, ORIGIN: pl.Int64})]
-    tables += [
-        x.table.with_columns(pl.Series(ORIGIN, x.origins()))
-        for x in lines.read(comm, [path], options)
-    ]
+    schema, faults = lines.schema_of([path], options), Faults()
     parsed = pl.col("line").str.extract_groups(LINE).struct.unnest()
     tables = [
-        x.remove(pl.col("line").str.contains(r"^\s*[#%]")).select(ORIGIN, parsed) for x in tables
+        table.remove(pl.col("line").str.contains(r"^\s*[#%]")).select(ORIGIN, parsed)
+        for table in lines.tables(lines.read(comm, [path], options))
     ]
     rows = pl.concat(_within_graphs(comm, tables))
     is_head = pl.col("graph").is_not_null()

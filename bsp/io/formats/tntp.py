@@ -2,15 +2,16 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.io.assembly.batch import Batch, Faults
+from bsp.io.formats.numbered import unfold_each
 from bsp.io.options import ReadOptions
 from bsp.io.schema.description import Description
 from bsp.io.schema.layout import PASSED_OVER, Layout, Lines
-from bsp.partition.runtime.comm import Comm
 
 LINKS = re.compile(r"<NUMBER OF LINKS>\s*(\d{1,18})")
 # The usual columns, which older headers spell in several words each.
@@ -41,17 +42,14 @@ def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:
         stated=Description(directed=True),
         rows=links,
         short_rows=True,
-        unfold=_without_semicolons,
+        unfold=partial(unfold_each, _without_semicolons),
     )
 
 
-def _without_semicolons(
-    comm: Comm, layout: Layout, batches: list[Batch], faults: Faults
-) -> tuple[list[Batch], list[Batch]]:
+def _without_semicolons(batch: Batch, layout: Layout, faults: Faults) -> list[Batch]:
     """The one that ends a line may stand alone, or be attached to the last number."""
-    for batch in batches:
-        last = batch.table.get_columns()[-1].cast(pl.String)
-        is_short = (last == ";").fill_null(True).to_numpy()
-        faults.reject(batch, is_short, lambda _: "fewer values than the first link has")
-        batch.table = batch.table.with_columns(pl.col(pl.String).str.strip_suffix(";"))
-    return batches, []
+    last = batch.table.get_columns()[-1].cast(pl.String)
+    is_short = (last == ";").fill_null(True).to_numpy()
+    faults.reject(batch, is_short, lambda _: "fewer values than the first link has")
+    batch.table = batch.table.with_columns(pl.col(pl.String).str.strip_suffix(";"))
+    return [batch]

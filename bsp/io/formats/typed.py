@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -10,17 +11,19 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.build import ENDS
 from bsp.io import files
-from bsp.io.assembly.batch import Batch
+from bsp.io.assembly.batch import Batch, intern_ends
+from bsp.io.formats import FORMATS
+from bsp.io.options import ReadOptions
 from bsp.io.schema.description import Description
 from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
-from bsp.kernels.text.interning import StringNumbering
 from bsp.partition.exchange.shuffle import shares
+from bsp.partition.exchange.strings import Interner
 from bsp.partition.runtime.comm import Comm
 
 BATCH_ROWS = 1 << 20
 UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 
-Run = Callable[[Layout, int, int], pl.LazyFrame]  # the rows from a start to a stop
+RowRange = Callable[[int, int], pl.LazyFrame]  # the rows from a start to a stop; can be pickled
 
 
 @contextmanager
@@ -40,18 +43,15 @@ def require_unpacked(path: Path) -> None:
         raise InputError(f"{path}: ranks cannot share this format while it is packed; unpack it")
 
 
-def head(path: Path, table: pl.LazyFrame, rows: int, pandas: str | None = None) -> Head:
-    """`pandas` is the metadata of that name. It becomes the detail, for `with_index`."""
-    if len(table.collect_schema()) > MOST_COLUMNS:
+def head(path: Path, rows: RowRange, size: int, pandas: str | None = None) -> Head:
+    """`pandas` is the metadata of that name."""
+    if len(schema := (start := rows(0, HEAD_ROWS)).collect_schema()) > MOST_COLUMNS:
         raise InputError(f"{path}: over {MOST_COLUMNS:,} columns")
-    levels = _index_levels(pandas, table.collect_schema(), rows)
-    first = with_index(table.head(HEAD_ROWS), levels, 0).collect()
-    numbers = [
-        place
-        for place, column in enumerate(first)
-        if column.name.startswith(UNNAMED_INDEX) and column.name not in levels
-    ]
-    return Head(first, rows, Description(passed_over=tuple(numbers)), detail=levels)
+    if levels := _index_levels(pandas, schema, size):
+        start = (rows := partial(_with_index, rows, levels))(0, HEAD_ROWS)
+    names = enumerate((first := start.collect()).columns)
+    numbers = [n for n, name in names if name.startswith(UNNAMED_INDEX) and name not in levels]
+    return Head(first, size, Description(passed_over=tuple(numbers)), detail=rows)
 
 
 def _index_levels(pandas: str | None, schema: pl.Schema, rows: int) -> dict[str, range | None]:
@@ -72,11 +72,11 @@ def _index_levels(pandas: str | None, schema: pl.Schema, rows: int) -> dict[str,
     return levels
 
 
-def with_index(table: pl.LazyFrame, levels: dict[str, range | None], start: int) -> pl.LazyFrame:
-    """The rows from `start` on, with the index first, where pandas shows it."""
-    if not levels:
-        return table
-    names = table.collect_schema().names()
+def _with_index(
+    rows: RowRange, levels: dict[str, range | None], start: int, stop: int
+) -> pl.LazyFrame:
+    """With the index first, where pandas shows it."""
+    names = (table := rows(start, stop)).collect_schema().names()
     place = pl.int_range(pl.len()) + start
     index = [
         pl.nth(names.index(name)) if x is None else (place * x.step + x.start).alias(name)
@@ -89,29 +89,28 @@ def count(table: pl.LazyFrame) -> int:
     return int(table.select(pl.len()).collect().item())
 
 
-def read(comm: Comm, layouts: dict[int, Layout], noun: str, run: Run) -> list[Batch]:
-    """Collective. `layouts` are by file number."""
-    numbers, batches, strings = list(layouts), [], StringNumbering()
+def read(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[Batch]:
+    """Collective. `layouts` are by file number. Polars decodes on threads of its own."""
+    numbers, batches = list(layouts), []
     runs = shares(comm, [layout.size for layout in layouts.values()])
+    interner = Interner(2 * sum(stop - start for _, start, stop in runs))
     if comm.rank == 0:  # an empty file still has columns
         runs += [(which, 0, 0) for which, n in enumerate(numbers) if not layouts[n].size]
     with comm.together():
         for which, start, stop in runs:
             layout = layouts[numbers[which]]
-            dtypes = dict(zip(layout.names, layout.dtypes, strict=False))
-            has_names = not layout.unfold and all(dtypes.get(end) == pl.String for end in ENDS)
-            with guarded(layout.path, noun):
-                table = run(layout, start, stop)
-                # Ids that are strings are numbered as they come, so that each is held once.
-                in_batches = has_names and stop - start > BATCH_ROWS
-                for rows in (
-                    table.collect_batches(chunk_size=BATCH_ROWS)
-                    if in_batches
-                    else [table.collect()]
-                ):
+            types = [layout.dtypes[place] for place in layout.stated.keys]
+            ends = ENDS if layout.has_plain_ends and types == [pl.String] * 2 else ()
+            with guarded(layout.path, FORMATS[layout.format].noun):
+                table = layout.detail(start, stop)
+                # Ids that are strings are interned as they come, so that each is held once.
+                is_long = ends and stop - start > BATCH_ROWS
+                some = (
+                    table.collect_batches(chunk_size=BATCH_ROWS) if is_long else [table.collect()]
+                )
+                for rows in some:
                     rows.columns = list(layout.names)
-                    batches.append(Batch(rows, numbers[which], start + 1, typed=True))
-                    start += rows.height
-                    if has_names:
-                        batches[-1].number_ids(strings)
+                    batch = Batch(rows, numbers[which], start + 1, typed=True)
+                    batch.text_ends, start = {end: rows[end] for end in ends}, start + rows.height
+                    batches += intern_ends(interner, [batch])
     return batches

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bsp.errors import InputError
 from bsp.io import files
-from bsp.io.formats import FORMATS, attribute_dicts, parts, refused, remarks
+from bsp.io.formats import FORMATS, attribute_dicts, parts, refused, remarks, typed
 from bsp.io.inputs import Source
 from bsp.io.options import ReadOptions
 from bsp.io.schema import guess, roles
@@ -46,18 +46,19 @@ def draft_of(source: Source, is_edges: bool, options: ReadOptions, known: Known)
         raise InputError(f"{path} is {form.noun}, and {rule}")
     elif form.kind == "table":
         layout = Layout(path, form.name, (), stated=source.stated, takes=form.takes)
-        head = form.function("describe")(path, options, is_edges)
+        with typed.guarded(path, form.noun):
+            head = form.function("describe")(path, options, is_edges)
         return Draft(layout, head) if head.table.width else None
-    elif not is_edges and (form.describe or form.name == "matrix"):
+    elif not is_edges and (form.kind == "text" or form.name == "matrix"):
         raise InputError(f"{path} is {form.noun}, and not a table")
     takes = (form or FORMATS["csv"]).takes
-    if own and own.text:
+    if own and own.kind == "delimited":
         takes = (*own.takes, "header")
         options = replace(options, separator=",")
     lines, skipped, is_whole = _first_lines(path, options)
     layout = Layout(
         path,
-        form.name if form and form.describe else "edgelist",
+        form.name if form and form.kind == "text" else "edgelist",
         names=(),
         size=path.stat().st_size,
         streamed=files.is_streamed(path, options),
@@ -66,7 +67,7 @@ def draft_of(source: Source, is_edges: bool, options: ReadOptions, known: Known)
         stated=source.stated,
         takes=takes,
     )
-    if form and form.describe:
+    if form and form.kind == "text":
         return Draft(form.function("describe")(layout, _marked(layout, lines), options))
     draft = _text_draft(layout, lines, is_edges, options, known)
     if draft and draft.sample and not options.format:

@@ -27,9 +27,9 @@ class Mark(NamedTuple):
 
 
 Lines = list[tuple[str, Mark]]  # each line's text, and where the next one starts
-# Collective. Turns one file's batches into batches of edges, and of vertices that they imply.
-# The ids of those are called `id`, or `source` or `target` after the end whose set they are in.
-Unfold = Callable[[Comm, "Layout", list[Batch], Faults], tuple[list[Batch], list[Batch]]]
+# Collective. Turns one file's batches into batches of edges, and of vertices that they imply. Those
+# have only `id`, or one of `source` and `target`, after the end whose set they are in.
+Unfold = Callable[[Comm, "Layout", list[Batch], Faults], list[Batch]]
 
 
 class Head(NamedTuple):
@@ -39,7 +39,7 @@ class Head(NamedTuple):
     rows: int  # of the whole table
     stated: Description = Description()
     is_named: bool = True  # else the names of its columns mean nothing
-    detail: Any = None  # for the format's own `read`, as `Layout.detail`
+    detail: Any = None  # becomes `Layout.detail`
 
 
 @dataclass(frozen=True)
@@ -65,17 +65,22 @@ class Layout:
     counted: int | None = None  # the number of edges, if its first row is no edge but counts them
     is_ragged: bool = False  # lines hold any number of fields, and `names` are for `unfold`
     unfold: Unfold | None = None  # where a row is not simply an edge
-    detail: Any = None  # the format's own
+    detail: Any = None  # the format's own; of most typed tables, `typed.RowRange`
 
     @property
     def is_text(self) -> bool:
-        return FORMATS[self.format].kind == "text"
+        return FORMATS[self.format].kind != "table"
 
     @property
     def vertices(self) -> int | None:
         """How many the file promises."""
         sets = dict(zip(self.stated.sets or ("", ""), self.stated.ids, strict=False))
         return sum(ids.stop - ids.start for ids in sets.values()) if sets else None
+
+    @property
+    def has_plain_ends(self) -> bool:
+        """Whether its rows are edges whose ids no format reshapes or checks, so can be interned."""
+        return len(self.stated.keys) == 2 and not (self.unfold or self.vertices)
 
     @property
     def place(self) -> str:

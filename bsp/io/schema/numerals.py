@@ -1,10 +1,11 @@
 """Numbers as countries write them: with a decimal point or comma, and the other for thousands."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
-from bsp.io.assembly.batch import Batch, Fault
+from bsp.io.assembly.batch import Batch, Fault, examined
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.spellings import MISSING
 
@@ -77,23 +78,23 @@ def _marks(batch: Batch, name: str) -> Marks:
 
 def questions(comm: Comm, batches: list[Batch], names: list[str]) -> list[Fault]:
     """Collective. Where a file of semicolons has a number that can be read in two ways."""
-    places = [
-        (batch, name)
-        for batch in batches
-        if batch.decimal == EITHER and not batch.typed
-        for name in set(names) & set(batch.table.columns)
-        if batch.declared.get(name) in (None, "integer", "float")
-        and batch.table[name].dtype == pl.String
-    ]
+
+    def texts(batch: Batch) -> list[pl.Series]:
+        return [
+            column
+            for column in batch.table
+            if column.name in wanted and column.dtype == pl.String
+            if batch.declared.get(column.name) in (None, "integer", "float")
+        ]
+
+    def holds(pattern: str, batch: Batch) -> dict[str, bool]:
+        return {"": any(x.alias("").str.contains(pattern).any() for x in texts(batch))}
+
+    batches, wanted = [x for x in batches if x.decimal == EITHER and not x.typed], set(names)
     for pattern in (r"[0-9]\.[0-9]", f"{grouped('.')}|{grouped(',')}"):  # most files lack one
-        if not comm.total(any(x.table[n].alias("").str.contains(pattern).any() for x, n in places)):
+        if not examined(comm, partial(holds, pattern), batches).get(""):
             return []
-    found = dict.fromkeys(names, Marks())
-    for batch, name in places:
-        if not found[name].text:
-            found[name] |= _marks(batch, name)
-    for theirs in comm.gather(found):
-        found = {name: found[name] | theirs[name] for name in names}
+    found = examined(comm, lambda x: {y.name: _marks(x, y.name) for y in texts(x)}, batches)
     found = {name: marks for name, marks in found.items() if not marks.text}
     in_file = frozenset().union(*(marks.decimal for marks in found.values()))
     return [

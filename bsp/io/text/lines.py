@@ -1,69 +1,58 @@
 """Reading files that have one record a line, each rank its own share."""
 
-import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
+from bsp.graph.data import ORIGIN, Schema
 from bsp.io import files
-from bsp.io.assembly.batch import Batch
+from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.options import ReadOptions
-from bsp.io.text.rows import BLOCK_BYTES, dealt
-from bsp.partition.exchange.shuffle import shares
+from bsp.io.schema.layout import Layout
+from bsp.io.text import blocks
 from bsp.partition.exchange.strings import Strings
 from bsp.partition.runtime.comm import Comm
 
 
-def read(comm: Comm, paths: Sequence[Path], options: ReadOptions, first: int = 0) -> list[Batch]:
-    """Collective. Batches of the column `line`, with no empty one. Files count from `first`."""
-    sizes = comm.once(lambda: [_size(path, options) for path in paths])
-    batches, counts = [], []
-    with comm.together():
-        for number, start, stop in shares(comm, sizes):
-            with files.opened(paths[number], options) as file:
-                file.seek(max(start - 1, 0))
-                start += len(file.readline(files.MOST_ROW_BYTES)) - 1 if start else 0
-                batches += (some := list(_batches(file, paths[number], number, stop - start)))
-            counts.append((number, sum(batch.table.height for batch in some)))
-    before = [count for some in comm.gather(counts)[: comm.rank] for count in some]
-    for batch in batches:
-        batch.first_line += sum(lines for number, lines in before if number == batch.file)
+def read(
+    comm: Comm, paths: Sequence[Path], options: ReadOptions, wanted: Sequence[Path] | None = None
+) -> list[Batch]:
+    """Collective. Batches of the column `line`, with no empty one, of the `wanted` files or all."""
 
-    def streams() -> Iterator[Batch]:
-        for number in [n for n, size in enumerate(sizes) if not size][comm.rank :: comm.size]:
-            with files.opened(paths[number], options) as file:
-                yield from _batches(file, paths[number], number, 2**62)
+    def layout_of(path: Path) -> Layout:
+        size, is_streamed = path.stat().st_size, files.is_streamed(path, options)
+        return Layout(path, "edgelist", (), size=size, streamed=is_streamed)
 
-    batches += dealt(comm, streams())
-    for batch in batches:
-        batch.file += first
-        batch.keep((batch.table["line"].str.strip_chars() != "").to_numpy())
+    def parse(file: int, text: memoryview, limit: int, is_last: bool) -> blocks.Block:
+        own = bytes(text)
+        own = own[: own.find(b"\n", limit - 1) + 1 or None]
+        try:
+            lines = lines_of(own.removeprefix(files.BYTE_ORDER_MARK)).alias("line")
+        except pl.exceptions.ComputeError:
+            raise InputError(f"{paths[file]}: {files.NOT_UTF8}") from None
+        batch = Batch(lines.to_frame(), file, 0, typed=True)
+        batch.keep((lines.str.strip_chars() != "").to_numpy())
+        return blocks.Block(0, len(own), len(lines), [batch])
+
+    chosen = set(paths if wanted is None else wanted)
+    layouts = comm.once(lambda: {n: layout_of(x) for n, x in enumerate(paths) if x in chosen})
+    batches, faults = blocks.read(comm, layouts, options, parse)
+    Faults(faults).settle(comm, schema_of(paths, options), None)
     return batches
 
 
-def _size(path: Path, options: ReadOptions) -> int:
-    """0 for a file that can only be read from its start."""
-    return 0 if files.is_streamed(path, options) else path.stat().st_size
+def schema_of(paths: Sequence[Path], options: ReadOptions) -> Schema:
+    """Of a graph from such files. It names the place of each origin."""
+    return Schema(options.directed is not False, places=tuple(f"{x}, line" for x in paths))
 
 
-def _batches(file: IO[bytes], path: Path, number: int, limit: int) -> Iterator[Batch]:
-    """The lines that start within `limit` bytes."""
-    line = 1
-    while limit > 0 and (block := file.read(min(limit, BLOCK_BYTES))):
-        if not block.endswith(b"\n"):
-            block += (rest := file.readline(files.MOST_ROW_BYTES))
-            if len(rest) == files.MOST_ROW_BYTES:
-                raise InputError(f"{path}: a line of over {files.MOST_ROW_BYTES >> 20} MiB")
-        try:
-            lines = lines_of(block.removeprefix(codecs.BOM_UTF8)).alias("line")
-        except pl.exceptions.ComputeError:
-            raise InputError(f"{path}: {files.NOT_UTF8}") from None
-        yield Batch(lines.to_frame(), number, line, typed=True)
-        line, limit = line + len(lines), limit - len(block)
+def tables(batches: list[Batch]) -> list[pl.DataFrame]:
+    """At least one, of `line` and ORIGIN."""
+    found = [x.table.with_columns(pl.Series(ORIGIN, x.origins())) for x in batches]
+    return found or [pl.DataFrame(schema={"line": pl.String, ORIGIN: pl.Int64})]
 
 
 def lines_of(block: bytes) -> pl.Series:

@@ -1,34 +1,36 @@
 """From the batches of all the tables of an input to its rows, as each table describes them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.io.assembly import direction, sets
-from bsp.io.assembly.assemble import Rows
-from bsp.io.assembly.batch import Batch, Fault
+from bsp.io.assembly import column_types, direction, non_data, sets
+from bsp.io.assembly.assemble import GraphRows, columns_of, union
+from bsp.io.assembly.batch import Batch, Fault, cut
 from bsp.io.formats import numbered, parts
 from bsp.io.options import ReadOptions
-from bsp.io.schema import strays
 from bsp.io.schema.layout import PASSED_OVER, Layout
-from bsp.io.text.sniff import ROW_OR_COMMENT
+from bsp.kernels import threads
 from bsp.partition.exchange.placement import Partition
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import position, unused, updated, without
 
 
-@dataclass
-class Input(Rows):
+class TableRows(GraphRows):
     """Each batch's file is a place in `layouts`, where the tables of edges come first."""
 
-    layouts: Sequence[Layout] = ()
-    edge_files: int = 0
-    implied_columns: Sequence[str] = ()  # the properties of implied vertices, as in METIS
-    rowlike_comment: int | None = None  # the origin of this rank's first
+    def __init__(
+        self, edges: Sequence[Layout], vertices: Sequence[Layout], options: ReadOptions
+    ) -> None:
+        self.layouts, self.edge_files = [*edges, *vertices], len(edges)
+        places = tuple(layout.place for layout in self.layouts)
+        super().__init__(Schema(options.directed is not False, places=places))
+        self.implied_columns: list[str] = []  # the properties of implied vertices, as in METIS
+        self.comments: list[Fault] = []  # those that are in doubt if the ids are text
 
     def graph(self, comm: Comm, by: Partition | None = None) -> GraphData:
         graph = super().graph(comm, by)
@@ -46,90 +48,88 @@ class Input(Rows):
         return sets.labelled(graph, names, has_labels)
 
     def add(self, comm: Comm, batches: Sequence[Batch]) -> None:
-        """Collective. Take this rank's batches, as they were read."""
+        """Take this rank's batches, as they were read."""
+        batches = cut(batches)
+        non_data.reject_repeated_headers(batches, self.layouts, self.faults)
+        threads.each(self._tidy, batches)
         by_file: list[list[Batch]] = [[] for _ in self.layouts]
         for batch in batches:
             by_file[batch.file].append(batch)
         for number, (layout, own) in enumerate(zip(self.layouts, by_file, strict=True)):
-            passed = [name for name in layout.names if name.startswith(PASSED_OVER)]
-            for batch in own:
-                strays.reject_repeated_header(batch, layout, self.faults)
-                if not layout.is_ragged:
-                    numbered.check_range(batch, layout, self.faults)
-                batch.table = without(batch.table, *passed) if passed else batch.table
-            if not layout.unfold:
-                parts.add_keys(layout.path, own)
             implied: list[Batch] = []
             if layout.unfold:
-                own, implied = layout.unfold(comm, layout, own, self.faults)
+                made = layout.unfold(comm, layout, own, self.faults)
+                own = [x for x in made if {*build.ENDS} <= {*x.table.columns}]
+                implied = [x for x in made if not {*build.ENDS} <= {*x.table.columns}]
             if layout.stated.ids and not comm.total(len(implied)):
-                implied = numbered.promised(comm, layout)
+                implied = cut(numbered.promised(comm, layout))
             self.implied += [replace(batch, file=number) for batch in implied]
             (self.edges if number < self.edge_files else self.vertices).extend(own)
-        strays.reject_footers(
-            comm, [x for x in self.vertices if self.layouts[x.file].is_text], self.faults
-        )
+        texts = [batch for batch in self.vertices if self.layouts[batch.file].is_text]
+        non_data.reject_footers(comm, texts, self.faults)
+
+    def _tidy(self, batch: Batch) -> None:
+        layout = self.layouts[batch.file]
+        if not layout.is_ragged:
+            numbered.check_range(batch, layout, self.faults)
+        if passed := [name for name in layout.names if name.startswith(PASSED_OVER)]:
+            batch.table = without(batch.table, *passed)
+        if not layout.unfold:
+            parts.add_keys(layout.path, batch)
+        if layout.stated.label and batch.file < self.edge_files:
+            names = {"label": unused("label", batch.table.columns)}
+            batch.table = batch.table.rename(names, strict=False)
+            batch.table = batch.table.with_columns(label=pl.lit(layout.stated.label))
 
     def settle_input(self, comm: Comm, options: ReadOptions) -> None:
-        """Collective. Find the direction, the columns and their types, and stop at any bad row."""
-        edge_layouts = self.layouts[: self.edge_files]
+        """Find the direction, the columns and their types, and stop at any bad row."""
         counts = [0] * len(self.layouts)
         for batch in self.edges:
             counts[batch.file] += batch.table.height
         ends = [batch.table.columns[0] for batch in self.implied]
         for batch, end in zip(self.implied, ends, strict=True):
             batch.table = batch.table.rename({end: "id"})
-        self.settle_columns(comm)
-        self._settle_direction(comm, options)
+        edges, vertices = self._columns(comm)
+        dropped = self._settle_direction(comm, options, edges)
         if sets.of_input(self.layouts):
             has_text = sets.prefix_ids(comm, self._keys(ends), self.faults)
             id_type = self.settle_ids(comm)
         else:
             has_text = (id_type := self.settle_ids(comm)) == pl.String
-        if self.rowlike_comment is not None and has_text and options.comments is None:
-            self.faults.found.append(Fault(self.rowlike_comment, ROW_OR_COMMENT, fatal=True))
-        self.settle_properties(comm, id_type)
+        self.faults.found += self.comments if has_text else []
+        self.settle_properties(comm, id_type, [x for x in edges if x != dropped], vertices)
         skipped = self.faults.settle(comm, self.schema, options.skip_bad_rows)
-        for layout, count in zip(edge_layouts, counts, strict=False):
-            if layout.rows is not None:
-                numbered.check_count(comm, layout, count, skipped)
-            if layout.counted and comm.total(count) == layout.counted + 1:
-                raise InputError(
-                    f"{layout.path}: the first row may be no edge, but count the vertices and the "
-                    f"{layout.counted:,} edges. Say --header if it does, or --no-header"
-                )
-        self.schema = self.schema.with_columns(self.schema.vertex_columns, self.schema.edge_columns)
+        for layout, count in zip(self.layouts[: self.edge_files], counts, strict=False):
+            numbered.check_count(comm, layout, count, skipped)
 
-    def settle_columns(self, comm: Comm) -> None:
-        """Collective."""
+    def plain_table(self, comm: Comm, skip_bad_rows: bool) -> pl.DataFrame:
+        """In place of `settle_input`, for tables of which no column is an id."""
+        names = list(self._columns(comm)[1])
+        dtypes = column_types.settle_properties(comm, self.vertices, names, self.faults)
+        self.faults.settle(comm, self.schema, skip_bad_rows)
+        self.dtypes = [pl.Schema(), pl.Schema(dtypes)]
+        return self.vertex_table()
+
+    def _columns(self, comm: Comm) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Of the edges and the vertices. A batch may have more than the start of its file."""
         edges, vertices = self.layouts[: self.edge_files], self.layouts[self.edge_files :]
-        for batch in self.edges:
-            if label := self.layouts[batch.file].stated.label:
-                renamed = batch.table.rename(
-                    {"label": unused("label", batch.table.columns)}, strict=False
-                )
-                batch.table = renamed.with_columns(label=pl.lit(label))
-        # A batch may have columns that the start of its file did not show.
-        own = (self.edges, self.vertices, self.implied)
-        found = comm.gather([_union([x.table.columns for x in some]) for some in own])
-        more = [sorted({x[kind] for x in found}, key=lambda x: (-len(x), x)) for kind in range(3)]
+        more = [columns_of(comm, some) for some in (self.edges, self.vertices, self.implied)]
+        self.implied_columns = [name for name in union(more[2]) if name != "id"]
         edge_names = [*(x.names for x in edges if not x.unfold), self.schema.edge_columns, *more[0]]
         vertex_names = [*(x.names for x in vertices), *more[1], *more[2]]
-        self.implied_columns = [name for name in _union(more[2]) if name != "id"]
-        self.schema = replace(
-            self.schema,
-            edge_columns=_union(edge_names),
-            vertex_columns=_union(vertex_names + [("id",)] * bool(edges or self.edges)),
-        )
+        return union(edge_names), union(vertex_names + [("id",)] * bool(edges or self.edges))
 
-    def _settle_direction(self, comm: Comm, options: ReadOptions) -> None:
+    def _settle_direction(
+        self, comm: Comm, options: ReadOptions, names: Sequence[str]
+    ) -> str | None:
+        """Returns the column of the edges' directions, if it has become untrue."""
         layouts = self.layouts[: self.edge_files]
-        if options.directed:
+        if options.directed and layouts:
             halves = [x for x in self.edges if layouts[x.file].stated.is_symmetric]
-            self.edges += map(direction.way_back, halves)
+            self.edges += threads.each(direction.way_back, halves)
         if not layouts or options.directed is not None:
-            return
-        name = direction.type_column(comm, self.edges, self.schema.edge_columns)
+            return None
+        name = direction.type_column(comm, self.edges, names)
         stated = {x.stated.directed: x for x in layouts if name not in x.names}
         if stated.keys() >= {False, None}:
             raise InputError(
@@ -137,19 +137,16 @@ class Input(Rows):
                 "Say --undirected or --directed"
             )
         if name is None and False not in stated:
-            return
-        flags = [
-            direction.by_type(x, name, layouts[x.file].stated.directed is False) for x in self.edges
-        ]
+            return None
+        flags = threads.each(
+            lambda x: direction.by_type(x, name, layouts[x.file].stated.directed is False),
+            self.edges,
+        )
         before = len(self.edges)
         is_directed = direction.settle(comm, self.edges, flags, options, False not in stated)
         self.schema = replace(self.schema, directed=is_directed)
-        if name and comm.total(len(self.edges) > before):
-            # Every edge is now directed, and must be so when it is written and read again.
-            columns = tuple(x for x in self.schema.edge_columns if x != name)
-            self.schema = replace(self.schema, edge_columns=columns)
-            for batch in self.edges:
-                batch.table = without(batch.table, name)
+        # Every edge may now be directed, and must be so when it is written and read again.
+        return name if comm.total(len(self.edges) > before) else None
 
     def _keys(self, ends: Sequence[str]) -> list[tuple[Batch, dict[str, str]]]:
         """Each batch, and the set of each of its key columns. `ends` are of the implied ones."""
@@ -160,13 +157,6 @@ class Input(Rows):
         keys = [(batch, {end: set_of(batch, end) for end in build.ENDS}) for batch in self.edges]
         keys += [(batch, {"id": set_of(batch, "id")}) for batch in self.vertices]
         return keys + [(x, {"id": set_of(x, y)}) for x, y in zip(self.implied, ends, strict=True)]
-
-
-def of_layouts(edges: Sequence[Layout], vertices: Sequence[Layout], options: ReadOptions) -> Input:
-    """Yet without rows."""
-    layouts = [*edges, *vertices]
-    schema = Schema(options.directed is not False, places=tuple(x.place for x in layouts))
-    return Input(schema, layouts=layouts, edge_files=len(edges))
 
 
 def options_taken(edges: Sequence[Layout], vertices: Sequence[Layout]) -> set[str]:
@@ -186,8 +176,3 @@ def with_weight_named(options: ReadOptions, edges: Sequence[Layout]) -> ReadOpti
     if names[place].startswith(PASSED_OVER):
         raise InputError(f"column {place + 1} only numbers the rows, and cannot be the weight")
     return replace(options, weight=names[place])
-
-
-def _union(names: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    every = dict.fromkeys(name for some in names for name in some)
-    return tuple(name for name in every if not name.startswith(PASSED_OVER))

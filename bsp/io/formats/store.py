@@ -1,0 +1,29 @@
+"""A stream's store as input: the Delta table in which it keeps its snapshots."""
+
+from pathlib import Path
+
+from bsp.graph.data import GraphData
+from bsp.io.formats import delta, typed
+from bsp.io.options import ReadOptions
+from bsp.io.text import times
+from bsp.partition.runtime.comm import Comm
+from bsp.storage import store
+
+
+def is_folder(path: Path) -> bool:
+    if not delta.is_folder(path):
+        return False
+    with typed.guarded(path, "a Delta table"):
+        if (first := path / store.LOG / f"{0:020}.json").exists():  # quicker than the whole log
+            return f'"{store.SETTINGS}"'.encode() in first.read_bytes()
+        from deltalake import DeltaTable
+
+        return store.SETTINGS in DeltaTable(path.absolute()).metadata().configuration
+
+
+def contents(folder: Path) -> list[Path]:
+    return []
+
+
+def read(comm: Comm, folder: Path, options: ReadOptions) -> GraphData:
+    return store.read(comm, folder, times.moment(options.snapshot))
