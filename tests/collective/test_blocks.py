@@ -74,6 +74,11 @@ def test_many_files(file, folder):
     assert sorted(rows(bsp.read(folder / "g").edges)) == expected
 
 
+def test_lines_of_neighbours_stay_together(read):
+    lines = "".join(f"{n} {' '.join(map(str, range(n)))}\n" for n in range(30))
+    assert rows(read(lines, "g.adj").edges) == [(n, m) for n in range(30) for m in range(n)]
+
+
 def test_a_row_that_is_too_long(read, monkeypatch):
     monkeypatch.setattr("bsp.io.files.MOST_ROW_BYTES", 500)
     with pytest.raises(bsp.InputError, match="line 451: a row of over"):

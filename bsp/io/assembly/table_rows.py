@@ -49,7 +49,7 @@ class TableRows(GraphRows):
 
     def add(self, comm: Comm, batches: Sequence[Batch]) -> None:
         """Take this rank's batches, as they were read."""
-        batches = cut(batches)
+        batches = [x for x in batches if not x.typed] + cut([x for x in batches if x.typed])
         non_data.reject_repeated_headers(batches, self.layouts, self.faults)
         threads.each(self._tidy, batches)
         by_file: list[list[Batch]] = [[] for _ in self.layouts]
