@@ -197,6 +197,11 @@ class Declaration:
         """The type in which messages wait."""
         return self.combiner.kind if self.combiner else self.message
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether a typed class reads each of its messages."""
+        return self.message is not None and self.combiner is None
+
     def member(self, name: str, default: Any) -> Any:
         """An attribute of the class that is the author's own."""
         return default if name in RESERVED else inspect.getattr_static(self.program, name, default)

@@ -69,9 +69,9 @@ class VertexProgram(Program):
         self.graph, self.ids, self.comm = graph, Ids(graph), graph.comm
         storage: Storages
         if declaration.value is not None and self.is_compiled:
-            from bsp.vertex.compiled.runner import Compiled
+            from bsp.vertex.compiled.mail import runner_for
 
-            runner: type[Runner] = Compiled
+            runner: type[Runner] = runner_for(declaration)
             storage = declaration.value, declaration.edge_value
         else:
             has_values = declaration.edge_value if declaration.is_typed else declaration.lists_edges

@@ -64,9 +64,9 @@ class Runner(ABC):
     def deliver(self) -> Locals | None:
         """Collective. Make the new mail readable. Return its recipients, or None for very many."""
 
-    @abstractmethod
     def has_mail(self) -> Array:
         """Flags for the own vertices, if `deliver` returned None."""
+        raise NotImplementedError
 
     @abstractmethod
     def still_awake(self) -> Locals:

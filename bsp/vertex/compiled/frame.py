@@ -15,6 +15,7 @@ from bsp.vertex.topology import Topology
 COMPUTE, INITIALIZE, POST, ABSORB, MERGE = range(5)
 LOCAL, FLAG, UNSIGNED = (Scalar(np.dtype(dtype)) for dtype in (np.uint32, np.uint8, np.uint64))
 WORD = np.dtype(np.int64)
+SIDES = {"out": "outward", "in": "inward"}
 WAYS = {"out": ("edges", "send_to_neighbors"), "in": ("in_edges", "send_to_in_neighbors")}
 
 
@@ -78,7 +79,7 @@ class CodeSpec:
             and not callable(unwrapped(value))
         }
         self.message, self.mail = declaration.message or FLOAT, declaration.mail or FLOAT
-        self.is_listed = declaration.message is not None and declaration.combiner is None
+        self.is_listed = declaration.is_listed
         self.kernel = (
             declaration.combiner.kernel if declaration.combiner and declaration.message else None
         )

@@ -18,8 +18,9 @@ SAMPLE = 2048  # vertices whose degrees stand for a frontier's
 class Piece:
     """A task for the items of an array, with a frame of its own that starts as the `template`."""
 
-    def __init__(self, template: Any, task: int, items: Array, number: int = 0) -> None:
-        self.items, self.number, self.has_failed = items, number, False
+    def __init__(self, template: Any, task: int, items: Array) -> None:
+        self.items = items
+        self.error: Exception | None = None
         self.frame = frame = type(template).from_buffer_copy(template)
         frame.task, frame.stop, frame.progress = task, len(items), ctypes.addressof(frame)
         frame.frontier = frame.pages = frame.others = address_of(items)
