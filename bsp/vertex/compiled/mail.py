@@ -158,7 +158,7 @@ class CombiningRunner(Compiled):
         if not len(slots) or self.failure.error is not None:
             return
         messages, pieces = np.ascontiguousarray(messages, self.spec.mail.dtype), []
-        for cut in threads.cut(len(slots), most=LANES):
+        for cut in threads.cut(len(slots), most=self.width):
             pieces.append(piece := Piece(self.frame, POST, slots[cut]))
             piece.frame.arrived, piece.frame.is_sparse = address_of(messages[cut]), True
         with self.failure.guard(""):

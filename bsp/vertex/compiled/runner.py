@@ -41,6 +41,7 @@ class Compiled(Runner):
         self.frame.uniform, self.frame.grow = UNIFORM_ADDRESS, GROW_ADDRESS
         for name in self._fields["parameters"].dtype.names:
             self._fields["parameters"][name] = declaration.parameters[name]
+        self.width = 1 if declaration.references.prints else LANES
         self.pool = PagePool(spec.mail.dtype)
         # These have a lane for each piece, and so keep the order of the vertices.
         self._keyed = Mailboxes(PagePool(spec.keyed.dtype), MOST_PIECES)
@@ -118,8 +119,8 @@ class Compiled(Runner):
         self._start(superstep, ~superstep)
         if len(vertices) and self.failure.error is None:
             with self._guard(pieces := self._cut(INITIALIZE, vertices)):
-                for some in zip(pieces) if self.declaration.references.prints else [pieces]:
-                    threads.each(self._call, some)
+                for first in range(0, len(pieces), self.width):
+                    threads.each(self._call, pieces[first : first + self.width])
 
     def begin(self, frontier: Locals, superstep: int) -> None:
         self._start(superstep, superstep)
@@ -132,7 +133,7 @@ class Compiled(Runner):
             frame.keyed, frame.requests = self._keyed.address(lane), self._requests.address(lane)
 
     def advance(self) -> list[int]:
-        running = self._left[: 1 if self.declaration.references.prints else LANES]
+        running = self._left[: self.width]
         if running and self.failure.error is None:
             self._quota = ROUND_BYTES // (max(self.spec.mail.dtype.itemsize, 16) * len(running)) + 1
             with self._guard(running):
