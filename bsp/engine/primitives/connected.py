@@ -109,10 +109,11 @@ class ConnectedSets(Primitive):
 
 def _local_sets(view: View) -> Locals:
     """Each slot's set under this rank's edges. Pieces list edges, and one thread unites them."""
-    parents, pieces = arrays.positions(view.plan.slots), threads.cut_rows(view.offsets)
+    offsets = arrays.starts_of(view.degrees) if view.is_dynamic else view.offsets
+    parents, pieces = arrays.positions(view.plan.slots), threads.cut_rows(offsets)
 
     def crossing(skipped: int, most: int, rows: slice) -> tuple[Locals, Locals]:
-        room = view.offsets[rows.stop] - view.offsets[rows.start]
+        room = offsets[rows.stop] - offsets[rows.start]
         edges = view.starts, view.stops, view.targets
         return unions.crossing(*edges, parents, rows.start, rows.stop, skipped, most, room)
 

@@ -9,9 +9,9 @@ lose. When all within the horizon is settled, the few vertices beyond it fetch t
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,6 +30,7 @@ from bsp.engine.weights import extremes
 from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, indexing, parallel, paths
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.adjacency.views import View
 
@@ -45,7 +46,8 @@ BATCH_PIECES = 32  # list their offers before those are accepted
 SCALARS = "window", "horizon", "lead"  # the lead is the visits left before the horizon is set
 NONE = arrays.positions(0)
 SLOT_BYTES = paths.ROUTE.itemsize + 2  # in each search
-TAGGED = np.dtype([("route", paths.ROUTE), ("search", np.uint32)])
+WIDE = np.complex128  # as wide as a route, and NumPy moves it far faster than a record
+TAGGED = np.dtype([("route", WIDE), ("search", np.uint32)])
 
 
 class Search:
@@ -53,14 +55,12 @@ class Search:
     path yet, and where `has_parent` says so, the key of the vertex before it in `parents`."""
 
     def __init__(self, slots: int, vertices: int) -> None:
-        # NumPy fills complex numbers far faster than records.
-        self.routes = arrays.full(slots, np.inf, np.complex128).view(paths.ROUTE)
+        self.routes = arrays.full(slots, np.inf, WIDE).view(paths.ROUTE)
         self._status, self._bounds = np.zeros(slots, np.uint8), np.empty(slots, np.uint8)
         own, self.status = self.routes[:vertices], self._status[:vertices]
         self.distances, self.parents = own["distance"], own["parent"]
         self.window = self.horizon = self.lead = self.nearest = math.inf
         self.active = self.visits = self.revisits = 0
-        self._improved = NONE
 
     @property
     def has_parent(self) -> Array:
@@ -82,24 +82,27 @@ class Search:
     def scan(self, kernel: Callable[[int, int], tuple[Locals, float]], cost: float = 1) -> None:
         pieces = threads.cut(len(self.routes), cost)
         lists, lows = zip(*threads.each(lambda x: kernel(x.start, x.stop), pieces), strict=True)
-        self.waiting, self.own_nearest = parallel.concatenate(lists), min(lows)
+        self._let_wait(lists, min(lows))
+
+    def _let_wait(self, lists: Sequence[Locals], nearest: float) -> None:
+        self.waiting, self.own_nearest = parallel.concatenate(lists), nearest
+        self._kept, self._improved = (self.waiting,), NONE
 
     def expand(self) -> Locals:
         """Relax the edges of the bucket, and return the slots that improved."""
         select, limit = self.relaxer.select, self.nearest + self.window
         parts = parallel.sliced(lambda some: select(some, limit), self.waiting)
-        rows, kept, lows, visits, revisits = zip(*parts, strict=True)
+        rows, self._kept, lows, visits, revisits = zip(*parts, strict=True)
         for some, before in zip(rows[1:], accumulate(visits), strict=False):
             some[:, 3] += before
-        self.waiting, self.own_nearest = parallel.concatenate(kept), min(lows)
-        self.visits, self.revisits = sum(visits), sum(revisits)
+        self.own_nearest, self.visits, self.revisits = min(lows), sum(visits), sum(revisits)
         relax = partial(self.relaxer.relax, self.horizon)
         self._improved = self._offer(relax, parallel.concatenate(rows), self.visits)
         return self._improved
 
     def close(self, vertices: Locals = NONE, routes: Array | None = None) -> Figures:
         """Consider these routes to own vertices too, and end the superstep."""
-        lists, nearest = [self.waiting], self.own_nearest
+        lists, nearest = [*self._kept], self.own_nearest
         receive = partial(self.relaxer.receive, vertices)
         senders = None if routes is None else routes.view(np.int64).reshape(-1, 2)
         for improved in self._improved, self._offer(receive, senders, len(vertices)):
@@ -108,7 +111,7 @@ class Search:
             ):
                 lists.append(fresh)
                 nearest = min(nearest, low)
-        self.waiting, self.own_nearest, self._improved = parallel.concatenate(lists), nearest, NONE
+        self._let_wait(lists, nearest)
         return nearest, len(self.waiting), self.visits, self.revisits
 
     def _offer(self, kernel: Callable[..., Any], senders: Any, count: int) -> Locals:
@@ -209,22 +212,23 @@ class DeltaStepping(Primitive):
 
         if self.plan.comm.size == 1:
             return each(lambda n: (searches[n].expand(), searches[n].close())[1])
-        arrived = self._exchange(searches, each(lambda n: searches[n].expand()))
-        return each(lambda n: searches[n].close(*arrived[n]))
 
-    def _exchange(self, searches: list[Search], slots: list[Locals]) -> list[tuple[Locals, Array]]:
-        """Send the improved routes of ghosts to their owners, all in one exchange."""
-        slots = [some.compress(some >= self.plan.vertices) for some in slots]
-        sent = np.empty(sum(map(len, slots)), TAGGED)
-        sent["search"] = np.repeat(np.arange(len(slots)), [len(some) for some in slots])
-        routes = (search.routes.take(some) for search, some in zip(searches, slots, strict=True))
-        sent["route"] = np.concatenate([*routes])
-        vertices, arrived = self.plan.forward(np.concatenate(slots), sent)
-        tags = arrived["search"].copy()
-        starts = arrays.starts_of(arrays.count(tags, len(searches)))
-        order = arrays.group(arrays.positions(len(tags)), tags, starts)
-        vertices, mail = vertices[order], arrived["route"].take(order)
-        return [(vertices[a:b], mail[a:b]) for a, b in pairwise(starts.tolist())]
+        def expand(number: int) -> tuple[Locals, Array]:
+            slots = searches[number].expand()
+            slots = slots.compress(slots >= self.plan.vertices)
+            sent = np.empty(len(slots), TAGGED)
+            sent["route"], sent["search"] = searches[number].routes.view(WIDE).take(slots), number
+            return slots, sent
+
+        def close(number: int) -> Figures:
+            rows = order[by_search.starts[number] : by_search.starts[number + 1]]
+            return searches[number].close(vertices.take(rows), arrived.take(rows)["route"].copy())
+
+        # The improved routes of all the searches' ghosts go to their owners in one exchange.
+        slots, sent = map(parallel.concatenate, zip(*each(expand), strict=True))
+        vertices, arrived = self.plan.forward(slots, sent)
+        order = (by_search := CountingSort(arrived["search"].copy(), len(searches))).order()
+        return each(close)
 
     def _adapt(self, search: Search, lows: list[float], *counts: list[float]) -> None:
         waiting, visits, revisits = map(sum, counts)
