@@ -10,6 +10,8 @@ import pytest
 import bsp
 from bsp import algorithms
 from bsp.kernels import threads
+from bsp.storage.store import Settings
+from bsp.streaming.graph import LiveGraph
 from tests.collective.helpers import arcs, random_graph, rows
 
 
@@ -67,6 +69,17 @@ def test_the_smallest_of_any_values():
     graph = bsp.from_edges([(1, 2), (3, 2), (5, 4)], [1, 2, 3, 4, 5, 6])
     largest = Once(lambda graph, view: -bsp.ConnectedSets(view).smallest(-graph.keys))
     assert bsp.run(largest, graph).to_dict() == {1: 3, 2: 3, 3: 3, 4: 5, 5: 5, 6: 6}
+
+
+def test_sets_of_a_graph_that_has_changed(comm):
+    graph = LiveGraph(comm, Settings(True, "integer", None, None, False))
+    adding, deleting = [(0, v, v + 1) for v in range(1, 9)], [(1, 4, 5)]
+    for updates in (adding, deleting):
+        table = pl.DataFrame(updates, {"op": pl.UInt8, "source": int, "target": int}, orient="row")
+        table = table.with_columns(weight=1.0, time=0.0).with_row_index("number")
+        graph.apply(table.gather_every(comm.size, comm.rank), 0.0)
+    least, living = bsp.ConnectedSets(graph.view("out")).smallest(graph.keys), graph.living()
+    assert least[living].tolist() == [1 if v < 5 else 5 for v in graph.keys[living]]
 
 
 MISTAKES = {

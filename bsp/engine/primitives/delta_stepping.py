@@ -102,21 +102,20 @@ class Search:
 
     def close(self, vertices: Locals = NONE, routes: Array | None = None) -> Figures:
         """Consider these routes to own vertices too, and end the superstep."""
-        lists, nearest = [*self._kept], self.own_nearest
-        receive = partial(self.relaxer.receive, vertices)
-        senders = None if routes is None else routes.view(np.int64).reshape(-1, 2)
-        for improved in self._improved, self._offer(receive, senders, len(vertices)):
-            for fresh, low in (
-                parallel.sliced(self.relaxer.close, improved) if len(improved) else ()
-            ):
+        received, lists, nearest = NONE, [*self._kept], self.own_nearest
+        if routes is not None and len(routes):
+            receive = partial(self.relaxer.receive, vertices)
+            received = self._offer(receive, routes.view(np.int64).reshape(-1, 2), len(routes))
+        for improved in filter(len, (self._improved, received)):
+            for fresh, low in parallel.sliced(self.relaxer.close, improved):
                 lists.append(fresh)
                 nearest = min(nearest, low)
         self._let_wait(lists, nearest)
         return nearest, len(self.waiting), self.visits, self.revisits
 
-    def _offer(self, kernel: Callable[..., Any], senders: Any, count: int) -> Locals:
+    def _offer(self, kernel: Callable[..., Any], senders: Array, count: int) -> Locals:
         """Pieces list offers while no route changes, and then blocks of slots accept them."""
-        if count < 2 or parallel.is_small(VISIT_COST * count):
+        if parallel.is_small(VISIT_COST * count):
             return kernel(senders, 0, count) if count else NONE
         improved, pieces = [], threads.cut(count, VISIT_COST, most=count)
         for first in range(0, len(pieces), BATCH_PIECES):
