@@ -102,7 +102,7 @@ class Betweenness(Program):
             )
         elif self.seed:
             self.comm.note("betweenness is exact here, and so the same for any seed")
-        self.views = simple_view(graph, "out")[0], simple_view(graph, "in")[0]
+        self.views = simple_view(graph, "out"), simple_view(graph, "in")
 
     def _sources(self) -> Keys:
         keys = self.graph.keys

@@ -41,7 +41,7 @@ class KCore(Program):
     k = ScalarState(0)
 
     def prepare(self, graph: GraphData) -> None:
-        self.view = simple_view(graph, "both")[0]
+        self.view = simple_view(graph, "both")
         self.edges = Propagator(self.view, np.int64, Combiner.SUM, transpose=self.view)
 
     def begin(self) -> None:

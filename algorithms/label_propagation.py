@@ -9,15 +9,21 @@ Source: Raghavan, Albert and Kumara (2007), made synchronous.
 
 from typing import Unpack
 
+import numpy as np
+
 from bsp.algorithms._built_in import built_in
 from bsp.algorithms._voting import Voting
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.incremental import Incremental
+from bsp.engine.primitives.votes import columns_of
 from bsp.engine.result import Result
 from bsp.graph.data import HasData, Weight
-from bsp.kernels.primitives import votes
+from bsp.graph.dynamic import Change
+from bsp.kernels.primitives import parallel, votes
 from bsp.kernels.primitives.ids import salt_for
 from bsp.kernels.types import Keys, Locals
 from bsp.tables.columns import Column
+from bsp.tables.ids import TOP_BIT
 
 
 @built_in
@@ -57,5 +63,27 @@ class LabelPropagation(Voting):
 
     def ballot(self, superstep: int) -> tuple[Locals, Locals, Keys | None, int]:
         keys, coin = self.graph.keys, salt_for(self.seed, ~(superstep // 2))
-        voters, waiting = votes.take_turns(self.awake, keys, coin, superstep % 2 == 1)
+        parts = parallel.sliced(
+            lambda x: votes.take_turns(x, keys, coin, superstep % 2 == 1), self.awake
+        )
+        voters, waiting = columns_of(parts)
         return voters, waiting, keys, salt_for(self.seed, superstep)
+
+
+class IncrementalLabels(LabelPropagation, Incremental):
+    """On a stream, where the keys to come are unknown, so codes count from the smallest int64."""
+
+    name = LabelPropagation.name
+    coding = None, -(2**63), np.empty(0)
+
+    def __init__(self, *, seed: int = 0, max_iterations: int = 1000, weight: Weight = None) -> None:
+        super().__init__(weight, None, seed)
+        self.max_iterations = max_iterations
+
+    def follow(self, change: Change) -> int:
+        """The ends of the changed edges vote again. Their labels reach any new ghosts."""
+        touched = change.of("both").touched
+        self.label[change.born] = self.graph.keys[change.born].view(np.uint64) ^ TOP_BIT
+        self.votes.plan.broadcast(self.slot_labels, touched)
+        self.awake = self.votes.wake(self.slot_labels, touched[:0], np.r_[touched, self.awake])
+        return self.graph.comm.total(len(self.awake))

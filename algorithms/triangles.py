@@ -26,6 +26,6 @@ class Triangles(TriangleCount):
     name = "triangles"
 
     def output(self) -> Output:
-        counts = self.own_counts()
+        counts = self.state().arrays["count"]
         total = self.graph.comm.total(int(counts.sum())) // 3
         return Output([pl.Series("triangles", counts)], figures={"triangles": total})

@@ -29,10 +29,15 @@ if TYPE_CHECKING:
     )
     from bsp.api.streams import Snapshot, Store, stream
     from bsp.api.testing import check_ranks
+    from bsp.engine.primitives.communities import Communities
     from bsp.engine.primitives.connected import ConnectedSets
+    from bsp.engine.primitives.contraction import Contraction
     from bsp.engine.primitives.delta_stepping import DeltaStepping
+    from bsp.engine.primitives.intersections import Intersections
+    from bsp.engine.primitives.owners import Owners
     from bsp.engine.primitives.propagator import Propagator, Spreader
     from bsp.engine.primitives.vertices import map_vertices
+    from bsp.engine.primitives.votes import Votes
     from bsp.engine.program import Output, Program
     from bsp.engine.progress import show_progress
     from bsp.engine.result import Result
@@ -48,8 +53,10 @@ __all__ = [
     "Aggregator",
     "Collection",
     "Combiner",
+    "Communities",
     "CompileError",
     "ConnectedSets",
+    "Contraction",
     "Cube",
     "Cuboid",
     "DeltaStepping",
@@ -58,9 +65,11 @@ __all__ = [
     "Graph",
     "Id",
     "InputError",
+    "Intersections",
     "Lazy",
     "NegativeCycleError",
     "Output",
+    "Owners",
     "Program",
     "Propagator",
     "Result",
@@ -75,6 +84,7 @@ __all__ = [
     "VertexError",
     "VertexState",
     "Vertices",
+    "Votes",
     "algorithms",
     "check_ranks",
     "collect_all",
@@ -113,6 +123,11 @@ _HOMES = {
     "api.testing": ("check_ranks",),
     "engine.primitives.connected": ("ConnectedSets",),
     "engine.primitives.delta_stepping": ("DeltaStepping",),
+    "engine.primitives.communities": ("Communities",),
+    "engine.primitives.contraction": ("Contraction",),
+    "engine.primitives.intersections": ("Intersections",),
+    "engine.primitives.owners": ("Owners",),
+    "engine.primitives.votes": ("Votes",),
     "engine.program": ("Output", "Program"),
     "engine.state": ("FrontierState", "ScalarState", "State", "VertexState"),
     "engine.progress": ("show_progress",),

@@ -12,6 +12,7 @@ import polars as pl
 from bsp.algorithms._built_in import refuse_rivals
 from bsp.algorithms.bellman_ford import BellmanFord
 from bsp.algorithms.components import IncrementalComponents
+from bsp.algorithms.label_propagation import IncrementalLabels
 from bsp.algorithms.landmarks import IncrementalLandmarks
 from bsp.algorithms.tunkrank import IncrementalTunkRank
 from bsp.coordinator import intervals
@@ -25,7 +26,7 @@ from bsp.partition.runtime.world import communicator
 from bsp.storage import paths
 from bsp.storage import store as stores
 from bsp.storage.paths import PathLike
-from bsp.streaming import epochs, labels, periods, rules, sources, writer
+from bsp.streaming import epochs, periods, rules, sources, writer
 from bsp.streaming.history import History
 from bsp.vertex.base import Vertex
 from bsp.words import counted
@@ -38,7 +39,7 @@ KINDS = (
     BellmanFord,
     IncrementalLandmarks,
     IncrementalComponents,
-    labels.Labels,
+    IncrementalLabels,
 )
 FOLLOWERS: dict[str, type[Incremental]] = {kind.name: kind for kind in KINDS}
 

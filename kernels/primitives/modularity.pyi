@@ -1,26 +1,28 @@
 from typing import final
 
-from bsp.kernels.types import Array, Flags, Floats, Locals, Offsets
+from bsp.kernels.types import Flags, Floats, Keys, Locals, Offsets
 
 @final
-class Links:
+class LabelledRows:
     def __init__(
         self,
         offsets: Offsets,
         targets: Locals,
         weights: Floats | None,
-        labels: Locals,
-        communities: int,
+        labels: Locals | None,
+        label_count: int,
     ) -> None: ...
-    def move(
+    def best_moves(
         self,
-        vertices: Locals,
+        voters: Locals,
         strengths: Floats,
         totals: Floats,
-        ties: Array,
+        keys: Keys,
         penalty: float,
-        woken: Flags,
-    ) -> Locals: ...
+        salt: int,
+    ) -> tuple[Locals, Locals]: ...
     def merge(
-        self, members: Locals, starts: Offsets, strengths: Floats
-    ) -> tuple[Locals, Locals, Floats]: ...
+        self, rows: Locals, starts: Offsets, loop_factor: float
+    ) -> tuple[Offsets, Locals, Floats]: ...
+    def leaving(self, start: int, stop: int) -> Floats: ...
+    def clear_unless(self, start: int, stop: int, rises: bool, flags: Flags) -> None: ...

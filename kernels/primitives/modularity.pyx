@@ -1,138 +1,167 @@
-"""Louvain's two steps: moving vertices between communities, and merging each community."""
+"""Louvain's two steps: choosing each vertex's community, and merging each community's rows."""
 
 cimport cython
 
 include "common.pxi"
+include "tally.pxi"
 
 
 @cython.final
-cdef class Links:
-    """Sums the weights of some rows' edges by the community of their targets."""
+cdef class LabelledRows:
+    """Edges, with a number below `label_count` for each slot. No method changes anything."""
 
     cdef const offset_t[::1] offsets
-    cdef const local_t[::1] targets
+    cdef const local_t[::1] targets, labels
     cdef const double[::1] weights
-    cdef local_t[::1] labels, touched
-    cdef double[::1] sums
-    cdef Py_ssize_t count
+    cdef offset_t label_count
 
-    def __init__(self, offsets, targets, weights, labels, communities):
-        """`labels` numbers each slot's community, and changes as vertices move."""
-        self.offsets, self.targets, self.weights, self.labels = offsets, targets, weights, labels
-        self.sums, self.touched = np.zeros(communities), np.empty(communities + 1, np.uint32)
+    def __init__(self, offsets, targets, weights, labels, label_count):
+        self.offsets, self.targets, self.weights = offsets, targets, weights
+        self.labels, self.label_count = labels, label_count
 
-    cdef inline void fetch(self, const local_t *vertices, Py_ssize_t left) noexcept nogil:
-        cdef offset_t edge, start
-        if left > 12 and self.targets.shape[0]:
-            prefetch(&self.offsets[vertices[12]])
-            prefetch(&self.targets[0] + self.offsets[vertices[8]])
-            start = self.offsets[vertices[4]]
-            for edge in range(start, min(self.offsets[vertices[4] + 1], start + 32)):
-                prefetch(&self.labels[self.targets[edge]])
-            start = self.offsets[vertices[2]]
-            for edge in range(start, min(self.offsets[vertices[2] + 1], start + 32)):
-                prefetch(&self.sums[self.labels[self.targets[edge]]])
+    cdef inline offset_t degree(self, local_t row) noexcept nogil:
+        return self.offsets[row + 1] - self.offsets[row]
 
-    cdef inline void add(self, local_t vertex) noexcept nogil:
-        cdef offset_t edge, stop = self.offsets[vertex + 1]
-        cdef Py_ssize_t count = self.count
-        cdef local_t label
-        cdef double weight = 1
+    cdef inline void add_row(
+        self, tally_t *shared, const local_t *rows, Py_ssize_t left, double loop_factor
+    ) noexcept nogil:
+        """Add up the first of the rows that are `left`, and prefetch for later ones."""
+        cdef tally_t tally = shared[0]  # a copy stays in registers
+        cdef local_t row = rows[0]
+        cdef offset_t edge, start, stop = self.offsets[row + 1]
         cdef bint is_weighted = self.weights is not None
-        for edge in range(self.offsets[vertex], stop):
-            if edge + 2 * AHEAD < stop:
-                prefetch(&self.labels[self.targets[edge + 2 * AHEAD]])
-                prefetch(&self.sums[self.labels[self.targets[edge + AHEAD]]])
+        cdef double weight
+        if left > 16 and self.targets.shape[0]:
+            prefetch(&self.offsets[rows[16]])
+            prefetch(&self.targets[0] + self.offsets[rows[10]])
+            prefetch(&self.targets[0] + self.offsets[rows[10] + 1] - 1)
             if is_weighted:
-                weight = self.weights[edge]
-            if unlikely(self.targets[edge] == vertex or weight == 0):
-                continue
-            label = self.touched[count] = self.labels[self.targets[edge]]
-            count += self.sums[label] == 0
-            self.sums[label] += weight
-        self.count = count
+                prefetch(&self.weights[0] + self.offsets[rows[10]])
+            start = self.offsets[rows[5]]
+            for edge in range(start, min(self.offsets[rows[5] + 1], start + AHEAD)):
+                prefetch(&self.labels[self.targets[edge]])
+        for edge in range(self.offsets[row], stop):
+            if edge + AHEAD < stop:
+                prefetch(&self.labels[self.targets[edge + AHEAD]])
+            weight = self.weights[edge] if is_weighted else 1
+            if unlikely(self.targets[edge] == row):
+                weight *= loop_factor
+            if not unlikely(weight == 0):
+                add(&tally, self.labels[self.targets[edge]], weight)
+        shared.count = tally.count
 
-    def move(
+    def best_moves(
         self,
-        const local_t[::1] vertices,
+        const local_t[::1] voters,
         const double[::1] strengths,
-        double[::1] totals,
-        const uint64_t[::1] ties,
+        const double[::1] totals,
+        const id_key_t[::1] keys,
         double penalty,
-        uint8_t[::1] woken,
+        uint64_t salt,
     ):
-        """Move each vertex in turn to where modularity gains most, and return those that moved.
+        """Return the voters that would raise the modularity by moving alone, and where to.
 
-        `totals` are the communities' strengths, and the smaller of `ties` wins among equal gains.
-        Flag as `woken` the neighbours in other communities of a vertex that moves.
+        `totals` are the communities' strengths. Equal gains go by a hash of their `keys`.
         """
-        result = np.empty(vertices.shape[0], np.uint32)
-        cdef local_t[::1] movers = result
-        cdef Py_ssize_t i, j, moved = 0
-        cdef offset_t edge
-        cdef local_t vertex, own, best, label
-        cdef double cost, gain, best_gain, links
+        cdef Py_ssize_t i, j, moved = 0, n = voters.shape[0]
+        cdef local_t[:, ::1] out = np.empty((2, n + 1), np.uint32)
+        cdef offset_t edge, longest = 0
+        cdef local_t voter, own, best
+        cdef double cost, gain, best_gain
+        cdef tally_t tally
+        cdef entry_t entry
         with nogil:
-            for i in range(vertices.shape[0]):
-                self.fetch(&vertices[i], vertices.shape[0] - i)
-                vertex = vertices[i]
-                best = own = self.labels[vertex]
-                self.count, cost = 0, penalty * strengths[vertex]
-                self.add(vertex)
-                best_gain = self.sums[own] - cost * (totals[own] - strengths[vertex])
-                best_gain += 1e-12 * strengths[vertex]  # rounding must not move a vertex for ever
-                for j in range(self.count):
-                    if j + 8 < self.count:
-                        prefetch(&totals[self.touched[j + 8]])
-                    label = self.touched[j]
-                    links, self.sums[label] = self.sums[label], 0
-                    if links < best_gain or label == own:
+            for i in range(n):
+                longest = max(longest, self.degree(voters[i]))
+        _table = allocate(&tally, min(longest, self.label_count))
+        with nogil:
+            for i in range(n):
+                if i + 4 < n:
+                    prefetch(&strengths[voters[i + 4]])
+                    prefetch(&self.labels[voters[i + 4]])
+                    voter = voters[i + 2]
+                    prefetch(&totals[self.labels[voter]])
+                    for edge in range(min(self.degree(voter), 8)):
+                        prefetch(&totals[self.labels[self.targets[self.offsets[voter] + edge]]])
+                voter = voters[i]
+                best = own = self.labels[voter]
+                begin(&tally, min(self.degree(voter), self.label_count), self.label_count)
+                self.add_row(&tally, &voters[i], n - i, 0)
+                cost = penalty * strengths[voter]
+                best_gain = find(&tally, own).amount.real - cost * (totals[own] - strengths[voter])
+                best_gain += 1e-12 * strengths[voter]  # rounding must not move a vertex for ever
+                for j in range(tally.count):
+                    if j + 8 < tally.count:
+                        prefetch(&totals[tally.entries[tally.used[j + 8]].label])
+                    entry = pop(&tally, j)
+                    if entry.amount.real < best_gain or entry.label == own:
                         continue
-                    gain = links - cost * totals[label]
+                    gain = entry.amount.real - cost * totals[entry.label]
                     if gain > best_gain or (
-                        gain == best_gain and best != own and ties[label] < ties[best]
+                        gain == best_gain
+                        and best != own
+                        and mix(keys[entry.label] ^ salt) < mix(keys[best] ^ salt)
                     ):
-                        best, best_gain = label, gain
-                if best == own:
-                    continue
-                totals[own] -= strengths[vertex]
-                totals[best] += strengths[vertex]
-                self.labels[vertex], movers[moved] = best, vertex
-                moved += 1
-                for edge in range(self.offsets[vertex], self.offsets[vertex + 1]):
-                    woken[self.targets[edge]] |= self.labels[self.targets[edge]] != best
-        return result[:moved]
+                        best, best_gain = entry.label, gain
+                out[0, moved], out[1, moved] = voter, best
+                moved += best != own
+        return np.asarray(out)[0, :moved], np.asarray(out)[1, :moved]
 
-    def merge(
-        self, const local_t[::1] members, const offset_t[::1] starts, const double[::1] strengths
-    ):
-        """Return the edges between communities, given each one's own members: sources, targets and
-        weights. Each community with a member gets a loop, which holds the rest of its strength."""
-        cdef Py_ssize_t room = self.targets.shape[0] + members.shape[0]
-        ends, sums = np.empty((2, room), np.uint32), np.empty(room)
-        cdef local_t[:, ::1] out = ends
-        cdef double[::1] weights = sums
-        cdef Py_ssize_t community, i, count = 0
-        cdef local_t label
-        cdef double rest
+    def merge(self, const local_t[::1] rows, const offset_t[::1] starts, double loop_factor):
+        """Make one row of each run of `rows`, with an entry for each label and its edges' weight.
+
+        Return the new rows' lengths, labels and weights.
+        """
+        cdef Py_ssize_t run, i, count = 0, runs = starts.shape[0] - 1
+        cdef offset_t[::1] lengths = np.zeros(runs, np.int64)
+        cdef tally_t tally
+        cdef entry_t entry
         with nogil:
-            for community in range(starts.shape[0] - 1):
-                if starts[community] == starts[community + 1]:
-                    continue
-                self.count, rest = 0, 0
-                for i in range(starts[community], starts[community + 1]):
-                    self.fetch(&members[i], members.shape[0] - i)
-                    self.add(members[i])
-                    rest += strengths[members[i]]
-                for i in range(self.count):
-                    label = self.touched[i]
-                    if label != community:
-                        out[0, count], out[1, count] = community, label
-                        weights[count] = self.sums[label]
-                        rest -= self.sums[label]
-                        count += 1
-                    self.sums[label] = 0
-                out[0, count] = out[1, count] = community
-                weights[count] = max(rest, 0)
-                count += 1
-        return ends[0, :count], ends[1, :count], sums[:count]
+            for run in range(runs):
+                for i in range(starts[run], starts[run + 1]):
+                    lengths[run] = min(lengths[run] + self.degree(rows[i]), self.label_count)
+        _table = allocate(&tally, np.max(lengths, initial=0))
+        cdef local_t[::1] labels = np.empty(np.sum(lengths), np.uint32)
+        cdef double[::1] sums = np.empty(labels.shape[0])
+        with nogil:
+            for run in range(runs):
+                begin(&tally, lengths[run], self.label_count)
+                for i in range(starts[run], starts[run + 1]):
+                    self.add_row(&tally, &rows[i], rows.shape[0] - i, loop_factor)
+                for i in range(tally.count):
+                    entry = pop(&tally, i)
+                    labels[count + i], sums[count + i] = entry.label, entry.amount.real
+                lengths[run] = tally.count
+                count += tally.count
+        return np.asarray(lengths), np.asarray(labels)[:count], np.asarray(sums)[:count]
+
+    def leaving(self, Py_ssize_t start, Py_ssize_t stop):
+        """Return for each of these rows the weight of its edges to another label, or without
+        labels of all its edges."""
+        cdef double[::1] sums = np.empty(stop - start)
+        cdef bint is_weighted = self.weights is not None, takes_all = self.labels is None
+        cdef Py_ssize_t row
+        cdef offset_t edge
+        cdef double total
+        with nogil:
+            for row in range(start, stop):
+                total = 0
+                for edge in range(self.offsets[row], self.offsets[row + 1]):
+                    total += (self.weights[edge] if is_weighted else 1) * (
+                        takes_all or self.labels[self.targets[edge]] != self.labels[row]
+                    )
+                sums[row - start] = total
+        return np.asarray(sums)
+
+    def clear_unless(self, Py_ssize_t start, Py_ssize_t stop, bint rises, uint8_t[::1] flags):
+        """Clear the flags of these rows' edges, unless the label `rises` along the edge, or if
+        that is False stays the same."""
+        cdef Py_ssize_t row
+        cdef offset_t edge
+        cdef local_t own, label
+        with nogil:
+            for row in range(start, stop):
+                own = self.labels[row]
+                for edge in range(self.offsets[row], self.offsets[row + 1]):
+                    label = self.labels[self.targets[edge]]
+                    flags[edge] *= label > own if rises else label == own

@@ -1,6 +1,5 @@
-from bsp.kernels.types import Array, Flags, Floats, Keys, Locals, Offsets
+from bsp.kernels.types import Array, Floats, Keys, Locals, Offsets
 
-def scratch_for(degree: int) -> Array: ...
 def vote(
     starts: Offsets,
     stops: Offsets,
@@ -10,18 +9,8 @@ def vote(
     voters: Locals,
     tie_keys: Keys | None,
     salt: int,
-    scratch: Array,
-    movers: Locals,
-    choices: Array,
-) -> int: ...
-def mark_dissenters(
-    starts: Offsets,
-    stops: Offsets,
-    targets: Locals,
-    labels: Array,
-    movers: Locals,
-    marked: Flags,
-    listed: Locals,
-    count: int,
-) -> int: ...
+) -> tuple[Locals, Array]: ...
+def dissenters(
+    starts: Offsets, stops: Offsets, targets: Locals, labels: Array, movers: Locals
+) -> Locals: ...
 def take_turns(awake: Locals, keys: Keys, salt: int, parity: bool) -> tuple[Locals, Locals]: ...

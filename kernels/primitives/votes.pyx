@@ -3,6 +3,7 @@
 from libc.math cimport frexp, ldexp
 
 include "common.pxi"
+include "tally.pxi"
 
 ctypedef fused label_t:  # all bits set means no label
     uint32_t
@@ -12,12 +13,6 @@ cdef enum:
     FEW = 8  # up to this degree, comparing all pairs beats a hash table
     STRIDE = 64  # neighbours between two looks for a majority
     LOOKAHEAD = 6  # vertices between a prefetch of their neighbours and the vote
-
-cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
-
-ctypedef struct tally_t:
-    uint64_t label
-    int64_t votes
 
 ctypedef struct ballot_t:
     # Of two labels with equal votes, the lower (label ^ salt) * stir wins.
@@ -29,19 +24,6 @@ ctypedef struct ballot_t:
     int64_t own_votes
 
 
-def scratch_for(Py_ssize_t degree):
-    """Return the working space that `vote` needs for rows up to this length."""
-    return np.zeros((2 << table_bits(degree)) + degree + 1, np.int64)
-
-
-cdef inline int table_bits(offset_t degree) noexcept nogil:
-    # Roomy while the table fits the first-level cache, where collisions are the only cost.
-    cdef int bits = 10
-    while (<offset_t>1 << bits) < 2 * degree:
-        bits += 1
-    return bits
-
-
 def vote(
     const offset_t[::1] starts,
     const offset_t[::1] stops,
@@ -51,22 +33,26 @@ def vote(
     const local_t[::1] voters,
     const id_key_t[::1] tie_keys,
     uint64_t salt,
-    int64_t[::1] scratch,
-    local_t[::1] movers,
-    label_t[::1] choices,
 ):
-    """List the voters that prefer another label, with their choices, and return their number.
+    """Return the voters that prefer another label, and their choices.
 
     Without `tie_keys` the smallest label wins a tie. With them a voter keeps its own label on a
     tie, and other ties go by a hash of the label, the salt and the voter's key.
     """
     cdef Py_ssize_t i, moved = 0, n = voters.shape[0]
-    cdef offset_t start, degree, edge
+    cdef offset_t start, edge, degree = 0
     cdef local_t voter, later
     cdef label_t own
     cdef bint settles = tie_keys is not None, weighted = weights is not None
     cdef ballot_t ballot
+    cdef tally_t tally
+    cdef local_t[::1] movers = np.empty(n, np.uint32)
+    cdef label_t[::1] choices = np.empty(n, np.uint32 if label_t is uint32_t else np.uint64)
     ballot.salt, ballot.stir = 0, 1
+    with nogil:
+        for i in range(n):
+            degree = max(degree, stops[voters[i]] - starts[voters[i]])
+    _table = allocate(&tally, degree)
     with nogil:
         for i in range(n):
             if i + 3 * LOOKAHEAD < n and targets.shape[0]:
@@ -86,17 +72,15 @@ def vote(
             ballot.winner, ballot.winner_rank = own, 0
             ballot.winner_votes = ballot.own_votes = 0
             if weighted:
-                count_all(
-                    &targets[start], &weights[start], degree, &labels[0], own, &scratch[0], &ballot
-                )
+                count_all(&targets[start], &weights[start], degree, &labels[0], own, tally, &ballot)
             elif degree <= FEW:
                 count_few(&targets[start], degree, &labels[0], own, &ballot)
             elif not has_majority(&targets[start], degree, &labels[0], own, &ballot):
-                count_all(&targets[start], NULL, degree, &labels[0], own, &scratch[0], &ballot)
+                count_all(&targets[start], NULL, degree, &labels[0], own, tally, &ballot)
             movers[moved] = voter
             choices[moved] = ballot.winner
             moved += (ballot.winner != own) & (ballot.winner_votes > ballot.own_votes * settles)
-    return moved
+    return np.asarray(movers)[:moved], np.asarray(choices)[:moved]
 
 
 cdef inline void consider(ballot_t *ballot, uint64_t label, int64_t votes) noexcept nogil:
@@ -152,42 +136,27 @@ cdef inline void count_all(
     offset_t degree,
     const label_t *labels,
     label_t own,
-    int64_t *scratch,
+    tally_t tally,
     ballot_t *ballot,
 ) noexcept nogil:
-    """Tally in a hash table at the front of `scratch`, and leave that zeroed."""
-    cdef int bits = table_bits(degree), shift = 0
-    cdef tally_t *tallies = <tally_t *>scratch
-    cdef int64_t *used = scratch + (<offset_t>2 << bits)
-    cdef uint64_t at, mask = (<uint64_t>1 << bits) - 1
-    cdef offset_t edge, distinct = 0
+    cdef int shift = fixed_point_shift(targets, weights, degree, labels) if weights != NULL else 0
+    cdef offset_t edge
     cdef int64_t votes = 1
     cdef label_t label
-    if weights != NULL:
-        shift = fixed_point_shift(targets, weights, degree, labels)
+    cdef entry_t entry
+    begin(&tally, degree, <label_t>-1)
     for edge in range(degree):
         if edge + AHEAD < degree:
             prefetch(&labels[targets[edge + AHEAD]])
         label = labels[targets[edge]]
-        if unlikely(label == <label_t>-1):
-            continue
         if weights != NULL:
-            votes = <int64_t>ldexp(weights[edge], shift)
-            if unlikely(votes == 0):
-                continue
-        at = (label * GOLDEN) >> (64 - bits)
-        while unlikely(-<uint64_t>(tallies[at].votes != 0) & (tallies[at].label ^ label) != 0):
-            at = (at + 1) & mask
-        used[distinct] = at
-        distinct += tallies[at].votes == 0
-        tallies[at].label = label
-        tallies[at].votes += votes
-    used[distinct] = 0
-    for edge in range(distinct):
-        at, used[edge] = used[edge], 0
-        consider(ballot, tallies[at].label, tallies[at].votes)
-        ballot.own_votes += tallies[at].votes * (tallies[at].label == own)
-        tallies[at].votes = tallies[at].label = 0
+            votes = <int64_t>ldexp(weights[edge], shift) if label != <label_t>-1 else 0
+        if not unlikely(label == <label_t>-1 or votes == 0):
+            add(&tally, label, votes)
+    for edge in range(tally.count):
+        entry = pop(&tally, edge)
+        consider(ballot, entry.label, entry.amount.whole)
+        ballot.own_votes += entry.amount.whole * (entry.label == own)
 
 
 cdef inline int fixed_point_shift(
@@ -208,35 +177,30 @@ cdef inline int fixed_point_shift(
     return 62 - weight_bits - degree_bits
 
 
-def mark_dissenters(
+def dissenters(
     const offset_t[::1] starts,
     const offset_t[::1] stops,
     const local_t[::1] targets,
     const label_t[::1] labels,
     const local_t[::1] movers,
-    uint8_t[::1] marked,
-    local_t[::1] listed,
-    Py_ssize_t count,
 ):
-    """Mark and list the movers' neighbours that hold another label; the rest only gained a vote."""
-    cdef Py_ssize_t i, n = movers.shape[0]
-    cdef offset_t edge
-    cdef local_t slot
+    """Return the movers' neighbours that hold another label, once for each edge."""
+    cdef Py_ssize_t i, count = 0, n = movers.shape[0]
+    cdef offset_t edge, room = 0
     cdef label_t label
-    cdef uint8_t dissents
     with nogil:
         for i in range(n):
-            if i + 2 * LOOKAHEAD < n and targets.shape[0]:
-                prefetch(&starts[movers[i + 2 * LOOKAHEAD]])
+            room += stops[movers[i]] - starts[movers[i]]
+    cdef local_t[::1] slots = np.empty(room, np.uint32)
+    with nogil:
+        for i in range(n):
+            if i + LOOKAHEAD < n and room:
                 prefetch(&targets[0] + starts[movers[i + LOOKAHEAD]])
             label = labels[movers[i]]
             for edge in range(starts[movers[i]], stops[movers[i]]):
-                slot = targets[edge]
-                dissents = labels[slot] != label
-                listed[count] = slot
-                count += dissents & ~marked[slot]
-                marked[slot] |= dissents
-    return count
+                slots[count] = targets[edge]
+                count += labels[targets[edge]] != label
+    return np.asarray(slots)[:count]
 
 
 def take_turns(const local_t[::1] awake, const id_key_t[::1] keys, uint64_t salt, bint parity):

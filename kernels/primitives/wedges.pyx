@@ -1,98 +1,105 @@
-"""Counting triangles in a graph whose edges each point to the later of their ends."""
+"""Simple graphs, and triangles in one whose edges each point to the later of their ends."""
 
 include "common.pxi"
 
 cdef enum:
-    NO_SLOT = 0xFFFFFFFF
+    PAGE = 64  # slots
 
 
-def simplify(
+cdef inline uint64_t has(const uint64_t *bitmap, uint64_t slot) noexcept nogil:
+    return bitmap[slot >> 6] >> (slot & 63) & 1
+
+
+cdef inline void mark(uint64_t *bitmap, uint64_t slot) noexcept nogil:
+    bitmap[slot >> 6] |= <uint64_t>1 << (slot & 63)
+
+
+def count_ways(
     const offset_t[::1] offsets,
     const local_t[::1] targets,
+    const offset_t[::1] out_degrees,
+    rows,
     Py_ssize_t slots,
-    const offset_t[::1] out_degrees=None,
+    uint8_t[::1] ways,
 ):
-    """Return the offsets and targets without loops and repeats.
+    """In a slice of rows, set `ways` to 0 for loops and repeats, and else to 1.
 
-    Given how many of each row's entries are out-edges, also return whether an edge ran both ways.
+    Given how many of each row's entries are out-edges, set 2 where an edge runs both ways.
+    Return the rows' degrees without the loops and repeats.
     """
-    cdef Py_ssize_t vertex, rows = offsets.shape[0] - 1
+    cdef Py_ssize_t vertex, first = rows.start, stop = rows.stop
+    cdef offset_t[::1] degrees = np.empty(stop - first, np.int64)
+    cdef uint64_t[:, ::1] bitmaps = np.zeros((2, slots // 64 + 1), np.uint64)
+    cdef uint64_t *seen = &bitmaps[0, 0]
+    cdef uint64_t *incoming = &bitmaps[1, 0]
+    cdef offset_t edge, middle, degree, is_new
     cdef bint has_ways = out_degrees is not None
-    starts, ends = np.zeros(rows + 1, np.int64), np.empty(targets.shape[0], np.uint32)
-    flags = np.zeros(targets.shape[0] * has_ways, np.uint8)
-    cdef offset_t[::1] new_offsets = starts
-    cdef local_t[::1] kept = ends, places = np.empty(slots * has_ways, np.uint32)
-    cdef uint8_t[::1] mutual = flags, seen = np.zeros(slots, np.uint8)
-    cdef offset_t edge, count = 0, middle
     cdef local_t slot
     with nogil:
-        for vertex in range(rows):
-            middle = offsets[vertex] + out_degrees[vertex] if has_ways else offsets[vertex + 1]
+        for vertex in range(first, stop):
+            middle, degree = offsets[vertex + 1], 0
+            if has_ways:
+                middle = offsets[vertex] + out_degrees[vertex]
+            for edge in range(middle, offsets[vertex + 1]):
+                mark(incoming, targets[edge])
             for edge in range(offsets[vertex], offsets[vertex + 1]):
-                if edge + AHEAD < targets.shape[0]:
-                    prefetch(&seen[targets[edge + AHEAD]])
                 slot = targets[edge]
-                if unlikely(seen[slot] or slot == vertex):
-                    if seen[slot] == 1 and edge >= middle:
-                        mutual[places[slot]] = 1
-                    continue
+                is_new = (slot != vertex) & ~has(seen, slot)
+                mark(seen, slot)
+                ways[edge] = is_new
                 if has_ways and edge < middle:
-                    places[slot] = count
-                kept[count], seen[slot] = slot, 1 + (edge >= middle)
-                count += 1
-            for edge in range(new_offsets[vertex], count):
-                seen[kept[edge]] = 0
-            new_offsets[vertex + 1] = count
-    return starts, ends[:count], flags[:count] if has_ways else None
+                    ways[edge] += is_new & has(incoming, slot)
+                degree += is_new
+            for edge in range(offsets[vertex], offsets[vertex + 1]):
+                seen[targets[edge] >> 6] = 0
+            for edge in range(middle, offsets[vertex + 1]):
+                incoming[targets[edge] >> 6] = 0
+            degrees[vertex - first] = degree
+    return np.asarray(degrees)
 
 
 def rows_by_rank(
     const offset_t[::1] offsets,
     const local_t[::1] targets,
     const local_t[::1] rows,
-    const uint32_t[::1] homes,
+    const uint32_t[::1] owners,
     Py_ssize_t ranks,
 ):
-    """Pair each row with every rank that is the home of one of its targets but the last."""
+    """Pair each row with every rank that owns one of its targets but the last."""
     cdef Py_ssize_t i, count = 0, room = 0
-    for i in range(rows.shape[0]):
-        room += min(offsets[rows[i] + 1] - offsets[rows[i]], ranks)
-    result = np.empty((2, room + 1), np.uint32)
-    cdef local_t[:, ::1] out = result
-    cdef int64_t[::1] last_row = np.full(ranks, -1, np.int64)
-    cdef offset_t edge
     with nogil:
         for i in range(rows.shape[0]):
+            room += min(offsets[rows[i] + 1] - offsets[rows[i]], ranks)
+    cdef local_t[:, ::1] out = np.empty((2, room + 1), np.uint32)
+    cdef int64_t[::1] last_row = np.full(ranks, -1, np.int64)
+    cdef offset_t edge
+    cdef uint32_t owner
+    with nogil:
+        for i in range(rows.shape[0]):
+            room = count + ranks
             for edge in range(offsets[rows[i]], offsets[rows[i] + 1] - 1):
-                out[0, count], out[1, count] = rows[i], homes[edge]
-                count += last_row[homes[edge]] != i
-                last_row[homes[edge]] = i
-    return result[0, :count], result[1, :count]
+                owner = owners[targets[edge]]
+                out[0, count], out[1, count] = rows[i], owner
+                count += last_row[owner] != i
+                last_row[owner] = i
+                if count == room:
+                    break
+    return np.asarray(out)[0, :count], np.asarray(out)[1, :count]
 
 
-def middles(const offset_t[::1] starts, local_t[::1] entries, uint8_t[::1] ways, local_t vertices):
-    """Drop the entries that are no slots, in place. Return the rows' new starts, and for each entry
-    that is an own vertex and not its row's last: that vertex, and its place and row in one word."""
+def middles(const offset_t[::1] starts, const local_t[::1] entries, local_t vertices):
+    """For each entry that is an own vertex and not its row's last, return that vertex, and a
+    *visit*: the entry's place and its row's end, in one word."""
     cdef Py_ssize_t row, count = 0, rows = starts.shape[0] - 1
-    bounds = np.zeros(rows + 1, np.int64)
-    own, packed = np.empty(entries.shape[0], np.uint32), np.empty(entries.shape[0], np.uint64)
-    cdef offset_t[::1] new_starts = bounds
-    cdef local_t[::1] out_own = own
-    cdef uint64_t[::1] out_packed = packed
-    cdef offset_t at, kept = 0
-    cdef bint has_ways = ways is not None
+    cdef local_t[::1] own = np.empty(starts[rows] - starts[0], np.uint32)
+    cdef uint64_t[::1] visits = np.empty(own.shape[0], np.uint64)
+    cdef offset_t at
     with nogil:
         for row in range(rows):
-            for at in range(starts[row], starts[row + 1]):
-                if has_ways:
-                    ways[kept] = ways[at]
-                entries[kept] = entries[at]
-                kept += entries[at] != NO_SLOT
-            new_starts[row + 1] = kept
-            for at in range(new_starts[row], kept - 1):
-                out_own[count], out_packed[count] = entries[at], <uint64_t>row << 32 | at
+            for at in range(starts[row], starts[row + 1] - 1):
+                own[count], visits[count] = entries[at], <uint64_t>starts[row + 1] << 32 | at
                 count += entries[at] < vertices
-    return bounds, own[:count], packed[:count]
+    return np.asarray(own)[:count], np.asarray(visits)[:count]
 
 
 def close(
@@ -101,64 +108,62 @@ def close(
     const uint8_t[::1] own_ways,
     const offset_t[::1] visit_starts,
     const uint64_t[::1] visits,
-    const offset_t[::1] starts,
     const local_t[::1] entries,
     const uint8_t[::1] ways,
-    int64_t[::1] counts,
+    rows,
+    Py_ssize_t longest,
+    uint32_t[::1] for_firsts,
+    int64_t[::1] for_middles,
+    uint32_t[::1] for_lasts,
 ):
-    """Find each triangle at its middle vertex, in the rest of each row that `visits` it.
+    """Find the triangles whose middle vertex is in a slice of rows, in the rest of each visit.
 
-    Add to the counts of the middle and the last vertex, and return those of the rows. With `ways`,
-    a triangle counts for a vertex as often as the opposite edge has directions.
+    Add them up for each entry that visits, each slot, and each edge from a middle to a last vertex.
+    With `ways`, a triangle counts for a vertex as often as the opposite edge has directions.
+    No row is over `longest`. An entry that is no slot is the number of slots.
     """
-    result = np.zeros(starts.shape[0] - 1, np.int64)
-    cdef int64_t[::1] row_counts = result
-    cdef uint8_t[::1] marks = np.zeros(counts.shape[0], np.uint8)
-    cdef uint32_t[::1] tallies = np.zeros(counts.shape[0], np.uint32)
-    cdef Py_ssize_t middle
-    cdef offset_t edge, visit, at, first, stop, later, for_first, for_middle
-    cdef local_t slot, row
-    cdef uint32_t hit
+    cdef Py_ssize_t middle, start = rows.start, stop = rows.stop
+    # The middle's targets each have a cell, which is found through a table of pages. Its lowest two
+    # bits hold the edge's ways, and the others count. All other slots lead to cells that stay 0.
+    cdef uint32_t[::1] pages = np.zeros(for_middles.shape[0] // PAGE + 1, np.uint32)
+    cdef uint64_t[::1] cells = np.zeros(PAGE * (longest + 1), np.uint64)
+    cdef offset_t edge, visit, at, first
+    cdef uint64_t slot, used, hit, for_first, for_middle
+    cdef uint64_t *cell
     cdef bint has_ways = ways is not None
     with nogil:
-        for middle in range(offsets.shape[0] - 1):
+        for middle in range(start, stop):
             if visit_starts[middle] == visit_starts[middle + 1]:
                 continue
+            used = for_middle = 0
             for edge in range(offsets[middle], offsets[middle + 1]):
                 if edge + AHEAD < targets.shape[0]:
-                    prefetch(&marks[targets[edge + AHEAD]])
-                marks[targets[edge]] = own_ways[edge] if has_ways else 1
-            for_middle = 0
+                    prefetch(&pages[targets[edge + AHEAD] // PAGE])
+                slot = targets[edge]
+                used += PAGE
+                pages[slot // PAGE] = pages[slot // PAGE] or used
+                cells[pages[slot // PAGE] + slot % PAGE] = own_ways[edge] if has_ways else 1
             for visit in range(visit_starts[middle], visit_starts[middle + 1]):
                 if visit + 8 < visits.shape[0]:
-                    later = visits[visit + 8]
-                    prefetch(&entries[<uint32_t>later + 1])
-                    prefetch(&starts[(later >> 32) + 1])
-                    prefetch(&row_counts[later >> 32])
-                row, first = visits[visit] >> 32, <uint32_t>visits[visit]
-                stop, for_first = starts[row + 1], 0
-                if has_ways:
-                    for at in range(first + 1, stop):
-                        slot = entries[at]
-                        hit = marks[slot] != 0
-                        for_first += marks[slot]
-                        for_middle += hit * ways[at]
-                        tallies[slot * hit] += hit * ways[first]
-                else:
-                    for at in range(first + 1, stop):
-                        slot = entries[at]
-                        hit = marks[slot]
-                        for_first += hit
-                        tallies[slot * hit] += hit  # a miss stays in one cache line
-                    for_middle += for_first
-                row_counts[row] += for_first
-            counts[middle] += for_middle
+                    prefetch(&entries[<uint32_t>visits[visit + 8] + 1])
+                    prefetch(&for_firsts[<uint32_t>visits[visit + 8]])
+                first, for_first = <uint32_t>visits[visit], 0
+                for at in range(first + 1, <offset_t>(visits[visit] >> 32)):
+                    slot = entries[at]
+                    cell = &cells[pages[slot // PAGE] + slot % PAGE]
+                    hit = cell[0] & 3
+                    for_first += hit
+                    if has_ways:
+                        for_middle += (hit != 0) * ways[at]
+                        cell[0] += (hit != 0) * 4 * ways[first]
+                    else:
+                        cell[0] += 4 * hit
+                for_firsts[first] = for_first
+                for_middle += 0 if has_ways else for_first
+            for_middles[middle] += for_middle
             for edge in range(offsets[middle], offsets[middle + 1]):
-                slot = targets[edge]
-                marks[slot] = 0
-                if for_middle and unlikely(tallies[slot] >> 30):
-                    counts[slot] += tallies[slot]
-                    tallies[slot] = 0
-        for at in range(counts.shape[0]):
-            counts[at] += tallies[at]
-    return result
+                cell = &cells[pages[targets[edge] // PAGE] + targets[edge] % PAGE]
+                for_lasts[edge] += cell[0] >> 2
+                cell[0] = 0
+            for edge in range(offsets[middle], offsets[middle + 1]):
+                pages[targets[edge] // PAGE] = 0

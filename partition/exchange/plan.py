@@ -56,19 +56,21 @@ class Plan:
         """The reverse of `collect`: given a value for each of `shared`, one a remote slot."""
         return self.comm.exchange(values, self.shared_counts, self.slot_counts, out)
 
-    def broadcast(self, values: Array, changed: Locals | None = None) -> None:
+    def broadcast(self, values: Array, changed: Locals | None = None) -> Locals | None:
         """Copy own vertices' values into their slots on other ranks.
 
-        All ranks pass `changed`, the only vertices to send, or none does.
+        All ranks pass `changed`, the only vertices to send, or none does. With it, return the slots
+        that were written.
         """
         if changed is None:
             self.distribute(arrays.take(values, self.shared), values[self.vertices :])
-            return
+            return None
         places, vertices = indexing.take_rows(*self._places, changed)
         slots, arrived = self._send_pairs(
             places, self.shared_starts, values, vertices, self.slot_starts, None
         )
         arrays.put(arrived, slots, values)
+        return slots
 
     def extended(self, values: Array) -> Array:
         """Given a value for each own vertex, one for each slot."""

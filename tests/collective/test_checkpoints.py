@@ -88,6 +88,7 @@ JOBS = {
     "k-core": lambda graph, _, **o: algorithms.k_core(graph, **o),
     "strong": lambda graph, _, **o: algorithms.strong_components(graph, **o),
     "clustering": lambda graph, _, **o: algorithms.clustering(graph, **o),
+    "louvain": lambda graph, _, **o: algorithms.louvain(graph, weight=True, **o),
     "betweenness": lambda graph, _, **o: algorithms.betweenness(graph, samples=7, **o),
     "landmarks": lambda graph, first, **o: algorithms.landmarks(graph, source=first, **o),
     **{
@@ -129,7 +130,7 @@ def test_resuming_on_other_ranks(folder, crashed, alone, comm, monkeypatch, name
     assert again.to_dict() == pytest.approx(JOBS[name](graph, ids[0]).to_dict(), rel=1e-12)
 
 
-@pytest.mark.parametrize("name", ["components", "degrees", "louvain"])
+@pytest.mark.parametrize("name", ["components", "degrees"])
 def test_those_whose_supersteps_depend_on_the_ranks(folder, crashed, restart, alone, comm, name):
     graph, algorithm = bsp.generate("road", 8), getattr(algorithms, name)
     whole = algorithm(graph)
@@ -139,10 +140,7 @@ def test_those_whose_supersteps_depend_on_the_ranks(folder, crashed, restart, al
     comm.total(0)
     assert rows(algorithm(graph, checkpoint=folder / "ck")) == rows(whole)
     lonely = algorithm(bsp.generate("road", 8, comm=alone), checkpoint=own)
-    if name == "louvain":
-        assert lonely.stats["modularity"] == pytest.approx(whole.stats["modularity"], rel=0.03)
-    else:
-        assert rows(lonely) == rows(whole)
+    assert rows(lonely) == rows(whole)
 
 
 @pytest.mark.parametrize("interpret", [False, True])

@@ -98,7 +98,7 @@ def test_a_feed_goes_on_where_it_stopped(stored, once, name, line, added, expire
 
 def check(name, result):
     answer = ANSWERS["checkpoints"][name]
-    if name.startswith("louvain"):  # its moves depend on the ranks
+    if name.startswith("louvain"):  # the release's moves depended on the ranks
         assert result.stats["modularity"] == pytest.approx(answer["modularity"], rel=0.02)
         return
     found = result.to_dict()

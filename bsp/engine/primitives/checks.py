@@ -98,6 +98,8 @@ def _outline(argument: object) -> object:
         return f"an array of {argument.dtype}{rows}"
     if isinstance(argument, View):
         return "a view"
+    if isinstance(argument, GraphData):
+        return f"a graph of {argument.num_vertices:,} vertices"
     return argument.name if isinstance(argument, Enum) else argument
 
 

@@ -1,26 +1,85 @@
 """Fetching from, and reducing to, the owners of any vertices."""
 
-import polars as pl
+from typing import Any
 
+import numpy as np
+
+from bsp.engine.checked import calls
+from bsp.engine.primitives import checks
+from bsp.engine.primitives.checks import Primitive, checked, per_vertex
+from bsp.engine.primitives.reductions import folded
+from bsp.errors import InputError, require
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, messages
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.types import Keys
-from bsp.partition.exchange.shuffle import Route, gathered
-from bsp.partition.runtime.comm import Comm
-from bsp.tables.grouping import Groups
+from bsp.kernels.primitives.ids import MISSING
+from bsp.kernels.types import Array, Keys, Locals
+from bsp.partition.exchange.shuffle import Route
 
 
-def least_of_each(comm: Comm, tokens: Keys, values: pl.Series) -> pl.Series:
-    """For each row, the least value among all ranks' rows that hold the same token."""
-    numbering, groups = arrays.numbered(tokens)
-    route = Route.by_hash(comm, numbering.keys())
-    asked = Groups.by_keys(route.send(numbering.keys()))
-    least = route.send_table(Groups(groups, len(numbering)).fold(values, Combiner.MIN).to_frame())
-    least = gathered(asked.fold(least.to_series(), Combiner.MIN), asked.of_row).to_frame()
-    return gathered(route.reply_table(least).to_series(), groups)
+def _keys(_: Primitive, name: str, given: Any) -> Keys:
+    return calls.integers(name, given, -(2**63), 2**63 - 1, "an int64").astype(np.int64)
+
+
+def _per_key(self: "Owners", name: str, given: Any) -> Array:
+    items = calls.array(name, given, len(self._places), "key")
+    calls.combined_type(name, items.dtype)
+    return items
+
+
+class Owners(Primitive):
+    """Reads and changes the values of any vertices, wherever those are. Collective.
+
+    A rank asks once for each vertex, however often it names it.
+
+    Args:
+        graph: The program's graph.
+        keys: The vertices that this rank names. They may repeat.
+
+    Attributes:
+        vertices: The own vertices that any rank names. They may repeat.
+    """
+
+    @checked(keys=_keys)
+    def __init__(self, graph: GraphData, keys: Keys) -> None:
+        self._route: Route | None = None
+        if graph.comm.size == 1:
+            self.vertices: Locals = graph.local_numbers(keys)
+            self._places = self.vertices
+        else:
+            numbering, self._places = arrays.numbered(keys)
+            self._route = graph.route(numbering.keys())
+            keys = self._route.send(numbering.keys())
+            self.vertices = graph.local_numbers(keys)
+        if graph.comm.total(MISSING in arrays.bounds(self.vertices)):
+            key = min(graph.comm.gather_items(keys[self.vertices == MISSING][:1]))
+            raise InputError(f"no vertex has the key {key}")
+
+    @checked(values=per_vertex())
+    def fetch(self, values: Array) -> Array:
+        """Given a value for each own vertex, return one for each key."""
+        if self._route is not None:
+            values = self._route.reply(arrays.take(values, self.vertices))
+        return arrays.take(values, self._places)
+
+    @checked(
+        values=_per_key,
+        combiner=checks.combiner,
+        out=per_vertex(changed=True),
+    )
+    def reduce(self, values: Array, combiner: Combiner, out: Array) -> None:
+        """Given a value for each key, merge it into its vertex's entry of `out`, on the owner."""
+        require(out.dtype == values.dtype, "out", f"{values.dtype} like values", out.dtype.name)
+        if (route := self._route) is not None:
+            values = route.send(folded(values, self._places, len(route.ranks), combiner))
+        messages.combine(values, self.vertices, combiner, out)
 
 
 def smallest_members(graph: GraphData, tokens: Keys) -> Keys:
     """For each own vertex, the smallest key among all vertices that hold the same token."""
-    return least_of_each(graph.comm, tokens, pl.Series(graph.keys)).to_numpy(writable=True)
+    own, groups = arrays.numbered(tokens)
+    route = Route.by_hash(graph.comm, own.keys())
+    asked, places = arrays.numbered(route.send(own.keys()))
+    least = route.send(folded(graph.keys, groups, len(own), Combiner.MIN))
+    least = arrays.take(folded(least, places, len(asked), Combiner.MIN), places)
+    return arrays.take(route.reply(least), groups)

@@ -1,20 +1,37 @@
 """Reductions over the values that one rank holds. None is collective."""
 
+from typing import Literal
+
 import numpy as np
 
-from bsp.kernels.primitives import arrays, messages
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.types import Array, Floats, Locals
+from bsp.kernels.primitives.modularity import LabelledRows
+from bsp.kernels.types import Array, Flags, Floats, Locals
 from bsp.partition.adjacency.views import View
 
 
-def sums_by_source(view: View, values: Floats | None) -> Floats:
-    """Each own vertex's total of a value on its edges; with None, its degree."""
-    if values is None:
-        return view.degrees.astype(np.float64)
-    totals = np.zeros(view.plan.vertices)
-    messages.combine(values, view.sources(), Combiner.SUM, totals)
-    return totals
+def sums_by_source(view: View, values: Floats | None, labels: Locals | None = None) -> Floats:
+    """Each own vertex's total of a value on its edges, which by default is 1.
+
+    With a label for each slot, only of the edges that lead to another label.
+    """
+    if values is None and labels is None:
+        return parallel.elementwise(lambda degrees: degrees.astype(np.float64), view.degrees)
+    rows = LabelledRows(view.offsets, view.targets, values, labels, 0)
+    return parallel.joined(
+        lambda at: rows.leaving(at.start, at.stop), threads.cut_rows(view.offsets)
+    )
+
+
+def clear_edges(
+    view: View, flags: Flags, labels: Locals, unless: Literal["rising", "equal"]
+) -> None:
+    """Clear each edge's flag, unless the labels of its source and its target are as said."""
+    rows, rises = LabelledRows(view.offsets, view.targets, None, labels, 0), unless == "rising"
+    pieces = threads.cut_rows(view.offsets)
+    threads.each(lambda at: rows.clear_unless(at.start, at.stop, rises, flags), pieces)
 
 
 def folded(values: Array, groups: Locals, size: int, combiner: Combiner) -> Array:

@@ -1,23 +1,32 @@
 """The simple graph: a view without loops and parallel edges."""
 
+import numpy as np
+
 from bsp.graph.data import Direction, GraphData
-from bsp.kernels.primitives import wedges
-from bsp.kernels.types import Flags
+from bsp.kernels import threads
+from bsp.kernels.primitives import parallel, wedges
+from bsp.kernels.types import Flags, Offsets
 from bsp.partition.adjacency.views import View
 
 
-def simple_view(graph: GraphData, direction: Direction) -> tuple[View, Flags | None]:
-    """The view without loops and parallel edges. For both directions of a directed graph, also
-    flags for the edges that run both ways."""
-    direction = direction if graph.schema.directed else "both"
+def count_ways(view: View, out_degrees: Offsets | None = None) -> tuple[Flags, Offsets]:
+    """Not collective. For each edge 0 if it is a loop or a repeat, else 1; and the simple degrees.
 
-    def build() -> tuple[View, Flags | None]:
-        view, has_ways = graph.view(direction), graph.schema.directed and direction == "both"
-        out_degrees = graph.stored.degrees if has_ways else None
-        offsets, targets, mutual = wedges.simplify(
-            view.offsets, view.targets, view.plan.slots, out_degrees
-        )
-        is_same = not graph.comm.total(len(targets) < len(view.targets))
-        return view if is_same else View(offsets, targets, view.plan), mutual
+    Given how many of each row's edges are out-edges, 2 for an edge that runs both ways.
+    """
+    ways, given = np.empty(len(view.targets), np.uint8), (view.offsets, view.targets, out_degrees)
+    return ways, parallel.joined(
+        lambda rows: wedges.count_ways(*given, rows, view.plan.slots, ways),
+        threads.cut_rows(view.offsets),
+    )
 
-    return graph.indexed(("simple view", direction), build)
+
+def simple_view(graph: GraphData, direction: Direction) -> View:
+    """Collective."""
+
+    def build() -> View:
+        ways, degrees = count_ways(view := graph.view(direction))
+        return view if graph.comm.total(degrees.sum()) == view.total_edges else view.masked(ways)
+
+    name = direction if graph.schema.directed else "both"
+    return graph.indexed(("simple view", name), build)

@@ -1,0 +1,127 @@
+"""Contracting a graph: the vertices of each label become one vertex."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bsp.engine.checked.partition import CheckedGraph
+from bsp.engine.primitives.checks import Primitive, checked, per_vertex
+from bsp.engine.primitives.owners import Owners
+from bsp.engine.primitives.reductions import flags_of
+from bsp.engine.primitives.rules import edge_amounts, graph_of_view
+from bsp.engine.primitives.votes import columns_of
+from bsp.graph.data import GraphData, Schema
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.counting import CountingSort
+from bsp.kernels.primitives.modularity import LabelledRows
+from bsp.kernels.types import Array, Floats, Keys, Locals, Offsets
+from bsp.partition.adjacency.views import View
+from bsp.partition.exchange.plan import Plan
+from bsp.partition.runtime.comm import Comm
+
+SHARES = 32  # a label with over two in so many edges is merged in parts first
+
+
+class Contraction(Primitive):
+    """Merges the vertices of each label, and adds up the edges between two labels. Collective.
+
+    Args:
+        view: The edges, from `graph.view`.
+        graph: The program's graph.
+        labels: For each own vertex, the key of any vertex.
+        weights: One for each edge of the view; by default 1.
+
+    Attributes:
+        graph: A directed graph, whose vertices are those that the labels name.
+        weights: One for each edge of `graph.view("out")`. An undirected edge counts from both its
+            ends, and so does a loop. An edge of weight 0 is left out.
+    """
+
+    @checked(graph=graph_of_view, labels=per_vertex(np.int64), weights=edge_amounts)
+    def __init__(
+        self, view: View, graph: GraphData, labels: Keys, weights: Floats | None = None
+    ) -> None:
+        comm, owners = graph.comm, Owners(graph, labels)
+        kept = arrays.where(flags_of(owners.vertices, len(labels)))
+        # A *node* is a new vertex's place among those of all ranks.
+        firsts = arrays.starts_of(np.array(comm.gather(len(kept))))
+        own, nodes = np.arange(*firsts[comm.rank : comm.rank + 2]), np.empty_like(labels)
+        arrays.put(own, kept, nodes)
+        nodes = view.plan.extended(owners.fetch(nodes))
+        seen, places = _ranked(nodes) if comm.size > 1 else (own, nodes.astype(np.uint32))
+        rows = LabelledRows(view.offsets, view.targets, weights, places, len(seen))
+        sources, lengths, targets, sums = _merged(
+            rows, view.degrees, places[: len(labels)], len(seen), 2 - graph.schema.directed, True
+        )
+        plan = Plan(comm, len(own), kept[:0], np.zeros(comm.size, np.int64))
+        slots = arrays.positions(len(own))
+        if comm.size > 1:
+            sources = arrays.take(seen, sources)
+            bounds = sources.searchsorted(firsts)
+            (sums,) = _send_runs(comm, arrays.starts_of(lengths)[bounds], sums)
+            (targets,) = _send_runs(
+                comm, arrays.starts_of(lengths)[bounds], arrays.take(seen, targets)
+            )
+            sources, lengths = _send_runs(comm, bounds, sources, lengths)
+            sources = (sources - firsts[comm.rank]).astype(np.uint32)
+            seen, targets = _ranked(targets)
+            plan, slots = _plan_for(comm, firsts, seen)
+        if len(sources) > len(own) or comm.size > 1:  # some rows are in several parts
+            rows = LabelledRows(arrays.starts_of(lengths), targets, sums, slots, plan.slots)
+            _, lengths, targets, sums = _merged(rows, lengths, sources, len(own), 1, False)
+        stored, keys = View(arrays.starts_of(lengths), targets, plan), arrays.take(graph.keys, kept)
+        none, size = pl.DataFrame(), int(firsts[-1])
+        merged = GraphData(comm, graph.ids, Schema(), keys, stored, none, none, size)
+        self.graph: Any = merged if self._facts is None else CheckedGraph(merged)
+        self.weights: Floats = sums
+
+
+def _send_runs(comm: Comm, bounds: Offsets, *columns: Array) -> list[Array]:
+    """Send the items from bounds[r] to bounds[r + 1] to rank r."""
+    incoming = comm.swap_counts(counts := np.diff(bounds))
+    return [comm.exchange(items, counts, incoming) for items in columns]
+
+
+def _ranked(nodes: Keys) -> tuple[Keys, Locals]:
+    """The distinct nodes in order, and the place of each node among those."""
+    numbering, numbers = arrays.numbered(nodes)
+    order = numbering.keys().argsort().astype(np.uint32)
+    return arrays.take(numbering.keys(), order), arrays.take(
+        arrays.inverse(order), numbers, numbers
+    )
+
+
+def _plan_for(comm: Comm, firsts: Offsets, seen: Keys) -> tuple[Plan, Locals]:
+    """The plan of a rank whose edges point to these sorted nodes, and the slot of each."""
+    first, stop = firsts[comm.rank : comm.rank + 2].tolist()
+    is_ghost = (seen < first) | (seen >= stop)
+    ghosts = seen[is_ghost]
+    incoming = comm.swap_counts(counts := np.diff(ghosts.searchsorted(firsts)))
+    shared = (comm.exchange(ghosts, counts, incoming) - first).astype(np.uint32)
+    slots = np.where(is_ghost, stop - first - 1 + is_ghost.cumsum(), seen - first)
+    return Plan(comm, stop - first, shared, incoming), slots.astype(np.uint32)
+
+
+def _merged(
+    rows: LabelledRows, degrees: Offsets, groups: Locals, size: int, loops: int, splits: bool
+) -> list[Array]:
+    """One row for each group, or if it `splits` several for a large one. Returns the new rows'
+    groups and lengths, and their entries' labels and weights."""
+    sort = CountingSort(groups, size)
+    order, starts, names = sort.order(), sort.starts, arrays.positions(size)
+    edges = arrays.starts_of(arrays.take(degrees, order))
+    cuts = np.array([piece.start for piece in threads.cut_rows(edges, most=SHARES)][1:], np.int64)
+    cut_groups = groups[order[cuts]].astype(np.int64)
+    if splits and (is_large := cut_groups[1:] == cut_groups[:-1]).any():
+        large = cut_groups[1:][is_large]
+        starts, names = (
+            np.insert(starts, large + 1, cuts[1:][is_large]),
+            np.insert(names, large, large),
+        )
+    pieces = threads.cut_rows(arrays.take(edges, starts.astype(np.uint32)))
+    parts = threads.each(
+        lambda at: rows.merge(order, starts[at.start : at.stop + 1], loops), pieces
+    )
+    return [names, *columns_of(parts)]

@@ -1,0 +1,104 @@
+"""Votes: vertices take the commonest label among their neighbours."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bsp.engine.frontier import SlotSet
+from bsp.engine.primitives import checks, rules
+from bsp.engine.primitives.checks import Primitive, checked, optional, own_vertices, per_vertex
+from bsp.errors import InputError
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, parallel, votes
+from bsp.kernels.types import Array, Floats, Keys, Locals
+from bsp.partition.adjacency.views import View
+
+R = TypeVar("R")
+
+# Once the movers hold one in so many edges, all vertices vote again, unasked.
+WAKE_ALL_SHARE = 4
+# Once one in so many vertices moved, all labels are sent, without indices.
+SEND_ALL_SHARE = 8
+ROW_COST = 8  # in edges
+SAMPLES = 2048  # of the rows' degrees, to cut a list of rows
+
+
+def on_rows(view: View, work: Callable[[Locals], R], rows: Locals) -> list[R]:
+    """`work` on pieces of a list of rows, each with about as many edges. Not collective."""
+    sample = rows[:: (stride := len(rows) // SAMPLES + 1)]
+    ends = (view.degrees.take(sample) + ROW_COST).cumsum()
+    if not len(rows) or (count := threads.piece_count(stride * ends[-1])) == 1:
+        return [work(rows)]
+    cuts = stride * (1 + ends.searchsorted(np.arange(1, count) * (ends[-1] / count)))
+    pieces = [rows[a:b] for a, b in pairwise([0, *cuts.tolist(), len(rows)]) if a < b]
+    return threads.each(work, pieces)
+
+
+def columns_of(parts: Sequence[Sequence[Array]]) -> list[Array]:
+    """Given some arrays from each piece, the first ones joined, the second ones, and so on."""
+    return [parallel.concatenate(column) for column in zip(*parts, strict=True)]
+
+
+def _labels(self: Primitive, name: str, given: Any) -> Array:
+    labels: Array = checks.per_slot(changed=True)(self, name, given)
+    if labels.dtype.kind not in "iu" or labels.itemsize < 4:
+        raise InputError(f"{name} must hold integers of 32 or 64 bits, not {labels.dtype}")
+    if labels.min(initial=0) < -1:
+        raise InputError(f"{name} must be 0 or more, or -1 for none, not {labels.min()}")
+    return labels
+
+
+class Votes(Primitive):
+    """Moves vertices to the commonest label among the ends of their edges. Collective.
+
+    Args:
+        view: The edges, from `graph.view`.
+        weights: The votes of each edge of the view; by default one.
+    """
+
+    @checked(weights=rules.edge_amounts)
+    def __init__(self, view: View, weights: Floats | None = None) -> None:
+        self._view, self._weights = view, weights
+        self._woken = SlotSet(view.plan.slots, view.plan.vertices)
+
+    @checked(
+        labels=_labels,
+        voters=rules.vertex_set,
+        keys=optional(per_vertex(np.int64)),
+        salt=rules.salt,
+    )
+    def vote(
+        self, labels: Array, voters: Locals, keys: Keys | None = None, salt: int = 0
+    ) -> Locals:
+        """Move the voters all at once, and return those whose label changed.
+
+        `labels` has one for each slot, and changes in place on all ranks. The smallest label wins
+        a tie. With the graph's `keys` a voter keeps its own label on a tie, and other ties go by
+        a hash of the salt, the key and the label.
+        """
+        view, plan = self._view, self.plan
+        given = view.starts, view.stops, view.targets, self._weights, arrays.bits(labels)
+        parts = on_rows(view, lambda some: votes.vote(*given, some, keys, salt), voters)
+        movers, choices = columns_of(parts)
+        arrays.put(choices, movers, labels, distinct=True)
+        moved, vertices = plan.comm.totals([len(movers), plan.vertices])
+        plan.broadcast(labels, None if SEND_ALL_SHARE * moved > vertices else movers)
+        return movers
+
+    @checked(labels=_labels, movers=own_vertices, waiting=optional(own_vertices))
+    def wake(self, labels: Array, movers: Locals, waiting: Locals | None = None) -> Locals:
+        """The next voters: own vertices that a mover points to and differs from, and any that are
+        `waiting`. After many moves, simply all own vertices."""
+        view, plan, woken = self._view, self.plan, self._woken
+        edges = parallel.sliced(lambda some: int(arrays.take(view.degrees, some).sum()), movers)
+        if WAKE_ALL_SHARE * plan.comm.total(sum(edges)) > view.total_edges:
+            return arrays.positions(plan.vertices)
+        given = view.starts, view.stops, view.targets, arrays.bits(labels)
+        slots = on_rows(view, lambda some: votes.dissenters(*given, some), movers)
+        woken.add(parallel.concatenate(slots))
+        woken.add(plan.to_owners(woken.members)[0])
+        if waiting is not None:
+            woken.add(waiting)
+        return woken.drain()
