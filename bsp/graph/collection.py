@@ -9,6 +9,7 @@ import polars as pl
 from bsp.graph import build, derive, frames
 from bsp.graph.data import GraphData
 from bsp.kernels.primitives import arrays, csr, indexing
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Locals
 from bsp.partition.exchange.shuffle import gathered
 from bsp.tables.columns import HIDDEN, updated, without
@@ -81,10 +82,8 @@ def _counts(column: pl.Series) -> Array:
 def as_column(rows: Locals, graph_ids: pl.Series, size: int) -> pl.Series:
     """The reverse of `memberships`, for pairs in any order that may repeat. Not collective."""
     graphs = Groups.by([graph_ids], len(rows))
-    starts = arrays.starts_of(arrays.count(rows, size))
-    starts, numbers = csr.distinct_rows(
-        starts, arrays.group(graphs.of_row, rows, starts), graphs.size
-    )
+    numbers = (sort := CountingSort(rows, size)).sorted(graphs.of_row)
+    starts, numbers = csr.distinct_rows(sort.starts, numbers, graphs.size)
     values = gathered(gathered(graph_ids, graphs.members), numbers)
     return lists(values, starts).alias(GRAPHS)
 

@@ -10,11 +10,11 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build, frames, weights
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Array
 from bsp.partition.adjacency.transpose import TransposedView
 from bsp.partition.adjacency.views import View
-from bsp.partition.exchange.shuffle import gathered_rows, shuffle
+from bsp.partition.exchange.shuffle import as_array, gathered_rows, is_plain, shuffle
 from bsp.partition.exchange.sorting import sort_order
 from bsp.tables.columns import HIDDEN, updated, without
 from bsp.tables.evaluate import evaluate, passing
@@ -33,8 +33,8 @@ def restricted(
     stored = graph.stored
     if vertices is not None:
         slots = stored.plan.extended(vertices)
-        edges = stored.inside(slots) if edges is None else stored.inside(slots) & edges
-        keys = graph.keys[vertices]
+        edges = _both(stored.inside(slots), edges)
+        keys = arrays.compress(graph.keys, vertices)
         graph = replace(
             graph,
             keys=keys,
@@ -49,8 +49,19 @@ def restricted(
     return replace(graph, edge_properties=_kept(graph.edge_properties, edges), head=pl.DataFrame())
 
 
+def _both(flags: Array, others: Array | None) -> Array:
+    return flags if others is None else parallel.elementwise(np.logical_and, flags, others)
+
+
 def _kept(table: pl.DataFrame, flags: Array) -> pl.DataFrame:
-    return table.filter(flags) if table.width else table
+    return pl.DataFrame(
+        [
+            pl.Series(x.name, arrays.compress(as_array(x), flags))
+            if is_plain(x)
+            else x.to_frame().filter(flags).to_series()
+            for x in table
+        ]
+    )
 
 
 def filters(vertices: Expression | None = None, edges: Expression | None = None) -> list[Filter]:
@@ -66,8 +77,7 @@ def subgraph(graph: GraphData, filters: Iterable[Filter]) -> GraphData:
             vertices = _narrowed(frames.vertices(graph), vertices, predicate)
             continue
         if vertices is not None:
-            inside = graph.stored.inside(graph.stored.plan.extended(vertices))
-            edges = inside if edges is None else inside & edges
+            edges = _both(graph.stored.inside(graph.stored.plan.extended(vertices)), edges)
         edges = _narrowed(frames.triplets(graph), edges, predicate)
     return restricted(graph, vertices, edges)
 
@@ -76,7 +86,7 @@ def _narrowed(frame: Frame, flags: Array | None, predicate: Expression) -> Array
     if flags is None:
         return passing(frame, predicate)
     rows, narrower = arrays.where(flags), np.zeros(len(flags), bool)
-    arrays.put(passing(frame.taken(rows), predicate), rows, narrower)
+    arrays.put(passing(frame.taken(rows), predicate), rows, narrower, distinct=True)
     return narrower
 
 
@@ -106,11 +116,9 @@ def require_edge_names(names: Iterable[str]) -> None:
 
 
 def reverse(graph: GraphData) -> GraphData:
-    turned = TransposedView(graph.stored, with_out=False)
-    stored = View(turned.offsets, turned.targets, turned.plan)
-    return replace(
-        graph, stored=stored, edge_properties=turned.arrange_table(graph.edge_properties)
-    )
+    view = TransposedView(graph.stored, with_out=False)
+    stored = View(view.offsets, view.targets, view.plan)
+    return replace(graph, stored=stored, edge_properties=view.arrange_table(graph.edge_properties))
 
 
 def oriented(graph: GraphData) -> GraphData:
@@ -126,26 +134,32 @@ def oriented(graph: GraphData) -> GraphData:
 
 
 def _from_the_smaller(edges: pl.DataFrame) -> pl.DataFrame:
-    ends = list(build.ENDS)
-    return edges.with_columns(source=pl.min_horizontal(ends), target=pl.max_horizontal(ends))
+    ends = [as_array(edges[end]) for end in build.ENDS]
+    low, high = (parallel.elementwise(choose, *ends) for choose in (np.minimum, np.maximum))
+    return edges.with_columns(source=low, target=high)
 
 
 def simple(graph: GraphData, lengths: Array | None) -> GraphData:
     """Drop loops, and of parallel edges keep one: the shortest, then the least by properties."""
+    tables = [_distinct_edges(graph, lengths)]
+    return build.from_keys(graph.comm, graph.ids, graph.schema, tables, graph.vertex_keys())
+
+
+def _distinct_edges(graph: GraphData, lengths: Array | None) -> pl.DataFrame:
     edges = graph.edge_keys()
     if lengths is not None:
         edges = edges.with_columns(pl.Series(LENGTH, lengths).fill_nan(None))
-    edges = edges.filter(pl.col("source") != pl.col("target"))
+    if graph.stored.has_loops:
+        edges = _kept(edges, ~parallel.generated(graph.stored.are_loops, edges.height, bool))
     if not graph.schema.directed:
         edges = _from_the_smaller(edges)
-        edges = shuffle(graph.comm, edges, graph.owners(edges["source"].to_numpy()))
+        edges = shuffle(graph.comm, edges, graph.owners(as_array(edges["source"])))
     first = [*build.ENDS, *([LENGTH] if lengths is not None else [])]
     rest = [c for c in edges if c.name not in (*first, ORIGIN) and not c.dtype.is_nested()]
-    edges = gathered_rows(without(edges, LENGTH), sort_order([*edges[first], *rest]))
-    is_new = pl.any_horizontal(pl.col(end).ne_missing(pl.col(end).shift()) for end in build.ENDS)
-    tables = [edges.filter(is_new)]
-    del edges
-    return build.from_keys(graph.comm, graph.ids, graph.schema, tables, graph.vertex_keys())
+    order = sort_order([*edges[first], *rest])
+    is_new = (arrays.run_starts(arrays.take(as_array(edges[end]), order)) for end in build.ENDS)
+    order = arrays.compress(order, parallel.elementwise(np.logical_or, *is_new))
+    return gathered_rows(without(edges, LENGTH), order)
 
 
 def simple_undirected(graph: GraphData, weight: str | None) -> GraphData:

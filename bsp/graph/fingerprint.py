@@ -5,11 +5,13 @@ Checkpoints store it, so it rests on no library's hash.
 
 import hashlib
 import zlib
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
 from bsp.graph.data import ORIGIN, GraphData
+from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, ids
 from bsp.kernels.types import Array
 
@@ -28,22 +30,22 @@ def _fingerprint(graph: GraphData) -> str:
     if graph.ids.names is not None:
         vertex_columns.append(graph.vertex_column("id"))
     edge_columns = [column for column in graph.edge_properties if column.name != ORIGIN]
-    vertices = sum(_total([c[rows] for c in vertex_columns]) for rows in _chunks(len(graph.keys)))
-    edges = 0
-    for rows in _chunks(len(view.targets)):
-        ends = (
-            pl.Series(arrays.take(slot_keys, end))
-            for end in (view.sources(rows), view.targets[rows])
-        )
-        edges += _total([*ends, *(column[rows] for column in edge_columns)])
+
+    def of_edges(rows: slice) -> list[pl.Series]:
+        ends = (arrays.take(slot_keys, end) for end in (view.sources(rows), view.targets[rows]))
+        return [*map(pl.Series, ends), *(column[rows] for column in edge_columns)]
+
+    vertices = _summed(lambda rows: [column[rows] for column in vertex_columns], len(graph.keys))
+    edges = _summed(of_edges, len(view.targets))
     totals = [sum(every) % 2**64 for every in zip(*comm.gather((vertices, edges)), strict=True)]
     names = graph.vertex_properties.columns, [column.name for column in edge_columns]
     schema = graph.schema.directed, graph.schema.weight, graph.ids.describe(), names
     return hashlib.sha256(repr((totals, graph.num_edges, schema)).encode()).hexdigest()[:32]
 
 
-def _chunks(rows: int) -> list[slice]:
-    return [slice(start, start + CHUNK_ROWS) for start in range(0, rows, CHUNK_ROWS)]
+def _summed(columns_of: Callable[[slice], list[pl.Series]], rows: int) -> int:
+    chunks = [slice(start, start + CHUNK_ROWS) for start in range(0, rows, CHUNK_ROWS)]
+    return sum(threads.each(lambda chunk: _total(columns_of(chunk)), chunks))
 
 
 def _total(columns: list[pl.Series]) -> int:

@@ -53,12 +53,12 @@ def at_ends(graph: GraphData, frame: Frame, column: pl.Series) -> tuple[Field, F
     return Field.of(column, sources), Field(column.dtype, extended, targets)
 
 
-def triplets(graph: GraphData, turned: bool = False) -> Frame:
+def triplets(graph: GraphData, transposed: bool = False) -> Frame:
     """The edges, with `source.NAME` and `target.NAME` for each vertex property.
 
-    If `turned`, each end goes by the other's name.
+    If `transposed`, each end goes by the other's name.
     """
-    frame, names = edges(graph), ("target", "source") if turned else ("source", "target")
+    frame, names = edges(graph), ("target", "source") if transposed else ("source", "target")
     ends = frame.fields["source"], frame.fields["target"]
     pairs = {c.name: at_ends(graph, frame, c) for c in graph.vertex_properties}
     added = {

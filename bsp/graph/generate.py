@@ -11,6 +11,9 @@ import polars as pl
 from bsp.errors import InputError, unknown
 from bsp.graph import build
 from bsp.graph.data import GraphData, Schema
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.ids import hashed, salt_for
 from bsp.kernels.types import Array, Keys
 from bsp.partition.adjacency.build import least_bytes
@@ -20,6 +23,7 @@ from bsp.partition.runtime.comm import Comm
 from bsp.tables.ids import IdSpace
 
 MOST_SCALE = 31  # an edge's two ends are packed into one key
+RANGE_BITS = 10
 COMMUNITY_BITS = 6
 INSIDE_SHARE = 0.7
 ROADS_KEPT = 0.75
@@ -79,29 +83,43 @@ def generate(
     draws = comm.share(per_vertex << scale)
     size = least_bytes(len(draws), 0, 8 * len(draws) * weighted)
     memory.require(comm, int(ROADS_KEPT * size), f"{shape} of scale {scale}")  # none keeps fewer
-    parts = []
-    for rows in rounds(comm, len(draws)):
-        ends = draw(_numbers(draws[rows]), scale, dice)
-        sources, targets = map(named, ends)
-        low, high = np.minimum(sources, targets), np.maximum(sources, targets)
-        low, high = low[low != high], high[low != high]
-        parts.append(Route.by_hash(comm, low).send(low << 32 | high))
-    pairs = np.concatenate(parts)
-    parts.clear()
-    pairs.sort()
-    pairs = pairs[np.r_[True, pairs[1:] != pairs[:-1]][: len(pairs)]]
 
-    edges = {"source": (pairs >> 32).astype(np.int32), "target": pairs.astype(np.int32)}
-    if weighted:
-        edges["weight"] = (dice(pairs, 63) % 255 + 1).view(np.int64)
+    def drawn(run: range) -> Keys:
+        sources, targets = map(named, draw(_numbers(run), scale, dice))
+        pairs = np.minimum(sources, targets) << 32 | np.maximum(sources, targets)
+        return pairs[sources != targets]  # type: ignore[no-any-return]
+
+    def edges_of(pairs: Keys) -> pl.DataFrame:
+        pairs.sort()
+        pairs = pairs[arrays.run_starts(pairs)]
+        edges = {"source": (pairs >> 32).astype(np.int32), "target": pairs.astype(np.int32)}
+        if weighted:
+            edges["weight"] = (dice(pairs, 63) % 255 + 1).view(np.int64)
+        return pl.DataFrame(edges)
+
+    parts = []
+    for run in (draws[rows] for rows in rounds(comm, len(draws))):
+        pairs = parallel.joined(drawn, [run[at] for at in threads.cut(len(run), 2)])
+        parts.append(Route.by_hash(comm, pairs >> 32).send(pairs) if comm.size > 1 else pairs)
+    tables = threads.each(edges_of, _in_ranges(parts, scale))
     vertices = pl.DataFrame(schema={"id": pl.Int64})
     if shape == "social":
         members = _numbers(comm.share(2**scale))
         vertices = pl.DataFrame({"id": named(members), "community": members >> COMMUNITY_BITS})
-    schema = Schema(False, edge_columns=tuple(edges), vertex_columns=tuple(vertices.columns))
-    tables = [pl.DataFrame(edges)]
-    del pairs, edges
+    schema = Schema(
+        False, edge_columns=tuple(tables[0].columns), vertex_columns=tuple(vertices.columns)
+    )
     return build.from_keys(comm, IdSpace(), schema, tables, vertices)
+
+
+def _in_ranges(parts: list[Keys], scale: int) -> list[Keys]:
+    """The pairs, in ascending ranges of their smaller ends. Empties `parts`."""
+    pairs, bits = parallel.concatenate(parts), min(scale, RANGE_BITS)
+    parts.clear()
+    ranges = parallel.generated(lambda at: pairs[at] >> 32 + scale - bits, len(pairs), np.uint32)
+    sort = CountingSort(ranges, 1 << bits)
+    pairs, starts = sort.sorted(pairs), sort.starts
+    return [pairs[starts[some.start] : starts[some.stop]] for some in threads.cut_rows(starts)]
 
 
 def _numbers(run: range) -> Keys:

@@ -5,28 +5,22 @@ from typing import Any
 import numpy as np
 
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.kernels.primitives import arrays
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, parallel
 
 
 def info(graph: GraphData) -> dict[str, Any]:
     """Collective. `duplicates` counts the edges beyond the first between the same ends."""
     comm, stored, directed = graph.comm, graph.stored, graph.schema.directed
-    slot_keys, sources = graph.slot_keys(), stored.sources()
-    source_keys, target_keys = (
-        arrays.take(slot_keys, sources),
-        arrays.take(slot_keys, stored.targets),
-    )
-    incoming = graph.in_degrees()
-    degrees = stored.degrees + incoming
-    loops, rising, isolated = comm.totals(
-        [
-            np.count_nonzero(source_keys == target_keys),
-            np.count_nonzero(source_keys < target_keys),
-            np.count_nonzero(degrees == 0),
-        ]
-    )
-    del source_keys, target_keys, sources
+    slot_keys, incoming = graph.slot_keys(), graph.in_degrees()
+    degrees = parallel.elementwise(np.add, stored.degrees, incoming)
 
+    def compare_ends(at: slice) -> tuple[int, int]:
+        near, far = (arrays.take(slot_keys, x) for x in (stored.sources(at), stored.targets[at]))
+        return np.count_nonzero(near == far), np.count_nonzero(near < far)
+
+    compared = np.sum(threads.each(compare_ends, threads.cut(len(stored.targets))), axis=0)
+    loops, rising, isolated = comm.totals([*compared, len(degrees) - np.count_nonzero(degrees)])
     repeats, repeated_loops = stored.repeats
     both_repeats, both_loops = graph.view("both").repeats
     pairs = graph.num_edges - loops - (both_repeats - both_loops) // 2

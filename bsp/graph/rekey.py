@@ -7,6 +7,7 @@ import polars as pl
 
 from bsp.graph import build, derive
 from bsp.graph.data import GraphData
+from bsp.kernels.primitives import arrays
 from bsp.partition.exchange import placement
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.placement import Partition
@@ -34,8 +35,9 @@ def rekeyed(graph: GraphData, ids: IdSpace) -> GraphData:
         return graph
     keys, known = ids.to_keys(graph.vertex_column("id"))
     part = derive.restricted(graph, known) if graph.comm.total(not known.all()) else graph
-    edges = [part.edge_keys(slot_keys=part.stored.plan.extended(keys[known]))]
-    vertices = part.vertex_keys().with_columns(id=keys[known])
+    keys = arrays.compress(keys, known)
+    edges = [part.edge_keys(slot_keys=part.stored.plan.extended(keys))]
+    vertices = part.vertex_keys().with_columns(id=keys)
     return replace(build.from_keys(graph.comm, ids, graph.schema, edges, vertices), head=graph.head)
 
 

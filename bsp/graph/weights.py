@@ -9,6 +9,7 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import ORIGIN, GraphData, Weight
+from bsp.kernels.primitives import parallel
 from bsp.kernels.types import Array
 
 # What was surely meant as a number, readable or not: 12, 0,5, 1,234.50, $5, 12 km.
@@ -78,10 +79,13 @@ def checked(graph: GraphData, name: str, signed: bool) -> Array:
     """Collective. A finite number for each stored edge, negative only if `signed`."""
     column = graph.edge_properties[name]
     numbers = as_numbers(column)
-    bad = ~np.isfinite(numbers) if signed else ~np.isfinite(numbers) | (numbers < 0)
-    if not graph.comm.total(bool(bad.any())):
+
+    def are_bad(some: Array) -> Array:
+        return ~np.isfinite(some) if signed else ~np.isfinite(some) | (some < 0)  # type: ignore[no-any-return]
+
+    if not graph.comm.total(any(parallel.sliced(lambda some: are_bad(some).any(), numbers))):
         return numbers
-    edges = graph.edge_keys().filter(bad)
+    edges = graph.edge_keys().filter(are_bad(numbers))
     order = [ORIGIN] if ORIGIN in edges.columns else ["source", "target"]
     edge = pl.concat(graph.comm.gather(edges.sort(order).head(1))).sort(order).row(0, named=True)
     place = f"edge {graph.ids.id_of(edge['source'])} -> {graph.ids.id_of(edge['target'])}"

@@ -111,7 +111,7 @@ def _triplets(graph: GraphData, where: Expression | None) -> list[Frame]:
     """The triplets that pass. An undirected edge is seen from each end, and a loop once."""
     sides = [frames.triplets(graph)]
     if not graph.schema.directed:
-        sides.append(frames.triplets(graph, turned=True))
+        sides.append(frames.triplets(graph, transposed=True))
         if graph.stored.has_loops:
             sides[1] = sides[1].taken(arrays.where(graph.stored.sources() != graph.stored.targets))
     return [

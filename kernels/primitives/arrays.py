@@ -59,7 +59,8 @@ def full(length: int, value: float, dtype: DTypeLike) -> Array:
 
 def inverse(order: Locals) -> Locals:
     """Of a permutation: where each number stands."""
-    put(positions(len(order)), order, places := np.empty_like(order), distinct=True)
+    places = parallel.empty(len(order), np.uint32)
+    put(positions(len(order)), order, places, distinct=True)
     return places
 
 
@@ -88,7 +89,15 @@ def unique(runs: Sequence[Locals], bound: int) -> Locals:
     if 32 * sum(map(len, runs)) >= bound:
         return where(count(runs, bound))
     values = np.sort(np.concatenate(runs))
-    return values[np.r_[True, values[1:] != values[:-1]][: len(values)]]
+    return compress(values, run_starts(values))
+
+
+def run_starts(values: Array) -> Array:
+    """Flags for the first value, and for each that differs from the one before it."""
+    flags = np.empty(len(values), bool)
+    flags[:1] = True
+    parallel.sliced(np.not_equal, values[1:], values[:-1], flags[1:])
+    return flags
 
 
 def group(items: Array, buckets: Locals, starts: Offsets) -> Array:

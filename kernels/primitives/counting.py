@@ -84,9 +84,9 @@ class CountingSort:
 
     def _into_bins(self, items: Items | None) -> Array:
         get = items.__getitem__ if isinstance(items, np.ndarray) else items
-        out = np.empty(self.length, get(slice(0, 0)).dtype) if get else np.empty(0, np.uint8)
+        out = parallel.empty(self.length, get(slice(0, 0)).dtype) if get else np.empty(0, np.uint8)
         if self._is_binned and self._within is None:
-            self._within = np.empty(self.length, np.uint16)
+            self._within = parallel.empty(self.length, np.uint16)
 
         def into_bins(piece: int) -> None:
             some = bits(get(self._pieces[piece]) if get else out)

@@ -143,24 +143,6 @@ def compress(const bits_t[::1] items, const uint8_t[::1] flags, bits_t[::1] out)
             i += 1
 
 
-def take_rows(const offset_t[::1] offsets, const local_t[::1] items, const local_t[::1] rows):
-    """Return the items of the chosen rows, one after another, and the row that each came from."""
-    cdef Py_ssize_t i, total = 0
-    cdef offset_t at
-    for i in range(rows.shape[0]):
-        total += offsets[rows[i] + 1] - offsets[rows[i]]
-    result = np.empty((2, total), np.uint32)
-    cdef local_t[:, ::1] out = result
-    with nogil:
-        total = 0
-        for i in range(rows.shape[0]):
-            for at in range(offsets[rows[i]], offsets[rows[i] + 1]):
-                out[0, total] = items[at]
-                out[1, total] = rows[i]
-                total += 1
-    return result[0], result[1]
-
-
 def expand(offsets, start, stop):
     """Return the row of each position from `start` to `stop`."""
     out = np.empty(stop - start, np.uint32)

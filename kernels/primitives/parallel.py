@@ -1,5 +1,6 @@
 """NumPy's work on whole arrays, cut into pieces for the threads."""
 
+import mmap
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import TypeVar
@@ -24,6 +25,14 @@ def sliced(work: Callable[..., R], *arrays: Array) -> list[R]:
     if is_small(len(arrays[0])):
         return [work(*arrays)]
     return threads.each(lambda at: work(*(x[at] for x in arrays)), threads.cut(len(arrays[0])))
+
+
+def empty(length: int, dtype: DTypeLike) -> Array:
+    """For writes all over it, of which the first piece would otherwise meet every page fault."""
+    out = np.empty(length, dtype)
+    if not is_small(length):
+        sliced(lambda some: some[:: mmap.PAGESIZE // out.itemsize].fill(0), out)
+    return out
 
 
 def generated(work: Callable[[slice], Array], length: int, dtype: DTypeLike) -> Array:

@@ -76,7 +76,7 @@ cdef inline void sort_short(word_t *row, int n) noexcept nogil:
     memset(row, 0, n * sizeof(word_t))
     for i in range(n):
         place = 0
-        for j in range((n + 3) & ~3):
+        for j in range((n + 3) & ~3 if word_t is uint32_t else n):  # whole vectors
             place += copied[j] < copied[i]
         row[place] = copied[i]
     for i in range(1, n):  # equal ones took one place, and left gaps after it

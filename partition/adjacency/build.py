@@ -159,7 +159,7 @@ def merged(
         _add(view.degrees, numbers, lengths)
     offsets = arrays.starts_of(lengths)
     places, cursors = arrays.positions(offsets[-1]), offsets.copy()
-    order = np.empty_like(places)
+    order = parallel.empty(len(places), np.uint32)
     for numbers, view, some in zip(rows, views, parallel.slices_of(targets), strict=True):
         csr.append_rows(view.offsets, places[some], numbers, cursors, order)
     return keys, View(offsets, arrays.take(parallel.concatenate(targets), order), plan), rows, order
@@ -214,7 +214,7 @@ def _number_slots(
         lambda at: most - np.minimum(arrays.take(degrees, own[at]), most), len(own), np.uint32
     )
     own = CountingSort(classes, most + 1).sorted(own)
-    slots = np.empty(len(numbering), np.uint32)
+    slots = parallel.empty(len(numbering), np.uint32)
     arrays.put(arrays.positions(len(own)), own, slots, distinct=True)
 
     asked, runs = arrays.take(slots, asked), pairwise(arrays.starts_of(incoming))

@@ -65,7 +65,9 @@ class Plan:
         if changed is None:
             self.distribute(arrays.take(values, self.shared), values[self.vertices :])
             return None
-        places, vertices = indexing.take_rows(*self._places, changed)
+        starts, places = self._places
+        places = arrays.take(places, indexing.row_places(starts, starts[1:], changed))
+        vertices = arrays.take(self.shared, places)
         slots, arrived = self._send_pairs(
             places, self.shared_starts, values, vertices, self.slot_starts, None
         )
