@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, ids, indexing, parallel
+from bsp.kernels.primitives import arrays, csr, edges, ids, indexing, parallel
 from bsp.kernels.primitives.counting import CountingSort
 
 
@@ -28,7 +28,7 @@ def test_counting_sort(random, dtype):
     buckets, size = skewed(random)
     items, order = (
         random.integers(99, size=len(buckets)).astype(dtype),
-        buckets.argsort(stable=True),
+        buckets.argsort(kind="stable"),
     )
     counts = np.bincount(buckets, minlength=size)
     assert np.array_equal(arrays.count(buckets, size), counts)
@@ -72,3 +72,32 @@ def test_keys_are_numbered_as_they_first_come(random, spacing):
     assert numbering.find(keys + 1).tolist() == [numbers.get(x + 1, ids.MISSING) for x in keys]
     starts = np.array([-5, 0, 2, 2, 60]) * spacing
     assert np.array_equal(indexing.locate(starts, keys), starts.searchsorted(keys, "right") - 1)
+
+
+def test_rows(random):
+    rows, count = skewed(random)
+    count, slots = min(count, 80), int(random.choice([1, 9, 3000, 2**22]))
+    offsets = arrays.starts_of(np.bincount(rows % count, minlength=count))
+    targets = random.integers(slots, size=len(rows), dtype=np.uint32)
+    rows, keep = np.sort(rows % count), random.random(len(rows)) < 0.6
+    stops, kept = csr.compact(offsets, targets, keep)
+    assert np.array_equal(stops, np.r_[0, keep.cumsum()][offsets])
+    assert np.array_equal(kept, targets[keep])
+
+    pairs = rows.astype(np.int64) << 32 | targets
+    _, firsts, numbers = np.unique(pairs, return_index=True, return_inverse=True)
+    assert np.array_equal(
+        np.flatnonzero(csr.first_in_row(offsets, targets, slots)), np.sort(firsts)
+    )
+    ours = offsets, targets, None
+    assert np.array_equal(edges.first_equal(*ours, arrays.positions(count), *ours), firsts[numbers])
+    assert np.array_equal(arrays.unique([targets, kept], slots), np.unique(targets))
+
+    order, repeats = csr.order_rows(offsets, targets, np.arange(slots, dtype=np.uint32))
+    assert np.array_equal(order, pairs.argsort(kind="stable"))
+    assert repeats == (len(firsts) < len(pairs))
+    csr.sort_rows(offsets, ordered := targets.copy(), slots)
+    assert np.array_equal(ordered, targets[order])
+    starts, counts = edges.equal_ranges(offsets, ordered, rows, targets)
+    assert np.array_equal(starts, np.sort(pairs).searchsorted(pairs))
+    assert np.array_equal(counts, np.bincount(numbers)[numbers])

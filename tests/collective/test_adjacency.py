@@ -1,0 +1,57 @@
+"""The vertices' numbers and the order in rows follow from the input, whatever the threads."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+import pytest
+
+from bsp.graph import build
+from bsp.graph.data import Schema
+from bsp.kernels import threads
+from bsp.tables.ids import IdSpace
+
+
+def built(comm, edges, lonely, directed, dtype):
+    own = edges[comm.share(len(edges))]
+    table = pl.DataFrame(own, ["source", "target", "line"], orient="row")
+    table = table.cast({"source": dtype, "target": dtype})
+    table = table.with_columns(text=pl.col("line").cast(pl.String))
+    vertices = pl.DataFrame({"id": lonely if comm.rank == 0 else lonely[:0]})
+    tables = [table[:7], table.clear(), table[7:]]
+    graph = build.from_keys(comm, IdSpace(), Schema(directed), tables, vertices)
+    lines, texts = graph.edge_properties
+    assert texts.cast(pl.Int64).to_list() == lines.to_list()
+    result = [graph.keys.tolist()]
+    for view in map(graph.view, ("out", "in", "both")):
+        keys = view.plan.extended(graph.keys)
+        columns = keys[view.sources()], keys[view.targets], view.arrange(lines.to_numpy())
+        result.append(list(zip(*(column.tolist() for column in columns), strict=True)))
+    return result
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_numbers_and_rows(comm, monkeypatch, seed):
+    random, directed = np.random.default_rng(seed), seed % 2 == 0
+    # Keys that are their own numbers, that are numbered through an array, and by hashing.
+    first, spacing, dtype = [(0, 1, pl.Int32), (-9, 1, pl.Int32), (5, 10**12, pl.Int64)][seed % 3]
+    ends = first + spacing * (random.random((random.integers(2, 500), 2)) ** 3 * 90).astype(int)
+    edges, lonely = np.c_[ends, np.arange(len(ends))], first + spacing * np.array([0, 95])
+    expected, before = built(comm, edges, lonely, directed, dtype), threads.count
+    monkeypatch.setattr(threads, "PIECE_ITEMS", 3 + seed)
+    threads.start(7)
+    try:
+        keys, out, incoming, both = found = built(comm, edges, lonely, directed, dtype)
+    finally:
+        threads.start(before)
+    assert found == expected
+
+    degrees = Counter(ends.ravel().tolist())
+    assert keys == sorted(keys, key=lambda key: (-degrees[key], key))
+    assert sorted(comm.gather_items(keys)) == sorted({*degrees, *lonely.tolist()})
+    forward = [edge for edge in map(tuple, edges.tolist()) if edge[0] in keys]
+    backward = [(b, a, n) for a, b, n in edges.tolist() if b in keys and (directed or a != b)]
+    assert sorted(both) == sorted(forward + backward)
+    if directed:
+        assert out == sorted(forward, key=lambda edge: keys.index(edge[0]))
+        assert sorted(incoming) == sorted(backward)
