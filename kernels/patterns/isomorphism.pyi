@@ -7,9 +7,12 @@ from bsp.kernels.types import Array, Keys, Locals, Offsets
 WEIGHED: np.dtype[Any]
 CHOICE: np.dtype[Any]
 
+def recolour(
+    offsets: Offsets, fars: Locals, kinds: Keys, copies: Offsets, old: Array, new: Array, start: int, stop: int
+) -> None: ...
+
 @final
 class Classifier:
-    digests: Keys
     def __init__(
         self,
         starts: Offsets,
@@ -18,6 +21,8 @@ class Classifier:
         fars: Locals,
         kinds: Keys,
         copies: Offsets,
-        components: Offsets,
+        colours: Array,
+        shared: Array,
+        size: int,
     ) -> None: ...
-    def firsts(self, groups: Locals, patience: int) -> Array | None: ...
+    def flag_firsts(self, graphs: Locals, digests: Keys, is_first: Array, patience: int) -> bool: ...

@@ -21,9 +21,6 @@ ctypedef struct choice_t:
     int64_t first  # the first partner that was tried
     int64_t last  # the latest of the others, which are tried in rising order
 
-cdef enum:
-    ROUNDS = 3  # of hashing, for a digest
-
 WEIGHED = np.dtype([("weight", np.uint64), ("vertex", np.int64)])
 CHOICE = np.dtype([(name, np.int64) for name in ("cell", "splits", "vertex", "first", "last")])
 
@@ -31,6 +28,31 @@ CHOICE = np.dtype([(name, np.int64) for name in ("cell", "splits", "vertex", "fi
 cdef int by_weight(const void *a, const void *b) noexcept nogil:
     cdef uint64_t x = (<const weighed_t *>a).weight, y = (<const weighed_t *>b).weight
     return (x > y) - (x < y)
+
+
+cdef inline uint64_t arc_hash(int64_t kind, int64_t copies) noexcept nogil:
+    return mix(mix(kind) + copies)
+
+
+def recolour(
+    const offset_t[::1] offsets,
+    const local_t[::1] fars,
+    const offset_t[::1] kinds,
+    const offset_t[::1] copies,
+    const uint64_t[::1] old,
+    uint64_t[::1] new,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """For these vertices, hash each one's colour with its arcs and its neighbours' colours."""
+    cdef Py_ssize_t vertex
+    cdef offset_t arc
+    with nogil:
+        for vertex in range(start, stop):
+            new[vertex] = old[vertex]
+            for arc in range(offsets[vertex], offsets[vertex + 1]):
+                new[vertex] += mix(old[fars[arc]] ^ arc_hash(kinds[arc], copies[arc]))
+            new[vertex] = mix(new[vertex])
 
 
 @cython.final
@@ -51,60 +73,41 @@ cdef class Classifier:
     cdef choice_t[::1] choices
     cdef Py_ssize_t waiting, splits, size
     cdef int64_t wasted
-    cdef readonly object digests  # equal for isomorphic graphs
 
-    def __init__(self, starts, labels, offsets, fars, kinds, copies, components):
-        """`components` has the size of each vertex's connected component."""
-        self.starts, self.labels, self.offsets = starts, labels, offsets
+    def __init__(self, starts, labels, offsets, fars, kinds, copies, colours, shared, size):
+        """No graph has over `size` vertices. `shared` has three rows with an entry a vertex, in
+        which classifiers of different graphs may work side by side."""
+        self.starts, self.labels, self.offsets, self.colours = starts, labels, offsets, colours
         self.fars, self.kinds, self.copies = fars, kinds, copies
-        vertices, size = len(labels), np.diff(starts).max(initial=0) + 1
-        self.weights = np.zeros(vertices, np.uint64)
-        self.places, self.cells = np.empty((2, vertices), np.int64)
-        self.ends, self.queue, self.touched, self.split_places = np.empty((4, size), np.int64)
-        self.order, self.untouched = np.empty((2, 2, size), np.int64)
-        self.queued, self.choices = np.zeros(size, np.uint8), np.empty(size, CHOICE)
-        self.sorting = np.empty((2, size), WEIGHED)
-        self.colours = (labels + (components << 40)).view(np.uint64)
-        self.digests = self.hash_colours()
+        self.weights, self.places, self.cells = shared[0].view(np.uint64), shared[1], shared[2]
+        self.ends, self.queue, self.touched, self.split_places = np.empty((4, size + 1), np.int64)
+        self.order, self.untouched = np.empty((2, 2, size + 1), np.int64)
+        self.queued, self.choices = np.zeros(size + 1, np.uint8), np.empty(size + 1, CHOICE)
+        self.sorting = np.empty((2, size + 1), WEIGHED)
 
-    cdef inline uint64_t arc_hash(self, offset_t arc) noexcept nogil:
-        return mix(mix(self.kinds[arc]) + self.copies[arc])
+    def flag_firsts(
+        self, const local_t[::1] graphs, const int64_t[::1] digests, uint8_t[::1] is_first,
+        int64_t patience,
+    ):
+        """Flag those of the graphs, sorted by digest, that are isomorphic to no earlier one.
 
-    cdef hash_colours(self):
-        cdef uint64_t[::1] old
-        cdef Py_ssize_t vertex, graph
-        cdef offset_t arc
-        for _ in range(ROUNDS):
-            old = np.array(self.colours)
-            for vertex in range(old.shape[0]):
-                self.colours[vertex] = mix(old[vertex])
-                for arc in range(self.offsets[vertex], self.offsets[vertex + 1]):
-                    self.colours[vertex] += mix(old[self.fars[arc]] ^ self.arc_hash(arc))
-        old = np.zeros(self.starts.shape[0] - 1, np.uint64)
-        for graph in range(old.shape[0]):
-            for vertex in range(self.starts[graph], self.starts[graph + 1]):
-                old[graph] += mix(self.colours[vertex])
-        return np.asarray(old).view(np.int64)
-
-    def firsts(self, const local_t[::1] groups, int64_t patience):
-        """Return flags for the graphs that are isomorphic to no earlier one.
-
-        `groups` numbers the digests. Returns None once a pair has wasted `patience` steps.
+        Returns False once a pair has wasted `patience` steps.
         """
-        result = np.zeros(groups.shape[0], np.uint8)
-        cdef uint8_t[::1] is_first = result
-        cdef int64_t[::1] latest = np.full(groups.shape[0], -1), before = np.full(len(groups), -1)
-        cdef int64_t graph, other
-        for graph in range(groups.shape[0]):
-            other = latest[groups[graph]]
-            while other >= 0 and not self.are_isomorphic(other, graph, patience):
-                if self.wasted > patience:
-                    return None
-                other = before[other]
-            if other < 0:
-                is_first[graph], before[graph] = True, latest[groups[graph]]
-                latest[groups[graph]] = graph
-        return result.view(bool)
+        cdef int64_t[::1] before = np.empty(graphs.shape[0], np.int64)
+        cdef int64_t i, other, latest = -1
+        with nogil:
+            for i in range(graphs.shape[0]):
+                if latest >= 0 and digests[graphs[latest]] != digests[graphs[i]]:
+                    latest = -1
+                other = latest
+                while other >= 0 and not self.are_isomorphic(graphs[other], graphs[i], patience):
+                    if self.wasted > patience:
+                        with gil:
+                            return False
+                    other = before[other]
+                if other < 0:
+                    is_first[graphs[i]], before[i], latest = True, latest, i
+        return True
 
     cdef bint are_isomorphic(self, int64_t a, int64_t b, int64_t patience) noexcept nogil:
         cdef Py_ssize_t depth = 0, cell = 0
@@ -195,6 +198,7 @@ cdef class Classifier:
         """Split cells by their arcs into the waiting ones. False if the graphs come to differ."""
         cdef Py_ssize_t side, i, size, count
         cdef int64_t splitter, cell, vertex
+        cdef uint64_t weight
         cdef offset_t arc
         while self.waiting:
             self.waiting -= 1
@@ -210,7 +214,8 @@ cdef class Classifier:
                         if self.untouched[0, cell] == self.untouched[1, cell] == self.ends[cell]:
                             self.touched[count] = cell
                             count += 1
-                        self.touch(side, self.fars[arc], self.arc_hash(arc))
+                        weight = arc_hash(self.kinds[arc], self.copies[arc])
+                        self.touch(side, self.fars[arc], weight)
             for i in range(count):
                 holds = self.split(self.touched[i]) and holds
         return holds

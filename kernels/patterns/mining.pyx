@@ -174,49 +174,52 @@ def grow(const step_t[:, ::1] codes, const kind_t[::1] kinds):
     cdef int32_t path[MOST + 2]
     cdef int32_t labels[MOST + 2]
     cdef int32_t size = codes.shape[1], length, count, i, j, kind
-    cdef Py_ssize_t row
+    cdef Py_ssize_t row, total = 0
     near_labels = np.asarray(kinds)["near_label"]
     cdef int64_t[::1] firsts = near_labels.searchsorted(np.arange(near_labels.max(initial=0) + 2))
-    parents, found = [], []
+    cdef int32_t[:, ::1] found = np.empty((64, 4), np.int32)  # a step, and its row
 
-    for row in range(codes.shape[0]):
-        length, count, path[0] = 1, 1, 0
-        if size:
-            pattern.load(&codes[row, 0], size)
-            memcpy(steps, pattern.steps, size * sizeof(step_t))
-            memcpy(labels, pattern.labels, sizeof(labels))
-            count, path[0] = pattern.vertices, pattern.vertices - 1
-            while path[length - 1]:
-                path[length] = steps[pattern.entries[path[length - 1]]].near
-                length += 1
-        for i in range(length):
-            for kind in range(
-                firsts[labels[path[i]]] if size else 0,
-                firsts[labels[path[i]] + 1] if size else kinds.shape[0],
-            ):
-                # Only the latest vertex leads back: to itself, or to those on the path to it.
-                for j in range(-1, length if i == 0 else 0):
-                    if kinds[kind].is_loop != (j == 0):
-                        continue
-                    if j > 0 and kinds[kind].far_label != labels[path[j]]:
-                        continue
-                    steps[size] = step_t(path[i], count if j < 0 else path[j], kind)
-                    pattern.load(steps, size + 1)
-                    if pattern.is_least():
-                        parents.append(row)
-                        found.append((steps[size].near, steps[size].far, kind))
-    rows = np.array(parents, np.uint32)
-    return np.hstack([np.asarray(codes)[rows], np.array(found, STEP)[:, None]]), rows
+    with nogil:
+        for row in range(codes.shape[0]):
+            length, count, path[0] = 1, 1, 0
+            if size:
+                pattern.load(&codes[row, 0], size)
+                memcpy(steps, pattern.steps, size * sizeof(step_t))
+                memcpy(labels, pattern.labels, sizeof(labels))
+                count, path[0] = pattern.vertices, pattern.vertices - 1
+                while path[length - 1]:
+                    path[length] = steps[pattern.entries[path[length - 1]]].near
+                    length += 1
+            for i in range(length):
+                for kind in range(
+                    firsts[labels[path[i]]] if size else 0,
+                    firsts[labels[path[i]] + 1] if size else kinds.shape[0],
+                ):
+                    # Only the latest vertex leads back: to itself, or to those on the path to it.
+                    for j in range(-1, length if i == 0 else 0):
+                        if kinds[kind].is_loop != (j == 0):
+                            continue
+                        if j > 0 and kinds[kind].far_label != labels[path[j]]:
+                            continue
+                        steps[size] = step_t(path[i], count if j < 0 else path[j], kind)
+                        pattern.load(steps, size + 1)
+                        if pattern.is_least():
+                            if total == found.shape[0]:
+                                with gil:
+                                    found = np.resize(found, (2 * total, 4))
+                            memcpy(&found[total, 0], &steps[size], sizeof(step_t))
+                            found[total, 3], total = row, total + 1
+    new, rows = np.array(found[:total, :3]).view(STEP), np.array(found[:total, 3], np.uint32)
+    return np.hstack([np.asarray(codes)[rows], new]), rows
 
 
 @cython.final
 cdef class Finder:
-    """One rank's graphs, laid out as for `isomorphism.Classifier`."""
+    """One rank's graphs, laid out as for `isomorphism.Classifier`. For one thread at a time."""
 
     cdef const offset_t[::1] starts, offsets, labels, kinds, copies
     cdef const local_t[::1] fars
     cdef Pattern pattern
-    cdef uint8_t[::1] taken
     cdef int64_t images[MOST + 2]
     cdef int32_t twins[MOST + 2]  # an earlier vertex with the same arcs, or -1
     cdef int64_t patience
@@ -224,7 +227,7 @@ cdef class Finder:
     def __init__(self, starts, labels, offsets, fars, kinds, copies, kind_table):
         self.starts, self.labels, self.offsets = starts, labels, offsets
         self.fars, self.kinds, self.copies = fars, kinds, copies
-        self.pattern, self.taken = Pattern(kind_table), np.zeros(len(labels), np.uint8)
+        self.pattern = Pattern(kind_table)
 
     def hosts(
         self,
@@ -240,28 +243,31 @@ cdef class Finder:
         A code gets none once more of its parent's lack it than the parent has to `spare`. Returns
         None if one search takes over `patience` steps.
         """
-        counts, result = np.zeros(codes.shape[0], np.int64), np.empty(len(graphs) + 1, np.uint32)
+        counts, result = np.zeros(codes.shape[0], np.int64), np.empty(0, np.uint32)
         cdef offset_t[::1] lengths = counts
         cdef local_t[::1] out = result
         cdef Py_ssize_t row, found = 0
         cdef offset_t at, start, stop
-        for row in range(codes.shape[0]):
-            start, stop = offsets[parents[row]], offsets[parents[row] + 1]
-            if found + stop - start > out.shape[0]:
-                out = result = np.resize(result, 2 * (found + stop - start))
-            self.pattern.load(&codes[row, 0], codes.shape[1])
-            self.find_twins()
-            for at in range(start, stop):
-                self.patience = patience
-                if self.contains(graphs[at]):
-                    out[found + lengths[row]] = graphs[at]
-                    lengths[row] += 1
-                elif self.patience < 0:
-                    return None
-                elif at - start + 1 - lengths[row] > spare[parents[row]]:
-                    lengths[row] = 0
-                    break
-            found += lengths[row]
+        with nogil:
+            for row in range(codes.shape[0]):
+                start, stop = offsets[parents[row]], offsets[parents[row] + 1]
+                if found + stop - start > out.shape[0]:
+                    with gil:
+                        out = result = np.r_[result, np.empty(found + stop - start, np.uint32)]
+                self.pattern.load(&codes[row, 0], codes.shape[1])
+                self.find_twins()
+                for at in range(start, stop):
+                    self.patience = patience
+                    if self.contains(graphs[at]):
+                        out[found + lengths[row]] = graphs[at]
+                        lengths[row] += 1
+                    elif self.patience < 0:
+                        with gil:
+                            return None
+                    elif at - start + 1 - lengths[row] > spare[parents[row]]:
+                        lengths[row] = 0
+                        break
+                found += lengths[row]
         return counts, result[:found]
 
     cdef void find_twins(self) noexcept nogil:
@@ -293,21 +299,22 @@ cdef class Finder:
         cdef step_t entry
         cdef offset_t arc
         cdef int64_t near
-        cdef bint found = False
+        cdef int32_t other
         self.patience -= 1
         self.images[vertex] = image
-        if self.taken[image] or self.patience < 0 or not self.fits(vertex, image):
+        for other in range(vertex):
+            if self.images[other] == image:
+                return False
+        if self.patience < 0 or not self.fits(vertex, image):
             return False
         if vertex + 1 == self.pattern.vertices:
             return True
         entry = self.pattern.steps[self.pattern.entries[vertex + 1]]
-        self.taken[image], near = True, self.images[entry.near]
+        near = self.images[entry.near]
         for arc in range(self.offsets[near], self.offsets[near + 1]):
             if self.kinds[arc] == entry.kind and self.place(vertex + 1, self.fars[arc]):
-                found = True
-                break
-        self.taken[image] = False
-        return found
+                return True
+        return False
 
     cdef inline bint fits(self, int32_t vertex, int64_t image) noexcept nogil:
         """Whether the image has enough arcs of each kind, and those to the placed vertices."""

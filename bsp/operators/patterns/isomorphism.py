@@ -4,13 +4,19 @@ Each graph comes whole to one rank. A rank drops the copies among its own graphs
 left meet by a digest, so that many copies of one graph crowd no rank.
 """
 
+import numpy as np
+import polars as pl
+
 from bsp.errors import InputError
 from bsp.graph import frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
-from bsp.kernels.patterns.isomorphism import Classifier
+from bsp.kernels.patterns.isomorphism import Classifier, recolour
+from bsp.kernels import threads
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.tables.grouping import Groups
 from bsp.kernels.primitives import arrays, ids, unions
-from bsp.kernels.types import Array, Keys
+from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import small_graphs
 from bsp.operators.patterns.small_graphs import GraphTables, SmallGraphs
 from bsp.operators.summarize import Columns
@@ -20,6 +26,7 @@ from bsp.partition.runtime.comm import Comm
 
 PATIENCE = 10**9  # steps of the search that one pair of graphs may waste
 BYTES_AN_ELEMENT = 250
+ROUNDS = 3  # of hashing, for a digest
 
 
 def _firsts(comm: Comm, rows: GraphTables, directed: bool) -> tuple[Array, Keys]:
@@ -27,18 +34,39 @@ def _firsts(comm: Comm, rows: GraphTables, directed: bool) -> tuple[Array, Keys]
     size = BYTES_AN_ELEMENT * (rows.vertices.height + rows.edges.height)
     memory.require(comm, size, "comparing the graphs", "each must fit one rank")
     graphs = SmallGraphs(rows, directed)
+    arcs, count = graphs.arcs(graphs.ways), len(graphs.starts) - 1
+    colours = _colours(graphs, arcs)
+    digests = Groups(graphs.graph_of, count).fold(pl.Series(colours.view(np.int64)), Combiner.SUM)
+    alike = Groups.by([digests], count)
+    starts, flags = arrays.starts_of(alike.counts), np.zeros(count, bool)
+    order = arrays.group(arrays.positions(count), alike.of_row, starts)
+    shared = np.zeros((3, len(colours)), np.int64), int(np.diff(graphs.starts).max(initial=0))
+
+    def classify(some: slice) -> None:
+        classifier = Classifier(graphs.starts, graphs.labels, *arcs, colours, *shared)
+        own = order[starts[some.start] : starts[some.stop]]
+        if not classifier.flag_firsts(own, digests.to_numpy(), flags.view(np.uint8), PATIENCE):
+            raise InputError(
+                f"two graphs are so symmetric that {PATIENCE:,} steps did not settle whether they "
+                "are isomorphic; labels that tell more vertices apart would help"
+            )
+
+    with comm.together():
+        threads.each(classify, threads.cut_rows(starts, len(arcs[1]) / max(count, 1)))
+    return flags, digests.to_numpy()
+
+
+def _colours(graphs: SmallGraphs, arcs: tuple[Offsets, Locals, Keys, Offsets]) -> Array:
+    """A hash of each vertex's surroundings and of its component's size, which isomorphisms keep."""
     roots = arrays.positions(len(graphs.labels))
     unions.join(graphs.nears, graphs.fars, roots)
     unions.flatten(roots)
     sizes = arrays.take(arrays.count(roots, len(roots)), roots)
-    classifier = Classifier(graphs.starts, graphs.labels, *graphs.arcs(graphs.ways), sizes)
-    flags = classifier.firsts(arrays.numbered(classifier.digests)[1], PATIENCE)
-    if comm.total(flags is None) or flags is None:
-        raise InputError(
-            f"two graphs are so symmetric that {PATIENCE:,} steps did not settle whether they are "
-            "isomorphic; labels that tell more vertices apart would help"
-        )
-    return flags, classifier.digests
+    colours = [ids.hashed(graphs.labels + (sizes << 40), 0), np.empty(len(roots), np.uint64)]
+    for _ in range(ROUNDS):
+        threads.each(lambda x: recolour(*arcs, colours[0], colours[1], x.start, x.stop), threads.cut_rows(arcs[0]))
+        colours.reverse()
+    return colours[0]
 
 
 def _representatives(comm: Comm, rows: GraphTables, directed: bool) -> Keys:

@@ -6,6 +6,8 @@ Source: Petermann, Junghanns and Rahm, "DIMSpan" (2017).
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,15 +17,16 @@ from bsp.graph import build, frames
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import Schema
 from bsp.io.syntax import quoted
+from bsp.kernels import threads
 from bsp.kernels.patterns import mining
-from bsp.kernels.primitives import arrays, csr, ids
-from bsp.kernels.types import Array, Keys, Offsets
+from bsp.kernels.primitives import arrays, ids, indexing, parallel
+from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import small_graphs
 from bsp.operators.patterns.small_graphs import IN, LOOP, OUT, SmallGraphs
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.shuffle import homes, shuffle
 from bsp.partition.runtime.comm import Comm
-from bsp.tables.columns import Column
+from bsp.tables.columns import Column, nulls
 from bsp.tables.frame import Frame
 from bsp.tables.grouping import Groups
 
@@ -31,8 +34,9 @@ MOST_EDGES = mining.MOST_EDGES - 1
 MOST_PATTERNS = 1_000_000
 ROUND_PATTERNS = 1 << 12  # that grow at once, which bounds the candidates held
 PATIENCE = 10**9  # steps to look for one pattern in one graph
+SEARCH_COST, GROWTH_COST = 50, 5000  # of looking in one graph, and of growing one pattern
 MEND = "raise the threshold, or set max_edges lower"
-KIND = ["near", "way", "far"]
+KIND, ENDS = ["near", "way", "far"], ("near", "far")
 
 
 def check(threshold: float, max_edges: int | None) -> None:
@@ -54,14 +58,11 @@ def frequent(
     graphs = SmallGraphs(small_graphs.of_collection(data, data.heads.keys, codes), directed)
     kinds, of_arcs = _frequent_kinds(comm, graphs, least)
     table = _kind_table(kinds, directed)
-    finder = mining.Finder(graphs.starts, graphs.labels, *graphs.arcs(of_arcs), table)
+    finder = partial(mining.Finder, graphs.starts, graphs.labels, *graphs.arcs(of_arcs), table)
 
     own = len(graphs.starts) - 1
-    patterns, offsets, hosts = (
-        np.empty((1, 0), mining.STEP),
-        np.array([0, own]),
-        arrays.positions(own),
-    )
+    patterns, offsets = np.empty((1, 0), mining.STEP), np.array([0, own])
+    hosts = arrays.positions(own)
     found: list[tuple[Array, Offsets]] = []
     supports = np.array([count])
     while len(patterns) and patterns.shape[1] != max_edges:
@@ -69,19 +70,11 @@ def frequent(
         for start in range(0, len(patterns), ROUND_PATTERNS):
             grown, parents = _grown(comm, patterns[start : start + ROUND_PATTERNS], table)
             parents += np.uint32(start)
-            result = finder.hosts(grown, parents, offsets, hosts, spare, PATIENCE)
-            if comm.total(result is None) or result is None:
-                raise InputError(f"looking for one pattern took over {PATIENCE:,} steps: {MEND}")
-            supports = np.array(comm.totals(result[0]), np.int64)
+            lengths, kept = _hosts(comm, finder, grown, parents, (offsets, hosts, spare))
+            supports = np.array(comm.totals(lengths), np.int64)
             stays = supports >= least
-            rounds.append(
-                (
-                    grown[stays],
-                    supports[stays],
-                    result[0][stays],
-                    result[1][np.repeat(stays, result[0])],
-                )
-            )
+            kept = arrays.compress(kept, np.repeat(stays, lengths))
+            rounds.append((grown[stays], supports[stays], lengths[stays], kept))
             if sum(len(x[0]) for x in (*found, *rounds)) > MOST_PATTERNS:
                 raise InputError(f"over {MOST_PATTERNS:,} patterns are frequent: {MEND}")
         patterns, supports, lengths, hosts = map(np.concatenate, zip(*rounds, strict=True))
@@ -89,15 +82,9 @@ def frequent(
             raise InputError(f"patterns of over {MOST_EDGES} edges are frequent: set max_edges")
         found.append((patterns, supports))
         offsets = arrays.starts_of(lengths)
-    near, label, far = (
-        dictionary.decode(some - 1)
-        for dictionary, some in zip(
-            (dictionaries[0], dictionaries[1], dictionaries[0]),
-            (kinds["near"].to_numpy(), kinds["way"].to_numpy() // 3, kinds["far"].to_numpy()),
-            strict=True,
-        )
-    )
-    described = pl.DataFrame({"near": near, "label": label, "far": far, "way": kinds["way"] % 3})
+    described = pl.DataFrame({x: dictionaries[0].decode(kinds[x].to_numpy() - 1) for x in ENDS})
+    label = dictionaries[1].decode(kinds["way"].to_numpy() // 3 - 1)
+    described = described.with_columns(label=label, way=kinds["way"] % 3)
     return _collection(comm, found, described, count, directed)
 
 
@@ -106,12 +93,8 @@ def _labels(frame: Frame, given: Column | None) -> tuple[Dictionary, Keys]:
     names = small_graphs.label_columns([frame], given)
     if names and (dtype := frame.fields[frame.find(names[0])].dtype).is_nested():
         raise InputError(f"{names[0]!r} cannot be a label: it holds {dtype}")
-    texts = (
-        frame.column(names[0]).cast(pl.String)
-        if names
-        else pl.Series(dtype=pl.String).clear(frame.height)
-    )
-    dictionary, codes = Dictionary.build(frame.comm, texts)
+    labels = frame.column(names[0]) if names else nulls("", pl.Null(), frame.height)
+    dictionary, codes = Dictionary.build(frame.comm, labels.cast(pl.String))
     return dictionary, codes + 1
 
 
@@ -120,10 +103,11 @@ def _frequent_kinds(comm: Comm, graphs: SmallGraphs, least: int) -> tuple[pl.Dat
     near, far = (arrays.take(graphs.labels, ends) for ends in (graphs.nears, graphs.fars))
     arcs = pl.DataFrame({"near": near, "way": graphs.ways, "far": far})
     groups = Groups.by(list(arcs), arcs.height)
-    starts = arrays.starts_of(
-        arrays.count(owners := arrays.take(graphs.graph_of, graphs.nears), len(graphs.starts) - 1)
+    owners = arrays.take(graphs.graph_of, graphs.nears)
+    starts = arrays.starts_of(arrays.count(owners, len(graphs.starts) - 1))
+    _, present = indexing.distinct_rows(
+        starts, arrays.group(groups.of_row, owners, starts), groups.size
     )
-    _, present = csr.distinct_rows(starts, arrays.group(groups.of_row, owners, starts), groups.size)
     own = arcs[groups.members].with_columns(graphs=arrays.count(present, groups.size))
     totals = shuffle(comm, own, homes(comm, list(own[KIND]))).group_by(KIND).sum()
     kinds = pl.concat(comm.gather(totals.filter(pl.col("graphs") >= least)[KIND])).sort(KIND)
@@ -144,9 +128,34 @@ def _kind_table(kinds: pl.DataFrame, directed: bool) -> Array:
 
 def _grown(comm: Comm, patterns: Array, kinds: Array) -> tuple[Array, Array]:
     """The ranks share the work, and each gets all the candidates."""
-    grown, parents = mining.grow(np.ascontiguousarray(patterns[comm.rank :: comm.size]), kinds)
-    parts = comm.gather((grown, parents * np.uint32(comm.size) + np.uint32(comm.rank)))
+    share = comm.share(len(patterns))
+
+    def grow(rows: slice) -> tuple[Array, Array]:
+        grown, parents = mining.grow(patterns[share.start :][rows], kinds)
+        return grown, parents + np.uint32(share.start + rows.start)
+
+    parts = comm.gather_items(threads.each(grow, threads.cut(len(share), GROWTH_COST)))
     return np.concatenate([x for x, _ in parts]), np.concatenate([x for _, x in parts])
+
+
+def _hosts(
+    comm: Comm,
+    finder: Callable[[], mining.Finder],
+    codes: Array,
+    parents: Locals,
+    of_parents: tuple[Offsets, Locals, Offsets],
+) -> tuple[Offsets, Locals]:
+    """`Finder.hosts`, on the threads."""
+
+    def find(rows: slice) -> tuple[Offsets, Locals]:
+        if not (found := finder().hosts(codes[rows], parents[rows], *of_parents, PATIENCE)):
+            raise InputError(f"looking for one pattern took over {PATIENCE:,} steps: {MEND}")
+        return found
+
+    searches = arrays.starts_of(np.diff(of_parents[0])[parents])
+    with comm.together():
+        lengths, hosts = zip(*threads.each(find, threads.cut_rows(searches, SEARCH_COST)), strict=True)
+    return np.concatenate(lengths), parallel.concatenate(hosts)
 
 
 def _collection(
