@@ -69,16 +69,19 @@ def results(folder):
     for by in ("few", "many"):
         yield f"folds by {by}", edges.aggregate(OF_GROUPS, by=[by, "word"][: len(by) - 2])
         # Polars takes other ways when it knows all the functions.
-        yield f"first by {by}", edges.aggregate(OF_GROUPS, first=x.first(), by=by)
+        yield f"first by {by}", edges.aggregate("sum:x", "mean:x", first=x.first(), by=by)
         yield f"others by {by}", edges.aggregate(OF_GROUPS | BY_POLARS, by=by)
         windows = OF_GROUPS | {"running": x.cum_sum(), "rank": few.rank("ordinal")}
         yield f"over {by}", edges.select({name: y.over(by) for name, y in windows.items()})
     yield "ordered window", edges.select(x.cum_sum().over("word", order_by="few"))
     yield "one window", edges.select(x.sum().over(pl.lit(1)), y=x.mean().over(few * 0))
     yield "rows", graph.triplets.select(x / 3, a=x.exp() / x.std(), b=pl.sum_horizontal("^.*x$"))
-    yield "many terms", edges.select(pl.sum_horizontal(x * n / 7 for n in range(20)))
+    terms = [x * n / 7 for n in range(20)]
+    yield "many terms", edges.select(pl.sum_horizontal(terms), mean=pl.mean_horizontal(terms))
     lists = pl.concat_list(many % 7, few, many % 3)
     yield "lists", edges.select(lists.list.unique(), n=lists.list.set_union([2, 1]))
+    inner = lists.list.eval(pl.element().mode()), lists.list.eval(pl.element().value_counts())
+    yield "in lists", edges.filter("many < 500").select(modes=inner[0], counts=inner[1])
     yield "sorted", edges.sort("word", "few", descending=[True, False])
     yield "top", edges.select("few", "x").top(100, "few")
     yield "summary", graph.summarize("word", edges_by="few", vertex_agg="sum:x", edge_agg="mean:x")
@@ -93,7 +96,9 @@ def results(folder):
     yield "edge cells", cube.merge(cube).dice("few > 1").roll_up("word").edges
     written = {"c.cube": cube, "g.bsp": half, "e.parquet/": edges, "e.npy": edges.select("x")}
     mapped = edges.with_columns(x / 3, pl.col("word") + "s")
-    for name, data in (written | dict.fromkeys(["e.csv.gz", "e.parquet", "e.arrow"], mapped)).items():
+    for name, data in (
+        written | dict.fromkeys(["e.csv.gz", "e.parquet", "e.arrow"], mapped)
+    ).items():
         data.write(f"{folder}/{name}")
 
 

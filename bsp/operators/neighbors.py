@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
 import polars as pl
 
 from bsp.errors import InputError, unknown
 from bsp.graph import build, frames
 from bsp.graph.data import Direction, GraphData
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, parallel
+from bsp.operators.parallel_edges import not_loops
 from bsp.partition.exchange.shuffle import gathered_rows, shuffle
 from bsp.partition.exchange.sorting import sort_order
-from bsp.tables import folds, tree
+from bsp.tables import folds, pieces, tree
 from bsp.tables.columns import HIDDEN, Column, listed, without
 from bsp.tables.evaluate import evaluate_one, passing
 from bsp.tables.expressions import Expression, bind, is_rowwise, refusal
@@ -49,14 +49,15 @@ def incident_edges(graph: GraphData, direction: Direction) -> pl.Series:
     keyed, sorters = frame.keyed()
     ends = {"out": ["source"], "in": ["target"]}.get(_checked(direction) if directed else "")
     tables = [keyed.with_columns(pl.col(end).alias(END)) for end in ends or build.ENDS]
-    if not directed:
-        tables[1] = tables[1].filter(pl.col("source") != pl.col("target"))
+    if not directed and graph.stored.has_loops:
+        tables[1] = gathered_rows(tables[1], arrays.where(not_loops(graph.stored)))
     rows = pl.concat(tables)
-    rows = shuffle(graph.comm, rows, graph.owners(rows[END].to_numpy()))
+    rows = shuffle(graph.comm, rows, graph.owners(pieces.numbers(rows[END])))
+    rows = pl.DataFrame([*map(pieces.rechunked, rows)])
     vertices = graph.local_numbers(rows[END].to_numpy())
-    order = sort_order([pl.Series(vertices, dtype=pl.Int64), *(rows[x] for x in sorters)])
+    order = sort_order([pl.Series(vertices), *(rows[x] for x in sorters)])
     values = frame.with_ids(gathered_rows(without(rows, END), order)).to_struct()
-    return Groups(arrays.take(vertices, order), len(graph.keys)).lists(values).alias("edges")
+    return Groups(vertices, len(graph.keys)).lists(values).alias("edges")
 
 
 def aggregate_messages(
@@ -83,10 +84,12 @@ def aggregate_messages(
     sent = pl.concat([x.to_frame("message") for x in messages], how="vertical_relaxed").to_series()
     plan = graph.stored.plan
     measures = Measures(graph.comm, [(function, "message", sent) for function in functions])
-    slots = recipients[0] if len(recipients) == 1 else np.concatenate(recipients)
+    slots = parallel.concatenate(recipients)
     parts = pl.DataFrame(measures.parts(Groups(slots, plan.slots), with_count=False))
     parts = pl.concat([parts[: plan.vertices], plan.collect_table(parts)])
-    vertices = Groups(np.r_[arrays.positions(plan.vertices), plan.shared], plan.vertices)
+    vertices = Groups(
+        parallel.concatenate([arrays.positions(plan.vertices), plan.shared]), plan.vertices
+    )
     results = measures.merged(vertices, parts)
     return [result.alias(result.name.removesuffix("_message")) for result in results]
 
@@ -113,7 +116,7 @@ def _triplets(graph: GraphData, where: Expression | None) -> list[Frame]:
     if not graph.schema.directed:
         sides.append(frames.triplets(graph, transposed=True))
         if graph.stored.has_loops:
-            sides[1] = sides[1].taken(arrays.where(graph.stored.sources() != graph.stored.targets))
+            sides[1] = sides[1].taken(arrays.where(not_loops(graph.stored)))
     return [
         x if where is None else x.taken(arrays.where(passing(x, _bound(graph, x, where))))
         for x in sides

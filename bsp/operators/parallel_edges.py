@@ -5,6 +5,7 @@ The edges of one source lie on one rank, so nothing is sent but the keys of the 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,11 +13,15 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build, derive, frames
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, edges, ids
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, edges, ids, parallel
+from bsp.kernels.primitives.counting import row_numbers
 from bsp.kernels.types import Array, Locals
+from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.dictionary import SEEDS
 from bsp.partition.exchange.shuffle import gathered
 from bsp.partition.exchange.sorting import sort_order
+from bsp.tables import pieces
 from bsp.tables.aggregate import Aggregation
 from bsp.tables.columns import common_type, updated
 from bsp.tables.expressions import Expressions, bind_all
@@ -35,24 +40,43 @@ def first_equal(graph: GraphData, other: GraphData, names: Sequence[str] = ()) -
     for name in names:
         pair = graph.edge_properties[name], other.edge_properties[name]
         dtype = common_type(name, (column.dtype for column in pair))
-        pairs.append([column.cast(dtype).alias(str(len(pairs))) for column in pair])
+        pairs.append(
+            [pieces.rechunked(column.cast(dtype)).alias(str(len(pairs))) for column in pair]
+        )
     is_exact = len(pairs) == 1 and all(x.dtype == pl.Int64 and not x.has_nulls() for x in pairs[0])
     for seed in range(SEEDS):  # other values are compared by a hash, and a collision tries another
-        tags = [
-            side[0].to_numpy().view(np.uint64)
-            if is_exact
-            else pl.DataFrame(side).hash_rows(seed).to_numpy()
-            for side in zip(*pairs, strict=True)
-        ] or [None, None]
+        tags = [_tags(side, None if is_exact else seed) for side in zip(*pairs, strict=True)]
+        tags = tags or [None, None]
         found = edges.first_equal(
             mine.offsets, mine.targets, tags[0], rows, theirs.offsets, targets, tags[1]
         )
-        if is_exact or not pairs:
-            return found
-        paired = found != ids.MISSING
-        if all(a.filter(paired).eq_missing(gathered(b, found[paired])).all() for a, b in pairs):
+        if is_exact or all(_agree(a, b, found) for a, b in pairs):
             return found
     raise RuntimeError(f"Polars does not tell the values of {names} apart by their hashes")
+
+
+def _tags(columns: Sequence[pl.Series], seed: int | None) -> Any:
+    if seed is None:
+        return pieces.numbers(columns[0]).view(np.uint64)
+    table = pl.DataFrame(columns)
+    return parallel.generated(lambda x: table[x].hash_rows(seed).to_numpy(), len(table), np.uint64)
+
+
+def _agree(mine: pl.Series, theirs: pl.Series, found: Locals) -> bool:
+    def agree(rows: slice) -> bool:
+        paired = found[rows] != ids.MISSING
+        return mine[rows].filter(paired).eq_missing(gathered(theirs, found[rows][paired])).all()
+
+    return all(threads.each(agree, threads.cut(len(found))))
+
+
+def are_found(numbers: Locals) -> Array:
+    return parallel.elementwise(lambda some: some != ids.MISSING, numbers)
+
+
+def not_loops(view: View) -> Array:
+    """Flags for the edges."""
+    return parallel.generated(lambda x: view.sources(x) != view.targets[x], len(view.targets), bool)
 
 
 def occurrences(graph: GraphData, groups: Locals) -> Locals:
@@ -60,22 +84,29 @@ def occurrences(graph: GraphData, groups: Locals) -> Locals:
 
     The order is that of the properties, so it is the same on any ranks.
     """
-    result, rows = np.zeros(len(groups), np.uint32), arrays.where(groups != ids.MISSING)
+    result, rows = np.zeros(len(groups), np.uint32), arrays.where(are_found(groups))
     numbers = arrays.take(groups, rows)
-    counts = arrays.count(numbers, int(numbers.max(initial=0)) + 1)
-    rows = rows[arrays.take(counts > 1, numbers)]
-    numbers = arrays.take(groups, rows).astype(np.int64)
+    counts = arrays.count(numbers, max(arrays.bounds(numbers), default=0) + 1)
+    rows = arrays.compress(rows, parallel.elementwise(lambda some: counts[some] > 1, numbers))
+    numbers = arrays.take(groups, rows)
     properties = [gathered(field.values(), rows) for field in frames.edges(graph).order[2:]]
     order = sort_order([pl.Series(numbers), *properties])
-    places, is_first = arrays.positions(len(rows)), np.diff(numbers[order], prepend=-1) != 0
-    arrays.put(places - np.maximum.accumulate(places * is_first), rows[order], result)
+    numbers, starts = (
+        arrays.take(numbers, order),
+        arrays.starts_of(arrays.count(numbers, len(counts))),
+    )
+    before = parallel.generated(lambda x: row_numbers(x) - starts[numbers[x]], len(rows), np.uint32)
+    arrays.put(before, arrays.take(rows, order), result, distinct=True)
     return result
 
 
-def numbered(equals: Locals, is_first: Array) -> Groups:
-    """Given each edge's first equal in its own graph, and flags for those, the groups."""
-    numbers = np.cumsum(is_first, dtype=np.uint32) - np.uint32(1)
-    return Groups(arrays.take(numbers, equals), int(np.count_nonzero(is_first)))
+def equal_groups(graph: GraphData, names: Sequence[str] = ()) -> tuple[Groups, Array]:
+    """Collective. The groups of `first_equal` edges, and flags for the first of each."""
+    equals = first_equal(graph, graph, names)
+    is_first = parallel.generated(lambda x: equals[x] == row_numbers(x), len(equals), bool)
+    firsts, numbers = arrays.where(is_first), np.empty_like(equals)
+    arrays.put(arrays.positions(len(firsts)), firsts, numbers, distinct=True)
+    return Groups(arrays.take(numbers, equals, equals), len(firsts)), is_first
 
 
 def merge(graph: GraphData, aggregates: Expressions) -> GraphData:
@@ -83,8 +114,7 @@ def merge(graph: GraphData, aggregates: Expressions) -> GraphData:
     graph = derive.oriented(graph)
     frame = frames.triplets(graph)
     bound = bind_all(frame, aggregates) or [pl.len().alias("count")]
-    equals = first_equal(graph, graph)
-    groups = numbered(equals, is_first := equals == arrays.positions(len(equals)))
+    groups, is_first = equal_groups(graph)
     results = pl.DataFrame(Aggregation(frame, bound).of_groups(groups))
     if taken := [name for name in build.ENDS if name in results.schema]:
         raise InputError(f"an aggregate cannot be called {taken[0]!r}; give it another name")
@@ -97,7 +127,7 @@ def drop_loops(graph: GraphData) -> GraphData:
     """Collective."""
     if not graph.stored.has_loops:
         return graph.with_properties(head=pl.DataFrame())
-    return derive.restricted(graph, edges=graph.stored.sources() != graph.stored.targets)
+    return derive.restricted(graph, edges=not_loops(graph.stored))
 
 
 def with_ids(graph: GraphData) -> GraphData:
@@ -114,16 +144,20 @@ def sample(graph: GraphData, vertices: float, edges: float, seed: int) -> GraphD
         if not isinstance(chance, int | float) or not 0 <= chance <= 1:
             raise InputError(f"{name} must be a chance from 0 to 1, not {chance!r}")
 
-    def drawn(keys: Array, stream: int, chance: float) -> Array:
-        return ids.hashed(keys.view(np.int64), ids.salt_for(seed, stream)) < int(chance * 2**64)
+    def hashed(keys: Array, stream: int) -> Array:
+        return ids.hashed(keys.view(np.int64), ids.salt_for(seed, stream))
 
     if vertices < 1:
-        graph = derive.restricted(graph, drawn(graph.keys, 0, vertices))
+        graph = derive.restricted(graph, hashed(graph.keys, 0) < int(vertices * 2**64))
     if edges < 1:
-        view = graph.stored
-        tokens = np.repeat(ids.hashed(graph.keys, ids.salt_for(seed, 1)), view.degrees)
-        tokens ^= arrays.take(ids.hashed(graph.slot_keys(), ids.salt_for(seed, 2)), view.targets)
-        if view.repeats[0]:
-            tokens += occurrences(graph, first_equal(graph, graph))
-        graph = derive.restricted(graph, edges=drawn(tokens, 3, edges))
+        view, sources, targets = graph.stored, hashed(graph.keys, 1), hashed(graph.slot_keys(), 2)
+        copies = occurrences(graph, first_equal(graph, graph)) if view.repeats[0] else None
+
+        def drawn(rows: slice) -> Array:
+            tokens = sources[view.sources(rows)] ^ arrays.take(targets, view.targets[rows])
+            return hashed(tokens if copies is None else tokens + copies[rows], 3) < int(
+                edges * 2**64
+            )
+
+        graph = derive.restricted(graph, edges=parallel.generated(drawn, len(view.targets), bool))
     return graph

@@ -7,21 +7,19 @@ otherwise by its ends and the properties that all the graphs have; equal edges t
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph import derive, rekey
 from bsp.graph.collection import GRAPHS, as_column, memberships
 from bsp.graph.data import ORIGIN, GraphData
-from bsp.kernels.primitives import arrays
-from bsp.kernels.primitives.ids import MISSING
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Array
-from bsp.operators.parallel_edges import first_equal, numbered, occurrences
+from bsp.operators.parallel_edges import are_found, equal_groups, first_equal, occurrences
 from bsp.partition.adjacency.build import merged
 from bsp.partition.exchange.shuffle import gathered, gathered_rows
 from bsp.partition.runtime.comm import Comm
-from bsp.tables import tree
+from bsp.tables import pieces, tree
 from bsp.tables.columns import HIDDEN, nameless, nulls, stacked, updated, visible, without
 from bsp.tables.grouping import Groups
 
@@ -67,7 +65,7 @@ def _beside(graph: GraphData, other: GraphData) -> tuple[GraphData, GraphData]:
 
 def _shared_vertices(graph: GraphData, other: GraphData) -> Array:
     if graph.ids == other.ids:
-        return np.not_equal(other.local_numbers(graph.keys), MISSING)
+        return are_found(other.local_numbers(graph.keys))
     return other.rows_of(graph.vertex_column("id"), pl.DataFrame())[1]
 
 
@@ -76,7 +74,7 @@ def mask(graph: GraphData, other: GraphData) -> GraphData:
     graph, other = _beside(graph, other)
     by_id = graph.num_edges and other.num_edges and _have_ids([graph, other])
     found = first_equal(graph, other, ["id"] if by_id else [])
-    return derive.restricted(graph, _shared_vertices(graph, other), found != MISSING)
+    return derive.restricted(graph, _shared_vertices(graph, other), are_found(found))
 
 
 def overlap(graph: GraphData, other: GraphData) -> GraphData:
@@ -84,10 +82,12 @@ def overlap(graph: GraphData, other: GraphData) -> GraphData:
     (marked, other), names = _identified([graph, other])
     names = names if graph.num_edges and other.num_edges else []
     found = first_equal(marked, other, names)
-    keep = found != MISSING
+    keep = are_found(found)
     if graph.stored.repeats[0]:
         copies = arrays.count(first_equal(other, other, names), len(other.stored.targets))
-        keep[keep] = occurrences(graph, found)[keep] < arrays.take(copies, found[keep])
+        rows, before = arrays.where(keep), occurrences(graph, found)
+        pair_off = parallel.elementwise(lambda x: before[x] < copies[found[x]], rows)
+        arrays.put(pair_off, rows, keep, distinct=True)
     return derive.restricted(graph, _shared_vertices(graph, other), keep)
 
 
@@ -99,7 +99,7 @@ def exclude(graph: GraphData, other: GraphData) -> GraphData:
 def without_edges(graph: GraphData, other: GraphData) -> GraphData:
     """Without any edge between the ends of one of the other's."""
     graph, other = _beside(graph, other)
-    return derive.restricted(graph, edges=first_equal(graph, other) == MISSING)
+    return derive.restricted(graph, edges=~are_found(first_equal(graph, other)))
 
 
 def concatenated(graphs: Sequence[GraphData], strict: bool = False) -> GraphData:
@@ -116,7 +116,7 @@ def concatenated(graphs: Sequence[GraphData], strict: bool = False) -> GraphData
     edges = _stacked(
         comm, [(without(x.edge_properties, ORIGIN), len(x.stored.targets)) for x in graphs]
     )
-    first, groups = graphs[0], Groups(np.concatenate(rows), len(keys))
+    first, groups = graphs[0], Groups(parallel.concatenate(rows), len(keys))
     if all(x.vertex_properties is first.vertex_properties for x in graphs) and keys is first.keys:
         vertices, clash = first.vertex_properties, None
     else:
@@ -138,7 +138,7 @@ def _stacked(comm: Comm, tables: list[tuple[pl.DataFrame, int]]) -> pl.DataFrame
     filled = {name for (_, name), count in counts.items() if count}
     for number, name in (place for place in places if not counts[place] and place[1] in filled):
         sized[number] = updated(sized[number], [nulls(name, pl.Null(), sized[number].height)])
-    return without(stacked(sized), ROW).rechunk()
+    return pl.DataFrame([*map(pieces.rechunked, without(stacked(sized), ROW))])
 
 
 def combine(graphs: Sequence[GraphData], strict: bool = False) -> GraphData:
@@ -147,11 +147,10 @@ def combine(graphs: Sequence[GraphData], strict: bool = False) -> GraphData:
     if any(graph.stored.repeats[0] for graph in parts):
         parts, names = [_with_copies(graph, names) for graph in parts], [*names, COPY]
     every = concatenated(parts, strict)
-    equals = first_equal(every, every, names)
-    is_first, properties = equals == arrays.positions(len(equals)), every.edge_properties
-    results, clash = [properties[name].filter(is_first) for name in names], None
+    (groups, is_first), properties = equal_groups(every, names), every.edge_properties
+    results, clash = [pieces.filtered(properties[name], is_first) for name in names], None
     if (others := without(properties, *names)).width:
-        others, clash = _merged(others, numbered(equals, is_first), strict)
+        others, clash = _merged(others, groups, strict)
     every_column = updated(others, results)
     properties = pl.DataFrame(
         [every_column[x] for x in properties.columns if not x.startswith(KEY)]
@@ -178,12 +177,7 @@ def _merged(
             rows, graph_ids = memberships(column)
             results.append(as_column(arrays.take(groups.of_row, rows), graph_ids, groups.size))
             continue
-        rows, chosen = (
-            arrays.where(nameless(column).is_not_null().to_numpy())[::-1].copy(),
-            groups.members,
-        )
-        arrays.put(rows, arrays.take(groups.of_row, rows), chosen := chosen.copy())
-        results.append(gathered(column, chosen))
+        results.append(gathered(column, groups.firsts(column)))
         if strict:
             own, first = nameless(column), gathered(results[-1], groups.of_row)
             differs = own.is_not_null() & own.ne_missing(first)

@@ -13,7 +13,8 @@ import polars as pl
 from bsp.engine.stats import Meter, Stats
 from bsp.graph import build, frames
 from bsp.graph.data import GraphData, Schema
-from bsp.kernels.primitives import arrays
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.cells import edge_cells
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import owners
@@ -22,7 +23,7 @@ from bsp.partition.exchange.shuffle import Route, gathered, homes, shuffle
 from bsp.tables import columns
 from bsp.tables.columns import Column
 from bsp.tables.frame import Field
-from bsp.tables.grouping import Groups
+from bsp.tables.grouping import Groups, unpaired
 from bsp.tables.measures import Aggregates, Measures
 
 Columns = Column | Iterable[Column] | None
@@ -37,12 +38,8 @@ def summarize(
     """Collective."""
     comm, meter = graph.comm, Meter(graph)
     with meter.timing("compute"):
-        vertex_keys = list(
-            {c.name: c for c in map(graph.vertex_column, columns.listed(by))}.values()
-        )
-        edge_keys = list(
-            {c.name: c for c in map(graph.edge_column, columns.listed(edges_by))}.values()
-        )
+        vertex_keys = _distinct(map(graph.vertex_column, columns.listed(by)))
+        edge_keys = _distinct(map(graph.edge_column, columns.listed(edges_by)))
         vertex_measures = Measures.parsed(comm, vertex_agg, graph.vertex_column)
         edge_measures = Measures.parsed(comm, edge_agg, graph.edge_column)
         vertices, group_keys = _vertices(graph, vertex_keys, vertex_measures)
@@ -81,7 +78,7 @@ def _vertices(
 ) -> tuple[pl.DataFrame, Keys]:
     """This rank's groups, and the key of each own vertex's group."""
     comm, local = graph.comm, Groups.by(keys, len(graph.keys))
-    values = _numbered([gathered(key, local.members) for key in keys])
+    values = _numbered(local.keys(keys))
     smallest = local.fold(pl.Series(graph.keys), Combiner.MIN).alias("id")
     route = Route(comm, homes(comm, values) if keys else np.zeros(local.size, np.uint32))
     parts = route.send_table(pl.DataFrame([smallest, *values, *measures.parts(local)]))
@@ -90,8 +87,7 @@ def _vertices(
     groups = Groups.by(values, parts.height)
     ids = groups.fold(parts["id"], Combiner.MIN).alias("id")
     group_keys = route.reply(arrays.take(ids.to_numpy(), groups.of_row))
-    values = [value.gather(groups.members) for value in values]
-    table = _table([ids], keys, values, measures.merged(groups, parts))
+    table = _table([ids], keys, groups.keys(values), measures.merged(groups, parts))
     return table, arrays.take(group_keys, local.of_row)
 
 
@@ -106,13 +102,16 @@ def edge_groups(
     dense = count**2 <= max(DENSE_CELLS, len(view.targets))
     cells: Array = np.empty(len(view.targets), np.uint32 if dense else np.uint64)
     narrowed = slot_groups.astype(np.uint8) if count <= 256 else slot_groups
-    edge_cells(view.offsets, view.targets, narrowed, count, graph.schema.directed, cells)
+    given = view.offsets, view.targets, narrowed, count, graph.schema.directed, cells
+    threads.each(
+        lambda rows: edge_cells(*given, rows.start, rows.stop), threads.cut_rows(view.offsets)
+    )
     local = Groups(cells, count**2) if dense else Groups.by_keys(cells.view(np.int64))
     local = local.split(keys)
     used = arrays.where(local.counts)
-    members = local.members[used] if keys or not dense else None
-    pairs = used if members is None else cells[members]
-    return local, used, members, [x.astype(np.uint32) for x in np.divmod(pairs, max(count, 1))]
+    members = arrays.take(local.members, used) if keys or not dense else None
+    pairs = used if members is None else arrays.take(cells, members)
+    return local, used, members, unpaired(pairs, count)
 
 
 def _edges(
@@ -122,19 +121,25 @@ def _edges(
     numbering, slot_groups = arrays.numbered(graph.stored.plan.extended(group_keys))
     local, used, members, groups_of_ends = edge_groups(graph, slot_groups, len(numbering), keys)
     ends = [arrays.take(numbering.keys(), numbers) for numbers in groups_of_ends]
-    sources, targets = ends if directed else (np.minimum(*ends), np.maximum(*ends))
+    sources, targets = (
+        ends if directed else (parallel.elementwise(x, *ends) for x in (np.minimum, np.maximum))
+    )
     values = _numbered([gathered(key, members) for key in keys])  # type: ignore[arg-type]
     parts = pl.DataFrame(
         [pl.Series("source", sources), pl.Series("target", targets), *values]
-        + [part.gather(used) for part in measures.parts(local)]
+        + [gathered(part, used) for part in measures.parts(local)]
     )
     del local, members, groups_of_ends, ends, targets
     parts = shuffle(comm, parts, owners(sources, comm.size))
 
     grouped_by = [parts[name] for name in (*build.ENDS, *(value.name for value in values))]
     groups = Groups.by(grouped_by, parts.height)
-    grouped_by = [column.gather(groups.members) for column in grouped_by]
+    grouped_by = groups.keys(grouped_by)
     return _table(grouped_by[:2], keys, grouped_by[2:], measures.merged(groups, parts))
+
+
+def _distinct(keys: Iterable[pl.Series]) -> list[pl.Series]:
+    return list({key.name: key for key in keys}.values())
 
 
 def _numbered(values: list[pl.Series]) -> list[pl.Series]:

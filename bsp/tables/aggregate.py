@@ -8,10 +8,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from bsp.partition.exchange.shuffle import Route, gathered, homes
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.counting import CountingSort
+from bsp.partition.exchange.shuffle import Route, gathered_rows, homes
 from bsp.partition.exchange.sorting import sort_order
 from bsp.tables import arithmetic, expressions, folds, tree
-from bsp.tables.columns import HIDDEN
+from bsp.tables.columns import HIDDEN, without
 from bsp.tables.evaluate import agreed, evaluate_one, in_order, require_distinct, settled
 from bsp.tables.expressions import checked, refusal, refusing
 from bsp.tables.frame import Field, Frame
@@ -75,29 +78,26 @@ class Aggregation:
         order = sort_order(self.frame.sorters())
         names = expressions.inputs(self.frame, self.given)
         rows = [self.frame.column(name).alias(name) for name in names]
-        return self._by_polars(pl.DataFrame([*rows, pl.Series(GROUP, groups.of_row)])[order])
+        table = gathered_rows(pl.DataFrame(rows), order)
+        return self._by_polars(table, Groups(arrays.take(groups.of_row, order), groups.size))
 
     def by(self, keys: list[pl.Series]) -> tuple[list[pl.Series], list[pl.Series]]:
         """This rank's share of the distinct keys, and their aggregates."""
         frame, names = self.frame, [f"{HIDDEN}key {n}" for n in range(len(keys))]
         if self._measures:
             local = Groups.by(keys, frame.height)
-            values = [gathered(x, local.members).alias(n) for x, n in zip(keys, names, strict=True)]
+            values = [*map(pl.Series.alias, local.keys(keys), names)]
             route = Route(self.comm, homes(self.comm, values))
             rows = route.send_table(pl.DataFrame([*values, *self._measures.parts(local)]))
         else:
             frame = frame.with_fields(dict(zip(names, map(Field.of, keys), strict=True)))
             route = Route(self.comm, homes(self.comm, keys))
             rows, _ = in_order(frame, route, [*expressions.inputs(frame, self.given), *names])
-        groups = Groups.by([rows[name] for name in names], rows.height)
-        distinct = [
-            gathered(rows[name], groups.members).alias(key.name)
-            for name, key in zip(names, keys, strict=True)
-        ]
+        keys = [rows[name].alias(key.name) for name, key in zip(names, keys, strict=True)]
+        distinct = (groups := Groups.by(keys, rows.height)).keys(keys)
         if self._measures:
             return distinct, self._finished(self._measures.merged(groups, rows))
-        rows = rows.drop(names).with_columns(pl.Series(GROUP, groups.of_row))
-        return distinct, self._by_polars(rows)
+        return distinct, self._by_polars(without(rows, *names), groups)
 
     def of_nothing(self, given: Sequence[pl.Expr] | None = None) -> list[pl.Series]:
         """The aggregates of no rows. Not collective."""
@@ -127,10 +127,22 @@ class Aggregation:
                     )
         return require_distinct(agreed(self.comm, values))
 
-    def _by_polars(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def _by_polars(self, rows: pl.DataFrame, groups: Groups) -> list[pl.Series]:
+        """Unless it knows the groups to be sorted, Polars shares each out among its threads, and a
+        sum's rounding follows their number."""
+        by_group = CountingSort(groups.of_row, groups.size)
+        order, starts = by_group.order(), by_group.starts
+        given = [_widened(self.frame, x) for x in self.given]
+
+        def aggregated(some: slice) -> pl.DataFrame:
+            own = order[starts[some.start] : starts[some.stop]]
+            numbers = pl.Series(GROUP, arrays.take(groups.of_row, own)).set_sorted()
+            table = pl.DataFrame([*gathered_rows(rows, own), numbers])
+            return table.group_by(GROUP, maintain_order=True).agg(given)
+
         with self.comm.together(), refusing(", ".join(map(str, self.given))):
-            table = (
-                rows.group_by(GROUP).agg(_widened(self.frame, x) for x in self.given).sort(GROUP)
+            table = pl.concat(
+                threads.each(aggregated, threads.cut_rows(starts)), how="vertical_relaxed"
             )
             values = [settled(column) for column in table[:, 1:]]
         return agreed(self.comm, values)

@@ -2,6 +2,7 @@
 
 An integer that does not fit its type is an error, where Polars wraps it round. In SQL and in
 patterns NaN fails every comparison but `<>`, as in IEEE 754; to Polars it is the largest number.
+And no result follows the number of Polars' threads.
 """
 
 import operator
@@ -48,6 +49,7 @@ GROWING = {
     "Function.RollingExpr",
     "Function.SumHorizontal",
 }
+ACROSS = {"Function.SumHorizontal": "sum", "Function.MeanHorizontal": "mean"}
 BITS = {
     getattr(pl, f"{kind}{bits}"): bits for kind in ("Int", "UInt") for bits in (8, 16, 32, 64, 128)
 }
@@ -88,6 +90,10 @@ def checked(given: pl.Expr, schema: pl.Schema) -> pl.Expr:
             right, name = parts[1]["Alias"]
             if name == FROM_TEXT:
                 return tree.of(_from_text(node, [(x, type_of(x)) for x in (parts[0], right)]))
+        if kind in ACROSS and (dtype := type_of(node)).is_float():
+            return tree.of(_from_the_left(node, dtype))
+        if (ordered := _in_one_order(node)) is not None:
+            return ordered
         if not (kind in SIGNS or kind in GROWING) or not (dtype := type_of(node)).is_integer():
             return None
         if kind in SIGNS:
@@ -107,6 +113,30 @@ def checked(given: pl.Expr, schema: pl.Schema) -> pl.Expr:
         return new
 
     return tree.from_the_leaves(given, rule)
+
+
+def _from_the_left(node: Node, dtype: pl.DataType) -> pl.Expr:
+    """A sum or mean across columns. Polars' threads would add them up in any order."""
+    terms = [tree.expression(x).cast(dtype) for x in tree.parts(node)]
+    result: pl.Expr = getattr(pl.concat_arr(terms).arr, ACROSS[tree.kind(node)])()
+    (options,) = node["Function"]["function"].values()
+    is_whole = pl.all_horizontal(x.is_not_null() for x in terms)
+    return result if options["ignore_nulls"] else pl.when(is_whole).then(result)
+
+
+def _in_one_order(node: Node) -> Node | None:
+    """For the functions whose values come in the order of a hash table, also inside a list."""
+    if (kind := tree.kind(node)) == "Eval":
+        inner = tree.from_the_leaves(tree.expression(node[kind]["evaluation"]), _in_one_order)
+        return {kind: node[kind] | {"evaluation": tree.of(inner)}}
+    if kind == "Function.Mode":
+        return tree.of(tree.expression(tree.parts(node)[0]).mode(maintain_order=True))
+    if kind != "Function.ValueCounts":
+        return None
+    counts = tree.expression(node).sort()
+    if node["Function"]["function"]["ValueCounts"]["sort"]:
+        counts = counts.sort_by(counts.struct[1], descending=True, maintain_order=True)
+    return tree.of(counts)
 
 
 def _from_text(node: Node, typed: list[tuple[Node, pl.DataType]]) -> pl.Expr:

@@ -13,11 +13,11 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
-from bsp.partition.exchange.shuffle import Route, gathered, homes
+from bsp.partition.exchange.shuffle import Route, gathered, gathered_rows, homes
 from bsp.partition.exchange.sorting import sort_order
 from bsp.partition.runtime.comm import Comm
-from bsp.tables import expressions, folds, tree
-from bsp.tables.columns import HIDDEN, common_type, nameless, without
+from bsp.tables import expressions, folds, pieces, tree
+from bsp.tables.columns import HIDDEN, common_type, without
 from bsp.tables.expressions import Expression, Expressions, checked, refusal, refusing
 from bsp.tables.frame import Field, Frame
 from bsp.tables.measures import Measures
@@ -46,10 +46,10 @@ def evaluate_one(frame: Frame, given: object) -> pl.Series:
 
 def passing(frame: Frame, predicate: Expression) -> Array:
     """Flags for the rows where the predicate is true; null counts as false, as in SQL."""
-    passed = nameless(evaluate_one(frame, predicate))
+    passed = evaluate_one(frame, predicate)
     if passed.dtype not in (pl.Boolean, pl.Null):
         raise refusal(predicate, f"it gives {passed.dtype}, not true or false")
-    return passed.cast(pl.Boolean).fill_null(False).to_numpy()
+    return pieces.as_array(passed, lambda some: some.cast(pl.Boolean).fill_null(False))
 
 
 def filtered(frame: Frame, predicate: Expression) -> Frame:
@@ -103,14 +103,23 @@ def agreed(comm: Comm, results: list[pl.Series]) -> list[pl.Series]:
 
 
 def _by_chunks(frame: Frame, rowwise: pl.Expr, given: pl.Expr) -> list[pl.Series]:
-    chunks, tables = frame.chunks(expressions.inputs(frame, [rowwise])), []
+    names = expressions.inputs(frame, [rowwise])
+    if rowwise.meta.undo_aliases().meta.is_column():
+        return agreed(
+            frame.comm, [settled(frame.column(names[0])).alias(rowwise.meta.output_name())]
+        )
     rowwise = checked(frame, rowwise)
-    with frame.comm.together(), refusing(given):
-        for height, chunk in chunks:
+
+    def compute(height: int, chunk: pl.DataFrame) -> pl.DataFrame:
+        with refusing(given):
             # On a single row Polars divides, and on more it multiplies by the reciprocal.
             some = map(settled, (chunk[[0, 0]] if chunk.height == 1 else chunk).select(rowwise))
-            full = [c if len(c) == height else c.new_from_index(0, height) for c in some]
-            tables.append(pl.DataFrame(full))
+            return pl.DataFrame(
+                [c if len(c) == height else c.new_from_index(0, height) for c in some]
+            )
+
+    tables = frame.by_chunks(names, compute)
+    with frame.comm.together(), refusing(given):
         results = list(pl.concat(tables, how="vertical_relaxed"))
     return agreed(frame.comm, results)
 
@@ -176,7 +185,7 @@ def in_order(frame: Frame, route: Route, names: Sequence[str]) -> tuple[pl.DataF
     rows = route.send_table(pl.DataFrame([*sorters, *(frame.column(x).alias(x) for x in names)]))
     order = sort_order([rows[sorter.name] for sorter in sorters])
     rows = without(rows, *(sorter.name for sorter in sorters))
-    return rows[order] if names else pl.DataFrame(height=len(order)), order
+    return gathered_rows(rows, order) if names else pl.DataFrame(height=len(order)), order
 
 
 def _window(frame: Frame, over: Node) -> pl.Series:
@@ -190,8 +199,8 @@ def _window(frame: Frame, over: Node) -> pl.Series:
     rows, order = in_order(frame, route, expressions.inputs(frame, [node]))
     with comm.together(), refusing(node):
         results = rows.select(checked(frame, node))
-    places = np.empty_like(order)
-    arrays.put(arrays.positions(len(order)), order, places)
     (column,) = agreed(comm, [results.to_series()])
-    replies = route.reply_table(gathered(settled(column), places).to_frame()).to_series()
+    replies = route.reply_table(
+        gathered(settled(column), arrays.inverse(order)).to_frame()
+    ).to_series()
     return replies.cast(column.dtype) if column.dtype == pl.Enum else replies

@@ -3,20 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import pairwise
 from numbers import Integral
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
+from bsp.kernels import threads
 from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Keys, Locals
 from bsp.partition.exchange import shuffle, sorting
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
-from bsp.tables import columns
+from bsp.tables import columns, pieces
 from bsp.tables.columns import HIDDEN, Column
 from bsp.tables.ids import IdSpace
 
@@ -24,6 +26,7 @@ CHUNK_ROWS = 1 << 18  # so that an expression's inputs stay in the cache
 SORTED_ROWS = 1 << 21  # on a rank at once, since sorting and formatting take several copies
 HOME, ROW = f"{HIDDEN}home", f"{HIDDEN}row"
 
+R = TypeVar("R")
 Places = Callable[[], Locals]
 
 
@@ -41,7 +44,9 @@ class Field:
 
     @classmethod
     def of(cls, column: pl.Series, places: Places | None = None) -> "Field":
-        return cls(column.dtype, cache(column.rechunk) if places else lambda: column, places)
+        return cls(
+            column.dtype, cache(lambda: pieces.rechunked(column) if places else column), places
+        )
 
     @classmethod
     def of_keys(
@@ -104,19 +109,20 @@ class Frame:
     def with_fields(self, fields: dict[str, Field]) -> "Frame":
         return replace(self, fields=self.fields | fields)
 
-    def chunks(self, names: Sequence[str]) -> Iterator[tuple[int, pl.DataFrame]]:
-        """Runs of rows with their lengths, at least one. Collective when called, not after."""
+    def by_chunks(self, names: Sequence[str], work: Callable[[int, pl.DataFrame], R]) -> list[R]:
+        """On the threads, the work on some runs of rows, at least one. It gets their number too."""
         fields = {name: self.fields[self.find(name)] for name in names}
         for field in fields.values():
-            field.values()
-        step = CHUNK_ROWS if any(field.places for field in fields.values()) else self.height + 1
+            field.read(slice(0))  # which loads it
 
-        def chunk(start: int) -> tuple[int, pl.DataFrame]:
-            rows = slice(start, min(start + step, self.height))
-            table = pl.DataFrame({name: field.read(rows) for name, field in fields.items()})
-            return rows.stop - start, table
+        def chunk(rows: slice) -> R:
+            table = pl.DataFrame({name: x.read(rows).rechunk() for name, x in fields.items()})
+            return work(rows.stop - rows.start, table)
 
-        return map(chunk, range(0, max(self.height, 1), step))
+        step = min(threads.cut(self.height, 0.5)[0].stop + 1, CHUNK_ROWS)
+        starts = range(0, max(self.height, 1), step)
+        with self.comm.together():
+            return threads.each(chunk, [slice(x, min(x + step, self.height)) for x in starts])
 
     def taken(self, rows: Locals) -> "Frame":
         """These rows. Nothing is copied yet."""
@@ -127,7 +133,9 @@ class Frame:
 
         @cache
         def narrowed(field: Field) -> Field:
-            values = field.values if field.places else cache(lambda: field.values().rechunk())
+            values = (
+                field.values if field.places else cache(lambda: pieces.rechunked(field.values()))
+            )
             return replace(field, values=values, places=through(field.places))
 
         fields = {name: narrowed(field) for name, field in self.fields.items()}
@@ -175,6 +183,7 @@ class Frame:
             raise InputError(f"a number of rows is whole and 0 or more, not {count!r}")
         table, order = self.keyed()
         keys = [pl.nth(table.columns.index(name)) for name in [*([by] if by else []), *order]]
+        keys.append(pl.int_range(pl.len()))  # or Polars' threads would settle a tie
         falling = [descending and by is not None] + [False] * (len(keys) - 1)
 
         def best(rows: pl.DataFrame) -> pl.DataFrame:
@@ -189,11 +198,11 @@ class Frame:
             return
         first, others = self.order[0], replace(self, order=self.order[1:])
         numbers = sorting.ranges_of(self.comm, first.read(as_keys=True), count, others.sorters)
-        starts = arrays.starts_of(arrays.count(numbers, count))
-        grouped = self.taken(arrays.group(arrays.positions(self.height), numbers, starts))
-        del numbers
-        for start, stop in pairwise(starts):
-            yield grouped.taken(np.arange(start, stop, dtype=np.uint32)).sorted()
+        grouped = CountingSort(numbers, count)
+        runs = np.split(grouped.order(), grouped.starts[1:-1])
+        del numbers, grouped
+        for rows in runs:
+            yield self.taken(rows).sorted()
 
     def gathered(self, what: str = "gathering the table", row_bytes: int = 0) -> pl.DataFrame:
         """All the rows in order, on every rank. The caller may need `row_bytes` for each."""
@@ -212,10 +221,10 @@ class Frame:
         table = pl.DataFrame([*sorters, home, pl.Series(ROW, arrays.positions(self.height))])
         table = sorting.sort(comm, table, [column.name for column in sorters])
         first = sum(comm.gather(table.height)[: comm.rank])
-        answers = pl.DataFrame({"row": table[ROW], "place": np.arange(table.height) + first})
+        answers = pl.DataFrame({"row": table[ROW], "place": np.arange(first, first + table.height)})
         answers = shuffle.shuffle(comm, answers, table[HOME].to_numpy())
         places = np.empty(self.height, np.int64)
-        arrays.put(answers["place"].to_numpy(), answers["row"].to_numpy(), places)
+        arrays.put(answers["place"].to_numpy(), answers["row"].to_numpy(), places, distinct=True)
         return places
 
 

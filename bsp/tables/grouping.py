@@ -1,14 +1,19 @@
 """Grouping the rows on one rank, and folding columns by group. Nothing here is collective."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import polars as pl
 
-from bsp.kernels.primitives import arrays, messages
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.types import Keys, Locals, Offsets
+from bsp.kernels.primitives.counting import row_numbers
+from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.exchange.shuffle import gathered
+from bsp.tables import pieces
 from bsp.tables.columns import nameless
 
 NARROW_TYPES = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32, pl.Float32)
@@ -44,7 +49,7 @@ class Groups:
         groups = self
         for column in columns:
             finer = Groups.by_keys(_as_keys(column))
-            pairs = groups.of_row.astype(np.uint64) * np.uint64(finer.size) + finer.of_row
+            pairs = paired(groups.of_row, finer.of_row, finer.size, np.uint64)
             groups = Groups.by_keys(pairs.view(np.int64))
         return groups
 
@@ -55,9 +60,27 @@ class Groups:
     @cached_property
     def members(self) -> Locals:
         """One row of each group."""
-        rows = np.zeros(self.size, np.uint32)
-        arrays.put(arrays.positions(len(self.of_row)), self.of_row, rows)
-        return rows
+
+        def lasts(rows: slice) -> Locals:
+            found = np.zeros(self.size, np.uint32)
+            arrays.put(row_numbers(rows), self.of_row[rows], found)
+            return found
+
+        length = len(self.of_row)
+        return reduce(
+            np.maximum,
+            threads.each(lasts, threads.cut(length, most=min(length // (8 * self.size + 1), 32))),
+        )
+
+    def firsts(self, column: pl.Series) -> Locals:
+        """The first row of each group whose value is not null, or else one whose value is."""
+        is_null, length = pieces.as_array(column, pl.Series.is_null), len(column)
+        ranks = parallel.generated(lambda x: row_numbers(x) + is_null[x] * 2**32, length, np.int64)
+        return self.fold(pl.Series(ranks), Combiner.MIN).to_numpy().astype(np.uint32)
+
+    def keys(self, columns: Iterable[pl.Series]) -> list[pl.Series]:
+        """Each group's values of the columns that it was made by."""
+        return [gathered(column, self.members) for column in columns]
 
     def lists(self, column: pl.Series) -> pl.Series:
         """Each group's values as a list. The rows are in the order of their groups."""
@@ -67,40 +90,66 @@ class Groups:
         """How many values of each group are not null."""
         if not column.has_nulls():
             return self.counts
-        return arrays.count(self.of_row[nameless(column).is_not_null().to_numpy()], self.size)
+        known = pieces.as_array(column, pl.Series.is_not_null)
+        return arrays.count(arrays.compress(self.of_row, known), self.size)
 
     def fold(self, column: pl.Series, combiner: Combiner) -> pl.Series:
         """Each group's sum, minimum or maximum. Of no values, a sum is 0 and the others null."""
         # One name on every path, since ranks may take different ones and then exchange.
         column, function = column.alias("value"), combiner.name.lower()
         if self.size == 1 and not column.dtype.is_float():
-            return column.to_frame().select(getattr(pl.first(), function)()).to_series()
+            whole = getattr(pl.first(), function)()
+            parts = pieces.mapped(column, lambda some: some.to_frame().select(whole).to_series())
+            return parts.to_frame().select(whole).to_series()
         if column.dtype in NARROW_TYPES:
-            wide = column.cast(pl.Int64 if column.dtype.is_integer() else pl.Float64)
+            wide = pieces.mapped(
+                column, lambda x: x.cast(pl.Int64 if x.dtype.is_integer() else float)
+            )
             return self.fold(wide, combiner).cast(column.dtype)
         if column.dtype not in (pl.Int64, pl.Float64):
             table = pl.DataFrame({"group": self.of_row, "value": column})
             folded = table.group_by("group").agg(getattr(pl.col("value"), function)())
             every = pl.DataFrame({"group": arrays.positions(self.size)})
             return every.join(folded, "group", "left", maintain_order="left")["value"]
-        if combiner is not Combiner.SUM and column.dtype == pl.Float64 and column.is_nan().any():
+        if (
+            combiner is not Combiner.SUM
+            and column.dtype == pl.Float64
+            and pieces.mapped(column, pl.Series.is_nan).any()
+        ):
             numbers = self.fold(column.fill_nan(None), combiner)  # NaN only if there is no other
             return numbers.set(numbers.is_null() & pl.Series(self.count(column) > 0), np.nan)
         dtype = np.dtype(np.int64 if column.dtype == pl.Int64 else np.float64)
         identity = combiner.identity(dtype)
-        totals = np.full(self.size, identity, dtype)
-        messages.combine(column.fill_null(identity).to_numpy(), self.of_row, combiner, totals)
+        totals = arrays.full(self.size, identity, dtype)
+        messages.combine(
+            pieces.numbers(column, column.dtype, identity), self.of_row, combiner, totals
+        )
         if combiner is Combiner.SUM or (counts := self.count(column)).all():
             return pl.Series("value", totals)
         return pl.Series("value", totals).set(pl.Series(counts == 0), None)
 
 
+def paired(a: Locals, b: Locals, size: int, dtype: type[np.unsignedinteger]) -> Array:
+    """For each row, one number that tells two groups, of which the second is below `size`."""
+    return parallel.elementwise(lambda x, y: x * dtype(size) + y, a, b)
+
+
+def unpaired(pairs: Array, size: int) -> list[Locals]:
+    """The reverse of `paired`."""
+    return [
+        parallel.generated(lambda rows, f=part: f(pairs[rows], max(size, 1)), len(pairs), np.uint32)  # type: ignore[misc]
+        for part in (np.floor_divide, np.remainder)
+    ]
+
+
 def lists(column: pl.Series, offsets: Offsets) -> pl.Series:
     """The runs between the offsets, without a copy. Polars has no call for that."""
-    from arro3.core import Array, list_array
+    from arro3 import core
 
-    values = Array.from_arrow(column.alias("value").rechunk())
-    return pl.Series(list_array(Array.from_numpy(offsets), values)).cast(pl.List(column.dtype))
+    values = core.Array.from_arrow(pieces.rechunked(column.alias("value")))
+    return pl.Series(core.list_array(core.Array.from_numpy(offsets), values)).cast(
+        pl.List(column.dtype)
+    )
 
 
 def _as_keys(column: pl.Series) -> Keys:
@@ -109,12 +158,10 @@ def _as_keys(column: pl.Series) -> Keys:
     if column.dtype == pl.String:
         column = column.cast(pl.Categorical(pl.Categories.random())).to_physical()
     elif column.dtype in (pl.Boolean, pl.Null) or column.dtype.is_temporal():
-        column = column.to_physical().cast(pl.Int64)
+        column = pieces.mapped(column, lambda some: some.to_physical().cast(pl.Int64))
     elif not column.dtype.is_integer() or column.dtype in (pl.UInt64, pl.Int128):
         column = column.rank("dense")
-    if column.has_nulls():
-        smallest = column.cast(pl.Int64).min()
-        if smallest == -(2**63):
-            return _as_keys(column.rank("dense"))
-        column = column.cast(pl.Int64).fill_null(int(smallest or 0) - 1)  # type: ignore[arg-type]
-    return column.cast(pl.Int64).to_numpy()
+    smallest = min(pieces.extremes(column), default=0) if column.has_nulls() else 1
+    if smallest == -(2**63):
+        return _as_keys(column.rank("dense"))
+    return pieces.numbers(column, null=smallest - 1)

@@ -8,6 +8,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.partition.runtime.comm import Comm
+from bsp.tables import pieces
 from bsp.tables.columns import listed, nameless
 from bsp.tables.grouping import Groups
 
@@ -124,7 +125,7 @@ def summable(comm: Comm, column: pl.Series, function: str) -> pl.Series:
             cause = f"values such as {example!r}"
         raise InputError(f"cannot take the {function} of {column.name!r}: it holds {cause}")
     if _fits(comm, column):
-        return column.cast(pl.Int64)
+        return column if column.dtype == pl.Int64 else pieces.mapped(column, lambda x: x.cast(int))
     if not _fits(comm, column, 10**38):
         raise InputError(f"the sum of {column.name!r} would overflow 38 digits")
     return column.cast(pl.Decimal(38, 0))
@@ -132,8 +133,7 @@ def summable(comm: Comm, column: pl.Series, function: str) -> pl.Series:
 
 def _overflows(comm: Comm, column: pl.Series) -> bool:
     """Collective. Whether finite floats may add up to infinity."""
-    ends = pl.Series([column.min(), column.max()], dtype=pl.Float64)
-    if not comm.total(bool((ends.abs() > 1e280).any())):
+    if not comm.total(bool((pieces.extremes(column).abs() > 1e280).any())):
         return False
     return math.isinf(sum(comm.gather(column.filter(column.is_finite()).abs().sum())))
 
@@ -141,7 +141,7 @@ def _overflows(comm: Comm, column: pl.Series) -> bool:
 def _fits(comm: Comm, column: pl.Series, limit: int = 2**63) -> bool:
     """Collective. Whether the sum of any of these integers is nearer to 0 than the limit."""
     column = nameless(column)
-    largest = max(map(abs, comm.bounds([column.drop_nulls()])))
+    largest = max(map(abs, comm.bounds([pieces.extremes(column)])))
     if largest * comm.total(len(column)) < limit:
         return True
     # Rounded up to units whose sum is exact, so the answer is the same on any ranks.

@@ -8,7 +8,14 @@ WEIGHED: np.dtype[Any]
 CHOICE: np.dtype[Any]
 
 def recolour(
-    offsets: Offsets, fars: Locals, kinds: Keys, copies: Offsets, old: Array, new: Array, start: int, stop: int
+    offsets: Offsets,
+    fars: Locals,
+    kinds: Keys,
+    copies: Offsets,
+    old: Array,
+    new: Array,
+    start: int,
+    stop: int,
 ) -> None: ...
 
 @final
@@ -25,4 +32,6 @@ class Classifier:
         shared: Array,
         size: int,
     ) -> None: ...
-    def flag_firsts(self, graphs: Locals, digests: Keys, is_first: Array, patience: int) -> bool: ...
+    def flag_firsts(
+        self, graphs: Locals, digests: Keys, is_first: Array, patience: int
+    ) -> bool: ...

@@ -18,13 +18,18 @@ def edge_cells(
     uint64_t group_count,
     bint directed,
     cell_t[::1] cells,
+    Py_ssize_t start,
+    Py_ssize_t stop,
 ):
-    """cells[edge] = source's group * group_count + target's; if undirected, the smaller first."""
+    """cells[edge] = source's group * group_count + target's; if undirected, the smaller first.
+
+    For the edges of the rows from `start` to `stop`.
+    """
     cdef Py_ssize_t row
     cdef offset_t edge, edges = targets.shape[0]
     cdef uint64_t source, target
     with nogil:
-        for row in range(offsets.shape[0] - 1):
+        for row in range(start, stop):
             source = groups[row]
             for edge in range(offsets[row], offsets[row + 1]):
                 if edge + 2 * AHEAD < edges:

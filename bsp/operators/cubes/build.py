@@ -76,8 +76,7 @@ def build(
         kept = arrays.where(passing(frame, counted))  # type: ignore[arg-type]
         frame, own = frame.taken(kept), [gathered(word, kept) for word in words]
     measures, groups = Measures.parsed(comm, aggregates["vertices"], frame.column), groups_of(own)
-    keys = [gathered(word, groups.members) for word in own]
-    finest = {"vertices": pl.DataFrame([*keys, *measures.parts(groups)])}
+    finest = {"vertices": pl.DataFrame([*groups.keys(own), *measures.parts(groups)])}
     shape.measures["vertices"] = list(measures.wanted)
     if isinstance(rows, GraphData):
         measures = Measures.parsed(comm, aggregates["edges"], rows.edge_column)

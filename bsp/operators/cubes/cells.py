@@ -5,16 +5,18 @@ All cuboids of a cube share one packing, so a roll-up is a mask and a reduce.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import polars as pl
 
-from bsp.kernels.primitives import arrays, ids
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, ids, parallel
 from bsp.kernels.types import Keys
 from bsp.partition.exchange.shuffle import gathered, shuffle
 from bsp.partition.runtime.comm import Comm
-from bsp.tables.grouping import Groups
+from bsp.tables import pieces
+from bsp.tables.grouping import Groups, paired, unpaired
 from bsp.tables.measures import merged_parts
 
 WORD_BITS = 63  # so that a word is never negative, and words sort as the codes do
@@ -56,15 +58,17 @@ class Packing:
         return [f"{end}{word}" for end in ends for word in range(self.words)]
 
     def pack(self, codes: Sequence[Keys], end: str) -> list[pl.Series]:
-        words = np.zeros((self.words, len(codes[0])), np.int64)
-        for (word, shift, _), code in zip(self.fields, codes, strict=True):
-            words[word] |= code << shift
-        return [pl.Series(name, word) for name, word in zip(self.names(end), words, strict=True)]
+        def word_of(number: int, *some: Keys) -> Keys:
+            pairs = zip(self.fields, some, strict=True)
+            return sum(code << shift for (word, shift, _), code in pairs if word == number)  # type: ignore[return-value]
+
+        words = (parallel.elementwise(partial(word_of, n), *codes) for n in range(self.words))
+        return [*map(pl.Series, self.names(end), words)]
 
     def codes(self, cells: pl.DataFrame, end: str, dimension: int) -> Keys:
         word, shift, width = self.fields[dimension]
-        words: Keys = cells[f"{end}{word}"].to_numpy()
-        return (words >> shift) & ((1 << width) - 1)
+        words = pieces.numbers(cells[f"{end}{word}"])
+        return parallel.elementwise(lambda some: (some >> shift) & ((1 << width) - 1), words)
 
     def masked(self, cells: pl.DataFrame, choices: dict[str, Choice]) -> pl.DataFrame:
         """The cells with only the chosen dimensions left in the key of each end."""
@@ -72,12 +76,12 @@ class Packing:
         for end, choice in choices.items():
             for word, shift, width in (self.fields[dimension] for dimension in members(choice)):
                 masks[f"{end}{word}"] |= (1 << width) - 1 << shift
-        return cells.with_columns(pl.col(name) & mask for name, mask in masks.items())
+        return _with_keys(cells, [pl.col(name) & mask for name, mask in masks.items()])
 
     def turned(self, cells: pl.DataFrame, where: pl.Expr | bool = True) -> pl.DataFrame:
         """The cells of edges, with their ends swapped."""
         pairs = zip(self.names("s", "t"), self.names("t", "s"), strict=True)
-        return cells.with_columns(pl.when(where).then(b).otherwise(a).alias(a) for a, b in pairs)
+        return _with_keys(cells, [pl.when(where).then(b).otherwise(a).alias(a) for a, b in pairs])
 
     def from_the_smaller(self, cells: pl.DataFrame) -> pl.DataFrame:
         falling = pl.lit(False)
@@ -90,49 +94,57 @@ class Packing:
         return float(np.prod([self.sizes[dimension] + 1.0 for dimension in members(choice)]))
 
 
+def _with_keys(cells: pl.DataFrame, keys: list[pl.Expr]) -> pl.DataFrame:
+    parts = threads.each(lambda rows: cells[rows].select(keys), threads.cut(cells.height, 0.5))
+    return cells.with_columns(map(pieces.rechunked, pl.concat(parts)))
+
+
 def reduced(comm: Comm, cells: pl.DataFrame, keys: list[str], is_sparse: bool) -> pl.DataFrame:
     """Collective. One cell for each key. If few keys repeat, they are not merged before sending."""
     if comm.size > 1:
         cells = cells if is_sparse else _folded(cells, keys)
-        mixed = cells[keys[0]].to_numpy()
-        for name in keys[1:]:
-            mixed = ids.hashed(mixed, 0).view(np.int64) ^ cells[name].to_numpy()
+        mixed = parallel.elementwise(_mixed, *(pieces.numbers(cells[name]) for name in keys))
         cells = shuffle(comm, cells, ids.owners(mixed, comm.size))
     return _folded(cells, keys)
+
+
+def _mixed(*words: Keys) -> Keys:
+    return reduce(lambda mixed, word: ids.hashed(mixed, 0).view(np.int64) ^ word, words)
 
 
 def groups_of(words: list[pl.Series]) -> Groups:
     """Words are joined while they fit 63 bits, without the low bits that all of them lack."""
     joined: list[Keys] = []
     room = 0
-    for word in (column.to_numpy() for column in words):
-        used = int(np.bitwise_or.reduce(word, initial=0))
+    for word in map(pieces.numbers, words):
+        used = int(np.bitwise_or.reduce(parallel.sliced(np.bitwise_or.reduce, word)))
         shift = max((used & -used).bit_length() - 1, 0)
-        word, width = word >> shift if shift else word, used.bit_length() - shift
+        width = used.bit_length() - shift
         if joined and width <= room:
-            joined[-1], room = joined[-1] << width | word, room - width
+            joined[-1] = parallel.elementwise(partial(_appended, width, shift), joined[-1], word)
         else:
-            joined, room = [*joined, word], WORD_BITS - width
+            joined.append(
+                parallel.elementwise(lambda x, by=shift: x >> by, word) if shift else word
+            )
+            room = WORD_BITS
+        room -= width
     return Groups.by([pl.Series(word) for word in joined], len(words[0]))
 
 
+def _appended(width: int, shift: int, high: Keys, low: Keys) -> Keys:
+    return high << width | low >> shift
+
+
 def _folded(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    words, parts = [cells[name] for name in keys], cells[:, len(keys) :]
+    words, parts = [pieces.rechunked(cells[name]) for name in keys], cells[:, len(keys) :]
     if len(words) == 2:
         (first, a), (second, b) = (arrays.numbered(word.to_numpy()) for word in words)
-        if len(first) * len(second) <= min(DENSE * cells.height, 2**32 - 1):
-            a *= np.uint32(len(second))
-            a += b
-            totals = merged_parts(Groups(a, len(first) * len(second)), parts)
-            used = arrays.where(totals[0].to_numpy() > 0)  # the count
-            ends = map(
-                arrays.take,
-                (first.keys(), second.keys()),
-                np.divmod(used, np.uint32(len(second) or 1)),
-            )
+        if (size := len(first) * len(second)) <= min(DENSE * cells.height, 2**32 - 1):
+            totals = merged_parts(Groups(paired(a, b, len(second), np.uint32), size), parts)
+            used = arrays.where(pieces.as_array(totals[0], lambda counts: counts > 0))
+            ends = map(arrays.take, (first.keys(), second.keys()), unpaired(used, len(second)))
             return pl.DataFrame([*map(pl.Series, keys, ends), *(gathered(x, used) for x in totals)])
     groups = groups_of(words)
     if groups.size == cells.height:
-        return cells.rechunk()
-    words = [gathered(word.rechunk(), groups.members) for word in words]
-    return pl.DataFrame([*words, *merged_parts(groups, parts)])
+        return pl.DataFrame([*words, *map(pieces.rechunked, parts)])
+    return pl.DataFrame([*groups.keys(words), *merged_parts(groups, parts)])

@@ -9,14 +9,16 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Array
 from bsp.operators.cubes.cells import ENDS, Choice, Packing
 from bsp.partition.exchange.dictionary import Dictionary
@@ -24,11 +26,13 @@ from bsp.partition.exchange.shuffle import gathered_rows
 from bsp.partition.exchange.sorting import sort_order
 from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, manifests, parts, paths
+from bsp.tables import pieces
 
 FORMAT_VERSION = 1
 MANIFEST = "bsp-cube.json"
 FILE = re.compile(rf"\d{{5,}}\.chunks|{re.escape(MANIFEST)}")
 CHUNK_CELLS = 1 << 17
+ROUND_CHUNKS = 32  # that are encoded at once
 
 Filters = Mapping[int, Array]  # for some dimensions, flags for the codes that pass
 CuboidKey = tuple[str, Choice]  # `vertices` or `edges`, and the dimensions
@@ -76,7 +80,10 @@ class CubeData:
         """Not collective."""
         for dimension, flags in filters.items():
             for end in ENDS[kind]:
-                cells = cells.filter(flags[self.shape.packing.codes(cells, end, dimension)])
+                kept = parallel.elementwise(
+                    flags.take, self.shape.packing.codes(cells, end, dimension)
+                )
+                cells = pl.DataFrame([pieces.filtered(column, kept) for column in cells])
         return cells
 
 
@@ -114,12 +121,15 @@ class Saved(CubeData):
     def _read(
         self, chunks: list[Any], narrowed: Callable[[pl.DataFrame], pl.DataFrame]
     ) -> pl.DataFrame:
-        tables = []
+        def read(chunk: Any) -> pl.DataFrame:
+            part, offset, length, checksum = chunk[:4]
+            return narrowed(
+                pl.read_ipc(parts.read(_part(self._folder, part), checksum, offset, length))
+            )
+
         with self.comm.together():
-            for part, offset, length, checksum, *_ in chunks:
-                content = parts.read(_part(self._folder, part), checksum, offset, length)
-                tables.append(narrowed(pl.read_ipc(content)))
-        return pl.concat(tables, rechunk=True)
+            tables = threads.each(read, chunks)
+        return pl.DataFrame([*map(pieces.rechunked, pl.concat(tables))])
 
 
 def is_cube(path: Path) -> bool:
@@ -157,14 +167,12 @@ def save(store: CubeData, destination: Path) -> None:
             file = closing.enter_context(parts.writing(_part(folder, comm.rank)))
 
         def append(tables: Iterable[pl.DataFrame], ranges: bool = False) -> list[Any]:
-            chunks = []
+            chunks, waiting = [], iter(tables)
             with comm.together():
-                for table in tables:
-                    table.write_ipc(buffer := io.BytesIO())
-                    content = buffer.getvalue()
-                    chunk = [comm.rank, file.size, len(content), zlib.crc32(content), table.height]
-                    chunks.append([*chunk, _ranges(shape, table)] if ranges else chunk)
-                    file.write(content)
+                while some := list(islice(waiting, ROUND_CHUNKS)):
+                    for content, *facts in threads.each(partial(_encoded, shape, ranges), some):
+                        chunks.append([comm.rank, file.size, *facts])
+                        file.write(content)
             return comm.gather_items(chunks)
 
         def empty(table: pl.DataFrame) -> Any:
@@ -187,6 +195,10 @@ def save(store: CubeData, destination: Path) -> None:
         atomic.commit(comm, {folder: destination}, lambda: _require_unchanged(destination))
 
 
-def _ranges(shape: CubeSchema, cells: pl.DataFrame) -> list[list[int]]:
-    every = (shape.packing.codes(cells, "s", n) for n in range(len(shape.dimensions)))
-    return [[int(np.min(codes)), int(np.max(codes))] for codes in every]
+def _encoded(shape: CubeSchema, with_ranges: bool, rows: pl.DataFrame) -> list[Any]:
+    """A chunk's bytes, and what the manifest says of them."""
+    rows.write_ipc(buffer := io.BytesIO())
+    content = buffer.getvalue()
+    every = (shape.packing.codes(rows, "s", n) for n in range(len(shape.dimensions)))
+    ranges = [[arrays.bounds(codes) for codes in every]] if with_ranges else []
+    return [content, len(content), zlib.crc32(content), rows.height, *ranges]

@@ -11,11 +11,10 @@ from bsp.errors import InputError
 from bsp.graph import frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
-from bsp.kernels.patterns.isomorphism import Classifier, recolour
 from bsp.kernels import threads
-from bsp.kernels.primitives.combiners import Combiner
-from bsp.tables.grouping import Groups
+from bsp.kernels.patterns.isomorphism import Classifier, recolour
 from bsp.kernels.primitives import arrays, ids, unions
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import small_graphs
 from bsp.operators.patterns.small_graphs import GraphTables, SmallGraphs
@@ -23,6 +22,7 @@ from bsp.operators.summarize import Columns
 from bsp.partition.exchange.shuffle import Route
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
+from bsp.tables.grouping import Groups
 
 PATIENCE = 10**9  # steps of the search that one pair of graphs may waste
 BYTES_AN_ELEMENT = 250
@@ -64,7 +64,10 @@ def _colours(graphs: SmallGraphs, arcs: tuple[Offsets, Locals, Keys, Offsets]) -
     sizes = arrays.take(arrays.count(roots, len(roots)), roots)
     colours = [ids.hashed(graphs.labels + (sizes << 40), 0), np.empty(len(roots), np.uint64)]
     for _ in range(ROUNDS):
-        threads.each(lambda x: recolour(*arcs, colours[0], colours[1], x.start, x.stop), threads.cut_rows(arcs[0]))
+        threads.each(
+            lambda x: recolour(*arcs, colours[0], colours[1], x.start, x.stop),
+            threads.cut_rows(arcs[0]),
+        )
         colours.reverse()
     return colours[0]
 

@@ -11,6 +11,7 @@ from bsp.graph import build, collection
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
 from bsp.io import syntax
+from bsp.kernels.primitives import parallel
 from bsp.kernels.types import Keys
 from bsp.operators.patterns import conditions
 from bsp.operators.patterns.predicates import Predicate
@@ -69,24 +70,18 @@ def _found(
             batches.append((search.by_variable(rows) | search.lengths(height), height))
             growth.add(8 * height * len(batches[-1][0]))
     names = dict.fromkeys([*_shown(query), *query.paths, *(x for rows, _ in batches for x in rows)])
-    every = {
-        name: np.concatenate(
-            [
-                np.empty(0, np.int64),
-                *(x.pop(name) if name in x else np.full(n, NONE) for x, n in batches),
-            ]
-        )
-        for name in names
-    }
+    every = {}
+    for name in names:
+        parts = (rows.pop(name) if name in rows else np.full(n, NONE) for rows, n in batches)
+        every[name] = parallel.concatenate([np.empty(0, np.int64), *parts])
     lengths = {name: every.pop(name) for name in query.paths}
     shown = {name: every[name] for name in _shown(query)}
     frame = candidates.frame(shown, sum(height for _, height in batches), lengths)
     fields, numbers = {}, {name: f"_{place + 1}" for place, name in enumerate(shown)}
     for name, field in frame.fields.items():
         variable, dot, rest = name.partition(".")
-        fields[
-            numbers[variable] + dot + rest if name[0] == HIDDEN and variable in shown else name
-        ] = field
+        is_unnamed = name[0] == HIDDEN and variable in shown
+        fields[numbers[variable] + dot + rest if is_unnamed else name] = field
     ids = [field for name, field in frame.fields.items() if name in query.vertices]
     others = [y for x, y in frame.fields.items() if x.partition(".")[0] in query.edges]
     return replace(frame, fields=fields, order=(*ids, *sortable(others))), every
@@ -103,11 +98,8 @@ def _returned(query: Query, frame: Frame) -> Frame:
         return _without_repeated_ids(frame)
     fields: dict[str, Field] = {}
     for tree, alias in (item.children for item in query.items):
-        name = (
-            ".".join(map(syntax.name_of, tree.children))
-            if tree.data in ("variable", "property")
-            else None
-        )
+        is_named = tree.data in ("variable", "property")
+        name = ".".join(map(syntax.name_of, tree.children)) if is_named else None
         if name and name in query.edges:
             prefix = syntax.name_of(alias) if alias else name
             own = [x for x in frame.names if x.startswith(f"{name}.")]
@@ -125,12 +117,9 @@ def _returned(query: Query, frame: Frame) -> Frame:
 def table(graph: GraphData, text: str, distinct: Distinct) -> Frame:
     if (query := parse(text)).counts:
         rows = pl.DataFrame({query.count_name: [count(graph, text, distinct)]})
-        return Frame.of(
-            graph.comm, graph.ids, rows if graph.comm.rank == 0 else rows.clear(), (), 1
-        )
-    return _returned(
-        query, _found(_candidates(graph, query, distinct), distinct, set(_shown(query)))[0]
-    )
+        return Frame.of(graph.comm, graph.ids, rows[: int(graph.comm.rank == 0)], (), 1)
+    frame, _ = _found(_candidates(graph, query, distinct), distinct, set(_shown(query)))
+    return _returned(query, frame)
 
 
 def graphs(graph: GraphData, text: str, distinct: Distinct) -> CollectionData:
@@ -154,11 +143,7 @@ def graphs(graph: GraphData, text: str, distinct: Distinct) -> CollectionData:
     ]
     numbers = replace(frame, order=(*frame.order, *hidden)).positions()
     shown = _returned(query, frame)
-    names = (
-        shown.names
-        if query.returned
-        else [x for x in shown.names if "." not in x or x in query.vertices]
-    )
+    names = [x for x in shown.names if query.returned or "." not in x or x in query.vertices]
     heads = {"id": numbers} | {unused(name, ["id"]): shown.column(name) for name in names}
     members = [
         _members(source, numbers, [y for x, y in bindings.items() if (x in links) == is_edge])

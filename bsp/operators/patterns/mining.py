@@ -154,7 +154,9 @@ def _hosts(
 
     searches = arrays.starts_of(np.diff(of_parents[0])[parents])
     with comm.together():
-        lengths, hosts = zip(*threads.each(find, threads.cut_rows(searches, SEARCH_COST)), strict=True)
+        lengths, hosts = zip(
+            *threads.each(find, threads.cut_rows(searches, SEARCH_COST)), strict=True
+        )
     return np.concatenate(lengths), parallel.concatenate(hosts)
 
 

@@ -12,9 +12,11 @@ import polars as pl
 
 from bsp.graph import frames
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, csr, edges, indexing
+from bsp.kernels.primitives import arrays, edges, indexing, parallel
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.ids import Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.operators.parallel_edges import not_loops
 from bsp.operators.patterns import conditions
 from bsp.operators.patterns.query import FixedPattern, Link, Query, Tree, variables
 from bsp.partition.exchange.shuffle import Route, gathered, rounds
@@ -35,7 +37,11 @@ class Addresses:
         return Route(self.comm, indexing.locate(self.starts[:-1], addresses))
 
     def local(self, addresses: Keys) -> Locals:
-        return (addresses - self.first).astype(np.uint32)
+        return parallel.generated(lambda x: addresses[x] - self.first, len(addresses), np.uint32)
+
+    def of(self, rows: Locals) -> Keys:
+        """The reverse of `local`."""
+        return parallel.elementwise(lambda some: some + np.int64(self.first), rows)
 
     def field(self, name: str, addresses: Keys) -> Field:
         """A column at any addresses, fetched when first read, and once for each address."""
@@ -56,14 +62,16 @@ class Relation:
     """Edges by their near ends, which are this rank's vertices, in CSR form."""
 
     def __init__(self, vertices: int, nears: Locals, fars: Keys, edges: Keys | None) -> None:
-        self.offsets = arrays.starts_of(arrays.count(nears, vertices))
-        self.fars = arrays.group(fars, nears, self.offsets)
-        self.edges = None if edges is None else arrays.group(edges, nears, self.offsets)
+        by_near = CountingSort(nears, vertices)
+        self.fars, self.offsets = by_near.sorted(fars), by_near.starts
+        self.edges = None if edges is None else by_near.sorted(edges)
 
     def rows(self, nears: Locals) -> tuple[Offsets, Offsets]:
         """The start and the length of each one's edges. Not collective, nor is `between`."""
         starts = arrays.take(self.offsets, nears)
-        return starts, arrays.take(self.offsets[1:], nears) - starts
+        return starts, parallel.elementwise(
+            lambda x, y: arrays.take(self.offsets[1:], x) - y, nears, starts
+        )
 
     @cached_property
     def _sorted(self) -> tuple[Numbering, Locals, Locals]:
@@ -83,10 +91,7 @@ class Candidates:
     def __init__(self, graph: GraphData, query: Query, tests: Mapping[str, Test]) -> None:
         """There is a test for each of the query's `predicates`."""
         self.graph, self.comm, self.query, self.tests = graph, graph.comm, query, tests
-        self.vertices, self.edges = (
-            Addresses(frames.vertices(graph)),
-            Addresses(frames.edges(graph)),
-        )
+        self.vertices, self.edges = map(Addresses, (frames.vertices(graph), frames.edges(graph)))
         single: dict[str, list[Tree]] = {name: [] for name in (*query.vertices, *query.edges)}
         self.others: list[Tree] = []
         for tree in query.conditions:
@@ -102,9 +107,8 @@ class Candidates:
         fields = {f"{name}.{column}": frame.fields[column] for column in frame.names}
         fields |= {name: frame.fields["id"]} if is_vertex else {}
         if self.tests:  # none of them names an edge
-            fields |= self._tested(
-                {name: np.arange(frame.height) + self.vertices.first}, frame.height
-            )
+            every = self.vertices.of(arrays.positions(frame.height))
+            fields |= self._tested({name: every}, frame.height)
         named = replace(frame, fields=fields, kind="property")
         asked += [(named, conditions.compiled(named, tree)) for tree in trees]
         return np.logical_and.reduce([passing(*pair) for pair in asked]) if asked else None
@@ -122,38 +126,33 @@ class Candidates:
         if not (link.is_directed and self.graph.schema.directed) and not is_loop:
             sides.append(view.between(target, source))
             if view.has_loops:
-                sides[1] &= view.sources() != view.targets
+                sides[1] &= not_loops(view)
         if is_loop:
-            sides[0] &= view.sources() == view.targets
+            sides[0] &= ~not_loops(view)
         return sides if own is None else [side & own for side in sides]
 
     def relation(self, sides: list[Array], forward: bool, with_edges: bool) -> Relation:
         """The flagged edges, from the source of their link or else from its target."""
-        view, first, parts = self.graph.stored, self.vertices.first, []
+        view, parts = self.graph.stored, []
         for is_turned, flags in enumerate(sides):
             part = view.masked(flags)
             sources, targets = part.sources(), arrays.take(self._slots, part.targets)
-            rest = [np.flatnonzero(flags) + self.edges.first] if with_edges else []
+            rest = [self.edges.of(arrays.where(flags))] if with_edges else []
             if forward != bool(is_turned):
                 parts.append([sources, targets, *rest])
                 continue
             for rows in rounds(self.comm, len(sources)):
                 route = self.vertices.route(targets[rows])
-                sent = [
-                    targets[rows],
-                    sources[rows].astype(np.int64) + first,
-                    *(x[rows] for x in rest),
-                ]
+                sent = [targets[rows], self.vertices.of(sources[rows]), *(x[rows] for x in rest)]
                 nears, *arrived = map(route.send, sent)
                 parts.append([self.vertices.local(nears), *arrived])
-        nears, fars, *rest = map(np.concatenate, zip(*parts, strict=True))
+        nears, fars, *rest = map(parallel.concatenate, zip(*parts, strict=True))
         return Relation(len(self.graph.keys), nears, fars, rest[0] if rest else None)
 
     @cached_property
     def _slots(self) -> Keys:
-        return self.graph.stored.plan.extended(
-            np.arange(len(self.graph.keys)) + self.vertices.first
-        )
+        own = self.vertices.of(arrays.positions(len(self.graph.keys)))
+        return self.graph.stored.plan.extended(own)
 
     def frame(self, bindings: Bindings, height: int, lengths: dict[str, Keys]) -> Frame:
         """For each variable of the query that is bound: a vertex's id, and the properties."""

@@ -6,21 +6,25 @@ the batches in step, depth first, so only one batch a join is held. All is colle
 
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from itertools import combinations
 
 import numpy as np
 
-from bsp.kernels.primitives import arrays, indexing
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, indexing, parallel
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import conditions
 from bsp.operators.patterns.query import FixedPattern, Link, Tree, variables
 from bsp.operators.patterns.relations import Bindings, Candidates, Relation
-from bsp.partition.exchange.shuffle import Route
 from bsp.tables.evaluate import passing
 
-BATCH_ROWS = 1 << 18
+BATCH_ROWS = 1 << 20
 
 Batch = tuple[Bindings, int]  # and the number of rows
+Choices = dict[
+    str, tuple[Array, Locals | None]
+]  # addresses for new variables, and any order of them
 
 
 @dataclass
@@ -83,30 +87,30 @@ class Matcher:
         """Start at the rarest link. Then close a cycle if one can be, else grow the least."""
         counts = [int(np.count_nonzero(flags)) for flags in self.vertices.values()]
         counts += [sum(map(np.count_nonzero, sides)) for sides in edges.values()]
-        sizes = dict(zip([*self.vertices, *edges], self.comm.totals(counts), strict=True))
+        sizes: dict[object, int] = dict(
+            zip([*self.vertices, *edges], self.comm.totals(counts), strict=True)
+        )
         bound, left = set(self.given), list(edges)
         linked = {end for link in left for end in (link.source, link.target)}
         joins = [Join(name, name, closes=True) for name in sorted(bound - linked)]
         while left or len(bound) < len(self.vertices):
             ways = [
-                (
-                    far not in bound,
-                    sizes[link] / max(sizes[near], 1),
-                    Join(far, near, link, far in bound),
-                )
+                Join(far, near, link, far in bound)
                 for link in left
                 for near, far in ((link.source, link.target), (link.target, link.source))
                 if near in bound
             ]
             if ways:
-                joins.append(join := min(ways, key=lambda way: way[:2])[2])
+                join = min(
+                    ways, key=lambda x: (not x.closes, sizes[x.link] / max(sizes[x.near], 1))
+                )
+                joins.append(join)
                 left.remove(join.link)  # type: ignore[arg-type]
             elif left:
                 joins.append(Join(min(left, key=sizes.__getitem__).source))
             else:
-                joins.append(
-                    Join(min((x for x in self.vertices if x not in bound), key=sizes.__getitem__))
-                )
+                unbound = (name for name in self.vertices if name not in bound)
+                joins.append(Join(min(unbound, key=sizes.__getitem__)))
             bound.add(joins[-1].far)
         return joins
 
@@ -153,23 +157,48 @@ class Matcher:
             return
         join = self.joins[depth - 1]
         for batch in self.batches(depth - 1, seed):
-            rows, starts, lengths, new = self._ranges(join, *batch)
-            ends = arrays.starts_of(lengths)
-            shifts, total = starts - ends[:-1], int(ends[-1])
-            for low in range(0, max(self.comm.gather(total)), BATCH_ROWS):
-                low, high = min(low, total), min(low + BATCH_ROWS, total)
-                parents = indexing.expand(ends, low, high)
-                places = (arrays.take(shifts, parents) + np.arange(low, high)).astype(np.uint32)
-                grown = {x: arrays.take(y, parents) for x, y in rows.items() if x in join.needed}
-                for name, (values, order) in new.items():
-                    grown[name] = arrays.take(
-                        values, places if order is None else arrays.take(order, places)
-                    )
-                yield self._checked(join, grown, high - low)
+            yield from self._grown(join, *self._ranges(join, *batch))
+
+    def _grown(
+        self, join: Join, rows: Bindings, starts: Offsets, lengths: Offsets, new: Choices
+    ) -> Iterator[Batch]:
+        """Each row with each of its choices, as far as those pass the join's checks."""
+        ends = arrays.starts_of(lengths)
+        shifts = parallel.elementwise(np.subtract, starts, ends[:-1])
+        wanted = join.needed if join.conditions else join.kept
+
+        def grow(low: int, piece: slice) -> Batch:
+            start, stop = low + piece.start, low + piece.stop
+            parents = indexing.expand(ends, start, stop)
+            places = (arrays.take(shifts, parents) + np.arange(start, stop)).astype(np.uint32)
+            grown = {x: arrays.take(y, parents) for x, y in rows.items() if x in join.needed}
+            for name, (values, order) in new.items():
+                grown[name] = arrays.take(
+                    values, places if order is None else arrays.take(order, places)
+                )
+            kept = {name: addresses for name, addresses in grown.items() if name in wanted}
+            differ = [grown[a] != grown[b] for a, b in join.unequal]
+            return _where(kept, reduce(np.logical_and, differ)) if differ else (kept, stop - start)
+
+        for low in range(0, max(self.comm.gather(total := int(ends[-1]))), BATCH_ROWS):
+            low = min(low, total)
+            parts = threads.each(partial(grow, low), threads.cut(min(BATCH_ROWS, total - low)))
+            batch = {
+                name: parallel.concatenate([x[name] for x, _ in parts]) for name in parts[0][0]
+            }
+            height = sum(count for _, count in parts)
+            del parts
+            for tree in join.conditions:
+                frame = self.candidates.frame(self.by_variable(batch), height, self.lengths(height))
+                batch, height = _where(batch, passing(frame, conditions.compiled(frame, tree)))
+            yield (
+                {name: addresses for name, addresses in batch.items() if name in join.kept},
+                height,
+            )
 
     def _ranges(
         self, join: Join, rows: Bindings, height: int
-    ) -> tuple[Bindings, Offsets, Offsets, dict[str, tuple[Array, Locals | None]]]:
+    ) -> tuple[Bindings, Offsets, Offsets, Choices]:
         """The rows where they can grow, each one's range of choices, and the choices' addresses."""
         vertices, relation, order = self.candidates.vertices, join.relation, None
         if not join.near:
@@ -177,16 +206,13 @@ class Matcher:
                 every = self.comm.gather_large((rows, height))
                 rows = {name: np.concatenate([some[name] for some, _ in every]) for name in rows}
                 height = sum(count for _, count in every)
-            own = np.flatnonzero(self.vertices[join.far]) + vertices.first
-            return (
-                rows,
-                np.zeros(height, np.int64),
-                np.full(height, len(own)),
-                {join.far: (own, None)},
-            )
-        route: Route = vertices.route(rows[join.near])
-        if self.comm.total(int(route.counts[self.comm.rank] < height)):
-            rows = {name: route.send(addresses) for name, addresses in rows.items()}
+            own = vertices.of(arrays.where(self.vertices[join.far]))
+            starts = np.zeros(height, np.int64)
+            return rows, starts, starts + len(own), {join.far: (own, None)}
+        if self.comm.size > 1:
+            route = vertices.route(rows[join.near])
+            if self.comm.total(int(route.counts[self.comm.rank] < height)):
+                rows = {name: route.send(addresses) for name, addresses in rows.items()}
         nears = vertices.local(rows[join.near])
         if relation is None or join.link is None:
             return rows, np.zeros(len(nears), np.int64), self.vertices[join.far][nears] * 1, {}
@@ -195,22 +221,8 @@ class Matcher:
         else:
             starts, lengths = relation.rows(nears)
         new = {join.link.name: relation.edges, join.far: None if join.closes else relation.fars}
-        return (
-            rows,
-            starts,
-            lengths,
-            {x: (y, order) for x, y in new.items() if y is not None and x in join.needed},
-        )
-
-    def _checked(self, join: Join, rows: Bindings, height: int) -> Batch:
-        if join.unequal:
-            rows, height = _where(
-                rows, np.logical_and.reduce([rows[a] != rows[b] for a, b in join.unequal])
-            )
-        for tree in join.conditions:
-            frame = self.candidates.frame(self.by_variable(rows), height, self.lengths(height))
-            rows, height = _where(rows, passing(frame, conditions.compiled(frame, tree)))
-        return {name: addresses for name, addresses in rows.items() if name in join.kept}, height
+        needed = {x: (y, order) for x, y in new.items() if y is not None and x in join.needed}
+        return rows, starts, lengths, needed
 
     def by_variable(self, rows: Bindings) -> Bindings:
         return rows | {name: rows[same] for name, same in self.shape.same.items() if same in rows}
@@ -220,7 +232,6 @@ class Matcher:
 
 
 def _where(rows: Bindings, flags: Array) -> Batch:
-    if flags.all():
-        return rows, len(flags)
-    kept = arrays.where(flags)
-    return {name: arrays.take(addresses, kept) for name, addresses in rows.items()}, len(kept)
+    if (count := int(np.count_nonzero(flags))) < len(flags):
+        rows = {name: arrays.compress(addresses, flags) for name, addresses in rows.items()}
+    return rows, count
