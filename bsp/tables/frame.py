@@ -11,8 +11,8 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays
-from bsp.kernels.primitives.counting import CountingSort
+from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives.counting import CountingSort, row_numbers
 from bsp.kernels.types import Keys, Locals
 from bsp.partition.exchange import shuffle, sorting
 from bsp.partition.exchange.dictionary import Dictionary
@@ -217,14 +217,19 @@ class Frame:
     def positions(self) -> Keys:
         """Each row's place among the sorted rows of all ranks."""
         comm, sorters = self.comm, self.sorters()
-        home = pl.Series(HOME, np.full(self.height, comm.rank, np.uint32))
+        home = pl.Series(HOME, arrays.full(self.height, comm.rank, np.uint32))
         table = pl.DataFrame([*sorters, home, pl.Series(ROW, arrays.positions(self.height))])
         table = sorting.sort(comm, table, [column.name for column in sorters])
-        first = sum(comm.gather(table.height)[: comm.rank])
-        answers = pl.DataFrame({"row": table[ROW], "place": np.arange(first, first + table.height)})
-        answers = shuffle.shuffle(comm, answers, table[HOME].to_numpy())
-        places = np.empty(self.height, np.int64)
-        arrays.put(answers["place"].to_numpy(), answers["row"].to_numpy(), places, distinct=True)
+        first = np.int64(sum(comm.gather(table.height)[: comm.rank]))
+        places = parallel.generated(lambda rows: row_numbers(rows) + first, table.height, np.int64)
+        answers = shuffle.shuffle(comm, table.select(ROW, place=places), table[HOME].to_numpy())
+        rows = pieces.numbers(answers[ROW], pl.UInt32)
+        arrays.put(
+            pieces.numbers(answers["place"]),
+            rows,
+            places := np.empty(self.height, np.int64),
+            distinct=True,
+        )
         return places
 
 

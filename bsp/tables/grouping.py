@@ -3,19 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from math import isqrt
 
 import numpy as np
 import polars as pl
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, messages, parallel
+from bsp.kernels.primitives import arrays, ids, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.primitives.counting import row_numbers
+from bsp.kernels.primitives.counting import CountingSort, row_numbers
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.exchange.shuffle import gathered
 from bsp.tables import pieces
 from bsp.tables.columns import nameless
 
+MOST_TABLES = 64
 NARROW_TYPES = (pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16, pl.UInt32, pl.Float32)
 
 
@@ -28,14 +30,28 @@ class Groups:
 
     @classmethod
     def one(cls, rows: int) -> "Groups":
-        groups = cls(np.zeros(rows, np.uint32), 1)
+        groups = cls(arrays.full(rows, 0, np.uint32), 1)
         groups.counts = np.array([rows])
         return groups
 
     @classmethod
     def by_keys(cls, keys: Keys) -> "Groups":
-        numbering, numbers = arrays.numbered(keys)
-        return cls(numbers, len(numbering))
+        """One table would take new keys on one thread, so if most are new, several share them."""
+        count = threads.piece_count(len(keys), MOST_TABLES)
+        if count == 1 or not _are_many_and_sparse(keys):
+            numbering, numbers = arrays.numbered(keys)
+            return cls(numbers, len(numbering))
+        by_table = CountingSort(ids.owners(keys, count), count)
+        rows, shares = (
+            np.split(x, by_table.starts[1:-1]) for x in (by_table.order(), by_table.sorted(keys))
+        )
+        found = threads.each(_numbered, shares)
+        firsts, numbers = (
+            np.cumsum([0, *(size for size, _ in found)]).tolist(),
+            np.empty(len(keys), np.uint32),
+        )
+        threads.each(lambda n: arrays.put(found[n][1] + firsts[n], rows[n], numbers), range(count))
+        return cls(numbers, firsts[-1])
 
     @classmethod
     def by(cls, columns: list[pl.Series], rows: int) -> "Groups":
@@ -127,6 +143,18 @@ class Groups:
         if combiner is Combiner.SUM or (counts := self.count(column)).all():
             return pl.Series("value", totals)
         return pl.Series("value", totals).set(pl.Series(counts == 0), None)
+
+
+def _are_many_and_sparse(keys: Keys) -> bool:
+    """Whether about an eighth or more are distinct, by how often a sample repeats itself."""
+    sample = np.sort(keys[np.random.default_rng(0).integers(len(keys), size=8 * isqrt(len(keys)))])
+    is_sparse = int(sample[-1]) - int(sample[0]) > arrays.DIRECT_SPAN * len(keys)
+    return is_sparse and bool(np.count_nonzero(sample[1:] == sample[:-1]) < 8**3 // 2)
+
+
+def _numbered(keys: Keys) -> tuple[int, Locals]:
+    numbers = (numbering := ids.Numbering()).add(keys)
+    return len(numbering), numbers
 
 
 def paired(a: Locals, b: Locals, size: int, dtype: type[np.unsignedinteger]) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,13 +9,16 @@ import polars as pl
 from bsp.graph import frames
 from bsp.graph.collection import GRAPHS, CollectionData, memberships
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, ids
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, ids, indexing, parallel
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.summarize import Columns
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.shuffle import gathered_rows, shuffle
 from bsp.partition.exchange.sorting import sort_order
 from bsp.partition.runtime.comm import Comm
+from bsp.tables import pieces
 from bsp.tables.columns import as_json, listed, nulls, position, stacked
 from bsp.tables.frame import Frame
 from bsp.tables.grouping import Groups
@@ -40,7 +42,7 @@ class GraphTables:
         numbering = arrays.numbered(self.graphs["graph"].to_numpy())[0]
 
         def send(table: pl.DataFrame) -> pl.DataFrame:
-            numbers = table["graph"].to_numpy()
+            numbers = pieces.numbers(table["graph"])
             if homes is None:
                 return shuffle(comm, table, ids.owners(numbers, comm.size))
             places = numbering.find(numbers)
@@ -56,41 +58,55 @@ class SmallGraphs:
 
     def __init__(self, rows: GraphTables, directed: bool) -> None:
         graphs = arrays.numbered(rows.graphs["graph"].to_numpy())[0]
-        places = graphs.find(rows.vertices["graph"].to_numpy())
-        self.starts = arrays.starts_of(arrays.count(places, len(graphs)))
-        order = arrays.group(arrays.positions(len(places)), places, self.starts)
-        vertices, edges = gathered_rows(rows.vertices, order), rows.edges
-        self.labels: Keys = vertices["label"].to_numpy()
+        places = graphs.find(pieces.numbers(rows.vertices["graph"]))
+        by_graph = CountingSort(places, len(graphs))
+        vertices, edges = gathered_rows(rows.vertices, by_graph.order()), rows.edges
+        self.starts, self.labels = by_graph.starts, pieces.numbers(vertices["label"])
+        self.graph_of = indexing.expand(self.starts, 0, vertices.height)
         numbers = pl.concat([vertices["graph"], edges["graph"], edges["graph"]])
         keys = pl.concat([vertices["key"], edges["source"], edges["target"]])
-        ends = Groups.by([numbers, keys], len(keys)).of_row[vertices.height :].reshape(2, -1)
-        is_inside = (ends < vertices.height).all(axis=0)  # Gradoop lets an edge's end be elsewhere
-        (sources, targets), labels = ends[:, is_inside], edges["label"].to_numpy()[is_inside]
-        twice = sources != targets
-        self.nears, self.fars = np.r_[sources, targets[twice]], np.r_[targets, sources[twice]]
-        ways = np.r_[np.where(twice, OUT, LOOP), np.full(twice.sum(), IN if directed else OUT)]
-        self.ways: Keys = 3 * np.r_[labels, labels[twice]] + ways  # with the edge's label
+        groups = Groups.by([numbers, keys], len(keys))
+        own, *ends = np.split(groups.of_row, [vertices.height, vertices.height + edges.height])
+        vertex_of = arrays.full(groups.size, ids.MISSING, np.uint32)
+        arrays.put(arrays.positions(len(own)), own, vertex_of)
 
-    @cached_property
-    def graph_of(self) -> Locals:
-        return np.repeat(arrays.positions(len(self.starts) - 1), np.diff(self.starts))
+        def arcs(some: slice) -> tuple[Locals, Locals, Keys]:
+            sources, targets = (arrays.take(vertex_of, end[some]) for end in ends)
+            # Gradoop lets an edge's end be elsewhere.
+            kept = np.maximum(sources, targets) != ids.MISSING
+            sources, targets, ways = (
+                sources[kept],
+                targets[kept],
+                3 * edges["label"][some].to_numpy()[kept],
+            )
+            twice = sources != targets
+            ways = np.r_[ways + np.where(twice, OUT, LOOP), ways[twice] + (IN if directed else OUT)]
+            return np.r_[sources, targets[twice]], np.r_[targets, sources[twice]], ways
+
+        parts = zip(*threads.each(arcs, threads.cut(edges.height)), strict=True)
+        self.nears, self.fars, self.ways = map(parallel.concatenate, parts)  # a way has the label
 
     def arcs(self, kinds: Keys) -> tuple[Offsets, Locals, Keys, Offsets]:
         """The offsets, far ends, kinds and copies of the distinct arcs whose kind is not negative,
         sorted by near end, kind and far end."""
-        table = pl.DataFrame({"near": self.nears, "kind": kinds, "far": self.fars})
-        table = table.filter(kinds >= 0).cast({"near": pl.Int64})
-        table = gathered_rows(table, sort_order(list(table)))
-        nears, kinds, fars = (column.to_numpy() for column in table)
-        is_new: Array = np.ones(table.height, bool)
-        is_new[1:] = (nears[1:] != nears[:-1]) | (kinds[1:] != kinds[:-1]) | (fars[1:] != fars[:-1])
-        offsets = arrays.starts_of(arrays.count(nears[is_new].astype(np.uint32), len(self.labels)))
-        return (
-            offsets,
-            fars[is_new],
-            kinds[is_new],
-            np.diff(np.r_[np.flatnonzero(is_new), table.height]),
-        )
+        kept = parallel.elementwise(lambda some: some >= 0, kinds)
+        columns = [arrays.compress(x, kept) for x in (self.nears, kinds, self.fars)]
+        order = sort_order([*map(pl.Series, columns)])
+        columns = [arrays.take(x, order) for x in columns]
+
+        def are_new(rows: slice) -> Array:
+            return np.any(
+                [
+                    np.diff(x[rows], prepend=x[rows.start - 1] if rows.start else -1)
+                    for x in columns
+                ],
+                axis=0,
+            )
+
+        firsts = arrays.where(parallel.generated(are_new, len(order), bool))
+        nears, kinds, fars = (arrays.take(x, firsts) for x in columns)
+        offsets = arrays.starts_of(arrays.count(nears, len(self.labels)))
+        return offsets, fars, kinds, arrays.lengths_of(np.r_[firsts, np.int64(len(order))])
 
 
 def label_columns(tables: Sequence[Frame], given: Columns) -> list[str]:
