@@ -59,7 +59,7 @@ def _tags(columns: Sequence[pl.Series], seed: int | None) -> Any:
     if seed is None:
         return pieces.numbers(columns[0]).view(np.uint64)
     table = pl.DataFrame(columns)
-    return parallel.generated(lambda x: table[x].hash_rows(seed).to_numpy(), len(table), np.uint64)
+    return parallel.joined(lambda x: table[x].hash_rows(seed).to_numpy(), pieces.cut(len(table)))
 
 
 def _agree(mine: pl.Series, theirs: pl.Series, found: Locals) -> bool:
@@ -67,7 +67,7 @@ def _agree(mine: pl.Series, theirs: pl.Series, found: Locals) -> bool:
         paired = found[rows] != ids.MISSING
         return mine[rows].filter(paired).eq_missing(gathered(theirs, found[rows][paired])).all()
 
-    return all(threads.each(agree, threads.cut(len(found))))
+    return all(threads.each(agree, pieces.cut(len(found))))
 
 
 def are_found(numbers: Locals) -> Array:

@@ -49,7 +49,7 @@ def passing(frame: Frame, predicate: Expression) -> Array:
     passed = evaluate_one(frame, predicate)
     if passed.dtype not in (pl.Boolean, pl.Null):
         raise refusal(predicate, f"it gives {passed.dtype}, not true or false")
-    return pieces.as_array(passed, lambda some: some.cast(pl.Boolean).fill_null(False))
+    return pieces.numbers(passed, pl.Boolean, False)
 
 
 def filtered(frame: Frame, predicate: Expression) -> Frame:

@@ -119,7 +119,7 @@ class Frame:
             table = pl.DataFrame({name: x.read(rows).rechunk() for name, x in fields.items()})
             return work(rows.stop - rows.start, table)
 
-        step = min(threads.cut(self.height, 0.5)[0].stop + 1, CHUNK_ROWS)
+        step = min(pieces.cut(self.height)[0].stop + 1, CHUNK_ROWS)
         starts = range(0, max(self.height, 1), step)
         with self.comm.together():
             return threads.each(chunk, [slice(x, min(x + step, self.height)) for x in starts])
@@ -183,11 +183,18 @@ class Frame:
             raise InputError(f"a number of rows is whole and 0 or more, not {count!r}")
         table, order = self.keyed()
         keys = [pl.nth(table.columns.index(name)) for name in [*([by] if by else []), *order]]
-        keys.append(pl.int_range(pl.len()))  # or Polars' threads would settle a tie
-        falling = [descending and by is not None] + [False] * (len(keys) - 1)
+        falling = [descending and by is not None] + [False] * len(keys)
+
+        def head(rows: pl.DataFrame, keys: list[pl.Expr]) -> pl.DataFrame:
+            ranked = rows.lazy().sort(keys, descending=falling[: len(keys)], nulls_last=True)
+            return ranked.head(count + 1).collect()
 
         def best(rows: pl.DataFrame) -> pl.DataFrame:
-            return rows.lazy().sort(keys, descending=falling, nulls_last=True).head(count).collect()
+            found = head(rows, keys)
+            named = (key.alias(str(place)) for place, key in enumerate(keys))
+            if found.select(named).is_duplicated().any():  # Polars' threads would settle the tie
+                found = head(rows, [*keys, pl.int_range(pl.len())])
+            return found.head(count)
 
         return self.with_ids(best(pl.concat(self.comm.gather(best(table)))))
 

@@ -133,7 +133,7 @@ def summable(comm: Comm, column: pl.Series, function: str) -> pl.Series:
 
 def _overflows(comm: Comm, column: pl.Series) -> bool:
     """Collective. Whether finite floats may add up to infinity."""
-    if not comm.total(bool((pieces.extremes(column).abs() > 1e280).any())):
+    if not comm.total(any(abs(value) > 1e280 for value in pieces.extremes(column))):
         return False
     return math.isinf(sum(comm.gather(column.filter(column.is_finite()).abs().sum())))
 
@@ -141,7 +141,7 @@ def _overflows(comm: Comm, column: pl.Series) -> bool:
 def _fits(comm: Comm, column: pl.Series, limit: int = 2**63) -> bool:
     """Collective. Whether the sum of any of these integers is nearer to 0 than the limit."""
     column = nameless(column)
-    largest = max(map(abs, comm.bounds([pieces.extremes(column)])))
+    largest = max(map(abs, comm.gather_items(pieces.extremes(column))), default=0)
     if largest * comm.total(len(column)) < limit:
         return True
     # Rounded up to units whose sum is exact, so the answer is the same on any ranks.

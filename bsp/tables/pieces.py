@@ -1,7 +1,7 @@
 """A series' methods run on one thread. These cut it into pieces. Nothing here is collective."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -10,28 +10,38 @@ from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Array
 from bsp.partition.exchange.shuffle import PLAIN_TYPES
 
+MOST_PIECES = 24
+R = TypeVar("R")
 Method = Callable[[pl.Series], pl.Series]
+
+
+def cut(length: int) -> list[slice]:
+    """Few and large pieces, since a call of Polars holds the interpreter's lock for a while."""
+    return threads.cut(length, 0.5, MOST_PIECES)
+
+
+def each(column: pl.Series, work: Callable[[pl.Series], R]) -> list[R]:
+    nameless = column.alias("value")
+    return threads.each(lambda rows: work(nameless[rows]), cut(len(column)))
 
 
 def mapped(column: pl.Series, method: Method) -> pl.Series:
     """What the method makes of each piece, in their order and under the column's name."""
-    nameless = column.alias("value")
-    parts = threads.each(lambda rows: method(nameless[rows]), threads.cut(len(column), 0.5))
-    return pl.concat(parts).alias(column.name)
+    return pl.concat(each(column, method)).alias(column.name)
 
 
-def as_array(column: pl.Series, method: Method = lambda some: some) -> Array:
+def as_array(column: pl.Series, method: Method) -> Array:
     """The same as an array, for a method that gives a number or a flag for each row."""
-    nameless = column.alias("value")
-    dtype = method(nameless.clear()).to_numpy().dtype
-    return parallel.generated(lambda rows: method(nameless[rows]).to_numpy(), len(column), dtype)
+    return parallel.concatenate(each(column, lambda some: method(some).to_numpy()))
 
 
 def numbers(column: pl.Series, dtype: Any = pl.Int64, null: float = 0) -> Array:
     """The values as an array, with this number for a null. Copies only if it must."""
-    if column.dtype == dtype and column.n_chunks() == 1 and not column.has_nulls():
-        return column.to_numpy()
-    return as_array(column, lambda some: some.cast(dtype).fill_null(null))
+    if column.has_nulls():
+        return as_array(column, lambda some: some.cast(dtype).fill_null(null))
+    if column.dtype != dtype or column.dtype not in PLAIN_TYPES:
+        return as_array(column, lambda some: some.cast(dtype))
+    return parallel.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
 
 
 def is_plain(column: pl.Series) -> bool:
@@ -40,20 +50,17 @@ def is_plain(column: pl.Series) -> bool:
 
 def rechunked(column: pl.Series) -> pl.Series:
     if is_plain(column) and column.n_chunks() > 1:
-        return pl.Series(column.name, as_array(column))
+        return pl.Series(column.name, numbers(column, column.dtype))
     return column.rechunk()
 
 
 def filtered(column: pl.Series, flags: Array) -> pl.Series:
     if is_plain(column):
         return pl.Series(column.name, arrays.compress(numbers(column, column.dtype), flags))
-    return pl.concat(threads.each(lambda x: column[x].filter(flags[x]), threads.cut(len(column))))
+    return pl.concat(threads.each(lambda x: column[x].filter(flags[x]), cut(len(column))))
 
 
-def extremes(column: pl.Series) -> pl.Series:
-    """A few of the values, among which are the smallest and the largest."""
-
-    def ends(some: pl.Series) -> pl.Series:
-        return pl.Series([some.min(), some.max()], dtype=column.dtype)
-
-    return mapped(column, ends).alias("value").drop_nulls()
+def extremes(column: pl.Series) -> list[Any]:
+    """A few of the values, among which are the smallest and the largest. No null is."""
+    found = each(column, lambda some: (some.min(), some.max()))
+    return [value for pair in found for value in pair if value is not None]

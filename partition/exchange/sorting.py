@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.indexing import locate
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.exchange.shuffle import gathered, gathered_rows, shuffle
@@ -57,17 +58,11 @@ def cut_places(samples: int, ranges: int) -> Array:
 
 def _located(cuts: pl.Series, values: pl.Series) -> Locals:
     """For each value, how many of the sorted cuts are no greater."""
-    numbers = np.empty(len(values), np.uint32)
-    starts = np.r_[0, _as_keys(cuts)] if _is_plain(values) and _is_plain(cuts) else None
-
-    def find(rows: slice) -> None:
-        if starts is None:
-            numbers[rows] = cuts.search_sorted(values[rows], "right").to_numpy()
-        else:
-            numbers[rows] = locate(starts, _as_keys(values[rows]))
-
-    threads.each(find, threads.cut(len(values), 0.5))
-    return numbers
+    if _is_plain(values) and _is_plain(cuts):
+        return locate(np.r_[0, _as_keys(cuts)], _as_keys(values))
+    return parallel.generated(
+        lambda x: cuts.search_sorted(values[x], "right").to_numpy(), len(values), np.uint32
+    )
 
 
 def _cuts_before(cuts: pl.DataFrame, rows: pl.DataFrame) -> Array:
@@ -90,46 +85,41 @@ def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:
 def sort_order(columns: list[pl.Series]) -> Locals:
     """The rows in ascending order of the columns, with nulls last. Stable, and not collective.
 
-    A sample sort: the first column is cut into ranges, and the threads sort a range each.
+    A sample sort: the first column is cut into ranges, and the threads sort a range each. One
+    thread spares itself the cutting, since the order is the same.
     """
-    first, length = columns[0], len(columns[0])
-    if not _is_plain(first):
+    if not _is_plain(columns[0]):
         return _compared(columns)
-    columns = [column.rechunk() for column in columns]
-    if (count := threads.piece_count(length, MOST_RANGES)) == 1:
-        return _sorted(columns, arrays.positions(length))
-    if all(threads.each(lambda x: _rises(first[x.start : x.stop + 1]), threads.cut(length))):
-        return arrays.positions(length)
-    sample = first.gather(np.random.default_rng(0).integers(length, size=SAMPLES * count)).sort()
-    cuts = sample.gather(cut_places(len(sample), count))
+    keys, rest = _as_keys(columns[0]), [column.rechunk() for column in columns[1:]]
+    if all(parallel.sliced(lambda a, b: (a < b).all(), keys[:-1], keys[1:])):
+        return arrays.positions(len(keys))
+    if (count := threads.piece_count(len(keys), MOST_RANGES)) == 1 or threads.count == 1:
+        return _sorted(arrays.positions(len(keys)), keys, rest)
+    sample = np.sort(keys[np.random.default_rng(0).integers(len(keys), size=SAMPLES * count)])
+    cuts = sample[cut_places(len(sample), count)]
     # A value that fills a range gets one to itself, so that the next column can cut it further.
-    common = _as_keys(cuts.filter(cuts.is_duplicated()))
-    bounds = np.unique(np.r_[_as_keys(cuts), common[common < 2**63 - 1] + 1])
-    numbers = _located(pl.Series(bounds), first)
-    starts = arrays.starts_of(arrays.count(numbers, len(bounds) + 1))
-    order = arrays.group(arrays.positions(length), numbers, starts)
-    ranges = [order[start:stop] for start, stop in pairwise(starts)]
+    common = cuts[1:][cuts[1:] == cuts[:-1]]
+    bounds = np.unique(np.r_[cuts, common[common < 2**63 - 1] + 1])
+    by_range = CountingSort(locate(np.r_[0, bounds], keys), len(bounds) + 1)
+    order, keys = by_range.order(), by_range.sorted(keys)
+    ranges = [slice(*ends) for ends in pairwise(by_range.starts.tolist())]
+    del by_range
     for number in reversed(np.flatnonzero(np.isin(bounds, common)) + 1):
-        rows = ranges.pop(number)
-        if columns[1:]:
-            rows[:] = arrays.take(rows, sort_order([gathered(x, rows) for x in columns[1:]]))
-    threads.each(lambda rows: np.copyto(rows, _sorted(columns, rows)), ranges)
+        rows = order[ranges.pop(number)]
+        if rest:
+            rows[:] = arrays.take(rows, sort_order([gathered(column, rows) for column in rest]))
+    threads.each(lambda at: np.copyto(order[at], _sorted(order[at], keys[at], rest)), ranges)
     return order
 
 
-def _sorted(columns: list[pl.Series], order: Locals) -> Locals:
-    """These rows, sorted.
+def _sorted(order: Locals, keys: Keys, rest: list[pl.Series]) -> Locals:
+    """These rows, sorted by a key for each, and then by their values in the columns.
 
     A sort of plain words with the row packed in is several times as fast as any argsort. So numbers
     go as many bits at a time as fit, and each further pass takes only the rows that are still tied.
     """
     rows, tied, runs = order, None, np.zeros(1, np.uint64)  # `rows` stand at `tied` in the order
-    for place, column in enumerate(columns if len(order) > 1 else ()):
-        if not _is_plain(column):
-            rest = [gathered(x, rows) for x in columns[place:]]
-            ranked = _compared(rest if tied is None else [pl.Series(runs), *rest])
-            return _with_rows(order, tied, arrays.take(rows, ranked))
-        keys = _as_keys(gathered(column, rows))
+    while len(rows) > 1:
         words = (keys - keys.min()).view(np.uint64)
         bits = int(words.max()).bit_length()
         while bits:
@@ -144,7 +134,7 @@ def _sorted(columns: list[pl.Series], order: Locals) -> Locals:
             ranked = packed.astype(np.uint32) & np.uint32((1 << row_bits) - 1)
             rows = arrays.take(rows, ranked)
             order = _with_rows(order, tied, rows)
-            if not bits and place + 1 == len(columns):
+            if not (bits or rest):
                 return order
             packed >>= row_bits
             is_new = np.r_[True, packed[1:] != packed[:-1], True]
@@ -154,7 +144,14 @@ def _sorted(columns: list[pl.Series], order: Locals) -> Locals:
             tied, runs = stay if tied is None else arrays.take(tied, stay), runs - np.uint64(1)
             if bits:
                 words = arrays.take(words, arrays.take(ranked, stay)) & np.uint64((1 << bits) - 1)
-    return order
+        if not rest or not _is_plain(rest[0]):
+            break
+        keys, rest = _as_keys(gathered(rest[0], rows)), rest[1:]
+    if len(rows) < 2 or not rest:
+        return order
+    rest = [gathered(column, rows) for column in rest]
+    ranked = _compared(rest if tied is None else [pl.Series(runs), *rest])
+    return _with_rows(order, tied, arrays.take(rows, ranked))
 
 
 def _with_rows(order: Locals, tied: Locals | None, rows: Locals) -> Locals:
@@ -170,16 +167,15 @@ def _is_plain(column: pl.Series) -> bool:
 
 def _as_keys(column: pl.Series) -> Keys:
     """Integers in the order of these plain numbers."""
-    numbers = column.to_numpy()
-    if column.dtype == pl.Float64:
+    numbers = parallel.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
+    return numbers if column.dtype == pl.Int64 else parallel.elementwise(_widened, numbers)
+
+
+def _widened(numbers: Array) -> Keys:
+    if numbers.dtype == np.float64:
         numbers = np.where(np.isnan(numbers), np.nan, numbers + 0.0).view(np.int64)  # one zero
         numbers ^= (numbers >> 63) & np.int64(2**63 - 1)
     return numbers.astype(np.int64, copy=False)
-
-
-def _rises(column: pl.Series) -> bool:
-    keys = _as_keys(column)
-    return bool((keys[1:] > keys[:-1]).all())
 
 
 def _side_by_side(columns: list[pl.Series]) -> pl.DataFrame:

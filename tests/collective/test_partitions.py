@@ -143,6 +143,7 @@ def test_refusals():
 @pytest.mark.parametrize("seed", range(60))
 def test_sort_order_against_sorted(seed, monkeypatch):
     monkeypatch.setattr("bsp.kernels.threads.PIECE_ITEMS", [5, 40, 1000][seed % 3])
+    monkeypatch.setattr("bsp.kernels.threads.count", 2)
     rng, inf = random.Random(seed), float("inf")
     pools = [
         (pl.Int64, [-(2**63), 2**63 - 1, 0, 1, 2**40, 2**40 + 1]),

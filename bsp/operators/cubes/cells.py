@@ -95,7 +95,7 @@ class Packing:
 
 
 def _with_keys(cells: pl.DataFrame, keys: list[pl.Expr]) -> pl.DataFrame:
-    parts = threads.each(lambda rows: cells[rows].select(keys), threads.cut(cells.height, 0.5))
+    parts = threads.each(lambda rows: cells[rows].select(keys), pieces.cut(cells.height))
     return cells.with_columns(map(pieces.rechunked, pl.concat(parts)))
 
 
