@@ -90,7 +90,7 @@ class Groups:
 
     def firsts(self, column: pl.Series) -> Locals:
         """The first row of each group whose value is not null, or else one whose value is."""
-        is_null, length = pieces.as_array(column, pl.Series.is_null), len(column)
+        is_null, length = pieces.computed(column, pl.Series.is_null), len(column)
         ranks = parallel.generated(lambda x: row_numbers(x) + is_null[x] * 2**32, length, np.int64)
         return self.fold(pl.Series(ranks), Combiner.MIN).to_numpy().astype(np.uint32)
 
@@ -106,7 +106,7 @@ class Groups:
         """How many values of each group are not null."""
         if not column.has_nulls():
             return self.counts
-        known = pieces.as_array(column, pl.Series.is_not_null)
+        known = pieces.computed(column, pl.Series.is_not_null)
         return arrays.count(arrays.compress(self.of_row, known), self.size)
 
     def fold(self, column: pl.Series, combiner: Combiner) -> pl.Series:

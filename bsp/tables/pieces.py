@@ -8,7 +8,7 @@ import polars as pl
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Array
-from bsp.partition.exchange.shuffle import PLAIN_TYPES
+from bsp.partition.exchange.shuffle import as_array, is_plain
 
 MOST_PIECES = 24
 R = TypeVar("R")
@@ -30,33 +30,29 @@ def mapped(column: pl.Series, method: Method) -> pl.Series:
     return pl.concat(each(column, method)).alias(column.name)
 
 
-def as_array(column: pl.Series, method: Method) -> Array:
+def computed(column: pl.Series, method: Method) -> Array:
     """The same as an array, for a method that gives a number or a flag for each row."""
     return parallel.concatenate(each(column, lambda some: method(some).to_numpy()))
 
 
 def numbers(column: pl.Series, dtype: Any = pl.Int64, null: float = 0) -> Array:
     """The values as an array, with this number for a null. Copies only if it must."""
+    if column.dtype == dtype and is_plain(column):
+        return as_array(column)
     if column.has_nulls():
-        return as_array(column, lambda some: some.cast(dtype).fill_null(null))
-    if column.dtype != dtype or column.dtype not in PLAIN_TYPES:
-        return as_array(column, lambda some: some.cast(dtype))
-    return parallel.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
-
-
-def is_plain(column: pl.Series) -> bool:
-    return column.dtype in PLAIN_TYPES and not column.has_nulls()
+        return computed(column, lambda some: some.cast(dtype).fill_null(null))
+    return computed(column, lambda some: some.cast(dtype))
 
 
 def rechunked(column: pl.Series) -> pl.Series:
     if is_plain(column) and column.n_chunks() > 1:
-        return pl.Series(column.name, numbers(column, column.dtype))
+        return pl.Series(column.name, as_array(column))
     return column.rechunk()
 
 
 def filtered(column: pl.Series, flags: Array) -> pl.Series:
     if is_plain(column):
-        return pl.Series(column.name, arrays.compress(numbers(column, column.dtype), flags))
+        return pl.Series(column.name, arrays.compress(as_array(column), flags))
     return pl.concat(threads.each(lambda x: column[x].filter(flags[x]), cut(len(column))))
 
 

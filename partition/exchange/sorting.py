@@ -11,7 +11,7 @@ from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.indexing import locate
 from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.exchange.shuffle import gathered, gathered_rows, shuffle
+from bsp.partition.exchange.shuffle import as_array, gathered, gathered_rows, shuffle
 from bsp.partition.exchange.strings import Strings
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
@@ -93,6 +93,10 @@ def sort_order(columns: list[pl.Series]) -> Locals:
     keys, rest = _as_keys(columns[0]), [column.rechunk() for column in columns[1:]]
     if all(parallel.sliced(lambda a, b: (a < b).all(), keys[:-1], keys[1:])):
         return arrays.positions(len(keys))
+    low, high = arrays.bounds(keys)
+    if not rest and high - low < min(2 * len(keys), 2**32):
+        buckets = parallel.generated(lambda rows: keys[rows] - low, len(keys), np.uint32)
+        return CountingSort(buckets, high - low + 1).order()
     if (count := threads.piece_count(len(keys), MOST_RANGES)) == 1 or threads.count == 1:
         return _sorted(arrays.positions(len(keys)), keys, rest)
     sample = np.sort(keys[np.random.default_rng(0).integers(len(keys), size=SAMPLES * count)])
@@ -167,7 +171,7 @@ def _is_plain(column: pl.Series) -> bool:
 
 def _as_keys(column: pl.Series) -> Keys:
     """Integers in the order of these plain numbers."""
-    numbers = parallel.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
+    numbers = as_array(column)
     return numbers if column.dtype == pl.Int64 else parallel.elementwise(_widened, numbers)
 
 

@@ -141,7 +141,7 @@ def _folded(cells: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         (first, a), (second, b) = (arrays.numbered(word.to_numpy()) for word in words)
         if (size := len(first) * len(second)) <= min(DENSE * cells.height, 2**32 - 1):
             totals = merged_parts(Groups(paired(a, b, len(second), np.uint32), size), parts)
-            used = arrays.where(pieces.as_array(totals[0], lambda counts: counts > 0))
+            used = arrays.where(pieces.computed(totals[0], lambda counts: counts > 0))
             ends = map(arrays.take, (first.keys(), second.keys()), unpaired(used, len(second)))
             return pl.DataFrame([*map(pl.Series, keys, ends), *(gathered(x, used) for x in totals)])
     groups = groups_of(words)

@@ -19,7 +19,7 @@ from bsp.graph.data import Schema
 from bsp.io.syntax import quoted
 from bsp.kernels import threads
 from bsp.kernels.patterns import mining
-from bsp.kernels.primitives import arrays, ids, indexing, parallel
+from bsp.kernels.primitives import arrays, csr, ids, parallel
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.operators.patterns import small_graphs
 from bsp.operators.patterns.small_graphs import IN, LOOP, OUT, SmallGraphs
@@ -105,9 +105,7 @@ def _frequent_kinds(comm: Comm, graphs: SmallGraphs, least: int) -> tuple[pl.Dat
     groups = Groups.by(list(arcs), arcs.height)
     owners = arrays.take(graphs.graph_of, graphs.nears)
     starts = arrays.starts_of(arrays.count(owners, len(graphs.starts) - 1))
-    _, present = indexing.distinct_rows(
-        starts, arrays.group(groups.of_row, owners, starts), groups.size
-    )
+    _, present = csr.distinct_rows(starts, arrays.group(groups.of_row, owners, starts), groups.size)
     own = arcs[groups.members].with_columns(graphs=arrays.count(present, groups.size))
     totals = shuffle(comm, own, homes(comm, list(own[KIND]))).group_by(KIND).sum()
     kinds = pl.concat(comm.gather(totals.filter(pl.col("graphs") >= least)[KIND])).sort(KIND)

@@ -12,7 +12,7 @@ import polars as pl
 
 from bsp.graph import frames
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, edges, indexing, parallel
+from bsp.kernels.primitives import arrays, csr, edges, indexing, parallel
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.ids import Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
