@@ -19,7 +19,7 @@ from bsp.engine.primitives.propagator import Propagator
 from bsp.engine.primitives.simple import simple_view
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
-from bsp.engine.state import ScalarState, VertexState
+from bsp.engine.state import ScalarState, State, VertexState
 from bsp.errors import InputError, require
 from bsp.graph.data import GraphData, HasData
 from bsp.graph.select import Vertices, select
@@ -69,14 +69,14 @@ def betweenness(
 
 
 class Betweenness(Program):
-    """A cell is a vertex in one search of the batch. `layers` holds the cells of each level so
-    far. Counts of paths are long doubles, since those of a road network overflow a double."""
+    """A cell is a vertex in one search of the batch. `layers` holds each level's cells and
+    their counts of paths: long doubles, since those of a road network overflow a double."""
 
     name = "betweenness"
     score = VertexState(np.float64)
-    level = VertexState(np.int32)  # these three have a row of cells for each vertex
+    level = VertexState(np.int32)  # only `state` fills these three, with a row for each vertex
     paths = VertexState(np.longdouble)
-    amount = VertexState(np.longdouble)  # what a cell sends on the way back
+    amount = VertexState(np.longdouble)  # what the last layer sends
     done = ScalarState(0)  # sources
     depth = ScalarState(0)
     returning = ScalarState(False)
@@ -86,6 +86,7 @@ class Betweenness(Program):
         self, samples: int | None, source: Vertices | None, normalized: bool, seed: int
     ) -> None:
         self.samples, self.source, self.normalized, self.seed = samples, source, normalized, seed
+        self.layers: list[tuple[Locals, Array]] = []
 
     def parameters(self) -> dict[str, Any]:
         return super().parameters() | {"samples": self.samples or SAMPLES}
@@ -120,66 +121,72 @@ class Betweenness(Program):
         n, self.sources = self.graph.num_vertices, self._sources()
         lanes = min(BATCH_CELLS // max(n, 1), 2 * len(self.sources) - 1)
         self.lanes = 1 << min(max(lanes, 1).bit_length() - 1, MOST_LANE_BITS)
-        self.forward, self.backward = (
-            Propagator(view, np.longdouble, Combiner.SUM, lanes=self.lanes) for view in self.views
-        )
+        edges = {
+            view: Propagator(view, np.longdouble, Combiner.SUM, lanes=self.lanes, transpose=back)
+            for view, back in dict([self.views, self.views[::-1]]).items()
+        }
+        self.forward, self.backward = (edges[view] for view in self.views)
         # The default and `samples=100` share checkpoints, though on a small graph they differ.
         draws, self.draws = self.draws or min(self.samples or SAMPLES, n), self.wanted
         if not self.depth or (self.source is None and draws != self.wanted):
             self.score[:], self.done = 0, 0
-            self.paths, self.amount = np.zeros((2, len(self.score), self.lanes), np.longdouble)
             self._begin_batch()
             return
         levels = self.level.ravel()
         order = np.argsort(levels, kind="stable").astype(np.uint32)
-        self.layers = np.split(order, levels[order].searchsorted(np.arange(self.depth + 1)))[1:-1]
+        layers = np.split(order, levels[order].searchsorted(np.arange(self.depth + 1)))[1:-1]
+        self.layers = [(cells, self.paths.take(cells)) for cells in layers]
+        self.amounts = self.amount.take(layers[-1])
         self.open = (levels == UNSEEN) & (not self.returning)
 
     def _begin_batch(self) -> None:
         own = self.graph.local_numbers(self.sources[self.done :][: self.lanes])
         cells = np.sort((own * np.uint32(self.lanes) + arrays.positions(len(own)))[own != MISSING])
-        self.level = arrays.full(self.paths.size, UNSEEN, np.int32).reshape(self.paths.shape)
         self.open = np.ones(self.forward.plan.slots * self.lanes, bool)
-        self.open[cells], self.layers, self.depth, self.returning = False, [], 0, False
-        self._add_layer(cells, np.ones(len(cells), np.longdouble))
-
-    def _add_layer(self, cells: Locals, paths: Array) -> None:
-        arrays.fill(self.level.ravel(), cells, self.depth)
-        arrays.put(paths, cells, self.paths.ravel())
-        self.layers.append(cells)
-        self.depth += 1
+        self.open[cells], self.amounts = False, np.ones(len(cells), np.longdouble)
+        self.layers, self.returning = [(cells, self.amounts)], False
 
     def step(self, superstep: int) -> int:
         (self._share_out if self.returning else self._count_paths)()
-        if self.returning and self.depth <= 2:
+        if self.returning and len(self.layers) <= 2:
             self.done += self.lanes
             self._begin_batch()
         return max(len(self.sources) - self.done, 0)
 
     def _count_paths(self) -> None:
-        last, counts = self.layers[-1], self.paths.ravel()
-        cells, paths = self.forward.propagate(counts, last, self.open, once=True)
+        cells, paths = self.forward.propagate(
+            self.amounts, self.layers[-1][0], self.open, once=True
+        )
         found, overflows = self.comm.totals([len(cells), np.isinf(paths.max(initial=0))])
         if overflows:
             raise InputError("this graph has too many shortest paths between two vertices to count")
         if found:
-            self._add_layer(cells, paths)
+            self.layers.append((cells, paths))
+            self.amounts = paths
         else:
-            self.returning, self.open = True, np.zeros(len(counts), bool)
-            arrays.put(1 / arrays.take(counts, last), last, self.amount.ravel())
+            self.returning, self.amounts = True, 1 / self.amounts
+            self.open = np.zeros(len(self.score) * self.lanes, bool)
 
     def _share_out(self) -> None:
-        last, cells, self.depth = self.layers.pop(), self.layers[-1], self.depth - 1
+        (last, _), (cells, paths) = self.layers.pop(), self.layers[-1]
         arrays.fill(self.open, cells, True)
-        _, arrived = self.backward.propagate(self.amount.ravel(), last, self.open, once=True)
-        sums, paths = np.zeros(len(cells), np.longdouble), arrays.take(self.paths.ravel(), cells)
-        arrays.put(arrived, arrays.where(~arrays.take(self.open, cells)), sums)
+        _, arrived = self.backward.propagate(self.amounts, last, self.open, once=True)
+        sums = np.zeros_like(paths)
+        sums[~arrays.take(self.open, cells)] = arrived
         arrays.fill(self.open, cells, False)
         gains = parallel.elementwise(lambda a, b: (a * b).astype(np.float64), paths, sums)
         messages.combine(gains, cells // np.uint32(self.lanes), Combiner.SUM, self.score)
-        arrays.put(
-            parallel.elementwise(lambda a, b: 1 / a + b, paths, sums), cells, self.amount.ravel()
-        )
+        self.amounts = parallel.elementwise(lambda a, b: 1 / a + b, paths, sums)
+
+    def state(self) -> State:
+        if self.layers:
+            shape, self.depth = (len(self.score), self.lanes), len(self.layers)
+            self.level = np.full(shape, UNSEEN, np.int32)
+            self.paths, self.amount = np.zeros((2, *shape), np.longdouble)
+            for depth, (cells, paths) in enumerate(self.layers):
+                self.level.ravel()[cells], self.paths.ravel()[cells] = depth, paths
+            self.amount.ravel()[cells] = self.amounts
+        return super().state()
 
     def output(self) -> Output:
         while self.done < len(self.sources):  # in case `resume` began a finished run anew

@@ -136,9 +136,8 @@ class IncrementalTunkRank(TunkRank, Incremental):
         arrays.put(1 / np.where(totals > 1e-300, totals, np.inf), touched, self.shares)
         carried = np.r_[taken_back, self._owed(added.nears)]
         carried *= 1 if scales is None else np.r_[removed.weights, added.weights]
-        arrays.put(self._owed(touched) - before, touched, self.outbox)
         arrivals = (
-            self.kept.propagate(self.outbox, touched),
+            self.kept.propagate(self._owed(touched) - before, touched),
             view.plan.deliver(np.r_[removed.fars, added.fars], carried),
         )
         arrays.fill(self.outbox, touched, 0)

@@ -13,7 +13,8 @@ def mark(slots: Locals, marked: Flags, listed: Locals, count: int) -> int: ...
 def pull_rows(
     offsets: Offsets,
     sources: Locals,
-    rows: Locals,
+    lanes: int,
+    cells: Locals,
     values: Array,
     combiner: int,
     bounds: Array,

@@ -117,14 +117,15 @@ cdef Py_ssize_t list_new(
 def pull_rows(
     const offset_t[::1] offsets,
     const local_t[::1] sources,
-    const local_t[::1] rows,
+    Py_ssize_t lanes,
+    const local_t[::1] cells,
     const number_t[::1] values,
     int combiner,
     const number_t[::1] bounds,
     number_t[::1] inbox,
     uint8_t[::1] marked,
 ):
-    """Let each of these vertices combine the values of the sources in its row of a transpose.
+    """Let each of these cells combine the values of the sources in its row of a transpose.
 
     bounds[0] is the value of one that sends nothing. No result is better than bounds[1], so a
     vertex stops when it has that.
@@ -132,17 +133,18 @@ def pull_rows(
     cdef Py_ssize_t i, last = sources.shape[0] - 1
     cdef offset_t edge
     cdef number_t found, nothing = bounds[0], best = bounds[1]
+    cdef local_t vertex, lane, divisor = lanes
     with nogil:
-        for i in range(rows.shape[0] if last >= 0 else 0):
-            if i + AHEAD < rows.shape[0]:
-                prefetch(&sources[0] + offsets[rows[i + AHEAD]])
-            found = nothing
-            for edge in range(offsets[rows[i]], offsets[rows[i] + 1]):
-                prefetch(&values[sources[min(edge + FAR, last)]])
-                found = merged(combiner, found, values[sources[edge]])
+        for i in range(cells.shape[0] if last >= 0 else 0):
+            if i + AHEAD < cells.shape[0]:
+                prefetch(&sources[0] + offsets[cells[i + AHEAD] // divisor])
+            vertex, lane, found = cells[i] // divisor, cells[i] % divisor, nothing
+            for edge in range(offsets[vertex], offsets[vertex + 1]):
+                prefetch(&values[sources[min(edge + FAR, last)] * lanes + lane])
+                found = merged(combiner, found, values[sources[edge] * lanes + lane])
                 if combiner != SUM and found == best:
                     break
-            inbox[rows[i]], marked[rows[i]] = found, found != nothing
+            inbox[cells[i]], marked[cells[i]] = found, found != nothing
 
 
 def pull_tiles(

@@ -62,7 +62,7 @@ def deliver(
     if count <= 4 * size:
         targets, messages = make(0, count)
         return [combining.merge(messages.ravel(), targets, *into)]
-    room = min(count, threads.MOST_PIECES * size)  # for one round, which bounds the memory
+    room = min(count, threads.MOST_PIECES // 2 * size)  # for one round, which bounds the memory
     targets, messages = np.empty(room, np.uint32), np.empty((room, *inbox.shape[1:]), inbox.dtype)
 
     def sort(start: int) -> Array:

@@ -70,11 +70,11 @@ def expand(
     offset_t stop,
 ):
     """For the frontier's edges with the numbers from `number` to `stop`, return their targets,
-    their senders' values, and any weights. If there is only one value, all send that.
+    their senders' values, and any weights. `values` line up with the frontier.
 
     An edge is left out if its target lies within the mask, and is not flagged there.
     """
-    cdef bint weighted = weights is not None, is_shared = len(values) == 1
+    cdef bint weighted = weights is not None
     cdef Py_ssize_t masked = 0 if mask is None else mask.shape[0], width = row_bytes(values)
     cdef Py_ssize_t i = 0, n = frontier.shape[0], j, size, kept, count = 0, half, left = n
     cdef local_t[::1] cells = np.empty(stop - number, np.uint32)
@@ -87,7 +87,7 @@ def expand(
     cdef offset_t edges[BATCH]
     cdef uint16_t places[BATCH]
     cdef uint8_t passes[BATCH]
-    cdef local_t vertex, lane, sender
+    cdef local_t vertex, lane
     cdef offset_t edge, length
     with nogil:
         while left > 1:  # find the first sender
@@ -99,12 +99,11 @@ def expand(
                 if i + 16 < n:
                     prefetch(&starts[vertex_of(frontier[i + 16], lanes)])
                     prefetch(&targets[0] + starts[vertex_of(frontier[i + 8], lanes)])
-                vertex, sender = vertex_of(frontier[i], lanes), 0 if is_shared else frontier[i]
+                vertex = vertex_of(frontier[i], lanes)
                 lane, edge = frontier[i] - vertex * lanes, starts[vertex] + number - firsts[i]
                 length = min(min(firsts[i + 1], stop) - number, BATCH - size)
-                prefetch(sent + sender * width)
                 for j in range(length):
-                    reached[size + j], senders[size + j] = targets[edge + j] * lanes + lane, sender
+                    reached[size + j], senders[size + j] = targets[edge + j] * lanes + lane, i
                     if weighted:
                         edges[size + j] = edge + j
                 size, number = size + length, number + length

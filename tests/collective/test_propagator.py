@@ -139,16 +139,18 @@ def test_the_least_message_keeps_its_smallest_sender(seed):
 
 
 @seeded
-def test_lanes_are_apart(seed):
+def test_lanes_are_apart(seed, monkeypatch):
+    monkeypatch.setattr(propagator, "PUSH_COST", seed % 2 * 10**6)
     case, lanes = Case(seed), 2 + seed % 4
     values = case.rng.integers(1, 9, (case.n, lanes)) * (case.rng.random((case.n, lanes)) < 0.2)
     matrix = sparse.coo_array((np.ones(3 * case.n), (case.targets, case.sources)), (case.n,) * 2)
 
     def act():
-        own, edges = values[case.keys].ravel(), bsp.Propagator(case.view, int, SUM, lanes=lanes)
+        edges = bsp.Propagator(case.view, int, SUM, lanes=lanes, transpose=case.graph.view("in"))
+        own = values[case.keys].ravel()
         expected = (matrix @ values)[case.keys].ravel()
         cells = np.flatnonzero(expected)
-        assert_equal(edges.propagate(own, np.flatnonzero(own)), (cells, expected[cells]))
+        assert_equal(edges.propagate(own[own > 0], np.flatnonzero(own)), (cells, expected[cells]))
 
     case.run(act)
 
@@ -215,10 +217,11 @@ BAD_CALLS = {
     "operation needs weights": lambda c: made(c, operation="add"),
     "width must be a whole number": lambda c: made(c, width=0),
     "lanes times": lambda c: made(c, lanes=2**32),
-    "senders need Combiner.MIN": lambda c: made(c, senders=c.keys),
+    "senders need MIN": lambda c: made(c, senders=c.keys),
     "opposite direction": lambda c: made(c, transpose=c.view),
-    "transpose serves only": lambda c: made(c, width=2, transpose=c.graph.view("in")),
+    "transpose excludes": lambda c: made(c, width=2, transpose=c.graph.view("in")),
     r"makes the shape \(\d+, 2\)": lambda c: made(c, width=2).spread(c.keys * 1.0),
+    "a frontier that ascends": lambda c: made(c).propagate(np.ones(2), [1, 0]),
     "values must be int64": lambda c: made(c, int).propagate(0.5, []),
     "mask must be bool": lambda c: made(c).propagate(1, [], c.keys.copy()),
     "mask must have an entry": lambda c: made(c).propagate(1, [], np.ones(99, bool)),

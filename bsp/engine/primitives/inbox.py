@@ -1,0 +1,85 @@
+"""Where a `Propagator`'s messages are combined, and their way from the ghosts to the owners."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bsp.kernels.primitives import arrays, messages, parallel, routing
+from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.types import Array, Flags, Locals
+from bsp.partition.exchange.plan import Plan
+from bsp.partition.exchange.shuffle import merge_runs
+
+SCAN_SHARE = 64  # if more than one in so many slots are reached, a scan lists them, and no sort
+
+
+class Inbox:
+    """`entries` has a number or a row for each slot. One that no message has reached equals
+    `nothing`, an array of one such entry, and is not `marked`."""
+
+    def __init__(self, plan: Plan, nothing: Array, combiner: int) -> None:
+        self.plan, self.nothing, self.combiner = plan, nothing, combiner
+        self.entries = np.empty((plan.slots, *nothing.shape[1:]), nothing.dtype)
+        self.marked = np.zeros(plan.slots, np.uint8)
+        self.used: Locals | None = None  # the entries that were not drained; None for all
+        # An exchange moves each row as one item.
+        self._items = self.entries.view(f"V{nothing.nbytes}").ravel()
+
+    def clear(self) -> None:
+        if self.used is None:
+            parallel.sliced(lambda some: np.copyto(some, self.nothing), self.entries)
+        elif len(self.used):
+            self.drain(self.used, None)
+        self.used = np.empty(0, np.uint32)
+
+    def drain(self, slots: Locals, flags: Flags | None) -> Array:
+        """Take these entries out, and clear any flags for them."""
+        taken = np.empty((len(slots), *self.nothing.shape[1:]), self.nothing.dtype)
+        inbox = self.entries, self.nothing, self.marked, flags
+        parallel.sliced(lambda some, out: routing.drain(some, *inbox, out), slots, taken)
+        return taken
+
+    def deliver(
+        self,
+        make: Callable[[int, int], tuple[Locals, Array]],
+        count: int,
+        mask: Flags | None,
+        once: bool,
+    ) -> Locals:
+        """Collective. `messages.deliver`, then a sparse exchange. Return the own recipients."""
+        plan, into = self.plan, (self.combiner, self.entries, self.marked)
+        found = messages.deliver(make, count, *into)
+        if plan.comm.size > 1:
+            ghosts = self._listed(found, plan.vertices, plan.slots)
+            vertices, arrived = plan.to_owners(ghosts, self._items)
+            self.drain(ghosts, mask if once else None)
+
+            def receive(start: int, stop: int) -> tuple[Locals, Array]:
+                some, items = vertices[start:stop], arrived[start:stop]
+                if mask is not None:
+                    passes = mask.take(some).view(bool).nonzero()[0]
+                    some, items = some.take(passes), items.take(passes)
+                return some, self._rows(items)
+
+            found += messages.deliver(receive, len(vertices), *into)
+        return self._listed(found, 0, plan.vertices)
+
+    def reduce(self) -> None:
+        """Collective. The dense exchange."""
+        plan = self.plan
+        arrived = self._rows(plan.collect(self._items))
+        merge_runs(arrived, plan.shared, plan.shared_counts, Combiner(self.combiner), self.entries)
+
+    def _rows(self, items: Array) -> Array:
+        return items.view(self.nothing.dtype).reshape(-1, *self.nothing.shape[1:])
+
+    def _listed(self, found: list[Locals], first: int, stop: int) -> Locals:
+        """The marked slots from `first` to `stop`, in rising order."""
+        if SCAN_SHARE * sum(map(len, found)) > len(self.marked):
+            slots = arrays.where(self.marked[first:stop].view(bool))
+            return slots + np.uint32(first) if first else slots
+        slots = np.concatenate(found)
+        if self.plan.comm.size > 1:
+            slots = slots.compress(slots >= first if first else slots < stop)
+        slots.sort()
+        return slots
