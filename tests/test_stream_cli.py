@@ -13,6 +13,7 @@ import psutil
 import pytest
 from deltalake import DeltaTable
 
+from bsp import Store
 from bsp.cli import streams
 from bsp.cli.parser import build_parser
 from bsp.errors import InputError
@@ -25,6 +26,27 @@ from tests.replay import replay, tunkrank_of
 KILLS = int(os.environ.get("BSP_STREAM_KILLS", "3"))
 KILLS_A_STORE = 10
 OPS = {"add": "+", "delete": "-", "set": "="}
+
+
+WAKINGS = """
+import bsp
+
+class Wakings(bsp.Vertex):
+    def compute(self, messages):
+        self.value = (self.value or 0) + 1
+        self.vote_to_halt()
+"""
+
+
+def wakings(folder, updates):
+    """For each vertex, in how many snapshots its edges changed, since it last had none."""
+    numbered, before, counts = [(*x[:3], n, x[4]) for n, x in enumerate(updates)], set(), {}
+    for end in Store(folder / "s").snapshots()["updates"]:
+        now = set(replay([x for x in numbered[:end] if x[0] != "="], True))
+        woken = {v for edge in now ^ before for v in edge[:2]}
+        counts = {v: counts.get(v, 0) + (v in woken) for edge in now for v in edge[:2]}
+        before = now
+    return counts
 
 
 def commits(folder):
@@ -127,7 +149,8 @@ def test_kills_lose_no_record_and_repeat_none(tmp_path, first):
     for name, records in feeds.items():
         (tmp_path / name).write_text("".join("{} {} {} {} {}\n".format(*x) for x in records))
     command = ["stream", *feeds, "--store", "s", "--fields", "source,target,weight,time"]
-    command += ["--run", "tunkrank", "-o", "out.csv"]
+    command += ["--run", "tunkrank,wakings.py:Wakings", "-o", "out.csv"]
+    (tmp_path / "wakings.py").write_text(WAKINGS)
     for _ in range(kills):
         ranks, before = rng.choice([1, 2, 3]), max(commits(tmp_path), 1)
         options = ["--snapshot-every", 100, "-n", ranks, "--restarts", 0, "--threads", 3]
@@ -146,4 +169,6 @@ def test_kills_lose_no_record_and_repeat_none(tmp_path, first):
     updates = check_store(tmp_path, feeds)
     assert len(updates) == 2000 * kills
     expected = tunkrank_of(replay(updates, True), False)
-    assert dict(pl.read_csv(tmp_path / "out.csv").rows()) == pytest.approx(expected, rel=1e-5)
+    found = pl.read_csv(tmp_path / "out.csv")
+    assert dict(found["id", "score"].rows()) == pytest.approx(expected, rel=1e-5)
+    assert dict(found["id", "value"].rows()) == wakings(tmp_path, updates)

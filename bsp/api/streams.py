@@ -15,6 +15,7 @@ from bsp.algorithms.components import IncrementalComponents
 from bsp.algorithms.label_propagation import IncrementalLabels
 from bsp.algorithms.landmarks import IncrementalLandmarks
 from bsp.algorithms.tunkrank import IncrementalTunkRank
+from bsp.api.class_options import refuse_unused
 from bsp.coordinator import intervals
 from bsp.coordinator.intervals import Interval
 from bsp.engine.incremental import Incremental
@@ -29,6 +30,8 @@ from bsp.storage.paths import PathLike
 from bsp.streaming import epochs, periods, rules, sources, writer
 from bsp.streaming.history import History
 from bsp.vertex.base import Vertex
+from bsp.vertex.declaration import Declaration
+from bsp.vertex.incremental import IncrementalVertex
 from bsp.words import counted
 
 if TYPE_CHECKING:
@@ -97,14 +100,20 @@ def follower_of(algorithm: Any) -> type[Incremental] | type[Vertex]:
 def parameters_of(kind: type[Incremental] | type[Vertex]) -> dict[str, Any]:
     """Their defaults."""
     if issubclass(kind, Vertex):
-        from bsp.vertex.declaration import Declaration
-
         own = {"weight": None, "max_iterations": int, "interpret": False}
         return own | Declaration(kind, {}).parameters
     parameters = list(inspect.signature(kind.__init__).parameters.values())[1:]
     return {
         x.name: x.default for x in parameters if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)
     }
+
+
+def _following_class(
+    kind: type[Vertex], /, weight: Any = None, interpret: bool = False, **parameters: Any
+) -> Incremental:
+    limit = None if hasattr(kind, "max_iterations") else parameters.pop("max_iterations", None)
+    refuse_unused(declaration := Declaration(kind, parameters), parameters, bool(weight))
+    return IncrementalVertex(declaration, weight, interpret, limit)
 
 
 def _followers(several: Any, parameters: dict[str, Any]) -> tuple[list[Incremental], bool]:
@@ -121,11 +130,7 @@ def _followers(several: Any, parameters: dict[str, Any]) -> tuple[list[Increment
         if defaults.get("source") is inspect.Parameter.empty and "source" not in own:
             raise InputError(f"{getattr(kind, 'name', kind)} needs --source")
         if issubclass(kind, Vertex):
-            from bsp.api.class_options import refuse_unused
-            from bsp.streaming.programs import Followed
-
-            followers.append(followed := Followed(kind, **own))
-            refuse_unused(followed.declaration, own, bool(own.get("weight")))
+            followers.append(_following_class(kind, **own))
         else:
             refuse_rivals(own)
             followers.append(kind(**own))

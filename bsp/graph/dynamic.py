@@ -6,18 +6,19 @@ It offers programs what a `GraphData` does. Methods are collective unless they s
 import copy
 import math
 from collections import deque
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from bsp.graph.data import Direction, GraphData, Schema
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, indexing
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Floats, Keys, Locals
 from bsp.partition.adjacency.dynamic import Columns, DynamicRows, joined, padded, taken, tally
 from bsp.partition.adjacency.views import View
-from bsp.partition.exchange.growing import GrowingPlan
+from bsp.partition.exchange.growing import GrowingDictionary, GrowingPlan
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.ids import IdSpace
 
@@ -75,6 +76,19 @@ class DynamicView(DynamicRows, View):
         columns = {name: self.columns[name] for name in self.columns.keys() & {"slot", "weight"}}
         return Arcs.of(taken(columns, places) | {"row": nears})
 
+    def last_added(self, touched: Locals) -> Locals:
+        """The places of what the last change added."""
+        return indexing.row_places(self.kept.stops, self.stops, touched)
+
+    def sort_by_keys(self, rows: Locals) -> None:
+        """By their far ends' keys, and then by any weights. That spoils `kept`."""
+
+        def keys(places: Locals) -> list[Array]:
+            weights = [self.columns["weight"][places]] if "weight" in self.columns else []
+            return [arrays.take(self.plan.keys, arrays.take(self.targets, places)), *weights]
+
+        self.sort(rows, keys)
+
     def append(self, rows: Locals, entries: Columns) -> None:
         super().append(rows, entries)
         if "time" in self.columns and len(rows):
@@ -112,6 +126,7 @@ class DynamicGraph(GraphData):
         properties = pl.DataFrame(schema=dict.fromkeys(schema.edge_columns[2:], pl.Float64))
         keys, out = self.plan.keys[: self.plan.vertices], self.views["out"]
         super().__init__(comm, ids, schema, keys, out, pl.DataFrame(), properties, 0)
+        self.derived: list[DynamicView] = []  # on the same plan, but changed by their owners
         self.is_alive, self.version = np.zeros(len(keys), bool), 0
         self._moves = 0
 
@@ -144,6 +159,13 @@ class DynamicGraph(GraphData):
     def living(self) -> Locals:
         return arrays.where(self.is_alive)
 
+    def keys_for(self, strings: pl.Series) -> Keys:
+        """Give string ids their keys for good, in a `GrowingDictionary`. May raise `Crowded`."""
+        assert isinstance(self.ids.names, GrowingDictionary)
+        names, keys = self.ids.names.extended(strings)
+        self.ids = replace(self.ids, names=names)
+        return keys
+
     def slots_for(self, *keys: Keys) -> list[Locals]:
         """Give new keys slots. That may renumber the ghosts."""
         slots, moved = self.plan.add(*keys)
@@ -155,14 +177,14 @@ class DynamicGraph(GraphData):
     def _renumber(self, moved: Locals) -> None:
         self.keys = self.plan.keys[: self.plan.vertices]
         self.is_alive = padded(self.is_alive, len(self.keys))
-        for view in self.views.values():
+        for view in (*self.views.values(), *self.derived):
             view.grow(len(self.keys))
             if self.comm.size > 1:
                 view.columns["slot"] = arrays.take(moved, view.columns["slot"])
 
     def settle(self) -> None:
         """After the views' rows have changed."""
-        views = self.views.values()
+        views = [*self.views.values(), *self.derived]
         moves, *sizes = self.comm.totals([sum(x.moves for x in views), *(x.size for x in views)])
         if moves != self._moves:
             self._moves, self.version = moves, self.version + 1
@@ -174,23 +196,25 @@ class DynamicGraph(GraphData):
             view.total_edges = view.kept.total_edges = size
 
     def update(
-        self, added: Columns, changed: Columns, cutoff: float = -math.inf
+        self, added: Columns | None, changed: Columns | None, cutoff: float = -math.inf
     ) -> dict[str, ViewChange]:
         """Change each view. Both tables have the keys `source` and `target`, and lie on any ranks.
 
         The edges between each pair of `changed` get its `weight`, or go if that is NaN. So do those
         whose time is not after the cutoff. Then `added` come, with the views' columns.
         """
-        routed = [self._routed(added, direction) for direction in self.views]
+        none = {"source": self.keys[:0], "target": self.keys[:0], "weight": np.zeros(0)}
+        routed = [self._routed(added or none, direction) for direction in self.views]
         ends = self.slots_for(*(edges[end] for edges in routed for end in ("source", "target")))
         changes = {}
         for (direction, view), new in zip(self.views.items(), routed, strict=True):
             new["row"], new["slot"], *ends = ends
-            gone, again = self._remove(view, self._routed(changed, direction), cutoff)
+            gone, again = self._remove(view, self._routed(changed or none, direction), cutoff)
             new = joined(again, new) if len(again["row"]) else new
             touched = view.distinct(gone["row"], new["row"])
             degrees = arrays.take(view.degrees, touched)
-            view.append(new["row"], new)
+            if added:
+                view.append(new["row"], new)
             changes[direction] = ViewChange(Arcs.of(new), Arcs.of(gone), touched), degrees
         self.settle()
         for direction, ((_, _, touched), degrees) in changes.items():
@@ -218,7 +242,7 @@ class DynamicGraph(GraphData):
         ends = {"row": self.plan.find(pairs["source"]), "slot": self.plan.find(pairs["target"])}
         matters = np.isnan(pairs["weight"]) | ("weight" in view.columns)
         pairs = taken(pairs | ends, arrays.where(matters & (np.maximum(*ends.values()) != MISSING)))
-        has_sides = self.schema.directed and "is_reversed" in view.columns
+        has_sides = view is self.views.get("both")
 
         def packed(rows: Locals, edges: Columns, places: Any = slice(None)) -> Keys:
             words: Keys = rows.astype(np.int64) << 32 | edges["slot"][places]

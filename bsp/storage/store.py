@@ -216,22 +216,32 @@ def at(comm: Comm, folder: Path, moment: Moment) -> tuple[Settings, dict[str, An
                 raise
 
 
+def _present(settings: Settings, snapshot: dict[str, Any], rows: pl.DataFrame) -> pl.DataFrame:
+    """With a half-life, an edge waits for its time."""
+    return rows.filter(pl.col("time") <= snapshot["time"]) if settings.half_life else rows
+
+
+def changed_ends(comm: Comm, folder: Path, old: int, new: int, weighted: bool) -> pl.Series | None:
+    """Collective. The ends of the edges that differ in two snapshots; None if `old` has expired."""
+    store, names = contents(comm, folder), ["number", "source", "target", *["weight"] * weighted]
+    if all(snapshot["id"] != old for snapshot in store.snapshots):
+        return None
+    both = (_present(*at(comm, folder, moment))[names] for moment in (old, new) if old != new)
+    rows = pl.concat([pl.DataFrame(schema=store.settings.columns)[names], *both])
+    rows = shuffle(comm, rows, homes(comm, [rows["number"]]))
+    return pl.concat(rows.filter(rows.drop("source", "target").is_unique())[["source", "target"]])
+
+
 def read(comm: Comm, folder: Path, moment: Moment) -> GraphData:
     """Collective. A snapshot as a graph, whose edges have `weight` and `time`."""
     settings, snapshot, rows = at(comm, folder, moment)
-    rows = rows[["source", "target", "weight", "time"]]
+    rows = _present(settings, snapshot, rows[["source", "target", "weight", "time"]])
     comm.note(f"snapshot {snapshot['id']}, of {shown_time(snapshot['time'])}")
-    if settings.half_life:
+    schema = Schema(settings.directed).with_columns((), rows.columns)
+    if settings.half_life:  # weights that fade are meant for every algorithm
         fading = 2.0 ** ((pl.col("time") - snapshot["time"]) / settings.half_life)
-        rows = rows.filter(pl.col("time") <= snapshot["time"])  # as in `LiveGraph`
-        rows = rows.with_columns(pl.col("weight") * fading)
-    return as_graph(comm, settings, rows, rows.clear().select(id="source"))
-
-
-def as_graph(
-    comm: Comm, settings: Settings, rows: pl.DataFrame, vertices: pl.DataFrame
-) -> GraphData:
-    """Collective. Weights that fade are meant for every algorithm."""
-    schema = Schema(settings.directed).with_columns(vertices.columns, rows.columns)
-    schema = replace(schema, weight="weight" if settings.half_life else None)
-    return build.from_ids(comm, schema, [rows], build.unlisted(vertices))
+        rows, schema = (
+            rows.with_columns(pl.col("weight") * fading),
+            replace(schema, weight="weight"),
+        )
+    return build.from_ids(comm, schema, [rows], build.unlisted(rows.clear().select(id="source")))

@@ -30,8 +30,10 @@ from bsp.streaming.periods import Periods
 from bsp.streaming.records import Parsed
 from bsp.streaming.rules import Rules
 from bsp.streaming.sources import Sources, natural_order
+from bsp.streaming.values import SavedValues
 from bsp.streaming.writer import REJECTS, Writer, op_names
 from bsp.tables.frame import Frame
+from bsp.vertex.incremental import IncrementalVertex
 from bsp.words import counted
 
 MOST_FIRST_REJECTS = 10_000  # before any edge; the feed is then taken to be misread
@@ -74,6 +76,8 @@ class Stream:
         self.writer, self.folder = Writer(comm, folder, "snapshot"), folder
         self.settings: Settings | None = None
         self.graph: LiveGraph | None = None
+        classes = [x for x in programs if isinstance(x, IncrementalVertex)]
+        self.saved = [SavedValues(comm, folder, program) for program in classes]
         self.latest: dict[str, Any] = START
         self._since, self._commit_seconds, self._records = time.monotonic(), 0.0, 0
 
@@ -237,6 +241,7 @@ class Stream:
     def _attach(self, settings: Settings) -> LiveGraph:
         self.graph = LiveGraph(self.comm, settings)
         self.runs = [IncrementalRun(program, self.graph) for program in self.programs]
+        self.runs.sort(key=lambda run: isinstance(run.program, IncrementalVertex))
         return self.graph
 
     def _updated(
@@ -245,17 +250,21 @@ class Stream:
         """Apply the rows; or without them, or if it is worn, build the graph from the store."""
         assert self.settings is not None
         graph, now, clock = self.graph, self.latest["time"], [time.monotonic()]
-        change = None
+        change, is_new = None, graph is None or graph.origin is None
         if graph is not None and rows is not None and not graph.is_worn(now):
             with suppress(Crowded):
                 change = graph.apply(rows, now)
         if graph is None or change is None:
-            graph = self._attach(self.settings)
+            graph, is_new = self._attach(self.settings), True
             change = graph.apply(store.at(self.comm, self.folder, self.latest["id"])[2], now)
+        for saved in self.saved if is_new else ():
+            saved.load(self.latest["id"])
         clock.append(time.monotonic())
         supersteps = sum(run.update(change) for run in self.runs)
         clock.append(time.monotonic())
         result = graph.frame([program.output() for program in self.programs])
+        for saved in {x.folder: x for x in self.saved}.values():  # a class may be named twice
+            saved.save(self.latest["id"])
         clock.append(time.monotonic())
         seconds = {"read": 0.0, "commit": self._commit_seconds} | seconds
         seconds |= dict(zip(("apply", "compute", "result"), np.diff(clock).tolist(), strict=True))

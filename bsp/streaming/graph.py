@@ -5,7 +5,6 @@ builds the graph anew. Every method is collective.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ from bsp.graph.data import Schema
 from bsp.graph.dynamic import Change, DynamicGraph, ViewChange
 from bsp.kernels.primitives import arrays, messages
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.types import Keys, Locals
+from bsp.kernels.types import Locals
 from bsp.partition.adjacency.dynamic import Columns, tally
 from bsp.partition.exchange.growing import GrowingDictionary
 from bsp.partition.exchange.shuffle import gathered, shuffle
@@ -46,18 +45,11 @@ class LiveGraph(DynamicGraph):
         )
         times = {"time": np.zeros(0)} if settings.lifetime < math.inf else {}
         super().__init__(comm, ids, schema, times)
-        self.settings, self._is_cluttered = settings, False
+        self.settings, self._is_cluttered, self._named = settings, False, 0
         self._now, self._due = -math.inf, math.inf  # `due`: when an edge that is left out joins
         self.origin: float | None = None
         # The edges here that end at each slot; for an own vertex also the ranks that have such.
         self._ends, self._ghosts_in_use = np.zeros(self.plan.slots, np.int64), 0
-
-    def keys_for(self, strings: pl.Series) -> Keys:
-        """Give string ids their keys, for good. May raise `Crowded`."""
-        assert isinstance(self.ids.names, GrowingDictionary)
-        names, keys = self.ids.names.extended(strings)
-        self.ids = replace(self.ids, names=names)
-        return keys
 
     def apply(self, rows: pl.DataFrame, now: float) -> Change:
         """Take a batch of updates that lie on any ranks, and drop the edges that have aged."""
@@ -71,7 +63,8 @@ class LiveGraph(DynamicGraph):
         rows = rows.select(*ENDS, "op", "number", "weight", "time")
         rows = rows.remove(is_added & (pl.col("time") <= cutoff))
         if self.ids.names is not None:
-            keys = self.keys_for(pl.concat([rows["source"], rows["target"]]))
+            known, keys = len(self.ids.names), self.keys_for(pl.concat(rows[ENDS]))
+            self._named += len(self.ids.names) - known
             rows = rows.with_columns(source=keys[: rows.height], target=keys[rows.height :])
         if self.comm.total(bool(rows["op"].max())):
             if not self.settings.directed:
@@ -130,7 +123,7 @@ class LiveGraph(DynamicGraph):
         )
         self.num_vertices += gain
         used = self.num_vertices + ghosts
-        garbage = max(slot_count - used, len(self.ids.names or ()) - self.num_vertices)
+        garbage = max(slot_count - used, self._named - self.num_vertices)
         self._is_cluttered = garbage > max(used, LEAST_GARBAGE)
         return born, died
 
@@ -142,12 +135,16 @@ class LiveGraph(DynamicGraph):
         return self._is_cluttered or lives > MOST_HALF_LIVES or not self._now <= now < self._due
 
     def frame(self, outputs: list[Output]) -> Frame:
-        """`id` and the outputs' columns, for the living vertices. Later changes leave it alone."""
+        """`id` and the outputs' columns, which have a row for each own vertex or each living one.
+
+        Later changes leave it alone.
+        """
         living = self.living()
         fields = {"id": Field.of_keys(self.ids, pl.Series("id", self.keys[living]).rechunk)}
         for output in outputs:
             for column in output.columns:
-                shown = gathered(column, living).alias(unused(column.name, list(fields)))
+                shown = column if len(column) == len(living) else gathered(column, living)
+                shown = shown.alias(unused(column.name, list(fields)))
                 is_keys = column.name in output.key_columns
                 fields[shown.name] = (
                     Field.of_keys(self.ids, shown.rechunk) if is_keys else Field.of(shown)

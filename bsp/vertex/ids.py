@@ -7,7 +7,8 @@ import polars as pl
 
 from bsp.graph.data import GraphData
 from bsp.kernels.types import Keys
-from bsp.tables.ids import TOP_BIT
+from bsp.partition.exchange.growing import CODES, GrowingDictionary
+from bsp.tables.ids import TOP_BIT, IdSpace
 
 Flavor = Literal["signed", "unsigned", "string"]
 
@@ -22,14 +23,25 @@ class Ids:
     """Strings that the graph lacks get the keys after its own, alike on every rank."""
 
     def __init__(self, graph: GraphData) -> None:
-        self.comm, self.space = graph.comm, graph.ids
+        self.comm, self._graph = graph.comm, graph
         self.flavor: Flavor = "unsigned" if graph.ids.unsigned else "signed"
         if graph.ids.names is not None:
             self.flavor = "string"
         self.new_names: list[str] = []
-        self._first_new = len(graph.ids.names or ())
+        is_growing = isinstance(graph.ids.names, GrowingDictionary)
+        self._first_new = CODES if is_growing else len(graph.ids.names or ())
         self._name_of: dict[int, str] = {}
         self._key_of: dict[str, int] = {}
+
+    @property
+    def space(self) -> IdSpace:
+        return self._graph.ids
+
+    def forget_new_names(self) -> None:
+        """Before a stream's graph gains ids, which may be among them."""
+        for key, name in enumerate(self.new_names, self._first_new):
+            del self._name_of[key], self._key_of[name]
+        self.new_names = []
 
     def checked(self, value: Any) -> int | str:
         if self.flavor == "string":

@@ -89,7 +89,7 @@ class CombinedMail:
         and how many senders all ranks have.
         """
         results = [self._spread(*spread) for spread in spreads]
-        if has_posts and self.topology.views:
+        if has_posts:
             plan = self.topology.views["out"].plan
             self.absorb(*plan.to_owners(self.reached.members, self.pending))
         if len(results) == 1 and not self.reached.count:
@@ -107,8 +107,8 @@ class CombinedMail:
     def _spread(
         self, direction: str, outbox: Array, vertices: Locals, total: int
     ) -> tuple[Array, Locals | None]:
-        senders = None
-        if PUSH_COST * total <= self.topology.num_vertices:
+        senders, topology = None, self.topology
+        if PUSH_COST * total <= topology.num_vertices or topology.views[direction].is_dynamic:
             senders = vertices[self._is_something(arrays.take(outbox, vertices))]
         return self.spreader(direction).spread(outbox, senders)
 

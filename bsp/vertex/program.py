@@ -1,5 +1,6 @@
 """A `Vertex` class as a program of the one loop."""
 
+import copy
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,13 +20,13 @@ from bsp.kernels.types import Array, Locals
 from bsp.tables.frame import Frame
 from bsp.vertex import pickles, values
 from bsp.vertex.aggregates import Aggregates, Master
-from bsp.vertex.changing import Changing
 from bsp.vertex.declaration import IN_BOTH_MODES, Declaration
 from bsp.vertex.failure import Failure
 from bsp.vertex.ids import Ids
 from bsp.vertex.interpreted.runner import Interpreted
+from bsp.vertex.mutation import Mutable
 from bsp.vertex.runner import KeyedMessages, Runner
-from bsp.vertex.topology import OBJECTS, Fixed, MissingVertex, Storages, seen_graph
+from bsp.vertex.topology import OBJECTS, Fixed, MissingVertex, Storages, Topology, seen_graph
 
 
 class VertexProgram(Program):
@@ -55,7 +56,8 @@ class VertexProgram(Program):
 
     def _refuse_as_compiled(self, graph: GraphData) -> None:
         """Only the compiler knows whether a set is put in order, or a string hashed."""
-        twin = VertexProgram(self.declaration, self.weight, False)
+        twin = copy.copy(self)
+        twin.is_compiled = True
         twin._build(graph)
         try:
             twin.compile()
@@ -65,8 +67,6 @@ class VertexProgram(Program):
 
     def _build(self, graph: GraphData) -> None:
         declaration = self.declaration
-        graph, weight = seen_graph(graph, declaration, self.weight)
-        self.graph, self.ids, self.comm = graph, Ids(graph), graph.comm
         storage: Storages
         if declaration.value is not None and self.is_compiled:
             from bsp.vertex.compiled.mail import runner_for
@@ -76,8 +76,8 @@ class VertexProgram(Program):
         else:
             has_values = declaration.edge_value if declaration.is_typed else declaration.lists_edges
             runner, storage = Interpreted, (OBJECTS, OBJECTS if has_values else None)
-        topology = Changing if declaration.mutates else Fixed
-        self.topology = topology(graph, weight, declaration, storage)
+        self.topology = self._topology(graph, storage)
+        self.ids, self.comm = Ids(self.graph), graph.comm
         try:
             self.aggregates = Aggregates(declaration, self.ids)
         except (TypeError, OverflowError) as error:
@@ -85,6 +85,11 @@ class VertexProgram(Program):
         self.master = Master(declaration, self.aggregates)
         self.failure = Failure(self.name, self.ids)
         self.runner = runner(declaration, self.topology, self.aggregates, self.failure)
+
+    def _topology(self, graph: GraphData, storage: Storages) -> Topology:
+        self.graph, weight = seen_graph(graph, self.declaration, self.weight)
+        topology = Mutable if self.declaration.mutates else Fixed
+        return topology(self.graph, weight, self.declaration, storage)
 
     def _check_id_parameters(self) -> None:
         for name in self.declaration.id_parameters:
@@ -121,34 +126,67 @@ class VertexProgram(Program):
                 keyed = runner.outgoing(traffic, not has_more)
                 if not has_more:
                     break
-                self._route(keyed)
+                if keyed is not None:
+                    runner.receive(*self._routed(keyed))
             awake = runner.still_awake()
             if self.declaration.aggregators:
                 contributions = runner.contributions()
                 with self.failure.guard("'s aggregators"):
                     self.aggregates.close(contributions)
-            if isinstance(topology, Changing):
-                topology.apply(runner.requests())
-            self._route(keyed)
-        if isinstance(topology, Changing):
-            awake = np.concatenate([awake, *topology.born])
-            awake = np.unique(awake[topology.columns["_awake"][awake]])
-            self._initialize(np.concatenate([awake[:0], *topology.unset]), superstep + 1)
+            if isinstance(topology, Mutable):
+                awake = self._mutate(topology, keyed, awake, superstep)
+            elif keyed is not None:
+                runner.receive(*self._routed(keyed))
         self._gather_frontier(awake, runner.deliver())
         return self._open(superstep + 1)
 
-    def _initialize(self, vertices: Locals, superstep: int) -> None:
-        self.runner.initialize(vertices, superstep)
-        if isinstance(topology := self.topology, Changing):
-            topology.born, topology.unset, topology.new_keys = [], [], []
+    def _mutate(
+        self, topology: Mutable, keyed: KeyedMessages | None, awake: Locals, superstep: int
+    ) -> Locals:
+        """Mail by slot crosses the graph as it was, and waits aside while that changes. Mail by id
+        finds the graph as it will be. Returns the vertices that are awake then."""
+        runner, requests, mail = self.runner, self.runner.requests(), []
+        if self.comm.total(len(requests["op"])) or (keyed and self.declaration.missing == "create"):
+            recipients = runner.deliver()
+            recipients = (
+                arrays.where(runner.has_mail()) if recipients is None else np.sort(recipients)
+            )
+            vertices, messages = runner.waiting(recipients, keep=False)
+            topology.apply(requests)
+            lives = arrays.take(topology.graph.is_alive, vertices)
+            lost = (
+                topology.keys[vertices[~lives]],
+                topology.removers(vertices[~lives]),
+                messages[~lives],
+            )
+            mail.append((vertices[lives], messages[lives]))
+            if self.declaration.missing != "drop":
+                mail.append(
+                    self._routed(KeyedMessages(*lost), "removed {}, to which mail was on its way")
+                )
+        for vertices, messages in [*mail, self._routed(keyed)] if keyed else mail:
+            runner.receive(vertices, messages)
+        if not mail:
+            return awake
+        awake = topology.graph.stored.distinct(awake, *topology.born)
+        self._initialize(np.concatenate([awake[:0], *topology.unset]), superstep + 1)
+        topology.born, topology.unset = [], []
+        return awake[arrays.take(topology.columns["_awake"], awake)]
 
-    def _route(self, keyed: KeyedMessages | None) -> None:
-        if keyed is not None:
-            route, vertices = self.topology.resolve(*keyed[:2], "sent a message to")
-            messages = route.send(keyed.messages)
-            if self.declaration.missing == "drop":
-                vertices, messages = vertices[vertices != MISSING], messages[vertices != MISSING]
-            self.runner.receive(vertices, messages)
+    def _initialize(self, vertices: Locals, superstep: int) -> None:
+        keys, self.topology.new_keys = self.topology.new_keys, []
+        if not self.is_compiled and self.ids.flavor == "string":
+            self.ids.learn(np.concatenate([self.topology.keys[:0], *keys]))
+        self.runner.initialize(vertices, superstep)
+
+    def _routed(
+        self, keyed: KeyedMessages, doing: str = "sent a message to {}, which is no vertex"
+    ) -> tuple[Locals, Array]:
+        route, vertices = self.topology.resolve(*keyed[:2], doing)
+        messages = route.send(keyed.messages)
+        if self.declaration.missing == "drop":
+            return vertices[vertices != MISSING], messages[vertices != MISSING]
+        return vertices, messages
 
     @contextmanager
     def _missing_named(self, superstep: int) -> Iterator[None]:
@@ -158,7 +196,7 @@ class VertexProgram(Program):
             sender, target = self.ids.to_series(np.array(missing.args[:2]))
             raise VertexError(
                 f"{self.name} failed at vertex {sender!r} in superstep {superstep}: it "
-                f"{missing.args[2]} {target!r}, which is no vertex. "
+                f"{missing.args[2].format(repr(target))}. "
                 'To allow that, set missing_vertex = "drop" or "create"',
                 sender,
                 superstep,
@@ -207,7 +245,7 @@ class VertexProgram(Program):
 
     def state(self) -> State:
         topology, living = self.topology, self.topology.living()
-        tables = topology.tables() if isinstance(topology, Changing) else {}
+        tables = topology.tables() if isinstance(topology, Mutable) else {}
 
         def add(name: str, keys: Array, **columns: Array) -> None:
             stored = [values.stored(*column) for column in columns.items()]
@@ -232,7 +270,7 @@ class VertexProgram(Program):
     def _restore(self, state: State) -> None:
         topology, tables, scalars = self.topology, state.tables, state.scalars
         self.ids.add_names(scalars["new_names"][len(self.ids.new_names) :])
-        if isinstance(topology, Changing):
+        if isinstance(topology, Mutable):
             topology.load(tables)
 
         def located(name: str) -> Locals:
@@ -264,7 +302,7 @@ class VertexProgram(Program):
         keys, held = topology.keys[living], topology.columns["value"][living]
         columns = values.result_columns(held, self.declaration.value, self.ids, keys)
         self.objects = None if self.declaration.is_typed else (self.ids, keys, held)
-        if not isinstance(topology, Changing):
+        if not isinstance(topology, Mutable):
             return Output(columns, graph=self.graph)
         self.graph = graph = topology.to_graph(self.ids)
         table = pl.DataFrame([self.ids.to_series(keys).alias("id"), *columns])

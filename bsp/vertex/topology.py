@@ -1,6 +1,6 @@
 """The vertices and edges that a program sees, as arrays."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Final, Literal
 
@@ -11,9 +11,11 @@ from bsp.engine.weights import edge_weights
 from bsp.errors import InputError
 from bsp.graph import derive, weights
 from bsp.graph.data import Direction, GraphData, Weight
+from bsp.graph.dynamic import DynamicGraph
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.adjacency.dynamic import padded
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.shuffle import Route
@@ -27,11 +29,8 @@ Storages = tuple[Storage, Storage | None]  # of the vertices' values, and of the
 
 
 @dataclass
-class Edges:
-    """Vertex v has the entries from starts[v] to stops[v] of each column.
-
-    The far ends are `_slot`s, or if the graph can change `_other`, their keys.
-    """
+class EdgeColumns:
+    """Vertex v has the entries from starts[v] to stops[v] of each column, such as `_slot`."""
 
     starts: Offsets
     stops: Offsets
@@ -72,7 +71,7 @@ def seen_graph(
 
 
 class MissingVertex(Exception):
-    """On every rank: the keys of a sender and of a vertex that does not exist, and what it did."""
+    """On every rank: the keys of a vertex and of one that does not exist, and what it did to {}."""
 
 
 def blank(keys: Keys, storage: Storage) -> Array:
@@ -91,14 +90,14 @@ def blank(keys: Keys, storage: Storage) -> Array:
 
 
 class Topology:
-    """`columns` have an entry for each of the `count` own vertices, and perhaps room for more.
+    """`columns` have an entry for each of the `count` own vertices, some of which may be spare.
 
     `_key` goes on with the remote slots.
     """
 
     views: dict[str, View]
-    edges: dict[str, Edges]
-    new_keys: Sequence[Keys] = ()  # that vertices and edges gained since the last barrier
+    edges: dict[str, EdgeColumns]
+    new_keys: list[Keys]  # that slots gained since the last barrier
     has_edge_values = False  # whether an untyped class has used any
     version = 0  # rises whenever an array is replaced
 
@@ -107,11 +106,15 @@ class Topology:
     ) -> None:
         self.graph, self.declaration, self.comm = graph, declaration, graph.comm
         self.weight, (self.value_storage, self.edge_storage) = weight, storage
-        self.count, self.num_vertices = len(graph.keys), graph.num_vertices
+        self.count, self.new_keys = len(graph.keys), []
         self.columns: dict[str, Array] = {
             "value": blank(graph.keys, self.value_storage),
             "_awake": np.ones(self.count, np.bool_),
         }
+
+    @property
+    def num_vertices(self) -> int:
+        return self.graph.num_vertices
 
     @property
     def keys(self) -> Keys:
@@ -142,10 +145,40 @@ class Topology:
     def _recipients(self, keys: Keys) -> Locals:
         return self.locate(keys)
 
-    def far_keys(self, edges: Edges, entries: Any) -> Keys:
-        if "_other" in edges.columns:
-            return edges.columns["_other"][entries]  # type: ignore[no-any-return]
+    def far_keys(self, edges: EdgeColumns, entries: Any) -> Keys:
         return self.keys[edges.columns["_slot"][entries]]  # type: ignore[no-any-return]
+
+
+class Dynamic(Topology, ABC):
+    """On a graph that changes. After each change, `bind` follows its arrays."""
+
+    graph: DynamicGraph
+    _bound = -1
+
+    @abstractmethod
+    def _shown(self, direction: Direction) -> dict[str, Array]:
+        """The columns of a view that the program sees, beside `_slot`."""
+
+    def bind(self) -> None:
+        if self._bound == self.graph.version:
+            return
+        self._bound, self.count, self.version = (
+            self.graph.version,
+            len(self.graph.keys),
+            self.version + 1,
+        )
+        self.columns.pop("_key", None)
+        self.columns = {name: padded(column, self.count) for name, column in self.columns.items()}
+        self.columns["_key"], self.edges = self.graph.plan.keys, {}
+        for direction, view in self.views.items():
+            if direction == "in" and view is self.views["out"]:
+                self.edges["in"] = self.edges["out"]
+            else:
+                shown = {"_slot": view.targets} | self._shown(direction)  # type: ignore[arg-type]
+                self.edges[direction] = EdgeColumns(view.starts, view.stops, shown)
+
+    def living(self) -> Locals:
+        return self.graph.living()
 
 
 class Fixed(Topology):
@@ -160,6 +193,7 @@ class Fixed(Topology):
         self.whole = graph.view(self.direction)
         self.plan = self.whole.plan
         self.columns["_key"] = graph.view_keys(self.direction)
+        self.new_keys.append(self.keys)
         for name, column in declaration.vertex_properties.items():
             self.columns[name] = self._visible(graph.vertex_column(column))
 
@@ -169,7 +203,7 @@ class Fixed(Topology):
         built = graph.cached(key, lambda: self._build(wanted))
         self.views = {direction: view for direction, (view, _) in built.items()}
         self.edges = {
-            direction: Edges(view.offsets[:-1], view.offsets[1:], dict(columns))
+            direction: EdgeColumns(view.offsets[:-1], view.offsets[1:], dict(columns))
             for direction, (view, columns) in built.items()
         }
         if self.edge_storage is not None:

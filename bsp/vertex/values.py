@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from bsp.partition.runtime.comm import Comm
 from bsp.tables import columns
 from bsp.tables.ids import integer_type
 from bsp.vertex import pickles
-from bsp.vertex.declared_types import EXACT_FLOATS, DeclaredType, Struct
+from bsp.vertex.declared_types import EXACT_FLOATS, DeclaredType, Struct, Vector
 from bsp.vertex.ids import Ids
 from bsp.vertex.interpreted.mail import objects
 
@@ -53,6 +54,20 @@ def result_columns(
         return [kind.series(array, ids).alias("value")]
     taken = ["id", "source", "target"]
     return [x.series(array[n], ids).alias(columns.unused(n, taken)) for n, x in kind.fields]
+
+
+def from_result_columns(
+    table: pl.DataFrame, kind: DeclaredType, to_keys: Callable[[pl.Series], Keys]
+) -> Array:
+    """Collective. The reverse of `result_columns`, in the declared type."""
+    array = np.zeros(table.height, kind.dtype)
+    parts = [(array[n], x) for n, x in kind.fields] if isinstance(kind, Struct) else [(array, kind)]
+    for column, (part, item) in zip(table, parts, strict=True):
+        if isinstance(item, Vector):
+            column, part, item = column.reshape((-1,)), part["items"], item.item
+        assert not isinstance(item, Struct)
+        part[...] = (to_keys(column) if item.is_id else column.to_numpy()).reshape(part.shape)
+    return array
 
 
 def _objects_column(comm: Comm, values: list[Any]) -> pl.Series:

@@ -15,8 +15,10 @@ MOST_ENTRIES = 2**32 - 2
 Columns = dict[str, Array]
 
 
-def padded(array: Array, size: int, value: float = 0) -> Array:
-    return np.concatenate([array, np.full(size - len(array), value, array.dtype)])
+def padded(array: Array, size: int, value: float | None = None) -> Array:
+    longer = np.zeros(size, array.dtype) if value is None else np.full(size, value, array.dtype)
+    longer[: len(array)] = array
+    return longer
 
 
 def taken(table: Columns, rows: Locals) -> Columns:

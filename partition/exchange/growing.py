@@ -5,14 +5,15 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bsp.kernels.primitives import arrays, indexing
+from bsp.kernels.primitives import arrays, indexing, messages
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.adjacency.dynamic import DynamicRows, padded
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.placement import Placement
 from bsp.partition.exchange.plan import Plan
-from bsp.partition.exchange.shuffle import Route, shuffle
+from bsp.partition.exchange.shuffle import Route, exchange_table, shuffle
 from bsp.partition.runtime.comm import Comm
 
 GROWTH = 1.3
@@ -105,6 +106,10 @@ class GrowingPlan(Plan):
         rows.append(self.shared[places], {"place": places})
         return rows
 
+    def reduce(self, values: Array, combiner: Combiner) -> None:
+        """On one thread, since a run of `shared` names the spare vertex many times."""
+        messages.combine(self.collect(values), self.shared, combiner, values)
+
     def broadcast(self, values: Array, changed: Locals | None = None) -> None:
         if changed is None:
             return super().broadcast(values)
@@ -160,11 +165,10 @@ class GrowingDictionary(Dictionary):
         )
         asked = route.send_table(batch.shard.to_frame()).to_series()  # they arrive in order
         gaps, codes = self._search(asked)
-        new = np.flatnonzero(codes < 0)
-        codes[new] = self._codes_in(gaps[new])
-        grown = (
-            self._with(gaps[new], asked.gather(new), codes[new]) if comm.total(len(new)) else self
-        )
+        grown, new = self, np.flatnonzero(codes < 0)
+        if comm.total(len(new)):
+            codes[new] = self._codes_in(gaps[new])
+            grown = self._with(gaps[new], asked.gather(new), codes[new])
         return grown, Dictionary(comm, pl.Series(route.reply(codes))).decode(places).to_numpy()
 
     def _search(self, strings: pl.Series) -> tuple[Offsets, Keys]:
@@ -220,8 +224,11 @@ class GrowingDictionary(Dictionary):
         if not len(self):
             return pl.Series("value", [None] * len(codes), pl.String)
         firsts = np.array([head[0] for head, _ in self._ends if len(head)])
-        distinct, places = arrays.numbered(codes)
-        route = Route(self.comm, self._holders[firsts[1:].searchsorted(distinct.keys(), "right")])
-        asked = route.send(distinct.keys())
+        distinct, places = np.unique(codes, return_inverse=True)  # sorted, they are found fast
+        route = Route(self.comm, self._holders[firsts[1:].searchsorted(distinct, "right")])
+        asked = route.send(distinct)
         rows = pl.Series(self.codes.searchsorted(asked)).scatter(np.flatnonzero(asked < 0), None)
-        return route.reply_table(self.shard.gather(rows).to_frame()).to_series().gather(places)
+        found = self.shard.gather(rows).to_frame()
+        return exchange_table(self.comm, found, route.incoming, route.counts)["value"].gather(
+            places
+        )

@@ -7,8 +7,11 @@ from types import SimpleNamespace
 COMBINE = {"sum": lambda a, b: a + b, "min": min, "max": max}
 
 
-def pregel(program, ids, arcs, **parameters):
-    """Return the values, the arcs that are left, and the number of supersteps."""
+def pregel(program, ids, arcs, earlier=(), woken=None, **parameters):
+    """Return the values, the arcs that are left, and the number of supersteps.
+
+    On a stream, vertices have `earlier` values, and only the `woken` ones begin.
+    """
     out = {v: [] for v in ids}
     for a, b, weight in sorted(arcs):
         out[a].append(SimpleNamespace(source=a, target=b, weight=weight, value=0))
@@ -39,7 +42,8 @@ def pregel(program, ids, arcs, **parameters):
         def vote_to_halt(self):
             awake.discard(self.me)
 
-    vertex, values, sent, awake, added = Plain(), {}, {}, set(ids), defaultdict(int)
+    vertex, values, sent, awake, added = Plain(), dict(earlier), {}, set(ids), defaultdict(int)
+    awake = awake if woken is None else awake & woken
     vars(vertex).update(parameters, superstep=0)
     while awake or sent:
         mail, sent, totals, added, changes = sent, defaultdict(list), added, defaultdict(int), []

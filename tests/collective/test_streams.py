@@ -5,7 +5,6 @@ import itertools
 import json
 import math
 import random
-from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -375,40 +374,6 @@ def test_string_ids_that_crowd_one_gap_stay_apart(folder, monkeypatch):
         itertools.pairwise(names), store=folder / "s", snapshot_every=1, run="components"
     ):
         assert rows(snapshot.result) == [(x, "a") for x in sorted(names[: snapshot.id + 1])]
-
-
-class Memory(NamedTuple):
-    times: int
-    first: bsp.Id
-
-
-class Woken(bsp.Vertex):
-    """Counts the snapshots in which it woke, and remembers its first neighbour."""
-
-    value_type = Memory
-
-    def compute(self, messages):
-        first = self.value.first
-        for edge in self.edges:
-            if first == self.id:
-                first = edge.target
-        self.value = Memory(self.value.times + 1, first)
-        self.vote_to_halt()
-
-
-@pytest.mark.parametrize("interpret", [False, True])
-def test_a_vertex_program_keeps_its_values(folder, interpret):
-    updates = [[("m", "x"), ("y", "x")], [("a", "m")], [("m", "b"), ("-", "m", "x")]]
-    *_, last = bsp.stream(
-        updates, store=folder / "s", snapshot_every=1, run=Woken, interpret=interpret
-    )
-    assert rows(last.result) == [
-        ("a", 1, "m"),
-        ("b", 1, "b"),
-        ("m", 3, "x"),
-        ("x", 2, "x"),
-        ("y", 1, "x"),
-    ]
 
 
 def test_mistakes_come_before_anything_is_stored(file, folder):

@@ -54,7 +54,7 @@ def _digest(spec: CodeSpec) -> str:
             list(declaration.aggregators),
         ),
         [reduction and (reduction.name, reduction.function) for reduction in reductions],
-        *(repr(spec.frame), spec.constants, spec.flavor, spec.names, declaration.mutates),
+        *(repr(spec.frame), spec.constants, spec.flavor, spec.names),
         spec.new_ids,
     )
     return References(None, parts).digest[:40]

@@ -86,7 +86,7 @@ class CodeSpec:
         self.spreads = [
             direction
             for direction, (_, method) in WAYS.items()
-            if self.kernel is not None and method in declaration.uses and not declaration.mutates
+            if self.kernel is not None and method in declaration.uses
         ]
         # The edges that a vertex may go through one by one, and its cost beside an edge's.
         self.walks = [
@@ -144,7 +144,7 @@ class CodeSpec:
     def _side(self, topology: Topology, direction: str) -> Struct | None:
         if direction not in topology.edges:
             return None
-        declared = {"value": self.declaration.edge_value, "_other": ID}
+        declared = {"value": self.declaration.edge_value}
         return record(
             starts=Pointer(INT),
             stops=Pointer(INT),

@@ -224,8 +224,6 @@ def _edge_place(owner: Edge, name: str) -> Location | None:
         frame = memory.builder.extract_value(edge, 0)
         if name == near:
             return memory.entry(frame, memory.word(frame, "vertex"), "vertices", "_key")
-        if spec.declaration.mutates:
-            return entry(memory, edge, "_other")
         # `send` tries the slot that was seen last. After inlining, that test folds away.
         slot = memory.load(
             _kind(spec.frame, side, "columns", "_slot").item, entry(memory, edge, "_slot")

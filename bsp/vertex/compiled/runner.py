@@ -46,7 +46,7 @@ class Compiled(Runner):
         # These have a lane for each piece, and so keep the order of the vertices.
         self._keyed = Mailboxes(PagePool(spec.keyed.dtype), MOST_PIECES)
         self._requests = Mailboxes(PagePool(spec.request.dtype), MOST_PIECES)
-        self._version, self._size = -1, (-1, -1)
+        self._version = -1
         self._bind()
 
     def compile(self) -> None:
@@ -62,9 +62,8 @@ class Compiled(Runner):
         for direction, edges in topology.edges.items():
             point(frame[SIDES[direction]], starts=edges.starts, stops=edges.stops)
             point(frame[SIDES[direction]]["columns"], **edges.columns)
-        if self._size != (size := (len(topology.columns["_awake"]), len(topology.keys))):
-            self._size, self.frame.own_count = size, size[0]
-            self._make_room(*size)
+        self.frame.own_count = topology.count
+        self._make_room(topology.count, len(topology.keys))
 
     @abstractmethod
     def _make_room(self, capacity: int, slots: int) -> None:

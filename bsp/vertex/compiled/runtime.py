@@ -91,7 +91,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
 
 def sending(spec: CodeSpec) -> dict[str, Any]:
     combine: Any = spec.declaration.combiner and spec.declaration.combiner.function
-    is_fixed, is_listed = not spec.declaration.mutates, spec.is_listed
+    is_listed = spec.is_listed
     spreads, is_sum = bool(spec.spreads), spec.kernel is Combiner.SUM
     is_float_sum = is_sum and spec.mail == FLOAT
     has_kernel, is_record = spec.kernel is not None, isinstance(spec.mail, Struct)
@@ -139,7 +139,7 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
     def send(self: Any, target: Any, message: Any) -> None:
         run = self._run
         run.stage = message
-        if is_fixed and run.vertices._key[run.hint] == target:
+        if run.vertices._key[run.hint] == target:
             post(self, run.hint, run.stage)
         else:
             mail(self, target)
@@ -162,10 +162,7 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
                 return
         for edge in edges:
             run.stage = message  # anew, in case the combiner has changed it
-            if is_fixed:
-                post(self, edge._slot, run.stage)
-            else:
-                mail(self, edge._other)
+            post(self, edge._slot, run.stage)
 
     def send_to_neighbors(self: Any, message: Any) -> None:
         send_along(self, self.edges, self._run.outward, message)

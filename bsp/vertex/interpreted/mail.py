@@ -41,7 +41,10 @@ class ObjectMail:
         self._boxes: dict[np.dtype[Any], CombinedMail] = {}
         self._spreads: list[Spread] = []
         self._box: CombinedMail | None = None
-        self._arrived = self._readable = arrays.positions(0), objects([])
+        self._arrived: list[tuple[Locals, Array]] = []
+        self._readable = arrays.positions(0), objects([])
+        self._outboxes: dict[tuple[str, np.dtype[Any]], Array] = {}
+        self._version = topology.version
         self._flags = np.zeros(0, bool)
 
     def seal(self, message: Any) -> Any:
@@ -132,7 +135,7 @@ class ObjectMail:
             if way == "direct":
                 parts.append((self.ids.to_keys(self._targets), senders, messages))
                 continue
-            if dtype.kind != "O" and topology.views:
+            if dtype.kind != "O":
                 spread = self._spread(way, senders, messages, total)
                 senders, messages = senders[~spread], messages[~spread]
             entries, places = topology.edges[way].entries(senders)
@@ -161,17 +164,15 @@ class ObjectMail:
         self._spreads.append((direction, outbox, distinct, total))
         return spread
 
-    @functools.cached_property
-    def _outboxes(self) -> dict[tuple[str, np.dtype[Any]], Array]:
-        return {}
-
     def _outbox(self, direction: str, nothing: Array) -> Array:
         if (direction, nothing.dtype) not in self._outboxes:
             self._outboxes[direction, nothing.dtype] = nothing.repeat(self.topology.count)
         return self._outboxes[direction, nothing.dtype]
 
     def _box_for(self, dtype: np.dtype[Any]) -> CombinedMail:
-        if dtype not in self._boxes or self._boxes[dtype].capacity < self.topology.count:
+        if self._version != self.topology.version:
+            self._version, self._boxes, self._outboxes = self.topology.version, {}, {}
+        if dtype not in self._boxes:
 
             def absorb(slots: Locals, messages: Array) -> None:
                 assert self.kernel is not None
@@ -182,15 +183,19 @@ class ObjectMail:
         return self._boxes[dtype]
 
     def receive(self, vertices: Locals, messages: Array) -> None:
-        self._arrived = vertices, messages
+        self._arrived.append((vertices, messages))
 
     def deliver(self) -> Locals | None:
-        (vertices, messages), spreads = self._arrived, self._spreads
-        self._arrived, self._spreads = (vertices[:0], objects([])), []
-        if self._box is not None and self._box.recipients is not None:
-            self._flags[self._box.recipients] = False
-        else:
-            self._flags[:] = False
+        # Beside numbers, any array of objects is empty.
+        numbers = [part for part in self._arrived if part[1].dtype != object]
+        arrived = numbers or [(arrays.positions(0), objects([])), *self._arrived]
+        (vertices, messages), spreads = (
+            map(np.concatenate, zip(*arrived, strict=True)),
+            self._spreads,
+        )
+        self._arrived, self._spreads = [], []
+        if self._box is not None:
+            arrays.fill(self._flags, self._box.recipients, False)
         if not spreads and messages.dtype == object:
             order = np.argsort(vertices, kind="stable")
             vertices, messages = vertices[order], messages[order]
@@ -217,8 +222,8 @@ class ObjectMail:
     def has_mail(self) -> Array:
         return self._flags
 
-    def waiting(self) -> tuple[Locals, Array]:
+    def waiting(self, keep: bool) -> tuple[Locals, Array]:
         if self._box is None:
             return self._readable
         recipients, messages = self._box.waiting()
-        return recipients, messages.astype(object)
+        return recipients, messages.astype(object) if keep else messages

@@ -41,8 +41,6 @@ class Interpreted(Runner):
         self._awake: list[Locals] = []
         self._opened_edges: dict[int, Any] = {}
         self._work: Iterator[None] = iter(())
-        if self.topology.views:
-            self.ids.learn(self.topology.keys)
 
     def _vertex_class(self) -> type:
         kind, held = self.declaration.value, vars(Vertex)["value"]
@@ -156,8 +154,6 @@ class Interpreted(Runner):
         self.readings = _Readings(self.aggregates)
         vertex_class.aggregated = self.readings.__getitem__  # saves a call
         self._salt = salt_for(self.declaration.parameters["seed"], stream)
-        if not self.topology.views and self.ids.flavor == "string":
-            self.ids.learn(np.concatenate([self.topology.keys[:0], *self.topology.new_keys]))
 
     def _open(self, batch: Locals) -> list[Any]:
         """Set up a batch, and return its values."""
@@ -266,7 +262,7 @@ class Interpreted(Runner):
         return self.comm.gather(self.aggregates.added)
 
     def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
-        return self.mail.waiting()
+        return self.mail.waiting(keep)
 
 
 class _Ascending(frozenset[Any]):

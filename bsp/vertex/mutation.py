@@ -1,0 +1,249 @@
+"""A graph that the program changes: the requests of its vertices, as changes of a dynamic graph.
+
+A change costs the degrees of the vertices that it touches. Methods are collective.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from bsp.graph import build, weights
+from bsp.graph.build import ENDS
+from bsp.graph.data import ORIGIN, GraphData, Schema
+from bsp.graph.dynamic import DynamicGraph
+from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.ids import MISSING
+from bsp.kernels.types import Keys, Locals
+from bsp.partition.adjacency.dynamic import Columns, joined, taken
+from bsp.partition.exchange.shuffle import shuffle
+from bsp.partition.exchange.sorting import sort_order
+from bsp.tables import columns
+from bsp.tables.columns import without
+from bsp.vertex.base import ADD_EDGE, ADD_VERTEX, REMOVE_EDGE, REMOVE_VERTEX
+from bsp.vertex.declaration import Declaration
+from bsp.vertex.ids import Ids
+from bsp.vertex.topology import OBJECTS, Dynamic, Storages, blank, visible
+
+# Columns of a checkpoint's tables. A mirror is an undirected edge's way back.
+KEY, OTHER, WEIGHT, MIRROR, ALIVE = "\0key", "\0other", "\0weight", "\0mirror", "\0alive"
+
+
+class Mutable(Dynamic):
+    """`born` lists the vertices that were added, and `unset` those of them without a value.
+
+    `_row` is an element's row among the `first` graph's properties, where row 0 holds nulls.
+    """
+
+    def __init__(
+        self, graph: GraphData, weight: str | None, declaration: Declaration, storage: Storages
+    ) -> None:
+        super().__init__(graph, weight, declaration, storage)
+        self.first = graph
+        self.born: list[Locals] = []
+        self.unset: list[Locals] = []
+        self._directions = ["out", "in"] if graph.schema.directed else ["out"]
+        self.load(self._first_tables())
+
+    def _first_tables(self) -> dict[str, pl.DataFrame]:
+        graph, name = self.first, self.weight
+        lengths = weights.checked(graph, name, signed=True) if name else None
+        out = without(graph.edge_keys(), ORIGIN).rename({"source": KEY, "target": OTHER})
+        out = out.with_columns(
+            pl.Series(WEIGHT, np.ones(out.height) if lengths is None else lengths, pl.Float64),
+            pl.Series(MIRROR, np.zeros(out.height, bool)),
+        )
+        back = out.with_columns(out[OTHER].alias(KEY), out[KEY].alias(OTHER), ~out[MIRROR])
+        back = back if graph.schema.directed else back.filter(back[KEY] != back[OTHER])
+        back = shuffle(self.comm, back, graph.owners(back[KEY].to_numpy()))
+        tables = (
+            {"out": out, "in": back} if graph.schema.directed else {"out": pl.concat([out, back])}
+        )
+        by = [KEY, OTHER, WEIGHT, *self._edge_names().values(), MIRROR]
+        tables = {d: table[sort_order([table[c] for c in by])] for d, table in tables.items()}
+        members = graph.vertex_keys().rename({"id": KEY})
+        return tables | {"members": members.with_columns(pl.lit(True).alias(ALIVE))}
+
+    def _edge_names(self) -> dict[str, str]:
+        known, wanted = self.first.edge_properties.columns, self.declaration.edge_properties
+        return {f".{name}": columns.find(x, known, "edge column") for name, x in wanted.items()}
+
+    def load(self, tables: dict[str, pl.DataFrame]) -> None:
+        """Take over what `tables` returned."""
+        first, members, wanted = self.first, tables["members"], self.declaration.vertex_properties
+        self.graph = graph = DynamicGraph(self.comm, first.ids, Schema(first.schema.directed), {})
+        self.views = {direction: graph.view(direction) for direction in ("out", "in")}
+        self._properties: dict[str, pl.DataFrame] = {}
+        self._defaults: dict[str, Columns] = {}
+        ends = [tables[d][end].to_numpy() for d in self._directions for end in (KEY, OTHER)]
+        _, *slots = graph.slots_for(keys := members[KEY].to_numpy(), *ends)
+        graph.is_alive[: len(keys)] = members[ALIVE].to_numpy()  # they have the first numbers
+        graph.num_vertices = self.comm.total(int(members[ALIVE].sum()))
+        known = first.vertex_properties.columns
+        names = {name: columns.find(x, known, "vertex column") for name, x in wanted.items()}
+        self.columns = {"value": blank(keys, self.value_storage), "_awake": graph.is_alive.copy()}
+        self.columns |= self._read("members", without(members, KEY, ALIVE), names)
+        for direction, rows, fars in zip(self._directions, slots[::2], slots[1::2], strict=True):
+            table, view = tables[direction], graph.views[direction]
+            own = {
+                "slot": fars,
+                "weight": table[WEIGHT].to_numpy(),
+                "is_reversed": table[MIRROR].to_numpy(),
+            }
+            if direction == "out" and self.edge_storage is not None:
+                own["value"] = blank(table[OTHER].to_numpy(), self.edge_storage)
+                own["given"] = np.zeros(table.height, bool)
+            own |= self._read(
+                direction, without(table, KEY, OTHER, WEIGHT, MIRROR), self._edge_names()
+            )
+            view.columns = {name: column[:0] for name, column in own.items()}
+            view.append(rows, own)
+        graph.settle()
+        self.new_keys, self._bound = [graph.plan.keys], -1
+        self.bind()
+
+    def _read(self, part: str, properties: pl.DataFrame, names: dict[str, str]) -> Columns:
+        """The columns that the program reads, and `_row`."""
+        declaration = self.declaration
+        may_lack = (
+            bool(declaration.uses & {"add_vertex", "add_edge"}) or declaration.missing == "create"
+        )
+        self._properties[part] = table = pl.concat([properties.clear(1), properties])
+        read: Columns = {"_row": np.arange(table.height)} if table.width else {}
+        for name, column in names.items():
+            has_nulls = may_lack or bool(self.comm.total(properties[column].has_nulls()))
+            read[name] = visible(
+                (table if has_nulls else properties)[column], declaration, has_nulls
+            )
+        self._defaults[part] = {name: column[:1] for name, column in read.items()}
+        return {name: x[len(x) - properties.height :] for name, x in read.items()}
+
+    def _shown(self, direction: str) -> Columns:
+        held = self.graph.view(direction).columns
+        return {x.lstrip("."): held[x] for x in held if x in ("weight", "value") or x[0] == "."}
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The graph as it stands, without values. Removed vertices keep their place."""
+        own, keys = arrays.positions(self.graph.plan.own), self.keys
+
+        def table(part: str, held: Columns, places: Locals, first: Columns) -> pl.DataFrame:
+            properties = self._properties[part][held["_row"][places]] if "_row" in held else ()
+            return pl.DataFrame([*map(pl.Series, first, first.values()), *properties])
+
+        first = {KEY: keys[own], ALIVE: self.graph.is_alive[own]}
+        tables = {"members": table("members", self.columns, own, first)}
+        for direction, view in self.graph.views.items():
+            places, rows = view.entries(own)
+            held = taken({x: view.columns[x] for x in ("slot", "weight", "is_reversed")}, places)
+            first = {KEY: arrays.take(keys, rows), OTHER: arrays.take(keys, held["slot"])}
+            first |= {WEIGHT: held["weight"], MIRROR: held["is_reversed"]}
+            tables[direction] = table(direction, view.columns, places, first)
+        return tables
+
+    def to_graph(self, ids: Ids) -> GraphData:
+        tables, schema = self.tables(), self.first.schema
+        vertices = without(tables["members"].filter(ALIVE), ALIVE).rename({KEY: "id"})
+        edges = (
+            tables["out"].filter(~tables["out"][MIRROR]).rename({KEY: "source", OTHER: "target"})
+        )
+        if self.weight or self.comm.total(bool((edges[WEIGHT] != 1).any())):
+            name = self.weight or columns.unused("weight", edges.columns)
+            edges = edges.with_columns(edges[WEIGHT].alias(name))
+            schema = replace(
+                schema, edge_columns=tuple(dict.fromkeys([*schema.edge_columns, name]))
+            )
+        edges = without(edges, WEIGHT, MIRROR)
+        if not ids.new_names:
+            return build.from_keys(self.comm, self.first.ids, schema, [edges], vertices)
+        named = {end: ids.to_series(edges[end].to_numpy()) for end in ENDS}
+        vertices = build.unlisted(
+            vertices.with_columns(id=ids.to_series(vertices["id"].to_numpy()))
+        )
+        return build.from_ids(self.comm, schema, [edges.with_columns(**named)], vertices)
+
+    def apply(self, requests: Columns) -> None:
+        """Remove edges, remove vertices, add vertices, then add edges."""
+        counts = self.comm.totals(np.bincount(requests["op"], minlength=4))
+        of = [taken(requests, arrays.where(requests["op"] == op)) for op in range(4)]
+        if counts[REMOVE_EDGE] or counts[REMOVE_VERTEX]:
+            pairs = joined(*self._remove_vertices(of[REMOVE_VERTEX]), of[REMOVE_EDGE])
+            self.graph.update(None, pairs | {"weight": np.full(len(pairs["source"]), np.nan)})
+        if counts[ADD_VERTEX]:
+            self._add_vertices(of[ADD_VERTEX])
+        if counts[ADD_EDGE]:
+            self._add_edges(of[ADD_EDGE])
+        self.bind()
+
+    def _gathered(self, requests: Columns, keys: Keys, *names: str) -> Columns:
+        """On the keys' owners, with the smallest asker first."""
+        route = self.graph.route(keys)
+        asked = {name: route.send(requests[name]) for name in ("source", "by", *names)}
+        return taken(asked, np.argsort(asked["by"], kind="stable").astype(np.uint32))
+
+    def _remove_vertices(self, requests: Columns) -> list[Columns]:
+        """Returns the ends of their edges."""
+        graph, asked = self.graph, self._gathered(requests, requests["source"])
+        vertices, firsts = np.unique(self.locate(asked["source"]), return_index=True)
+        self._removals = vertices, asked["by"][firsts]
+        vertices = vertices[vertices != MISSING]
+        graph.is_alive[vertices] = self.columns["_awake"][vertices] = False
+        graph.num_vertices -= self.comm.total(len(vertices))
+        return [
+            dict(zip(ends, (self.keys[x] for x in view.arcs(vertices)[:2]), strict=True))
+            for view, ends in zip(graph.views.values(), (ENDS, ENDS[::-1]), strict=False)
+        ]
+
+    def removers(self, vertices: Locals) -> Keys:
+        """Who asked for these, which the last `apply` removed. Not collective."""
+        if not len(vertices):
+            return self.keys[:0]
+        return self._removals[1][self._removals[0].searchsorted(vertices)]
+
+    def _add_vertices(self, requests: Columns) -> None:
+        asked = self._gathered(requests, requests["source"], "given", "value")
+        asked = taken(asked, arrays.where(self.locate(asked["source"]) == MISSING))
+        keys, firsts = np.unique(asked["source"], return_index=True)
+        vertices, given = self._create(keys), asked["given"][firsts]
+        self.columns["value"][vertices[given]] = asked["value"][firsts[given]]
+        self.unset.append(vertices[~given])
+
+    def _create(self, keys: Keys) -> Locals:
+        """Bring distinct own keys to life."""
+        self.graph.num_vertices += self.comm.total(len(keys))
+        (vertices,) = self.graph.slots_for(keys)
+        self.bind()
+        self.graph.is_alive[vertices] = True
+        fresh = {"_awake": True, "value": blank(keys, self.value_storage)}
+        for name, value in (fresh | self._defaults["members"]).items() if len(keys) else ():
+            self.columns[name][vertices] = value
+        self.born.append(vertices)
+        self.new_keys.append(keys)
+        return vertices
+
+    def _recipients(self, keys: Keys) -> Locals:
+        if self.declaration.missing == "create":
+            self.unset.append(self._create(np.unique(keys[self.locate(keys) == MISSING])))
+        return self.locate(keys)
+
+    def _add_edges(self, requests: Columns) -> None:
+        for end in ENDS:
+            route, vertices = self.resolve(
+                requests[end], requests["by"], "added an edge at {}, which is no vertex"
+            )
+            requests = taken(requests, arrays.where(route.reply(vertices != MISSING)))
+        # All parallel edges go through one rank, so that they arrive in one order on any ranks.
+        names = ["target", "weight", *(["given", "edge_value"] if self.edge_storage else [])]
+        new = self._gathered(requests, np.minimum(requests["source"], requests["target"]), *names)
+        new |= {name: x.repeat(len(new["by"])) for name, x in self._defaults["out"].items()}
+        if self.edge_storage:
+            new["value"] = new.pop("edge_value")
+        for direction, (added, _, touched) in self.graph.update(new, None).items():
+            view = self.graph.views[direction]
+            self.new_keys.append(arrays.take(keys := self.graph.plan.keys, added.fars))
+            if "value" in view.columns:  # a blank one may hold the far end's id
+                places = view.last_added(touched)
+                places = places[~view.columns["given"][places]]
+                view.columns["value"][places] = blank(
+                    keys[view.targets[places]], self.edge_storage or OBJECTS
+                )
+            view.sort_by_keys(touched)
