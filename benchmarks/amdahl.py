@@ -1,7 +1,7 @@
 """What bounds a command on many threads: `python benchmarks/amdahl.py run bfs g.el --source 0`.
 
-Runs the command on one thread, and counts CPU time. Work is *parallel* where `threads.each` gets
-several pieces. Python's start and the imports are not counted.
+Cuts the work as for 16 threads, runs it on one, and counts CPU time. Work is *parallel* where
+`threads.each` gets several pieces. Python's start and the imports are not counted.
 """
 
 import collections
@@ -11,14 +11,13 @@ import signal
 import time
 from pathlib import Path
 
-os.environ["BSP_THREADS"] = "1"
+os.environ.update(BSP_THREADS="16", POLARS_MAX_THREADS="1", PYTHONHASHSEED="0")
 
 from bsp.cli.main import main
 from bsp.kernels import threads
 
 WANTED = 16  # threads
 SHOWN = 12
-each = threads.each
 serial = collections.Counter()  # seconds, by line
 phases = collections.defaultdict(list)  # by function, the pieces' seconds in each call
 state = {"mark": 0.0, "is_parallel": False}
@@ -43,7 +42,7 @@ def note_serial(_signal, frame) -> None:
 
 def timed_each(work, pieces):
     if len(pieces) < 2 or state["is_parallel"]:
-        return each(work, pieces)
+        return [work(piece) for piece in pieces]
 
     def timed(piece):
         started = time.process_time()
@@ -54,7 +53,7 @@ def timed_each(work, pieces):
     seconds, state["is_parallel"], started = [], True, time.process_time()
     phases[getattr(work, "__qualname__", repr(work)).replace(".<locals>", "")].append(seconds)
     try:
-        return each(timed, pieces)
+        return [timed(piece) for piece in pieces]
     finally:
         state["mark"] += time.process_time() - started
         state["is_parallel"] = False
@@ -65,7 +64,7 @@ def report() -> None:
     alone, parallel = sum(serial.values()), sum(map(sum, calls))
     whole = alone + parallel
     bound = alone + sum(max(*seconds, sum(seconds) / WANTED) for seconds in calls)
-    print(f"{whole:.2f} s on one thread, of which {alone / whole:.1%} is serial")
+    print(f"{whole:.2f} s on one thread, of which {alone:.3f} s, or {alone / whole:.1%}, is serial")
     for line, seconds in serial.most_common(SHOWN):
         print(f"  {seconds:6.3f} s  {line}")
     print(

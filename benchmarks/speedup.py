@@ -52,11 +52,12 @@ def timed(words: list[object], threads: int, repeats: int) -> tuple[float, bytes
     return statistics.median(repeated(once, repeats)), words[-3].read_bytes()
 
 
-def bounds(words: list[object]) -> list[str]:
+def bounds(words: list[object], one_thread: float) -> list[str]:
     script = Path(__file__).with_name("amdahl.py")
     said = subprocess.check_output([sys.executable, script, *map(str, words)], env=ENVIRONMENT)
-    patterns = r"(\S+) is serial", r"largest piece is (\S+)", r"at best (\S+)"
-    return [re.search(pattern, said.decode())[1] for pattern in patterns]
+    patterns = r"of which (\S+) s", r"largest piece is (\S+)", r"at best (\S+)"
+    serial, *others = (re.search(pattern, said.decode())[1] for pattern in patterns)
+    return [f"{float(serial) / one_thread:.1%}", *others]
 
 
 def main() -> None:
@@ -83,7 +84,7 @@ def main() -> None:
                 )
                 require(found == expected, job)
                 cells = [f"{one:.2f}", f"{several:.2f}", f"{one / several:.2f}x"]
-                cells += bounds(words) if options.bounds else []
+                cells += bounds(words, one) if options.bounds else []
                 print("|", " | ".join([job, f"{shape}{scale}", *cells]), "|", flush=True)
 
 
