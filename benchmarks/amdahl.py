@@ -32,7 +32,7 @@ def note_serial(_signal, frame) -> None:
         if file.startswith("<frozen importlib"):
             state["mark"] = time.process_time()
             return
-        if frame.f_globals["__name__"].startswith("bsp.") and file != threads.__file__:
+        if frame.f_globals.get("__name__", "").startswith("bsp.") and file != threads.__file__:
             names.append(f"{Path(file).name}:{frame.f_lineno} {frame.f_code.co_name}")
         frame = frame.f_back
     now = time.process_time()
