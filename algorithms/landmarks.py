@@ -8,7 +8,7 @@ Source: Cheng and others, "Kineograph" (2012).
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -163,13 +163,12 @@ class LandmarkSearches(Program):
     ways: Sequence[Any] = None, None
     scale = 1.0
 
-    def __init__(self, landmarks: list[int], weight: Weight) -> None:
+    def __init__(self, landmarks: list[int], weight: str | None) -> None:
         self.keys, self.weight = landmarks, weight
 
     def prepare(self, graph: GraphData) -> None:
-        name = weights.choose(graph, self.weight or False, guess=False)
         ways = zip(WAYS[not graph.schema.directed :], self.ways, strict=False)
-        self.ways = [searches_along(graph, way, name, before) for way, before in ways]
+        self.ways = [searches_along(graph, way, self.weight, before) for way, before in ways]
 
     def initial_state(self) -> State:
         return State()
@@ -209,13 +208,15 @@ class IncrementalLandmarks(LandmarkSearches, Incremental):
 
     def __init__(self, *, k: int = 8, source: Any = None, weight: Weight = None) -> None:
         _require_count(k)
-        self.k, self.source, self.weight = k, source, True if weight is None else weight
+        self.k, self.source, self.asked_weight = k, source, weight
 
-    def resume(self) -> None:
+    def prepare(self, graph: GraphData) -> None:
+        self.weight = weights.choose(graph, self.asked_weight, guess=True)
+        super().prepare(graph)
         if self.source is not None:
-            self.ids = stream_ids(self.graph, self.source)
+            self.ids = stream_ids(graph, self.source)
             _require_few(len(self.ids))
-        elif not (graph := cast(DynamicGraph, self.graph)).version:
+        elif isinstance(graph, DynamicGraph) and not graph.version:
             self.ranking = IncrementalRun(
                 IncrementalTunkRank(tolerance=RANKING_TOLERANCE, weight=False), graph
             )

@@ -30,21 +30,13 @@ class Relaxer:
     def relax(
         self,
         horizon: float,
-        frontier: Array,
+        vertices: Locals | None,
+        senders: Array,
         start: int,
         stop: int,
         offers: Offers | None = None,
         piece: int = 0,
-    ) -> Locals | None: ...
-    def receive(
-        self,
-        vertices: Locals,
-        routes: Array,
-        start: int,
-        stop: int,
-        offers: Offers | None = None,
-        piece: int = 0,
-    ) -> Locals | None: ...
+    ) -> Any: ...
     def accept(self, offers: Offers, block: int) -> Locals: ...
     def close(self, improved: Locals) -> tuple[Locals, float]: ...
     def pull(

@@ -193,55 +193,36 @@ cdef class Relaxer:
     def relax(
         self,
         double horizon,
-        const int64_t[:, ::1] frontier,
+        const local_t[::1] vertices,
+        const int64_t[:, ::1] senders,
         offset_t start,
         offset_t stop,
         Offers offers=None,
         Py_ssize_t piece=0,
     ):
-        """Add to `offers` those up to `horizon` along these of the frontier's edges. Without
-        `offers`, accept them at once."""
+        """Add to `offers` those up to `horizon` along these of a frontier's edges. Or given own
+        `vertices`, these of the routes to them. Without `offers`, accept them at once."""
         cdef double[::1] room = np.empty(2 * (stop - start))
         cdef offer_t *listed = <offer_t *>&room[0]
-        cdef const sender_t *rows = <const sender_t *>&frontier[0, 0]
-        cdef Py_ssize_t count, size = frontier.shape[0]
+        cdef const sender_t *rows = <const sender_t *>&senders[0, 0]
+        cdef Py_ssize_t i, count, size = senders.shape[0]
         cdef local_t[::1] improved = np.empty(stop - start, np.uint32) if offers is None else None
         cdef int rounding = fegetround()
         with nogil:
             if self.rounds_up:
                 fesetround(FE_UPWARD)
-            if self.is_narrow:
+            if vertices is not None:
+                for i in range(start, stop):
+                    listed[i - start] = offer_t((<const double *>&senders[i, 0])[0], vertices[i], i)
+                count = self.sift(listed, 0, stop - start)
+            elif self.is_narrow:
                 count = walk(self, <float *>self.lengths, rows, size, start, stop, horizon, listed)
             else:
                 count = walk(self, <double *>self.lengths, rows, size, start, stop, horizon, listed)
             if self.rounds_up:
                 fesetround(rounding)
             if offers is None:
-                count = self.apply(listed, count, frontier, &improved[0])
-            else:
-                offers.add(piece, start, listed, count, self.shift)
-        return improved.base[:count] if offers is None else None
-
-    def receive(
-        self,
-        const local_t[::1] vertices,
-        const int64_t[:, ::1] routes,
-        offset_t start,
-        offset_t stop,
-        Offers offers=None,
-        Py_ssize_t piece=0,
-    ):
-        """The same for routes to own vertices that were found elsewhere."""
-        cdef double[::1] room = np.empty(2 * (stop - start))
-        cdef offer_t *listed = <offer_t *>&room[0]
-        cdef local_t[::1] improved = np.empty(stop - start, np.uint32) if offers is None else None
-        cdef Py_ssize_t i, count
-        with nogil:
-            for i in range(start, stop):
-                listed[i - start] = offer_t((<const double *>&routes[i, 0])[0], vertices[i], i)
-            count = self.sift(listed, 0, stop - start)
-            if offers is None:
-                count = self.apply(listed, count, routes, &improved[0])
+                count = self.apply(listed, count, senders, &improved[0])
             else:
                 offers.add(piece, start, listed, count, self.shift)
         return improved.base[:count] if offers is None else None

@@ -96,16 +96,14 @@ class Search:
         for some, before in zip(rows[1:], accumulate(visits), strict=False):
             some[:, 3] += before
         self.own_nearest, self.visits, self.revisits = min(lows), sum(visits), sum(revisits)
-        relax = partial(self.relaxer.relax, self.horizon)
-        self._improved = self._offer(relax, parallel.concatenate(rows), self.visits)
+        self._improved = self._offer(None, parallel.concatenate(rows), self.visits)
         return self._improved
 
     def close(self, vertices: Locals = NONE, routes: Array | None = None) -> Figures:
         """Consider these routes to own vertices too, and end the superstep."""
         received, lists, nearest = NONE, [*self._kept], self.own_nearest
         if routes is not None and len(routes):
-            receive = partial(self.relaxer.receive, vertices)
-            received = self._offer(receive, routes.view(np.int64).reshape(-1, 2), len(routes))
+            received = self._offer(vertices, routes.view(np.int64).reshape(-1, 2), len(routes))
         for improved in filter(len, (self._improved, received)):
             for fresh, low in parallel.sliced(self.relaxer.close, improved):
                 lists.append(fresh)
@@ -113,16 +111,17 @@ class Search:
         self._let_wait(lists, nearest)
         return nearest, len(self.waiting), self.visits, self.revisits
 
-    def _offer(self, kernel: Callable[..., Any], senders: Array, count: int) -> Locals:
+    def _offer(self, vertices: Locals | None, senders: Array, count: int) -> Locals:
         """Pieces list offers while no route changes, and then blocks of slots accept them."""
+        relax = partial(self.relaxer.relax, self.horizon, vertices, senders)
         if parallel.is_small(VISIT_COST * count):
-            return kernel(senders, 0, count) if count else NONE
+            return relax(0, count) if count else NONE
         improved, pieces = [], threads.cut(count, VISIT_COST, most=count)
         for first in range(0, len(pieces), BATCH_PIECES):
             batch = pieces[first : first + BATCH_PIECES]
             offers = paths.Offers(senders, batch[0].start, batch[-1].stop, len(batch))
             spans = [(some.start, some.stop, offers, n) for n, some in enumerate(batch)]
-            threads.each(lambda span: kernel(senders, *span), spans)
+            threads.each(lambda span: relax(*span), spans)
             improved += threads.each(partial(self.relaxer.accept, offers), range(len(batch)))
         return parallel.concatenate(improved)
 
