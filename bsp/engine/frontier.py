@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsp.kernels.primitives import arrays, combining
+from bsp.kernels.primitives import arrays, combining, parallel
 from bsp.kernels.types import Locals
 
 # A set with more than one in so many vertices is read from its flags, which also sorts it.
@@ -27,8 +27,8 @@ class SlotSet:
 
     def relist(self) -> None:
         """Catch up with slots that were marked and not listed."""
-        members = np.flatnonzero(self.marked.view(bool))
-        self.listed[: len(members)], self.count = members, len(members)
+        self.count = len(members := arrays.where(self.marked.view(bool)))
+        parallel.sliced(np.copyto, self.members, members)
 
     def drain(self) -> Locals:
         """Empty the set, and return the own vertices that were in it."""

@@ -15,9 +15,9 @@ class Walks(bsp.Program):
         self.length = length
 
     def prepare(self, graph):
-        self.spreader = bsp.Spreader(graph.view("out"), np.float64, bsp.Combiner.SUM)
+        self.edges = bsp.Propagator(graph.view("out"), np.float64, bsp.Combiner.SUM)
 
     def step(self, superstep):
-        sums, _ = self.spreader.spread(self.walks, None)
+        sums, _ = self.edges.spread(self.walks)
         self.walks = sums + 0.0  # a copy, with 0.0 where no mail came
         return self.graph.num_vertices if superstep + 1 < self.length else 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import combining, routing
+from bsp.kernels.primitives import combining, parallel, routing
 from bsp.kernels.types import Array, Floats, Locals, Offsets
 
 LEAST_BITS, MOST_BITS = 15, 19  # of the slots in a block
@@ -49,6 +49,8 @@ class Tiles:
     def arrange(self, weights: Floats | None) -> Array:
         """The edges' weights in the order of the tiles; with None, the edges' packed ends."""
         out = np.empty(len(self._csr[1]), np.uint32 if weights is None else np.float64)
+        # Or the first piece, which writes to every block, would wait for most of the pages.
+        parallel.sliced(lambda some: some[::512].fill(0), out)
         shape = self._blocks, self._shift, self.bits
 
         def tile(piece: int) -> None:

@@ -3,7 +3,7 @@
 import reprlib
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,6 @@ from bsp.errors import InputError
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Locals
 from bsp.partition.runtime.comm import Comm
-
-COMBINED = (np.dtype(np.float64), np.dtype(np.int64))  # what the kernels can add and compare
 
 
 class Front:
@@ -123,14 +121,13 @@ def local_numbers(name: str, given: Any, count: int, kind: str) -> Locals:
     return integers(name, given, 0, count - 1, what).astype(np.uint32, copy=False)
 
 
-def combined_type(name: str, given: Any) -> np.dtype[Any]:
-    try:
-        given = np.dtype(given)
-    except TypeError:
-        raise InputError(f"{name} must be float64 or int64, not {shown(given)}") from None
-    if given not in COMBINED:
-        raise InputError(f"{name} must be float64 or int64, not {given}")
-    return given  # type: ignore[no-any-return]
+def combined_type(name: str, given: Any, *more: type) -> np.dtype[Any]:
+    """One that the kernels can add and compare."""
+    choices = np.float64, np.int64, *more
+    with suppress(TypeError):
+        if (given := np.dtype(given)) in choices:
+            return given  # type: ignore[no-any-return]
+    raise InputError(f"{name} must be {' or '.join(x.__name__ for x in choices)}, not {given}")
 
 
 def combiner_of(given: object) -> Combiner:

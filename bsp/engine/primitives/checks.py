@@ -12,7 +12,6 @@ applies the rules, and then makes sure that all ranks are in the same call with 
 A built-in passes the bare view or graph, and pays for neither.
 """
 
-import contextlib
 import functools
 import inspect
 from collections.abc import Callable
@@ -149,21 +148,8 @@ def one_of(*choices: object) -> Rule:
 flag = one_of(True, False)
 
 
-def dtype_of(*choices: type) -> Rule:
-    def rule(_: Primitive, name: str, given: Any) -> np.dtype[Any]:
-        with contextlib.suppress(TypeError):
-            if (given := np.dtype(given)) in choices:
-                return given  # type: ignore[no-any-return]
-        listed = " or ".join(choice.__name__ for choice in choices)
-        raise InputError(f"{name} must be {listed}, not {given}")
-
-    return rule
-
-
 def combiner(_: Primitive, name: str, given: Any) -> Combiner:
-    if not isinstance(given, Combiner):
-        raise InputError(f"{name} must be bsp.Combiner.SUM, MIN or MAX, not {calls.shown(given)}")
-    return given
+    return calls.combiner_of(given)
 
 
 def positive(_: Primitive, name: str, given: Any) -> int:

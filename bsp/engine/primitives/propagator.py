@@ -5,7 +5,7 @@ From a large one the recipients *pull*: through tiles, or along their rows of a 
 Source: Shun and Blelloch, "Ligra" (2013); Zhu, Chen, Zheng and Ma, "Gemini" (2016).
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -85,7 +85,7 @@ class Propagator(Primitive):
     """
 
     @checked(
-        dtype=checks.dtype_of(np.float64, np.int64, np.float32, np.longdouble),
+        dtype=lambda _, name, given: calls.combined_type(name, given, np.float32, np.longdouble),
         combiner=checks.combiner,
         weights=optional(checks.per_edge(np.float64)),
         operation=checks.one_of("multiply", "add"),
@@ -124,13 +124,11 @@ class Propagator(Primitive):
         is_weighted, keeps = self.weights is not None, self.senders is not None
         can_keep = self.combiner is Combiner.MIN and self.dtype.itemsize == 8 and self.lanes == 1
         is_plain = not (is_weighted or keeps or self.row)
-        is_large = self.lanes > 1 and self.comm.total(self.plan.slots * self.lanes >= 2**32)
         for is_wrong, message in [
             (is_weighted and self.dtype.kind != "f", "weights need values that are floats"),
             (self.adds and not is_weighted, "operation needs weights"),
             (keeps and (self.row or not can_keep), "senders need MIN, of one float64 or int64"),
             (self.transpose and not is_plain, "transpose excludes weights, width and senders"),
-            (is_large, "lanes times a rank's slots must be below 2^32"),
         ]:
             if is_wrong:
                 raise InputError(f"{type(self).__name__}: {message}")
@@ -150,7 +148,7 @@ class Propagator(Primitive):
         if once and mask is None:
             raise InputError(f"{type(self).__name__}.propagate: once needs a mask")
         sent, flags = self._sent(values, frontier), None if mask is None else mask.view(np.uint8)
-        firsts = routing.number_edges(self.view.starts, self.view.stops, frontier, self.lanes)
+        firsts = self._number_edges(self.view, frontier)
         self._inbox.clear()
         reached = self._pull_rows(sent, frontier, int(firsts[-1]), mask)
         if reached is None:
@@ -169,7 +167,7 @@ class Propagator(Primitive):
             return self._pull_tiles(self._sent(values, range(own))), None
         frontier = arrays.positions(own) if frontier is None else frontier
         sent = self._sent(values, frontier)
-        firsts = routing.number_edges(view.starts, view.stops, frontier, self.lanes)
+        firsts = self._number_edges(view, frontier)
         # In a tile all vertices send, so the identity must stay itself along an edge.
         is_neutral = self.weights is None or (self.combiner is Combiner.SUM and not self.adds)
         may_pull = self._can_tile and is_neutral
@@ -201,6 +199,12 @@ class Propagator(Primitive):
         assert self.transpose is not None
         plan = self.transpose.plan
         return self._inbox.plan if plan is self.plan else _in_lanes(plan, self.lanes)
+
+    def _number_edges(self, view: View, rows: Locals) -> Offsets:
+        number = partial(routing.number_edges, view.starts, view.stops, lanes=self.lanes)
+        if parallel.is_small(len(rows)):
+            return number(rows)
+        return arrays.starts_of(parallel.elementwise(lambda some: np.diff(number(some)), rows))
 
     def _sent(self, values: Array | float, frontier: Any) -> Array:
         """A value for each in the frontier, with any sender beside it."""
@@ -261,7 +265,7 @@ class Propagator(Primitive):
         if (budget := PUSH_COST * edges - VERTEX_COST * self._vertices) <= 0:
             return None
         rows = arrays.positions(own) if mask is None else arrays.where(mask[:own])
-        firsts = routing.number_edges(view.starts, view.stops, rows, self.lanes)
+        firsts = self._number_edges(view, rows)
         bounds = parallel.sliced(lambda some: (some.min(), some.max()), sent) if len(sent) else []
         low, high = np.min(bounds := self.comm.gather_items(bounds)), np.max(bounds)
         best, worst = (low, high) if self.combiner is Combiner.MIN else (high, low)
@@ -289,6 +293,8 @@ def _in_lanes(plan: Plan, lanes: int) -> Plan:
     """Collective. The plan that has a slot for each slot and lane."""
     if lanes == 1:
         return plan
+    if plan.comm.total(plan.slots * lanes >= 2**32):
+        raise InputError("lanes times a rank's slots must be below 2^32")
     shared = (plan.shared[:, None] * np.uint32(lanes) + arrays.positions(lanes)).ravel()
     return Plan(plan.comm, plan.vertices * lanes, shared, plan.shared_counts * lanes)
 

@@ -8,8 +8,8 @@ from bsp.engine.checked import calls
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
 from bsp.kernels import threads
-from bsp.kernels.primitives.arrays import put, take
 from bsp.kernels.types import Array, Locals
+from bsp.partition.runtime.comm import as_number
 
 
 def map_vertices(
@@ -41,27 +41,27 @@ def map_vertices(
     def work(block: slice) -> Sequence[float] | None:
         if among is None:
             return function(*(array[block] for array in arrays))
-        some = among[block]
-        sums = function(
-            *(taken := [take(array, some) if _is_flat(array) else array[some] for array in arrays])
-        )
+        some = among[block].astype(np.intp)
+        sums = function(*(taken := [array.take(some, axis=0) for array in arrays]))
         for array, changed in zip(arrays, taken, strict=True):
-            if array.flags.writeable and _is_flat(array):
-                put(changed, some, array)
-            elif array.flags.writeable:
+            if array.flags.writeable:
                 array[some] = changed
         return sums
 
-    results = threads.each(work, threads.cut(own if among is None else len(among)))
+    blocks = threads.cut(own if among is None else len(among))
+    results = [() if sums is None else sums for sums in threads.each(work, blocks)]
     if is_checked:
         with calls.call(comm, "map_vertices") as alike:
-            alike["the count of numbers"] = _count_of(results)
-    sums = [sum(map(float, each)) for each in zip(*(x or () for x in results), strict=True)]
-    return [sum(each) for each in comm.gather_numbers(*sums)] if sums else []
-
-
-def _is_flat(array: Array) -> bool:
-    return array.ndim == 1 and array.flags.c_contiguous
+            for sums in results:
+                if not isinstance(sums, tuple) or None in map(as_number, sums):
+                    shown = calls.shown(sums)
+                    raise InputError(
+                        f"function must return None or a tuple of numbers, not {shown}"
+                    )
+                if alike.setdefault("the count of numbers", len(sums)) != len(sums):
+                    raise InputError("function must return as many numbers for every block")
+    mine = [sum(map(float, each)) for each in zip(*results, strict=True)]
+    return [sum(each) for each in comm.gather_numbers(*mine)] if mine else []
 
 
 def _checked(own: int, arrays: Sequence[Array], among: Locals | None) -> Locals | None:
@@ -76,16 +76,3 @@ def _checked(own: int, arrays: Sequence[Array], among: Locals | None) -> Locals 
         if not np.diff(np.sort(among)).all():
             raise InputError("among must list each vertex once")
     return among
-
-
-def _count_of(results: Sequence[object]) -> int:
-    counts = set()
-    for sums in (() if x is None else x for x in results):
-        if not isinstance(sums, tuple) or any(np.ndim(x) or not np.isreal(x) for x in sums):
-            raise InputError(
-                f"function must return None or a tuple of numbers, not {calls.shown(sums)}"
-            )
-        counts.add(len(sums))
-    if len(counts) > 1:
-        raise InputError("function must return as many numbers for every block")
-    return counts.pop()
