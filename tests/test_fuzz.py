@@ -14,8 +14,7 @@ import time
 import numpy as np
 
 import bsp
-from bsp.io.schema.layout import tokenizer
-from bsp.kernels.text.tokens import EMPTY
+from bsp.kernels.text.tokens import EMPTY, Tokenizer
 
 SECONDS = float(os.environ.get("BSP_FUZZ_SECONDS", "0"))
 FIELDS = ["0", "7", "-3", "007", "12345678", "9223372036854775807", "18446744073709551616", "1.5"]
@@ -102,7 +101,7 @@ def damaged(rng, text):
 
 def split(text, separator, width, limit, comments=""):
     """The good rows, and the number of bad ones, taken `limit` bytes at a time."""
-    splitter, rows, bad = tokenizer(separator, width, width, comments), [], 0
+    splitter, rows, bad = Tokenizer(separator, width, width, comments), [], 0
     while text:
         exact = np.frombuffer(text, np.uint8).copy()  # with no spare byte after it
         splitter.split(exact, limit, True)

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bsp.io.schema.layout import tokenizer
 from bsp.kernels import threads
+from bsp.kernels.text.tokens import Tokenizer
 from bsp.partition.exchange.strings import Interner, Strings
 from bsp.tables import spellings
 from tests.test_fuzz import seeds
@@ -116,7 +116,7 @@ def test_the_fast_path_for_text_agrees_with_the_general_one():
 
 
 def split(text, separator, width):
-    splitter, text = tokenizer(separator, width, width, "#"), np.frombuffer(text, np.uint8).copy()
+    splitter, text = Tokenizer(separator, width, width, "#"), np.frombuffer(text, np.uint8).copy()
     splitter.split(text, len(text), True)
     columns = [
         Strings(*splitter.strings(text, place)).series().to_list()

@@ -119,7 +119,7 @@ def _made(
         found = read.find(
             comm, options.inputs, options.vertices or [], ReadOptions(format=options.format)
         )
-        is_graph = saved[0].has_edges if saved else found.whole or found.vertices or edge_agg
+        is_graph = saved[0].has_edges if saved else found.graph_file or found.vertices or edge_agg
         if counted and not (is_graph or saved):
             raise InputError("--counted is for a graph. Choose the rows of a table with --where")
         with watch.timing("load"):

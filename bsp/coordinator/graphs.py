@@ -32,7 +32,7 @@ def read(
     comm, started = folder.comm, time.perf_counter()
     comm.once(paths.check_working_folder, folder.shown)  # a script's is leased before it reads
     found = reader.find(comm, inputs, vertices, options)
-    if found.whole and found.whole[1] in ("saved", "store") and not found.vertices:
+    if found.graph_file and found.graph_file[1] in ("saved", "store") and not found.vertices:
         return reader.read(comm, inputs, vertices, options)
     digest = _digest(comm, [found.edges, found.vertices], options)
     folder.graphs += 1

@@ -22,9 +22,9 @@ ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": ZSTD, ".zstd": ZSTD}
 MAGIC = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma", b"\x28\xb5\x2f\xfd": ZSTD}
 NOT_UTF8 = "not UTF-8 text. Name its encoding, as in --encoding cp1252"
-# As in nodes.csv and g.vertices.csv, and unlike graph_100_nodes.txt.
 # MovieLens's ratings and users, or its movies; and no IPv6 addresses
 DOUBLE_COLONS = re.compile(rb"\d+::(?:[\w.]+|[^\n]* \(\d{4}\))::")
+# As in nodes.csv and g.vertices.csv, and unlike graph_100_nodes.txt.
 VERTEX_NAME = re.compile(r"(?i)(^|\.|[^\d][-_])(vertices|nodes|nodelist)(\.|$)")
 MOST_ROW_BYTES = 1 << 28
 MOST_FILES = 1_000_000
@@ -82,22 +82,13 @@ def is_of_vertices(entry: Path) -> bool:
     return bool(VERTEX_NAME.search(entry.name)) or suffix_of(entry) == ".v"
 
 
-def _entries(folder: Path) -> list[Path]:
-    refused.refuse_folder(folder)
-    entries = sorted(filter(is_data, folder.iterdir()))
-    if not entries:
-        raise InputError(f"{folder}: the folder holds no data files")
-    return entries
-
-
-def _is_list(path: Path) -> bool:
-    """Whether it is a folder of inputs, and not itself one, as a Delta table is."""
-    return path.is_dir() and formats.of_folder(path) is None
-
-
 def _files(path: Path) -> list[Path]:
-    if _is_list(path):
-        return [file for entry in _entries(path) for file in _files(entry)]
+    """A folder such as a Delta table is itself one input."""
+    if path.is_dir() and formats.of_folder(path) is None:
+        refused.refuse_folder(path)
+        if not (entries := sorted(filter(is_data, path.iterdir()))):
+            raise InputError(f"{path}: the folder holds no data files")
+        return [file for entry in entries for file in _files(entry)]
     if not (path.is_file() or path.is_dir()):
         raise InputError(f"{path}: not a regular file; save what a pipe brings to a file first")
     return [path]
@@ -136,30 +127,22 @@ def compression_of(path: Path) -> str | None:
 
 
 class _Recoded(io.RawIOBase):
-    """A text stream as UTF-8 bytes."""
+    """A text stream as UTF-8 bytes; if it `has_colons`, with a tab for each `::`."""
 
-    def __init__(self, text: IO[str]) -> None:
-        self.text = text
+    def __init__(self, text: IO[str], has_colons: bool) -> None:
+        self.text, self.has_colons = text, has_colons
 
     def readable(self) -> bool:
         return True
 
-    def read_text(self, size: int) -> str:
-        return self.text.read(size)
-
     def readinto(self, buffer: Any) -> int:
-        data = self.read_text(len(buffer) // 4).encode()
+        text = self.text.read(max(len(buffer) // 4 - 1, 1))
+        if self.has_colons:
+            is_cut = (len(text) - len(text.rstrip(":"))) % 2
+            text = (text + self.text.read(is_cut)).replace("::", "\t")
+        data = text.encode()
         buffer[: len(data)] = data
         return len(data)
-
-
-class _Tabbed(_Recoded):
-    """The same, with a tab for each `::`."""
-
-    def read_text(self, size: int) -> str:
-        text = self.text.read(size - 1)
-        is_cut = (len(text) - len(text.rstrip(":"))) % 2
-        return (text + self.text.read(is_cut)).replace("::", "\t")
 
 
 def is_streamed(path: Path, options: ReadOptions) -> bool:
@@ -174,15 +157,16 @@ def opened(path: Path, options: ReadOptions) -> Iterator[IO[bytes]]:
     with unpacked(path) as file:
         try:
             start = file.peek(1)
+            has_colons = bool(DOUBLE_COLONS.match(start)) and not options.separator
+            # A text stream also turns the bare carriage returns of Excel for Mac into newlines.
+            has_newlines = b"\n" in start or b"\r" not in start[:-1] or b"\0" in start
             if (form := formats.of_file(suffix_of(path), start)) and form.kind == "delimited":
                 yield io.BytesIO(form.function("as_csv")(path, options))
-            elif DOUBLE_COLONS.match(start) and not options.separator:
-                yield io.BufferedReader(_Tabbed(io.TextIOWrapper(file, options.encoding)), 1 << 20)
-            # A text stream also turns the bare carriage returns of Excel for Mac into newlines.
-            elif options.is_utf8 and (b"\n" in start or b"\r" not in start[:-1] or b"\0" in start):
+            elif options.is_utf8 and has_newlines and not has_colons:
                 yield file
             else:
-                yield io.BufferedReader(_Recoded(io.TextIOWrapper(file, options.encoding)), 1 << 20)
+                text = io.TextIOWrapper(file, options.encoding)
+                yield io.BufferedReader(_Recoded(text, has_colons), 1 << 20)
         except UnicodeError as error:
             raise InputError(f"{path}: not {options.encoding} text: {error}") from None
 

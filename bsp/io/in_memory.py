@@ -19,7 +19,7 @@ from bsp.io.interchange import typed_column
 from bsp.io.options import ReadOptions
 from bsp.io.read import finish
 from bsp.io.schema import roles
-from bsp.io.schema.glimpse import NOTHING, Known
+from bsp.io.schema.columns import NO_HINTS, EdgeHints
 from bsp.io.schema.layout import HEAD_ROWS, Head, Layout
 from bsp.partition.exchange.shuffle import shuffle
 from bsp.partition.runtime.comm import Comm
@@ -48,21 +48,19 @@ def rows_of(
 ) -> GraphRows:
     """Collective. A `bsp.Table` is a part on each rank."""
     tables = {True: collected(edges), False: collected(vertices)}
-    spread = {kind for kind, x in tables.items() if isinstance(getattr(x, "frame", None), Frame)}
-    tables |= {kind: tables[kind].frame.table() for kind in sorted(spread)}
-    owner = f" of rank {comm.rank}" if each_rank or spread else ""
+    distributed = {
+        kind for kind, x in tables.items() if isinstance(getattr(x, "frame", None), Frame)
+    }
+    tables |= {kind: tables[kind].frame.table() for kind in sorted(distributed)}
+    owner = f" of rank {comm.rank}" if each_rank or distributed else ""
     own: dict[bool, tuple[Layout, pl.DataFrame]] = {}
-    known = NOTHING
+    hints, beside_edges = NO_HINTS, replace(options, names=None, format=None)
     with comm.together():
         for is_edges, given in tables.items():
-            if given is not None and (each_rank or is_edges in spread or comm.rank == 0):
-                chosen = (
-                    options
-                    if is_edges or edges is None
-                    else replace(options, names=None, format=None)
-                )
-                own[is_edges] = layout, table = _table(given, is_edges, chosen, owner, known)
-                known = roles.known_of(layout, table)
+            if given is not None and (each_rank or is_edges in distributed or comm.rank == 0):
+                chosen = options if is_edges or edges is None else beside_edges
+                own[is_edges] = layout, table = _table(given, is_edges, chosen, owner, hints)
+                hints = roles.hints_of(layout, table)
     layouts = [comm.gather_items([own[x][0]] if x in own else []) for x in (True, False)]
     options.require_used(table_rows.options_taken(*layouts), "a table in memory")
     if options.format not in (None, "matrix"):
@@ -70,8 +68,7 @@ def rows_of(
     rows = table_rows.TableRows(layouts[0], layouts[1], options)
     numbers = {layout.path: number for number, layout in enumerate(rows.layouts)}
     rows.add(comm, [Batch(table, numbers[x.path], 1, typed=True) for x, table in own.values()])
-    rows.settle_input(comm, options)
-    return rows
+    return rows.settle_input(comm, options)
 
 
 def plain(comm: Comm, given: Any, options: ReadOptions | None = None) -> Frame:
@@ -80,9 +77,8 @@ def plain(comm: Comm, given: Any, options: ReadOptions | None = None) -> Frame:
     options.require_used(["names"], "a table in memory")
     with comm.together():
         table = _table(given, False, options)[1] if comm.rank == 0 else pl.DataFrame()
-        table = pl.DataFrame(
-            [*map(settled, table), pl.int_range(table.height, eager=True).alias(ORIGIN)]
-        )
+        origins = pl.int_range(table.height, eager=True).alias(ORIGIN)
+        table = pl.DataFrame([*map(settled, table), origins])
     empty = comm.broadcast(table.clear())
     table = table if comm.rank == 0 else empty
     ranks = (np.arange(table.height) * comm.size // max(table.height, 1)).astype(np.uint32)
@@ -90,7 +86,7 @@ def plain(comm: Comm, given: Any, options: ReadOptions | None = None) -> Frame:
 
 
 def _table(
-    given: Any, is_edges: bool, options: ReadOptions, owner: str = "", known: Known = NOTHING
+    given: Any, is_edges: bool, options: ReadOptions, owner: str = "", hints: EdgeHints = NO_HINTS
 ) -> tuple[Layout, pl.DataFrame]:
     label = "the edges" if is_edges else "the vertices"
     if isinstance(given, str | bytes) or hasattr(given, "__fspath__"):
@@ -98,7 +94,8 @@ def _table(
     if any(getattr(getattr(given, "index", None), "names", ())):  # pandas, after `set_index`
         given = given.reset_index()
     try:
-        if isinstance(given, dict) or hasattr(given, "columns") or _is_record_array(given):
+        has_fields = isinstance(given, np.ndarray) and given.dtype.names is not None
+        if isinstance(given, dict) or hasattr(given, "columns") or has_fields:
             table = pl.DataFrame(given)
         else:
             table = _from_rows(given, DEFAULT_NAMES[is_edges])
@@ -109,7 +106,7 @@ def _table(
         raise InputError(f"{label} hold Python objects; use numbers, strings, dates or lists")
     layout = Layout(Path(label + owner), "parquet", (), takes=FORMATS["parquet"].takes)
     head = Head(table.head(HEAD_ROWS), table.height)
-    layout = roles.of_typed(layout, head, is_edges, options, known)
+    layout = roles.of_typed(layout, head, is_edges, options, hints)
     named = [column.alias(name) for column, name in zip(table, layout.names, strict=True)]
     return layout, pl.DataFrame(named)
 
@@ -119,10 +116,6 @@ def _with_plain_uuids(column: pl.Series) -> pl.Series:
     if column.dtype != pl.Object or not all(isinstance(x, uuid.UUID | None) for x in column):
         return column
     return pl.Series(column.name, [x and str(x) for x in column], pl.String)
-
-
-def _is_record_array(given: Any) -> bool:
-    return isinstance(given, np.ndarray) and given.dtype.names is not None
 
 
 def _from_rows(rows: Any, names: tuple[str, ...]) -> pl.DataFrame:
@@ -136,7 +129,6 @@ def _from_rows(rows: Any, names: tuple[str, ...]) -> pl.DataFrame:
         table = pl.DataFrame([typed_column(values) for values in zip(*rows, strict=True)])
     else:
         table = typed_column(rows).to_frame()
-    table.columns = [*names, *(f"column_{n + 1}" for n in range(len(names), table.width))][
-        : table.width
-    ]
+    more = (f"column_{n + 1}" for n in range(len(names), table.width))
+    table.columns = [*names[: table.width], *more]
     return table

@@ -11,9 +11,11 @@ from bsp.errors import InputError
 from bsp.graph import frames, weights
 from bsp.graph.data import GraphData, Weight
 from bsp.io.assembly import sets
-from bsp.io.schema.description import MATRIX_SETS
-from bsp.kernels.primitives import arrays
+from bsp.io.schema.layout import MATRIX_SETS
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Array
+from bsp.partition.exchange.shuffle import gathered
 from bsp.partition.runtime import memory
 from bsp.tables.columns import unused
 
@@ -91,14 +93,14 @@ def attribute_table(keys: dict[str, Any], rows: list[dict[Any, Any]]) -> pl.Data
 
 def typed_column(values: Any) -> pl.Series:
     """Python's values in one type. Among text numbers become text, and nothing becomes null."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds == {int}:
+    types = set(map(type, values)) - {type(None)}
+    if types == {int}:
         column = pl.Series(values, dtype=pl.Int128)
         narrow = column.cast(pl.Int64, strict=False)
         return column if narrow.null_count() > column.null_count() else narrow
-    column = pl.Series(values, strict=len(kinds) == 1 and not kinds & {list, tuple, dict})
-    if len(kinds) > 1 and column.null_count() > sum(value is None for value in values):
-        raise TypeError(f"a column mixes {' and '.join(sorted(x.__name__ for x in kinds))}")
+    column = pl.Series(values, strict=len(types) == 1 and not types & {list, tuple, dict})
+    if len(types) > 1 and column.null_count() > sum(value is None for value in values):
+        raise TypeError(f"a column mixes {' and '.join(sorted(x.__name__ for x in types))}")
     return column
 
 
@@ -149,12 +151,7 @@ def matrix_tables(matrix: Any, ids: Any, directed: bool) -> tuple[pl.DataFrame, 
         raise InputError(
             f"a graph's matrix has two sides and real numbers, not {matrix.shape} of {matrix.dtype}"
         )
-    if is_sparse:
-        entries = matrix.tocoo()
-        rows, columns, values = entries.row, entries.col, entries.data
-    else:
-        rows, columns = np.nonzero(matrix)
-        values = matrix[rows, columns]
+    rows, columns, values = _stored_entries(matrix)
     is_pair = isinstance(ids, tuple) and len(ids) == 2 and not np.isscalar(ids[0])
     if is_pair or matrix.shape[0] != matrix.shape[1]:
         if not is_pair and (ids is not None or (not is_sparse and min(matrix.shape) in (2, 3))):
@@ -174,9 +171,29 @@ def matrix_tables(matrix: Any, ids: Any, directed: bool) -> tuple[pl.DataFrame, 
         if not directed:
             if (matrix != matrix.T).sum():
                 raise InputError("the matrix is not symmetric, so the graph is directed")
-            rows, columns, values = (x[rows <= columns] for x in (rows, columns, values))
-    edges = {"source": ends[0].gather(rows), "target": ends[1].gather(columns)}
+            is_upper = parallel.elementwise(np.less_equal, rows, columns)
+            rows, columns, values = (arrays.compress(x, is_upper) for x in (rows, columns, values))
+    places = (parallel.generated(x.__getitem__, len(x), np.uint32) for x in (rows, columns))
+    edges = dict(zip(("source", "target"), map(gathered, ends, places), strict=True))
     return pl.DataFrame(edges | ({} if values.dtype == bool else {"weight": values})), vertices
+
+
+def _stored_entries(matrix: Any) -> list[Array]:
+    """The rows, the columns and the values of an array's entries that are not 0, or of a CSR's."""
+
+    def nonzero(part: slice) -> tuple[Array, Array, Array]:
+        rows, columns = np.nonzero(matrix[part])
+        return rows + part.start, columns, matrix[part][rows, columns]
+
+    def rows_of(part: slice) -> Array:
+        return np.arange(part.start, part.stop).repeat(np.diff(starts[part.start : part.stop + 1]))
+
+    if isinstance(matrix, np.ndarray):
+        parts = threads.each(nonzero, threads.cut(len(matrix), matrix.shape[1]))
+        return [parallel.concatenate(some) for some in zip(*parts, strict=True)]
+    rows = parallel.joined(rows_of, threads.cut_rows(starts := matrix.indptr))
+    values = matrix.data[: len(rows)]
+    return [rows, matrix.indices[: len(rows)], parallel.elementwise(np.copy, values)]
 
 
 def _ids(given: Any, count: int) -> pl.Series:

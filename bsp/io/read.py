@@ -14,9 +14,9 @@ from bsp.io.assembly.assemble import GraphRows, apply_options
 from bsp.io.assembly.batch import Batch, cut
 from bsp.io.assembly.table_rows import TableRows
 from bsp.io.formats import FORMATS, typed
-from bsp.io.inputs import find, tables, warn_of_left_out
+from bsp.io.inputs import find, tables
 from bsp.io.options import ReadOptions
-from bsp.io.schema.inference import survey
+from bsp.io.schema.inference import infer_layouts
 from bsp.io.schema.layout import Layout
 from bsp.io.text import rows as text
 from bsp.io.text.sniff import ROW_OR_COMMENT
@@ -33,21 +33,28 @@ def read(
     comm: Comm, inputs: Sequence[PathLike], vertices: Sequence[PathLike], options: ReadOptions
 ) -> GraphData:
     started, found = time.perf_counter(), find(comm, inputs, vertices, options)
-    warn_of_left_out(comm, found)
-    if found.whole is None:
-        edge_layouts, vertex_layouts = survey(comm, found.edge_tables, found.vertex_tables, options)
+    if found.left_out:
+        comm.warn(
+            f"passed over {counted(len(found.left_out), 'file')} that hold neither LDBC's entities "
+            f"nor edges between them, such as {found.left_out[0]}"
+        )
+    if found.graph_file is None:
+        edge_layouts, vertex_layouts = infer_layouts(
+            comm, found.edge_tables, found.vertex_tables, options
+        )
         if not edge_layouts and not vertex_layouts:
             raise InputError(f"{_named(found.edges or found.vertices)}: holds no edges")
         if vertices and not vertex_layouts:
             raise InputError(f"{_named(found.vertices)}: holds no vertices")
         source = _described(edge_layouts) if edge_layouts else _named(found.edges)
         options.require_used(table_rows.options_taken(edge_layouts, vertex_layouts), source)
-        graph = _settled(comm, edge_layouts, vertex_layouts, options).graph(comm, options.partition)
+        rows = _read_tables(comm, edge_layouts, vertex_layouts, options)
+        graph = rows.settle_input(comm, options).graph(comm, options.partition)
         options = table_rows.with_weight_named(options, edge_layouts)
     else:
         own = replace(options, format=None, names=None, bipartite=False)
-        _, vertex_layouts = survey(comm, [], found.vertex_tables, own)
-        data, source = _read_whole(comm, *found.whole, options, vertex_layouts)
+        _, vertex_layouts = infer_layouts(comm, [], found.vertex_tables, own)
+        data, source = _read_graph_file(comm, *found.graph_file, options, vertex_layouts)
         graph = collection.as_one(data) if isinstance(data, CollectionData) else data
         if vertex_layouts:
             graph = _with_vertices(graph, vertex_layouts, options)
@@ -56,7 +63,7 @@ def read(
     return finish(graph, source, options, started)
 
 
-def _read_whole(
+def _read_graph_file(
     comm: Comm, path: Path, name: str, options: ReadOptions, vertex_layouts: Sequence[Layout] = ()
 ) -> tuple[GraphData | CollectionData, str]:
     form = FORMATS[name]
@@ -75,9 +82,9 @@ def _read_whole(
 
 def read_collection(comm: Comm, path: PathLike, options: ReadOptions) -> CollectionData:
     """Any other graph is a collection of one."""
-    if (found := find(comm, [path], [], options).whole) is None:
+    if (found := find(comm, [path], [], options).graph_file) is None:
         return collection.of_one(read(comm, [path], [], options))
-    data, source = _read_whole(comm, *found, options)
+    data, source = _read_graph_file(comm, *found, options)
     data = data if isinstance(data, CollectionData) else collection.of_one(data)
     comm.note(f"read {source}: {counted(data.heads.num_vertices, 'graph')}")
     return data
@@ -86,11 +93,11 @@ def read_collection(comm: Comm, path: PathLike, options: ReadOptions) -> Collect
 def read_rows(comm: Comm, path: PathLike, is_edges: bool, options: ReadOptions) -> GraphRows:
     """The rows of one table of edges or of vertices, with their types settled."""
     sources = tables(comm, [path])
-    layouts = survey(comm, sources * is_edges, sources * (not is_edges), options)
+    layouts = infer_layouts(comm, sources * is_edges, sources * (not is_edges), options)
     if not any(layouts):
         raise InputError(f"{path}: holds no rows")
     options.require_used(table_rows.options_taken(*layouts), str(path))
-    return _settled(comm, *layouts, options)
+    return _read_tables(comm, *layouts, options).settle_input(comm, options)
 
 
 def read_plain(comm: Comm, inputs: Sequence[PathLike], options: ReadOptions) -> Frame:
@@ -98,7 +105,7 @@ def read_plain(comm: Comm, inputs: Sequence[PathLike], options: ReadOptions) -> 
     plain = replace(options, is_plain=True)
     if options.header is None and not options.names:
         plain = replace(plain, header=True)
-    if not (layouts := survey(comm, [], tables(comm, inputs), plain)[1]):
+    if not (layouts := infer_layouts(comm, [], tables(comm, inputs), plain)[1]):
         raise InputError(f"{', '.join(map(str, inputs))}: holds no rows")
     options.require_used(table_rows.options_taken([], layouts), _described(layouts))
     table = _read_tables(comm, [], layouts, plain).plain_table(comm, options.skip_bad_rows)
@@ -113,8 +120,7 @@ def _with_vertices(base: GraphData, layouts: list[Layout], options: ReadOptions)
     rows.schema = replace(base.schema, places=rows.schema.places)
     rows.edges += cut([Batch(frames.edges(base).table(), 0, 0, typed=True)])
     rows.implied.append(Batch(base.vertex_column("id").to_frame(), 0, 0, typed=True))
-    rows.settle_input(comm, options)
-    graph = rows.graph(comm, by)
+    graph = rows.settle_input(comm, options).graph(comm, by)
     graph = replace(graph, edge_properties=without(graph.edge_properties, ORIGIN), head=base.head)
     return build.with_vertex_properties(graph, frames.vertices(base).table())
 
@@ -142,14 +148,6 @@ def _named(paths: list[Path]) -> str:
 def _described(layouts: list[Layout]) -> str:
     details = ", ".join(filter(None, [layouts[0].format, layouts[0].described]))
     return f"{_named([layout.path for layout in layouts])} ({details})"
-
-
-def _settled(
-    comm: Comm, edges: list[Layout], vertices: list[Layout], options: ReadOptions
-) -> TableRows:
-    rows = _read_tables(comm, edges, vertices, options)
-    rows.settle_input(comm, options)
-    return rows
 
 
 def _read_tables(

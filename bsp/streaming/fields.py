@@ -11,7 +11,7 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph import weights
-from bsp.io.assembly import direction
+from bsp.graph.build import ENDS
 from bsp.io.schema import naming, numerals
 from bsp.io.schema.layout import Layout
 from bsp.io.text import times
@@ -19,7 +19,6 @@ from bsp.streaming.rules import Rules
 from bsp.streaming.text_records import DOUBTFUL_POINT
 from bsp.tables import columns
 
-ENDS = ("source", "target")
 NUMBER = r"^[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?$"
 SERIAL_DAYS = 36_526, 51_136  # a spreadsheet's, from 2000 to 2040
 
@@ -37,13 +36,8 @@ def of_rows(
         found = of_columns(label, others, rules, sample.columns)
         # Under names that say nothing, the fields are the usual three.
         is_mute = others.width == 1 and not found and not naming.usual_ends(header)
-        if (
-            is_mute
-            and has_number
-            and header
-            and "weight" not in rules.kept
-            and not times.are_times(others[third])
-        ):
+        is_open = is_mute and header and "weight" not in rules.kept
+        if is_open and has_number and not times.are_times(others[third]):
             found["weight"] = third
         return ends | found
     is_time = rules.finds_time and third == "time" and times.are_times(others[third])
@@ -67,9 +61,7 @@ def of_columns(label: str, sample: pl.DataFrame, rules: Rules, every: Sequence[s
     weight = rules.kept.get("weight")
     if isinstance(weight, str):
         found["weight"] = _chosen(label, weight, every or sample.columns)
-    found |= time_of(
-        label, sample.select(x for x in sample if x.name not in found.values()), rules, every
-    )
+    found |= time_of(label, columns.without(sample, *found.values()), rules, every)
     names = [name for name in sample.columns if name not in found.values()]
     if "weight" not in found:
         try:
@@ -120,16 +112,6 @@ def as_given(layout: Layout, sample: pl.DataFrame, rules: Rules) -> dict[str, in
     return places
 
 
-def types_of(sample: pl.DataFrame) -> pl.Series | None:
-    """Of a column `type` such as Gephi's: whether each edge goes both ways."""
-    for column in (
-        x.drop_nulls().str.to_lowercase() for x in sample if x.name.casefold() == "type"
-    ):
-        if len(column) and column.is_in([*direction.TYPES]).all():
-            return column.replace_strict(direction.TYPES)
-    return None
-
-
 def decimal_of(
     layout: Layout, sample: pl.DataFrame, places: dict[str, int], rules: Rules, is_new: bool
 ) -> str:
@@ -139,10 +121,8 @@ def decimal_of(
         return numerals.EITHER
     values = sample[layout.names[places["weight"]]].drop_nulls()
     is_doubtful = values.str.contains(numerals.grouped("."))
-    has_points, has_commas = (
-        values.filter(~is_doubtful).str.contains(x).any() for x in (r"\.", ",")
-    )
-    if has_points and not has_commas:
+    sure = values.filter(~is_doubtful).str
+    if sure.contains(r"\.").any() and not sure.contains(",").any():
         return "."
     if is_new and is_doubtful.any():
         raise InputError(f"{layout.path}: in {values.filter(is_doubtful)[0]}, {DOUBTFUL_POINT}")

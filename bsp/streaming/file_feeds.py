@@ -63,7 +63,7 @@ class FileFeed(Feed):
             if self.is_dry or (block := super().peek(most)):
                 return None if self.is_dry else block
             rest = self.read(self.offset, SAMPLE_BYTES)
-            if json_records.is_whole(rest) and not self._ends_itself:
+            if json_records.is_complete(rest) and not self._ends_itself:
                 self._end = self.offset + len(rest)
                 return super().peek(most)
             self.has_half_line = bool(rest)

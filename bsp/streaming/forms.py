@@ -7,18 +7,22 @@ beside them is decided here: signs before rows, and which columns are the op, we
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.io import files
+from bsp.io.assembly import direction
 from bsp.io.formats import refused
-from bsp.io.options import ReadOptions
-from bsp.io.schema import drafts, guess, naming, roles
-from bsp.io.schema.glimpse import Known
-from bsp.io.schema.layout import Head, Layout, tokenizer
+from bsp.io.schema import guess, naming, roles, sampling
+from bsp.io.schema.columns import EdgeHints
+from bsp.io.schema.layout import Head, Layout
 from bsp.io.text.rows import column_of
+from bsp.kernels.text.tokens import Tokenizer
+from bsp.partition.runtime.comm import Comm
 from bsp.streaming import fields, json_records, posts
 from bsp.streaming.json_records import KeyForm
 from bsp.streaming.rules import OF_ROWS, Rules, flag
@@ -35,7 +39,7 @@ Form = RowForm | KeyForm
 class Forms:
     """A stream's later files are like its first, where they leave something open.
 
-    `header` is that of the first, and `directed` the direction of the store, once they are known.
+    `header` is that of the first, and `directed` the direction of the store, once they are hints.
     """
 
     def __init__(self, rules: Rules, header: Sequence[str] | None, directed: bool | None) -> None:
@@ -50,7 +54,7 @@ class Forms:
         if self.rules.parser or IS_JSON.match(start.partition(b"\n")[0] or b"-"):
             return
         if (form := files.format_of(path)) is None:
-            refused.refuse_by_content(path, start)
+            refused.refuse(path, start)
         elif start and form.name != "jsonl":
             raise InputError(
                 f"{path} is {form.noun}, but a feed has a record a line; `bsp convert` makes CSV"
@@ -67,7 +71,7 @@ class Forms:
         if self._last and not before and text.startswith(self._last[0]):
             return self._last[1]
         lines = _sample(text)
-        signs = ("#%" if rules.text.comments is None else rules.text.comments).encode()
+        signs = rules.text.comment_signs.encode()
         content = (x for x in lines if x.strip()[:1] not in signs and not x.startswith(b"// "))
         if (first := next(content, None)) is None:
             return None
@@ -75,11 +79,8 @@ class Forms:
             return self._of_rows(path, lines, before, rules, is_new)
         if first.strip() in (b"[", b"{"):
             raise InputError(f"{path}: JSON over several lines, but a feed has a record a line")
-        if (
-            not path.name.startswith("<iterator")
-            and is_new
-            and (unused := self.unused & {*OF_ROWS})
-        ):
+        unused = self.unused & {*OF_ROWS}
+        if unused and is_new and not path.name.startswith("<iterator"):
             raise InputError(f"{path} is JSON, so {flag(min(unused))} has no use")
         return self._of_objects(path, lines, rules, is_new)
 
@@ -93,7 +94,7 @@ class Forms:
         is_part = not (header or has_names) and len(self.header or ()) == len(layout.names)
         if is_part := is_part and lines == written:  # of a file that was cut up
             named = replace(rules.text, names=self.header, header=False)
-            like, own = drafts.text_layout(path, lines, named) or layout, layout
+            like, own = sampling.text_layout(path, lines, named) or layout, layout
             is_part = like.stated.keys == own.stated.keys
             if is_new and not is_part:
                 raise InputError(
@@ -109,9 +110,9 @@ class Forms:
         if header and layout.separator != " ":  # a sign may be an id there
             lines = written
         sample = _table(layout, b"".join(lines[layout.data.line - 1 :]))
-        types = fields.types_of(sample) if "directed" not in rules.kept else None
-        if types is not None and self.directed is None:
-            self.directed = not types.all()
+        candidates = () if "directed" in rules.kept else sample.columns
+        if (types := direction.type_column(Comm(), [sample], candidates)) and self.directed is None:
+            self.directed = not np.all(direction.by_type(sample, types, True))
         if is_new:
             self._check_statements(layout, sample["source"])
         if "fields" in rules.kept and (is_new or not naming.usual_ends(layout.header)):
@@ -124,7 +125,7 @@ class Forms:
             width = 0
             if not is_named and len(layout.names) == 2:
                 places["weight"], width = 2, 3
-        places |= {} if types is None else {"type": layout.names.index(types.name)}
+        places |= {} if types is None else {"type": layout.names.index(types)}
         if is_new and "time_format" in self.unused and "time" not in places:
             raise InputError(f"{path} has no times for --time-format; name them with --time-column")
         self.header = layout.header if self.header is None else self.header
@@ -145,33 +146,24 @@ class Forms:
         return form
 
     def _layout(self, path: Path, lines: list[bytes], rules: Rules, is_new: bool) -> Layout | None:
-        options = rules.text
+        options, layout_with = rules.text, partial(sampling.text_layout, path, lines)
         if "fields" in rules.kept:
             ends = [str(rules.fields.index(end) + 1) for end in ("source", "target")]
             options = replace(options, columns=ends)
         try:
-            return drafts.text_layout(path, lines, options, is_new and self.header is None)
-        except InputError as question:
+            return layout_with(options, is_new and self.header is None)
+        except InputError:
             if is_new and (options.header is not None or self.header is None):
                 raise
-            try:
-                return self._like_the_first(path, lines, options)
-            except InputError:
-                raise question from None
-
-    def _like_the_first(
-        self, path: Path, lines: list[bytes], options: ReadOptions
-    ) -> Layout | None:
-        with suppress(InputError):
-            layout = drafts.text_layout(path, lines, replace(options, header=True))
-            if layout and [*layout.header] == [*(self.header or ())]:
-                return layout
-        # The columns that an earlier release took, or that this store's first file had.
-        is_plain = not self.header and not options.ends and not options.names
-        columns = ["1", "2"] if is_plain else options.columns
-        return drafts.text_layout(
-            path, lines, replace(options, header=bool(options.header), columns=columns)
-        )
+            with suppress(InputError):
+                layout = layout_with(replace(options, header=True))
+                if layout and [*layout.header] == [*(self.header or ())]:
+                    return layout
+            # The columns that an earlier release took, or that this store's first file had.
+            columns = options.columns if self.header or options.ends or options.names else "1,2"
+            with suppress(InputError):
+                return layout_with(replace(options, header=bool(options.header), columns=columns))
+            raise
 
     def _check_statements(self, layout: Layout, ids: pl.Series) -> None:
         # Numbers of two kinds will meet, even if the first rows' do not.
@@ -196,7 +188,7 @@ class Forms:
         is_posts = posts.are_among(objects)
         if rules.text.ends or naming.usual_ends(names) or (is_open and not is_posts):
             head, layout = Head(sample, 2**62), Layout(path, "csv", ())
-            layout = roles.of_typed(layout, head, True, rules.text, Known())
+            layout = roles.of_typed(layout, head, True, rules.text, EdgeHints())
             ends = [names[place] for place in layout.stated.keys]
             if is_new:
                 self._check_statements(layout, sample[ends[0]])
@@ -221,13 +213,13 @@ def _sets(layout: Layout) -> tuple[str, ...]:
     return layout.stated.sets if len(set(layout.stated.sets)) > 1 else ()
 
 
-def of_strays(text: bytes, rules: Rules) -> RowForm:
+def of_rows_among_json(text: bytes, rules: Rules) -> RowForm:
     """Of rows in a feed of JSON, which have no header."""
     lines, has_words = bare_sample(_sample(text.lstrip() + b"\n"), rules)
     separator, comments = rules.text.chosen_separator or " ", "#%"
     with suppress(InputError):
         options = replace(rules.text, header=False, names=None, columns=["1", "2"])
-        if layout := drafts.text_layout(Path(), lines, options):
+        if layout := sampling.text_layout(Path(), lines, options):
             separator, comments = layout.separator, layout.comments
     places = {name: place for place, name in enumerate(rules.fields) if name != "_"}
     return RowForm(separator, comments, places, len(rules.fields), has_words=has_words)
@@ -237,13 +229,13 @@ def _sample(text: bytes) -> list[bytes]:
     stop = text.find(b"\n", SAMPLE_BYTES) + 1 or len(text)
     lines = text[:stop].removeprefix(files.BYTE_ORDER_MARK).split(b"\n")
     first = next((n for n, line in enumerate(lines) if line.strip()[:1] not in b"#%"), 0)
-    return [line + b"\n" for line in lines[:-1][: first + drafts.SAMPLE_LINES]]
+    return [line + b"\n" for line in lines[:-1][: first + sampling.SAMPLE_LINES]]
 
 
 def _table(layout: Layout, text: bytes) -> pl.DataFrame:
     """The good rows, as text."""
     names, text = layout.names, text.decode(errors="replace").encode() + b"\n"
-    splitter = tokenizer(layout.separator, len(names), 2, layout.comments)
+    splitter = Tokenizer(layout.separator, len(names), 2, layout.comments)
     splitter.split(text, len(text), False)
     columns = {
         name: column_of(splitter, text, place) if splitter.rows else pl.Series()

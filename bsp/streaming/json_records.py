@@ -68,7 +68,7 @@ def objects_of(text: str) -> list[dict[str, Any]]:
     return objects
 
 
-def is_whole(line: bytes) -> bool:
+def is_complete(line: bytes) -> bool:
     """Whether it is a record to which nothing can be added."""
     try:
         return bool(objects_of(line.decode("utf-8-sig")))
@@ -84,11 +84,11 @@ def sample_of(lines: list[bytes]) -> tuple[list[dict[str, Any]], pl.DataFrame]:
             objects += [x for x in objects_of(line.decode(errors="replace")) if REJECT not in x]
     names = dict.fromkeys(key for x in objects for key in x if isinstance(x[key], str))
     objects, names = objects[:MOST_SAMPLED], dict.fromkeys(list(names)[:MOST_SAMPLED])
-    columns = {_whole(name): [_whole(x.get(name)) for x in objects] for name in names}
+    columns = {_as_text(name): [_as_text(x.get(name)) for x in objects] for name in names}
     return objects, pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
 
 
-def _whole(value: object) -> Any:
+def _as_text(value: object) -> Any:
     """Text only. Where a post was cut short, it may end in half of a surrogate pair."""
     return value.encode(errors="replace").decode() if isinstance(value, str) else None
 
@@ -141,7 +141,7 @@ def _flattened(text: str, keys: KeyForm) -> str:
         flat = [x for record in objects for x in _flat(record, keys)]
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return json.dumps({REJECT: "neither an edge nor a post in a known form"})
-    return str(_whole(json.dumps(flat, ensure_ascii=False)))
+    return str(_as_text(json.dumps(flat, ensure_ascii=False)))
 
 
 def _flat(record: dict[str, Any], keys: KeyForm) -> Iterator[dict[str, Any]]:

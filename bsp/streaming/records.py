@@ -11,6 +11,7 @@ import polars as pl
 from bsp.io import files
 from bsp.io.assembly import sets
 from bsp.io.text import times
+from bsp.io.text.lines import lines_of
 from bsp.storage.updates import ADD, SET
 from bsp.streaming import forms, json_records, text_records
 from bsp.streaming.forms import Form
@@ -23,10 +24,12 @@ RAW = pl.Schema(
     {"line": pl.UInt32, "lines": pl.UInt32} | dict.fromkeys((*FIELDS, "cause"), pl.String)
 )
 ENDS = pl.col("source", "target")
+OPS = SIGNS | WORDS
 WEIGHTS = 1e-250, 1e100  # so that shares of them stay finite, however they fade
 EARLIEST_SECONDS = -1e10
 FUTURE_SECONDS = 86_400  # ahead of the clock; no zone's time is later
 SHOWN_CHARACTERS = 10_000  # of a rejected record
+NO_INTEGER = "an id is not an integer, as this store's are. For others, start with --ids string"
 
 
 class Block(NamedTuple):
@@ -63,14 +66,9 @@ class Parsed:
         if kind == "string":
             self.rows, causes = self.rows.with_columns(ENDS.cast(pl.String)), self.comments
         elif self.rows["source"].dtype == pl.String:
-            cause = (
-                "an id is not an integer, as this store's are. For others, start with --ids string"
-            )
-            rows = self.rows.with_columns(self._integers)
-            is_bad = pl.any_horizontal(ENDS.is_null())
-            self.rows, causes = _without_bad(
-                rows.with_columns(cause=pl.when(is_bad).then(pl.lit(cause)))
-            )
+            cause = pl.when(pl.any_horizontal(ENDS.is_null())).then(pl.lit(NO_INTEGER))
+            rows = self.rows.with_columns(self._integers).with_columns(cause=cause)
+            self.rows, causes = _without_bad(rows)
         else:
             return
         if causes.height:
@@ -83,13 +81,10 @@ class Parsed:
         return self
 
     def rejects(self) -> pl.DataFrame:
-        causes, lines = (
-            self.causes.sort("line"),
-            text_records.numbered_lines(_as_utf8(self.block.text)),
-        )
+        causes, lines = self.causes.sort("line"), lines_of(_as_utf8(self.block.text))
         spans = pl.int_ranges("line", pl.col("line") + pl.col("lines").fill_null(1))
         every = causes.select("line", place=spans).explode("place")
-        every = every.with_columns(lines["text"].gather(every["place"]))
+        every = every.with_columns(text=lines.gather(every["place"]))
         texts = every.group_by("line", maintain_order=True).agg(pl.col("text").str.join("\n"))
         return causes.select(
             feed=pl.lit(self.block.feed),
@@ -102,7 +97,7 @@ class Parsed:
 def parse(block: Block, rules: Rules) -> Parsed:
     text, form = _as_utf8(block.text), block.form or KeyForm()
     if rules.parser and not block.feed.startswith("<iterator") and text != json_records.TOO_LONG:
-        lines = text_records.numbered_lines(text)["text"]
+        lines = lines_of(text)
         text = b"".join(json_records.as_line(x, rules) if x.strip() else b"\n" for x in lines)
     rows: RowForm | None
     if isinstance(form, RowForm):
@@ -110,17 +105,14 @@ def parse(block: Block, rules: Rules) -> Parsed:
             text = b"\n" * above + text.split(b"\n", above)[-1]
         rows, keys, objects = form, KeyForm(), None
     else:
-        lines = text_records.numbered_lines(text).to_series(1).str.strip_chars()
-        table = lines.to_frame().with_row_index("line")
+        lines = lines_of(text).str.strip_chars()
+        table = lines.to_frame("text").with_row_index("line")
         is_json = lines.str.starts_with('{"') | lines.str.starts_with("[{")
         is_json = is_json if is_json.all() else lines.str.contains(r"^[{\[]")
-        keys, objects, strays = (
-            form,
-            table.filter(is_json),
-            lines.set(is_json | lines.str.starts_with("// "), ""),
-        )
-        text = (strays.str.join("\n").item() + "\n").encode() if (strays != "").any() else b""
-        rows = forms.of_strays(text, rules) if text else None
+        keys, objects = form, table.filter(is_json)
+        others = lines.set(is_json | lines.str.starts_with("// "), "")
+        text = (others.str.join("\n").item() + "\n").encode() if (others != "").any() else b""
+        rows = forms.of_rows_among_json(text, rules) if text else None
     parts, comments = [], pl.DataFrame()
     if rows:
         text, ops, inner = text_records.bare(text, rows)
@@ -130,9 +122,8 @@ def parse(block: Block, rules: Rules) -> Parsed:
         if rules.text.comments is None:
             comments = text_records.rowlike_comments(text, rows)
     if objects is not None and objects.height:
-        parts += json_records.updates(
-            objects.select("line", pl.col("text").str.strip_chars()), keys
-        )
+        objects = objects.select("line", pl.col("text").str.strip_chars())
+        parts += json_records.updates(objects, keys)
     checked = _checked(_joined(parts), rules)
     if form.sets:
         ends = zip(("source", "target"), form.sets, strict=True)
@@ -163,57 +154,34 @@ def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
 def _checked(raw: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     """With each column in its type, and a cause on each row that cannot stand."""
     op, weight, when = pl.col("op"), pl.col("weight"), pl.col("time")
-    blanks = (
-        pl.col(x).replace("", None) for x in FIELDS if raw[x].dtype == pl.String and raw[x].count()
-    )
-    raw = raw.with_columns(blanks)
-    code = op.str.to_lowercase().replace_strict(SIGNS | WORDS, default=None, return_dtype=pl.UInt8)
-    table = raw.with_columns(
-        code=pl.when(op.is_null()).then(pl.lit(ADD, pl.UInt8)).otherwise(code)
-        if raw["op"].count()
-        else pl.lit(ADD, pl.UInt8),
-        number=weight.cast(pl.Float64, strict=False),
-        seconds=times.seconds(raw["time"], rules.kept.get("time_format"))
-        if raw["time"].count()
-        else pl.lit(None, pl.Float64),
-    )
+    texts = (x for x in FIELDS if raw[x].dtype == pl.String and raw[x].count())
+    raw = raw.with_columns(pl.col(name).replace("", None) for name in texts)
+    code, seconds = pl.lit(ADD, pl.UInt8), pl.lit(None, pl.Float64)
+    if raw["op"].count():
+        given = op.str.to_lowercase().replace_strict(OPS, default=None, return_dtype=pl.UInt8)
+        code = pl.when(op.is_null()).then(code).otherwise(given)
+    if raw["time"].count():
+        seconds = pl.lit(times.seconds(raw["time"], rules.kept.get("time_format")))
+    table = raw.with_columns(op=code, number=weight.cast(pl.Float64, strict=False), seconds=seconds)
     number, seconds = pl.col("number"), pl.col("seconds")
-    is_in_range = seconds.is_between(EARLIEST_SECONDS, time.time() + FUTURE_SECONDS)
-    faults = [
-        (pl.col("code").is_null(), "the op is none of add, delete, set, +, - and ="),
-        (pl.any_horizontal(ENDS.is_null()), "an edge needs a source and a target"),
-        (
-            weight.is_not_null() & ~(number.is_between(*WEIGHTS) | (number == 0)).fill_null(False),
-            "the weight is not a number from 1e-250 to 1e100, or 0; see --decimal",
-        ),
-        ((pl.col("code") == SET) & weight.is_null(), "to set a weight, give one"),
-        (
-            when.is_not_null() & seconds.is_null(),
-            "the time is neither a Unix time nor a date in a known form; see --time-format",
-        ),
-        (
-            ~is_in_range.fill_null(True),
-            "the time is over a day ahead of the clock, or centuries behind",
-        ),
-    ]
+    is_weight = (number.is_between(*WEIGHTS) | (number == 0)).fill_null(weight.is_null())
+    is_time = when.is_null() | seconds.is_not_null()
+    is_in_range = seconds.is_between(EARLIEST_SECONDS, time.time() + FUTURE_SECONDS).fill_null(True)
+    faults = {
+        "the op is none of add, delete, set, +, - and =": op.is_null(),
+        "an edge needs a source and a target": pl.any_horizontal(ENDS.is_null()),
+        "the weight is not a number from 1e-250 to 1e100, or 0; see --decimal": ~is_weight,
+        "to set a weight, give one": (op == SET) & weight.is_null(),
+        "the time is neither a Unix time nor a date in a known form; see --time-format": ~is_time,
+        "the time is over a day ahead of the clock, or centuries behind": ~is_in_range,
+    }
     if raw["source"].dtype == pl.String:
         is_garbled = pl.any_horizontal(ENDS.str.contains(r"[\x00\x{fffd}]")).fill_null(False)
-        faults.append((is_garbled, "an id is not plain UTF-8 text; see --encoding"))
-    found = table.select(fault.any().alias(str(n)) for n, (fault, _) in enumerate(faults)).row(0)
-    causes = (
-        pl.when(fault).then(pl.lit(text))
-        for (fault, text), x in zip(faults, found, strict=True)
-        if x
-    )
-    return table.select(
-        "line",
-        "lines",
-        ENDS,
-        op="code",
-        weight=number.fill_null(1.0),
-        time=seconds,
-        cause=pl.coalesce("cause", *causes),
-    )
+        faults["an id is not plain UTF-8 text; see --encoding"] = is_garbled
+    found = table.select(x.any().alias(text) for text, x in faults.items()).row(0, named=True)
+    causes = (pl.when(x).then(pl.lit(text)) for text, x in faults.items() if found[text])
+    cause, weight = pl.coalesce("cause", *causes), number.fill_null(1.0)
+    return table.select("line", "lines", ENDS, "op", weight=weight, time=seconds, cause=cause)
 
 
 def _without_bad(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

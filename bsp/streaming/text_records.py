@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from bsp.io.assembly import direction
+from bsp.io.assembly.batch import Batch
 from bsp.io.schema import numerals
-from bsp.io.schema.layout import tokenizer
 from bsp.io.text.lines import lines_of
 from bsp.io.text.rows import column_of
-from bsp.kernels.text.tokens import FAULTS, Tokenizer
+from bsp.kernels.text.tokens import FAILED_CELLS, FAULTS, Tokenizer
 from bsp.streaming import json_records
 from bsp.streaming.rules import WORDS, Rules
 
@@ -24,8 +24,9 @@ DOUBTFUL_POINT = (
     "the weight's point may group thousands. Say --decimal , if it does, or else --decimal ."
 )
 NAMES_OP = re.compile(rf'(?i)(?![-+=#%\d])(.*{BETWEEN})?"?op"?({BETWEEN}|\s*$)'.encode())
+FAULT_COLUMNS = ("line", "fault", "fields", "lines")
 NEWLINE = ord("\n")
-ERROR_CELL = r"#(N/A|DIV/0!|REF!|VALUE!|NAME\?|NUM!|NULL!)[\t,;|]"
+ERROR_CELL = rf"({'|'.join(map(re.escape, FAILED_CELLS))})[\t,;|]"
 MAYBE_A_ROW = "a comment, or a row whose id starts with # or %? Quote the id, or give --comments"
 
 
@@ -45,7 +46,7 @@ class RowForm(NamedTuple):
 
     def tokenizer(self, width: int | None = None) -> Tokenizer:
         fewest = max(self.places["source"], self.places["target"]) + 1
-        return tokenizer(self.separator, max(width or self.width, fewest), fewest, self.comments)
+        return Tokenizer(self.separator, max(width or self.width, fewest), fewest, self.comments)
 
 
 def bare_sample(lines: list[bytes], rules: Rules) -> tuple[list[bytes], bool]:
@@ -61,8 +62,7 @@ def bare_sample(lines: list[bytes], rules: Rules) -> tuple[list[bytes], bool]:
 
 def numbered_lines(text: bytes) -> pl.DataFrame:
     """`line`, from 0, and `text`."""
-    lines = lines_of(text).alias("text")
-    return lines.to_frame().with_row_index("line")
+    return lines_of(text).to_frame("text").with_row_index("line")
 
 
 def bare(text: bytes, form: RowForm) -> tuple[bytes, pl.DataFrame | None, pl.DataFrame | None]:
@@ -106,13 +106,8 @@ def _within_quotes(text: bytes, form: RowForm) -> list[int]:
     for place in range(form.width if splitter.rows else 0):
         if (column := column_of(splitter, text, place)).dtype == pl.String:
             found += column.str.count_matches("\n", literal=True).fill_null(0).to_numpy()
-    return (
-        pl.select(
-            pl.int_ranges(pl.Series(lines + 1), pl.Series(lines + 1 + found)).explode().drop_nulls()
-        )
-        .to_series()
-        .to_list()
-    )
+    spans = pl.int_ranges(pl.Series(lines + 1), pl.Series(lines + 1 + found), eager=True)
+    return spans.explode().drop_nulls().to_list()
 
 
 def updates(text: bytes, form: RowForm, ops: pl.DataFrame | None) -> list[pl.DataFrame]:
@@ -138,17 +133,12 @@ def updates(text: bytes, form: RowForm, ops: pl.DataFrame | None) -> list[pl.Dat
 
 def _by_type(rows: pl.DataFrame, is_directed: bool) -> list[pl.DataFrame]:
     """Gephi's column says of each edge whether it goes both ways."""
-    kinds = rows["type"].cast(pl.String).str.to_lowercase()
-    is_mutual = kinds.replace_strict(
-        direction.TYPES, default=not is_directed, return_dtype=pl.Boolean
-    )
+    batch = Batch(rows.drop("type"), 0, 0)
+    is_mutual = direction.by_type(rows, "type", not is_directed)
     if not is_directed:
         cause = pl.lit("a directed edge, but the store is undirected")
-        return [rows.drop("type"), rows.remove(is_mutual).select("line", cause=cause)]
-    back = rows.filter(
-        is_mutual, pl.col("source").cast(pl.String) != pl.col("target").cast(pl.String)
-    )
-    return [x.drop("type") for x in (rows, back.with_columns(source="target", target="source"))]
+        return [batch.table, rows.remove(is_mutual).select("line", cause=cause)]
+    return [batch.table, direction.way_back(batch, is_mutual).table]
 
 
 def _with_plain_weights(rows: pl.DataFrame, decimal: str) -> pl.DataFrame:
@@ -171,9 +161,7 @@ def _without_headers(rows: pl.DataFrame, form: RowForm) -> pl.DataFrame:
 
 
 def _faults(splitter: Tokenizer, form: RowForm) -> pl.DataFrame:
-    table = pl.DataFrame(
-        np.array(splitter.faults()), ["line", "fault", "fields", "lines"], orient="row"
-    )
+    table = pl.DataFrame(splitter.faults().copy(), FAULT_COLUMNS, orient="row")
     surplus = f"{{}} fields, where at most {form.width} are expected; name them with --fields"
     count = pl.when(pl.col("fields") > form.width).then(pl.format(surplus, "fields"))
     other = pl.col("fault").replace_strict(FAULTS, return_dtype=pl.String).replace("", None)

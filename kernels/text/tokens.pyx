@@ -48,14 +48,14 @@ FAULTS = {
 
 @cython.final
 cdef class Tokenizer:
-    """Splits at `separator`, or at runs of blanks if that is 0.
+    """Splits at `separator`, or at runs of blanks if that is a blank.
 
     A row has `fewest` to `width` fields. With a width of 0 rows are ragged: one column then
     holds each line as an EMPTY cell followed by its fields, blank lines included.
     A line that starts with one of `comments` is skipped, and so is a first field in `tags`.
     """
 
-    cdef uint8_t kinds[256]
+    cdef uint8_t roles[256]
     cdef uint8_t separator
     cdef Py_ssize_t width, fewest
     cdef bint ragged, retyped
@@ -72,19 +72,20 @@ cdef class Tokenizer:
     cdef readonly Py_ssize_t rows, lines, consumed
     cdef readonly Py_ssize_t bad_rows, rowlike_comment
 
-    def __init__(self, separator, width, fewest, bytes comments=b"", bytes tags=b""):
-        self.separator, self.width, self.fewest = separator, width, fewest
+    def __init__(self, str separator, width, fewest, str comments="", str tags=""):
+        self.separator = 0 if separator == " " else ord(separator)
+        self.width, self.fewest = width, fewest
         self.ragged = width == 0
         self.is_text = np.zeros(max(width, 1), np.uint8)
         self.cells = np.empty((max(width, 1), 0), np.int64)
         self.bad = np.zeros((64, 4), np.uint32)
         for byte in b" \t\r":
-            self.kinds[byte] = BLANK if separator else BLANK | ENDS_FIELD
-        self.kinds[NEWLINE] = self.kinds[0] = self.kinds[separator] = ENDS_FIELD
-        for byte in comments:
-            self.kinds[byte] |= COMMENT
-        for byte in tags:
-            self.kinds[byte] |= TAG
+            self.roles[byte] = BLANK if self.separator else BLANK | ENDS_FIELD
+        self.roles[NEWLINE] = self.roles[0] = self.roles[self.separator] = ENDS_FIELD
+        for byte in comments.encode():
+            self.roles[byte] |= COMMENT
+        for byte in tags.encode():
+            self.roles[byte] |= TAG
 
     def split(self, const uint8_t[::1] text, Py_ssize_t limit, bint is_last):
         """Split whole rows that start before `limit`, or as many as fit.
@@ -108,11 +109,6 @@ cdef class Tokenizer:
                 self.bad = np.empty((2 * self.bad_rows, 4), np.uint32)
             elif not self.retyped:
                 return
-
-    @property
-    def bad_line(self):
-        """The line of the first bad row."""
-        return self.bad[0, 0]
 
     def faults(self):
         """Return for each bad row its line, its key in FAULTS, its fields, and the lines it spans.
@@ -180,7 +176,7 @@ cdef class Tokenizer:
         with nogil:
             for i in range(size):
                 ends += self.text[i] == NEWLINE
-                ends += self.ragged and self.kinds[self.text[i]] & ENDS_FIELD != 0
+                ends += self.ragged and self.roles[self.text[i]] & ENDS_FIELD != 0
         return min(most, ends)
 
     cdef void split_rows(self, const uint8_t *limit, bint is_last) noexcept nogil:
@@ -198,13 +194,13 @@ cdef class Tokenizer:
                 if at >= limit or self.rows == self.cells.shape[1]:
                     break
             after = self.skip_blanks(at)
-            if self.kinds[after[0]] & COMMENT and not self.is_failed_cell(after):
+            if self.roles[after[0]] & COMMENT and not self.is_failed_cell(after):
                 if self.rowlike_comment < 0 and self.looks_like_row(after):
                     self.rowlike_comment = self.lines
                 at = self.next_line(after)
                 self.lines += 1
                 continue
-            if self.kinds[after[0]] & TAG and self.kinds[after[1]] & BLANK:
+            if self.roles[after[0]] & TAG and self.roles[after[1]] & BLANK:
                 after += 1
             after = self.split_row(after)
             if self.fault == OPEN_QUOTE and not is_last:
@@ -238,8 +234,8 @@ cdef class Tokenizer:
         while at < limit and rows < capacity:
             stream(at)
             field = at
-            if unlikely(self.kinds[at[0]]):
-                if not self.kinds[at[0]] & TAG or at[1] != 32:
+            if unlikely(self.roles[at[0]]):
+                if not self.roles[at[0]] & TAG or at[1] != 32:
                     break
                 field += 2
             for column in range(last + 1):
@@ -276,7 +272,7 @@ cdef class Tokenizer:
         cdef const uint8_t *start = at + 1
         cdef const uint8_t *stop
         cdef const uint8_t *after
-        if unlikely(self.kinds[at[0]] & odd) or not IS_LITTLE_ENDIAN:
+        if unlikely(self.roles[at[0]] & odd) or not IS_LITTLE_ENDIAN:
             return at
         if at[0] == QUOTE:
             stop = find(start, safe, QUOTE)
@@ -287,12 +283,12 @@ cdef class Tokenizer:
             after = stop + 1
         else:
             start, after = at, find(at, safe, between)
-            while after < safe and not self.kinds[after[0]] & ENDS_FIELD:
+            while after < safe and not self.roles[after[0]] & ENDS_FIELD:
                 after = find(after + 1, safe, between)
             if unlikely(after >= safe):
                 return at
             stop = after
-            while self.kinds[(stop - 1)[0]] & BLANK:
+            while self.roles[(stop - 1)[0]] & BLANK:
                 stop -= 1
         cell[0] = <uint64_t>(start - self.text) << 32 | (stop - start)
         return after
@@ -316,13 +312,13 @@ cdef class Tokenizer:
                     self.fault = OPEN_QUOTE
                     return stop
                 at = self.skip_blanks(stop + 1) if self.separator else stop + 1
-                if not self.kinds[at[0]] & ENDS_FIELD:
+                if not self.roles[at[0]] & ENDS_FIELD:
                     self.fault = AFTER_QUOTE
             else:
-                while not self.kinds[at[0]] & ENDS_FIELD:
+                while not self.roles[at[0]] & ENDS_FIELD:
                     at += 1
                 stop = at
-                while stop > start and self.kinds[(stop - 1)[0]] & BLANK:
+                while stop > start and self.roles[(stop - 1)[0]] & BLANK:
                     stop -= 1
             if at[0] == 0:
                 self.fault = NUL_BYTE
@@ -390,12 +386,12 @@ cdef class Tokenizer:
     cdef bint looks_like_row(self, const uint8_t *at) noexcept nogil:
         """Whether a comment could be a row whose first id starts with the comment sign."""
         cdef Py_ssize_t fields = 1
-        if self.kinds[at[1]]:
+        if self.roles[at[1]]:
             return False
         while at[0] != NEWLINE:
             if self.separator:
                 fields += at[0] == self.separator
-            elif self.kinds[at[0]] & BLANK and not self.kinds[at[1]] & ENDS_FIELD:
+            elif self.roles[at[0]] & BLANK and not self.roles[at[1]] & ENDS_FIELD:
                 fields += 1
             at += 1
         return self.ragged or fields == self.width
@@ -406,15 +402,15 @@ cdef class Tokenizer:
         cdef Py_ssize_t length
         while length := strcspn(cell, " "):
             if length < self.end - at and memcmp(at, cell, length) == 0:
-                return self.kinds[at[length]] & ENDS_FIELD
+                return self.roles[at[length]] & ENDS_FIELD
             cell += length + 1
         return False
 
     cdef inline bint starts_remark(self, const uint8_t *at) noexcept nogil:
-        return self.kinds[at[0]] & COMMENT and self.kinds[at[1]] & ENDS_FIELD
+        return self.roles[at[0]] & COMMENT and self.roles[at[1]] & ENDS_FIELD
 
     cdef inline const uint8_t *skip_blanks(self, const uint8_t *at) noexcept nogil:
-        while self.kinds[at[0]] & BLANK:
+        while self.roles[at[0]] & BLANK:
             at += 1
         return at
 

@@ -97,7 +97,8 @@ class Dictionary:
         firsts = pl.concat(comm.gather(self.shard.head(1)))
         route = Route(comm, holders[firsts[1:].search_sorted(distinct, "right").to_numpy()])
         asked = route.send_table(distinct.to_frame()).to_series()
-        return _translate(values, distinct, route.reply(self._own_codes(asked)))
+        codes = _translate(asked, self.shard, np.arange(*self.starts[comm.rank : comm.rank + 2]))
+        return _translate(values, distinct, route.reply(codes))
 
     def decode(self, codes: Keys) -> pl.Series:
         """The value of each code; null for -1."""
@@ -106,10 +107,6 @@ class Dictionary:
         asked = pl.Series(route.send(distinct.keys()) - self.starts[self.comm.rank])
         values = self.shard.gather(asked.replace(-1, None))
         return route.reply_table(values.to_frame()).to_series().gather(places)
-
-    def _own_codes(self, values: pl.Series) -> Keys:
-        first, last = self.starts[self.comm.rank : self.comm.rank + 2]
-        return _translate(values, self.shard, np.arange(first, last))
 
 
 def _scattered(items: Array, places: Locals, size: int) -> Array:

@@ -272,7 +272,7 @@ def test_the_input_is_parsed_once(file, folder, restart, monkeypatch, once):
     expected = job(file("a.txt", "1 2\n2 3\n"))
     restart()
     with monkeypatch.context() as patch:
-        patch.delattr("bsp.io.read.survey")
+        patch.delattr("bsp.io.read.infer_layouts")
         assert job(file("copy.txt", "1 2\n2 3\n")) == expected
     restart()
     once(lambda: DAMAGES["truncated"](min(folder.glob("ck/graph-*/*.targets.npy"))))

@@ -18,7 +18,7 @@ TRUTH = {"true": True, "false": False, "1": True, "0": False}
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TypeEvidence:
     """What some of a column's values are."""
 
     text: bool = False
@@ -30,13 +30,13 @@ class Evidence:
     is_inferred: bool = True  # whether any file has none
 
     @classmethod
-    def of_integers(cls, column: pl.Series) -> "Evidence":
+    def of_integers(cls, column: pl.Series) -> "TypeEvidence":
         low: Any = column.min()
         high: Any = column.max()
         return cls(digits=low is not None, low=low or 0, high=high or 0)
 
-    def __or__(self, other: "Evidence") -> "Evidence":
-        return Evidence(
+    def __or__(self, other: "TypeEvidence") -> "TypeEvidence":
+        return TypeEvidence(
             self.text or other.text,
             self.floats or other.floats,
             self.digits or other.digits,
@@ -53,19 +53,21 @@ class Evidence:
         return pl.Float64() if self.floats else integer_type(self.low, self.high) or pl.String()
 
 
-def _evidence(column: pl.Series, decimal: str) -> Evidence:
+def _evidence(column: pl.Series, decimal: str) -> TypeEvidence:
     if column.dtype != pl.String:
-        return Evidence.of_integers(column)
+        return TypeEvidence.of_integers(column)
     if len(column) > 1000 and _evidence(column.head(100), decimal).text:
-        return Evidence(text=True)
+        return TypeEvidence(text=True)
     written = numerals.plain(column, decimal).alias("").drop_nulls()
     if written.head(100).str.contains(INTEGER).all() and written.str.contains(INTEGER).all():
         integers = written.cast(pl.Int128, strict=False)
-        return Evidence(text=True) if integers.has_nulls() else Evidence.of_integers(integers)
+        return (
+            TypeEvidence(text=True) if integers.has_nulls() else TypeEvidence.of_integers(integers)
+        )
     numbers = written.cast(pl.Float64, strict=False)
     if numbers.has_nulls() or written.str.contains(PADDED).any():
-        return Evidence(text=True)
-    return Evidence(floats=True, digits=numbers.is_finite().any())
+        return TypeEvidence(text=True)
+    return TypeEvidence(floats=True, digits=numbers.is_finite().any())
 
 
 def _converted(column: pl.Series, dtype: pl.DataType, decimal: str) -> pl.Series:
@@ -79,13 +81,13 @@ def settle_properties(
 ) -> dict[str, pl.DataType]:
     """Collective. Give every batch these columns, each of one type on all ranks."""
 
-    def examine(batch: Batch) -> dict[str, Evidence]:
+    def examine(batch: Batch) -> dict[str, TypeEvidence]:
         found, own = {}, set(batch.table.columns)
         for name in (name for name in names if name in own):
             if batch.typed or name in batch.declared:
                 _apply_declared(batch, name, faults)
                 stated = frozenset([batch.table[name].dtype])
-                found[name] = Evidence(stated=stated, is_inferred=False)
+                found[name] = TypeEvidence(stated=stated, is_inferred=False)
             else:
                 found[name] = _evidence(batch.table[name], batch.decimal)
         return found
@@ -103,25 +105,25 @@ def settle_properties(
     if not names:
         return {}
     faults.found += numerals.questions(comm, batches, names)
-    found = dict.fromkeys(names, Evidence()) | examined(comm, examine, batches)
+    found = dict.fromkeys(names, TypeEvidence()) | examined(comm, examine, batches)
     dtypes = {x: common_type(x, [*y.stated, *[y.dtype] * y.is_inferred]) for x, y in found.items()}
     threads.each(convert, batches)
     return dtypes
 
 
 def _apply_declared(batch: Batch, name: str, faults: Faults) -> None:
-    column, kind = batch.table[name], batch.declared.get(name)
-    if kind not in DECLARED_TYPES:
-        if kind or column.dtype in (pl.Categorical, pl.Enum):
+    column, declared = batch.table[name], batch.declared.get(name)
+    if declared not in DECLARED_TYPES:
+        if declared or column.dtype in (pl.Categorical, pl.Enum):
             batch.table = batch.table.with_columns(column.cast(pl.String))
         return
     column = column.alias("")  # Polars would read a name such as ^x$ as a pattern
     given = numerals.plain(column, batch.decimal) if column.dtype == pl.String else column
-    if kind == "boolean":
+    if declared == "boolean":
         lower = given.cast(pl.String).str.to_lowercase()
         values = lower.replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
     else:
-        values = given.cast(DECLARED_TYPES[kind], strict=False)
+        values = given.cast(DECLARED_TYPES[declared], strict=False)
     batch.table = batch.table.with_columns(values.alias(name))
     bad = (values.is_null() & given.is_not_null()).to_numpy()
-    faults.reject(batch, bad, lambda row: f"{name} is declared {kind}, but is {column[row]!r}")
+    faults.reject(batch, bad, lambda row: f"{name} is declared {declared}, but is {column[row]!r}")

@@ -48,11 +48,11 @@ def way_back(batch: Batch, flags: Array | bool = True) -> Batch:
     return back
 
 
-def type_column(comm: Comm, batches: Sequence[Batch], names: Sequence[str]) -> str | None:
+def type_column(comm: Comm, tables: Sequence[pl.DataFrame], names: Sequence[str]) -> str | None:
     """The column in which Gephi calls each edge Directed or Undirected."""
     if (name := next((x for x in names if x.casefold() == "type"), None)) is None:
         return None
-    columns = [x.table[name] for x in batches if name in x.table.schema]
+    columns = [table[name] for table in tables if name in table.schema]
 
     def others(column: pl.Series) -> int:
         if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
@@ -64,9 +64,9 @@ def type_column(comm: Comm, batches: Sequence[Batch], names: Sequence[str]) -> s
     return name if values and not unknown else None
 
 
-def by_type(batch: Batch, name: str | None, otherwise: bool) -> Array | bool:
+def by_type(table: pl.DataFrame, name: str | None, otherwise: bool) -> Array | bool:
     """The flags of the undirected edges. Not collective."""
-    if name is None or name not in batch.table.schema:
+    if name is None or name not in table.schema:
         return otherwise
-    words = batch.table[name].cast(pl.String).str.to_lowercase()
+    words = table[name].cast(pl.String).str.to_lowercase()
     return words.replace_strict(TYPES, default=otherwise, return_dtype=pl.Boolean).to_numpy()

@@ -7,7 +7,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.build import ENDS
 from bsp.io.assembly.batch import Batch, Faults, examined
-from bsp.io.assembly.column_types import Evidence
+from bsp.io.assembly.column_types import TypeEvidence
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays
 from bsp.partition.exchange.strings import Interner
@@ -27,18 +27,21 @@ def settle(comm: Comm, edges: list[Batch], vertices: list[Batch], faults: Faults
     def keys(batch: Batch) -> tuple[str, ...]:
         return ENDS if id(batch) in of_edges else ("id",)
 
+    def shows_text(batch: Batch) -> bool:
+        return any(_shows_text(batch, name, decimal) for name in keys(batch))
+
     def integers(batch: Batch, name: str) -> pl.Series:
         if batch.interner not in spelled:
             return spellings.integers(batch.column(name), decimal)
         return spelled[batch.interner].gather(batch.table[name]).alias(name)
 
-    def examine(batch: Batch) -> dict[str, Evidence]:
-        found = Evidence()
+    def examine(batch: Batch) -> dict[str, TypeEvidence]:
+        found = TypeEvidence()
         for name in keys(batch):
             values = integers(batch, name)
             has_others = values.null_count() > batch.table[name].null_count()
             is_text = has_others and spellings.are_text(batch.column(name), values)
-            found |= Evidence(text=True) if is_text else Evidence.of_integers(values)
+            found |= TypeEvidence(text=True) if is_text else TypeEvidence.of_integers(values)
         return {"id": found} if batch.table.height else {}
 
     def convert(batch: Batch) -> None:
@@ -58,14 +61,14 @@ def settle(comm: Comm, edges: list[Batch], vertices: list[Batch], faults: Faults
     _settle_typed(comm, [(x, keys(x)) for x in batches if x.typed], faults)
     marks = set(comm.gather_items({x.decimal for x in batches if not x.typed}))
     decimal = "".join(sorted({mark for some in marks for mark in some or "."}))
-    found: Evidence | None = Evidence(text=True)
+    found: TypeEvidence | None = TypeEvidence(text=True)
     spelled: dict[Interner | None, pl.Series] = {}
-    if not comm.total(any(_shows_text(x, name, decimal) for x in batches for name in keys(x))):
+    if not comm.total(any(map(shows_text, batches[:1])) or any(threads.each(shows_text, batches))):
         interners = {batch.interner for batch in edges if batch.interner is not None}
         spelled = {interner: _integers_of(interner, decimal) for interner in interners}
         found = examined(comm, examine, batches).get("id")
     has_rows = comm.total(sum(batch.table.height for batch in batches))
-    found = found if found and has_rows else Evidence(digits=True)
+    found = found if found and has_rows else TypeEvidence(digits=True)
     dtype = found.dtype
     if dtype == pl.Int64 and found.low >= -(2**31) and found.high < 2**31:
         dtype = pl.Int32()  # half the memory, until the graph is built

@@ -13,9 +13,8 @@ from bsp.io.assembly.batch import Batch, Faults, intern_ends
 from bsp.io.assembly.ids import settle as settle_ids
 from bsp.io.options import ReadOptions
 from bsp.io.schema import naming
-from bsp.io.schema.description import Description
-from bsp.io.schema.glimpse import Column, Known
-from bsp.io.schema.layout import Layout
+from bsp.io.schema.columns import ColumnSample, EdgeHints
+from bsp.io.schema.layout import Description, Layout
 from bsp.kernels import threads
 from bsp.partition.exchange.strings import ROUND_PIECES, Interner
 from bsp.partition.runtime.comm import Comm
@@ -23,7 +22,11 @@ from bsp.tables.columns import unused, updated
 
 
 def of_keys(
-    path: Path, keys: Sequence[Column], stated: Description, options: ReadOptions, known: Known
+    path: Path,
+    keys: Sequence[ColumnSample],
+    stated: Description,
+    options: ReadOptions,
+    hints: EdgeHints,
 ) -> tuple[str, ...]:
     """The set of each key column of a table, if they have any."""
     if options.bipartite is False or not keys:
@@ -33,13 +36,13 @@ def of_keys(
     if len(keys) == 2 and options.bipartite and own[0] == own[1]:
         names = (keys[0].name, keys[1].name)
         own = names if all(names) and names[0] != names[1] else ("source", "target")
-    if len(keys) == 1 and not own[0] and len({*known.sets}) > 1 and all(known.sets):
-        return _of_vertices(path, keys[0], options.vertex_set, known.sets)
+    if len(keys) == 1 and not own[0] and len({*hints.sets}) > 1 and all(hints.sets):
+        return _of_vertices(path, keys[0], options.vertex_set, hints.sets)
     return tuple(name.replace(":", "_") for name in own) if any(own) else ()
 
 
 def _of_vertices(
-    path: Path, ids: Column, chosen: str | None, names: Sequence[str]
+    path: Path, ids: ColumnSample, chosen: str | None, names: Sequence[str]
 ) -> tuple[str, ...]:
     """The set that a vertex table's id column, or else its file, is named after."""
     if chosen is not None and chosen not in names:
@@ -60,7 +63,9 @@ def of_input(layouts: Sequence[Layout]) -> set[str]:
     return names if len(names) > 1 or any(layout.stated.label for layout in layouts) else set()
 
 
-def suggested(ends: Sequence[Column], are_rated: bool, questions: list[str]) -> tuple[str, ...]:
+def suggested(
+    ends: Sequence[ColumnSample], are_rated: bool, questions: list[str]
+) -> tuple[str, ...]:
     """The names of the ends, if they may be two sets. Asks if the first rows already overlap."""
     names = (ends[0].name, ends[1].name)
     if not (are_rated or naming.are_two_things(*names)):

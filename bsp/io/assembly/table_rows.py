@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Self
 
 import polars as pl
 
@@ -81,7 +82,7 @@ class TableRows(GraphRows):
             batch.table = batch.table.rename(names, strict=False)
             batch.table = batch.table.with_columns(label=pl.lit(layout.stated.label))
 
-    def settle_input(self, comm: Comm, options: ReadOptions) -> None:
+    def settle_input(self, comm: Comm, options: ReadOptions) -> Self:
         """Find the direction, the columns and their types, and stop at any bad row."""
         counts = [0] * len(self.layouts)
         for batch in self.edges:
@@ -101,6 +102,7 @@ class TableRows(GraphRows):
         skipped = self.faults.settle(comm, self.schema, options.skip_bad_rows)
         for layout, count in zip(self.layouts[: self.edge_files], counts, strict=False):
             numbered.check_count(comm, layout, count, skipped)
+        return self
 
     def plain_table(self, comm: Comm, skip_bad_rows: bool) -> pl.DataFrame:
         """In place of `settle_input`, for tables of which no column is an id."""
@@ -129,7 +131,7 @@ class TableRows(GraphRows):
             self.edges += threads.each(direction.way_back, halves)
         if not layouts or options.directed is not None:
             return None
-        name = direction.type_column(comm, self.edges, names)
+        name = direction.type_column(comm, [x.table for x in self.edges], names)
         stated = {x.stated.directed: x for x in layouts if name not in x.names}
         if stated.keys() >= {False, None}:
             raise InputError(
@@ -139,7 +141,7 @@ class TableRows(GraphRows):
         if name is None and False not in stated:
             return None
         flags = threads.each(
-            lambda x: direction.by_type(x, name, layouts[x.file].stated.directed is False),
+            lambda x: direction.by_type(x.table, name, layouts[x.file].stated.directed is False),
             self.edges,
         )
         before = len(self.edges)

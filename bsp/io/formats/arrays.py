@@ -13,8 +13,7 @@ from bsp.errors import InputError
 from bsp.io.formats import npy
 from bsp.io.formats.npy import Stored
 from bsp.io.options import ReadOptions
-from bsp.io.schema.description import MATRIX_SETS, Description
-from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Head
+from bsp.io.schema.layout import HEAD_ROWS, MATRIX_SETS, MOST_COLUMNS, Description, Head
 from bsp.kernels.types import Array
 
 # What SciPy and the benchmarks for graph neural networks put before the names of a matrix's parts.

@@ -150,7 +150,7 @@ def _rows(path: Path, start: int, stop: int) -> pl.LazyFrame:
 def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
     typed.require_unpacked(path)
     if not (start := files.start_of(path)).startswith(MAGIC):
-        refused.refuse_by_content(path, start)
+        refused.refuse(path, start)
     head = typed.head(path, partial(_rows, path), _count(path), pandas_metadata(path))
     if not options.format:
         parts.check_alone(path, head.table.columns)

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from bsp.errors import InputError
 from bsp.io.options import ReadOptions
-from bsp.io.schema.description import Description
-from bsp.io.schema.layout import Layout, Lines
+from bsp.io.schema.layout import Description, Layout, Lines
 
 PROBLEM = re.compile(r"p\s+(\w+)\s+(\d+)\s+(\d+)\s*$")
 

@@ -17,7 +17,7 @@ from bsp.io.options import ReadOptions
 from bsp.tables.columns import find
 
 MOST_UNPACKED_BYTES = 1 << 31
-EXACT_IN_FLOAT = 2**53
+EXACT = 2**53  # in a float
 USUAL_SHEETS = ({"edges", "links"}, {"vertices", "nodes"})
 
 
@@ -79,11 +79,5 @@ def _cells(row: list[Any]) -> list[Any]:
     """A spreadsheet keeps every number as a float, and a row without values as empty texts."""
     if row.count("") == len(row):
         return []
-    return [
-        int(cell)
-        if type(cell) is float and cell.is_integer() and abs(cell) <= EXACT_IN_FLOAT
-        else str(cell).lower()
-        if type(cell) is bool
-        else cell
-        for cell in row
-    ]
+    row = [str(x).lower() if type(x) is bool else x for x in row]
+    return [int(x) if type(x) is float and x.is_integer() and abs(x) <= EXACT else x for x in row]

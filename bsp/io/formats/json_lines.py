@@ -149,7 +149,7 @@ def _first_lines(path: Path, options: ReadOptions) -> Batch:
 def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
     """The rows are not counted, and keys that appear later are found as they are read."""
     if not options.format:
-        refused.refuse_by_content(path, files.start_of(path))
+        refused.refuse(path, files.start_of(path))
     with files.opened(path, options) as file:
         start = file.read(files.START_BYTES).removeprefix(files.BYTE_ORDER_MARK)
     is_array = start.lstrip().startswith(b"[")

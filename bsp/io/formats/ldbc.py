@@ -8,8 +8,7 @@ from pathlib import Path
 
 from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats.numbered import unfold_each
-from bsp.io.schema.description import Description
-from bsp.io.schema.layout import PASSED_OVER, Layout
+from bsp.io.schema.layout import PASSED_OVER, Description, Layout
 
 NAMES = ("Person", "Forum", "Post", "Comment", "Place", "Organisation", "Tag", "TagClass")
 ENTITIES = {name.lower(): name for name in NAMES}

@@ -12,15 +12,14 @@ from bsp.io.assembly.batch import Batch, Faults, origin
 from bsp.io.formats.numbered import first_rows, unfold_each
 from bsp.io.options import ReadOptions
 from bsp.io.schema import guess
-from bsp.io.schema.description import MATRIX_SETS, Description
-from bsp.io.schema.glimpse import Column
-from bsp.io.schema.layout import Layout
+from bsp.io.schema.columns import ColumnSample
+from bsp.io.schema.layout import MATRIX_SETS, Description, Layout
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.spellings import MISSING
 
 
 def layout_of(
-    layout: Layout, columns: Sequence[Column], rows: int | None, options: ReadOptions
+    layout: Layout, columns: Sequence[ColumnSample], rows: int | None, options: ReadOptions
 ) -> Layout:
     """Rows and columns are two sets, unless they have the same labels or, with none, number."""
     is_labelled = guess.has_row_labels(columns)

@@ -10,8 +10,7 @@ from bsp.errors import InputError
 from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats.numbered import broken_promise, counts, first_rows, rows_at, unfold_each
 from bsp.io.options import ReadOptions
-from bsp.io.schema.description import MATRIX_SETS, Description
-from bsp.io.schema.layout import Layout, Lines
+from bsp.io.schema.layout import MATRIX_SETS, Description, Layout, Lines
 from bsp.kernels import threads
 from bsp.partition.runtime.comm import Comm
 

@@ -12,8 +12,7 @@ from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats import numbered
 from bsp.io.formats.numbered import counts, lines_of, rows_at
 from bsp.io.options import ReadOptions
-from bsp.io.schema.description import Description
-from bsp.io.schema.layout import MOST_COLUMNS, Layout, Lines
+from bsp.io.schema.layout import MOST_COLUMNS, Description, Layout, Lines
 from bsp.kernels import threads
 from bsp.kernels.primitives.ids import hashed
 from bsp.partition.runtime.comm import Comm

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bsp.io.schema.description import Description
+from bsp.io.schema.layout import Description
 
 FIELD = re.compile(r"(.*?):(ID|(?i:START_ID|END_ID)|IGNORE|LABEL|TYPE)(?:\((.*)\))? *(\{.*\})?")
 ARRAY = re.compile(r":\w+\[\]$")

@@ -20,7 +20,7 @@ class NodeLinkParser(records.RecordParser):
 
     def parse(self, options: ReadOptions) -> Iterator[None]:
         if not options.format:
-            refused.refuse_by_content(self.path, files.start_of(self.path))
+            refused.refuse(self.path, files.start_of(self.path))
         given = json_lines.document(self.path, options)
         if isinstance(given, dict) and "nodes" not in given:
             given = given.get("graph")  # the JSON Graph Format

@@ -18,7 +18,7 @@ from bsp.io.assembly.assemble import GraphRows
 from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats import relabel
 from bsp.io.options import ReadOptions
-from bsp.io.schema.description import MATRIX_SETS
+from bsp.io.schema.layout import MATRIX_SETS
 from bsp.io.text import lines
 from bsp.partition.adjacency import build
 from bsp.partition.exchange.shuffle import shuffle

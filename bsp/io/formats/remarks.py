@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bsp.io.schema.description import Description
+from bsp.io.schema.layout import Description
 
 KONECT = re.compile(r"%\s*(sym|asym|bip)\s+(\w+)\s*")
 SNAP = re.compile(r"(?i)#\s*(un)?directed graph\s*($|[:(])")

@@ -10,8 +10,7 @@ from bsp.errors import InputError
 from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats.numbered import unfold_each
 from bsp.io.options import ReadOptions
-from bsp.io.schema.description import Description
-from bsp.io.schema.layout import PASSED_OVER, Layout, Lines
+from bsp.io.schema.layout import PASSED_OVER, Description, Layout, Lines
 
 LINKS = re.compile(r"<NUMBER OF LINKS>\s*(\d{1,18})")
 # The usual columns, which older headers spell in several words each.

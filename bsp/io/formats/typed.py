@@ -14,8 +14,7 @@ from bsp.io import files
 from bsp.io.assembly.batch import Batch, intern_ends
 from bsp.io.formats import FORMATS
 from bsp.io.options import ReadOptions
-from bsp.io.schema.description import Description
-from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Head, Layout
+from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Description, Head, Layout
 from bsp.partition.exchange.shuffle import shares
 from bsp.partition.exchange.strings import Interner
 from bsp.partition.runtime.comm import Comm

@@ -13,7 +13,6 @@ from bsp.graph.data import GraphData
 from bsp.graph.rekey import without_spare_names
 from bsp.io import files, formats
 from bsp.io.assembly import direction
-from bsp.io.assembly.batch import Batch
 from bsp.io.output import binary, formatting, gradoop_output
 from bsp.io.output.write import SUFFIXES, Runs, Target, write
 from bsp.partition.runtime.comm import Comm
@@ -138,11 +137,10 @@ def _declaring_ids(
 def _edge_runs(graph: GraphData) -> Runs:
     """Gephi's `Type` gets another name where it would make a directed graph undirected again."""
     runs, table = frames.edges(graph).sorted_runs(), graph.edge_properties
-    batch = Batch(table, 0, 0)
-    name = direction.type_column(graph.comm, [batch], table.columns)
+    name = direction.type_column(graph.comm, [table], table.columns)
     if not (name and graph.schema.directed):
         return runs
-    if not graph.comm.total(bool(np.any(direction.by_type(batch, name, False)))):
+    if not graph.comm.total(bool(np.any(direction.by_type(table, name, False)))):
         return runs
     return (rows.rename({name: unused(f"original_{name}", table.columns)}) for rows in runs)
 

@@ -13,7 +13,7 @@ from typing import Literal
 
 from bsp.graph.weights import LENGTH_NAMES
 from bsp.io.schema import naming
-from bsp.io.schema.glimpse import NUMBER, Column, Known, columns_of
+from bsp.io.schema.columns import NUMBER, ColumnSample, EdgeHints, columns_of
 from bsp.io.text import times
 from bsp.tables.columns import split_type
 from bsp.tables.spellings import MISSING
@@ -27,7 +27,7 @@ FEW_ROWS = 10  # which may count up by chance
 WIDE = 5  # columns; edge lists of bare numbers have fewer
 MOST_PAIRED = 50  # columns among which other ends are looked for
 
-Pair = tuple[Column, Column]
+Pair = tuple[ColumnSample, ColumnSample]
 # Whether a first row is a header. It is unlikely to be if nothing speaks for or against that, in a
 # file of a kind that seldom has one. None leaves it open.
 Verdict = bool | Literal["unlikely"] | None
@@ -42,7 +42,9 @@ def counts_up(values: Sequence[str]) -> bool:
     return any(all(x == str(n) for n, x in enumerate(values, start)) for start in (0, 1))
 
 
-def is_header(first: list[str], below: list[list[str]], is_edges: bool, known: Known) -> Verdict:
+def is_header(
+    first: list[str], below: list[list[str]], is_edges: bool, hints: EdgeHints
+) -> Verdict:
     columns, keys = columns_of(first, below), first[: 1 + is_edges]
     if naming.usual_ends(first) if is_edges else naming.words(first[0]) == {"id"}:
         return True
@@ -56,14 +58,14 @@ def is_header(first: list[str], below: list[list[str]], is_edges: bool, known: K
         return None if len(first) >= WIDE - 1 and first[0] == "0" and counts_up(first) else False
     if any(split_type(field)[1] for field in first[len(keys) :]):
         return True
-    seen = {value for column in columns[: len(keys)] for value in column.present} | known.ids
+    seen = {value for column in columns[: len(keys)] for value in column.present} | hints.ids
     if seen.intersection(keys):
         return False
     if any(map(_is_above_values, columns)):
         return True
     values = {field for row in below for field in row}
     fresh = [field for field in first if field not in values]
-    if not is_edges and _name_vertices(columns[0], fresh, known):
+    if not is_edges and _name_vertices(columns[0], fresh, hints):
         return True
     if any(map(NUMBER.fullmatch, first)):
         return False
@@ -74,8 +76,8 @@ def is_header(first: list[str], below: list[list[str]], is_edges: bool, known: K
 
 def lists_neighbours(rows: Sequence[Sequence[str]]) -> bool:
     """Whether the rows have many lengths, and all their fields may be ids of one kind."""
-    kinds = {field.isdecimal() for row in rows for field in row if field}
-    return len({*map(len, rows)}) > 3 and len(kinds) == 1
+    are_numbers = {field.isdecimal() for row in rows for field in row if field}
+    return len({*map(len, rows)}) > 3 and len(are_numbers) == 1
 
 
 def counted_edges(first: Sequence[str], below: Sequence[Sequence[str]]) -> int | None:
@@ -87,18 +89,20 @@ def counted_edges(first: Sequence[str], below: Sequence[Sequence[str]]) -> int |
     return edges if edges > 3 and max(map(int, ids), default=0) <= max(sizes) else None
 
 
-def _is_above_values(column: Column) -> bool:
+def _is_above_values(column: ColumnSample) -> bool:
     """Whether it has a word above numbers or dates."""
     if not is_name(column.name):
         return False
-    return column.holds_numbers or (not re.search(r"\d", column.name) and column.kind == "dates")
+    return column.holds_numbers or (
+        not re.search(r"\d", column.name) and column.value_type == "dates"
+    )
 
 
-def _name_vertices(ids: Column, fields: Sequence[str], known: Known) -> bool:
+def _name_vertices(ids: ColumnSample, fields: Sequence[str], hints: EdgeHints) -> bool:
     """Whether any of the fields is a usual name in a table of vertices."""
-    is_above_ids = naming.is_thing(ids.name) and not known.ids.isdisjoint(ids.values)
+    is_above_ids = naming.is_thing(ids.name) and not hints.ids.isdisjoint(ids.values)
     are_usual = (naming.words(field) & VERTEX_WORDS or naming.is_id(field) for field in fields)
-    return ids.name in known.names or is_above_ids or any(are_usual)
+    return ids.name in hints.names or is_above_ids or any(are_usual)
 
 
 def _is_id_name(field: str) -> bool:
@@ -113,7 +117,7 @@ def _named_for(name: str) -> str:
     return "operations" if name.lower() == "op" else "times" * times.is_name(name)
 
 
-def _labels_rows(columns: Sequence[Column]) -> bool:
+def _labels_rows(columns: Sequence[ColumnSample]) -> bool:
     """Whether the first column holds the names of the others, as in a matrix."""
     labels, cells = columns[0], columns[1:]
     return (
@@ -124,59 +128,61 @@ def _labels_rows(columns: Sequence[Column]) -> bool:
     )
 
 
-def looks_like_times(column: Column) -> bool:
+def looks_like_times(column: ColumnSample) -> bool:
     if len(column.present) > 1 and all(map(YEAR_OR_DAY.fullmatch, column.present)):
         return True
     is_long = bool(column.present) and len(column.present[0]) >= 9
-    return column.kind == "dates" or (is_long and times.are_times(column.present))
+    return column.value_type == "dates" or (is_long and times.are_times(column.present))
 
 
-def row_numbers(columns: Sequence[Column], is_edges: bool, known: Known) -> list[Column]:
+def row_numbers(
+    columns: Sequence[ColumnSample], is_edges: bool, hints: EdgeHints
+) -> list[ColumnSample]:
     """The columns in which pandas or R numbered the rows."""
     found = [
         column
         for column in columns
         if naming.ROW_NUMBER_NAME.fullmatch(column.name)
         and (column.name.startswith(("__", "Unnamed")) or column.place == 0)
-        and column.kind in ("integers", None)
+        and column.value_type in ("integers", None)
     ]
     rest = [column for column in columns if column not in found]
     if not found or len(rest) < 1 + is_edges or any(x.name.startswith("_c") for x in rest):
         return []
     names = [column.name for column in rest]
     # In a vertex table, the numbers of the rows may be the ids.
-    if is_edges or naming.usual_id(names) is not None or set(names) & set(known.names):
+    if is_edges or naming.usual_id(names) is not None or set(names) & set(hints.names):
         return found
-    return found if _matched(rest[0], known) > _matched(found[0], known) else []
+    return found if _matched(rest[0], hints) > _matched(found[0], hints) else []
 
 
-def _matched(column: Column, known: Known) -> float:
+def _matched(column: ColumnSample, hints: EdgeHints) -> float:
     """How well the column would serve as the ids."""
-    if known.ids and column.holds_numbers != any(map(NUMBER.fullmatch, known.ids)):
+    if hints.ids and column.holds_numbers != any(map(NUMBER.fullmatch, hints.ids)):
         return -1
-    return column.is_distinct * len(known.ids.intersection(column.values))
+    return column.is_distinct * len(hints.ids.intersection(column.values))
 
 
-def vertex_id(columns: Sequence[Column], known: Known) -> Column:
+def vertex_id(columns: Sequence[ColumnSample], hints: EdgeHints) -> ColumnSample:
     names = [column.name for column in columns]
     if (place := naming.usual_id(names)) is not None:
         return columns[place]
-    ends = () if naming.usual_ends(known.names) else known.names
+    ends = () if naming.usual_ends(hints.names) else hints.names
     named = [x for x in columns if x.name in (*ends, "__index_level_0__")]
-    matching = [column for column in columns if _matched(column, known) > 0]
-    is_misplaced = len(matching) == 1 and _matched(columns[0], known) < 0
+    matching = [column for column in columns if _matched(column, hints) > 0]
+    is_misplaced = len(matching) == 1 and _matched(columns[0], hints) < 0
     return (*named, *matching * is_misplaced, *columns)[0]
 
 
-def has_row_labels(columns: Sequence[Column]) -> bool:
+def has_row_labels(columns: Sequence[ColumnSample]) -> bool:
     """For a table that is a matrix."""
     is_named = any(column.name for column in columns)
     is_corner = is_named and naming.ROW_NUMBER_NAME.fullmatch(columns[0].name)
     return bool(is_corner) or bool(columns[0].holds_text) or _labels_rows(columns)
 
 
-def is_matrix(columns: Sequence[Column], rows: int | None, questions: list[str]) -> bool:
-    """`rows` is None for a table too long to have been seen whole."""
+def is_matrix(columns: Sequence[ColumnSample], rows: int | None, questions: list[str]) -> bool:
+    """`rows` is None for a table too long to have been seen to its end."""
     is_labelled = has_row_labels(columns)
     cells = columns[is_labelled:]
     names, width = [column.name for column in cells], len(cells)
@@ -187,16 +193,15 @@ def is_matrix(columns: Sequence[Column], rows: int | None, questions: list[str])
         return False
     is_square = width == rows or (rows is None and width > 100)
     diagonal = (column.values[n] for n, column in enumerate(cells[: len(cells[0].values)]))
-    is_binary = width > 3 and all(
-        _number(x) in (0, 1) for c in cells[:MOST_PAIRED] for x in c.present
-    )
-    are_fractions = all(column.kind == "fractions" for column in cells)
+    entries = (_number(x) for column in cells[:MOST_PAIRED] for x in column.present)
+    is_binary = width > 3 and all(entry in (0, 1) for entry in entries)
+    are_fractions = all(column.value_type == "fractions" for column in cells)
     is_typical = is_binary or are_fractions or not any(map(_number, diagonal))
     has_names = any(map(is_name, names))
     if _labels_rows(columns):
         is_sure = is_square and (is_typical or has_names or width >= WIDE)
         is_possible = is_square or has_names
-    elif is_labelled and columns[0].kind != "integers":
+    elif is_labelled and columns[0].value_type != "integers":
         is_possible = not columns[0].name and any(names)
         is_sure = is_possible and is_binary and width >= WIDE
     else:
@@ -211,11 +216,11 @@ def is_matrix(columns: Sequence[Column], rows: int | None, questions: list[str])
     return is_sure or is_possible
 
 
-def _option(pair: Sequence[Column]) -> str:
+def _option(pair: Sequence[ColumnSample]) -> str:
     return shlex.quote(",".join(column.shown for column in pair))
 
 
-def are_ratings(columns: Sequence[Column]) -> bool:
+def are_ratings(columns: Sequence[ColumnSample]) -> bool:
     """Whether the third column gives stars, so that the first two may be users and items."""
     if len(columns) < 3 or not columns[2].holds_numbers:
         return False
@@ -228,7 +233,7 @@ def are_ratings(columns: Sequence[Column]) -> bool:
     if len(stars) < FEW_ROWS or len({*stars}) < 3 or not {*stars} <= STARS:
         return False
     # Counts are mostly 1, and random weights often. Ratings seldom are, and may have halves.
-    is_typical = sum(x <= 1 for x in stars) < len(stars) / 8 or third.kind == "fractions"
+    is_typical = sum(x <= 1 for x in stars) < len(stars) / 8 or third.value_type == "fractions"
     is_sure = is_typical and len(stars) >= 10 * FEW_ROWS
     return max(stars) >= 4 and (is_sure or any(map(looks_like_times, rest[:1])))
 
@@ -237,10 +242,10 @@ def _number(entry: str) -> float:
     return float(entry.replace(",", ".")) if NUMBER.fullmatch(entry) else 0
 
 
-def ends(columns: Sequence[Column], two_sets: bool, questions: list[str]) -> Pair:
+def ends(columns: Sequence[ColumnSample], two_sets: bool, questions: list[str]) -> Pair:
     """The usual names, else the first two columns, unless they are implausible or have rivals."""
     usual = [columns[place] for place in naming.usual_ends([x.name for x in columns]) or ()]
-    if usual and (len(columns) == 2 or any(column.kind != "dates" for column in usual)):
+    if usual and (len(columns) == 2 or any(column.value_type != "dates" for column in usual)):
         return usual[0], usual[1]
     columns, firsts = columns[:MOST_PAIRED], (columns[0], columns[1])
     fit = [column for column in columns if not _unfit(column, columns)]
@@ -250,26 +255,19 @@ def ends(columns: Sequence[Column], two_sets: bool, questions: list[str]) -> Pai
     named += [pair for pair in twins if firsts[1] in pair or set(pair) <= set(ids)]
     named += [(ids[-2], ids[-1])] if len(ids) > 1 and not named else []
     things = [x for x in fit if naming.is_thing(x.name)]
-    named += (
-        [(things[0], things[1])]
-        if len(things) == 2 and firsts[1] not in things and not named
-        else []
-    )
+    if len(things) == 2 and firsts[1] not in things and not named:
+        named = [(things[0], things[1])]
     doubt = next(filter(None, (_unfit(column, columns) for column in firsts)), "")
-    are_unlike = {column.kind for column in firsts} == {"text", "integers"} and not two_sets
+    are_unlike = {column.value_type for column in firsts} == {"text", "integers"} and not two_sets
     if doubt or are_unlike:
         only = named or ([(fit[0], fit[1])] if len(fit) == 2 and any(names) else [])
         is_alone = len(only) == 1 and len(ids) < 3 and not _numbers_rows(columns)
-        if is_alone and (two_sets or only[0][0].kind == only[0][1].kind):
+        if is_alone and (two_sets or only[0][0].value_type == only[0][1].value_type):
             return only[0]
         doubt = doubt or "one of the first two columns holds text and the other numbers"
         pairs = list(itertools.combinations(fit, 2)) or [firsts]
-        likeliest = (
-            *_parents(columns),
-            *named,
-            *twins,
-            max(pairs, key=lambda pair: pair[0].overlap(pair[1])),
-        )[0]
+        closest = max(pairs, key=lambda pair: pair[0].overlap(pair[1]))
+        likeliest = (*_parents(columns), *named, *twins, closest)[0]
     elif rival := _rival(columns, named, firsts in twins):
         doubt, likeliest = "another pair is as likely as the first two", rival
     else:
@@ -287,16 +285,16 @@ def ends(columns: Sequence[Column], two_sets: bool, questions: list[str]) -> Pai
     return likeliest
 
 
-def _parents(columns: Sequence[Column]) -> list[Pair]:
+def _parents(columns: Sequence[ColumnSample]) -> list[Pair]:
     """In a table of a tree, a row has an id and that of its parent."""
     named = (x for x in columns[1:] if naming.words(x.name) & naming.PARENT_WORDS)
     return [(columns[0], column) for column in named if column.overlap(columns[0])]
 
 
-def _unfit(column: Column, columns: Sequence[Column]) -> str:
+def _unfit(column: ColumnSample, columns: Sequence[ColumnSample]) -> str:
     """Why the column is no end."""
     held = _named_for(column.name) or "times" * (column.name.lower() in naming.TIME_WORDS)
-    if held := column.kind if column.kind in ("dates", "fractions") else held:
+    if held := column.value_type if column.value_type in ("dates", "fractions") else held:
         return f"column {column.shown} holds {held}"
     if column not in columns[:2] and len(column.values) >= FEW_ROWS and {*column.present} <= FLAGS:
         return f"column {column.shown} holds flags"
@@ -310,16 +308,16 @@ def _unfit(column: Column, columns: Sequence[Column]) -> str:
     return "the first column seems to hold times" * (is_dated and not looks_like_times(columns[1]))
 
 
-def _numbers_rows(columns: Sequence[Column]) -> bool:
+def _numbers_rows(columns: Sequence[ColumnSample]) -> bool:
     """Whether the first column is an id of the edges themselves."""
     first, second = columns[:2]
     if len(columns) > 2 and (first.name or second.name):
         return first.name.isascii() and naming.words(first.name) in ROW_WORDS
     is_counted = len(columns) > 3 and len(first.values) >= FEW_ROWS and counts_up(first.values)
-    return is_counted and not second.is_distinct and columns[2].kind == second.kind
+    return is_counted and not second.is_distinct and columns[2].value_type == second.value_type
 
 
-def _rival(columns: Sequence[Column], named: list[Pair], are_twins: bool) -> Pair | None:
+def _rival(columns: Sequence[ColumnSample], named: list[Pair], are_twins: bool) -> Pair | None:
     """Another pair that is as plausible as the first two, by its names or by its values."""
     first, second = columns[:2]
     if are_twins or (first, second) in named or len(columns) == 2:
@@ -327,17 +325,19 @@ def _rival(columns: Sequence[Column], named: list[Pair], are_twins: bool) -> Pai
     if named:
         return named[0]
     third = columns[2]
-    if first.kind == second.kind == third.kind == "integers":
+    if first.value_type == second.value_type == third.value_type == "integers":
         # Contacts are often listed as a time from the start, and two ids.
         is_in_order = list(first.values) == sorted(first.values, key=lambda x: (len(x), x))
         is_closer = second.overlap(third) > max(0.25, 4 * first.overlap(second))
         is_long = len(first.values) >= 2 * FEW_ROWS and len({*first.values}) > 2
         return (second, third) if is_in_order and is_closer and is_long else None
-    if not first.kind == second.kind == "text" or first.overlap(second):
+    if not first.value_type == second.value_type == "text" or first.overlap(second):
         return None
     # In triples, a few predicates stand between the subjects and the objects.
-    kinds = len(set(second.present))
-    if third.kind == "text" and kinds < min(len(set(third.present)), 0.7 * len(second.values)):
+    predicates = len(set(second.present))
+    if third.value_type == "text" and predicates < min(
+        len(set(third.present)), 0.7 * len(second.values)
+    ):
         return first, third
-    pairs = itertools.product((first, second), (x for x in columns[2:] if x.kind == "text"))
+    pairs = itertools.product((first, second), (x for x in columns[2:] if x.value_type == "text"))
     return next((pair for pair in pairs if pair[0].overlap(pair[1])), None)

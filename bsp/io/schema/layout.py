@@ -1,7 +1,7 @@
 """What a file's first lines say about how to read the rest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +9,6 @@ import polars as pl
 
 from bsp.io.assembly.batch import Batch, Faults
 from bsp.io.formats import FORMATS
-from bsp.io.schema.description import Description
 from bsp.kernels.text.tokens import Tokenizer
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import HIDDEN
@@ -17,6 +16,29 @@ from bsp.tables.columns import HIDDEN
 MOST_COLUMNS = 10_000
 HEAD_ROWS = 200
 PASSED_OVER = f"{HIDDEN}passed over "  # starts the name of a column that is read and dropped
+MATRIX_SETS = ("row", "column")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What a file states about its graph. Options overrule it, and it overrules any guess.
+
+    Columns go by their place, from 0. Whatever is left empty, the file does not state.
+    """
+
+    keys: tuple[int, ...] = ()  # the source and the target, or the id
+    weight: int | None = None  # from then on called `weight`
+    passed_over: tuple[int, ...] = ()  # no columns of the graph, such as row numbers
+    directed: bool | None = None
+    is_symmetric: bool = False  # a matrix of which each edge stands for two entries
+    sets: tuple[str, ...] = ()  # for each key, the set that its ids belong to
+    ids: tuple[range, ...] = ()  # for each key, all the ids of its set, with or without edges
+    label: str = ""  # of every row
+
+    def over(self, other: "Description") -> "Description":
+        """What this states, and in the rest what the other does."""
+        own = {name: x for name, x in vars(self).items() if x != getattr(Description, name)}
+        return replace(other, **own)
 
 
 class Mark(NamedTuple):
@@ -56,7 +78,7 @@ class Layout:
     tags: str = ""
     header: tuple[str, ...] = ()  # as written
     short_rows: bool = False  # whether a row may leave out its last fields
-    declared: dict[str, str] = field(default_factory=dict)  # the kinds in a typed header
+    declared: dict[str, str] = field(default_factory=dict)  # the types that the header gives
     stated: Description = field(default_factory=Description)
     suggested: tuple[str, ...] = ()  # the names of the ends, if they suggest two sets of ids
     takes: tuple[str, ...] = ()  # the options that apply to it
@@ -89,11 +111,5 @@ class Layout:
     def tokenizer(self) -> Tokenizer:
         width = 0 if self.is_ragged else len(self.names)
         fewest = 2 if "source" in self.names else 1
-        return tokenizer(
-            self.separator, width, fewest if self.short_rows else width, self.comments, self.tags
-        )
-
-
-def tokenizer(separator: str, width: int, fewest: int, comments: str, tags: str = "") -> Tokenizer:
-    byte = 0 if separator == " " else ord(separator)
-    return Tokenizer(byte, width, fewest, comments.encode(), tags.encode())
+        fewest = fewest if self.short_rows else width
+        return Tokenizer(self.separator, width, fewest, self.comments, self.tags)

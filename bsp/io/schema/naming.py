@@ -83,18 +83,13 @@ def twins(names: Sequence[str]) -> list[tuple[int, int]]:
 def are_numbered(names: Sequence[str]) -> bool:
     """Such as `friend1`, `friend2` and `friend3`."""
     stem = names[0].strip().removesuffix("1") if names else ""
-    return (
-        len(names) > 2
-        and bool(words(stem))
-        and all(name.strip() == f"{stem}{n}" for n, name in enumerate(names, 1))
-        and not stem[-1].isdigit()
-    )
+    count_up = all(name.strip() == f"{stem}{n}" for n, name in enumerate(names, 1))
+    return len(names) > 2 and count_up and bool(words(stem)) and not stem[-1].isdigit()
 
 
 def is_id(name: str) -> bool:
-    return bool(words(name) & ID_WORDS) or (
-        name.lower()[-2:] == "id" and name.lower()[:-2] in THINGS
-    )
+    lower = name.lower()
+    return bool(words(name) & ID_WORDS) or (lower[-2:] == "id" and lower[:-2] in THINGS)
 
 
 def is_thing(name: str) -> bool:

@@ -10,9 +10,10 @@ from bsp.errors import InputError
 from bsp.io.formats import ldbc, neo4j
 from bsp.io.options import ReadOptions
 from bsp.io.schema import guess, naming
-from bsp.io.schema.glimpse import NOTHING, NUMBER, Known
+from bsp.io.schema.columns import NO_HINTS, NUMBER, EdgeHints
 from bsp.io.schema.guess import Verdict
-from bsp.io.schema.layout import HEAD_ROWS, tokenizer
+from bsp.io.schema.layout import HEAD_ROWS
+from bsp.kernels.text.tokens import Tokenizer
 from bsp.tables import columns
 
 DELIMITERS = "\t;,|"
@@ -33,12 +34,7 @@ class Row(NamedTuple):
     fields: list[str]
 
 
-class BadLines(NamedTuple):
-    number: int
-    first: int
-
-
-class Sample(NamedTuple):
+class TextSample(NamedTuple):
     """The first row that is not a title, and what stands below it. Lines count from 0."""
 
     separator: str
@@ -53,15 +49,15 @@ class Sample(NamedTuple):
     rowlike_comments: list[int]  # those that may be rows, where no option has settled that
 
 
-def sample(
+def sniff(
     label: str,
     lines: list[bytes],
     is_edges: bool,
-    hint: str,
+    usual: str,
     options: ReadOptions,
-    known: Known,
-) -> Sample | None:
-    """None if there is no row. `hint` is the separator that the file's name suggests."""
+    hints: EdgeHints,
+) -> TextSample | None:
+    """None if there is no row. `usual` is the separator that the file's name suggests."""
     comments = options.comment_signs
     content = [n for n, line in enumerate(lines) if line.strip()[:1] not in comments.encode()]
     top = content[0] if content else len(lines)
@@ -71,10 +67,10 @@ def sample(
     if not content:
         return None
     start = lines[: content[:SEPARATOR_LINES][-1] + 1]
-    separator = options.chosen_separator or _separator(start, comments, " " if is_edges else hint)
+    separator = options.chosen_separator or _separator(start, comments, " " if is_edges else usual)
     rows, faults = _rows(lines, separator, comments)
-    if faults.number and not rows:
-        raise InputError(f"{label} {faults.first + 1}: a quote is not closed, or text follows it")
+    if faults and not rows:
+        raise InputError(f"{label} {faults[0] + 1}: a quote is not closed, or text follows it")
     if not rows:
         return None
     if options.header is not False and _lacks_corner(rows, lines, is_edges):
@@ -85,9 +81,8 @@ def sample(
         if _is_declared(rows[place].fields, is_edges, options):
             return True
         later = {field for row in rows[place + 1 :] for field in row.fields[: 1 + is_edges]}
-        found = guess.is_header(
-            rows[place].fields, below, is_edges, known._replace(ids=known.ids | later)
-        )
+        wider = hints._replace(ids=hints.ids | later)
+        found = guess.is_header(rows[place].fields, below, is_edges, wider)
         return "unlikely" if found is None and separator == " " else found
 
     for place in _header_candidates(rows, separator, is_edges, is_header):
@@ -108,14 +103,12 @@ def sample(
     is_data = header is not True and not place
     remark = _remark(lines, rows, separator, is_edges, options) if is_data else []
     # A comment above a first row of data may be a row too.
-    top = min(first.line, faults.first) if faults.number else first.line
-    top = 0 if is_data and not remark else top
+    top = 0 if is_data and not remark else min([first.line, *faults])
     ends = [row[:2] for row in [first.fields] * (header in (False, "unlikely")) + below]
     ids = frozenset(field for row in ends for field in row)
-    may_hide_rows = options.comments is None and any(
-        map(guess.is_name, itertools.chain(*ends[:HEAD_ROWS]))
-    )
-    return Sample(
+    has_words = any(map(guess.is_name, itertools.chain(*ends[:HEAD_ROWS])))
+    may_hide_rows, width = has_words and options.comments is None, len(first.fields)
+    return TextSample(
         separator=separator,
         first=first,
         below=below[:HEAD_ROWS],
@@ -125,9 +118,7 @@ def sample(
         start=top,
         after_first=last.line + 1 + sum(field.count("\n") for field in last.fields),
         ids=ids,
-        rowlike_comments=_rowlike(lines, top, separator, len(first.fields))
-        if may_hide_rows
-        else [],
+        rowlike_comments=_rowlike(lines, top, separator, width) if may_hide_rows else [],
     )
 
 
@@ -163,14 +154,14 @@ def _without_empty_end(rows: list[Row]) -> None:
 
 def _rowlike(lines: list[bytes], top: int, separator: str, width: int) -> list[int]:
     """The first comment from the `top` on that could be a row, if there is one."""
-    text, splitter = b"".join(lines[top:]) + b"\n", tokenizer(separator, width, width, "#%")
+    text, splitter = b"".join(lines[top:]) + b"\n", Tokenizer(separator, width, width, "#%")
     splitter.split(text, len(text), False)
     return [top + splitter.rowlike_comment] * (splitter.rowlike_comment >= 0)
 
 
-def _rows(lines: list[bytes], separator: str, comments: str) -> tuple[list[Row], BadLines]:
-    """The rows that hold anything, and those that cannot be split. An open quote ends them."""
-    text, splitter = b"".join(lines), tokenizer(separator, 0, 0, comments)
+def _rows(lines: list[bytes], separator: str, comments: str) -> tuple[list[Row], list[int]]:
+    """The rows that hold anything, and the lines of bad ones. An open quote ends them."""
+    text, splitter = b"".join(lines), Tokenizer(separator, 0, 0, comments)
     splitter.split(text + b"\n", len(text), False)
     if (cells := splitter.integers(0)) is None:
         fields = splitter.joined(text, 0).decode(errors="replace").split("\0")
@@ -181,8 +172,8 @@ def _rows(lines: list[bytes], separator: str, comments: str) -> tuple[list[Row],
         grouped.setdefault(line, []).append(field)
     rows = [Row(line, row[1:]) for line, row in grouped.items() if any(row[1:])]
     if not splitter.bad_rows and not rows and splitter.consumed < len(text):
-        return rows, BadLines(1, splitter.lines)
-    return rows, BadLines(splitter.bad_rows, splitter.bad_line)
+        return rows, [splitter.lines]
+    return rows, splitter.faults()[:, 0].tolist()
 
 
 def _separator(lines: list[bytes], comments: str, otherwise: str) -> str:
@@ -197,25 +188,21 @@ def _separator(lines: list[bytes], comments: str, otherwise: str) -> str:
             for row in rows
             if len(row.fields) > 1 and not TWO_NUMBERS.match(row.fields[0])
         )
-        if widths and 2 * widths.total() >= (total := len(rows) + faults.number):
+        if widths and 2 * widths.total() >= (total := len(rows) + len(faults)):
             width, count = widths.most_common(1)[0]
             scores[delimiter] = (count / total, delimiter == "\t", width)
     if scores:
         return max(scores, key=scores.__getitem__)
     # R's `write.table` puts blanks between quoted fields, whatever the file is called.
-    fails = otherwise != " " and _rows(lines, otherwise, comments)[1].number
-    return " " if fails and not _rows(lines, " ", comments)[1].number else otherwise
+    fails = otherwise != " " and _rows(lines, otherwise, comments)[1]
+    return " " if fails and not _rows(lines, " ", comments)[1] else otherwise
 
 
 def _tabs_are_blanks(rows: list[Row]) -> bool:
     """Among bare numbers tabs and spaces mix freely, unless even rows have empty cells."""
     numbers = [" ".join(row.fields).split() for row in rows]
     has_gaps = len({len(row.fields) for row in rows}) == 1 and len(set(map(len, numbers))) > 1
-    return (
-        bool(rows)
-        and not has_gaps
-        and all(NUMBER.fullmatch(number) for row in numbers for number in row)
-    )
+    return bool(rows) and not has_gaps and all(map(NUMBER.fullmatch, itertools.chain(*numbers)))
 
 
 def _header_candidates(
@@ -230,19 +217,12 @@ def _header_candidates(
         filled = [field for field in fields if field]
         is_full = len(filled) >= min(2, width) and len(fields) >= width
         if is_full and (separator != " " or len(fields) == width):
-            has_names = (
-                naming.usual_ends(fields) if is_edges else naming.usual_id(fields) is not None
-            )
-            if has_names:
+            if _has_usual_keys(fields, is_edges):
                 named.append(place)
             elif not plain:
                 plain.append(place)
-            elif (
-                plain == [place - 1]
-                and "" in rows[place - 1].fields[:2]
-                and is_header(place) is True
-            ):
-                plain = [place]  # the row above names groups of columns
+            elif plain == [place - 1] and "" in rows[place - 1].fields[:2]:
+                plain = [place] if is_header(place) is True else plain  # below names of groups
         others = {field for row in rows[place + 1 : TITLE_LINES] for field in row.fields}
         if NUMBER.fullmatch(filled[0]) or filled[0] in later or filled[0] in others:
             break  # data, which no title follows
@@ -267,15 +247,15 @@ def _lacks_corner(rows: list[Row], lines: list[bytes], is_edges: bool) -> bool:
         return False
     labels = [fields[0] for fields in below]
     is_quoted = all(lines[row.line].startswith(b'"') for row in rows[:2])
-    is_usual = naming.usual_ends(first) if is_edges else naming.usual_id(first) is not None
     are_numbers = all(map(str.isdecimal, labels)) and all(map(guess.is_name, first))
     is_matrix = len(labels) > 1 and labels == first[: len(labels)]
     is_counted = guess.counts_up(labels) and labels[0] == "1" and len(labels) > 1
-    return is_matrix or (
-        are_numbers
-        and len({*labels}) == len(labels)
-        and bool(is_quoted or (is_usual and is_counted))
-    )
+    is_likely = is_quoted or (is_counted and _has_usual_keys(first, is_edges))
+    return is_matrix or (are_numbers and is_likely and len({*labels}) == len(labels))
+
+
+def _has_usual_keys(names: Sequence[str], is_edges: bool) -> bool:
+    return (naming.usual_ends(names) if is_edges else naming.usual_id(names)) is not None
 
 
 def _remark(
@@ -300,5 +280,5 @@ def _remark(
     has_twins = (0, 1) in naming.twins(fields[:2]) and (fields[2:] or naming.is_id(fields[0]))
     if has_twins and all(set(fields[:2]).isdisjoint(row) for row in below):
         return fields
-    is_header = guess.is_header(fields, below, is_edges, NOTHING) is True
+    is_header = guess.is_header(fields, below, is_edges, NO_HINTS) is True
     return fields if is_header and not is_sentence and not is_one_of_rows else []

@@ -12,10 +12,9 @@ from bsp.io.formats import FORMATS, attribute_dicts, parts, refused, remarks, ty
 from bsp.io.inputs import Source
 from bsp.io.options import ReadOptions
 from bsp.io.schema import guess, roles
-from bsp.io.schema.description import Description
-from bsp.io.schema.glimpse import NOTHING, Known, columns_of
-from bsp.io.schema.layout import HEAD_ROWS, Head, Layout, Lines, Mark
-from bsp.io.text.sniff import ROW_OR_COMMENT, Sample, sample
+from bsp.io.schema.columns import NO_HINTS, EdgeHints, columns_of
+from bsp.io.schema.layout import HEAD_ROWS, Description, Head, Layout, Lines, Mark
+from bsp.io.text.sniff import ROW_OR_COMMENT, TextSample, sniff
 
 SAMPLE_LINES = 2000
 SAMPLE_BYTES = 1 << 20
@@ -23,24 +22,26 @@ MOST_PREAMBLE_BYTES = 1 << 26
 SEPARATOR_FORMATS = {" ": "edgelist", "\t": "tsv"}
 
 
-class Draft(NamedTuple):
+class FileSample(NamedTuple):
     """A file's layout. That of a table still lacks its header and the names of its columns."""
 
     layout: Layout
     head: Head | None = None  # of a typed table
-    sample: Sample | None = None  # of delimited text
+    text: TextSample | None = None  # of delimited text
     below_header: Mark = Mark(0, 1)
-    is_whole: bool = False  # whether the sample is
+    is_complete: bool = False  # whether the sample is all of the file
 
 
-def draft_of(source: Source, is_edges: bool, options: ReadOptions, known: Known) -> Draft | None:
+def sample_file(
+    source: Source, is_edges: bool, options: ReadOptions, hints: EdgeHints
+) -> FileSample | None:
     """None for a file without rows."""
     path, own = source.path, files.format_of(source.path)
     form = FORMATS.get(options.format or "", own)
     if own and own.kind == "table" and (path.is_dir() or options.format == "matrix"):
         form = own
     if form is None:
-        refused.refuse(path, files.suffix_of(path), files.start_of(path))
+        refused.refuse(path, files.start_of(path), files.suffix_of(path))
     elif form.kind == "graph":
         rule = "must be the only input" if is_edges else "not a table"
         raise InputError(f"{path} is {form.noun}, and {rule}")
@@ -48,14 +49,14 @@ def draft_of(source: Source, is_edges: bool, options: ReadOptions, known: Known)
         layout = Layout(path, form.name, (), stated=source.stated, takes=form.takes)
         with typed.guarded(path, form.noun):
             head = form.function("describe")(path, options, is_edges)
-        return Draft(layout, head) if head.table.width else None
+        return FileSample(layout, head) if head.table.width else None
     elif not is_edges and (form.kind == "text" or form.name == "matrix"):
         raise InputError(f"{path} is {form.noun}, and not a table")
     takes = (form or FORMATS["csv"]).takes
     if own and own.kind == "delimited":
         takes = (*own.takes, "header")
         options = replace(options, separator=",")
-    lines, skipped, is_whole = _first_lines(path, options)
+    lines, skipped, is_complete = _first_lines(path, options)
     layout = Layout(
         path,
         form.name if form and form.kind == "text" else "edgelist",
@@ -68,11 +69,11 @@ def draft_of(source: Source, is_edges: bool, options: ReadOptions, known: Known)
         takes=takes,
     )
     if form and form.kind == "text":
-        return Draft(form.function("describe")(layout, _marked(layout, lines), options))
-    draft = _text_draft(layout, lines, is_edges, options, known)
-    if draft and draft.sample and not options.format:
-        parts.check_alone(path, draft.sample.first.fields)
-    return draft and draft._replace(is_whole=is_whole)
+        return FileSample(form.function("describe")(layout, _marked(layout, lines), options))
+    sample = _sample_text(layout, lines, is_edges, options, hints)
+    if sample and sample.text and not options.format:
+        parts.check_alone(path, sample.text.first.fields)
+    return sample and sample._replace(is_complete=is_complete)
 
 
 def text_layout(
@@ -83,10 +84,10 @@ def text_layout(
     If the lines `may_be_all` of the file, a square of them may be a matrix.
     """
     layout = Layout(path, "edgelist", (), comments=options.comment_signs)
-    draft = _text_draft(layout, lines, True, options, NOTHING)
-    if may_be_all and draft and draft.sample:
-        draft = draft._replace(is_whole=draft.sample.rows >= len(draft.sample.first.fields))
-    return draft and layout_of(draft, True, options, NOTHING, options.header)
+    sample = _sample_text(layout, lines, True, options, NO_HINTS)
+    if may_be_all and sample and sample.text:
+        sample = sample._replace(is_complete=sample.text.rows >= len(sample.text.first.fields))
+    return sample and layout_of(sample, True, options, NO_HINTS, options.header)
 
 
 def _marked(layout: Layout, lines: list[bytes]) -> Lines:
@@ -95,14 +96,14 @@ def _marked(layout: Layout, lines: list[bytes]) -> Lines:
     return [(x.decode(errors="replace").strip(), y) for x, y in zip(lines, marks[1:], strict=True)]
 
 
-def _text_draft(
-    layout: Layout, lines: list[bytes], is_edges: bool, options: ReadOptions, known: Known
-) -> Draft | None:
+def _sample_text(
+    layout: Layout, lines: list[bytes], is_edges: bool, options: ReadOptions, hints: EdgeHints
+) -> FileSample | None:
     marked, suffix = _marked(layout, lines), files.suffix_of(layout.path)
     if is_edges and not options.separator and (dicts := attribute_dicts.layout_of(layout, marked)):
-        return Draft(dicts)
+        return FileSample(dicts)
     hint = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
-    if not (found := sample(layout.place, lines, is_edges, hint, options, known)):
+    if not (found := sniff(layout.place, lines, is_edges, hint, options, hints)):
         return None
     try:
         b"".join(lines[found.first.line : found.after_first]).decode()
@@ -113,9 +114,7 @@ def _text_draft(
         found = found._replace(header=True)
     elif suffix in (".e", ".v") and found.separator == " " and all(map(guess.is_name, found.ids)):
         found = found._replace(header=False)  # Graphalytics has none, whatever the first ids are
-    stated = (
-        remarks.stated([x for x, _ in marked[: found.first.line]]) if is_edges else Description()
-    )
+    stated = remarks.stated([text for text, _ in marked[: found.first.line] if is_edges])
     # These are lists by their names. Graphalytics gives an edge's weight first.
     if suffix in (".e", ".edgelist") and is_edges and not (found.header is True or found.remark):
         stated = stated.over(Description(keys=(0, 1), weight=2 if suffix == ".e" else None))
@@ -127,7 +126,7 @@ def _text_draft(
         data=marks[found.start],
         stated=layout.stated.over(stated),
     )
-    return Draft(layout, None, found, marks[found.after_first])
+    return FileSample(layout, None, found, marks[found.after_first])
 
 
 def _first_lines(path: Path, options: ReadOptions) -> tuple[list[bytes], int, bool]:
@@ -141,9 +140,8 @@ def _first_lines(path: Path, options: ReadOptions) -> tuple[list[bytes], int, bo
             if not (line := file.readline(files.MOST_ROW_BYTES)):
                 break
             if b"\0" in line and len(lines) < 10:
-                raise InputError(
-                    f"{path}: a binary file, not text. If it is UTF-16, add --encoding utf-16"
-                )
+                mend = "If it is UTF-16, add --encoding utf-16"
+                raise InputError(f"{path}: a binary file, not text. {mend}")
             lines.append(line)
             if content_lines or line.strip()[:1] not in signs:
                 content_lines, content_bytes = content_lines + 1, content_bytes + len(line)
@@ -158,17 +156,17 @@ def _first_lines(path: Path, options: ReadOptions) -> tuple[list[bytes], int, bo
 
 
 def layout_of(
-    draft: Draft,
+    sample: FileSample,
     is_edges: bool,
     options: ReadOptions,
-    known: Known,
+    hints: EdgeHints,
     has_header: bool | None,
     borrowed: Sequence[str] = (),
 ) -> Layout:
     """`has_header` overrules what the file shows. Without one, it takes a `borrowed` header."""
-    layout, found = draft.layout, draft.sample
-    if draft.head:
-        return roles.of_typed(layout, draft.head, is_edges, options, known)
+    layout, found = sample.layout, sample.text
+    if sample.head:
+        return roles.of_typed(layout, sample.head, is_edges, options, hints)
     if found is None:
         own = layout.stated.sets or ("source", "target")
         sets = layout.stated.sets if options.bipartite is None else own * options.bipartite
@@ -182,11 +180,10 @@ def layout_of(
         )
     is_data = bool(found.remark) or not (found.header is True if has_header is None else has_header)
     header = (found.remark or borrowed) if is_data else fields
-    may_count = (
-        is_edges and not header and options.header is None and layout.stated.directed is None
-    )
+    is_bare = is_edges and not header
+    may_count = is_bare and options.header is None and layout.stated.directed is None
     is_open = not (options.format or options.ends or options.names or options.skip_bad_rows)
-    if is_edges and is_open and not header and guess.lists_neighbours([fields, *found.below]):
+    if is_bare and is_open and guess.lists_neighbours([fields, *found.below]):
         raise InputError(
             f"{layout.path}: the rows have many different lengths. If each is a vertex and its "
             "neighbours, say --format adjacency"
@@ -195,14 +192,15 @@ def layout_of(
         f"{layout.place} {found.first.line + 1}",
         header,
         columns_of([""] * len(fields), [fields] * is_data + found.below),
-        found.rows - (not is_data) if draft.is_whole else None,
+        found.rows - (not is_data) if sample.is_complete else None,
+        questions,
         [f"line {line + 1}: {ROW_OR_COMMENT}" for line in found.rowlike_comments[:1]],
     )
     layout = replace(
         layout,
-        data=layout.data if is_data else draft.below_header,
+        data=layout.data if is_data else sample.below_header,
         header=tuple(header),
         counted=guess.counted_edges(fields, found.below) if may_count else None,
         short_rows=layout.separator != " " and not (is_data and is_edges),
     )
-    return roles.assigned(layout, start, is_edges, options, known, questions)
+    return roles.assigned(layout, start, is_edges, options, hints)

@@ -12,11 +12,11 @@ from bsp.tables.spellings import MISSING
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|inf(inity)?)|NaN|nan")
 FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*|.*[eE]-\d+")
 
-Kind = Literal["integers", "fractions", "dates", "text"]
+ValueType = Literal["integers", "fractions", "dates", "text"]
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ColumnSample:
     place: int
     name: str  # empty if it has none
     values: Sequence[str]  # of the first rows, with an empty one where there is none
@@ -39,8 +39,8 @@ class Column:
         return self.holds_text is False
 
     @cached_property
-    def kind(self) -> Kind | None:
-        """None for a column that is empty, or of several kinds."""
+    def value_type(self) -> ValueType | None:
+        """None for a column that is empty, or of several types."""
         if self.holds_text:
             is_dated = re.search(r"\d[-/. ].*\d\d", "".join(self.present[:1]))
             return "dates" if is_dated and times.are_times(self.present) else "text"
@@ -58,13 +58,13 @@ class Column:
         is_plain = re.fullmatch(r"[^\W\d][\w.: -]*", self.name)
         return self.name if is_plain else str(self.place + 1)
 
-    def overlap(self, other: "Column") -> float:
+    def overlap(self, other: "ColumnSample") -> float:
         """The share of their distinct values that both have."""
         own, theirs = set(self.present), set(other.present)
         return len(own & theirs) / max(len(own | theirs), 1)
 
 
-class Known(NamedTuple):
+class EdgeHints(NamedTuple):
     """What the edges tell about a vertex table."""
 
     ids: frozenset[str] = frozenset()  # some of them
@@ -72,11 +72,11 @@ class Known(NamedTuple):
     sets: tuple[str, ...] = ()
 
 
-NOTHING = Known()
+NO_HINTS = EdgeHints()
 
 
-def columns_of(names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Column]:
+def columns_of(names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[ColumnSample]:
     return [
-        Column(place, name, [row[place] if place < len(row) else "" for row in rows])
+        ColumnSample(place, name, [row[place] if place < len(row) else "" for row in rows])
         for place, name in enumerate(names)
     ]
