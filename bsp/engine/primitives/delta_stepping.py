@@ -41,7 +41,7 @@ SUPERSTEP_COST = 4000  # what an empty superstep costs, in edge visits
 WAITING_PER_VISIT = 4  # waiting vertices that can be scanned for the cost of one visit
 PACE_SHARE = 1 / 128  # of the edges are visited before the horizon is set
 HORIZON_STRIDES = 6
-VISIT_COST = 2  # in the items of `threads.cut`
+VISIT_COST, SLOT_COST = 2, 8  # in the items of `threads.cut`
 BATCH_PIECES = 32  # list their offers before those are accepted
 SCALARS = "window", "horizon", "lead"  # the lead is the visits left before the horizon is set
 NONE = arrays.positions(0)
@@ -91,7 +91,7 @@ class Search:
     def expand(self) -> Locals:
         """Relax the edges of the bucket, and return the slots that improved."""
         select, limit = self.relaxer.select, self.nearest + self.window
-        parts = parallel.sliced(lambda some: select(some, limit), self.waiting)
+        parts = _on_pieces(lambda some: select(some, limit), self.waiting)
         rows, self._kept, lows, visits, revisits = zip(*parts, strict=True)
         for some, before in zip(rows[1:], accumulate(visits), strict=False):
             some[:, 3] += before
@@ -105,7 +105,7 @@ class Search:
         if routes is not None and len(routes):
             received = self._offer(vertices, routes.view(np.int64).reshape(-1, 2), len(routes))
         for improved in filter(len, (self._improved, received)):
-            for fresh, low in parallel.sliced(self.relaxer.close, improved):
+            for fresh, low in _on_pieces(self.relaxer.close, improved):
                 lists.append(fresh)
                 nearest = min(nearest, low)
         self._let_wait(lists, nearest)
@@ -124,6 +124,12 @@ class Search:
             threads.each(lambda span: relax(*span), spans)
             improved += threads.each(partial(self.relaxer.accept, offers), range(len(batch)))
         return parallel.concatenate(improved)
+
+
+def _on_pieces(work: Callable[[Locals], T], slots: Locals) -> list[T]:
+    if parallel.is_small(SLOT_COST * len(slots)):
+        return [work(slots)]
+    return threads.each(work, [slots[some] for some in threads.cut(len(slots), SLOT_COST)])
 
 
 def _lengths(self: Primitive, name: str, given: Any) -> Array:
