@@ -7,7 +7,7 @@ from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.indexing import locate
 from bsp.kernels.types import Array, Keys, Locals
-from bsp.partition.exchange.shuffle import Route, rounds
+from bsp.partition.exchange.shuffle import Route, gathered, rounds
 from bsp.partition.exchange.sorting import SAMPLES, cut_places, ranges_of
 from bsp.partition.exchange.strings import Interner, Strings
 from bsp.partition.runtime.comm import Comm
@@ -97,16 +97,25 @@ class Dictionary:
         firsts = pl.concat(comm.gather(self.shard.head(1)))
         route = Route(comm, holders[firsts[1:].search_sorted(distinct, "right").to_numpy()])
         asked = route.send_table(distinct.to_frame()).to_series()
-        codes = _translate(asked, self.shard, np.arange(*self.starts[comm.rank : comm.rank + 2]))
-        return _translate(values, distinct, route.reply(codes))
+        return _translate(values, distinct, route.reply(self._own_codes(asked)))
 
     def decode(self, codes: Keys) -> pl.Series:
         """The value of each code; null for -1."""
+        if self.comm.size == 1:
+            return self._own_values(codes)
         distinct, places = arrays.numbered(codes)
         route = Route(self.comm, locate(self.starts[:-1], distinct.keys()))
-        asked = pl.Series(route.send(distinct.keys()) - self.starts[self.comm.rank])
-        values = self.shard.gather(asked.replace(-1, None))
-        return route.reply_table(values.to_frame()).to_series().gather(places)
+        values = self._own_values(route.send(distinct.keys()) - self.starts[self.comm.rank])
+        return gathered(route.reply_table(values.to_frame()).to_series(), places)
+
+    def _own_codes(self, values: pl.Series) -> Keys:
+        first, last = self.starts[self.comm.rank : self.comm.rank + 2]
+        return _translate(values, self.shard, np.arange(first, last))
+
+    def _own_values(self, places: Keys) -> pl.Series:
+        return pl.concat(
+            parallel.sliced(lambda x: self.shard.gather(pl.Series(x).replace(-1, None)), places)
+        )
 
 
 def _scattered(items: Array, places: Locals, size: int) -> Array:

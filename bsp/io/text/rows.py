@@ -73,10 +73,10 @@ def _batch(
     )
 
 
-def _text_ends(columns: dict[str, pl.Series | Strings]) -> dict[str, Strings]:
+def _text_ends(columns: dict[str, pl.Series | Strings]) -> dict[str, pl.Series | Strings]:
     """Take out the ends to be numbered. If one is both are, so that they can change places."""
     texts = {end: x for end in ENDS if isinstance(x := columns[end], Strings)}
-    unsigned = {end: x for end, fields in texts.items() if (x := _unsigned(fields)) is not None}
+    unsigned = {end: y for end, x in texts.items() if (y := _unsigned(x)) is not None}
     if len(unsigned) == len(texts):
         columns |= unsigned
         return {}
