@@ -87,10 +87,8 @@ def aggregate_messages(
     slots = parallel.concatenate(recipients)
     parts = pl.DataFrame(measures.parts(Groups(slots, plan.slots), with_count=False))
     parts = pl.concat([parts[: plan.vertices], plan.collect_table(parts)])
-    vertices = Groups(
-        parallel.concatenate([arrays.positions(plan.vertices), plan.shared]), plan.vertices
-    )
-    results = measures.merged(vertices, parts)
+    vertices = parallel.concatenate([arrays.positions(plan.vertices), plan.shared])
+    results = measures.merged(Groups(vertices, plan.vertices), parts)
     return [result.alias(result.name.removesuffix("_message")) for result in results]
 
 

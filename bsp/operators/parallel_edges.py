@@ -40,9 +40,7 @@ def first_equal(graph: GraphData, other: GraphData, names: Sequence[str] = ()) -
     for name in names:
         pair = graph.edge_properties[name], other.edge_properties[name]
         dtype = common_type(name, (column.dtype for column in pair))
-        pairs.append(
-            [pieces.rechunked(column.cast(dtype)).alias(str(len(pairs))) for column in pair]
-        )
+        pairs.append([pieces.rechunked(x.cast(dtype)).alias(str(len(pairs))) for x in pair])
     is_exact = len(pairs) == 1 and all(x.dtype == pl.Int64 and not x.has_nulls() for x in pairs[0])
     for seed in range(SEEDS):  # other values are compared by a hash, and a collision tries another
         tags = [_tags(side, None if is_exact else seed) for side in zip(*pairs, strict=True)]
@@ -91,10 +89,8 @@ def occurrences(graph: GraphData, groups: Locals) -> Locals:
     numbers = arrays.take(groups, rows)
     properties = [gathered(field.values(), rows) for field in frames.edges(graph).order[2:]]
     order = sort_order([pl.Series(numbers), *properties])
-    numbers, starts = (
-        arrays.take(numbers, order),
-        arrays.starts_of(arrays.count(numbers, len(counts))),
-    )
+    numbers = arrays.take(numbers, order)
+    starts = arrays.starts_of(arrays.count(numbers, len(counts)))
     before = parallel.generated(lambda x: row_numbers(x) - starts[numbers[x]], len(rows), np.uint32)
     arrays.put(before, arrays.take(rows, order), result, distinct=True)
     return result

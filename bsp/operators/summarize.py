@@ -5,6 +5,7 @@ follows the number of groups. Source: Junghanns et al., Gradoop's grouping opera
 """
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
@@ -103,9 +104,7 @@ def edge_groups(
     cells: Array = np.empty(len(view.targets), np.uint32 if dense else np.uint64)
     narrowed = slot_groups.astype(np.uint8) if count <= 256 else slot_groups
     given = view.offsets, view.targets, narrowed, count, graph.schema.directed, cells
-    threads.each(
-        lambda rows: edge_cells(*given, rows.start, rows.stop), threads.cut_rows(view.offsets)
-    )
+    threads.each(partial(edge_cells, *given), threads.cut_rows(view.offsets))
     local = Groups(cells, count**2) if dense else Groups.by_keys(cells.view(np.int64))
     local = local.split(keys)
     used = arrays.where(local.counts)
@@ -121,16 +120,13 @@ def _edges(
     numbering, slot_groups = arrays.numbered(graph.stored.plan.extended(group_keys))
     local, used, members, groups_of_ends = edge_groups(graph, slot_groups, len(numbering), keys)
     ends = [arrays.take(numbering.keys(), numbers) for numbers in groups_of_ends]
-    sources, targets = (
-        ends if directed else (parallel.elementwise(x, *ends) for x in (np.minimum, np.maximum))
-    )
+    if not directed:
+        ends = [parallel.elementwise(end, *ends) for end in (np.minimum, np.maximum)]
     values = _numbered([gathered(key, members) for key in keys])  # type: ignore[arg-type]
-    parts = pl.DataFrame(
-        [pl.Series("source", sources), pl.Series("target", targets), *values]
-        + [gathered(part, used) for part in measures.parts(local)]
-    )
-    del local, members, groups_of_ends, ends, targets
-    parts = shuffle(comm, parts, owners(sources, comm.size))
+    folded = (gathered(part, used) for part in measures.parts(local))
+    parts = pl.DataFrame([*map(pl.Series, build.ENDS, ends), *values, *folded])
+    del local, members, groups_of_ends, ends
+    parts = shuffle(comm, parts, owners(parts["source"].to_numpy(), comm.size))
 
     grouped_by = [parts[name] for name in (*build.ENDS, *(value.name for value in values))]
     groups = Groups.by(grouped_by, parts.height)

@@ -1,6 +1,7 @@
 """What a report shows of a result, which is little on any graph. Every function is collective."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -48,7 +49,7 @@ class Digest:
     drawing: Drawing | None = None
 
 
-def of(subject: Table | Graph | Cuboid | None) -> Digest:
+def of(subject: Table | Graph | Cuboid[Any] | None) -> Digest:
     if isinstance(subject, Cuboid):
         return _of_summary(subject.graph(), "cell")
     if isinstance(subject, Summary):

@@ -1,6 +1,7 @@
 """Writing a report. Every function is collective."""
 
 from pathlib import Path
+from typing import Any
 
 from bsp.api.cube import Cuboid
 from bsp.api.graph import Graph
@@ -14,10 +15,10 @@ from bsp.reports import digest
 from bsp.storage import atomic
 from bsp.storage.paths import PathLike
 
-Subject = Table | Graph | Cuboid | None
+Subject = Table | Graph | Cuboid[Any] | None
 
 
-def report(subject: Table | Graph | Cuboid | Snapshot, path: PathLike) -> None:
+def report(subject: Table | Graph | Cuboid[Any] | Snapshot, path: PathLike) -> None:
     """Write an HTML page about a result, a summary, a cube, a graph, or a stream's snapshot."""
     subject, destination = collected(subject), Path(path).expanduser()
     if isinstance(subject, Snapshot):

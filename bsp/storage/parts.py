@@ -90,6 +90,11 @@ def reading(path: Path) -> Iterator[io.BufferedReader]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
+def size_of(path: Path) -> int:
+    with reading(path) as file:
+        return file.seek(0, os.SEEK_END)
+
+
 def read(path: Path, crc32: int, offset: int = 0, length: int = -1) -> bytes:
     with reading(path) as file:
         file.seek(offset)
@@ -110,7 +115,7 @@ def verify(path: Path, crc32: int, into: memoryview | None = None) -> None:
 
     spare = threads.Scratch(lambda: memoryview(bytearray(BLOCK_BYTES if into is None else 0)))
     with reading(path) as file:
-        _compare(path, _by_blocks(read_block, os.fstat(file.fileno()).st_size), crc32)
+        _compare(path, _by_blocks(read_block, size_of(path)), crc32)
 
 
 def _by_blocks(work: Callable[[int, int], int], size: int, crc32: int = 0) -> int:

@@ -3,7 +3,6 @@
 docs/formats.md describes the files. Every function that takes a graph or `comm` is collective.
 """
 
-import os
 import re
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -32,7 +31,6 @@ FORMAT_VERSION = 1
 MANIFEST = "bsp-graph.json"
 FILE = re.compile(rf"\d{{5,}}\.\w+\.(npy|arrow)|{re.escape(MANIFEST)}")
 ARRAYS = ("keys", "offsets", "targets", "shared", "shared_counts")
-TABLES = ("vertices", "edges", "names", "head")
 HEADS = "heads"  # the folder of a collection's heads, inside that of its elements
 
 
@@ -75,6 +73,9 @@ def save(
 
 def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> None:
     comm, view, names = graph.comm, graph.stored, graph.ids.names
+    shard = pl.DataFrame() if names is None else names.shard.to_frame()
+    tables = {"vertices": graph.vertex_properties, "edges": graph.edge_properties, "names": shard}
+    tables["head"] = graph.head if comm.rank == 0 else pl.DataFrame()
     values = (
         graph.slot_keys(),
         view.offsets,
@@ -82,21 +83,14 @@ def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> 
         view.plan.shared,
         view.plan.shared_counts,
     )
-    shard = pl.DataFrame() if names is None else names.shard.to_frame()
-    tables = (
-        graph.vertex_properties,
-        graph.edge_properties,
-        shard,
-        graph.head if comm.rank == 0 else pl.DataFrame(),
-    )
     contents: dict[str, Any] = dict(zip(ARRAYS, values, strict=True))
-    contents |= {name: table for name, table in zip(TABLES, tables, strict=True) if table.width}
+    contents |= {name: table for name, table in tables.items() if table.width}
     checksums = {}
     with comm.together():
         folder.mkdir(mode, exist_ok=True)
         for name, content in contents.items():
             with parts.writing(_file(folder, comm.rank, name), is_summed=True) as file:
-                _save_array(file, content) if name in ARRAYS else content.write_ipc(file)
+                (_save_array if name in ARRAYS else _save_table)(file, content)
             checksums[name] = file.crc32
     part = {
         "vertices": len(graph.keys),
@@ -121,6 +115,11 @@ def _save_array(file: parts.PartWriter, array: Array) -> None:
     file.write(np.ascontiguousarray(array).data)
 
 
+def _save_table(file: Any, table: pl.DataFrame) -> None:
+    """Chunks and views of strings would show how many threads made the table."""
+    table.rechunk().write_ipc(file, compat_level=pl.CompatLevel.oldest())
+
+
 def manifest_of(comm: Comm, folder: Path) -> dict[str, Any]:
     return manifests.read(comm, folder / MANIFEST, FORMAT_VERSION)
 
@@ -137,23 +136,22 @@ class _Parts:
     def __init__(self, comm: Comm, folder: Path, listed: list[dict[str, Any]]) -> None:
         self.comm, self.folder, self.parts = comm, folder, listed
         self.own: dict[str, Array] = {}  # the arrays of a part that this rank opens as it is
-        listed_here = [(n, *x) for n in comm.share(len(listed)) for x in listed[n]["crc32"].items()]
-        sizes = {}
+        own = [
+            (_file(folder, n, x), x, y)
+            for n in comm.share(len(listed))
+            for x, y in listed[n]["crc32"].items()
+        ]
         with parts.together(comm):
-            for part, name, _ in listed_here:
-                with parts.reading(_file(folder, part, name)) as file:
-                    sizes[part, name] = file.seek(0, os.SEEK_END)
-        memory.require(comm, comm.total(sum(sizes.values())) // comm.size, f"opening {folder}")
+            sizes = [parts.size_of(path) for path, _, _ in own]
+        memory.require(comm, comm.total(sum(sizes)) // comm.size, f"opening {folder}")
         with parts.together(comm):
-            for part, name, checksum in listed_here:
-                path = _file(folder, part, name)
-                if name in ARRAYS and len(listed) == comm.size:
-                    content = np.empty(sizes[part, name], np.uint8)
-                    parts.verify(path, checksum, content.data)
-                    header = self.array(part, name)
-                    self.own[name] = content[len(content) - header.nbytes :].view(header.dtype)
-                else:
+            for (path, name, checksum), size in zip(own, sizes, strict=True):
+                if name not in ARRAYS or len(listed) != comm.size:
                     parts.verify(path, checksum)
+                    continue
+                parts.verify(path, checksum, (content := np.empty(size, np.uint8)).data)
+                mapped = self.array(comm.rank, name)  # only its header is read
+                self.own[name] = content[size - mapped.nbytes :].view(mapped.dtype)
 
     def array(self, part: int, name: str) -> Array:
         return np.load(_file(self.folder, part, name), "r")  # type: ignore[no-any-return]

@@ -13,7 +13,7 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.partition.exchange.shuffle import Route, gathered_rows, homes
 from bsp.partition.exchange.sorting import sort_order
-from bsp.tables import arithmetic, expressions, folds, tree
+from bsp.tables import arithmetic, expressions, folds, pieces, tree
 from bsp.tables.columns import HIDDEN, without
 from bsp.tables.evaluate import agreed, evaluate_one, in_order, require_distinct, settled
 from bsp.tables.expressions import checked, refusal, refusing
@@ -141,9 +141,8 @@ class Aggregation:
             return table.group_by(GROUP, maintain_order=True).agg(given)
 
         with self.comm.together(), refusing(", ".join(map(str, self.given))):
-            table = pl.concat(
-                threads.each(aggregated, threads.cut_rows(starts)), how="vertical_relaxed"
-            )
+            parts = threads.each(aggregated, threads.cut_rows(starts, 0.5, pieces.MOST_PIECES))
+            table = pl.concat(parts, how="vertical_relaxed")
             values = [settled(column) for column in table[:, 1:]]
         return agreed(self.comm, values)
 

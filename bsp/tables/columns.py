@@ -107,15 +107,8 @@ def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """All the rows, with nulls for the columns that a table lacks."""
     names = dict.fromkeys(name for table in tables for name in table.columns)
     dtypes = {n: common_type(n, (t.schema[n] for t in tables if n in t.schema)) for n in names}
-    return pl.concat(
-        pl.DataFrame(
-            [
-                table[name].cast(dtype) if name in table.schema else nulls(name, dtype, len(table))
-                for name, dtype in dtypes.items()
-            ]
-        )
-        for table in tables
-    )
+    alike = [pl.DataFrame([x.cast(dtypes[x.name]) for x in table]) for table in tables]
+    return pl.concat(alike, how="diagonal")
 
 
 def as_json(column: pl.Series) -> pl.Series:

@@ -105,18 +105,15 @@ def agreed(comm: Comm, results: list[pl.Series]) -> list[pl.Series]:
 def _by_chunks(frame: Frame, rowwise: pl.Expr, given: pl.Expr) -> list[pl.Series]:
     names = expressions.inputs(frame, [rowwise])
     if rowwise.meta.undo_aliases().meta.is_column():
-        return agreed(
-            frame.comm, [settled(frame.column(names[0])).alias(rowwise.meta.output_name())]
-        )
+        return [settled(frame.column(names[0])).alias(rowwise.meta.output_name())]
     rowwise = checked(frame, rowwise)
 
     def compute(height: int, chunk: pl.DataFrame) -> pl.DataFrame:
         with refusing(given):
             # On a single row Polars divides, and on more it multiplies by the reciprocal.
             some = map(settled, (chunk[[0, 0]] if chunk.height == 1 else chunk).select(rowwise))
-            return pl.DataFrame(
-                [c if len(c) == height else c.new_from_index(0, height) for c in some]
-            )
+            full = [c if len(c) == height else c.new_from_index(0, height) for c in some]
+            return pl.DataFrame(full)
 
     tables = frame.by_chunks(names, compute)
     with frame.comm.together(), refusing(given):
@@ -200,7 +197,6 @@ def _window(frame: Frame, over: Node) -> pl.Series:
     with comm.together(), refusing(node):
         results = rows.select(checked(frame, node))
     (column,) = agreed(comm, [results.to_series()])
-    replies = route.reply_table(
-        gathered(settled(column), arrays.inverse(order)).to_frame()
-    ).to_series()
+    answers = gathered(settled(column), arrays.inverse(order))
+    replies = route.reply_table(answers.to_frame()).to_series()
     return replies.cast(column.dtype) if column.dtype == pl.Enum else replies

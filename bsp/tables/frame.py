@@ -44,9 +44,8 @@ class Field:
 
     @classmethod
     def of(cls, column: pl.Series, places: Places | None = None) -> "Field":
-        return cls(
-            column.dtype, cache(lambda: pieces.rechunked(column) if places else column), places
-        )
+        values = cache(lambda: pieces.rechunked(column) if places else column)
+        return cls(column.dtype, values, places)
 
     @classmethod
     def of_keys(
@@ -133,9 +132,7 @@ class Frame:
 
         @cache
         def narrowed(field: Field) -> Field:
-            values = (
-                field.values if field.places else cache(lambda: pieces.rechunked(field.values()))
-            )
+            values = cache(lambda: pieces.rechunked(field.values()))
             return replace(field, values=values, places=through(field.places))
 
         fields = {name: narrowed(field) for name, field in self.fields.items()}
@@ -230,13 +227,8 @@ class Frame:
         first = np.int64(sum(comm.gather(table.height)[: comm.rank]))
         places = parallel.generated(lambda rows: row_numbers(rows) + first, table.height, np.int64)
         answers = shuffle.shuffle(comm, table.select(ROW, place=places), table[HOME].to_numpy())
-        rows = pieces.numbers(answers[ROW], pl.UInt32)
-        arrays.put(
-            pieces.numbers(answers["place"]),
-            rows,
-            places := np.empty(self.height, np.int64),
-            distinct=True,
-        )
+        rows, found, places = *map(shuffle.as_array, answers), np.empty(self.height, np.int64)
+        arrays.put(found, rows, places, distinct=True)
         return places
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import accumulate, pairwise
 from math import isqrt
 
 import numpy as np
@@ -14,6 +15,7 @@ from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort, row_numbers
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.exchange.shuffle import gathered
+from bsp.partition.exchange.strings import Interner
 from bsp.tables import pieces
 from bsp.tables.columns import nameless
 
@@ -39,32 +41,45 @@ class Groups:
         """One table would take new keys on one thread, so if most are new, several share them."""
         count = threads.piece_count(len(keys), MOST_TABLES)
         if count == 1 or not _are_many_and_sparse(keys):
-            numbering, numbers = arrays.numbered(keys)
-            return cls(numbers, len(numbering))
+            return cls._in_one_table(keys)
         by_table = CountingSort(ids.owners(keys, count), count)
-        rows, shares = (
-            np.split(x, by_table.starts[1:-1]) for x in (by_table.order(), by_table.sorted(keys))
-        )
-        found = threads.each(_numbered, shares)
-        firsts, numbers = (
-            np.cumsum([0, *(size for size, _ in found)]).tolist(),
+        rows, keys, numbers = (
+            by_table.order(),
+            by_table.sorted(keys),
             np.empty(len(keys), np.uint32),
         )
-        threads.each(lambda n: arrays.put(found[n][1] + firsts[n], rows[n], numbers), range(count))
+        shares = [slice(*ends) for ends in pairwise(by_table.starts)]
+        found = threads.each(lambda at: cls._in_one_table(keys[at]), shares)
+        firsts = [0, *accumulate(groups.size for groups in found)]
+
+        def place(n: int) -> None:
+            arrays.put(found[n].of_row + firsts[n], rows[shares[n]], numbers)
+
+        threads.each(place, range(count))
         return cls(numbers, firsts[-1])
+
+    @classmethod
+    def _in_one_table(cls, keys: Array) -> "Groups":
+        """Numbered by their first rows, whatever the keys are."""
+        numbering, numbers = arrays.numbered(keys)
+        return cls(numbers, len(numbering))
 
     @classmethod
     def by(cls, columns: list[pl.Series], rows: int) -> "Groups":
         """Rows with equal values form a group, and so do nulls."""
         if not columns:
             return cls(np.zeros(rows, np.uint32), min(rows, 1))
-        return cls.by_keys(_as_keys(columns[0])).split(columns[1:])
+        first, *rest = map(nameless, columns)
+        if first.dtype != pl.String:
+            return cls.by_keys(_as_keys(first)).split(rest)
+        if first.has_nulls():  # which the interner takes for empty strings
+            rest.append(first.is_null())
+        return cls._in_one_table(Interner(len(first)).add([first])[0]).split(rest)
 
     def split(self, columns: list[pl.Series]) -> "Groups":
         """These groups, divided further by the columns."""
         groups = self
-        for column in columns:
-            finer = Groups.by_keys(_as_keys(column))
+        for finer in (Groups.by([column], len(column)) for column in columns):
             pairs = paired(groups.of_row, finer.of_row, finer.size, np.uint64)
             groups = Groups.by_keys(pairs.view(np.int64))
         return groups
@@ -82,11 +97,8 @@ class Groups:
             arrays.put(row_numbers(rows), self.of_row[rows], found)
             return found
 
-        length = len(self.of_row)
-        return reduce(
-            np.maximum,
-            threads.each(lasts, threads.cut(length, most=min(length // (8 * self.size + 1), 32))),
-        )
+        most = len(self.of_row) // (8 * self.size + 1)  # since each piece has a whole result
+        return reduce(np.maximum, threads.each(lasts, pieces.cut(len(self.of_row), most)))
 
     def firsts(self, column: pl.Series) -> Locals:
         """The first row of each group whose value is not null, or else one whose value is."""
@@ -118,43 +130,34 @@ class Groups:
             parts = pieces.mapped(column, lambda some: some.to_frame().select(whole).to_series())
             return parts.to_frame().select(whole).to_series()
         if column.dtype in NARROW_TYPES:
-            wide = pieces.mapped(
-                column, lambda x: x.cast(pl.Int64 if x.dtype.is_integer() else float)
-            )
+            wide = pieces.cast(column, pl.Int64 if column.dtype.is_integer() else pl.Float64)
             return self.fold(wide, combiner).cast(column.dtype)
         if column.dtype not in (pl.Int64, pl.Float64):
             table = pl.DataFrame({"group": self.of_row, "value": column})
             folded = table.group_by("group").agg(getattr(pl.col("value"), function)())
             every = pl.DataFrame({"group": arrays.positions(self.size)})
             return every.join(folded, "group", "left", maintain_order="left")["value"]
-        if (
-            combiner is not Combiner.SUM
-            and column.dtype == pl.Float64
-            and pieces.mapped(column, pl.Series.is_nan).any()
-        ):
+        dtype = np.dtype(np.int64 if column.dtype == pl.Int64 else np.float64)
+        values = pieces.numbers(column, column.dtype, identity := combiner.identity(dtype))
+        may_meet_nan = combiner is not Combiner.SUM and column.dtype == pl.Float64
+        if may_meet_nan and any(parallel.sliced(lambda some: np.isnan(some).any(), values)):
             numbers = self.fold(column.fill_nan(None), combiner)  # NaN only if there is no other
             return numbers.set(numbers.is_null() & pl.Series(self.count(column) > 0), np.nan)
-        dtype = np.dtype(np.int64 if column.dtype == pl.Int64 else np.float64)
-        identity = combiner.identity(dtype)
         totals = arrays.full(self.size, identity, dtype)
-        messages.combine(
-            pieces.numbers(column, column.dtype, identity), self.of_row, combiner, totals
-        )
+        messages.combine(values, self.of_row, combiner, totals)
         if combiner is Combiner.SUM or (counts := self.count(column)).all():
             return pl.Series("value", totals)
         return pl.Series("value", totals).set(pl.Series(counts == 0), None)
 
 
 def _are_many_and_sparse(keys: Keys) -> bool:
-    """Whether about an eighth or more are distinct, by how often a sample repeats itself."""
+    """Whether about an eighth or more are distinct, by how often a sample repeats itself.
+
+    Among m draws from d keys, about m^2 / 2d are repeats.
+    """
     sample = np.sort(keys[np.random.default_rng(0).integers(len(keys), size=8 * isqrt(len(keys)))])
     is_sparse = int(sample[-1]) - int(sample[0]) > arrays.DIRECT_SPAN * len(keys)
-    return is_sparse and bool(np.count_nonzero(sample[1:] == sample[:-1]) < 8**3 // 2)
-
-
-def _numbered(keys: Keys) -> tuple[int, Locals]:
-    numbers = (numbering := ids.Numbering()).add(keys)
-    return len(numbering), numbers
+    return is_sparse and bool(np.count_nonzero(sample[1:] == sample[:-1]) < 256)
 
 
 def paired(a: Locals, b: Locals, size: int, dtype: type[np.unsignedinteger]) -> Array:
@@ -175,18 +178,14 @@ def lists(column: pl.Series, offsets: Offsets) -> pl.Series:
     from arro3 import core
 
     values = core.Array.from_arrow(pieces.rechunked(column.alias("value")))
-    return pl.Series(core.list_array(core.Array.from_numpy(offsets), values)).cast(
-        pl.List(column.dtype)
-    )
+    runs = pl.Series(core.list_array(core.Array.from_numpy(offsets), values))
+    return runs.cast(pl.List(column.dtype))
 
 
 def _as_keys(column: pl.Series) -> Keys:
     """Integers that are equal where the values are."""
-    column = nameless(column)
-    if column.dtype == pl.String:
-        column = column.cast(pl.Categorical(pl.Categories.random())).to_physical()
-    elif column.dtype in (pl.Boolean, pl.Null) or column.dtype.is_temporal():
-        column = pieces.mapped(column, lambda some: some.to_physical().cast(pl.Int64))
+    if column.dtype in (pl.Boolean, pl.Null) or column.dtype.is_temporal():
+        column = pieces.cast(column.to_physical(), pl.Int64)
     elif not column.dtype.is_integer() or column.dtype in (pl.UInt64, pl.Int128):
         column = column.rank("dense")
     smallest = min(pieces.extremes(column), default=0) if column.has_nulls() else 1

@@ -111,12 +111,12 @@ def summable(comm: Comm, column: pl.Series, function: str) -> pl.Series:
     if column.dtype.is_decimal():
         return column.cast(pl.Decimal(38, column.dtype.scale))  # type: ignore[attr-defined]
     if column.dtype == pl.Boolean:
-        return column.cast(pl.Int64)
+        return pieces.cast(column, pl.Int64)
     if column.dtype == pl.Float64 and function == "mean" and _overflows(comm, nameless(column)):
         raise InputError(f"the mean of {column.name!r} would overflow; scale the values down")
     if not column.dtype.is_integer():
         if column.dtype.is_float() or not comm.total(column.count()):
-            return column.cast(pl.Float64)
+            return pieces.cast(column, pl.Float64)
         cause = str(column.dtype)
         if column.dtype == pl.String:
             values = nameless(column).drop_nulls()
@@ -125,7 +125,7 @@ def summable(comm: Comm, column: pl.Series, function: str) -> pl.Series:
             cause = f"values such as {example!r}"
         raise InputError(f"cannot take the {function} of {column.name!r}: it holds {cause}")
     if _fits(comm, column):
-        return column if column.dtype == pl.Int64 else pieces.mapped(column, lambda x: x.cast(int))
+        return pieces.cast(column, pl.Int64)
     if not _fits(comm, column, 10**38):
         raise InputError(f"the sum of {column.name!r} would overflow 38 digits")
     return column.cast(pl.Decimal(38, 0))

@@ -15,9 +15,9 @@ R = TypeVar("R")
 Method = Callable[[pl.Series], pl.Series]
 
 
-def cut(length: int) -> list[slice]:
+def cut(length: int, most: int = MOST_PIECES) -> list[slice]:
     """Few and large pieces, since a call of Polars holds the interpreter's lock for a while."""
-    return threads.cut(length, 0.5, MOST_PIECES)
+    return threads.cut(length, 0.5, min(most, MOST_PIECES))
 
 
 def each(column: pl.Series, work: Callable[[pl.Series], R]) -> list[R]:
@@ -44,16 +44,23 @@ def numbers(column: pl.Series, dtype: Any = pl.Int64, null: float = 0) -> Array:
     return computed(column, lambda some: some.cast(dtype))
 
 
+def cast(column: pl.Series, dtype: Any) -> pl.Series:
+    return column if column.dtype == dtype else mapped(column, lambda some: some.cast(dtype))
+
+
 def rechunked(column: pl.Series) -> pl.Series:
     if is_plain(column) and column.n_chunks() > 1:
         return pl.Series(column.name, as_array(column))
     return column.rechunk()
 
 
-def filtered(column: pl.Series, flags: Array) -> pl.Series:
-    if is_plain(column):
-        return pl.Series(column.name, arrays.compress(as_array(column), flags))
-    return pl.concat(threads.each(lambda x: column[x].filter(flags[x]), cut(len(column))))
+def filtered(table: pl.DataFrame, flags: Array) -> pl.DataFrame:
+    def kept(column: pl.Series) -> pl.Series:
+        if is_plain(column):
+            return pl.Series(column.name, arrays.compress(as_array(column), flags))
+        return pl.concat(threads.each(lambda x: column[x].filter(flags[x]), cut(len(flags))))
+
+    return pl.DataFrame([*map(kept, table)])
 
 
 def extremes(column: pl.Series) -> list[Any]:

@@ -8,14 +8,7 @@ WEIGHED: np.dtype[Any]
 CHOICE: np.dtype[Any]
 
 def recolour(
-    offsets: Offsets,
-    fars: Locals,
-    kinds: Keys,
-    copies: Offsets,
-    old: Array,
-    new: Array,
-    start: int,
-    stop: int,
+    offsets: Offsets, fars: Locals, kinds: Keys, copies: Keys, old: Array, new: Array, rows: slice
 ) -> None: ...
 
 @final

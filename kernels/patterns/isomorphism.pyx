@@ -41,11 +41,10 @@ def recolour(
     const offset_t[::1] copies,
     const uint64_t[::1] old,
     uint64_t[::1] new,
-    Py_ssize_t start,
-    Py_ssize_t stop,
+    slice rows,
 ):
     """For these vertices, hash each one's colour with its arcs and its neighbours' colours."""
-    cdef Py_ssize_t vertex
+    cdef Py_ssize_t vertex, start = rows.start, stop = rows.stop
     cdef offset_t arc
     with nogil:
         for vertex in range(start, stop):

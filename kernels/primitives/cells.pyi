@@ -7,6 +7,5 @@ def edge_cells(
     group_count: int,
     directed: bool,
     cells: Array,
-    start: int,
-    stop: int,
+    rows: slice,
 ) -> None: ...

@@ -18,14 +18,10 @@ def edge_cells(
     uint64_t group_count,
     bint directed,
     cell_t[::1] cells,
-    Py_ssize_t start,
-    Py_ssize_t stop,
+    slice rows,
 ):
-    """cells[edge] = source's group * group_count + target's; if undirected, the smaller first.
-
-    For the edges of the rows from `start` to `stop`.
-    """
-    cdef Py_ssize_t row
+    """cells[edge] = source's group * group_count + target's; if undirected, the smaller first."""
+    cdef Py_ssize_t row, start = rows.start, stop = rows.stop
     cdef offset_t edge, edges = targets.shape[0]
     cdef uint64_t source, target
     with nogil:

@@ -60,17 +60,15 @@ def _located(cuts: pl.Series, values: pl.Series) -> Locals:
     """For each value, how many of the sorted cuts are no greater."""
     if _is_plain(values) and _is_plain(cuts):
         return locate(np.r_[0, _as_keys(cuts)], _as_keys(values))
-    return parallel.generated(
-        lambda x: cuts.search_sorted(values[x], "right").to_numpy(), len(values), np.uint32
-    )
+    found = threads.each(lambda x: cuts.search_sorted(values[x], "right"), threads.cut(len(values)))
+    return pl.concat(found).to_numpy(writable=True)
 
 
 def _cuts_before(cuts: pl.DataFrame, rows: pl.DataFrame) -> Array:
     both = pl.concat([cuts, rows], rechunk=True)
     order = sort_order(list(both))
-    counts = np.empty(both.height, np.uint32)
-    arrays.put((order < cuts.height).cumsum(dtype=np.uint32), order, counts)
-    return counts[cuts.height :]
+    counts = arrays.starts_of(order < cuts.height)
+    return arrays.take(counts, arrays.inverse(order)[cuts.height :])
 
 
 def sort(comm: Comm, table: pl.DataFrame, by: list[str]) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import polars as pl
 import pytest
 from polars import col
@@ -146,3 +147,34 @@ def test_triplets_send_only_the_columns_used_and_once_a_slot(comm):
     before = comm.bytes_sent
     graph.triplets.filter("source.b > target.a and target.a > 3")
     assert comm.bytes_sent - before == 8 * len(graph.data.stored.plan.shared)
+
+
+@pytest.mark.parametrize("spread", [1, 10**15])
+def test_groups_in_several_tables(monkeypatch, spread):
+    monkeypatch.setattr("bsp.kernels.threads.PIECE_ITEMS", 50)
+    rng = np.random.default_rng(spread)
+    words = rng.choice(np.array(["", "a", "b", None]), 3000).tolist()
+    rows = pl.DataFrame(
+        {"key": rng.integers(-999, 999, 3000) * spread, "word": words, "x": range(3000)}
+    )
+    for by in (["key"], ["word"], ["word", "key"]):
+        expected = rows.group_by(by).agg(sum_x=pl.col("x").sum()).sort(by, nulls_last=True)
+        assert bsp.read_table(rows).aggregate("sum:x", by=by).gather().equals(expected)
+
+
+def test_what_is_rewritten_for_one_order_keeps_its_meaning():
+    rows = pl.DataFrame(
+        {"a": [1.5, None, None, 2.0], "b": [1, 2, None, 4], "c": [0.25, 8.0, None, None]},
+        schema_overrides={"c": pl.Float32},
+    )
+    across = [
+        function(*terms, ignore_nulls=skips).alias(f"{function.__name__} {terms} {skips}")
+        for function in (pl.sum_horizontal, pl.mean_horizontal)
+        for terms in (["a", "b", "c"], ["b", "c", 3], ["c"], [pl.all()], ["b", "b"])
+        for skips in (True, False)
+    ]
+    assert_frame_equal(bsp.read_table(rows).select(across).gather(), rows.select(across))
+    lists = bsp.read_table(pl.DataFrame({"x": [[3, 1, 3, 2, 1, 0, 0]]}))
+    modes, counts = pl.element().mode(), pl.element().value_counts(sort=True).struct[0]
+    found = lists.select(pl.col("x").list.eval(modes), y=pl.col("x").list.eval(counts)).gather()
+    assert found.row(0) == ([3, 1, 0], [0, 1, 3, 2])

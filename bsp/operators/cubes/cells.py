@@ -120,18 +120,14 @@ def groups_of(words: list[pl.Series]) -> Groups:
         used = int(np.bitwise_or.reduce(parallel.sliced(np.bitwise_or.reduce, word)))
         shift = max((used & -used).bit_length() - 1, 0)
         width = used.bit_length() - shift
-        if joined and width <= room:
-            joined[-1] = parallel.elementwise(partial(_appended, width, shift), joined[-1], word)
-        else:
-            joined.append(
-                parallel.elementwise(lambda x, by=shift: x >> by, word) if shift else word
-            )
-            room = WORD_BITS
-        room -= width
+        high = [joined.pop()] if joined and width <= room else []
+        if high or shift:
+            word = parallel.elementwise(partial(_appended, width, shift), word, *high)
+        joined, room = [*joined, word], (room if high else WORD_BITS) - width
     return Groups.by([pl.Series(word) for word in joined], len(words[0]))
 
 
-def _appended(width: int, shift: int, high: Keys, low: Keys) -> Keys:
+def _appended(width: int, shift: int, low: Keys, high: Keys | int = 0) -> Keys:
     return high << width | low >> shift
 
 

@@ -61,10 +61,8 @@ class CubeData:
 
     def __init__(self, comm: Comm, shape: CubeSchema, dictionaries: Iterable[Dictionary]) -> None:
         self.comm, self.shape, self.counts = comm, shape, dict[CuboidKey, int]()
-        self._dictionaries, self._cells = (
-            dict(enumerate(dictionaries)),
-            dict[CuboidKey, pl.DataFrame](),
-        )
+        self._dictionaries = dict(enumerate(dictionaries))
+        self._cells: dict[CuboidKey, pl.DataFrame] = {}
 
     def add(self, cuboid: CuboidKey, cells: pl.DataFrame) -> None:
         self._cells[cuboid], self.counts[cuboid] = cells, self.comm.total(cells.height)
@@ -80,10 +78,8 @@ class CubeData:
         """Not collective."""
         for dimension, flags in filters.items():
             for end in ENDS[kind]:
-                kept = parallel.elementwise(
-                    flags.take, self.shape.packing.codes(cells, end, dimension)
-                )
-                cells = pl.DataFrame([pieces.filtered(column, kept) for column in cells])
+                codes = self.shape.packing.codes(cells, end, dimension)
+                cells = pieces.filtered(cells, parallel.elementwise(flags.take, codes))
         return cells
 
 
@@ -123,9 +119,8 @@ class Saved(CubeData):
     ) -> pl.DataFrame:
         def read(chunk: Any) -> pl.DataFrame:
             part, offset, length, checksum = chunk[:4]
-            return narrowed(
-                pl.read_ipc(parts.read(_part(self._folder, part), checksum, offset, length))
-            )
+            content = parts.read(_part(self._folder, part), checksum, offset, length)
+            return narrowed(pl.read_ipc(content))
 
         with self.comm.together():
             tables = threads.each(read, chunks)

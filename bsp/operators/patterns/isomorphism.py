@@ -4,6 +4,8 @@ Each graph comes whole to one rank. A rank drops the copies among its own graphs
 left meet by a digest, so that many copies of one graph crowd no rank.
 """
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -62,14 +64,11 @@ def _colours(graphs: SmallGraphs, arcs: tuple[Offsets, Locals, Keys, Offsets]) -
     unions.join(graphs.nears, graphs.fars, roots)
     unions.flatten(roots)
     sizes = arrays.take(arrays.count(roots, len(roots)), roots)
-    colours = [ids.hashed(graphs.labels + (sizes << 40), 0), np.empty(len(roots), np.uint64)]
+    colours, spare = ids.hashed(graphs.labels + (sizes << 40), 0), np.empty(len(roots), np.uint64)
     for _ in range(ROUNDS):
-        threads.each(
-            lambda x: recolour(*arcs, colours[0], colours[1], x.start, x.stop),
-            threads.cut_rows(arcs[0]),
-        )
-        colours.reverse()
-    return colours[0]
+        threads.each(partial(recolour, *arcs, colours, spare), threads.cut_rows(arcs[0]))
+        colours, spare = spare, colours
+    return colours
 
 
 def _representatives(comm: Comm, rows: GraphTables, directed: bool) -> Keys:

@@ -152,10 +152,8 @@ def _hosts(
 
     searches = arrays.starts_of(np.diff(of_parents[0])[parents])
     with comm.together():
-        lengths, hosts = zip(
-            *threads.each(find, threads.cut_rows(searches, SEARCH_COST)), strict=True
-        )
-    return np.concatenate(lengths), parallel.concatenate(hosts)
+        found = threads.each(find, threads.cut_rows(searches, SEARCH_COST))
+    return np.concatenate([x for x, _ in found]), parallel.concatenate([x for _, x in found])
 
 
 def _collection(

@@ -87,7 +87,7 @@ class Matcher:
         """Start at the rarest link. Then close a cycle if one can be, else grow the least."""
         counts = [int(np.count_nonzero(flags)) for flags in self.vertices.values()]
         counts += [sum(map(np.count_nonzero, sides)) for sides in edges.values()]
-        sizes: dict[object, int] = dict(
+        sizes = dict[object, int](
             zip([*self.vertices, *edges], self.comm.totals(counts), strict=True)
         )
         bound, left = set(self.given), list(edges)
@@ -101,10 +101,8 @@ class Matcher:
                 if near in bound
             ]
             if ways:
-                join = min(
-                    ways, key=lambda x: (not x.closes, sizes[x.link] / max(sizes[x.near], 1))
-                )
-                joins.append(join)
+                ways.sort(key=lambda x: (not x.closes, sizes[x.link] / max(sizes[x.near], 1)))
+                joins.append(join := ways[0])
                 left.remove(join.link)  # type: ignore[arg-type]
             elif left:
                 joins.append(Join(min(left, key=sizes.__getitem__).source))
@@ -173,9 +171,8 @@ class Matcher:
             places = (arrays.take(shifts, parents) + np.arange(start, stop)).astype(np.uint32)
             grown = {x: arrays.take(y, parents) for x, y in rows.items() if x in join.needed}
             for name, (values, order) in new.items():
-                grown[name] = arrays.take(
-                    values, places if order is None else arrays.take(order, places)
-                )
+                chosen = places if order is None else arrays.take(order, places)
+                grown[name] = arrays.take(values, chosen)
             kept = {name: addresses for name, addresses in grown.items() if name in wanted}
             differ = [grown[a] != grown[b] for a, b in join.unequal]
             return _where(kept, reduce(np.logical_and, differ)) if differ else (kept, stop - start)

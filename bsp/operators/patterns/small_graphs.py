@@ -12,7 +12,7 @@ from bsp.graph.data import GraphData
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, ids, indexing, parallel
 from bsp.kernels.primitives.counting import CountingSort
-from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.kernels.types import Keys, Locals, Offsets
 from bsp.operators.summarize import Columns
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.shuffle import gathered_rows, shuffle
@@ -74,11 +74,8 @@ class SmallGraphs:
             sources, targets = (arrays.take(vertex_of, end[some]) for end in ends)
             # Gradoop lets an edge's end be elsewhere.
             kept = np.maximum(sources, targets) != ids.MISSING
-            sources, targets, ways = (
-                sources[kept],
-                targets[kept],
-                3 * edges["label"][some].to_numpy()[kept],
-            )
+            sources, targets = sources[kept], targets[kept]
+            ways = 3 * edges["label"][some].to_numpy()[kept]
             twice = sources != targets
             ways = np.r_[ways + np.where(twice, OUT, LOOP), ways[twice] + (IN if directed else OUT)]
             return np.r_[sources, targets[twice]], np.r_[targets, sources[twice]], ways
@@ -93,17 +90,10 @@ class SmallGraphs:
         columns = [arrays.compress(x, kept) for x in (self.nears, kinds, self.fars)]
         order = sort_order([*map(pl.Series, columns)])
         columns = [arrays.take(x, order) for x in columns]
-
-        def are_new(rows: slice) -> Array:
-            return np.any(
-                [
-                    np.diff(x[rows], prepend=x[rows.start - 1] if rows.start else -1)
-                    for x in columns
-                ],
-                axis=0,
-            )
-
-        firsts = arrays.where(parallel.generated(are_new, len(order), bool))
+        is_new = arrays.full(len(order), True, bool)
+        differ = (parallel.elementwise(np.not_equal, x[1:], x[:-1]) for x in columns)
+        is_new[1:] = parallel.elementwise(lambda a, b, c: a | b | c, *differ)
+        firsts = arrays.where(is_new)
         nears, kinds, fars = (arrays.take(x, firsts) for x in columns)
         offsets = arrays.starts_of(arrays.count(nears, len(self.labels)))
         return offsets, fars, kinds, arrays.lengths_of(np.r_[firsts, np.int64(len(order))])
