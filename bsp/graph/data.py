@@ -170,9 +170,8 @@ class GraphData:
         Collective, unless `slot_keys` are given.
         """
         slot_keys = self.slot_keys() if slot_keys is None else slot_keys
-        sources = pl.Series("source", arrays.take(slot_keys, self.stored.sources(edges)))
-        targets = pl.Series("target", arrays.take(slot_keys, self.stored.targets[edges]))
-        return pl.DataFrame([sources, targets, *self.edge_properties[edges]])
+        ends = map(pl.Series, ("source", "target"), self.stored.at_ends(slot_keys, edges))
+        return pl.DataFrame([*ends, *self.edge_properties[edges]])
 
     def vertex_keys(self) -> pl.DataFrame:
         """The vertices: `id` as keys, then the properties."""

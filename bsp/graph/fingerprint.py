@@ -12,7 +12,7 @@ import polars as pl
 
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, ids
+from bsp.kernels.primitives import ids
 from bsp.kernels.types import Array
 
 FINGERPRINT = "fingerprint"  # its name in the graph's cache
@@ -32,7 +32,7 @@ def _fingerprint(graph: GraphData) -> str:
     edge_columns = [column for column in graph.edge_properties if column.name != ORIGIN]
 
     def of_edges(rows: slice) -> list[pl.Series]:
-        ends = (arrays.take(slot_keys, end) for end in (view.sources(rows), view.targets[rows]))
+        ends = view.at_ends(slot_keys, rows)
         return [*map(pl.Series, ends), *(column[rows] for column in edge_columns)]
 
     vertices = _summed(lambda rows: [column[rows] for column in vertex_columns], len(graph.keys))

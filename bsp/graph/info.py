@@ -6,7 +6,7 @@ import numpy as np
 
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives import parallel
 
 
 def info(graph: GraphData) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def info(graph: GraphData) -> dict[str, Any]:
     degrees = parallel.elementwise(np.add, stored.degrees, incoming)
 
     def compare_ends(at: slice) -> tuple[int, int]:
-        near, far = (arrays.take(slot_keys, x) for x in (stored.sources(at), stored.targets[at]))
+        near, far = stored.at_ends(slot_keys, at)
         return np.count_nonzero(near == far), np.count_nonzero(near < far)
 
     compared = np.sum(threads.each(compare_ends, threads.cut(len(stored.targets))), axis=0)

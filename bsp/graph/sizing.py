@@ -6,6 +6,7 @@ import numpy as np
 
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
+from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, csr, messages
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array
@@ -29,7 +30,7 @@ def partitions(graph: GraphData, ranks: int) -> dict[str, dict[str, Any]]:
         raise InputError(f"the ranks must be from 1 to {MOST_RANKS:,}, not {ranks!r}")
     stored, keys, ranges = graph.stored, graph.slot_keys(), Placement()
     if graph.num_edges:
-        ends = ([arrays.take(keys, slots)] for slots in (stored.sources(), stored.targets))
+        ends = ([run] for run in stored.at_ends(keys))
         ranges = placement.by_edges(graph.comm, ranks, graph.schema.directed, *ends)
     return {"hash": _figures(graph, Placement(), ranks), "range": _figures(graph, ranges, ranks)}
 
@@ -42,8 +43,12 @@ def _figures(graph: GraphData, placed: Placement, ranks: int) -> dict[str, Any]:
         messages.combine(counts, homes, Combiner.SUM, totals)
         return np.array(comm.totals(totals))
 
-    far_homes = arrays.take(stored.plan.extended(homes), stored.targets)
-    cut = comm.total(int(np.count_nonzero(np.repeat(homes, stored.degrees) != far_homes)))
+    def count_cut(at: slice) -> int:
+        near, far = stored.at_ends(slot_homes, at)
+        return int(np.count_nonzero(near != far))
+
+    slot_homes = stored.plan.extended(homes)
+    cut = comm.total(sum(threads.each(count_cut, threads.cut(len(stored.targets)))))
     vertices, edges = by_rank(np.ones(len(homes), np.int64)), by_rank(graph.view().degrees)
 
     # A rank has a slot for each remote vertex that one of its edges points to.

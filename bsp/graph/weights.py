@@ -11,6 +11,7 @@ from bsp.errors import InputError
 from bsp.graph.data import ORIGIN, GraphData, Weight
 from bsp.kernels.primitives import parallel
 from bsp.kernels.types import Array
+from bsp.partition.exchange.shuffle import as_array
 
 # What was surely meant as a number, readable or not: 12, 0,5, 1,234.50, $5, 12 km.
 NUMBER_LIKE = r"^[-+$€£]?[\d.,' ]*\d\.?([eE][-+]?\d+)? ?[a-zA-Z%€]{0,3}$"
@@ -69,7 +70,7 @@ def _is_mostly_numbers(graph: GraphData, column: pl.Series) -> bool:
 def as_numbers(column: pl.Series) -> Array:
     """The column as an array, with NaN where there is no number."""
     if column.dtype.is_integer() and not column.has_nulls() and column.dtype != pl.Int128:
-        return column.to_numpy()
+        return as_array(column)
     if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Boolean, pl.Null)):
         raise InputError(f"the weight {column.name!r} holds {column.dtype}, not numbers")
     return column.cast(pl.Float64, strict=False).to_numpy()

@@ -72,7 +72,7 @@ def count(buckets: Locals | Sequence[Locals], size: int) -> Offsets:
         return counts
     # A tally for each thread is several times as fast as a sort, but must not outgrow the buckets.
     if (threads.count - 1) * size > (length := sum(map(len, runs))) or length >= 2**32:
-        return CountingSort(runs, size).counts()
+        return lengths_of(CountingSort(runs, size).starts)
     tallies: list[Locals] = []
 
     def new_tally() -> Locals:
@@ -112,7 +112,8 @@ def group(items: Array, buckets: Locals, starts: Offsets) -> Array:
 
 def starts_of(lengths: Array) -> Offsets:
     """Where each run begins, and where the last one ends."""
-    starts = np.zeros(len(lengths) + 1, np.int64)
+    starts = np.empty(len(lengths) + 1, np.int64)
+    starts[0] = 0
     if parallel.is_small(len(lengths)):
         starts[1:] = lengths
         indexing.accumulate(starts, 0)

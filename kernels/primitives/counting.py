@@ -104,21 +104,16 @@ class CountingSort:
         """Where each bucket begins, and where the last one ends. Cheaper after `sorted`."""
         if not self._is_binned:
             return self._bin_starts
-        starts = np.zeros(self.size + 1, np.int64)
+        starts = np.empty(self.size + 1, np.int64)
+        starts[0] = 0
 
         def count_bin(within: Array, places: slice, buckets: slice) -> None:
-            indexing.count(within, ends := starts[1:][buckets])
+            (ends := starts[1:][buckets]).fill(0)
+            indexing.count(within, ends)
             indexing.accumulate(ends, places.start)
 
         self._each_bin(count_bin)
         return starts
-
-    def counts(self) -> Offsets:
-        if not self._is_binned:
-            return self._bin_starts[1:] - self._bin_starts[:-1]
-        counts = np.zeros(self.size, np.int64)
-        self._each_bin(lambda within, _, buckets: indexing.count(within, counts[buckets]))
-        return counts
 
     def sorted(self, items: Items) -> Array:
         """The items in the order of their buckets, and otherwise in their own."""

@@ -25,7 +25,8 @@ def compact(offsets: Offsets, targets: Locals, keep: Array) -> tuple[Offsets, Lo
         lambda x: np.count_nonzero(keep[offsets[x.start] : offsets[x.stop]]), pieces
     )
     firsts = np.cumsum([0, *kept]).tolist()
-    new_offsets, out = np.zeros_like(offsets), np.empty(firsts[-1], np.uint32)
+    new_offsets, out = np.empty_like(offsets), np.empty(firsts[-1], np.uint32)
+    new_offsets[0] = 0
 
     def compact_piece(piece: int) -> None:
         rows, (first, stop) = pieces[piece], firsts[piece : piece + 2]

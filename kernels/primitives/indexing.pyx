@@ -53,7 +53,7 @@ def count(const index_t[::1] buckets, count_t[::1] counts):
 
 
 def scatter(
-    const bits_t[::1] items, const index_t[::1] buckets, count_t[::1] cursors, bits_t[::1] out
+    const bits_t[::1] items, const index_t[::1] buckets, offset_t[::1] cursors, bits_t[::1] out
 ):
     """Append each item to its bucket in `out`, moving the bucket's cursor on."""
     cdef Py_ssize_t i, n = buckets.shape[0]

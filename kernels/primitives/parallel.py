@@ -44,12 +44,21 @@ def generated(work: Callable[[slice], Array], length: int, dtype: DTypeLike) -> 
     return out
 
 
+def cast(items: Array, dtype: DTypeLike) -> Array:
+    return items if items.dtype == dtype else generated(items.__getitem__, len(items), dtype)
+
+
 def elementwise(work: Callable[..., Array], *arrays: Array) -> Array:
     """`work(*arrays)`, where each entry follows from the same entry of the arrays."""
     if is_small(len(arrays[0])):
         return work(*arrays)
     dtype = work(*(x[:0] for x in arrays)).dtype
     return generated(lambda at: work(*(x[at] for x in arrays)), len(arrays[0]), dtype)
+
+
+def replace(parts: list[Array], work: Callable[[Array], Array]) -> None:
+    """Replace each part by its result, so that the old ones are freed meanwhile."""
+    threads.each(lambda i: parts.__setitem__(i, work(parts[i])), range(len(parts)))
 
 
 def slices_of(parts: Sequence[Array]) -> list[slice]:

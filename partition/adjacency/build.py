@@ -1,60 +1,29 @@
 """From edges on any rank to each rank's vertices and out-edges."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, csr, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
-from bsp.kernels.primitives.ids import Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.adjacency.slots import SeenKeys
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange import shuffle
 from bsp.partition.exchange.placement import Placement
-from bsp.partition.exchange.plan import Plan
-from bsp.partition.exchange.sorting import sort_order
 from bsp.partition.runtime.comm import Comm
 
 ENDS = ("source", "target")
 MOST_EDGES = 2**32 - 2  # on one rank: its rows of properties are indexed in 32 bits
-HUB_DEGREE = 2**16  # vertices above it are numbered by key alone
 
 
 def least_bytes(edges: int, vertices: int, properties: int) -> int:
     """What `partition` holds at its peak, given the bytes of the edges' properties."""
     return 12 * edges + 48 * vertices + 2 * properties
-
-
-class KeysAsNumbers:
-    """In place of a `Numbering`, for keys that fill much of the range from 0 up to `bound`."""
-
-    def __init__(self, bound: int) -> None:
-        self._keys = parallel.generated(lambda at: np.arange(at.start, at.stop), bound, np.int64)
-
-    def __len__(self) -> int:
-        return len(self._keys)
-
-    def keys(self) -> Keys:
-        return self._keys
-
-    def add(self, keys: Array) -> Locals:
-        if keys.itemsize == 4:
-            return keys.view(np.uint32)
-        return parallel.generated(keys.__getitem__, len(keys), np.uint32)
-
-
-def _numbering(comm: Comm, runs: list[Array]) -> Numbering | KeysAsNumbers:
-    """The fastest kind for these keys, and for those of the other ranks."""
-    low, high = comm.bounds([np.array(arrays.bounds(*runs))])
-    expected = comm.total(sum(map(len, runs))) // comm.size
-    if low >= 0 and high < min(expected, 2**31):
-        return KeysAsNumbers(high + 1)
-    return arrays.numbering_for(low, high, expected)
 
 
 def partition(
@@ -72,15 +41,14 @@ def partition(
     sources, targets = (parallel.recut(shuffle.runs_of(columns.pop(end))) for end in ENDS)
     _require_room(comm, sum(map(len, sources)))
 
-    numbering = _numbering(comm, [*sources, *targets, own_keys])
+    seen = SeenKeys(comm, [*sources, *targets, own_keys])
+    seen.number(sources)
+    seen.number(targets)
+    seen.number(listed := [own_keys])
+    keys, slots, plan = seen.slots(placement, arrays.count(sources + targets, len(seen)), listed)
+    del seen
     for runs in (sources, targets):
-        _replace(runs, numbering.add, is_threaded=isinstance(numbering, Numbering))
-    listed = [numbering.add(own_keys)]
-    degrees = arrays.count(sources + targets, len(numbering))
-    keys, slots, plan = _number_slots(comm, placement, numbering, degrees, listed)
-    del numbering, degrees
-    for runs in (sources, targets):
-        _replace(runs, lambda run: arrays.take(slots, run))
+        parallel.replace(runs, partial(arrays.take, slots))
 
     sort = CountingSort(sources, len(keys))
     stored = sort.sorted(_slices(pl.concat(map(pl.Series, targets))))
@@ -98,24 +66,9 @@ def _route(comm: Comm, placement: Placement, tables: list[pl.DataFrame]) -> None
     for place, part in enumerate(tables):
         ends = [shuffle.as_array(part[end]) for end in ENDS]
         route = shuffle.Route(comm, placement.owners(ends[0], comm.size))
-        ends = [route.send(x if is_narrow else x.astype(np.int64, copy=False)) for x in ends]
+        ends = [route.send(x if is_narrow else parallel.cast(x, np.int64)) for x in ends]
         properties = route.send_table(pl.DataFrame([x for x in part if x.name not in ENDS]))
         tables[place] = pl.DataFrame([*map(pl.Series, ENDS, ends), *properties])
-
-
-def _replace(
-    runs: list[Array], change: Callable[[Array], Array], is_threaded: bool = False
-) -> None:
-    """Run by run, so that the old ones are freed meanwhile."""
-
-    def replace(place: int) -> None:
-        runs[place] = change(runs[place])
-
-    if is_threaded:
-        for place in range(len(runs)):
-            replace(place)
-    else:
-        threads.each(replace, range(len(runs)))
 
 
 def _slices(column: pl.Series) -> Callable[[slice], Array]:
@@ -141,15 +94,14 @@ def merged(
     if all(view.plan is plan for view in views):
         slots, targets = [arrays.positions(plan.slots)] * len(views), [x.targets for x in views]
     else:
-        every = [view.plan.extended(own) for own, view in parts]
-        numbering = _numbering(comm, every)
-        slots = [numbering.add(slot_keys) for slot_keys in every]
-        degrees, listed = np.zeros(len(numbering), np.int64), []
+        slots = [view.plan.extended(own) for own, view in parts]
+        (seen := SeenKeys(comm, slots)).number(slots)
+        degrees, listed = np.zeros(len(seen), np.int64), []
         for numbers, view in zip(slots, views, strict=True):
             listed.append(numbers[: view.plan.vertices])
             _add(arrays.count(view.targets, len(numbers)), numbers, degrees)
             _add(view.degrees, listed[-1], degrees)
-        keys, renumbered, plan = _number_slots(comm, placement, numbering, degrees, listed)
+        keys, renumbered, plan = seen.slots(placement, degrees, listed)
         slots = [arrays.take(renumbered, numbers) for numbers in slots]
         targets = [arrays.take(x, view.targets) for x, view in zip(slots, views, strict=True)]
     rows = [numbers[: view.plan.vertices] for numbers, view in zip(slots, views, strict=True)]
@@ -172,55 +124,3 @@ def _add(counts: Offsets, distinct_places: Locals, totals: Offsets) -> None:
 def _require_room(comm: Comm, edges: int) -> None:
     if comm.total(edges > MOST_EDGES):
         raise InputError(f"one rank would hold over {MOST_EDGES:,} edges: use more ranks")
-
-
-def _number_slots(
-    comm: Comm,
-    placement: Placement,
-    numbering: Numbering | KeysAsNumbers,
-    degrees: Offsets,
-    listed: list[Locals],
-) -> tuple[Keys, Locals, Plan]:
-    """Number own vertices by falling degree and then by key, and agree on slots for the ghosts.
-
-    `degrees` counts the edge ends seen here. A number without any is a vertex only if `listed`.
-    Returns the own keys, each number's slot, and the plan.
-    """
-    asked, incoming = np.empty(0, np.uint32), np.zeros(1, np.int64)
-    if comm.size > 1:
-        homes = placement.owners(numbering.keys(), comm.size)
-        ghosts = arrays.where(
-            parallel.elementwise(lambda x, n: (x != comm.rank) & (n > 0), homes, degrees)
-        )
-        route = shuffle.Route(comm, arrays.take(homes, ghosts))
-        asked, incoming = (
-            numbering.add(route.send(arrays.take(numbering.keys(), ghosts))),
-            route.incoming,
-        )
-        theirs = route.send(arrays.take(degrees, ghosts))
-        arrays.fill(degrees, ghosts, 0, distinct=True)
-        if new := len(numbering) - len(degrees):
-            degrees = parallel.concatenate([degrees, np.zeros(new, np.int64)])
-        shuffle.merge_runs(theirs, asked, incoming, Combiner.SUM, degrees)
-
-    is_own = parallel.elementwise(lambda counts: counts > 0, degrees)
-    for numbers in listed:
-        arrays.fill(is_own, numbers, True, distinct=True)
-    own = arrays.where(is_own)
-    if isinstance(numbering, Numbering):
-        own = arrays.take(own, sort_order([pl.Series(arrays.take(numbering.keys(), own))]))
-    most = min(max(arrays.bounds(degrees), default=0), HUB_DEGREE)
-    classes = parallel.generated(
-        lambda at: most - np.minimum(arrays.take(degrees, own[at]), most), len(own), np.uint32
-    )
-    own = CountingSort(classes, most + 1).sorted(own)
-    slots = parallel.empty(len(numbering), np.uint32)
-    arrays.put(arrays.positions(len(own)), own, slots, distinct=True)
-
-    asked, runs = arrays.take(slots, asked), pairwise(arrays.starts_of(incoming))
-    shared = [arrays.unique([asked[start:stop]], len(own)) for start, stop in runs]
-    plan = Plan(comm, len(own), parallel.concatenate(shared), incoming)
-    keys = arrays.take(numbering.keys(), own)
-    ghosts = numbering.add(plan.distribute(arrays.take(keys, plan.shared)))
-    arrays.put(np.arange(plan.vertices, plan.slots, dtype=np.uint32), ghosts, slots, distinct=True)
-    return keys, slots, plan

@@ -59,6 +59,10 @@ class View:
         start, stop, _ = rows.indices(len(self.targets))
         return indexing.expand(self.offsets, start, stop)
 
+    def at_ends(self, values: Array, rows: slice = slice(None)) -> tuple[Array, Array]:
+        """Given a value a slot, those of the edges' sources and targets. Not collective."""
+        return arrays.take(values, self.sources(rows)), arrays.take(values, self.targets[rows])
+
     def arrange(self, values: Array) -> Array:
         """Given a number for each stored edge, one for each edge of this view."""
         return values

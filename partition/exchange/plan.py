@@ -95,7 +95,7 @@ class Plan:
     def restricted(self, slots: Array) -> "tuple[Plan, Locals]":
         """The plan of the flagged slots, and their numbers in it. Flags agree with the owners'."""
         before = arrays.starts_of(slots)
-        numbers = parallel.generated(before.__getitem__, len(slots), np.uint32)
+        numbers = parallel.cast(before[:-1], np.uint32)
         stays = arrays.take(slots, self.shared)
         counts = np.diff(arrays.starts_of(stays)[self.shared_starts])
         shared = arrays.take(numbers, arrays.compress(self.shared, stays))

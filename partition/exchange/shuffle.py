@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
@@ -129,10 +128,8 @@ def gathered(column: pl.Series, places: Locals) -> pl.Series:
     if is_plain(column) and (column.n_chunks() == 1 or 2 * len(places) >= len(column)):
         return pl.Series(column.name, arrays.take(as_array(column), places))
     nameless = column.alias("x")  # `^x$` would be a pattern
-    if threads.count == 1 or parallel.is_small(len(places)):  # joining pieces costs a copy
-        return nameless.gather(places).alias(column.name)
     nameless = nameless.rechunk() if 2 * len(places) >= len(column) else nameless
-    return pl.concat(parallel.sliced(nameless.gather, places), rechunk=True).alias(column.name)
+    return pl.concat(parallel.sliced(nameless.gather, places)).alias(column.name)
 
 
 def gathered_rows(table: pl.DataFrame, places: Locals) -> pl.DataFrame:
