@@ -15,7 +15,7 @@ CALLS = {
     "a NetworkX graph": lambda graph: graph.to_networkx(),
     "a matrix": lambda graph: graph.to_scipy(),
     "a dense matrix": lambda graph: graph.to_numpy(),
-    "turning the edges round": algorithms.cdlp,
+    "transposing the edges": algorithms.cdlp,
     "indexing the edges": algorithms.pagerank,
     "arranging the weights": lambda graph: algorithms.bellman_ford(graph, 0),
     "a search from 2 landmarks": lambda graph: algorithms.landmarks(
