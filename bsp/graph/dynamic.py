@@ -17,8 +17,8 @@ from bsp.kernels.primitives import arrays, indexing
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Floats, Keys, Locals
 from bsp.partition.adjacency.dynamic import Columns, DynamicRows, joined, padded, taken, tally
+from bsp.partition.adjacency.growing import GrowingDictionary, GrowingPlan
 from bsp.partition.adjacency.views import View
-from bsp.partition.exchange.growing import GrowingDictionary, GrowingPlan
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.ids import IdSpace
 
@@ -75,6 +75,13 @@ class DynamicView(DynamicRows, View):
         places, nears = self.entries(rows)
         columns = {name: self.columns[name] for name in self.columns.keys() & {"slot", "weight"}}
         return Arcs.of(taken(columns, places) | {"row": nears})
+
+    def clear(self, rows: Locals) -> Locals:
+        """Empty distinct rows, and return the slots that they held."""
+        slots = arrays.take(self.targets, self.places(rows))
+        self.stops[rows], self.degrees[rows] = self.starts[rows], 0
+        self.size -= len(slots)
+        return slots
 
     def last_added(self, touched: Locals) -> Locals:
         """The places of what the last change added."""
@@ -222,6 +229,19 @@ class DynamicGraph(GraphData):
             arrays.put(degrees, touched, kept.degrees)
             arrays.put(arrays.take(kept.starts, touched) + degrees, touched, kept.stops)
         return {direction: change for direction, (change, _) in changes.items()}
+
+    def remove_vertices(self, vertices: Locals) -> None:
+        """Distinct living own ones, with all their edges. A directed graph needs the view "in"."""
+        is_gone = np.zeros(self.plan.slots, bool)
+        is_gone[vertices], self.is_alive[vertices] = True, False
+        self.plan.broadcast(is_gone, vertices)
+        views = dict.fromkeys([self.view("out"), self.view("in")])
+        fars = [tally(self.plan.slots, view.clear(vertices))[0] for view in views]
+        for view, slots in zip(reversed(views), fars, strict=True):
+            rows = view.distinct(slots[slots < self.plan.vertices], self.plan.to_owners(slots)[0])
+            view.remove(rows, lambda places, _, view=view: is_gone[view.targets[places]])  # type: ignore[misc]
+        self.num_vertices -= self.comm.total(len(vertices))
+        self.settle()
 
     def _routed(self, edges: Columns, direction: str) -> Columns:
         """With the owners of a view's rows, and seen from there."""

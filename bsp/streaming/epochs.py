@@ -18,7 +18,7 @@ from bsp.coordinator import signals, status
 from bsp.coordinator.intervals import Interval
 from bsp.engine.incremental import Incremental, IncrementalRun
 from bsp.errors import InputError
-from bsp.partition.exchange.growing import Crowded
+from bsp.partition.adjacency.growing import Crowded
 from bsp.partition.runtime.comm import Comm
 from bsp.storage import store
 from bsp.storage.store import Contents, Settings

@@ -16,7 +16,7 @@ from bsp.kernels.primitives import arrays, messages
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Locals
 from bsp.partition.adjacency.dynamic import Columns, tally
-from bsp.partition.exchange.growing import GrowingDictionary
+from bsp.partition.adjacency.growing import GrowingDictionary
 from bsp.partition.exchange.shuffle import gathered, shuffle
 from bsp.partition.runtime.comm import Comm
 from bsp.storage.store import Settings
@@ -102,18 +102,22 @@ class LiveGraph(DynamicGraph):
 
     def _count_vertices(self, change: ViewChange) -> tuple[Locals, Locals]:
         """Returns those that were born, and those that died."""
-        plan, ends = self.plan, self._ends
-        slots, _ = tally(plan.slots, change.added.fars, change.removed.fars)
-        was_end = arrays.take(ends, slots) > 0
-        for sign, arcs in ((1, change.added), (-1, change.removed)):
+        plan, ends, (added, removed, touched) = self.plan, self._ends, change
+
+        def unused_among(slots: Locals) -> Locals:
+            return tally(plan.slots, arrays.compress(slots, arrays.take(ends, slots) == 0))[0]
+
+        gained = unused_among(added.fars)
+        for sign, arcs in ((1, added), (-1, removed)):
             messages.combine(np.full(len(arcs.fars), sign), arcs.fars, Combiner.SUM, ends)
-        flips = (arrays.take(ends, slots) > 0).astype(np.int64) - was_end
-        slots, flips = slots[flips != 0], flips[flips != 0]
+        slots = np.concatenate([gained, unused_among(removed.fars)])
+        flips = np.where(np.arange(len(slots)) < len(gained), 1, -1)
         told, theirs = plan.forward(slots, flips)
         messages.combine(theirs, told, Combiner.SUM, ends)
         self._ghosts_in_use += int(flips[slots >= plan.vertices].sum())
 
-        vertices = self.stored.distinct(change.touched, told, slots[slots < plan.vertices])
+        fresh = arrays.compress(touched, ~arrays.take(self.is_alive, touched))
+        vertices = self.stored.distinct(fresh, removed.nears, told, slots[slots < plan.vertices])
         lives = arrays.take(ends, vertices) + arrays.take(self.stored.degrees, vertices) > 0
         lived = arrays.take(self.is_alive, vertices)
         born, died = vertices[lives & ~lived], vertices[lived & ~lives]

@@ -7,7 +7,7 @@ import polars as pl
 
 from bsp.graph.data import GraphData
 from bsp.kernels.types import Keys
-from bsp.partition.exchange.growing import CODES, GrowingDictionary
+from bsp.partition.adjacency.growing import CODES, GrowingDictionary
 from bsp.tables.ids import TOP_BIT, IdSpace
 
 Flavor = Literal["signed", "unsigned", "string"]

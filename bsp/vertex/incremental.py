@@ -96,7 +96,7 @@ class Streamed(Dynamic):
         nears, fars, lengths = both.arcs(rows)
         stays = nears != fars
         stays[1:] &= (nears[1:] != nears[:-1]) | (fars[1:] != fars[:-1])
-        simple.remove(rows, lambda places, _: np.ones(len(places), bool))
+        simple.clear(rows)
         simple.append(nears[stays], {"slot": fars[stays], "weight": lengths[stays]})
         self.graph.settle()
 

@@ -15,7 +15,7 @@ from bsp.graph.dynamic import DynamicGraph
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Keys, Locals
-from bsp.partition.adjacency.dynamic import Columns, joined, taken
+from bsp.partition.adjacency.dynamic import Columns, taken
 from bsp.partition.exchange.shuffle import shuffle
 from bsp.partition.exchange.sorting import sort_order
 from bsp.tables import columns
@@ -165,9 +165,11 @@ class Mutable(Dynamic):
         """Remove edges, remove vertices, add vertices, then add edges."""
         counts = self.comm.totals(np.bincount(requests["op"], minlength=4))
         of = [taken(requests, arrays.where(requests["op"] == op)) for op in range(4)]
-        if counts[REMOVE_EDGE] or counts[REMOVE_VERTEX]:
-            pairs = joined(*self._remove_vertices(of[REMOVE_VERTEX]), of[REMOVE_EDGE])
+        if counts[REMOVE_EDGE]:
+            pairs = {end: of[REMOVE_EDGE][end] for end in ENDS}
             self.graph.update(None, pairs | {"weight": np.full(len(pairs["source"]), np.nan)})
+        if counts[REMOVE_VERTEX]:
+            self._remove_vertices(of[REMOVE_VERTEX])
         if counts[ADD_VERTEX]:
             self._add_vertices(of[ADD_VERTEX])
         if counts[ADD_EDGE]:
@@ -180,18 +182,12 @@ class Mutable(Dynamic):
         asked = {name: route.send(requests[name]) for name in ("source", "by", *names)}
         return taken(asked, np.argsort(asked["by"], kind="stable").astype(np.uint32))
 
-    def _remove_vertices(self, requests: Columns) -> list[Columns]:
-        """Returns the ends of their edges."""
-        graph, asked = self.graph, self._gathered(requests, requests["source"])
+    def _remove_vertices(self, requests: Columns) -> None:
+        asked = self._gathered(requests, requests["source"])
         vertices, firsts = np.unique(self.locate(asked["source"]), return_index=True)
         self._removals = vertices, asked["by"][firsts]
-        vertices = vertices[vertices != MISSING]
-        graph.is_alive[vertices] = self.columns["_awake"][vertices] = False
-        graph.num_vertices -= self.comm.total(len(vertices))
-        return [
-            dict(zip(ends, (self.keys[x] for x in view.arcs(vertices)[:2]), strict=True))
-            for view, ends in zip(graph.views.values(), (ENDS, ENDS[::-1]), strict=False)
-        ]
+        self.graph.remove_vertices(vertices := vertices[vertices != MISSING])
+        self.columns["_awake"][vertices] = False
 
     def removers(self, vertices: Locals) -> Keys:
         """Who asked for these, which the last `apply` removed. Not collective."""

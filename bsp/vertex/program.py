@@ -14,7 +14,7 @@ from bsp.engine.state import State
 from bsp.errors import CompileError, InputError, VertexError
 from bsp.graph import build
 from bsp.graph.data import GraphData, Weight
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Locals
 from bsp.tables.frame import Frame
@@ -207,10 +207,13 @@ class VertexProgram(Program):
         if len(awake) == self.topology.count:
             self.frontier = awake
         elif recipients is None:
-            self.frontier = arrays.where(flags | self.runner.has_mail())
+            self.frontier = arrays.where(
+                parallel.elementwise(np.bitwise_or, flags, self.runner.has_mail())
+            )
         else:
-            woken = recipients[~arrays.take(flags, recipients)] if len(awake) else recipients
-            self.frontier = np.concatenate([awake, woken])
+            if len(awake):
+                recipients = arrays.compress(recipients, ~arrays.take(flags, recipients))
+            self.frontier = parallel.concatenate([awake, recipients])
             if (self.frontier[1:] < self.frontier[:-1]).any():
                 self.frontier.sort()
 

@@ -18,7 +18,7 @@ from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.adjacency.dynamic import padded
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.dictionary import Dictionary
-from bsp.partition.exchange.shuffle import Route
+from bsp.partition.exchange.shuffle import Route, gathered
 from bsp.partition.exchange.sorting import sort_order
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.declared_types import DeclaredType, Struct, Vector
@@ -258,6 +258,6 @@ class Fixed(Topology):
                 order[tied] = order[tied][
                     sort_order(by + [c[order[tied]] for c in columns.values()])
                 ]
-            columns = {name: column.gather(order) for name, column in columns.items()}
+            columns = {name: gathered(column, order) for name, column in columns.items()}
         seen = {n: c.to_numpy() if n == "weight" else self._visible(c) for n, c in columns.items()}
         return view, {"_slot": view.targets} | seen

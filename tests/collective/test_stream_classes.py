@@ -9,7 +9,7 @@ import pytest
 
 import bsp
 from bsp.engine.incremental import IncrementalRun
-from bsp.partition.exchange.growing import GrowingDictionary
+from bsp.partition.adjacency.growing import GrowingDictionary
 from bsp.storage.store import Settings
 from bsp.storage.updates import ADD, DELETE
 from bsp.streaming.graph import LiveGraph
@@ -236,7 +236,7 @@ def test_pickled_values_must_be_private(folder, once):
     ids=["rising", "falling", "unpadded", "scattered"],
 )
 def test_a_growing_dictionary_keeps_the_order(name, comm, monkeypatch):
-    monkeypatch.setattr("bsp.partition.exchange.growing.LEAST_SURPLUS", 0)
+    monkeypatch.setattr("bsp.partition.adjacency.growing.LEAST_SURPLUS", 0)
     dictionary, known = GrowingDictionary(comm, pl.Series(dtype=pl.String), np.zeros(0, int)), {}
     for batch in (["a", "z"], *([*map(name, range(n, n + 110))] for n in range(0, 3000, 100))):
         dictionary, codes = dictionary.extended(

@@ -368,7 +368,7 @@ def test_upkeep_between_and_during_a_streams_commits(folder, alone, monkeypatch)
 
 
 def test_string_ids_that_crowd_one_gap_stay_apart(folder, monkeypatch):
-    monkeypatch.setattr("bsp.partition.exchange.growing.CODES", 2**8)
+    monkeypatch.setattr("bsp.partition.adjacency.growing.CODES", 2**8)
     names = ["a", "z", *("m" * n + "az"[n % 2] for n in range(1, 12))]
     for snapshot in bsp.stream(
         itertools.pairwise(names), store=folder / "s", snapshot_every=1, run="components"

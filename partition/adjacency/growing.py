@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from bsp.kernels.primitives import arrays, indexing, messages
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, indexing, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
@@ -173,13 +174,15 @@ class GrowingDictionary(Dictionary):
 
     def _search(self, strings: pl.Series) -> tuple[Offsets, Keys]:
         """Where in the shard each belongs, and its code or -1."""
-        places = self.shard.search_sorted(strings).to_numpy().astype(np.int64)
-        is_known = places < len(self.shard)
-        is_known[is_known] = (
-            self.shard.gather(places[is_known]) == strings.filter(is_known)
-        ).to_numpy()
-        codes = np.full(len(places), -1)
-        codes[is_known] = self.codes[places[is_known]]
+        places, codes = np.zeros(len(strings), np.int64), np.full(len(strings), -1)
+
+        def search(piece: slice) -> None:
+            places[piece] = self.shard.search_sorted(strings[piece]).to_numpy()
+            nearest = np.minimum(places[piece], len(self.shard) - 1)
+            is_known = (self.shard.gather(nearest) == strings[piece]).to_numpy()
+            codes[piece] = np.where(is_known, self.codes[nearest], -1)
+
+        threads.each(search, threads.cut(len(strings), 8))
         return places, codes
 
     def _own_codes(self, values: pl.Series) -> Keys:
@@ -224,11 +227,10 @@ class GrowingDictionary(Dictionary):
         if not len(self):
             return pl.Series("value", [None] * len(codes), pl.String)
         firsts = np.array([head[0] for head, _ in self._ends if len(head)])
-        distinct, places = np.unique(codes, return_inverse=True)  # sorted, they are found fast
-        route = Route(self.comm, self._holders[firsts[1:].searchsorted(distinct, "right")])
-        asked = route.send(distinct)
-        rows = pl.Series(self.codes.searchsorted(asked)).scatter(np.flatnonzero(asked < 0), None)
-        found = self.shard.gather(rows).to_frame()
-        return exchange_table(self.comm, found, route.incoming, route.counts)["value"].gather(
-            places
-        )
+        if self.comm.total(bool((codes[1:] <= codes[:-1]).any())):  # in order, they are found fast
+            distinct, places = np.unique(codes, return_inverse=True)
+            return self.decode(distinct).gather(places)
+        route = Route(self.comm, self._holders[firsts[1:].searchsorted(codes, "right")])
+        rows = pl.Series(parallel.elementwise(self.codes.searchsorted, asked := route.send(codes)))
+        found = self.shard.gather(rows.scatter(np.flatnonzero(asked < 0), None)).to_frame()
+        return exchange_table(self.comm, found, route.incoming, route.counts)["value"]
