@@ -229,7 +229,8 @@ def changed_ends(comm: Comm, folder: Path, old: int, new: int, weighted: bool) -
     both = (_present(*at(comm, folder, moment))[names] for moment in (old, new) if old != new)
     rows = pl.concat([pl.DataFrame(schema=store.settings.columns)[names], *both])
     rows = shuffle(comm, rows, homes(comm, [rows["number"]]))
-    return pl.concat(rows.filter(rows.drop("source", "target").is_unique())[["source", "target"]])
+    rows = rows.filter(rows.drop("source", "target").is_unique())
+    return pl.concat([rows["source"], rows["target"]]).unique()
 
 
 def read(comm: Comm, folder: Path, moment: Moment) -> GraphData:

@@ -160,33 +160,34 @@ class GrowingDictionary(Dictionary):
                 comm, batch.shard, stride * (first + np.arange(len(batch.shard)))
             )
             return grown, stride * (len(batch) + places)
-        firsts = pl.concat(comm.gather(self.shard.head(1)))
-        route = Route(
-            comm, self._holders[firsts[1:].search_sorted(batch.shard, "right").to_numpy()]
-        )
-        asked = route.send_table(batch.shard.to_frame()).to_series()  # they arrive in order
-        gaps, codes = self._search(asked)
+        route, asked, gaps, codes = self._search(batch.shard)  # they arrive in order
         grown, new = self, np.flatnonzero(codes < 0)
         if comm.total(len(new)):
             codes[new] = self._codes_in(gaps[new])
             grown = self._with(gaps[new], asked.gather(new), codes[new])
         return grown, Dictionary(comm, pl.Series(route.reply(codes))).decode(places).to_numpy()
 
-    def _search(self, strings: pl.Series) -> tuple[Offsets, Keys]:
-        """Where in the shard each belongs, and its code or -1."""
-        places, codes = np.zeros(len(strings), np.int64), np.full(len(strings), -1)
+    def encode(self, values: pl.Series) -> Keys:
+        if not len(self):
+            return np.full(len(values), -1)
+        route, _, _, codes = self._search(values)
+        return route.reply(codes)
+
+    def _search(self, strings: pl.Series) -> tuple[Route, pl.Series, Offsets, Keys]:
+        """The route to their shards; and there the strings, their places, and their codes or -1."""
+        cuts = pl.concat(self.comm.gather(self.shard.head(1)))[1:]
+        route = Route(self.comm, self._holders[cuts.search_sorted(strings, "right").to_numpy()])
+        asked = route.send_table(strings.to_frame("value")).to_series()
+        places, codes = np.zeros(len(asked), np.int64), np.full(len(asked), -1)
 
         def search(piece: slice) -> None:
-            places[piece] = self.shard.search_sorted(strings[piece]).to_numpy()
+            places[piece] = self.shard.search_sorted(asked[piece]).to_numpy()
             nearest = np.minimum(places[piece], len(self.shard) - 1)
-            is_known = (self.shard.gather(nearest) == strings[piece]).to_numpy()
+            is_known = self.shard.gather(nearest).eq_missing(asked[piece]).to_numpy()
             codes[piece] = np.where(is_known, self.codes[nearest], -1)
 
-        threads.each(search, threads.cut(len(strings), 8))
-        return places, codes
-
-    def _own_codes(self, values: pl.Series) -> Keys:
-        return self._search(values)[1]
+        threads.each(search, threads.cut(len(asked), 8))
+        return route, asked, places, codes
 
     def _codes_in(self, gaps: Offsets) -> Keys:
         """For new strings that go before these places of the shard.
