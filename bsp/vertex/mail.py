@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bsp.engine.frontier import SlotSet
-from bsp.engine.primitives.propagator import PUSH_COST, Spreader
-from bsp.kernels.primitives import arrays
+from bsp.engine.primitives.propagator import PUSH_COST, Propagator
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.mailboxes import sort_runs
 from bsp.kernels.types import Array, Locals, Offsets
@@ -15,8 +15,6 @@ from bsp.vertex.topology import Topology
 
 # Whole numbers above 0 and under this add up to neither nothing nor an overflow.
 SMALL = 2**31
-
-Spread = tuple[str, Array, Locals, int]
 
 
 def in_order(messages: Array, starts: Offsets) -> Array:
@@ -45,10 +43,10 @@ def _fields(array: Array) -> Iterator[Array]:
 
 
 class CombinedMail:
-    """Mail comes two ways. A *post* merges one message into `pending` and marks its slot as
-    `reached`. A *spread* takes one value a vertex along all its edges.
+    """Mail comes two ways. A *post* merges one message into `pending`, and marks its slot as
+    `reached`; `absorb` posts many. What a vertex leaves in an *outbox* goes along all its edges.
 
-    `absorb` posts many messages. `inbox` holds the mail that was delivered last.
+    `inbox` holds the mail that was delivered last, for the own vertices that have their `flags`.
     """
 
     def __init__(
@@ -59,67 +57,71 @@ class CombinedMail:
         absorb: Callable[[Locals, Array], None],
     ) -> None:
         self.topology, self.kernel, self.absorb = topology, kernel, absorb
-        self.capacity = len(topology.columns["_awake"])
-        self.nothing = (
-            np.zeros(1, dtype) if kernel is None else np.array([kernel.no_message(dtype)], dtype)
-        )
-        # With a kernel's combiner, a slot that is not reached holds nothing.
-        self.pending = (
-            self.nothing.repeat(len(topology.keys))
-            if kernel is not None
-            else np.empty(len(topology.keys), dtype)
-        )
-        self.reached = SlotSet(len(topology.keys), self.capacity)
-        self.inbox = self._posted = np.empty(self.capacity, dtype)
-        self.recipients: Locals | None = arrays.positions(0)  # None: all whose inbox is something
-        self._spreaders: dict[str, Spreader] = {}
+        capacity, slots = len(topology.columns["_awake"]), len(topology.keys)
+        # With a kernel's combiner, this is what a slot holds that is not reached.
+        self.nothing = np.zeros(1, dtype)
+        self.pending, self.reached = np.empty(slots, dtype), SlotSet(slots, capacity)
+        if kernel is not None:
+            self.nothing[0] = kernel.no_message(dtype)
+            arrays.fill(self.pending, None, self.nothing[0])
+        self.inbox = self._posted = np.empty(capacity, dtype)
+        self.flags = np.zeros(capacity, bool)
+        self.recipients: Locals | None = arrays.positions(0)  # None for very many
+        self.propagators: dict[str, Propagator] = {}
+        self._outboxes: dict[str, Array] = {}
 
-    def spreader(self, direction: str) -> Spreader:
-        if direction not in self._spreaders:
+    def outbox(self, direction: str) -> Array:
+        if direction not in self._outboxes:
             assert self.kernel is not None
             view = self.topology.views[direction]
-            self._spreaders[direction] = Spreader(view, self.pending.dtype, self.kernel)
-            self._spreaders[direction].build_tiles()
-        return self._spreaders[direction]
+            self.propagators[direction] = Propagator(view, self.pending.dtype, self.kernel)
+            self._outboxes[direction] = self.nothing.repeat(len(self.flags))
+        return self._outboxes[direction]
 
-    def deliver(self, has_posts: bool, spreads: list[Spread]) -> None:
-        """Collective. `has_posts` says whether any rank posted to a remote slot.
-
-        A spread is a direction, the outbox, vertices that include its senders,
-        and how many senders all ranks have.
-        """
-        results = [self._spread(*spread) for spread in spreads]
+    def deliver(self, has_posts: bool, frontier: Locals, sent: dict[str, int]) -> Locals | None:
+        """Collective. `has_posts` says whether any rank posted to a remote slot, and `sent` how
+        many messages the frontiers of all ranks left in each outbox. Return the recipients."""
+        results = [self._propagate(way, frontier, total) for way, total in sent.items() if total]
         if has_posts:
             plan = self.topology.views["out"].plan
             self.absorb(*plan.to_owners(self.reached.members, self.pending))
-        if len(results) == 1 and not self.reached.count:
-            self.inbox, self.recipients = results[0]
-            return
-        for self.inbox, self.recipients in results:
+        for result in results:
+            self._show(*result)
+            if len(results) == 1 and not self.reached.count:
+                return self.recipients
             self.absorb(*self.waiting())
-        slots = self.reached.members
-        self.inbox, self.recipients = self._posted, self.reached.drain()
-        arrays.put(arrays.take(self.pending, self.recipients), self.recipients, self.inbox)
+        slots, recipients = self.reached.members, self.reached.drain()
+        arrays.put(arrays.take(self.pending, recipients), recipients, self._posted, distinct=True)
+        self._show(self._posted, recipients)
         if self.kernel is not None:
-            is_much = 8 * len(slots) > len(self.pending)
-            self.pending[slice(None) if is_much else slots] = self.nothing
+            self._clear(self.pending, slots)
+        return recipients
 
-    def _spread(
-        self, direction: str, outbox: Array, vertices: Locals, total: int
-    ) -> tuple[Array, Locals | None]:
-        senders, topology = None, self.topology
-        if PUSH_COST * total <= topology.num_vertices or topology.views[direction].is_dynamic:
-            senders = vertices[self._is_something(arrays.take(outbox, vertices))]
-        return self.spreader(direction).spread(outbox, senders)
+    def _propagate(self, way: str, frontier: Locals, total: int) -> tuple[Array, Locals | None]:
+        outbox, senders, topology = self._outboxes[way], None, self.topology
+        if PUSH_COST * total <= topology.num_vertices or topology.views[way].is_dynamic:
+            has_sent = arrays.take(arrays.bits(outbox), frontier) != arrays.bits(self.nothing)
+            senders = arrays.compress(frontier, has_sent)
+        result = self.propagators[way].spread(outbox, senders)
+        self._clear(outbox, senders)
+        return result
 
-    def _is_something(self, values: Array) -> Array:
-        return arrays.bits(values) != arrays.bits(self.nothing)[0]  # type: ignore[no-any-return]
+    def _clear(self, values: Array, slots: Locals | None) -> None:
+        is_much = slots is None or 8 * len(slots) > len(values)
+        arrays.fill(values, None if is_much else slots, self.nothing[0], distinct=True)
 
-    def has_mail(self) -> Array:
-        """Flags for the own vertices, after a delivery that lists no recipients."""
-        return self._is_something(self.inbox)
+    def _show(self, inbox: Array, recipients: Locals | None) -> None:
+        if recipients is None:
+            nothing = arrays.bits(self.nothing)[0]
+            parallel.sliced(
+                lambda a, b: np.not_equal(a, nothing, b), arrays.bits(inbox), self.flags
+            )
+        else:
+            arrays.fill(self.flags, self.recipients, False, distinct=True)
+            arrays.fill(self.flags, recipients, True, distinct=True)
+        self.inbox, self.recipients = inbox, recipients
 
     def waiting(self) -> tuple[Locals, Array]:
         """The recipients of the last delivery, and their mail."""
-        recipients = arrays.where(self.has_mail()) if self.recipients is None else self.recipients
+        recipients = arrays.where(self.flags) if self.recipients is None else self.recipients
         return recipients, arrays.take(self.inbox, recipients)

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.vertex.aggregates import Aggregates
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.failure import Failure
+from bsp.vertex.mail import CombinedMail
 from bsp.vertex.topology import Topology
 
 
@@ -25,11 +27,14 @@ class Runner(ABC):
     Exceptions in the author's code go to `failure`.
     """
 
+    mail: CombinedMail | None = None  # if the kernels' arrays hold what was delivered last
+
     def __init__(
         self, declaration: Declaration, topology: Topology, aggregates: Aggregates, failure: Failure
     ) -> None:
         self.declaration, self.topology, self.comm = declaration, topology, topology.comm
         self.aggregates, self.failure, self.ids = aggregates, failure, failure.ids
+        self.frontier = arrays.positions(0)
 
     def compile(self) -> None:  # noqa: B027
         """Collective."""
@@ -66,19 +71,21 @@ class Runner(ABC):
 
     def has_mail(self) -> Array:
         """Flags for the own vertices, if `deliver` returned None."""
-        raise NotImplementedError
+        assert self.mail is not None
+        return self.mail.flags
 
-    @abstractmethod
     def still_awake(self) -> Locals:
         """Those of the frontier that did not vote to halt."""
+        flags = arrays.take(self.topology.columns["_awake"], self.frontier)
+        return arrays.compress(self.frontier, flags)
 
-    @abstractmethod
     def contributions(self) -> list[dict[str, Any]]:
         """Collective. What each rank added to the aggregates."""
+        return self.comm.gather(self.aggregates.added)
 
     @abstractmethod
     def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
         """Each delivered message and its recipient, in the form that `receive` takes.
 
-        Unless they are kept, they are gone, and `receive` and `deliver` must follow.
+        Unless they are kept, `receive` and `deliver` must follow.
         """

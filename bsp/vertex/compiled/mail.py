@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives import parallel
 from bsp.kernels.primitives.mailboxes import Mailboxes, address_of
 from bsp.kernels.types import Array, Locals
 from bsp.vertex.compiled.frame import ABSORB, POST, SIDES
@@ -95,31 +95,24 @@ class CombiningRunner(Compiled):
     so the error is the same too.
     """
 
+    mail: CombinedMail
+
     def _make_room(self, capacity: int, slots: int) -> None:
         spec, frame = self.spec, self.frame
-        frame.shift, frame.is_sparse = _shift(slots, 64), True
+        frame.shift = _shift(slots, 64)
         self.posts = Mailboxes(self.pool, LANES, slots, frame.shift)
         self.mail = mail = CombinedMail(self.topology, spec.mail.dtype, spec.kernel, self._absorb)
-        self.flags, self._senders = np.zeros(capacity, np.uint8), arrays.positions(0)
         self._totals = [0]
-        point(self._fields, has_mail=self.flags, pending=mail.pending)
+        point(self._fields, has_mail=mail.flags, pending=mail.pending)
         point(self._fields, marked=mail.reached.marked, reached=mail.reached.listed)
         if spec.kernel is not None:
-            frame.nothing, frame.nothing_bits = mail.nothing[0], mail.nothing.view(np.int64)[0]
-        self.outboxes = {direction: mail.nothing.repeat(capacity) for direction in spec.spreads}
-        for direction, outbox in self.outboxes.items():
-            side = getattr(frame, SIDES[direction])
-            side.outbox, side.said = address_of(outbox), mail.nothing[0]
-            mail.spreader(direction)
+            frame.nothing = mail.nothing[0]
+        for direction in spec.spreads:
+            getattr(frame, SIDES[direction]).outbox = address_of(mail.outbox(direction))
+            mail.propagators[direction].build_tiles()
 
     def begin(self, frontier: Locals, superstep: int) -> None:
-        self._bind()
-        if len(frontier) < self.topology.count:  # else every entry is written anew
-            stale = self._senders if self.frame.is_sparse else None
-            for outbox in self.outboxes.values():
-                arrays.fill(outbox, stale, self.mail.nothing[0], distinct=True)
-        self._senders = frontier
-        self.frame.is_sparse = SPARSE_SHARE * len(frontier) < len(self.flags)
+        self.frame.is_sparse = SPARSE_SHARE * len(frontier) < len(self.mail.flags)
         super().begin(frontier, superstep)
 
     def _round(self, pieces: list[Piece]) -> None:
@@ -134,7 +127,7 @@ class CombiningRunner(Compiled):
 
     def _traffic(self) -> list[int]:
         done = () if self._left else self._pieces
-        return [sum(getattr(x.frame, SIDES[d]).count for x in done) for d in self.outboxes]
+        return [sum(getattr(x.frame, SIDES[d]).count for x in done) for d in self.spec.spreads]
 
     def _post(self, work: Callable[[Piece], None], pieces: list[Piece]) -> None:
         reached, left, front = self.mail.reached, deque(pieces), threading.Lock()
@@ -189,20 +182,11 @@ class CombiningRunner(Compiled):
         self._absorb(vertices, messages)
 
     def deliver(self) -> Locals | None:
-        (posts, *senders), self._totals, mail = self._totals, [0], self.mail
-        spreads = zip(self.outboxes.items(), senders, strict=False)
-        mail.deliver(posts > 0, [(*box, self._senders, total) for box, total in spreads if total])
-        self.frame.inbox = self.frame.inbox_bits = address_of(mail.inbox)
-        self.frame.is_dense = mail.recipients is None
-        if mail.recipients is not None:
-            arrays.fill(self.flags, mail.recipients, 1, distinct=True)
-        return mail.recipients
-
-    def has_mail(self) -> Array:
-        return self.mail.has_mail()
+        (posts, *counts), self._totals = self._totals, [0]
+        sent = dict(zip(self.spec.spreads, counts, strict=False))
+        recipients = self.mail.deliver(posts > 0, self.frontier, sent)
+        self.frame.inbox = address_of(self.mail.inbox)
+        return recipients
 
     def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
-        recipients, messages = self.mail.waiting()
-        if not keep:
-            arrays.fill(self.flags, recipients, 0)
-        return recipients, messages
+        return self.mail.waiting()

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import UNIFORM_ADDRESS, salt_for
 from bsp.kernels.primitives.mailboxes import GROW_ADDRESS, Mailboxes, PagePool, address_of
 from bsp.kernels.types import Array, Locals
@@ -123,7 +122,7 @@ class Compiled(Runner):
 
     def begin(self, frontier: Locals, superstep: int) -> None:
         self._start(superstep, superstep)
-        self._frontier, self._pieces = frontier, self._cut(COMPUTE, frontier, self.readable)
+        self.frontier, self._pieces = frontier, self._cut(COMPUTE, frontier, self.readable)
         self._left = self._pieces if len(frontier) else []
         for lane, piece in enumerate(self._left):
             frame, vertices = piece.frame, piece.items
@@ -163,28 +162,21 @@ class Compiled(Runner):
         return _columns(self._requests)
 
     def still_awake(self) -> Locals:
-        frontier, flags = self._frontier, self.topology.columns["_awake"]
-        if (count := sum(x.frame.awake_count for x in self._pieces)) in (0, len(frontier)):
-            return frontier[:count]
-        return arrays.compress(frontier, arrays.take(flags, frontier))
+        count = sum(piece.frame.awake_count for piece in self._pieces)
+        return self.frontier[:count] if count in (0, len(self.frontier)) else super().still_awake()
 
     def contributions(self) -> list[dict[str, Any]]:
-        dtype = self.spec.cells.dtype
-        mine = b"".join(bytes(piece.frame.aggregates) for piece in self._pieces)
-        if len(self._pieces) > 1:
-            merged = Piece(self.frame, MERGE, np.frombuffer(mine, dtype))
+        joined = b"".join(bytes(piece.frame.aggregates) for piece in self._pieces)
+        cells = np.frombuffer(joined, self.spec.cells.dtype)
+        if len(cells) > 1:
             with self.failure.guard("'s aggregators"):
-                self._call(merged)
-            mine = bytes(merged.frame.aggregates)
-        cells = np.frombuffer(b"".join(self.comm.gather(mine)), dtype)
-        added: list[dict[str, Any]] = [{} for _ in cells]
+                self._call(merged := Piece(self.frame, MERGE, cells))
+            cells = np.frombuffer(merged.frame.aggregates, cells.dtype)
         for number, (name, (_, reduction)) in enumerate(self.declaration.aggregators.items()):
-            column = cells[f"number_{number}"]
-            ranks = np.flatnonzero(column["has_added"])
-            values = reduction.kind.unpack(column["added"][ranks], self.ids)  # type: ignore[union-attr]
-            for rank, value in zip(ranks, values, strict=True):
-                added[rank][name] = value
-        return added
+            cell, kind = cells[f"number_{number}"], reduction.kind
+            for value in kind.unpack(cell["added"][cell["has_added"]], self.ids):  # type: ignore[union-attr]
+                self.aggregates.added[name] = value
+        return super().contributions()
 
 
 def point(record: Any, /, **columns: Array) -> None:

@@ -26,18 +26,12 @@ from bsp.vertex.mail import SMALL
 
 def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
     enter, leave = frame_copies(cursor)
-    is_listed, has_kernel = spec.is_listed, spec.kernel is not None
+    is_listed = spec.is_listed
     is_combined = spec.declaration.message is not None and not is_listed
-    spreads_out, spreads_in = "out" in spec.spreads, "in" in spec.spreads
     has_aggregators = bool(spec.declaration.aggregators)
 
     def initialize(self: Any) -> None:
         self.value = self.initial_value()
-
-    def close(run: Any, side: Any) -> None:
-        side.outbox[run.vertex] = side.said
-        side.count += side.speaks
-        side.said, side.speaks = run.nothing, False
 
     def entry(address: int) -> None:
         self = enter(address)
@@ -52,18 +46,10 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
                 first = run.inbox_starts[place]
                 count = run.inbox_starts[place + 1] - first
             if is_combined:
-                if has_kernel and run.is_dense:
-                    count = int(run.inbox_bits[vertex] != run.nothing_bits)
-                else:
-                    count = run.has_mail[vertex] & 1
-                    run.has_mail[vertex] = 0
+                count = run.has_mail[vertex] & 1
             self.compute(span(run.inbox, first, count))
             run.vertices._awake[vertex] = not run.halts
             run.awake_count += not run.halts
-            if spreads_out:
-                close(run, run.outward)
-            if spreads_in:
-                close(run, run.inward)
             place += 1
         while run.task == INITIALIZE and place < run.stop:
             run.vertex = run.progress[0] = run.frontier[place]
@@ -157,8 +143,9 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
                 can_spread = key_of(value) < first_new
             else:
                 can_spread = value < run.nothing or value > run.nothing
-            if can_spread or not len(edges):
-                side.said, side.speaks = combine(side.said, value), len(edges) > 0
+            if can_spread and len(edges):
+                side.outbox[run.vertex] = combine(side.outbox[run.vertex], value)
+                side.count += 1
                 return
         for edge in edges:
             run.stage = message  # anew, in case the combiner has changed it

@@ -14,11 +14,8 @@ from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.messages import combine
 from bsp.kernels.types import Array, Locals
 from bsp.vertex import declared_types
-from bsp.vertex.declaration import Declaration
-from bsp.vertex.ids import Ids
-from bsp.vertex.mail import SMALL, CombinedMail, Spread, in_order
-from bsp.vertex.runner import KeyedMessages
-from bsp.vertex.topology import Topology
+from bsp.vertex.mail import SMALL, CombinedMail, in_order
+from bsp.vertex.runner import KeyedMessages, Runner
 
 IMMUTABLE = frozenset({int, float, bool, str, bytes, complex, type(None)})
 WAYS = ("direct", "out", "in")
@@ -29,23 +26,22 @@ def objects(items: Sequence[Any]) -> Array:
     return np.fromiter(items, object, len(items))
 
 
-class ObjectMail:
-    def __init__(self, declaration: Declaration, topology: Topology, ids: Ids) -> None:
-        self.topology, self.ids, self.kind = topology, ids, declaration.message
-        self.combiner = declaration.combiner
+class ObjectMail(Runner):
+    """The half of the interpreted runner that holds the mail."""
+
+    def __init__(self, *context: Any) -> None:
+        super().__init__(*context)
+        self.kind, self.combiner = self.declaration.message, self.declaration.combiner
         self.kernel = self.combiner.kernel if self.combiner else None
         self.bare = float if self.kind in (None, declared_types.FLOAT) else None  # needs no sealing
         self._targets: list[Any] = []
         self._sent: dict[str, list[tuple[Locals, Array]]] = {way: [] for way in WAYS}
         self._forms: set[str] = set()
         self._boxes: dict[np.dtype[Any], CombinedMail] = {}
-        self._spreads: list[Spread] = []
-        self._box: CombinedMail | None = None
+        self._in_outboxes: dict[str, int] = {}
         self._arrived: list[tuple[Locals, Array]] = []
         self._readable = arrays.positions(0), objects([])
-        self._outboxes: dict[tuple[str, np.dtype[Any]], Array] = {}
-        self._version = topology.version
-        self._flags = np.zeros(0, bool)
+        self._version = self.topology.version
 
     def seal(self, message: Any) -> Any:
         """What could change is pickled into a bytearray, so each recipient opens its own copy."""
@@ -57,9 +53,6 @@ class ObjectMail:
         if IMMUTABLE.issuperset(map(type, parts)):
             return message
         return bytearray(pickle.dumps(message))
-
-    def copied(self, value: Any) -> Any:
-        return pickle.loads(pickle.dumps(value))
 
     def _opened(self, message: Any) -> Any:
         if self.kind is not None:
@@ -76,9 +69,9 @@ class ObjectMail:
 
     def read(self, batch: Locals) -> Iterator[Sequence[Any]]:
         """Each vertex's messages."""
-        if (box := self._box) is not None:
+        if (box := self.mail) is not None:
             mail = zip(box.inbox[batch].tolist())
-            if (flags := self._flags[batch]).all():
+            if (flags := box.flags[batch]).all():
                 return mail
             return map(tuple.__mul__, mail, flags.tolist())
         recipients, messages = self._readable
@@ -120,8 +113,10 @@ class ObjectMail:
         counts = [sum(len(senders) for senders, _ in self._sent[way]) for way in WAYS]
         return [*counts, *(form in self._forms for form in FORMS)]
 
-    def outgoing(self, traffic: list[int]) -> KeyedMessages | None:
-        """Collective. Keep what can be spread for `deliver`, and return the rest."""
+    def outgoing(self, traffic: list[int], is_last: bool) -> KeyedMessages | None:
+        """Collective. Leave what can go there in the outboxes, and return the rest."""
+        if not is_last:
+            return None
         floats, _, large, others = traffic[len(WAYS) :]
         dtype: np.dtype[Any] = np.dtype(np.float64 if floats else np.int64)
         dtype = np.dtype(object) if others or (floats and large) else dtype
@@ -150,28 +145,21 @@ class ObjectMail:
     def _spread(self, direction: str, senders: Locals, messages: Array, total: int) -> Array:
         """Flag the messages that cannot vanish into the combiner's identity, and keep those."""
         assert self.kernel is not None
-        nothing = self._box_for(messages.dtype).nothing
+        box = self._box_for(messages.dtype)
         if self.kernel is not Combiner.SUM:
-            spread: Array = messages != nothing
+            spread: Array = messages != box.nothing
         elif messages.dtype.kind == "f":
             messages, spread = messages + 0.0, np.ones(len(messages), bool)
         else:
             spread = messages > 0
-        senders, messages = senders[spread], messages[spread]
-        outbox = self._outbox(direction, nothing)
-        combine(messages, senders, self.kernel, outbox)
-        distinct = senders[np.diff(senders, prepend=-1) != 0]
-        self._spreads.append((direction, outbox, distinct, total))
+        combine(messages[spread], senders[spread], self.kernel, box.outbox(direction))
+        self._in_outboxes[direction] = total
+        self.receive(senders[:0], messages[:0])  # which tells `deliver` the type
         return spread
-
-    def _outbox(self, direction: str, nothing: Array) -> Array:
-        if (direction, nothing.dtype) not in self._outboxes:
-            self._outboxes[direction, nothing.dtype] = nothing.repeat(self.topology.count)
-        return self._outboxes[direction, nothing.dtype]
 
     def _box_for(self, dtype: np.dtype[Any]) -> CombinedMail:
         if self._version != self.topology.version:
-            self._version, self._boxes, self._outboxes = self.topology.version, {}, {}
+            self._version, self._boxes = self.topology.version, {}
         if dtype not in self._boxes:
 
             def absorb(slots: Locals, messages: Array) -> None:
@@ -189,41 +177,24 @@ class ObjectMail:
         # Beside numbers, any array of objects is empty.
         numbers = [part for part in self._arrived if part[1].dtype != object]
         arrived = numbers or [(arrays.positions(0), objects([])), *self._arrived]
-        (vertices, messages), spreads = (
-            map(np.concatenate, zip(*arrived, strict=True)),
-            self._spreads,
-        )
-        self._arrived, self._spreads = [], []
-        if self._box is not None:
-            arrays.fill(self._flags, self._box.recipients, False)
-        if not spreads and messages.dtype == object:
-            order = np.argsort(vertices, kind="stable")
-            vertices, messages = vertices[order], messages[order]
-            recipients, firsts = np.unique(vertices, return_index=True)
-            if self.kind is not None and self.combiner is None:
-                packed = self.kind.pack(messages.tolist(), self.ids)
-                packed = in_order(packed.copy(), np.append(firsts, len(vertices)))
-                messages = objects(self.kind.unpack(packed, self.ids))
-            self._box, self._readable = None, (vertices, messages)
-            return recipients
-        box = self._box = self._box_for(spreads[0][1].dtype if spreads else messages.dtype)
-        box.absorb(vertices, messages.astype(box.pending.dtype, copy=False))
-        box.deliver(False, spreads)
-        for _, outbox, senders, _ in spreads:
-            outbox[senders] = box.nothing
-        if box.recipients is None:
-            self._flags = box.has_mail()
-            return None
-        if len(self._flags) < box.capacity:
-            self._flags = np.zeros(box.capacity, bool)
-        self._flags[box.recipients] = True
-        return box.recipients
+        vertices, messages = map(np.concatenate, zip(*arrived, strict=True))
+        sent, self._arrived, self._in_outboxes = self._in_outboxes, [], {}
+        if numbers:
+            self.mail = self._box_for(messages.dtype)
+            self.mail.absorb(vertices, messages)
+            return self.mail.deliver(False, self.frontier, sent)
+        order = np.argsort(vertices, kind="stable")
+        vertices, messages = vertices[order], messages[order]
+        recipients, firsts = np.unique(vertices, return_index=True)
+        if self.kind is not None and self.combiner is None:
+            packed = self.kind.pack(messages.tolist(), self.ids)
+            packed = in_order(packed.copy(), np.append(firsts, len(vertices)))
+            messages = objects(self.kind.unpack(packed, self.ids))
+        self.mail, self._readable = None, (vertices, messages)
+        return recipients
 
-    def has_mail(self) -> Array:
-        return self._flags
-
-    def waiting(self, keep: bool) -> tuple[Locals, Array]:
-        if self._box is None:
+    def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
+        if self.mail is None:
             return self._readable
-        recipients, messages = self._box.waiting()
+        recipients, messages = self.mail.waiting()
         return recipients, messages.astype(object) if keep else messages

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import pickle
 import time
 from collections import namedtuple
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,7 +18,6 @@ from bsp.vertex.aggregates import Aggregates
 from bsp.vertex.base import ADD_EDGE, UNSET, Vertex
 from bsp.vertex.declared_types import Scalar
 from bsp.vertex.interpreted.mail import ObjectMail, objects
-from bsp.vertex.runner import KeyedMessages, Runner
 
 BATCH = 4096  # vertices whose values are in lists at once
 ROUND_SECONDS = 0.25  # between looks at whether another rank has failed
@@ -26,19 +26,16 @@ UNSEEN = (
 )
 
 
-class Interpreted(Runner):
+class Interpreted(ObjectMail):
     """Values are stored plain. `Vertex`'s methods work on the attributes that `_open` sets, in
     which a vertex is its place in the batch."""
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
-        self.mail = ObjectMail(self.declaration, self.topology, self.ids)
-        self.seal, self.bare = self.mail.seal, self.mail.bare
         self.vertex: Any = self._vertex_class()()
         self.vertex._run = self
         self._edge_class = {direction: self._edge_type(direction) for direction in ("out", "in")}
         self._requests: list[tuple[Any, ...]] = []
-        self._awake: list[Locals] = []
         self._opened_edges: dict[int, Any] = {}
         self._work: Iterator[None] = iter(())
 
@@ -125,7 +122,7 @@ class Interpreted(Runner):
         ends = self.ids.checked(source), self.ids.checked(target)
         plain = None
         if value is not UNSET:
-            plain = kind.plain(value, self.ids) if kind else self.mail.copied(value)
+            plain = kind.plain(value, self.ids) if kind else pickle.loads(pickle.dumps(value))
         by, weight = (
             self.topology.keys[self._batch[place]],
             declared_types.FLOAT.plain(weight, self.ids),
@@ -214,18 +211,17 @@ class Interpreted(Runner):
 
     def begin(self, frontier: Locals, superstep: int) -> None:
         self._start(superstep, superstep)
-        self._awake, self._work = [frontier[:0]], self._compute(frontier)
+        self.frontier, self._work = frontier, self._compute(frontier)
 
     def _compute(self, frontier: Locals) -> Iterator[None]:
         flags = self.topology.columns["_awake"]
         for batch in _batches(frontier):
-            self._call_each(batch, self.vertex.compute, self.mail.read(batch))
+            self._call_each(batch, self.vertex.compute, self.read(batch))
             if self.failure.error is not None:
                 return
             flags[batch] = True
             flags[batch[self.halted]] = False
-            self._awake.append(batch[flags[batch]])
-            self.mail.collect(batch, self.direct, self.outward, self.inward)
+            self.collect(batch, self.direct, self.outward, self.inward)
             yield
         with self.failure.guard(""):
             _require_unchanged(self.readings, self.aggregates.values, "aggregate")
@@ -241,28 +237,7 @@ class Interpreted(Runner):
     def advance(self) -> list[int]:
         due = time.monotonic() + ROUND_SECONDS
         has_more = any(time.monotonic() > due for _ in self._work)
-        return [has_more, *self.mail.traffic()]
-
-    def outgoing(self, traffic: list[int], is_last: bool) -> KeyedMessages | None:
-        return self.mail.outgoing(traffic) if is_last else None
-
-    def receive(self, vertices: Locals, messages: Array) -> None:
-        self.mail.receive(vertices, messages)
-
-    def deliver(self) -> Locals | None:
-        return self.mail.deliver()
-
-    def has_mail(self) -> Array:
-        return self.mail.has_mail()
-
-    def still_awake(self) -> Locals:
-        return np.concatenate(self._awake)
-
-    def contributions(self) -> list[dict[str, Any]]:
-        return self.comm.gather(self.aggregates.added)
-
-    def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
-        return self.mail.waiting(keep)
+        return [has_more, *self.traffic()]
 
 
 class _Ascending(frozenset[Any]):
