@@ -204,7 +204,7 @@ class Build:
 
     def member(self, name: str) -> Any:
         member = inspect.getattr_static(self.program, name, None)
-        if member is not None and member is not vars(Vertex).get(name):
+        if name == "initial_value" or (member is not None and member is not vars(Vertex).get(name)):
             return member
         if name in self._methods or name in ("aggregate", "aggregated"):
             return self._methods.get(name)

@@ -190,10 +190,6 @@ def aggregating(spec: CodeSpec, aggregator: str) -> dict[str, Any]:
     return {f.__name__: f for f in (aggregate, aggregated, merge)}
 
 
-def initial_value(self: Any) -> Any:
-    return self.value
-
-
 def vote_to_halt(self: Any) -> None:
     self._run.halts = True
 
@@ -231,10 +227,5 @@ def add_edge(self: Any, source: Any, target: Any, weight: float = 1.0, value: An
         entry.edge_value, entry.given = value, True
 
 
-METHODS: dict[str, Any] = {
-    method.__name__: method
-    for method in (
-        *(initial_value, vote_to_halt, random),
-        *(remove_edge, remove_vertex, add_vertex, add_edge),
-    )
-}
+_MUTATIONS = remove_edge, remove_vertex, add_vertex, add_edge
+METHODS: dict[str, Any] = {f.__name__: f for f in (vote_to_halt, random, *_MUTATIONS)}
