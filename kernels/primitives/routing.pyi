@@ -1,6 +1,5 @@
 from bsp.kernels.types import Array, Flags, Floats, Locals, Offsets
 
-def number_edges(starts: Offsets, stops: Offsets, cells: Locals, lanes: int) -> Offsets: ...
 def expand(
     starts: Offsets,
     targets: Locals,
@@ -17,7 +16,6 @@ def sort(targets: Locals, messages: Array, out_targets: Locals, out_messages: Ar
 def drain(
     cells: Locals, inbox: Array, nothing: Array, marked: Flags, mask: Flags | None, taken: Array
 ) -> None: ...
-def count_stripes(targets: Locals, shift: int, counts: Offsets) -> None: ...
 def tile(
     offsets: Offsets,
     targets: Locals,

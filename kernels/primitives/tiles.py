@@ -3,7 +3,7 @@
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import combining, parallel, routing
+from bsp.kernels.primitives import combining, indexing, parallel, routing
 from bsp.kernels.types import Array, Floats, Locals, Offsets
 
 LEAST_BITS, MOST_BITS = 15, 19  # of the slots in a block
@@ -34,7 +34,8 @@ class Tiles:
         def count(piece: int) -> None:
             rows = self._rows[piece]
             some = targets[offsets[rows.start] : offsets[rows.stop]]
-            routing.count_stripes(some, self._shift, counts[piece])
+            for at in threads.cut(len(some)):
+                indexing.count(some[at] >> self._shift, counts[piece])
 
         threads.each(count, range(len(counts)))
         firsts = _cut(counts.sum(axis=0), 1 << self.bits - self._shift)

@@ -5,7 +5,7 @@ From a large one the recipients *pull*: through tiles, or along their rows of a 
 Source: Shun and Blelloch, "Ligra" (2013); Zhu, Chen, Zheng and Ma, "Gemini" (2016).
 """
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -201,10 +201,9 @@ class Propagator(Primitive):
         return self._inbox.plan if plan is self.plan else _in_lanes(plan, self.lanes)
 
     def _number_edges(self, view: View, rows: Locals) -> Offsets:
-        number = partial(routing.number_edges, view.starts, view.stops, lanes=self.lanes)
-        if parallel.is_small(len(rows)):
-            return number(rows)
-        return arrays.starts_of(parallel.elementwise(lambda some: np.diff(number(some)), rows))
+        """Number the rows' edges. Return where each row's begin, and where the last one's end."""
+        vertices = rows if self.lanes == 1 else rows // np.uint32(self.lanes)
+        return arrays.starts_of(arrays.take(view.degrees, vertices))
 
     def _sent(self, values: Array | float, frontier: Any) -> Array:
         """A value for each in the frontier, with any sender beside it."""
