@@ -45,20 +45,18 @@ class Degrees(Program):
         graph, view = self.graph, self.graph.stored
         if name := weights.choose(graph, self.weight, guess=False):
             numbers = weights.checked(graph, name, signed=True).astype(np.float64, copy=False)
-            edges, incoming = (
-                Propagator(view, np.float64, Combiner.SUM, numbers),
-                np.zeros(len(graph.keys)),
-            )
-            vertices, totals = edges.propagate(1.0, arrays.positions(len(incoming)))
+            edges = Propagator(view, np.float64, Combiner.SUM, numbers)
+            vertices, totals = edges.propagate(1.0, arrays.positions(len(graph.keys)))
+            incoming = np.zeros(len(graph.keys))
             messages.combine(totals, vertices, Combiner.SUM, incoming)
-            sums = {"in_degree": incoming, "out_degree": sums_by_source(view, numbers)}
+            ins, outs = pl.Series(incoming), pl.Series(sums_by_source(view, numbers))
         else:
-            sums = {"in_degree": graph.in_degrees(), "out_degree": view.degrees}
-        shown = sums if graph.schema.directed else {}
-        total = pl.Series("degree", sums["in_degree"]) + pl.Series(sums["out_degree"])
+            ins, outs = pl.Series(graph.in_degrees()), pl.Series(view.degrees)
+        total = (ins + outs).alias("degree")
         if name:
             overflowing = graph.keys[~total.is_finite().to_numpy()]
             if graph.comm.total(len(overflowing)):
                 vertex = graph.ids.id_of(graph.comm.bounds([overflowing])[0])
                 raise InputError(f"the weights at vertex {vertex!r} add up past 1e308; scale them")
-        return Output([total, *(pl.Series(*column) for column in shown.items())])
+        ways = [ins.alias("in_degree"), outs.alias("out_degree")]
+        return Output([total, *ways] if graph.schema.directed else [total])

@@ -95,7 +95,7 @@ class TunkRank(Program):
         score += gains
         change = gains.sum()
         outbox += np.multiply(np.multiply(gains, self.p, out=gains), shares, out=gains)
-        return change, np.count_nonzero(outbox > 0)
+        return change, int(np.count_nonzero(outbox > 0))
 
     def _choose(self, gainers: Locals | None, change: float, senders: float) -> int:
         self.frontier = self.edges.frontier_of(self.outbox, senders) if gainers is None else gainers

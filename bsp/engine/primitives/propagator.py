@@ -61,8 +61,9 @@ def _mask(self: "Propagator", name: str, given: Any) -> Array:
 
 
 def _transpose(self: "Propagator", name: str, given: Any) -> View:
-    pairs = ("out", "in"), ("in", "out"), ("both", "both")
-    if (self._facts["the view"], getattr(given, "direction", None)) not in pairs:  # type: ignore[index]
+    pairs = [("out", "in"), ("in", "out"), ("both", "both")]
+    ours: Any = self._facts
+    if (ours["the view"], getattr(given, "direction", "")) not in pairs:
         raise InputError(f"{name} must be the graph's view in the opposite direction")
     return calls.inner(given)  # type: ignore[no-any-return]
 
@@ -83,6 +84,8 @@ class Propagator(Primitive):
             the least `value` and its `sender`, the smallest one on a tie.
         transpose: The view in the opposite direction, along which `propagate` may pull.
     """
+
+    _listed: int  # the length of a frontier that ascends, from its rule to that of the values
 
     @checked(
         dtype=lambda _, name, given: calls.combined_type(name, given, np.float32, np.longdouble),
@@ -277,14 +280,13 @@ class Propagator(Primitive):
             return None
         plan = self._transposed_plan
         plan.broadcast(outbox := self._outbox(sent, frontier, plan.slots))
-        graph, ends = (
-            (view.offsets, view.targets, self.lanes),
-            np.array([self.identity, best], self.dtype),
-        )
-        rest = outbox, self.combiner, ends, inbox.entries, inbox.marked
-        threads.each(
-            lambda at: combining.pull_rows(*graph, rows[at], *rest), threads.cut_rows(firsts)
-        )
+        ends = np.array([self.identity, best], self.dtype)
+        into = outbox, self.combiner, ends, inbox.entries, inbox.marked
+
+        def pull(some: slice) -> None:
+            combining.pull_rows(view.offsets, view.targets, self.lanes, rows[some], *into)
+
+        threads.each(pull, threads.cut_rows(firsts))
         return arrays.where(inbox.marked[:own].view(bool))
 
 
