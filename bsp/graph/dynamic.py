@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from bsp.graph.data import Direction, GraphData, Schema
-from bsp.kernels.primitives import arrays, indexing
+from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Floats, Keys, Locals
 from bsp.partition.adjacency.dynamic import Columns, DynamicRows, joined, padded, taken, tally
@@ -21,6 +21,9 @@ from bsp.partition.adjacency.growing import GrowingDictionary, GrowingPlan
 from bsp.partition.adjacency.views import View
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.ids import IdSpace
+
+# The columns that trade places when an edge is seen from its other end.
+REVERSED = {"source": "target", "target": "source", "value": "back_value", "back_value": "value"}
 
 
 class Arcs(NamedTuple):
@@ -82,10 +85,6 @@ class DynamicView(DynamicRows, View):
         self.stops[rows], self.degrees[rows] = self.starts[rows], 0
         self.size -= len(slots)
         return slots
-
-    def last_added(self, touched: Locals) -> Locals:
-        """The places of what the last change added."""
-        return indexing.row_places(self.kept.stops, self.stops, touched)
 
     def sort_by_keys(self, rows: Locals) -> None:
         """By their far ends' keys, and then by any weights. That spoils `kept`."""
@@ -246,7 +245,7 @@ class DynamicGraph(GraphData):
     def _routed(self, edges: Columns, direction: str) -> Columns:
         """With the owners of a view's rows, and seen from there."""
         count = len(edges["source"])
-        back = edges | {"source": edges["target"], "target": edges["source"]}
+        back = {REVERSED.get(name, name): column for name, column in edges.items()}
         if direction == "both" or not self.schema.directed:
             if not self.schema.directed:
                 back = taken(back, arrays.where(back["source"] != back["target"]))

@@ -23,10 +23,11 @@ from bsp.tables.columns import without
 from bsp.vertex.base import ADD_EDGE, ADD_VERTEX, REMOVE_EDGE, REMOVE_VERTEX
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.ids import Ids
-from bsp.vertex.topology import OBJECTS, Dynamic, Storages, blank, visible
+from bsp.vertex.topology import Dynamic, Storages, blank, visible
 
 # Columns of a checkpoint's tables. A mirror is an undirected edge's way back.
 KEY, OTHER, WEIGHT, MIRROR, ALIVE = "\0key", "\0other", "\0weight", "\0mirror", "\0alive"
+HELD = {"weight": WEIGHT, "is_reversed": MIRROR}  # by their names in a view
 
 
 class Mutable(Dynamic):
@@ -42,7 +43,6 @@ class Mutable(Dynamic):
         self.first = graph
         self.born: list[Locals] = []
         self.unset: list[Locals] = []
-        self._directions = ["out", "in"] if graph.schema.directed else ["out"]
         self.load(self._first_tables())
 
     def _first_tables(self) -> dict[str, pl.DataFrame]:
@@ -56,11 +56,10 @@ class Mutable(Dynamic):
         back = out.with_columns(out[OTHER].alias(KEY), out[KEY].alias(OTHER), ~out[MIRROR])
         back = back if graph.schema.directed else back.filter(back[KEY] != back[OTHER])
         back = shuffle(self.comm, back, graph.owners(back[KEY].to_numpy()))
-        tables = (
-            {"out": out, "in": back} if graph.schema.directed else {"out": pl.concat([out, back])}
-        )
+        parts = [out, back] if graph.schema.directed else [pl.concat([out, back])]
         by = [KEY, OTHER, WEIGHT, *self._edge_names().values(), MIRROR]
-        tables = {d: table[sort_order([table[c] for c in by])] for d, table in tables.items()}
+        ordered = (table[sort_order([table[name] for name in by])] for table in parts)
+        tables = dict(zip(("out", "in"), ordered, strict=False))
         members = graph.vertex_keys().rename({"id": KEY})
         return tables | {"members": members.with_columns(pl.lit(True).alias(ALIVE))}
 
@@ -75,7 +74,7 @@ class Mutable(Dynamic):
         self.views = {direction: graph.view(direction) for direction in ("out", "in")}
         self._properties: dict[str, pl.DataFrame] = {}
         self._defaults: dict[str, Columns] = {}
-        ends = [tables[d][end].to_numpy() for d in self._directions for end in (KEY, OTHER)]
+        ends = [tables[d][end].to_numpy() for d in graph.views for end in (KEY, OTHER)]
         _, *slots = graph.slots_for(keys := members[KEY].to_numpy(), *ends)
         graph.is_alive[: len(keys)] = members[ALIVE].to_numpy()  # they have the first numbers
         graph.num_vertices = self.comm.total(int(members[ALIVE].sum()))
@@ -83,19 +82,13 @@ class Mutable(Dynamic):
         names = {name: columns.find(x, known, "vertex column") for name, x in wanted.items()}
         self.columns = {"value": blank(keys, self.value_storage), "_awake": graph.is_alive.copy()}
         self.columns |= self._read("members", without(members, KEY, ALIVE), names)
-        for direction, rows, fars in zip(self._directions, slots[::2], slots[1::2], strict=True):
-            table, view = tables[direction], graph.views[direction]
-            own = {
-                "slot": fars,
-                "weight": table[WEIGHT].to_numpy(),
-                "is_reversed": table[MIRROR].to_numpy(),
-            }
+        for direction, view in graph.views.items():
+            table, (rows, fars, *slots) = tables[direction], slots
+            own = {"slot": fars} | {name: table[x].to_numpy() for name, x in HELD.items()}
             if direction == "out" and self.edge_storage is not None:
                 own["value"] = blank(table[OTHER].to_numpy(), self.edge_storage)
-                own["given"] = np.zeros(table.height, bool)
-            own |= self._read(
-                direction, without(table, KEY, OTHER, WEIGHT, MIRROR), self._edge_names()
-            )
+            properties = without(table, KEY, OTHER, WEIGHT, MIRROR)
+            own |= self._read(direction, properties, self._edge_names())
             view.columns = {name: column[:0] for name, column in own.items()}
             view.append(rows, own)
         graph.settle()
@@ -104,17 +97,14 @@ class Mutable(Dynamic):
 
     def _read(self, part: str, properties: pl.DataFrame, names: dict[str, str]) -> Columns:
         """The columns that the program reads, and `_row`."""
-        declaration = self.declaration
-        may_lack = (
-            bool(declaration.uses & {"add_vertex", "add_edge"}) or declaration.missing == "create"
-        )
+        declaration, adds = self.declaration, self.declaration.uses & {"add_vertex", "add_edge"}
+        may_lack = bool(adds) or declaration.missing == "create"
         self._properties[part] = table = pl.concat([properties.clear(1), properties])
         read: Columns = {"_row": np.arange(table.height)} if table.width else {}
         for name, column in names.items():
             has_nulls = may_lack or bool(self.comm.total(properties[column].has_nulls()))
-            read[name] = visible(
-                (table if has_nulls else properties)[column], declaration, has_nulls
-            )
+            source = table if has_nulls else properties
+            read[name] = visible(source[column], declaration, has_nulls)
         self._defaults[part] = {name: column[:1] for name, column in read.items()}
         return {name: x[len(x) - properties.height :] for name, x in read.items()}
 
@@ -134,30 +124,25 @@ class Mutable(Dynamic):
         tables = {"members": table("members", self.columns, own, first)}
         for direction, view in self.graph.views.items():
             places, rows = view.entries(own)
-            held = taken({x: view.columns[x] for x in ("slot", "weight", "is_reversed")}, places)
-            first = {KEY: arrays.take(keys, rows), OTHER: arrays.take(keys, held["slot"])}
-            first |= {WEIGHT: held["weight"], MIRROR: held["is_reversed"]}
+            first = {KEY: arrays.take(keys, rows), OTHER: arrays.take(keys, view.targets[places])}
+            first |= {x: arrays.take(view.columns[name], places) for name, x in HELD.items()}
             tables[direction] = table(direction, view.columns, places, first)
         return tables
 
     def to_graph(self, ids: Ids) -> GraphData:
         tables, schema = self.tables(), self.first.schema
         vertices = without(tables["members"].filter(ALIVE), ALIVE).rename({KEY: "id"})
-        edges = (
-            tables["out"].filter(~tables["out"][MIRROR]).rename({KEY: "source", OTHER: "target"})
-        )
+        edges = tables["out"].remove(MIRROR).rename({KEY: "source", OTHER: "target"})
         if self.weight or self.comm.total(bool((edges[WEIGHT] != 1).any())):
             name = self.weight or columns.unused("weight", edges.columns)
             edges = edges.with_columns(edges[WEIGHT].alias(name))
-            schema = replace(
-                schema, edge_columns=tuple(dict.fromkeys([*schema.edge_columns, name]))
-            )
+            schema = replace(schema, edge_columns=(*dict.fromkeys([*schema.edge_columns, name]),))
         edges = without(edges, WEIGHT, MIRROR)
         if not ids.new_names:
             return build.from_keys(self.comm, self.first.ids, schema, [edges], vertices)
         named = {end: ids.to_series(edges[end].to_numpy()) for end in ENDS}
-        vertices = build.unlisted(
-            vertices.with_columns(id=ids.to_series(vertices["id"].to_numpy()))
+        vertices = build.unlisted(vertices).with_columns(
+            id=ids.to_series(vertices["id"].to_numpy())
         )
         return build.from_ids(self.comm, schema, [edges.with_columns(**named)], vertices)
 
@@ -223,23 +208,18 @@ class Mutable(Dynamic):
 
     def _add_edges(self, requests: Columns) -> None:
         for end in ENDS:
-            route, vertices = self.resolve(
-                requests[end], requests["by"], "added an edge at {}, which is no vertex"
-            )
+            doing = "added an edge at {}, which is no vertex"
+            route, vertices = self.resolve(requests[end], requests["by"], doing)
             requests = taken(requests, arrays.where(route.reply(vertices != MISSING)))
         # All parallel edges go through one rank, so that they arrive in one order on any ranks.
         names = ["target", "weight", *(["given", "edge_value"] if self.edge_storage else [])]
         new = self._gathered(requests, np.minimum(requests["source"], requests["target"]), *names)
         new |= {name: x.repeat(len(new["by"])) for name, x in self._defaults["out"].items()}
         if self.edge_storage:
-            new["value"] = new.pop("edge_value")
+            given, values = new["given"], new.pop("edge_value")
+            for name, far_end in (("value", "target"), ("back_value", "source")):
+                new[name] = blank(new[far_end], self.edge_storage)
+                new[name][given] = values[given]
         for direction, (added, _, touched) in self.graph.update(new, None).items():
-            view = self.graph.views[direction]
-            self.new_keys.append(arrays.take(keys := self.graph.plan.keys, added.fars))
-            if "value" in view.columns:  # a blank one may hold the far end's id
-                places = view.last_added(touched)
-                places = places[~view.columns["given"][places]]
-                view.columns["value"][places] = blank(
-                    keys[view.targets[places]], self.edge_storage or OBJECTS
-                )
-            view.sort_by_keys(touched)
+            self.graph.views[direction].sort_by_keys(touched)
+            self.new_keys.append(arrays.take(self.graph.plan.keys, added.fars))

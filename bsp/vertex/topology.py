@@ -16,8 +16,8 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.adjacency.dynamic import padded
+from bsp.partition.adjacency.transpose import TransposedView
 from bsp.partition.adjacency.views import View
-from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.shuffle import Route, gathered
 from bsp.partition.exchange.sorting import sort_order
 from bsp.vertex.declaration import Declaration
@@ -162,11 +162,8 @@ class Dynamic(Topology, ABC):
     def bind(self) -> None:
         if self._bound == self.graph.version:
             return
-        self._bound, self.count, self.version = (
-            self.graph.version,
-            len(self.graph.keys),
-            self.version + 1,
-        )
+        self._bound, self.count = self.graph.version, len(self.graph.keys)
+        self.version += 1
         self.columns.pop("_key", None)
         self.columns = {name: padded(column, self.count) for name, column in self.columns.items()}
         self.columns["_key"], self.edges = self.graph.plan.keys, {}
@@ -191,7 +188,6 @@ class Fixed(Topology):
         looks_back = declaration.looks_back and graph.schema.directed
         self.direction: Direction = "both" if looks_back else "out"
         self.whole = graph.view(self.direction)
-        self.plan = self.whole.plan
         self.columns["_key"] = graph.view_keys(self.direction)
         self.new_keys.append(self.keys)
         for name, column in declaration.vertex_properties.items():
@@ -217,7 +213,10 @@ class Fixed(Topology):
 
     def _build(self, wanted: dict[str, str]) -> dict[str, tuple[View, dict[str, Array]]]:
         graph, whole = self.graph, self.whole
-        columns = {name: self._arranged(graph.edge_column(c)) for name, c in wanted.items()}
+        table = pl.DataFrame({name: graph.edge_column(c) for name, c in wanted.items()})
+        if wanted and isinstance(whole, TransposedView):
+            table = whole.arrange_table(table)
+        columns = table.to_dict()
         if self.declaration.has_weights and (name := self.weight):
             lengths = edge_weights(graph, name, self.direction, signed=True, narrow=True)
             columns = {"weight": pl.Series(lengths)} | columns
@@ -230,16 +229,6 @@ class Fixed(Topology):
                 for direction, keep in (("out", is_out), ("in", ~is_out))
             }
         return {direction: self._ordered(*part) for direction, part in parts.items()}
-
-    def _arranged(self, column: pl.Series) -> pl.Series:
-        if self.whole is self.graph.stored:
-            return column
-        if column.dtype.is_numeric() and not self.comm.total(column.has_nulls()):
-            wide: Any = pl.Int64 if column.dtype.is_integer() else pl.Float64
-            column = column if column.dtype == pl.UInt64 else column.cast(wide)
-            return pl.Series(self.whole.arrange(column.to_numpy()))
-        values, codes = Dictionary.build(self.comm, column)
-        return values.decode(self.whole.arrange(codes)).alias(column.name)
 
     def _ordered(self, view: View, columns: dict[str, pl.Series]) -> tuple[View, dict[str, Array]]:
         """Sort each row by what the program can see, so that it is alike on any ranks."""

@@ -31,13 +31,14 @@ class GrowingPlan(Plan):
     """A plan with room after the `own` vertices, and after each rank's run of ghosts.
 
     Own vertices keep their numbers. When any rank lacks room, all ghosts get new slots. Spare slots
-    have the key -1 and stand for a spare vertex. `keys` has the key of every slot.
+    have the key -1 and stand for a spare vertex. `keys` has the key of every slot, of which so
+    many are `used`.
     """
 
     def __init__(self, comm: Comm, placement: Placement) -> None:
         self._ghosts, self._asked = np.zeros((2, comm.size), np.int64)  # in use, of each run
         super().__init__(comm, 1, arrays.positions(0), self._asked.copy())
-        self.placement, self.own, self.keys = placement, 0, np.full(1, -1)
+        self.placement, self.own, self.used, self.keys = placement, 0, 0, np.full(1, -1)
         self._numbering, self._slot_of = Numbering(), arrays.positions(1)
 
     def find(self, keys: Keys) -> Locals:
@@ -66,7 +67,7 @@ class GrowingPlan(Plan):
         self.shared[places] = self._slot_of[asked]
         if "_mirrors" in vars(self):
             self._mirrors.append(self.shared[places], {"place": places})
-        self.own += len(own)
+        self.own, self.used = self.own + len(own), len(self._numbering)
         self._ghosts += route.counts
         self._asked += route.incoming
         return [arrays.take(self._slot_of, some) for some in numbers], moved
@@ -74,27 +75,21 @@ class GrowingPlan(Plan):
     def _make_room(self, own: int, asked: Offsets) -> Locals | None:
         if not self.comm.total(own >= self.vertices or bool((asked > self.shared_counts).any())):
             return None
-        keys, ghosts, shared = self.keys, self.ghosts(), self.shared[self._used_places()]
+        keys, ghosts, shared = self.keys, self._used_ghosts(), self.shared[self._used_places()]
         vertices = max(self.vertices, int(GROWTH * own) + 8)
         rooms = (GROWTH * np.maximum(asked, asked.mean())).astype(np.int64) + 8
         rooms[self.comm.rank] = 0
         super().__init__(self.comm, vertices, np.full(rooms.sum(), vertices - 1, np.uint32), rooms)
         self.shared[self._used_places()] = shared
         moved = np.full(len(keys), vertices - 1, np.uint32)
-        moved[: self.own], moved[ghosts] = arrays.positions(self.own), self.ghosts()
+        moved[: self.own], moved[ghosts] = arrays.positions(self.own), self._used_ghosts()
         self.keys = np.full(self.slots, -1)
         self.keys[moved] = keys
         self._slot_of = padded(moved[self._slot_of[: self.own + len(ghosts)]], self.slots)
         vars(self).pop("_mirrors", None)
         return moved
 
-    @property
-    def used(self) -> int:
-        """How many slots have a key."""
-        return len(self._numbering)
-
-    def ghosts(self) -> Locals:
-        """The remote slots that are in use. Not collective."""
+    def _used_ghosts(self) -> Locals:
         return _runs(self.slot_starts[:-1], self._ghosts)
 
     def _used_places(self) -> Locals:
@@ -155,11 +150,8 @@ class GrowingDictionary(Dictionary):
         comm, (batch, places) = self.comm, Dictionary.build(self.comm, strings)
         if not len(self):
             stride = CODES // (3 * len(batch) + 1)
-            first = len(batch) + batch.starts[comm.rank]
-            grown = GrowingDictionary(
-                comm, batch.shard, stride * (first + np.arange(len(batch.shard)))
-            )
-            return grown, stride * (len(batch) + places)
+            codes = stride * (len(batch) + np.arange(*batch.starts[comm.rank : comm.rank + 2]))
+            return GrowingDictionary(comm, batch.shard, codes), stride * (len(batch) + places)
         route, asked, gaps, codes = self._search(batch.shard)  # they arrive in order
         grown, new = self, np.flatnonzero(codes < 0)
         if comm.total(len(new)):
@@ -197,12 +189,9 @@ class GrowingDictionary(Dictionary):
         """
         rank, (gaps, firsts, counts) = self.comm.rank, np.unique(gaps, True, return_counts=True)
         below = np.concatenate([[-CODES, 0], *(tail for _, tail in self._ends[:rank])])[-2:]
-        above = np.concatenate(
-            [*(head for head, _ in self._ends[rank + 1 :]), [CODES, 2 * CODES - 1]]
-        )
-        a, low, high, b = np.concatenate([below, self.codes, above[:2]])[
-            gaps + np.arange(4)[:, None]
-        ]
+        above = (head for head, _ in self._ends[rank + 1 :])
+        around = np.concatenate([below, self.codes, *above, [CODES, 2 * CODES - 1]])
+        a, low, high, b = (around[gaps + offset] for offset in range(4))
         before, after = (counts + (high - low) // np.maximum(x, 1024) for x in (b - high, low - a))
         strides = (high - low) // (before + counts + after - 1)
         if self.comm.total(not strides.all()):

@@ -57,6 +57,23 @@ def test_it_brings_a_removed_vertex_back(interpret):
     assert run(Reviver, interpret) == {1: 3, 2: 1001, 3: 2} | ADDED
 
 
+class Linker(bsp.Vertex):
+    value_type = int
+    edge_value_type = bsp.Id
+
+    def compute(self, messages):
+        if self.id == 1:
+            self.add_edge(1, 3)
+            self.add_edge(3, 2, 1.0, 1)
+        self.vote_to_halt()
+
+
+def test_a_new_edge_without_a_value_holds_its_far_end():
+    result = bsp.run(Linker, bsp.from_edges([(1, 2), (3, 3)], directed=False), interpret=True)
+    expected = [(1, 2, 2), (1, 3, 3), (2, 1, 1), (2, 3, 1), (3, 1, 1), (3, 2, 1), (3, 3, 3)]
+    assert result.edges.gather().rows() == expected
+
+
 def test_or_else_the_remover_is_named():
     with pytest.raises(bsp.VertexError, match="vertex 1 in superstep 0: it removed 2, to which"):
         run(Strict, True)

@@ -159,6 +159,21 @@ def test_values_may_name_vertices_that_have_gone(folder, interpret):
     assert [row[1] for row in follow(("a", "b"), step=10)] == [20, 20, 10, 10, 10, 10]
 
 
+class Reader(bsp.Vertex):
+    vertex_properties = {"name": "id"}
+    edge_properties = {"length": "weight"}
+
+    def compute(self, messages):
+        self.value = f"{self.name}{sum(edge.length for edge in self.edges):g}"
+        self.vote_to_halt()
+
+
+def test_the_id_and_the_weight_are_properties(folder):
+    feed = [("a", "b", 2), ("a", "c", 3)]
+    *_, last = bsp.stream(feed, store=folder / "s", run=Reader, snapshot_every=1)
+    assert rows(last.result) == [("a", "a5"), ("b", "b0"), ("c", "c0")]
+
+
 class Endless(bsp.Vertex):
     value_type = message_type = int
     combiner = "sum"
