@@ -58,9 +58,8 @@ def _find(
 ) -> InputFiles:
     listed = files.tables(vertices)
     if graph_file := _graph_file(inputs, options):
-        return InputFiles(
-            _files([graph_file[0]]), _files(listed), [], [*map(Source, listed)], graph_file
-        )
+        own = [Source(path) for path in listed]
+        return InputFiles(_files(graph_file[:1]), _files(listed), [], own, graph_file)
     edges, beside = files.listing(inputs)
     listed, left_out = listed or beside, []
     if stated := ldbc.tables([*edges, *listed]):

@@ -48,7 +48,7 @@ def settle(comm: Comm, edges: list[Batch], vertices: list[Batch], faults: Faults
         for name in keys(batch):
             column = batch.table[name]
             if dtype != pl.String:
-                column = integers(batch, name).cast(dtype)
+                column = integers(batch, name).cast(dtype, wrap_numerical=True)  # all fit
             elif batch.interner is None:
                 column = column.cast(dtype)
             if column.has_nulls():
@@ -72,6 +72,8 @@ def settle(comm: Comm, edges: list[Batch], vertices: list[Batch], faults: Faults
     dtype = found.dtype
     if dtype == pl.Int64 and found.low >= -(2**31) and found.high < 2**31:
         dtype = pl.Int32()  # half the memory, until the graph is built
+    if dtype != pl.String:
+        spelled = {x: values.cast(dtype, strict=False) for x, values in spelled.items()}
     threads.each(convert, batches)
     return dtype
 

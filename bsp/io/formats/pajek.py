@@ -56,14 +56,14 @@ class Section(NamedTuple):
     name: str | None = None  # of a relation, or of the column that a partition or vector gives
 
 
-class Contents(NamedTuple):
+class Outline(NamedTuple):
     sections: list[Section]
     vertices: int
     first_mode: int  # the vertices in the first of two sets, or 0
     relations: dict[str, str]  # names by number
 
 
-def _contents(path: Path, headings: list[tuple[int, str]]) -> Contents:
+def _outline(path: Path, headings: list[tuple[int, str]]) -> Outline:
     sections, counts = [Section("", 0)], None
     relations: dict[str, str] = {}
     for line, text in sorted(headings):
@@ -90,7 +90,7 @@ def _contents(path: Path, headings: list[tuple[int, str]]) -> Contents:
         sections.append(Section(kind, line, name))
     if not counts:
         raise InputError(f"{path}: not a Pajek network, since no line starts with *Vertices")
-    return Contents(sections, int(counts[1]), int(counts[2] or 0), relations)
+    return Outline(sections, int(counts[1]), int(counts[2] or 0), relations)
 
 
 class PajekReader:
@@ -106,11 +106,11 @@ class PajekReader:
         headings = rows.filter(text.str.starts_with("*")).select(ORIGIN, text.str.strip_chars())
         if comm.total(headings.height) > MOST_SECTIONS:
             raise InputError(f"{path}: over {MOST_SECTIONS:,} lines start with *")
-        self.contents = _contents(path, comm.gather_items(headings.rows()))
-        size = build.least_bytes(0, count := self.contents.vertices, 0)
+        self.outline = _outline(path, comm.gather_items(headings.rows()))
+        size = build.least_bytes(0, count := self.outline.vertices, 0)
         memory.require(comm, size // comm.size, f"reading {count:,} vertices")
         schema = {"kind": pl.String, "section": pl.Int64, "of": pl.String}
-        sections = pl.DataFrame(self.contents.sections, schema, orient="row")
+        sections = pl.DataFrame(self.outline.sections, schema, orient="row")
         rows = rows.remove(text.str.starts_with("*"))
         self.rows = rows.hstack(sections[sections["section"].search_sorted(rows[ORIGIN]) - 1])
 
@@ -120,7 +120,7 @@ class PajekReader:
     def _numbered(self, table: pl.DataFrame, *names: str) -> pl.DataFrame:
         """The rows in which these columns hold the numbers of vertices."""
         for name in names:
-            number, last = pl.col(name).cast(pl.Int64, strict=False), self.contents.vertices
+            number, last = pl.col(name).cast(pl.Int64, strict=False), self.outline.vertices
             cause = pl.format(
                 f"the {name} is {{}}, not a vertex's number from 1 to {last}",
                 pl.col(name).fill_null("missing"),
@@ -136,7 +136,7 @@ class PajekReader:
         size = pl.len().cast(pl.Int64)
         runs = pl.concat(self.comm.gather(cells.group_by("section", "run").agg(size)))
         sizes = dict(runs.group_by("section").agg(pl.sum("len")).rows())
-        for section in self.contents.sections:
+        for section in self.outline.sections:
             if section.kind == kind and (found := sizes.get(section.line, 0)) != wanted:
                 raise InputError(
                     f"{self.path}, line {section.line}: {counted(found, 'number')} follow, "
@@ -174,7 +174,7 @@ class PajekReader:
 
     def edges(self) -> pl.DataFrame:
         kept = (pl.col(ORIGIN), pl.col("kind").str.starts_with("edges").alias(UNDIRECTED))
-        text, total, first = pl.col("text"), self.contents.vertices, self.contents.first_mode
+        text, total, first = pl.col("text"), self.outline.vertices, self.outline.first_mode
         pairs = self._lines("arcs", "edges").select(*kept, "of", _fields(LINK))
         pairs = pairs.with_columns(relation=pl.coalesce("relation", "of")).drop("of")
         pairs = self._with_parameters(self._numbered(pairs, *ENDS))
@@ -200,13 +200,13 @@ class PajekReader:
         is_bad = weight.is_not_null() & weight.cast(pl.Float64, strict=False).is_null()
         table = self.faults.without(table, is_bad, cause)
         table = table.select(*ENDS, "weight", pl.exclude(*ENDS, "weight"))
-        table = table.with_columns(pl.col("relation").replace(self.contents.relations))
+        table = table.with_columns(pl.col("relation").replace(self.outline.relations))
         table = self._without_empty(table)
         return table.with_columns(pl.col("weight").fill_null("1")) if "weight" in table else table
 
     def vertices(self) -> pl.DataFrame:
         """Each rank gets a run of the numbers, whether or not they have a line."""
-        comm, total = self.comm, self.contents.vertices
+        comm, total = self.comm, self.outline.vertices
         own = comm.share(total)
         firsts = np.array(comm.gather(own.start + 1))
 
@@ -218,13 +218,13 @@ class PajekReader:
         listed = self._numbered(listed.with_columns(_unquoted("name")), "id")
         table = pl.int_range(own.start + 1, own.stop + 1, eager=True).to_frame("id")
         table = table.join(sent(self._with_parameters(listed)), "id", "left")
-        if first := self.contents.first_mode:
+        if first := self.outline.first_mode:
             rows, columns = map(pl.lit, MATRIX_SETS)
             label = pl.when(pl.col("id") <= first).then(rows).otherwise(columns)
             table = table.with_columns(label=label)
         cells = self._cells("values", total).select("section", "text", id=pl.col("place") + 1)
         parts = (cells := sent(cells)).partition_by("section", as_dict=True)
-        for section in (x for x in self.contents.sections if x.kind == "values"):
+        for section in (x for x in self.outline.sections if x.kind == "values"):
             name = unused(section.name or "", [*table.columns, "label"])
             values = parts.get((section.line,), cells.clear())
             table = table.join(values.select("id", pl.col("text").alias(name)), "id", "left")
@@ -254,7 +254,7 @@ def read(comm: Comm, path: Path, options: ReadOptions) -> GraphData:
     reader = PajekReader(comm, path, options)
     table = reader.edges()
     edges, vertices = [_batch(table)], [_batch(reader.vertices())]
-    has_edges = any(section.kind.startswith("edges") for section in reader.contents.sections)
+    has_edges = any(section.kind.startswith("edges") for section in reader.outline.sections)
     directed = direction.settle(comm, edges, [table[UNDIRECTED].to_numpy()], options, not has_edges)
     rows = GraphRows(
         Schema(directed, places=(f"{path}, line",)), edges, vertices, faults=reader.faults

@@ -102,8 +102,8 @@ def _sample_text(
     marked, suffix = _marked(layout, lines), files.suffix_of(layout.path)
     if is_edges and not options.separator and (dicts := attribute_dicts.layout_of(layout, marked)):
         return FileSample(dicts)
-    hint = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
-    if not (found := sniff(layout.place, lines, is_edges, hint, options, hints)):
+    usual = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
+    if not (found := sniff(layout.place, lines, is_edges, usual, options, hints)):
         return None
     try:
         b"".join(lines[found.first.line : found.after_first]).decode()

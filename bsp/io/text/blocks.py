@@ -30,7 +30,7 @@ END = 2**62  # the offset that follows a file's last row
 
 
 @dataclass
-class Block:
+class RowBlock:
     """The rows between two offsets in a file. Their lines count from 0."""
 
     begin: int
@@ -39,7 +39,7 @@ class Block:
     batches: list[Batch] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
 
-    def extend(self, other: "Block") -> None:
+    def extend(self, other: "RowBlock") -> None:
         for batch in other.batches:
             batch.first_line += self.lines
         self.batches += other.batches
@@ -49,7 +49,7 @@ class Block:
 
 # Given a file's number and some whole lines, returns the rows that start before a limit. It leaves
 # a row with an open quote, unless told that no more text will come.
-Parse = Callable[[int, memoryview, int, bool], Block]
+Parse = Callable[[int, memoryview, int, bool], RowBlock]
 
 
 class _Range:
@@ -59,7 +59,7 @@ class _Range:
         self, file: int, layout: Layout, options: ReadOptions, begin: int, stop: int
     ) -> None:
         self.file, self.layout, self.options, self.stop = file, layout, options, stop
-        self.rows = Block(begin, begin, layout.data.line)
+        self.rows = RowBlock(begin, begin, layout.data.line)
         # Of a stream: the bytes from the offset `first` on, which one thread at a time adds to.
         self.chunks, self.lock = self._chunks(), threading.Lock()
         self.buffer, self.first = bytearray(), 0
@@ -80,9 +80,9 @@ class _Range:
                 self.buffer += chunk
             return self.buffer[offset : offset + size]
 
-    def block(self, parse: Parse, start: int, stop: int, seeks_row: bool = False) -> Block:
+    def block(self, parse: Parse, start: int, stop: int, seeks_row: bool = False) -> RowBlock:
         """The rows from `start`, or from the first line that starts there, to `stop`."""
-        block, slack = Block(start - seeks_row, start - seeks_row), SLACK_BYTES
+        block, slack = RowBlock(start - seeks_row, start - seeks_row), SLACK_BYTES
         while block.end < stop:
             wanted = min(stop - block.end + slack, files.MOST_ROW_BYTES)
             text = self._bytes(block.end, wanted)
@@ -149,7 +149,7 @@ def read(
     size = sum(layout.size for layout in layouts.values()) // comm.size
     interner = Interner(size // ITEM_BYTES)
 
-    def parse_and_intern(file: int, text: memoryview, limit: int, is_last: bool) -> Block:
+    def parse_and_intern(file: int, text: memoryview, limit: int, is_last: bool) -> RowBlock:
         intern_ends(interner, (block := parse(file, text, limit, is_last)).batches)
         return block
 
@@ -186,7 +186,7 @@ def read(
     if before:
         x, own_rows = ranges[0], ranges[0].rows
         own_rows.batches = [batch for batch in batches if batch.file == x.file]
-        x.rows = Block(0, 0, sum(rows.lines - x.layout.data.line for rows in before))
+        x.rows = RowBlock(0, 0, sum(rows.lines - x.layout.data.line for rows in before))
         x.rows.extend(own_rows)
 
     streamed = [n for n, layout in layouts.items() if layout.streamed][comm.rank :: comm.size]

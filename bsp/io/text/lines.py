@@ -26,7 +26,7 @@ def read(
         size, is_streamed = path.stat().st_size, files.is_streamed(path, options)
         return Layout(path, "edgelist", (), size=size, streamed=is_streamed)
 
-    def parse(file: int, text: memoryview, limit: int, is_last: bool) -> blocks.Block:
+    def parse(file: int, text: memoryview, limit: int, is_last: bool) -> blocks.RowBlock:
         own = bytes(text)
         own = own[: own.find(b"\n", limit - 1) + 1 or None]
         try:
@@ -35,7 +35,7 @@ def read(
             raise InputError(f"{paths[file]}: {files.NOT_UTF8}") from None
         batch = Batch(lines.to_frame(), file, 0, typed=True)
         batch.keep((lines.str.strip_chars() != "").to_numpy())
-        return blocks.Block(0, len(own), len(lines), [batch])
+        return blocks.RowBlock(0, len(own), len(lines), [batch])
 
     chosen = set(paths if wanted is None else wanted)
     layouts = comm.once(lambda: {n: layout_of(x) for n, x in enumerate(paths) if x in chosen})

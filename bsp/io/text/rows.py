@@ -26,10 +26,10 @@ def read(
     """Collective. Among the faults are the comments that may be rows, as ROW_OR_COMMENT."""
     tokenizers = threads.Scratch(lambda: lru_cache(1)(lambda file: layouts[file].tokenizer()))
 
-    def parse(file: int, text: memoryview, limit: int, is_last: bool) -> blocks.Block:
+    def parse(file: int, text: memoryview, limit: int, is_last: bool) -> blocks.RowBlock:
         layout, splitter = layouts[file], tokenizers.own(file)
         splitter.split(text, limit, is_last)
-        block = blocks.Block(0, splitter.consumed, splitter.lines)
+        block = blocks.RowBlock(0, splitter.consumed, splitter.lines)
         if splitter.rowlike_comment >= 0 and options.comments is None:
             where = origin(file, splitter.rowlike_comment)
             block.faults.append(Fault(where, ROW_OR_COMMENT, fatal=True))
