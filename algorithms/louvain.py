@@ -86,7 +86,7 @@ class Louvain(Program):
         self.member = self.graph.keys
 
     def start(self, state: State) -> None:
-        require_same_scale(state.scalars.get("rescaled", False), self.is_rescaled)
+        require_same_scale("sweeps" in state.scalars, self.is_rescaled)
         super().start(state)
         self.merged |= "edges" in state.tables  # version 1 stored the level's edges
         self.view, self.level, self.weights = self.first_level
@@ -102,7 +102,6 @@ class Louvain(Program):
 
     def state(self) -> State:
         state = super().state()
-        state.scalars["rescaled"] = self.is_rescaled
         if self.sweeps:
             own = {"key": self.level.keys, "label": self.communities.labels}
             own["awake"] = flags_of(self.awake, len(self.level.keys))
@@ -126,9 +125,7 @@ class Louvain(Program):
             is_over = not moved or self.sweeps >= REFINING_SWEEPS
         else:
             is_over = STILL_SHARE * moved <= self.level.num_vertices or self.sweeps >= MOST_SWEEPS
-        if is_over:
-            return self._next_level()
-        return self.level.num_vertices
+        return self._next_level() if is_over else self.level.num_vertices
 
     def _next_level(self) -> int:
         labels, before = self.communities.labels, self.level.num_vertices
@@ -150,14 +147,9 @@ class Louvain(Program):
 
     def output(self) -> Output:
         view, graph, weights = self.first_level
-        inside = (
-            arrays.full(len(view.targets), 1, np.uint8)
-            if weights is None
-            else parallel.elementwise(np.bool_, weights).view(np.uint8)
-        )
-        clear_edges(
-            view, inside, arrays.numbered(view.plan.extended(self.member))[1], unless="equal"
-        )
+        inside = arrays.full(len(view.targets), True, bool) if weights is None else weights > 0
+        _, numbers = arrays.numbered(view.plan.extended(self.member))
+        clear_edges(view, inside, numbers, unless="equal")
         labels = ConnectedSets(view.masked(inside)).smallest(graph.keys)
         modularity = Communities(view, graph, labels, weights, self.resolution).modularity()
         return Output([pl.Series("label", labels)], ("label",), figures={"modularity": modularity})

@@ -135,12 +135,12 @@ cdef class LabelledRows:
                 count += tally.count
         return np.asarray(lengths), np.asarray(labels)[:count], np.asarray(sums)[:count]
 
-    def leaving(self, Py_ssize_t start, Py_ssize_t stop):
-        """Return for each of these rows the weight of its edges to another label, or without
+    def leaving(self, rows):
+        """Return for each row of a slice the weight of its edges to another label, or without
         labels of all its edges."""
+        cdef Py_ssize_t row, start = rows.start, stop = rows.stop
         cdef double[::1] sums = np.empty(stop - start)
         cdef bint is_weighted = self.weights is not None, takes_all = self.labels is None
-        cdef Py_ssize_t row
         cdef offset_t edge
         cdef double total
         with nogil:
@@ -153,10 +153,10 @@ cdef class LabelledRows:
                 sums[row - start] = total
         return np.asarray(sums)
 
-    def clear_unless(self, Py_ssize_t start, Py_ssize_t stop, bint rises, uint8_t[::1] flags):
-        """Clear the flags of these rows' edges, unless the label `rises` along the edge, or if
+    def clear_unless(self, rows, bint rises, uint8_t[::1] flags):
+        """Clear the flags of a slice of rows' edges, unless the label `rises` along the edge, or if
         that is False stays the same."""
-        cdef Py_ssize_t row
+        cdef Py_ssize_t row, start = rows.start, stop = rows.stop
         cdef offset_t edge
         cdef local_t own, label
         with nogil:

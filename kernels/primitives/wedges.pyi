@@ -1,13 +1,5 @@
 from bsp.kernels.types import Array, Flags, Locals, Offsets
 
-def count_ways(
-    offsets: Offsets,
-    targets: Locals,
-    out_degrees: Offsets | None,
-    rows: slice,
-    slots: int,
-    ways: Flags,
-) -> Offsets: ...
 def rows_by_rank(
     offsets: Offsets, targets: Locals, rows: Locals, owners: Locals, ranks: int
 ) -> tuple[Locals, Locals]: ...

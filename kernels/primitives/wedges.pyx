@@ -1,61 +1,9 @@
-"""Simple graphs, and triangles in one whose edges each point to the later of their ends."""
+"""Counting triangles in a graph whose edges each point to the later of their ends."""
 
 include "common.pxi"
 
 cdef enum:
     PAGE = 64  # slots
-
-
-cdef inline uint64_t has(const uint64_t *bitmap, uint64_t slot) noexcept nogil:
-    return bitmap[slot >> 6] >> (slot & 63) & 1
-
-
-cdef inline void mark(uint64_t *bitmap, uint64_t slot) noexcept nogil:
-    bitmap[slot >> 6] |= <uint64_t>1 << (slot & 63)
-
-
-def count_ways(
-    const offset_t[::1] offsets,
-    const local_t[::1] targets,
-    const offset_t[::1] out_degrees,
-    rows,
-    Py_ssize_t slots,
-    uint8_t[::1] ways,
-):
-    """In a slice of rows, set `ways` to 0 for loops and repeats, and else to 1.
-
-    Given how many of each row's entries are out-edges, set 2 where an edge runs both ways.
-    Return the rows' degrees without the loops and repeats.
-    """
-    cdef Py_ssize_t vertex, first = rows.start, stop = rows.stop
-    cdef offset_t[::1] degrees = np.empty(stop - first, np.int64)
-    cdef uint64_t[:, ::1] bitmaps = np.zeros((2, slots // 64 + 1), np.uint64)
-    cdef uint64_t *seen = &bitmaps[0, 0]
-    cdef uint64_t *incoming = &bitmaps[1, 0]
-    cdef offset_t edge, middle, degree, is_new
-    cdef bint has_ways = out_degrees is not None
-    cdef local_t slot
-    with nogil:
-        for vertex in range(first, stop):
-            middle, degree = offsets[vertex + 1], 0
-            if has_ways:
-                middle = offsets[vertex] + out_degrees[vertex]
-            for edge in range(middle, offsets[vertex + 1]):
-                mark(incoming, targets[edge])
-            for edge in range(offsets[vertex], offsets[vertex + 1]):
-                slot = targets[edge]
-                is_new = (slot != vertex) & ~has(seen, slot)
-                mark(seen, slot)
-                ways[edge] = is_new
-                if has_ways and edge < middle:
-                    ways[edge] += is_new & has(incoming, slot)
-                degree += is_new
-            for edge in range(offsets[vertex], offsets[vertex + 1]):
-                seen[targets[edge] >> 6] = 0
-            for edge in range(middle, offsets[vertex + 1]):
-                incoming[targets[edge] >> 6] = 0
-            degrees[vertex - first] = degree
-    return np.asarray(degrees)
 
 
 def rows_by_rank(

@@ -18,6 +18,7 @@ from bsp.partition.adjacency.views import View
 
 # Moves that are made at once can spoil each other's gains. A dense graph can afford more turns.
 TURNS, DENSE_TURNS, DENSE_DEGREE = 8, 16, 32
+MOVE_COST = 3  # for an edge, in items moved
 
 
 class Communities(Primitive):
@@ -49,31 +50,33 @@ class Communities(Primitive):
         plan, self._votes = view.plan, Votes(view)
         self._strengths = sums_by_source(view, weights)
         if not graph.schema.directed and view.has_loops:  # its view has a loop once
-            self._strengths += self._strengths - sums_by_source(
-                view, weights, arrays.positions(plan.slots)
-            )
+            to_others = sums_by_source(view, weights, arrays.positions(plan.slots))
+            self._strengths += self._strengths - to_others
         self._volume = graph.comm.total(float(self._strengths.sum())) or 1.0
         # A community's number is the slot of the vertex that names it, or if there is none a later
         # one. Only the owner of that vertex changes the community's total strength.
-        self._numbering = arrays.numbering_for(*graph.comm.bounds([graph.keys]), plan.slots)
-        self._numbering.add(plan.extended(graph.keys))
-        self._totals = np.zeros(plan.slots)
-        labels = graph.keys if labels is None else labels
-        Owners(graph, labels).reduce(self._strengths, Combiner.SUM, self._totals[: plan.vertices])
-        self._labels = plan.extended(labels)
-        self._numbers = self._numbering.add(self._labels)
-        self._share_totals(None)
+        labels, self._totals = graph.keys if labels is None else labels, np.zeros(plan.slots)
+        owners = Owners(graph, labels)
+        owners.reduce(self._strengths, Combiner.SUM, self._totals[: plan.vertices])
+        self._numbers, self._names = owners.vertices, graph.keys
+        if plan.comm.size > 1:
+            self._numbering = arrays.numbering_for(*graph.comm.bounds([graph.keys]), plan.slots)
+            self._numbering.add(plan.extended(graph.keys))
+            self._labels = plan.extended(labels)
+            self._numbers = self._numbering.add(self._labels)
+            self._share_totals(None)
 
     @property
     def labels(self) -> Keys:
         """Of the own vertices. Not collective."""
-        return arrays.take(self._numbering.keys(), self._numbers[: self.plan.vertices])
+        return arrays.take(self._names, self._numbers[: self.plan.vertices])
 
+    @checked()
     def modularity(self) -> float:
         comm, volume = self.plan.comm, self._volume
         cut = comm.total(float(sums_by_source(self._view, self._weights, self._numbers).sum()))
         squares = parallel.sliced(  # as integers, which add up alike in any order
-            lambda totals: int(((totals * (2**31 / volume)) ** 2).astype(np.int64).sum()),
+            lambda totals: int(((totals / volume * 2**31) ** 2).astype(np.int64).sum()),
             self._totals[: self.plan.vertices],
         )
         expected = comm.total(sum(squares)) / 2**62
@@ -99,10 +102,11 @@ class Communities(Primitive):
         return movers, self._votes.wake(self._numbers, movers)
 
     def _turn(self, voters: Locals, salt: int) -> Locals:
-        view, plan, numbers, names = self._view, self.plan, self._numbers, self._numbering.keys()
+        view, plan, numbers, names = self._view, self.plan, self._numbers, self._names
         rows = LabelledRows(view.offsets, view.targets, self._weights, numbers, len(names))
         given = self._strengths, self._totals, names, self._resolution / self._volume, salt
-        movers, choices = columns_of(on_rows(view, lambda x: rows.best_moves(x, *given), voters))
+        parts = on_rows(view, lambda some: rows.best_moves(some, *given), voters, MOVE_COST)
+        movers, choices = columns_of(parts)
         changed = np.concatenate([arrays.take(numbers, movers), choices])
         amounts = arrays.take(self._strengths, movers)
         amounts = np.concatenate([-amounts, amounts])
@@ -119,7 +123,7 @@ class Communities(Primitive):
         return movers
 
     def _share_totals(self, changed: Locals | None) -> None:
-        plan, names = self.plan, self._numbering.keys()
+        plan, self._names = self.plan, (names := self._numbering.keys())
         if len(names) > len(self._totals):
             self._totals = np.resize(self._totals, len(names) * 9 // 8)
         plan.broadcast(self._totals[: plan.slots], changed)

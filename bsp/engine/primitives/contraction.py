@@ -13,7 +13,7 @@ from bsp.engine.primitives.rules import edge_amounts, graph_of_view
 from bsp.engine.primitives.votes import columns_of
 from bsp.graph.data import GraphData, Schema
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, csr
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.modularity import LabelledRows
 from bsp.kernels.types import Array, Floats, Keys, Locals, Offsets
@@ -60,12 +60,11 @@ class Contraction(Primitive):
         if comm.size > 1:
             sources = arrays.take(seen, sources)
             bounds = sources.searchsorted(firsts)
-            (sums,) = _send_runs(comm, arrays.starts_of(lengths)[bounds], sums)
-            (targets,) = _send_runs(
-                comm, arrays.starts_of(lengths)[bounds], arrays.take(seen, targets)
-            )
-            sources, lengths = _send_runs(comm, bounds, sources, lengths)
-            sources = (sources - firsts[comm.rank]).astype(np.uint32)
+            ends = arrays.starts_of(lengths)[bounds]
+            sums = _send_runs(comm, ends, sums)
+            targets = _send_runs(comm, ends, arrays.take(seen, targets))
+            lengths = _send_runs(comm, bounds, lengths)
+            sources = (_send_runs(comm, bounds, sources) - firsts[comm.rank]).astype(np.uint32)
             seen, targets = _ranked(targets)
             plan, slots = _plan_for(comm, firsts, seen)
         if len(sources) > len(own) or comm.size > 1:  # some rows are in several parts
@@ -78,19 +77,16 @@ class Contraction(Primitive):
         self.weights: Floats = sums
 
 
-def _send_runs(comm: Comm, bounds: Offsets, *columns: Array) -> list[Array]:
+def _send_runs(comm: Comm, bounds: Offsets, items: Array) -> Array:
     """Send the items from bounds[r] to bounds[r + 1] to rank r."""
-    incoming = comm.swap_counts(counts := np.diff(bounds))
-    return [comm.exchange(items, counts, incoming) for items in columns]
+    return comm.exchange(items, counts := np.diff(bounds), comm.swap_counts(counts))
 
 
 def _ranked(nodes: Keys) -> tuple[Keys, Locals]:
     """The distinct nodes in order, and the place of each node among those."""
     numbering, numbers = arrays.numbered(nodes)
     order = numbering.keys().argsort().astype(np.uint32)
-    return arrays.take(numbering.keys(), order), arrays.take(
-        arrays.inverse(order), numbers, numbers
-    )
+    return numbering.keys()[order], arrays.take(arrays.inverse(order), numbers, numbers)
 
 
 def _plan_for(comm: Comm, firsts: Offsets, seen: Keys) -> tuple[Plan, Locals]:
@@ -116,12 +112,10 @@ def _merged(
     cut_groups = groups[order[cuts]].astype(np.int64)
     if splits and (is_large := cut_groups[1:] == cut_groups[:-1]).any():
         large = cut_groups[1:][is_large]
-        starts, names = (
-            np.insert(starts, large + 1, cuts[1:][is_large]),
-            np.insert(names, large, large),
-        )
-    pieces = threads.cut_rows(arrays.take(edges, starts.astype(np.uint32)))
-    parts = threads.each(
-        lambda at: rows.merge(order, starts[at.start : at.stop + 1], loops), pieces
-    )
-    return [names, *columns_of(parts)]
+        starts = np.insert(starts, large + 1, cuts[1:][is_large])
+        names = np.insert(names, large, large)
+
+    def merge(_: Offsets, runs: slice) -> tuple[Offsets, Locals, Floats]:
+        return rows.merge(order, starts[runs.start : runs.stop + 1], loops)
+
+    return [names, *columns_of(csr.by_rows(merge, arrays.take(edges, starts.astype(np.uint32))))]

@@ -5,18 +5,15 @@ row goes to each rank that owns one of its entries. There the rest of the row is
 that entry's own edges, so each triangle is found once, at its middle vertex.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from bsp.engine.primitives.checks import Primitive, checked, flag
 from bsp.engine.primitives.reductions import clear_edges
 from bsp.engine.primitives.rules import vertex_set
-from bsp.engine.primitives.simple import count_ways
+from bsp.engine.primitives.simple import simple_view
 from bsp.engine.primitives.votes import columns_of, on_rows
 from bsp.graph.data import GraphData
-from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, indexing, messages, parallel, wedges
+from bsp.kernels.primitives import arrays, csr, indexing, messages, parallel, wedges
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.ids import Numbering
@@ -29,22 +26,24 @@ VISIT_COST = 16  # in items moved
 CHUNK_EDGES = 1 << 22  # whose counts are widened at once
 
 
-class Oriented(NamedTuple):
-    view: View
-    ways: Flags | None  # each edge's directions, 1 or 2, on a directed graph
-    degrees: Offsets  # in the simple graph
-
-
-def _oriented(graph: GraphData) -> Oriented:
-    both, is_directed = graph.view("both"), graph.schema.directed
-    memory.require(graph.comm, 9 * len(both.targets), "ordering the edges by degree")
-    ways, degrees = count_ways(both, graph.stored.degrees if is_directed else None)
-    ranks = both.slot_ranks(both.plan.extended(degrees), graph.view_keys("both"))
-    clear_edges(both, ways, ranks, unless="rising")
-    if not is_directed:
-        return Oriented(both.masked(ways).sorted_by(ranks), None, degrees)
-    view, order, _ = both.masked(keep := parallel.elementwise(np.bool_, ways)).ordered_by(ranks)
-    return Oriented(view, arrays.take(arrays.compress(ways, keep), order), degrees)
+def _oriented(graph: GraphData, by_direction: bool) -> tuple[View, Flags | None]:
+    """Each edge from its earlier end, in sorted rows; and whether each runs 1 or 2 ways."""
+    view = simple_view(graph, "both")
+    memory.require(graph.comm, 5 * len(view.targets), "ordering the edges by degree")
+    ranks = view.slot_ranks(view.plan.extended(view.degrees), graph.view_keys("both"))
+    if by_direction:  # an edge stays once among a row's out-edges, and once among its in-edges
+        view = graph.view("both")
+        halves = view.offsets.repeat(2)[:-1]
+        halves[1::2] += graph.stored.degrees
+        keep = csr.first_in_row(halves, view.targets, view.plan.slots)
+    else:
+        keep = arrays.full(len(view.targets), True, bool)
+    clear_edges(view, keep, ranks, unless="rising")
+    view = view.masked(keep).sorted_by(ranks)
+    if not by_direction:
+        return view, None
+    keep = csr.first_in_row(view.offsets, view.targets, view.plan.slots)
+    return view.masked(keep), 2 - arrays.compress(np.roll(keep, -1), keep).view(np.uint8)
 
 
 class Intersections(Primitive):
@@ -61,12 +60,12 @@ class Intersections(Primitive):
 
     @checked(by_direction=flag)
     def __init__(self, graph: GraphData, by_direction: bool = False) -> None:
-        view, ways, self.degrees = graph.indexed("oriented", lambda: _oriented(graph))
-        self._view, self._ways, self.total_edges = (
-            view,
-            ways if by_direction else None,
-            view.total_edges,
+        by_direction &= graph.schema.directed
+        view, self._ways = graph.indexed(
+            ("oriented", by_direction), lambda: _oriented(graph, by_direction)
         )
+        self._view, self.total_edges = view, view.total_edges
+        self.degrees = simple_view(graph, "both").degrees
         plan, comm, self._keys = view.plan, graph.comm, graph.view_keys("both")
         self._slots = arrays.numbered(self._keys)[0] if comm.size > 1 else Numbering()
         owners = np.array([comm.rank, *range(comm.size)], np.uint32)
@@ -93,24 +92,20 @@ class Intersections(Primitive):
         route = Route(plan.comm, ranks)
         starts = arrays.starts_of(route.send(arrays.take(view.degrees, rows)))
         entries, ways = self._send_rows(arrays.group(rows, ranks, route.starts), route.starts)
-        pieces = [starts[at.start : at.stop + 1] for at in threads.cut_rows(starts)]
         middles, visits = columns_of(
-            threads.each(lambda some: wedges.middles(some, entries, plan.vertices), pieces)
+            csr.by_rows(lambda run, _: wedges.middles(run, entries, plan.vertices), starts)
         )
         sort = CountingSort(middles, plan.vertices)
         visits, for_firsts = sort.sorted(visits), np.zeros(len(entries), np.uint32)
+        del middles
         searched = *given, self._ways, sort.starts, visits, entries, ways
         counts = self._longest, for_firsts, self._counts, self._for_lasts
-        threads.each(
-            lambda some: wedges.close(*searched, some, *counts),
-            threads.cut_rows(sort.starts, VISIT_COST),
-        )
-        found = parallel.joined(
-            lambda some: np.add.reduceat(
-                for_firsts[some[0] : some[-1]], some[:-1] - some[0], dtype=np.int64
-            ),
-            pieces,
-        )
+        csr.by_rows(lambda _, some: wedges.close(*searched, some, *counts), sort.starts, VISIT_COST)
+
+        def row_sums(run: Offsets, _: slice) -> Offsets:
+            return np.add.reduceat(for_firsts[: run[-1]], run[:-1], dtype=np.int64)
+
+        found = parallel.concatenate(csr.by_rows(row_sums, starts))
         messages.combine(route.reply(found), rows, Combiner.SUM, self._counts)
 
     def _send_rows(self, rows: Locals, bounds: Offsets) -> tuple[Locals, Flags | None]:

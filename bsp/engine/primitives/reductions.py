@@ -1,14 +1,12 @@
 """Reductions over the values that one rank holds. None is collective."""
 
-from typing import Literal
-
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, messages, parallel
+from bsp.kernels.primitives import arrays, csr, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.modularity import LabelledRows
-from bsp.kernels.types import Array, Flags, Floats, Locals
+from bsp.kernels.types import Array, Floats, Locals
 from bsp.partition.adjacency.views import View
 
 
@@ -20,23 +18,18 @@ def sums_by_source(view: View, values: Floats | None, labels: Locals | None = No
     if values is None and labels is None:
         return parallel.elementwise(lambda degrees: degrees.astype(np.float64), view.degrees)
     rows = LabelledRows(view.offsets, view.targets, values, labels, 0)
-    return parallel.joined(
-        lambda at: rows.leaving(at.start, at.stop), threads.cut_rows(view.offsets)
-    )
+    return parallel.joined(rows.leaving, threads.cut_rows(view.offsets))
 
 
-def clear_edges(
-    view: View, flags: Flags, labels: Locals, unless: Literal["rising", "equal"]
-) -> None:
-    """Clear each edge's flag, unless the labels of its source and its target are as said."""
+def clear_edges(view: View, flags: Array, labels: Locals, unless: str) -> None:
+    """Clear each edge's flag, unless the labels of its ends are "rising", or "equal"."""
     rows, rises = LabelledRows(view.offsets, view.targets, None, labels, 0), unless == "rising"
-    pieces = threads.cut_rows(view.offsets)
-    threads.each(lambda at: rows.clear_unless(at.start, at.stop, rises, flags), pieces)
+    csr.by_rows(lambda _, some: rows.clear_unless(some, rises, flags.view(np.uint8)), view.offsets)
 
 
 def folded(values: Array, groups: Locals, size: int, combiner: Combiner) -> Array:
     """Each group's values, combined."""
-    result = np.full(size, combiner.identity(values.dtype), values.dtype)
+    result = arrays.full(size, combiner.identity(values.dtype), values.dtype)
     messages.combine(values, groups, combiner, result)
     return result
 

@@ -22,14 +22,15 @@ WAKE_ALL_SHARE = 4
 # Once one in so many vertices moved, all labels are sent, without indices.
 SEND_ALL_SHARE = 8
 ROW_COST = 8  # in edges
-SAMPLES = 2048  # of the rows' degrees, to cut a list of rows
+MOST_PIECES = 64
+SAMPLES = 1024  # of the rows' degrees, to cut a list of rows
 
 
-def on_rows(view: View, work: Callable[[Locals], R], rows: Locals) -> list[R]:
+def on_rows(view: View, work: Callable[[Locals], R], rows: Locals, cost: float = 1) -> list[R]:
     """`work` on pieces of a list of rows, each with about as many edges. Not collective."""
     sample = rows[:: (stride := len(rows) // SAMPLES + 1)]
     ends = (view.degrees.take(sample) + ROW_COST).cumsum()
-    if not len(rows) or (count := threads.piece_count(stride * ends[-1])) == 1:
+    if not len(rows) or (count := threads.piece_count(cost * stride * ends[-1], MOST_PIECES)) == 1:
         return [work(rows)]
     cuts = stride * (1 + ends.searchsorted(np.arange(1, count) * (ends[-1] / count)))
     pieces = [rows[a:b] for a, b in pairwise([0, *cuts.tolist(), len(rows)]) if a < b]
@@ -83,8 +84,9 @@ class Votes(Primitive):
         parts = on_rows(view, lambda some: votes.vote(*given, some, keys, salt), voters)
         movers, choices = columns_of(parts)
         arrays.put(choices, movers, labels, distinct=True)
-        moved, vertices = plan.comm.totals([len(movers), plan.vertices])
-        plan.broadcast(labels, None if SEND_ALL_SHARE * moved > vertices else movers)
+        if plan.comm.size > 1:
+            moved, vertices = plan.comm.totals([len(movers), plan.vertices])
+            plan.broadcast(labels, None if SEND_ALL_SHARE * moved > vertices else movers)
         return movers
 
     @checked(labels=_labels, movers=own_vertices, waiting=optional(own_vertices))
