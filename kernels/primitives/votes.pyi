@@ -9,7 +9,9 @@ def vote(
     voters: Locals,
     tie_keys: Keys | None,
     salt: int,
-) -> tuple[Locals, Array]: ...
+    movers: Locals,
+    choices: Array,
+) -> int: ...
 def dissenters(
     starts: Offsets, stops: Offsets, targets: Locals, labels: Array, movers: Locals
 ) -> Locals: ...

@@ -33,26 +33,23 @@ def vote(
     const local_t[::1] voters,
     const id_key_t[::1] tie_keys,
     uint64_t salt,
+    local_t[::1] movers,
+    label_t[::1] choices,
 ):
-    """Return the voters that prefer another label, and their choices.
+    """List the voters that prefer another label, with their choices, and return their number.
 
     Without `tie_keys` the smallest label wins a tie. With them a voter keeps its own label on a
     tie, and other ties go by a hash of the label, the salt and the voter's key.
     """
     cdef Py_ssize_t i, moved = 0, n = voters.shape[0]
-    cdef offset_t start, edge, degree = 0
+    cdef offset_t start, degree, edge, room = 256
     cdef local_t voter, later
     cdef label_t own
     cdef bint settles = tie_keys is not None, weighted = weights is not None
     cdef ballot_t ballot
     cdef tally_t tally
-    cdef local_t[::1] movers = np.empty(n, np.uint32)
-    cdef label_t[::1] choices = np.empty(n, np.uint32 if label_t is uint32_t else np.uint64)
     ballot.salt, ballot.stir = 0, 1
-    with nogil:
-        for i in range(n):
-            degree = max(degree, stops[voters[i]] - starts[voters[i]])
-    _table = allocate(&tally, degree)
+    _table = allocate(&tally, room)
     with nogil:
         for i in range(n):
             if i + 3 * LOOKAHEAD < n and targets.shape[0]:
@@ -67,6 +64,9 @@ def vote(
             degree = stops[voter] - start
             if degree == 0:
                 continue
+            if unlikely(degree > room):
+                with gil:
+                    room, _table = 2 * degree, allocate(&tally, 2 * degree)
             if settles:
                 ballot.salt, ballot.stir = mix(tie_keys[voter] ^ salt), GOLDEN
             ballot.winner, ballot.winner_rank = own, 0
@@ -80,7 +80,7 @@ def vote(
             movers[moved] = voter
             choices[moved] = ballot.winner
             moved += (ballot.winner != own) & (ballot.winner_votes > ballot.own_votes * settles)
-    return np.asarray(movers)[:moved], np.asarray(choices)[:moved]
+    return moved
 
 
 cdef inline void consider(ballot_t *ballot, uint64_t label, int64_t votes) noexcept nogil:

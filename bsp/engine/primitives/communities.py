@@ -18,7 +18,7 @@ from bsp.partition.adjacency.views import View
 
 # Moves that are made at once can spoil each other's gains. A dense graph can afford more turns.
 TURNS, DENSE_TURNS, DENSE_DEGREE = 8, 16, 32
-MOVE_COST = 3  # for an edge, in items moved
+MOVE_COST = 4  # for an edge, in items moved
 
 
 class Communities(Primitive):

@@ -103,7 +103,7 @@ class Intersections(Primitive):
         csr.by_rows(lambda _, some: wedges.close(*searched, some, *counts), sort.starts, VISIT_COST)
 
         def row_sums(run: Offsets, _: slice) -> Offsets:
-            return np.add.reduceat(for_firsts[: run[-1]], run[:-1], dtype=np.int64)
+            return np.add.reduceat(for_firsts[run[0] : run[-1]], run[:-1] - run[0], dtype=np.int64)
 
         found = parallel.concatenate(csr.by_rows(row_sums, starts))
         messages.combine(route.reply(found), rows, Combiner.SUM, self._counts)

@@ -11,7 +11,7 @@ from bsp.engine.primitives import checks, rules
 from bsp.engine.primitives.checks import Primitive, checked, optional, own_vertices, per_vertex
 from bsp.errors import InputError
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, parallel, votes
+from bsp.kernels.primitives import arrays, indexing, parallel, votes
 from bsp.kernels.types import Array, Floats, Keys, Locals
 from bsp.partition.adjacency.views import View
 
@@ -21,20 +21,24 @@ R = TypeVar("R")
 WAKE_ALL_SHARE = 4
 # Once one in so many vertices moved, all labels are sent, without indices.
 SEND_ALL_SHARE = 8
-ROW_COST = 8  # in edges
-MOST_PIECES = 64
+ROW_COST = 4  # in edges
+MOST_PIECES = 32  # since each call of these kernels has much to set up
 SAMPLES = 1024  # of the rows' degrees, to cut a list of rows
 
 
-def on_rows(view: View, work: Callable[[Locals], R], rows: Locals, cost: float = 1) -> list[R]:
-    """`work` on pieces of a list of rows, each with about as many edges. Not collective."""
+def cut_list(view: View, rows: Locals, cost: float = 1) -> list[slice]:
+    """Slices of a list of rows, and at least one, each with about as many edges."""
     sample = rows[:: (stride := len(rows) // SAMPLES + 1)]
     ends = (view.degrees.take(sample) + ROW_COST).cumsum()
     if not len(rows) or (count := threads.piece_count(cost * stride * ends[-1], MOST_PIECES)) == 1:
-        return [work(rows)]
+        return [slice(0, len(rows))]
     cuts = stride * (1 + ends.searchsorted(np.arange(1, count) * (ends[-1] / count)))
-    pieces = [rows[a:b] for a, b in pairwise([0, *cuts.tolist(), len(rows)]) if a < b]
-    return threads.each(work, pieces)
+    return [slice(a, b) for a, b in pairwise([0, *cuts.tolist(), len(rows)]) if a < b]
+
+
+def on_rows(view: View, work: Callable[[Locals], R], rows: Locals, cost: float = 1) -> list[R]:
+    """The results of `work` on each piece of a list of rows."""
+    return threads.each(lambda at: work(rows[at]), cut_list(view, rows, cost))
 
 
 def columns_of(parts: Sequence[Sequence[Array]]) -> list[Array]:
@@ -79,11 +83,17 @@ class Votes(Primitive):
         a tie. With the graph's `keys` a voter keeps its own label on a tie, and other ties go by
         a hash of the salt, the key and the label.
         """
-        view, plan = self._view, self.plan
-        given = view.starts, view.stops, view.targets, self._weights, arrays.bits(labels)
-        parts = on_rows(view, lambda some: votes.vote(*given, some, keys, salt), voters)
-        movers, choices = columns_of(parts)
-        arrays.put(choices, movers, labels, distinct=True)
+        view, plan, codes = self._view, self.plan, arrays.bits(labels)
+        given = view.starts, view.stops, view.targets, self._weights, codes
+        listed, choices = np.empty_like(voters), np.empty(len(voters), codes.dtype)
+
+        def choose(at: slice) -> slice:
+            count = votes.vote(*given, voters[at], keys, salt, listed[at], choices[at])
+            return slice(at.start, at.start + count)
+
+        chosen = threads.each(choose, cut_list(view, voters))
+        threads.each(lambda at: indexing.put(choices[at], listed[at], codes), chosen)
+        movers = parallel.concatenate([listed[at] for at in chosen])
         if plan.comm.size > 1:
             moved, vertices = plan.comm.totals([len(movers), plan.vertices])
             plan.broadcast(labels, None if SEND_ALL_SHARE * moved > vertices else movers)
