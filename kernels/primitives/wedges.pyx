@@ -76,7 +76,7 @@ def close(
     cdef uint32_t[::1] pages = np.zeros(for_middles.shape[0] // PAGE + 1, np.uint32)
     cdef uint64_t[::1] cells = np.zeros(PAGE * (longest + 1), np.uint64)
     cdef offset_t edge, visit, at, first
-    cdef uint64_t slot, used, hit, for_first, for_middle
+    cdef uint64_t slot, used, hit, step, for_first, for_middle
     cdef uint64_t *cell
     cdef bint has_ways = ways is not None
     with nogil:
@@ -88,7 +88,7 @@ def close(
                 if edge + AHEAD < targets.shape[0]:
                     prefetch(&pages[targets[edge + AHEAD] // PAGE])
                 slot = targets[edge]
-                used += PAGE
+                used += PAGE * (pages[slot // PAGE] == 0)
                 pages[slot // PAGE] = pages[slot // PAGE] or used
                 cells[pages[slot // PAGE] + slot % PAGE] = own_ways[edge] if has_ways else 1
             for visit in range(visit_starts[middle], visit_starts[middle + 1]):
@@ -96,14 +96,16 @@ def close(
                     prefetch(&entries[<uint32_t>visits[visit + 8] + 1])
                     prefetch(&for_firsts[<uint32_t>visits[visit + 8]])
                 first, for_first = <uint32_t>visits[visit], 0
+                step = 4 * ways[first] if has_ways else 0
                 for at in range(first + 1, <offset_t>(visits[visit] >> 32)):
                     slot = entries[at]
                     cell = &cells[pages[slot // PAGE] + slot % PAGE]
                     hit = cell[0] & 3
                     for_first += hit
                     if has_ways:
-                        for_middle += (hit != 0) * ways[at]
-                        cell[0] += (hit != 0) * 4 * ways[first]
+                        hit = -<uint64_t>(hit != 0)
+                        cell[0] += hit & step
+                        for_middle += hit & ways[at]
                     else:
                         cell[0] += 4 * hit
                 for_firsts[first] = for_first

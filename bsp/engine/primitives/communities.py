@@ -16,7 +16,7 @@ from bsp.kernels.primitives.modularity import LabelledRows
 from bsp.kernels.types import Floats, Keys, Locals
 from bsp.partition.adjacency.views import View
 
-# Moves that are made at once can spoil each other's gains. A dense graph can afford more turns.
+# Moves that are made at once can spoil each other's gains. Many edges can afford more turns.
 TURNS, DENSE_TURNS, DENSE_DEGREE = 8, 16, 32
 MOVE_COST = 4  # for an edge, in items moved
 
@@ -64,7 +64,8 @@ class Communities(Primitive):
             self._numbering.add(plan.extended(graph.keys))
             self._labels = plan.extended(labels)
             self._numbers = self._numbering.add(self._labels)
-            self._share_totals(None)
+            self._share_totals(labels[:0], self._totals[:0])
+            plan.broadcast(self._totals[: plan.slots])
 
     @property
     def labels(self) -> Keys:
@@ -90,8 +91,8 @@ class Communities(Primitive):
         state, so the moves are the same on any ranks and threads.
         """
         graph = self._graph
-        is_dense = self._view.total_edges > DENSE_DEGREE * graph.num_vertices
-        turns = DENSE_TURNS if is_dense else TURNS
+        edges = self._view.total_edges * graph.comm.total(len(voters)) // max(graph.num_vertices, 1)
+        turns = DENSE_TURNS if edges > DENSE_DEGREE * graph.num_vertices else TURNS
 
         def turn_of(some: Locals) -> Locals:
             return hashed(arrays.take(graph.keys, some), salt).astype(np.uint32) % turns
@@ -117,15 +118,16 @@ class Communities(Primitive):
         arrays.put(arrays.take(names, choices), movers, self._labels, distinct=True)
         ghosts = plan.broadcast(self._labels, movers)
         arrays.put(self._numbering.add(arrays.take(self._labels, ghosts)), ghosts, numbers, True)
-        owners = Owners(self._graph, arrays.take(names, changed))
-        owners.reduce(amounts, Combiner.SUM, self._totals[: plan.vertices])
-        self._share_totals(owners.vertices)
+        self._share_totals(arrays.take(names, changed), amounts)
         return movers
 
-    def _share_totals(self, changed: Locals | None) -> None:
-        plan, self._names = self.plan, (names := self._numbering.keys())
-        if len(names) > len(self._totals):
-            self._totals = np.resize(self._totals, len(names) * 9 // 8)
-        plan.broadcast(self._totals[: plan.slots], changed)
-        far = Owners(self._graph, names[plan.slots :])
-        self._totals[plan.slots : len(names)] = far.fetch(self._totals)
+    def _share_totals(self, changed: Keys, amounts: Floats) -> None:
+        """Add to some communities' totals on their owners, and renew the copies on other ranks."""
+        plan, self._names = self.plan, self._numbering.keys()
+        if (count := len(self._names)) > len(self._totals):
+            self._totals = np.resize(self._totals, count * 9 // 8)
+        owners = Owners(self._graph, np.concatenate([self._names[plan.slots :], changed]))
+        amounts = np.concatenate([np.zeros(count - plan.slots), amounts])
+        owners.reduce(amounts, Combiner.SUM, self._totals[: plan.vertices])
+        plan.broadcast(self._totals[: plan.slots], owners.vertices)
+        self._totals[plan.slots : count] = owners.fetch(self._totals)[: count - plan.slots]

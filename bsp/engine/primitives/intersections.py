@@ -60,12 +60,13 @@ class Intersections(Primitive):
 
     @checked(by_direction=flag)
     def __init__(self, graph: GraphData, by_direction: bool = False) -> None:
-        by_direction &= graph.schema.directed
+        simple = simple_view(graph, "both")
+        by_direction &= graph.schema.directed and simple is not graph.view("both")
         view, self._ways = graph.indexed(
             ("oriented", by_direction), lambda: _oriented(graph, by_direction)
         )
         self._view, self.total_edges = view, view.total_edges
-        self.degrees = simple_view(graph, "both").degrees
+        self.degrees = simple.degrees
         plan, comm, self._keys = view.plan, graph.comm, graph.view_keys("both")
         self._slots = arrays.numbered(self._keys)[0] if comm.size > 1 else Numbering()
         owners = np.array([comm.rank, *range(comm.size)], np.uint32)
