@@ -1,7 +1,7 @@
 """The program that `cdlp` and `label_propagation` share: vertices take their neighbours' label.
 
-Message: a vertex's new label, broadcast to its slots. In- and out-neighbours both vote.
-A vertex votes again only after a neighbour moved to a label other than its own.
+In- and out-neighbours both vote. A vertex votes again only after a neighbour moved to a label other
+than its own.
 """
 
 from abc import abstractmethod

@@ -25,7 +25,10 @@ cdef class LabelledRows:
     cdef inline void add_row(
         self, tally_t *shared, const local_t *rows, Py_ssize_t left, double loop_factor
     ) noexcept nogil:
-        """Add up the first of the rows that are `left`, and prefetch for later ones."""
+        """Add up the first of the rows that are `left`, and prefetch for later ones.
+
+        GCC would drop a function that only prefetches.
+        """
         cdef tally_t tally = shared[0]  # a copy stays in registers
         cdef local_t row = rows[0]
         cdef offset_t edge, start, stop = self.offsets[row + 1]

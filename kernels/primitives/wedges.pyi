@@ -1,7 +1,7 @@
 from bsp.kernels.types import Array, Flags, Locals, Offsets
 
 def rows_by_rank(
-    offsets: Offsets, targets: Locals, rows: Locals, owners: Locals, ranks: int
+    offsets: Offsets, targets: Locals, owners: Locals, ranks: int, rows: Locals
 ) -> tuple[Locals, Locals]: ...
 def middles(starts: Offsets, entries: Locals, vertices: int) -> tuple[Locals, Array]: ...
 def close(

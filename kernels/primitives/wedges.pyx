@@ -9,9 +9,9 @@ cdef enum:
 def rows_by_rank(
     const offset_t[::1] offsets,
     const local_t[::1] targets,
-    const local_t[::1] rows,
     const uint32_t[::1] owners,
     Py_ssize_t ranks,
+    const local_t[::1] rows,
 ):
     """Pair each row with every rank that owns one of its targets but the last."""
     cdef Py_ssize_t i, count = 0, room = 0
@@ -66,7 +66,7 @@ def close(
 ):
     """Find the triangles whose middle vertex is in a slice of rows, in the rest of each visit.
 
-    Add them up for each entry that visits, each slot, and each edge from a middle to a last vertex.
+    Add them up for each visit's entry, each middle vertex, and each edge from it to a last vertex.
     With `ways`, a triangle counts for a vertex as often as the opposite edge has directions.
     No row is over `longest`. An entry that is no slot is the number of slots.
     """

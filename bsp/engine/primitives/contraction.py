@@ -13,15 +13,16 @@ from bsp.engine.primitives.rules import edge_amounts, graph_of_view
 from bsp.engine.primitives.votes import columns_of
 from bsp.graph.data import GraphData, Schema
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, csr
+from bsp.kernels.primitives import arrays, csr, parallel
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.modularity import LabelledRows
 from bsp.kernels.types import Array, Floats, Keys, Locals, Offsets
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.plan import Plan
+from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 
-SHARES = 32  # a label with over two in so many edges is merged in parts first
+SHARES = 32  # so that no thread is left alone with one large label
 
 
 class Contraction(Primitive):
@@ -50,26 +51,26 @@ class Contraction(Primitive):
         own, nodes = np.arange(*firsts[comm.rank : comm.rank + 2]), np.empty_like(labels)
         arrays.put(own, kept, nodes)
         nodes = view.plan.extended(owners.fetch(nodes))
-        seen, places = _ranked(nodes) if comm.size > 1 else (own, nodes.astype(np.uint32))
+        seen, places = _ranked(nodes) if comm.size > 1 else (own, parallel.cast(nodes, np.uint32))
+        # Each rank merges the rows that it has. Then each owner merges the parts of its new rows.
         rows = LabelledRows(view.offsets, view.targets, weights, places, len(seen))
+        groups, loops = places[: len(labels)], 1 if graph.schema.directed else 2
         sources, lengths, targets, sums = _merged(
-            rows, view.degrees, places[: len(labels)], len(seen), 2 - graph.schema.directed, True
+            comm, rows, view.degrees, groups, len(seen), loops
         )
-        plan = Plan(comm, len(own), kept[:0], np.zeros(comm.size, np.int64))
-        slots = arrays.positions(len(own))
+        plan, slots = Plan(comm, len(own), kept[:0], 0 * firsts[1:]), arrays.positions(len(own))
         if comm.size > 1:
             sources = arrays.take(seen, sources)
             bounds = sources.searchsorted(firsts)
             ends = arrays.starts_of(lengths)[bounds]
             sums = _send_runs(comm, ends, sums)
-            targets = _send_runs(comm, ends, arrays.take(seen, targets))
+            seen, targets = _ranked(_send_runs(comm, ends, arrays.take(seen, targets)))
             lengths = _send_runs(comm, bounds, lengths)
             sources = (_send_runs(comm, bounds, sources) - firsts[comm.rank]).astype(np.uint32)
-            seen, targets = _ranked(targets)
             plan, slots = _plan_for(comm, firsts, seen)
-        if len(sources) > len(own) or comm.size > 1:  # some rows are in several parts
+        if comm.size > 1 or len(sources) > len(own):
             rows = LabelledRows(arrays.starts_of(lengths), targets, sums, slots, plan.slots)
-            _, lengths, targets, sums = _merged(rows, lengths, sources, len(own), 1, False)
+            _, lengths, targets, sums = _merged(comm, rows, lengths, sources, len(own), 1, shares=1)
         stored, keys = View(arrays.starts_of(lengths), targets, plan), arrays.take(graph.keys, kept)
         none, size = pl.DataFrame(), int(firsts[-1])
         merged = GraphData(comm, graph.ids, Schema(), keys, stored, none, none, size)
@@ -101,16 +102,24 @@ def _plan_for(comm: Comm, firsts: Offsets, seen: Keys) -> tuple[Plan, Locals]:
 
 
 def _merged(
-    rows: LabelledRows, degrees: Offsets, groups: Locals, size: int, loops: int, splits: bool
+    comm: Comm,
+    rows: LabelledRows,
+    degrees: Offsets,
+    groups: Locals,
+    size: int,
+    loops: int,
+    shares: int = SHARES,
 ) -> list[Array]:
-    """One row for each group, or if it `splits` several for a large one. Returns the new rows'
-    groups and lengths, and their entries' labels and weights."""
+    """One row for each group, or several if it spans a whole one of so many shares of the edges.
+
+    A loop counts `loops` times. Returns the new rows' groups and lengths, then labels and weights.
+    """
     sort = CountingSort(groups, size)
     order, starts, names = sort.order(), sort.starts, arrays.positions(size)
     edges = arrays.starts_of(arrays.take(degrees, order))
-    cuts = np.array([piece.start for piece in threads.cut_rows(edges, most=SHARES)][1:], np.int64)
+    cuts = np.array([piece.start for piece in threads.cut_rows(edges, most=shares)][1:], np.int64)
     cut_groups = groups[order[cuts]].astype(np.int64)
-    if splits and (is_large := cut_groups[1:] == cut_groups[:-1]).any():
+    if (is_large := cut_groups[1:] == cut_groups[:-1]).any():
         large = cut_groups[1:][is_large]
         starts = np.insert(starts, large + 1, cuts[1:][is_large])
         names = np.insert(names, large, large)
@@ -118,4 +127,6 @@ def _merged(
     def merge(_: Offsets, runs: slice) -> tuple[Offsets, Locals, Floats]:
         return rows.merge(order, starts[runs.start : runs.stop + 1], loops)
 
-    return [names, *columns_of(csr.by_rows(merge, arrays.take(edges, starts.astype(np.uint32))))]
+    parts = csr.by_rows(merge, arrays.take(edges, starts.astype(np.uint32)))
+    memory.require(comm, 12 * sum(len(sums) for *_, sums in parts), "contracting the graph")
+    return [names, *columns_of(parts)]

@@ -5,6 +5,8 @@ row goes to each rank that owns one of its entries. There the rest of the row is
 that entry's own edges, so each triangle is found once, at its middle vertex.
 """
 
+from functools import partial
+
 import numpy as np
 
 from bsp.engine.primitives.checks import Primitive, checked, flag
@@ -82,14 +84,8 @@ class Intersections(Primitive):
         Their rows travel at once, so several calls with a share each take less memory.
         """
         view, plan = self._view, self._view.plan
-        given = view.offsets, view.targets
-        rows, ranks = columns_of(
-            on_rows(
-                view,
-                lambda x: wedges.rows_by_rank(*given, x, self._owners, plan.comm.size),
-                vertices,
-            )
-        )
+        given = view.offsets, view.targets, self._owners, plan.comm.size
+        rows, ranks = columns_of(on_rows(view, partial(wedges.rows_by_rank, *given), vertices))
         route = Route(plan.comm, ranks)
         starts = arrays.starts_of(route.send(arrays.take(view.degrees, rows)))
         entries, ways = self._send_rows(arrays.group(rows, ranks, route.starts), route.starts)
@@ -99,7 +95,7 @@ class Intersections(Primitive):
         sort = CountingSort(middles, plan.vertices)
         visits, for_firsts = sort.sorted(visits), np.zeros(len(entries), np.uint32)
         del middles
-        searched = *given, self._ways, sort.starts, visits, entries, ways
+        searched = *given[:2], self._ways, sort.starts, visits, entries, ways
         counts = self._longest, for_firsts, self._counts, self._for_lasts
         csr.by_rows(lambda _, some: wedges.close(*searched, some, *counts), sort.starts, VISIT_COST)
 
@@ -112,9 +108,8 @@ class Intersections(Primitive):
     def _send_rows(self, rows: Locals, bounds: Offsets) -> tuple[Locals, Flags | None]:
         """Return the entries of the rows that arrive, as this rank's slots, and their ways."""
         view, comm = self._view, self.plan.comm
-        places = parallel.concatenate(
-            on_rows(view, lambda some: indexing.row_places(view.starts, view.stops, some), rows)
-        )
+        places_of = partial(indexing.row_places, view.starts, view.stops)
+        places = parallel.concatenate(on_rows(view, places_of, rows))
         counts = np.diff(arrays.starts_of(arrays.take(view.degrees, rows))[bounds])
         incoming, ways = comm.swap_counts(counts).copy(), None
         if self._ways is not None:
@@ -137,7 +132,7 @@ class Intersections(Primitive):
         view, counts = self._view, self._counts.copy()
         for start in range(0, len(view.targets), CHUNK_EDGES):
             edges = slice(start, start + CHUNK_EDGES)
-            found = parallel.elementwise(lambda x: x.astype(np.int64), self._for_lasts[edges])
+            found = parallel.cast(self._for_lasts[edges], np.int64)
             messages.combine(found, view.targets[edges], Combiner.SUM, counts)
         view.plan.reduce(counts, Combiner.SUM)
         return counts[: view.plan.vertices]

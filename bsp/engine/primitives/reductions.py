@@ -16,7 +16,7 @@ def sums_by_source(view: View, values: Floats | None, labels: Locals | None = No
     With a label for each slot, only of the edges that lead to another label.
     """
     if values is None and labels is None:
-        return parallel.elementwise(lambda degrees: degrees.astype(np.float64), view.degrees)
+        return parallel.cast(view.degrees, np.float64)
     rows = LabelledRows(view.offsets, view.targets, values, labels, 0)
     return parallel.joined(rows.leaving, threads.cut_rows(view.offsets))
 
