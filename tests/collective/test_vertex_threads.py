@@ -97,6 +97,7 @@ def test_sums_of_floats(graph, on_any_threads):
     assert on_any_threads(job) == pytest.approx(job(interpret=True), rel=1e-12)
 
 
+@pytest.mark.slow
 def test_the_order_of_mail_and_of_changes(graph, on_any_threads):
     def job(**options):
         result = bsp.run(Lists, graph, iterations=3, **options)

@@ -12,6 +12,7 @@ from bsp.kernels.primitives.mailboxes import Mailboxes, address_of
 from bsp.kernels.types import Array, Locals, Offsets
 
 MOST_PIECES = 256
+FEW = 16  # vertices that are never cut
 SAMPLE = 2048  # vertices whose degrees stand for a frontier's
 
 
@@ -35,6 +36,8 @@ def cut_vertices(
     vertices: Locals, cost: int, edges: Sequence[Any], mail: Mailboxes | None
 ) -> list[slice]:
     """By their cost, their edges, and the mail that they read. That is read by whole buckets."""
+    if len(vertices) <= FEW:
+        return [slice(0, len(vertices))]
     if not edges and mail is None:
         return threads.cut(len(vertices), cost)
     step = len(vertices) // SAMPLE + 1
