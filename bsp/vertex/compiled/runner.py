@@ -38,7 +38,7 @@ class Compiled(Runner):
         self._fields = np.zeros((), spec.frame.dtype)  # the frame again, for declared types
         self.frame = np.ctypeslib.as_ctypes_type(spec.frame.dtype).from_buffer(self._fields)
         self.frame.uniform, self.frame.grow = UNIFORM_ADDRESS, GROW_ADDRESS
-        for name in self._fields["parameters"].dtype.names:
+        for name in self._fields["parameters"].dtype.names or ():
             self._fields["parameters"][name] = declaration.parameters[name]
         self.width = 1 if declaration.references.prints else LANES
         self.pool = PagePool(spec.mail.dtype)
