@@ -76,7 +76,7 @@ def test_keys_are_numbered_as_they_first_come(random, spacing):
 
 def test_rows(random):
     rows, count = skewed(random)
-    count, slots = min(count, 80), int(random.choice([1, 9, 3000, 2**22]))
+    count, slots = min(count, 80), int(random.choice([1, 9, 3000, 2**19]))
     offsets = arrays.starts_of(np.bincount(rows % count, minlength=count))
     targets = random.integers(slots, size=len(rows), dtype=np.uint32)
     rows, keep = np.sort(rows % count), random.random(len(rows)) < 0.6
@@ -93,10 +93,10 @@ def test_rows(random):
     assert np.array_equal(edges.first_equal(*ours, arrays.positions(count), *ours), firsts[numbers])
     assert np.array_equal(arrays.unique([targets, kept], slots), np.unique(targets))
 
-    order, repeats = csr.order_rows(offsets, targets, np.arange(slots, dtype=np.uint32))
+    order, repeats = csr.order_rows(offsets, targets, ranks := np.arange(slots, dtype=np.uint32))
     assert np.array_equal(order, pairs.argsort(kind="stable"))
     assert repeats == (len(firsts) < len(pairs))
-    csr.sort_rows(offsets, ordered := targets.copy(), slots)
+    ordered, _ = csr.order_rows(offsets, targets, ranks, targets)
     assert np.array_equal(ordered, targets[order])
     starts, counts = edges.equal_ranges(offsets, ordered, rows, targets)
     assert np.array_equal(starts, np.sort(pairs).searchsorted(pairs))

@@ -14,12 +14,13 @@ from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Array
 from bsp.partition.adjacency.transpose import TransposedView
 from bsp.partition.adjacency.views import View
-from bsp.partition.exchange.shuffle import as_array, gathered_rows, is_plain, shuffle
+from bsp.partition.exchange.shuffle import as_array, gathered_rows, shuffle
 from bsp.partition.exchange.sorting import sort_order
 from bsp.tables.columns import HIDDEN, updated, without
 from bsp.tables.evaluate import evaluate, passing
 from bsp.tables.expressions import Expression, Expressions, bind_all
 from bsp.tables.frame import Frame
+from bsp.tables.pieces import filtered
 
 Kind = Literal["vertices", "edges"]
 Filter = tuple[Kind, Expression]
@@ -39,29 +40,20 @@ def restricted(
             graph,
             keys=keys,
             stored=stored.restricted(slots, edges),
-            vertex_properties=_kept(graph.vertex_properties, vertices),
+            vertex_properties=filtered(graph.vertex_properties, vertices),
             num_vertices=graph.comm.total(len(keys)),
         )
     elif edges is not None:
         graph = replace(graph, stored=stored.masked(edges))
     else:
         return graph
-    return replace(graph, edge_properties=_kept(graph.edge_properties, edges), head=pl.DataFrame())
+    return replace(
+        graph, edge_properties=filtered(graph.edge_properties, edges), head=pl.DataFrame()
+    )
 
 
 def _both(flags: Array, others: Array | None) -> Array:
     return flags if others is None else parallel.elementwise(np.logical_and, flags, others)
-
-
-def _kept(table: pl.DataFrame, flags: Array) -> pl.DataFrame:
-    return pl.DataFrame(
-        [
-            pl.Series(x.name, arrays.compress(as_array(x), flags))
-            if is_plain(x)
-            else x.to_frame().filter(flags).to_series()
-            for x in table
-        ]
-    )
 
 
 def filters(vertices: Expression | None = None, edges: Expression | None = None) -> list[Filter]:
@@ -150,7 +142,7 @@ def _distinct_edges(graph: GraphData, lengths: Array | None) -> pl.DataFrame:
     if lengths is not None:
         edges = edges.with_columns(pl.Series(LENGTH, lengths).fill_nan(None))
     if graph.stored.has_loops:
-        edges = _kept(edges, ~parallel.generated(graph.stored.are_loops, edges.height, bool))
+        edges = filtered(edges, ~parallel.generated(graph.stored.are_loops, edges.height, bool))
     if not graph.schema.directed:
         edges = _from_the_smaller(edges)
         edges = shuffle(graph.comm, edges, graph.owners(as_array(edges["source"])))

@@ -54,9 +54,10 @@ class CountingSort:
                 indexing.count(self._runs[piece], counts[piece])
 
         threads.each(count_bins, range(len(counts)))
-        self._bin_starts = np.empty(bins + 1, np.int64)
-        indexing.lay_out(counts, self._bin_starts)
-        self._cursors = counts
+        places = np.concatenate([[0], counts.T.ravel()])  # by bin, and then by piece
+        indexing.accumulate(places, 0)
+        self._bin_starts = np.ascontiguousarray(places[:: len(counts)])
+        self._cursors = places[:-1].reshape(bins, len(counts)).T
 
     def _choose_bins(self) -> int:
         bins = threads.piece_count(self.length, MOST_BINS)

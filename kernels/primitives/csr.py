@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, edges, row_order
+from bsp.kernels.primitives import arrays, edges
 from bsp.kernels.types import Array, Locals, Offsets
 
 R = TypeVar("R")
@@ -49,15 +49,13 @@ def distinct_rows(offsets: Offsets, targets: Locals, slots: int) -> tuple[Offset
     return compact(offsets, targets, first_in_row(offsets, targets, slots))
 
 
-def sort_rows(offsets: Offsets, values: Locals, bound: int) -> None:
-    """Sort each row in place. The values are below `bound`."""
-    by_rows(lambda run, _: row_order.sort_rows(run, values, (bound - 1).bit_length()), offsets, 2)
-
-
-def order_rows(offsets: Offsets, targets: Locals, ranks: Locals) -> tuple[Locals, bool]:
-    """The entries with each row sorted by ranks[target], and whether any row repeats a rank."""
-    order, bits = arrays.take(ranks, targets), (len(ranks) - 1).bit_length()
-    return order, any(by_rows(lambda run, _: row_order.order_rows(run, order, bits), offsets, 2))
+def order_rows(
+    offsets: Offsets, targets: Locals, ranks: Locals, items: Locals | None = None
+) -> tuple[Locals, bool]:
+    """The entries' positions, or their `items`, with each row sorted by ranks[target]. Also whether
+    any row repeats a rank."""
+    out, bits = arrays.take(ranks, targets), (len(ranks) - 1).bit_length()
+    return out, any(by_rows(lambda run, _: edges.sort_rows(run, items, out, bits), offsets, 2))
 
 
 def append_rows(offsets: Offsets, items: Array, rows: Locals, cursors: Offsets, out: Array) -> None:

@@ -10,15 +10,7 @@ def compact(
 def append_rows(
     offsets: Offsets, rows: Locals, cursors: Offsets, items: Array, out: Array
 ) -> None: ...
-def join_rows(
-    offsets: Offsets,
-    first_offsets: Offsets,
-    firsts: Array,
-    second_offsets: Offsets,
-    seconds: Array,
-    out: Array,
-    cursors: Offsets,
-) -> None: ...
+def sort_rows(offsets: Offsets, items: Locals | None, ranks: Locals, bits: int) -> bool: ...
 def equal_ranges(
     offsets: Offsets, targets: Locals, rows: Locals, wanted: Locals
 ) -> tuple[Offsets, Offsets]: ...

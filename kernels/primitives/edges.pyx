@@ -1,6 +1,8 @@
-"""Choosing, moving and comparing the edges of a CSR. `csr.py` hands most of these their rows."""
+"""Choosing, sorting and comparing the edges of a CSR. `csr.py` hands most of these their rows."""
 
 from functools import partial
+
+from libc.string cimport memset
 
 from bsp.kernels import threads
 from bsp.kernels.primitives import parallel
@@ -10,7 +12,8 @@ include "common.pxi"
 cdef local_t NONE = 0xFFFFFFFF  # bsp.kernels.primitives.ids.MISSING
 
 cdef enum:
-    SHORT = 8  # entries of a row that are copied whatever its length, to spare a misprediction
+    SHORT = 32  # entries of a row, from which a radix sort pays
+    DIGIT_BITS = 11  # at most
 
 
 def between(
@@ -84,41 +87,58 @@ def append_rows(
             cursors[rows[i]] = at + offsets[i + 1]
 
 
-def join_rows(
-    const offset_t[::1] offsets,
-    const offset_t[::1] first_offsets,
-    const bits_t[::1] firsts,
-    const offset_t[::1] second_offsets,
-    const bits_t[::1] seconds,
-    bits_t[::1] out,
-    offset_t[::1] cursors,
+def sort_rows(
+    const offset_t[::1] offsets, const local_t[::1] items, local_t[::1] ranks, int bits
 ):
-    """Begin each row of `out` with that of `firsts`, if any, and then that of `seconds`.
+    """Replace each row of `ranks` by its `items` in their order, or without any by its positions.
 
-    The `cursors`, if any, are set to what is left of each row.
+    The ranks have so many bits. Return whether any row repeats one.
     """
-    cdef Py_ssize_t row, rows = offsets.shape[0] - 1
-    cdef offset_t at
+    cdef uint64_t[:, ::1] both = np.empty((2, np.diff(offsets).max(initial=1)), np.uint64)
+    cdef uint64_t *packed = &both[0, 0]
+    cdef uint64_t *result
+    cdef Py_ssize_t row, i, at, start, n
+    cdef bint repeats = False, has_items = items is not None
     with nogil:
-        for row in range(rows if out.shape[0] else 0):
-            at = offsets[row]
-            if firsts.shape[0]:
-                at += copy_row(&first_offsets[row], firsts, &out[0] + at, offsets[rows] - at)
-            if seconds.shape[0]:
-                at += copy_row(&second_offsets[row], seconds, &out[0] + at, offsets[rows] - at)
-            if cursors.shape[0]:
-                cursors[row] = at
+        for row in range(offsets.shape[0] - 1):
+            start, n = offsets[row], offsets[row + 1] - offsets[row]
+            for i in range(n):
+                packed[i] = <uint64_t>ranks[start + i] << 32 | i
+            result = sort(packed, n, &both[1, 0], bits)
+            for i in range(n):
+                at = start + <local_t>result[i]
+                ranks[start + i] = items[at] if has_items else at
+                repeats |= i > 0 and result[i] >> 32 == result[i - 1] >> 32
+    return repeats
 
 
-cdef inline offset_t copy_row(
-    const offset_t *ends, const bits_t[::1] items, bits_t *to, offset_t room
-) noexcept nogil:
-    cdef offset_t length = ends[1] - ends[0]
-    if length <= SHORT <= min(room, items.shape[0] - ends[0]):
-        memcpy(to, &items[ends[0]], SHORT * sizeof(bits_t))
-    else:
-        memcpy(to, &items[0] + ends[0], length * sizeof(bits_t))
-    return length
+cdef inline uint64_t *sort(uint64_t *row, Py_ssize_t n, uint64_t *spare, int bits) noexcept nogil:
+    """By so many bits of the upper half. Return `row` or `spare`, whichever holds the result."""
+    cdef Py_ssize_t i, j, place
+    if n <= SHORT:  # counting the smaller ones never mispredicts
+        for i in range(n):
+            place = 0
+            for j in range(n):
+                place += row[j] < row[i]
+            spare[place] = row[i]
+        return spare
+    cdef int most = 7 if n < 128 else 8 if n < 2048 else DIGIT_BITS
+    cdef int digits = max((bits + most - 1) // most, 1), low = 32
+    cdef int width = (bits + digits - 1) // digits
+    cdef uint32_t cursors[1 << DIGIT_BITS]
+    cdef uint32_t total, mask = (1 << width) - 1
+    for _ in range(digits):
+        memset(cursors, 0, 4 << width)
+        for i in range(n):
+            cursors[row[i] >> low & mask] += 1
+        total = 0
+        for i in range(mask + 1):
+            cursors[i], total = total, total + cursors[i]
+        for i in range(n):
+            spare[cursors[row[i] >> low & mask]] = row[i]
+            cursors[row[i] >> low & mask] += 1
+        row, spare, low = spare, row, low + width
+    return row
 
 
 def equal_ranges(offsets, targets, rows, wanted):

@@ -112,18 +112,6 @@ def scatter_bins(
                 out[at] = items[i]
 
 
-def lay_out(offset_t[:, ::1] counts, offset_t[::1] starts):
-    """Turn each piece's count of each bin into its first place there, and set the bins' starts."""
-    cdef Py_ssize_t piece, column
-    cdef offset_t total = 0
-    with nogil:
-        for column in range(counts.shape[1]):
-            starts[column] = total
-            for piece in range(counts.shape[0]):
-                counts[piece, column], total = total, total + counts[piece, column]
-        starts[counts.shape[1]] = total
-
-
 def accumulate(offset_t[::1] counts, offset_t total):
     """Replace the counts by their running sum, which begins at `total`."""
     cdef Py_ssize_t i

@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from bsp.kernels.primitives import arrays, csr, edges, parallel
+from bsp.kernels.primitives import arrays, csr, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
-from bsp.kernels.types import Array, Locals, Offsets
+from bsp.kernels.types import Array, Locals
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.shuffle import exchange_table, gathered_rows, merge_runs, moved
@@ -112,18 +112,11 @@ class TransposedView(View):
         if not self._with_out and not len(theirs) and len(by_target) == self.offsets[-1]:
             return by_target
         merged = np.empty(self.offsets[-1], by_target.dtype)
-        firsts, seconds = (
-            arrays.bits(outgoing if self._with_out else merged[:0]),
-            arrays.bits(by_target),
-        )
-        cursors = np.empty(old.vertices if len(theirs) else 0, np.int64)
-
-        def join(run: Offsets, rows: slice) -> None:
-            parts = self._out.offsets[rows.start :], firsts, self._starts[rows.start :], seconds
-            edges.join_rows(run, *parts, arrays.bits(merged), cursors[rows])
-
-        csr.by_rows(join, self.offsets)
-        for start, stop in pairwise(old.shared_starts.tolist() if len(theirs) else ()):
+        cursors, rows = parallel.elementwise(np.copy, self.offsets), arrays.positions(old.vertices)
+        if self._with_out:
+            csr.append_rows(self._out.offsets, outgoing, rows, cursors, merged)
+        csr.append_rows(self._starts[: old.vertices + 1], by_target, rows, cursors, merged)
+        for start, stop in pairwise(old.shared_starts.tolist()):
             runs = self._their_starts[start : stop + 1]
             csr.append_rows(runs, theirs, old.shared[start:stop], cursors, merged)
         return merged

@@ -94,8 +94,8 @@ class View:
 
     def sorted_by(self, ranks: Locals) -> "View":
         """The view with each row in the order of its slots' ranks."""
-        csr.sort_rows(self.offsets, targets := arrays.take(ranks, self.targets), len(ranks))
-        return View(self.offsets, arrays.take(arrays.inverse(ranks), targets, targets), self.plan)
+        targets, _ = csr.order_rows(self.offsets, self.targets, ranks, self.targets)
+        return View(self.offsets, targets, self.plan)
 
     def ordered_by(self, ranks: Locals) -> "tuple[View, Locals, bool]":
         """`sorted_by`, with each edge's old position, and whether any row repeats a slot."""
