@@ -15,7 +15,7 @@ def info(graph: GraphData) -> dict[str, Any]:
     slot_keys, incoming = graph.slot_keys(), graph.in_degrees()
     degrees = parallel.elementwise(np.add, stored.degrees, incoming)
 
-    def compare_ends(at: slice) -> tuple[int, int]:
+    def compare_ends(at: slice) -> tuple[np.intp, np.intp]:
         near, far = stored.at_ends(slot_keys, at)
         return np.count_nonzero(near == far), np.count_nonzero(near < far)
 

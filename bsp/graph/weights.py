@@ -82,7 +82,7 @@ def checked(graph: GraphData, name: str, signed: bool) -> Array:
     numbers = as_numbers(column)
 
     def are_bad(some: Array) -> Array:
-        return ~np.isfinite(some) if signed else ~np.isfinite(some) | (some < 0)  # type: ignore[no-any-return]
+        return ~np.isfinite(some) if signed else ~np.isfinite(some) | (some < 0)
 
     if not graph.comm.total(any(parallel.sliced(lambda some: are_bad(some).any(), numbers))):
         return numbers

@@ -149,7 +149,7 @@ def where(flags: Array) -> Locals:
 def compress(items: Array, flags: Array) -> Array:
     """`items[flags]`."""
     if parallel.is_small(len(items)) or not is_word(items):
-        return items[flags]  # type: ignore[no-any-return]
+        return items[flags]
     pieces = threads.cut(len(items))
     starts = np.cumsum([0, *threads.each(lambda at: np.count_nonzero(flags[at]), pieces)])
     out = np.empty(starts[-1], items.dtype)

@@ -42,9 +42,9 @@ def partition(
     _require_room(comm, sum(map(len, sources)))
 
     seen = SeenKeys(comm, [*sources, *targets, own_keys])
-    seen.number(sources)
-    seen.number(targets)
-    seen.number(listed := [own_keys])
+    listed: list[Array] = [own_keys]
+    for runs in (sources, targets, listed):
+        seen.number(runs)
     keys, slots, plan = seen.slots(placement, arrays.count(sources + targets, len(seen)), listed)
     del seen
     for runs in (sources, targets):

@@ -33,7 +33,7 @@ class View:
         """On all ranks, the edges that repeat another's ends: all, and the loops among them."""
         firsts = csr.first_in_row(self.offsets, self.targets, self.plan.slots)
 
-        def count(at: slice) -> tuple[int, int]:
+        def count(at: slice) -> tuple[np.intp, np.intp]:
             repeats = np.count_nonzero(are_repeats := ~firsts[at])
             return repeats, repeats and np.count_nonzero(are_repeats & self.are_loops(at))
 
