@@ -19,14 +19,6 @@ cdef enum:
     FAR = 64  # pairs between a prefetch and its use
     BATCH = 512  # messages whose loads overlap
 
-cdef struct Tile:
-    const uint32_t *pairs
-    const double *weights
-    offset_t edges
-    int bits
-    bint adds
-    int combiner
-
 
 cdef inline number_t merged(int combiner, number_t a, number_t b) noexcept nogil:
     if combiner == SUM:
@@ -162,46 +154,67 @@ def pull_tiles(
 
     `inbox` begins at a multiple of 2^bits. A weight is added to a value, or else multiplies it.
     """
-    cdef Tile tile = Tile(NULL, NULL, 0, bits, adds, combiner)
-    cdef bint weighted = weights is not None
-    cdef Py_ssize_t column, first
+    cdef const double *factors = NULL
+    cdef Py_ssize_t column, i, at, source
+    cdef offset_t edge, start, stop
+    cdef const number_t *sent
+    cdef number_t value
+    if weights is not None and len(weights):
+        factors = &weights[0]
     with nogil:
         for column in range(starts.shape[0] - 1):
-            tile.edges, first = starts[column + 1] - starts[column], column << (32 - bits)
-            if tile.edges:
-                tile.pairs = &pairs[starts[column]]
-                tile.weights = &weights[starts[column]] if weighted else NULL
-                if width == 1:  # apart, so that the compiler drops the loop over a row
-                    pull_tile(tile, &values[first], &inbox[0], 1)
-                else:
-                    pull_tile(tile, &values[first * width], &inbox[0], width)
+            start, stop = starts[column], starts[column + 1]
+            if start == stop:
+                continue
+            sent = &values[(column << (32 - bits)) * width]
+            if width == 1 and factors == NULL:  # each call is compiled with its constants
+                pull_tile(&pairs[0], start, stop, bits, NULL, False, sent, combiner, &inbox[0])
+            elif width == 1 and combiner == SUM and not adds:
+                pull_tile(&pairs[0], start, stop, bits, factors, False, sent, SUM, &inbox[0])
+            elif width == 1:
+                pull_tile(&pairs[0], start, stop, bits, factors, adds, sent, combiner, &inbox[0])
+            for edge in range(start, stop if width > 1 else 0):
+                source, at = (pairs[edge] >> bits) * width, (pairs[edge] & (1U << bits) - 1) * width
+                for i in range(width):
+                    value = weighed(sent[source + i], factors, edge, adds)
+                    inbox[at + i] = merged(combiner, inbox[at + i], value)
 
 
 cdef inline void pull_tile(
-    Tile tile, const number_t *values, number_t *inbox, Py_ssize_t width
+    const uint32_t *pairs,
+    offset_t start,
+    offset_t stop,
+    int bits,
+    const double *weights,
+    bint adds,
+    const number_t *values,
+    int combiner,
+    number_t *inbox,
 ) noexcept nogil:
-    cdef bint is_cached = tile.bits <= DENSE_BITS and width == 1
-    cdef offset_t edge, done = 0, prefetched = 0 if is_cached else tile.edges - FAR
-    cdef const uint32_t *pairs = tile.pairs
-    cdef uint32_t mask = (1 << tile.bits) - 1
-    cdef Py_ssize_t i, at
+    cdef offset_t edge, prefetched = stop - FAR if bits > DENSE_BITS else 0
+    cdef uint32_t pair, mask = (1U << bits) - 1
     cdef number_t value
-    if tile.combiner == SUM and tile.weights == NULL and is_cached:
-        while done + LINE <= tile.edges:  # the common case, with nothing to test
-            stream(&pairs[done])
-            for i in range(LINE):
-                inbox[pairs[done + i] & mask] += values[pairs[done + i] >> tile.bits]
-            done += LINE
-    for edge in range(done, tile.edges):
+    if combiner == SUM and weights == NULL and bits <= DENSE_BITS:
+        while start + LINE <= stop:  # the common case, with nothing to test
+            stream(&pairs[start])
+            for edge in range(LINE):
+                inbox[pairs[start + edge] & mask] += values[pairs[start + edge] >> bits]
+            start += LINE
+    for edge in range(start, stop):
         stream(&pairs[edge])
         if edge < prefetched:
-            prefetch(&values[(pairs[edge + FAR] >> tile.bits) * width])
-            prefetch(&inbox[(pairs[edge + FAR] & mask) * width])
-        for i in range(width):
-            value, at = values[(pairs[edge] >> tile.bits) * width + i], (pairs[edge] & mask) * width
-            if tile.weights != NULL:
-                stream(&tile.weights[edge])
-                value = <number_t>(
-                    value + tile.weights[edge] if tile.adds else value * tile.weights[edge]
-                )
-            inbox[at + i] = merged(tile.combiner, inbox[at + i], value)
+            pair = pairs[edge + FAR]
+            prefetch(&values[pair >> bits])
+            prefetch(&inbox[pair & mask])
+        pair = pairs[edge]
+        value = weighed(values[pair >> bits], weights, edge, adds)
+        inbox[pair & mask] = merged(combiner, inbox[pair & mask], value)
+
+
+cdef inline number_t weighed(
+    number_t value, const double *weights, offset_t edge, bint adds
+) noexcept nogil:
+    if weights == NULL:
+        return value
+    stream(&weights[edge])
+    return <number_t>(value + weights[edge] if adds else value * weights[edge])

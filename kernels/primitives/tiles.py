@@ -15,7 +15,7 @@ class Tiles:
     """The slots are cut into blocks, each with one writer. A block lies within an aligned run of
     2^bits slots, and a run with many edges, like that of the hubs, is several blocks.
 
-    A slot hears its sources in rising order, wherever the cuts are.
+    A slot hears its sources in rising order, so no result depends on the cuts.
     """
 
     def __init__(self, offsets: Offsets, targets: Locals, slots: int) -> None:
@@ -38,7 +38,9 @@ class Tiles:
                 indexing.count(some[at] >> self._shift, counts[piece])
 
         threads.each(count, range(len(counts)))
-        firsts = _cut(counts.sum(axis=0), 1 << self.bits - self._shift)
+        # More blocks slow a sparse graph down, so it gets only as many as the threads need.
+        least = max(2 * threads.count, LEAST_BLOCKS * (self.bits == LEAST_BITS))
+        firsts = _cut(counts.sum(axis=0), 1 << self.bits - self._shift, least)
         self._blocks = (firsts.searchsorted(np.arange(counts.shape[1]), "right") - 1).astype("u4")
         self._bounds = [*(firsts << self._shift).tolist(), slots]
         lengths = np.add.reduceat(counts, firsts, axis=1).T
@@ -83,9 +85,9 @@ class Tiles:
         threads.each(pull_block, range(len(self.starts)))
 
 
-def _cut(counts: Offsets, run: int) -> Offsets:
+def _cut(counts: Offsets, run: int, least: int) -> Offsets:
     """Given each stripe's edges and the stripes in a run, the first stripe of each block."""
-    most = max(counts.sum() // LEAST_BLOCKS, 2 * threads.PIECE_ITEMS)
+    most = max(counts.sum() // least, 2 * threads.PIECE_ITEMS)
     firsts = []
     for first in range(0, len(counts), run):
         ends = counts[first : first + run].cumsum()
