@@ -111,6 +111,9 @@ class CheckedView(Front):
             if array.itemsize not in (1, 2, 4, 8):
                 raise InputError(f"array must hold numbers of up to 8 bytes, not {array.dtype}")
             alike |= {"the view": self.direction, "the dtype of array": array.dtype}
+        if array.itemsize == 2:  # which the kernels do not move
+            widened = self.inner.arrange(array.view(np.uint16).astype(np.uint32))
+            return widened.astype(np.uint16).view(array.dtype)
         return self.inner.arrange(array)
 
 
