@@ -126,10 +126,10 @@ def _made(
             data = inputs.graph(options) if is_graph else inputs.table(options)
     with watch.timing("compute"):
         if saved:
-            whole = saved[0].merge(*saved[1:]) if saved[1:] else saved[0]
-            whole = whole if data is None else whole.add(data, counted=counted)
+            full = saved[0].merge(*saved[1:]) if saved[1:] else saved[0]
+            full = full if data is None else full.add(data, counted=counted)
         elif isinstance(data, bsp.Graph):
-            whole = data.cube(
+            full = data.cube(
                 by,
                 vertex_agg=vertex_agg,
                 edge_agg=edge_agg,
@@ -137,12 +137,12 @@ def _made(
                 counted=counted or True,
             )
         else:
-            whole = bsp.cube(data, by, vertex_agg, cuboids=cuboids)
-    return whole, getattr(data, "stats", {})
+            full = bsp.cube(data, by, vertex_agg, cuboids=cuboids)
+    return full, getattr(data, "stats", {})
 
 
-def _view(whole: Cube[Any], options: Namespace, conditions: list[str] | None) -> Cuboid[Any]:
-    view = whole.dice(*conditions or ())
+def _view(full: Cube[Any], options: Namespace, conditions: list[str] | None) -> Cuboid[Any]:
+    view = full.dice(*conditions or ())
     for name, equals, value in (text.partition("=") for text in options.slice or ()):
         if not equals:
             raise InputError(f"--slice takes DIMENSION=VALUE, not {name!r}")
@@ -159,14 +159,14 @@ def _crossboid(view: Cuboid[Any], text: str) -> Table:
     return view.crossboid(inputs.split([source]), inputs.split([target]))
 
 
-def _with_all(whole: Cube[Any]) -> Table:
+def _with_all(full: Cube[Any]) -> Table:
     """The cells for people, with the word ALL."""
-    cells, count = whole.cells(), len(whole.dimensions)
+    cells, count = full.cells(), len(full.dimensions)
     listed = "," + pl.col(ROLLED_UP) + ","
     shown = {
         column: pl.when(listed.str.contains(f",{name},", literal=True))
         .then(pl.lit("ALL"))
         .otherwise(tree.column(column).cast(pl.String))
-        for name, column in zip(whole.dimensions, cells.columns, strict=False)
+        for name, column in zip(full.dimensions, cells.columns, strict=False)
     }
     return cells.select(shown, cells.columns[count + 1 :])

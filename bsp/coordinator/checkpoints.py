@@ -44,7 +44,7 @@ class Checkpoints:
         # A run that this process has completed is only asked for again.
         self.run = 1 + [*folder.finished, identity].index(identity)
         self.names = [n for n in folder.names(NAME) if int(n.split("-")[1]) == self.run]
-        self.whole: list[str] = []
+        self.intact: list[str] = []
         if pickles:
             folder.require_private(self.names)
 
@@ -62,16 +62,16 @@ class Checkpoints:
                         f" (if the script computes with floats, resume it with -n {ranks})"
                     )
                 raise self.folder.refusal(difference)
-        self.whole = list(readable)
-        while self.whole:
-            name, comm = self.whole[-1], self.comm
+        self.intact = list(readable)
+        while self.intact:
+            name, comm = self.intact[-1], self.comm
             manifest, path = readable[name], self.folder.path / name
             mine = list(enumerate(manifest["parts"]))[comm.rank :: comm.size]
             try:
                 with parts.together(comm):
                     read = [states.read(path / f"{n:05}.part", crc, manifest) for n, crc in mine]
             except parts.Damaged as error:
-                self._pass_over(self.whole.pop(), error)
+                self._pass_over(self.intact.pop(), error)
                 continue
             were = len(manifest["parts"]), Placement.from_json(manifest["ranges"])
             state = states.rehome(self.graph, read, were == (comm.size, self.graph.ids.placement))
@@ -113,11 +113,11 @@ class Checkpoints:
             manifests.write(comm, staged / MANIFEST, manifest)
             self.folder.require_held()
             atomic.commit(comm, {staged: self.folder.path / name})
-        self.whole = [*self.whole, name][-KEPT:]
+        self.intact = [*self.intact, name][-KEPT:]
         for old in self.names if comm.rank == 0 else ():
-            if old not in self.whole:
+            if old not in self.intact:
                 _remove(self.folder.path / old)
-        self.names = list(self.whole)
+        self.names = list(self.intact)
         self._report(supersteps)
 
     def _report(self, supersteps: int) -> None:

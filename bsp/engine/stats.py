@@ -49,7 +49,7 @@ class Stopwatch:
         self.seconds["load"] = self.seconds["load"] or loaded.get("seconds", {}).get("load", 0.0)
         own = self.seconds | self.counts | {"peak_bytes": _peak_bytes(), "threads": threads.count}
         every = dict(zip(own, self.comm.gather_numbers(*own.values()), strict=True))
-        whole = {x: [*map(int, every[x])] for x in ("mpi_calls", "bytes_sent", "peak_bytes")}
+        counts = {x: [*map(int, every[x])] for x in ("mpi_calls", "bytes_sent", "peak_bytes")}
         held = {x: y for x, y in loaded.get("by_rank", {}).items() if x in ("vertices", "edges")}
         return {
             "job": job,
@@ -64,12 +64,12 @@ class Stopwatch:
             "restarts": launch.restarts(),
             "checkpoints": self.checkpoints,
             "exchanges": int(own["exchanges"]),
-            "mpi_calls": max(whole["mpi_calls"]),
-            "bytes_sent": sum(whole["bytes_sent"]),
-            "peak_bytes": whole["peak_bytes"],
+            "mpi_calls": max(counts["mpi_calls"]),
+            "bytes_sent": sum(counts["bytes_sent"]),
+            "peak_bytes": counts["peak_bytes"],
             "seconds": {phase: max(every[phase]) for phase in PHASES},
             "by_rank": held
-            | {"bytes_sent": whole["bytes_sent"], "busy_seconds": every["busy_seconds"]},
+            | {"bytes_sent": counts["bytes_sent"], "busy_seconds": every["busy_seconds"]},
         } | more
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from html import escape
+from importlib.metadata import version
 
 import numpy as np
 import polars as pl
 
-from bsp import __version__
 from bsp.engine.stats import Stats, caveat
 from bsp.reports import charts
 from bsp.reports.digest import ROWS, Digest
@@ -42,7 +42,7 @@ def render(stats: Stats, digest: Digest) -> str:
     parts.append(_facts(stats))
     for heading, pieces in _sections(stats, digest):
         parts += [f"<section><h2>{heading}</h2>", *pieces, "</section>"]
-    return "\n".join([*parts, f"<footer>{_note(f'bsp {__version__}')}</footer></html>\n"])
+    return "\n".join([*parts, f"<footer>{_note('bsp ' + version('bsp-graph'))}</footer></html>\n"])
 
 
 def _facts(stats: Stats) -> str:

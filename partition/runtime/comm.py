@@ -181,23 +181,23 @@ class Comm:
                 requests[0].Waitall(requests)
             start += step
 
-    def exchange_objects(self, parcels: Sequence[T | None]) -> list[T]:
-        """Send parcels[r] to rank r. Return those that arrive, by sender; None is not sent.
+    def exchange_objects(self, objects: Sequence[T | None]) -> list[T]:
+        """Send objects[r] to rank r. Return those that arrive, by sender; None is not sent.
 
         An object that goes to several ranks is pickled once.
         """
         self.exchanges += 1
-        leaving = {r: x for r, x in enumerate(parcels) if x is not None and r != self.rank}
-        distinct = {id(parcel): parcel for parcel in leaving.values()}
-        packed = {name: memoryview(pickle.dumps(parcel)) for name, parcel in distinct.items()}
-        sends = {rank: packed[id(parcel)] for rank, parcel in leaving.items()}
+        leaving = {r: x for r, x in enumerate(objects) if x is not None and r != self.rank}
+        distinct = {id(item): item for item in leaving.values()}
+        packed = {name: memoryview(pickle.dumps(item)) for name, item in distinct.items()}
+        sends = {rank: packed[id(item)] for rank, item in leaving.items()}
         counts = np.zeros(self.size, np.int64)
         counts[list(sends)] = [len(run) for run in sends.values()]
         incoming = self.swap_counts(counts)
         receives = _byte_runs(np.empty(incoming.sum(), np.uint8), incoming)
         self._transfer(sends, receives)
         opened = {rank: pickle.loads(run) for rank, run in receives.items()}
-        opened[self.rank] = parcels[self.rank]
+        opened[self.rank] = objects[self.rank]
         return [opened[rank] for rank in sorted(opened) if opened[rank] is not None]
 
     def gather_large(self, item: T) -> list[T]:
