@@ -122,7 +122,10 @@ class DynamicGraph(GraphData):
     """
 
     __setattr__ = object.__setattr__
+    ids: IdSpace
+    keys: Keys
     stored: DynamicView
+    num_vertices: int
     scale, longest = 1.0, 0.0  # no stored weight exceeds `longest`
 
     def __init__(self, comm: Comm, ids: IdSpace, schema: Schema, columns: Columns) -> None:

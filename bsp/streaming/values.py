@@ -49,7 +49,9 @@ class SavedValues:
                 for number, (name, checksum) in enumerate(manifest["files"])
                 if number % comm.size == comm.rank
             ]
-        table = pl.concat([comm.broadcast(tables[0].clear() if tables else None), *tables])
+        table = pl.concat(
+            [comm.broadcast(tables[0].clear() if tables else pl.DataFrame()), *tables]
+        )
         table = shuffle(comm, table, homes(comm, [table["id"]])).sort("_file").drop("_file")
         table = table.filter(pl.col("id").is_last_distinct() & pl.col("_is_alive"))
         weighted = "weight" in self.program.graph.stored.columns

@@ -244,5 +244,6 @@ class IncrementalVertex(VertexProgram, Incremental):
             array = values.from_result_columns(held, kind, to_keys)
             array = array if self.is_compiled else objects(kind.unpack(array, self.ids))
         (array,), vertices = self._locate(table["id"], array)
-        self.topology.columns["value"][vertices[vertices != MISSING]] = array[vertices != MISSING]
-        return vertices[vertices != MISSING]
+        known = arrays.where(vertices != MISSING)
+        self.topology.columns["value"][vertices[known]] = array[known]
+        return vertices[known]

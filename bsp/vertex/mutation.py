@@ -109,7 +109,7 @@ class Mutable(Dynamic):
         return {name: x[len(x) - properties.height :] for name, x in read.items()}
 
     def _shown(self, direction: str) -> Columns:
-        held = self.graph.view(direction).columns
+        held = self.graph.views[direction].columns
         return {x.lstrip("."): held[x] for x in held if x in ("weight", "value") or x[0] == "."}
 
     def tables(self) -> dict[str, pl.DataFrame]:

@@ -108,11 +108,12 @@ class GrowingPlan(Plan):
 
     def broadcast(self, values: Array, changed: Locals | None = None) -> None:
         if changed is None:
-            return super().broadcast(values)
+            super().broadcast(values)
+            return
         entries, vertices = self._mirrors.entries(changed)
         places, starts = arrays.take(self._mirrors.columns["place"], entries), self.shared_starts
         slots, arrived = self._send_pairs(places, starts, values, vertices, self.slot_starts, None)
-        return arrays.put(arrived, slots, values)
+        arrays.put(arrived, slots, values)
 
     def deliver(self, slots: Locals, *items: Array) -> list[Array]:
         """Send items to the slots' owners, this rank too. Return the vertices and the items."""
