@@ -89,9 +89,7 @@ def sort_order(columns: list[pl.Series]) -> Locals:
     if not _is_plain(columns[0]):
         return _compared(columns)
     keys, rest = _as_keys(columns[0]), [column.rechunk() for column in columns[1:]]
-    if all(parallel.sliced(lambda a, b: (a < b).all(), keys[:-1], keys[1:])):
-        return arrays.positions(len(keys))
-    low, high = arrays.bounds(keys)
+    low, high = arrays.bounds(keys) or (0, 0)
     if not rest and high - low < min(2 * len(keys), 2**32):
         buckets = parallel.generated(lambda rows: keys[rows] - low, len(keys), np.uint32)
         return CountingSort(buckets, high - low + 1).order()

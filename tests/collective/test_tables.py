@@ -168,9 +168,9 @@ def test_what_is_rewritten_for_one_order_keeps_its_meaning():
         schema_overrides={"c": pl.Float32},
     )
     across = [
-        function(*terms, ignore_nulls=skips).alias(f"{function.__name__} {terms} {skips}")
+        function(*terms, ignore_nulls=skips).alias(f"{function.__name__} {n} {skips}")
         for function in (pl.sum_horizontal, pl.mean_horizontal)
-        for terms in (["a", "b", "c"], ["b", "c", 3], ["c"], [pl.all()], ["b", "b"])
+        for n, terms in enumerate((["a", "b", "c"], ["b", "c", 3], ["c"], [pl.all()], ["b", "b"]))
         for skips in (True, False)
     ]
     assert_frame_equal(bsp.read_table(rows).select(across).gather(), rows.select(across))

@@ -2,7 +2,8 @@
 
 import importlib
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -43,38 +44,26 @@ def chunks(
             )
     is_fragile = pl.col(pl.String).str.contains(FRAGILE[separator]).any()
     fragile = pl.String in rows.dtypes and any(rows.select(is_fragile).row(0))
-    is_quoted, rows = comm.total(fragile), with_safe_header(rows)
-
-    def text(some: pl.DataFrame, is_first: bool) -> bytes:
-        some.write_csv(
-            buffer := io.BytesIO(),
-            include_header=header and is_first and separator != " ",
-            separator=separator,
-            quote_style="non_numeric" if is_quoted else "necessary",
-            null_value="NA" if separator == " " else "",
-        )
-        if separator == " " and any(dtype.is_float() for dtype in rows.dtypes[-1:]):
-            return buffer.getvalue().replace(b" inf\n", b" infinity\n")  # as Graphalytics spells it
-        return buffer.getvalue()
-
-    return _packed(rows, text, packer)
+    style = {"separator": separator, "null_value": "NA" if separator == " " else ""}
+    style["quote_style"] = "non_numeric" if comm.total(fragile) else "necessary"
+    return _packed(with_safe_header(rows), header and separator != " ", packer, style)
 
 
 def line_chunks(lines: pl.Series, packer: str | None) -> Iterator[bytes]:
-    def text(some: pl.DataFrame, _: bool) -> bytes:
-        some.write_csv(buffer := io.BytesIO(), include_header=False, quote_style="never")
-        return buffer.getvalue()
-
-    return _packed(lines.to_frame(), text, packer)
+    return _packed(lines.to_frame(), False, packer, {"quote_style": "never"})
 
 
 def _packed(
-    rows: pl.DataFrame, text: Callable[[pl.DataFrame, bool], bytes], packer: str | None
+    rows: pl.DataFrame, header: bool, packer: str | None, style: dict[str, Any]
 ) -> Iterator[bytes]:
     module = packer and importlib.import_module(packer)
 
     def chunk(start: int) -> bytes:
-        plain = text(rows.slice(start, CHUNK_ROWS), start == 0)
-        return module.compress(plain, **LEVELS.get(packer or "", {})) if module else plain
+        buffer, some = io.BytesIO(), rows.slice(start, CHUNK_ROWS)
+        some.write_csv(buffer, include_header=header and start == 0, **style)
+        text = buffer.getvalue()
+        if style.get("separator") == " " and any(dtype.is_float() for dtype in rows.dtypes[-1:]):
+            text = text.replace(b" inf\n", b" infinity\n")  # as Graphalytics spells it
+        return module.compress(text, **LEVELS.get(packer or "", {})) if module else text
 
     yield from threads.each(chunk, range(0, max(rows.height, 1), CHUNK_ROWS))
