@@ -183,7 +183,7 @@ class Endless(bsp.Vertex):
         self.send_to_neighbors(1)
 
 
-@pytest.mark.parametrize("interpret", [False, True])
+@pytest.mark.parametrize("interpret", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_a_limit_leaves_no_mail_for_the_next_snapshot(folder, interpret):
     options = {"run": Endless, "max_iterations": 2, "interpret": interpret, "snapshot_every": 1}
     *_, last = bsp.stream([(1, 2), (2, 3)], store=folder / "s", **options)

@@ -16,6 +16,7 @@ import bsp
 from bsp import algorithms
 from bsp.algorithms.tunkrank import IncrementalTunkRank
 from bsp.engine.incremental import IncrementalRun
+from bsp.kernels import threads
 from bsp.storage.store import Settings
 from bsp.streaming.graph import LiveGraph
 from tests.collective.helpers import arcs, published, rows, tallies
@@ -87,6 +88,23 @@ def test_random_streams(seed, folder, monkeypatch):
             assert stored == [(a, b, pytest.approx(w)) for a, b, w in sorted(seen[number])]
     with pytest.raises(bsp.InputError, match="has no snapshot 6; it keeps 7 to 10"):
         bsp.read(folder / "s", snapshot=6)
+
+
+@pytest.mark.slow
+def test_the_same_bits_on_any_threads(folder, monkeypatch):
+    monkeypatch.setattr(threads, "PIECE_ITEMS", 8)
+    run = {name: {} for name in ALL} | {"bellman-ford": {"source": "v0"}, "landmarks": {"k": 2}}
+    options = {"fields": "source,target,weight,time", "snapshot_every": 100, "half_life": 50}
+    before, results = threads.count, []
+    try:
+        for count in (1, 2, 7, 16):
+            threads.start(count)
+            feed = random_updates(1, 300, "v{}".format)
+            snapshots = bsp.stream(feed, store=folder / str(count), run=run, window=150, **options)
+            results.append([rows(snapshot.result) for snapshot in snapshots])
+    finally:
+        threads.start(before)
+    assert results[1:] == results[:-1]
 
 
 @pytest.mark.slow
