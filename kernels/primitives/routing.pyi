@@ -1,5 +1,6 @@
 from bsp.kernels.types import Array, Flags, Floats, Locals, Offsets
 
+def number_edges(starts: Offsets, stops: Offsets, cells: Locals, lanes: int) -> Offsets: ...
 def expand(
     starts: Offsets,
     targets: Locals,

@@ -36,6 +36,27 @@ cdef inline local_t vertex_of(local_t cell, local_t lanes) noexcept nogil:
     return cell if lanes == 1 else cell // lanes
 
 
+def number_edges(
+    const offset_t[::1] starts, const offset_t[::1] stops, const local_t[::1] cells, local_t lanes
+):
+    """Number the cells' edges in a row. Return where each cell's begin, and the last one's end.
+
+    Vertex v has the edges from starts[v] to stops[v], so that rows may have gaps between them.
+    """
+    cdef Py_ssize_t i, n = cells.shape[0]
+    cdef offset_t[::1] firsts = np.empty(n + 1, np.int64)
+    cdef local_t vertex
+    with nogil:
+        firsts[0] = 0
+        for i in range(n):
+            if i + AHEAD < n:
+                prefetch(&starts[vertex_of(cells[i + AHEAD], lanes)])
+                prefetch(&stops[vertex_of(cells[i + AHEAD], lanes)])
+            vertex = vertex_of(cells[i], lanes)
+            firsts[i + 1] = firsts[i] + stops[vertex] - starts[vertex]
+    return firsts.base
+
+
 def expand(
     const offset_t[::1] starts,
     const local_t[::1] targets,
@@ -51,7 +72,6 @@ def expand(
     """For the frontier's edges with the numbers from `number` to `stop`, return their targets,
     their senders' values, and any weights. `values` line up with the frontier.
 
-    The edges of frontier[i] are numbered from firsts[i]. Rows may have gaps between them.
     An edge is left out if its target lies within the mask, and is not flagged there.
     """
     cdef bint weighted = weights is not None

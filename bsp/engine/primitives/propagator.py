@@ -204,9 +204,12 @@ class Propagator(Primitive):
         return self._inbox.plan if plan is self.plan else _in_lanes(plan, self.lanes)
 
     def _number_edges(self, view: View, rows: Locals) -> Offsets:
-        """Number the rows' edges. Return where each row's begin, and where the last one's end."""
-        vertices = rows if self.lanes == 1 else rows // np.uint32(self.lanes)
-        return arrays.starts_of(arrays.take(view.degrees, vertices))
+        def number(some: Locals) -> Offsets:
+            return routing.number_edges(view.starts, view.stops, some, self.lanes)
+
+        if parallel.is_small(len(rows)):
+            return number(rows)
+        return arrays.starts_of(parallel.elementwise(lambda some: np.diff(number(some)), rows))
 
     def _sent(self, values: Array | float, frontier: Any) -> Array:
         """A value for each in the frontier, with any sender beside it."""
