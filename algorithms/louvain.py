@@ -67,7 +67,7 @@ class Louvain(Program):
 
     name = "louvain"
     member = VertexState(np.int64)  # of the best division so far, and so a vertex of `level`
-    modularity = ScalarState(None)  # of that division
+    modularity = ScalarState[float | None](None)  # of that division
     merged = ScalarState(False)
     refines = ScalarState(False)
     sweeps = ScalarState(0)  # in this level
