@@ -106,14 +106,14 @@ class GrowingPlan(Plan):
         """On one thread, since a run of `shared` names the spare vertex many times."""
         messages.combine(self.collect(values), self.shared, combiner, values)
 
-    def broadcast(self, values: Array, changed: Locals | None = None) -> None:
+    def broadcast(self, values: Array, changed: Locals | None = None) -> Locals | None:
         if changed is None:
-            super().broadcast(values)
-            return
+            return super().broadcast(values)
         entries, vertices = self._mirrors.entries(changed)
         places, starts = arrays.take(self._mirrors.columns["place"], entries), self.shared_starts
         slots, arrived = self._send_pairs(places, starts, values, vertices, self.slot_starts, None)
         arrays.put(arrived, slots, values)
+        return slots
 
     def deliver(self, slots: Locals, *items: Array) -> list[Array]:
         """Send items to the slots' owners, this rank too. Return the vertices and the items."""

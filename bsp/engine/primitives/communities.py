@@ -117,6 +117,7 @@ class Communities(Primitive):
             return movers
         arrays.put(arrays.take(names, choices), movers, self._labels, distinct=True)
         ghosts = plan.broadcast(self._labels, movers)
+        assert ghosts is not None
         arrays.put(self._numbering.add(arrays.take(self._labels, ghosts)), ghosts, numbers, True)
         self._share_totals(arrays.take(names, changed), amounts)
         return movers
