@@ -23,7 +23,7 @@ def skewed(random):
     return (random.random(length) ** random.choice([1, 6]) * size).astype(np.uint32), int(size)
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.int64, object])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.int64, "V8", object])
 def test_counting_sort(random, dtype):
     buckets, size = skewed(random)
     items, order = (

@@ -15,10 +15,13 @@ from bsp.kernels.types import Array, Keys, Locals, Offsets
 
 # An array indexed by key beats a hash table until it has this many entries for each key added.
 DIRECT_SPAN = 4
+FEW = 256  # indices, which NumPy has followed before a kernel would have begun
 
 
 def take(items: Array, indices: Locals, out: Array | None = None) -> Array:
     """`items[indices]`. For plain numbers there may be an `out`, which may be `indices`."""
+    if len(indices) < FEW:
+        return np.asarray(items).take(indices, out=out)
     if not is_word(items):
         return parallel.elementwise(items.take, indices)
     out = np.empty(len(indices), items.dtype) if out is None else out
@@ -48,6 +51,8 @@ def fill(out: Array, indices: Locals | None, value: float, distinct: bool = Fals
     """Set these entries, or with None all."""
     if indices is None:
         parallel.sliced(lambda some: some.fill(value), out)
+    elif len(indices) < FEW:
+        out[indices] = value
     else:
         put(full(len(indices), value, out.dtype), indices, out, distinct)
 

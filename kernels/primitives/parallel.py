@@ -31,7 +31,7 @@ def empty(length: int, dtype: DTypeLike) -> Array:
     """For writes all over it, of which the first piece would otherwise meet every page fault."""
     out = np.empty(length, dtype)
     if not is_small(length):
-        sliced(lambda some: some[:: mmap.PAGESIZE // out.itemsize].fill(0), out)
+        sliced(lambda some: some.view(np.uint8)[:: mmap.PAGESIZE].fill(0), out)
     return out
 
 
