@@ -86,8 +86,9 @@ class TunkRank(Program):
     def step(self, superstep: int) -> int:
         gains, gainers = self.edges.spread(self.outbox, self.frontier)
         arrays.fill(self.outbox, None if gainers is None else self.frontier, 0)
+        few = gainers if gainers is not None and 8 * len(gainers) < len(gains) else None
         state = gains, self.shares, self.score, self.outbox
-        return self._choose(gainers, *map_vertices(self.graph, self._gain, *state, among=gainers))
+        return self._choose(gainers, *map_vertices(self.graph, self._gain, *state, among=few))
 
     def _gain(
         self, gains: Floats, shares: Floats, score: Floats, outbox: Floats

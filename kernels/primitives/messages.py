@@ -59,9 +59,9 @@ def deliver(
     """
     width = _width(inbox)
     into, size = (combiner, inbox.ravel(), width, marked), -(-threads.PIECE_ITEMS // (2 * width))
-    if count <= 4 * size:
-        targets, messages = make(0, count)
-        return [combining.merge(messages.ravel(), targets, *into)]
+    if count <= 4 * size or threads.count == 1:  # the bits are the same either way
+        made = (make(start, min(start + size, count)) for start in range(0, count or 1, size))
+        return [combining.merge(messages.ravel(), targets, *into) for targets, messages in made]
     room = min(count, threads.MOST_PIECES // 2 * size)  # for one round, which bounds the memory
     targets, messages = np.empty(room, np.uint32), np.empty((room, *inbox.shape[1:]), inbox.dtype)
 
