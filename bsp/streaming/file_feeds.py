@@ -1,6 +1,6 @@
 """A feed that is a file, and how it is known again. This runs on rank 0, and is not collective.
 
-Progress is stored under the file's name, and under its inode, which outlives a rename. Both are
+FileProgress is stored under the file's name, and under its inode, which outlives a rename. Both are
 used again for other files, so progress counts only if the file still holds what was read.
 """
 
@@ -28,7 +28,7 @@ AT_FDCWD, STATX_BTIME, STATX_BYTES, BTIME_OFFSET = -100, 0x800, 256, 80  # of Li
 _statx = getattr(ctypes.CDLL(None), "statx", None)
 
 
-class Progress(NamedTuple):
+class FileProgress(NamedTuple):
     """Those after `end` are stored under an inode only. A store of version 1 lacks some."""
 
     lines: int
@@ -40,7 +40,7 @@ class Progress(NamedTuple):
     size: int  # on disk, once all of it has been read
 
 
-BY_NAME = Progress._fields[:4]
+BY_NAME = FileProgress._fields[:4]
 
 
 class FileFeed(Feed):
@@ -128,19 +128,19 @@ class FileFeed(Feed):
     def _state(self) -> tuple[int, int]:
         return self._status.st_size, self._status.st_mtime_ns
 
-    def _stored(self, prefix: str, suffix: str) -> Progress:
-        return Progress(
-            *(self.versions.get(prefix + x + suffix, UNKNOWN) for x in Progress._fields)
+    def _stored(self, prefix: str, suffix: str) -> FileProgress:
+        return FileProgress(
+            *(self.versions.get(prefix + x + suffix, UNKNOWN) for x in FileProgress._fields)
         )
 
-    def _is_file_of(self, inode: Progress) -> bool:
+    def _is_file_of(self, inode: FileProgress) -> bool:
         """Without both times of birth, the file must be as it was, or be older and have grown."""
         if UNKNOWN not in (inode.born, self._born):
             return inode.born == self._born
         size, changed = self._state()
         return changed == inode.changed or (size > inode.bytes and self._born <= inode.changed)
 
-    def _holds(self, progress: Progress) -> bool:
+    def _holds(self, progress: FileProgress) -> bool:
         marks = self._marks(progress.bytes)
         return bool(marks and marks[0] == progress.start and progress.end in (UNKNOWN, marks[1]))
 
@@ -158,9 +158,9 @@ class FileFeed(Feed):
         if (marks := self._marks(offset)) is None:
             raise FileNotFoundError(self.path)  # it has just been cut short
         super().move_to(lines, offset)
-        self._note(Progress(lines, offset, *marks, self._state()[1], self._born, UNKNOWN))
+        self._note(FileProgress(lines, offset, *marks, self._state()[1], self._born, UNKNOWN))
 
-    def _note(self, progress: Progress) -> None:
+    def _note(self, progress: FileProgress) -> None:
         self.versions |= {f"{x}:{self.name}": getattr(progress, x) for x in BY_NAME}
         self.versions |= {
             f"inode:{self._status.st_ino}:{x}": y for x, y in progress._asdict().items()
