@@ -88,6 +88,18 @@ def test_owners(seed):
     assert by_key(inside(graph, largest_member)) == expected
 
 
+def test_owners_reduce_an_array_into_itself(seed):
+    graph, _, _, labels = case(seed)
+
+    def add_members(part):
+        sizes = np.ones_like(part.keys)
+        bsp.Owners(part, own(part, labels)).reduce(sizes, bsp.Combiner.SUM, sizes)
+        return part.keys, sizes
+
+    members = Counter(labels.values())
+    assert by_key(inside(graph, add_members)) == {v: 1 + members[v] for v in labels}
+
+
 def test_only_the_voters_move_and_dissenters_wake(seed):
     graph, edges, directed, labels = case(seed)
     voter = max(labels)

@@ -207,6 +207,54 @@ def test_map_vertices(seed, step):
     assert case.run(act) == [sum(ids), len(ids)]
 
 
+def test_map_vertices_among_some_may_get_an_array_twice():
+    def add_one(out, values):
+        np.add(values, 1, out=out)
+
+    def act():
+        counts, even = np.zeros(len(case.keys)), case.keys % 2 == 0
+        bsp.map_vertices(case.graph, add_one, counts, counts, among=np.flatnonzero(even))
+        return counts, even
+
+    np.testing.assert_array_equal(*(case := Case(3)).run(act))
+
+
+@pytest.mark.parametrize("weight", [np.inf, np.nan])
+def test_an_odd_weight_counts_only_if_its_edge_sends(weight):
+    def act():
+        sends = case.keys % 2 == 1
+        weights = np.where(sends.repeat(case.view.degrees), case.own_weights, weight)
+        sums, _ = made(case, weights=weights).spread(1.0, np.flatnonzero(sends))
+        return case.by_id(slice(None), sums)[1]
+
+    case = Case(3)
+    expected = np.bincount(case.targets, case.weights * (case.sources % 2), case.n)
+    np.testing.assert_array_equal(case.run(act), expected)
+
+
+def test_state_that_begins_as_the_graphs_own_array_leaves_the_graph_alone():
+    class CountDown(bsp.Program):
+        label = bsp.VertexState(np.int64, result=True)
+        left = bsp.VertexState(np.int64, result=True)
+
+        def begin(self):
+            self.label, self.left = self.graph.keys, self.graph.view("out").degrees
+
+        def step(self, superstep):
+            self.label -= 1
+            self.left -= 1
+            return 0
+
+    graph = bsp.from_edges([(1, 2), (1, 3), (2, 3)])
+    for _ in range(2):
+        assert bsp.run(CountDown(), graph).gather().rows() == [(1, 0, 1), (2, 1, 0), (3, 2, -1)]
+
+
+def two_searches(case):
+    paths = bsp.DeltaStepping(case.view, case.keys)
+    return [paths.start(np.flatnonzero(case.keys == key)) for key in (0, 1)]
+
+
 def made(case, dtype=float, combiner=SUM, **options):
     return bsp.Propagator(case.view, dtype, combiner, **options)
 
@@ -229,6 +277,8 @@ BAD_CALLS = {
     "graph must be self.graph": lambda c: bsp.map_vertices(c.view, len),
     "array 2 must be": lambda c: bsp.map_vertices(c.graph, len, c.keys, [1]),
     "among must list each vertex once": lambda c: bsp.map_vertices(c.graph, len, among=[0, 0]),
+    "such as comm.total": lambda c: bsp.map_vertices(c.graph, lambda: (c.graph.comm.total(1),)),
+    "give each its own name": two_searches,
     "must return None or a tuple": lambda c: bsp.map_vertices(c.graph, len, c.keys),
 }
 

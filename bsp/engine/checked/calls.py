@@ -2,9 +2,10 @@
 
 import reprlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from bsp.errors import InputError
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Locals
 from bsp.partition.runtime.comm import Comm
+
+R = TypeVar("R")
+_is_barred = ContextVar("is_barred", default=False)
 
 
 class Front:
@@ -36,6 +40,8 @@ def call(comm: Comm, name: str) -> Iterator[dict[str, object]]:
 
     Every rank raises if any rank's block does, or if they differ, or if they are in other calls.
     """
+    if _is_barred.get():
+        raise InputError(f"the function must not make a collective call, such as {name}")
     alike: dict[str, object] = {}
     fault = None
     try:
@@ -48,6 +54,12 @@ def call(comm: Comm, name: str) -> Iterator[dict[str, object]]:
     (digests,) = comm.gather_numbers(-1 if fault else zlib.crc32(ascii((name, facts)).encode()))
     if min(digests) < 0 or min(digests) < max(digests):
         raise InputError(_explained(comm.gather((fault, name, facts))))
+
+
+def without_calls(work: Callable[[], R]) -> R:
+    """Run a user's code that the ranks run unequally often, and so may make no `call`."""
+    (context := copy_context()).run(_is_barred.set, True)
+    return context.run(work)
 
 
 def _explained(reports: list[tuple[str | None, str, dict[str, str]]]) -> str:

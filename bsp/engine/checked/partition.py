@@ -39,9 +39,9 @@ class CheckedComm(Front):
         return [list(every) for every in zip(*self.inner.gather(mine), strict=True)]
 
     def gather(self, item: object) -> list[Any]:
-        if self.inner.size == 1:
-            return [item]
         with call(self.inner, "comm.gather"):
+            if self.inner.size == 1:
+                return [item]
             try:
                 packed = pickle.dumps(item)
             except Exception as error:
@@ -158,6 +158,12 @@ class CheckedGraph(Front):
         if name not in self._views:
             self._views[name] = CheckedView(graph.view(name), name, len(graph.stored.targets))
         return self._views[name]
+
+    def holds(self, array: object) -> bool:
+        """Whether to change this would change the graph's keys, or a view's degrees."""
+        degrees = (vars(view.inner).get("degrees") for view in self._views.values())
+        ours = [x for x in (self.inner.keys, *degrees) if x is not None]
+        return isinstance(array, np.ndarray) and any(np.may_share_memory(array, x) for x in ours)
 
     def route(self, keys: Array) -> CheckedRoute:
         with call(self.inner.comm, "graph.route"):

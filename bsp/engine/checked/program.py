@@ -30,7 +30,8 @@ class _Checked(Program):
         self.program, self.name = program, program.name
 
     def prepare(self, graph: GraphData) -> None:
-        self.comm, front = graph.comm, cast(GraphData, CheckedGraph(graph))
+        self.comm, self._front = graph.comm, CheckedGraph(graph)
+        front = cast(GraphData, self._front)
         if declared(type(self.program)) or not hasattr(self.program, "graph"):
             self.program.graph = front  # else the attribute is the author's own
         self.program.prepare(front)
@@ -44,7 +45,9 @@ class _Checked(Program):
         state = self.program.initial_state()
         with call(self.comm, f"the end of {self.name}.initial_state"):
             _require(state, State)
-        return state
+        # After `self.label = self.graph.keys`, a new label must not become a new key.
+        copies = {name: x.copy() for name, x in state.arrays.items() if self._front.holds(x)}
+        return replace(state, arrays=state.arrays | copies)
 
     def start(self, state: State) -> None:
         self.program.start(state)

@@ -139,6 +139,12 @@ def _lengths(self: Primitive, name: str, given: Any) -> Array:
     return lengths
 
 
+def _free_name(self: "DeltaStepping", name: str, given: Any) -> str:
+    if (search := self.searches.get(str(given))) and search.active:
+        raise InputError(f"the search {str(given)!r} is still running; give each its own {name}")
+    return str(given)
+
+
 class DeltaStepping(Primitive):
     """Searches for shortest paths, which share their supersteps. Every method is collective.
 
@@ -162,7 +168,7 @@ class DeltaStepping(Primitive):
         """A vertex of average degree has about one edge this short."""
         return self.longest * self._vertices / max(self.view.total_edges, 1)
 
-    @checked(sources=own_vertices, name=lambda _, __, given: str(given))
+    @checked(sources=own_vertices, name=_free_name)
     def start(self, sources: Locals, name: str = "", saved: State | None = None) -> Search:
         """Add a search from some own vertices, or as `saved` has it from a call of `state`."""
         if not isinstance(saved, State | None):

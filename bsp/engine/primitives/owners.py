@@ -72,6 +72,8 @@ class Owners(Primitive):
         require(out.dtype == values.dtype, "out", f"{values.dtype} like values", out.dtype.name)
         if (route := self._route) is not None:
             values = route.send(folded(values, self._places, len(route.ranks), combiner))
+        elif np.may_share_memory(values, out):
+            values = values.copy()
         messages.combine(values, self.vertices, combiner, out)
 
 

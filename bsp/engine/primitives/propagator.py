@@ -171,9 +171,7 @@ class Propagator(Primitive):
         frontier = arrays.positions(own) if frontier is None else frontier
         sent = self._sent(values, frontier)
         firsts = self._number_edges(view, frontier)
-        # In a tile all vertices send, so the identity must stay itself along an edge.
-        is_neutral = self.weights is None or (self.combiner is Combiner.SUM and not self.adds)
-        may_pull = self._can_tile and is_neutral
+        may_pull = self._can_tile and self._keeps_identity
         if may_pull and PUSH_COST * self.comm.total(firsts[-1]) > view.total_edges:
             return self._pull_tiles(self._outbox(sent, frontier, own)), None
         inbox.clear()
@@ -192,6 +190,14 @@ class Propagator(Primitive):
             memory.require(self.comm, size * len(self.view.targets), "indexing the edges")
             tiles = self.view.tiles
             self._tiled_weights = None if self.weights is None else tiles.arrange(self.weights)
+
+    @cached_property
+    def _keeps_identity(self) -> bool:
+        """Whether it stays itself along every edge, as it must in a tile, where all send."""
+        if self.weights is None or self.combiner is not Combiner.SUM or self.adds:
+            return self.weights is None
+        # Zero times inf is NaN. The built-ins have refused such weights.
+        return self._facts is None or not self.comm.total(not np.isfinite(self.weights).all())
 
     @cached_property
     def _vertices(self) -> int:

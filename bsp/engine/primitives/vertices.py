@@ -42,17 +42,22 @@ def map_vertices(
         if among is None:
             return function(*(array[block] for array in arrays))
         some = among[block].astype(np.intp)
-        sums = function(*(taken := [array.take(some, axis=0) for array in arrays]))
-        for array, changed in zip(arrays, taken, strict=True):
+        taken = {id(array): array.take(some, axis=0) for array in arrays}  # one may come twice
+        sums = function(*(taken[id(array)] for array in arrays))
+        for array in arrays:
             if array.flags.writeable:
-                array[some] = changed
+                array[some] = taken[id(array)]
         return sums
 
-    blocks = threads.cut(own if among is None else len(among))
-    results = [() if sums is None else sums for sums in threads.each(work, blocks)]
-    if is_checked:
+    def mapped() -> list[Sequence[float]]:
+        blocks = threads.cut(own if among is None else len(among))
+        return [() if sums is None else sums for sums in threads.each(work, blocks)]
+
+    if not is_checked:
+        results = mapped()
+    else:
         with calls.call(comm, "map_vertices") as alike:
-            for sums in results:
+            for sums in (results := calls.without_calls(mapped)):
                 if not isinstance(sums, tuple) or None in map(as_number, sums):
                     shown = calls.shown(sums)
                     raise InputError(
