@@ -6,19 +6,17 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from bsp.errors import InputError
 from bsp.kernels.primitives import arrays, csr, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.adjacency.slots import SeenKeys
-from bsp.partition.adjacency.views import View
+from bsp.partition.adjacency.views import View, require_room
 from bsp.partition.exchange import shuffle
 from bsp.partition.exchange.placement import Placement
 from bsp.partition.runtime.comm import Comm
 
 ENDS = ("source", "target")
-MOST_EDGES = 2**32 - 2  # on one rank: its rows of properties are indexed in 32 bits
 
 
 def least_bytes(edges: int, vertices: int, properties: int) -> int:
@@ -39,7 +37,7 @@ def partition(
     columns = {name: pl.concat([x[name] for x in tables]) for name in tables[0].columns}
     tables.clear()
     sources, targets = (parallel.recut(shuffle.runs_of(columns.pop(end))) for end in ENDS)
-    _require_room(comm, sum(map(len, sources)))
+    require_room(comm, sum(map(len, sources)))
 
     seen = SeenKeys(comm, [*sources, *targets, own_keys])
     listed: list[Array] = [own_keys]
@@ -105,7 +103,7 @@ def merged(
         slots = [arrays.take(renumbered, numbers) for numbers in slots]
         targets = [arrays.take(x, view.targets) for x, view in zip(slots, views, strict=True)]
     rows = [numbers[: view.plan.vertices] for numbers, view in zip(slots, views, strict=True)]
-    _require_room(comm, sum(map(len, targets)))
+    require_room(comm, sum(map(len, targets)))
     lengths = np.zeros(len(keys), np.int64)
     for numbers, view in zip(rows, views, strict=True):
         _add(view.degrees, numbers, lengths)
@@ -119,8 +117,3 @@ def merged(
 
 def _add(counts: Offsets, distinct_places: Locals, totals: Offsets) -> None:
     shuffle.merge_runs(counts, distinct_places, np.array([len(counts)]), Combiner.SUM, totals)
-
-
-def _require_room(comm: Comm, edges: int) -> None:
-    if comm.total(edges > MOST_EDGES):
-        raise InputError(f"one rank would hold over {MOST_EDGES:,} edges: use more ranks")

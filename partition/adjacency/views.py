@@ -5,12 +5,21 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, csr, edges, indexing
 from bsp.kernels.primitives.tiles import Tiles
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.sorting import sort_order
+from bsp.partition.runtime.comm import Comm
+
+MOST_EDGES = 2**32 - 2  # on one rank: their places are numbered in 32 bits
+
+
+def require_room(comm: Comm, edges: int) -> None:
+    if comm.total(edges > MOST_EDGES):
+        raise InputError(f"one rank would hold over {MOST_EDGES:,} edges: use more ranks")
 
 
 class View:
@@ -99,5 +108,6 @@ class View:
 
     def ordered_by(self, ranks: Locals) -> "tuple[View, Locals, bool]":
         """`sorted_by`, with each edge's old position, and whether any row repeats a slot."""
+        require_room(self.plan.comm, len(self.targets))  # "both" has twice the stored edges
         order, repeats = csr.order_rows(self.offsets, self.targets, ranks)
         return View(self.offsets, arrays.take(self.targets, order), self.plan), order, repeats

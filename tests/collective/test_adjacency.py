@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import bsp
 from bsp.graph import build
 from bsp.graph.data import Schema
 from bsp.kernels import threads
@@ -55,3 +56,13 @@ def test_numbers_and_rows(comm, monkeypatch, seed):
     if directed:
         assert out == sorted(forward, key=lambda edge: keys.index(edge[0]))
         assert sorted(incoming) == sorted(backward)
+
+
+def test_places_of_edges_that_would_not_fit_32_bits_are_refused(monkeypatch):
+    graph = bsp.from_edges([(a, b) for a in range(9) for b in range(a)])
+    both = graph.data.view("both")
+    monkeypatch.setattr("bsp.partition.adjacency.views.MOST_EDGES", 3)
+    with pytest.raises(bsp.InputError, match="use more ranks"):
+        both.ordered_by(np.arange(both.plan.slots, dtype=np.uint32))
+    with pytest.raises(bsp.InputError, match="use more ranks"):
+        bsp.algorithms.triangles(graph)

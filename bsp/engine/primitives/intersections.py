@@ -20,7 +20,7 @@ from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.ids import Numbering
 from bsp.kernels.types import Flags, Locals, Offsets
-from bsp.partition.adjacency.views import View
+from bsp.partition.adjacency.views import View, require_room
 from bsp.partition.exchange.shuffle import Route
 from bsp.partition.runtime import memory
 
@@ -88,6 +88,7 @@ class Intersections(Primitive):
         rows, ranks = columns_of(on_rows(view, partial(wedges.rows_by_rank, *given), vertices))
         route = Route(plan.comm, ranks)
         starts = arrays.starts_of(route.send(arrays.take(view.degrees, rows)))
+        require_room(plan.comm, int(starts[-1]))
         entries, ways = self._send_rows(arrays.group(rows, ranks, route.starts), route.starts)
         middles, visits = columns_of(
             csr.by_rows(lambda run, _: wedges.middles(run, entries, plan.vertices), starts)
