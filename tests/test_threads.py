@@ -21,7 +21,7 @@ import polars as pl
 import bsp
 {}
 graph = bsp.from_edges([(1, 2)])
-print(bsp.algorithms.degrees(graph).stats["threads"], pl.thread_pool_size(), end=";")
+print("%d %d;" % (bsp.algorithms.degrees(graph).stats["threads"], pl.thread_pool_size()), end="")
 """
 
 

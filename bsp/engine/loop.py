@@ -76,7 +76,6 @@ def run(
     """Collective."""
     data, comm = graph.data, graph.data.comm
     meter, progress = meter or Meter(data), Progress(comm, program.name)
-    hooks = [progress, trace := Trace(comm), *hooks]
     with meter.timing("prepare"):
         progress.show(f"{program.name}: preparing")
         program.graph = data
@@ -84,6 +83,7 @@ def run(
     with meter.timing("compile"):
         program.compile()
     with meter.timing("compute"):
+        hooks = [progress, trace := Trace(comm), *hooks]
         done, active, state = resume or (0, data.num_vertices, program.initial_state())
         program.start(state)
         done, active = supersteps(program, limits, done, active, hooks)

@@ -99,7 +99,7 @@ class Trace:
     """A hook of the loop that notes the barriers. Of a long job it keeps every 2nd, 4th, 8th..."""
 
     def __init__(self, comm: Comm) -> None:
-        self.comm, self.stride = comm, 1
+        self.comm, self.stride, self.sent_before = comm, 1, comm.bytes_sent
         self.samples: list[tuple[int, int, float, int]] = []
 
     def __call__(self, barrier: Barrier) -> None:
@@ -116,7 +116,7 @@ class Trace:
             "superstep": list(done),
             "active": list(active),
             "seconds": self.comm.broadcast([moment - moments[0] for moment in moments]),
-            "bytes_sent": self.comm.totals([count - sent[0] for count in sent]),
+            "bytes_sent": self.comm.totals([count - self.sent_before for count in sent]),
         }
 
 

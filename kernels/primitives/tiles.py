@@ -19,11 +19,8 @@ class Tiles:
     """
 
     def __init__(self, offsets: Offsets, targets: Locals, slots: int) -> None:
-        self._csr, self._rows, vertices = (
-            (offsets, targets),
-            threads.cut_rows(offsets, most=64),
-            len(offsets) - 1,
-        )
+        self._csr, vertices = (offsets, targets), len(offsets) - 1
+        self._rows = threads.cut_rows(offsets, most=64)
         # Every block reads all the sources again. So a sparse graph gets large blocks, until a
         # cache line of eight sources serves a few edges.
         wanted = slots * vertices // (2 * len(targets) + 1)
@@ -35,7 +32,7 @@ class Tiles:
             rows = self._rows[piece]
             some = targets[offsets[rows.start] : offsets[rows.stop]]
             for at in threads.cut(len(some)):
-                indexing.count(some[at] >> self._shift, counts[piece])
+                indexing.count(some[at] >> np.uint32(self._shift), counts[piece])
 
         threads.each(count, range(len(counts)))
         # More blocks slow a sparse graph down, so it gets only as many as the threads need.
@@ -51,14 +48,12 @@ class Tiles:
 
     def arrange(self, weights: Floats | None) -> Array:
         """The edges' weights in the order of the tiles; with None, the edges' packed ends."""
-        out = np.empty(len(self._csr[1]), np.uint32 if weights is None else np.float64)
-        # Or the first piece, which writes to every block, would wait for most of the pages.
-        parallel.sliced(lambda some: some[::512].fill(0), out)
-        shape = self._blocks, self._shift, self.bits
+        out = parallel.empty(len(self._csr[1]), np.uint32 if weights is None else np.float64)
+        (offsets, targets), shape = self._csr, (self._blocks, self._shift, self.bits)
 
         def tile(piece: int) -> None:
             rows, cursors = self._rows[piece], self._cursors[piece].copy()
-            routing.tile(*self._csr, rows, *shape, cursors, self.starts, weights, out)
+            routing.tile(offsets, targets, rows, *shape, cursors, self.starts, weights, out)
 
         threads.each(tile, range(len(self._rows)))
         return out

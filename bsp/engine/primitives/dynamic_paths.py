@@ -14,7 +14,7 @@ from bsp.engine.primitives.delta_stepping import DeltaStepping, Search
 from bsp.graph.data import Direction
 from bsp.graph.dynamic import Arcs, Change, DynamicGraph
 from bsp.kernels.primitives import arrays, paths
-from bsp.kernels.types import Floats, Locals
+from bsp.kernels.types import Array, Floats, Locals
 
 OPPOSITE: dict[Direction, Direction] = {"out": "in", "in": "out", "both": "both"}
 Start = Callable[[Locals], Floats]  # own vertices' distances without any edge: 0 for a source
@@ -86,7 +86,8 @@ class DynamicPaths(DeltaStepping):
         sent = added.fars[is_useful], offered[is_useful], plan.keys[added.nears[is_useful]]
         fetched = plan.fetch(asked.fars, distances) + self._lengths(asked)
         own = (asked.nears, fetched, plan.keys[asked.fars]), (fresh, starts, plan.keys[fresh])
-        vertices, *offers = map(np.concatenate, zip(plan.deliver(*sent), *own, strict=True))
+        every: list[tuple[Array, ...]] = [plan.deliver(*sent), *own]
+        vertices, *offers = (np.concatenate(parts) for parts in zip(*every, strict=True))
         routes = np.empty(len(vertices), paths.ROUTE)
         routes["distance"], routes["parent"] = offers
         search.close(vertices, routes)
