@@ -15,7 +15,7 @@ from bsp.graph.build import ENDS
 from bsp.graph.data import GraphData
 from bsp.io.output.write import Target, write
 from bsp.storage.paths import PathLike
-from bsp.tables import columns
+from bsp.tables import columns, pieces
 from bsp.tables.columns import Column
 from bsp.tables.frame import Field, Frame, sortable
 from bsp.words import counted
@@ -57,10 +57,10 @@ def _frame(graph: GraphData, output: Output) -> Frame:
 
 
 def _as_whole(column: pl.Series, suffix: str) -> pl.Series:
-    whole = column.cast(pl.Int64, strict=False)
-    if suffix == ".txt":
+    whole = pieces.mapped(column, lambda some: some.cast(pl.Int64, strict=False))
+    if suffix == ".txt" or not whole.has_nulls():
         return whole.fill_null(2**63 - 1)  # as Graphalytics spells it
-    return whole.cast(pl.String).fill_null("inf")
+    return pieces.mapped(whole, lambda some: some.cast(pl.String).fill_null("inf"))
 
 
 def _as_text(column: pl.Series) -> pl.Series:

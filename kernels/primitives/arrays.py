@@ -34,7 +34,7 @@ def put(items: Array, indices: Locals, out: Array, distinct: bool = False) -> No
 
     Each entry has one writer, so the threads help only if the indices ascend or are `distinct`.
     """
-    if not is_word(items):
+    if not is_word(items) or len(indices) < FEW:
         out[indices] = items
     elif parallel.is_small(len(indices)) or not (distinct or _ascend(indices)):
         indexing.put(bits(items), indices, bits(out))

@@ -11,6 +11,7 @@ from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.shuffle import merge_runs
 
 SCAN_SHARE = 64  # if more than one in so many slots are reached, a scan lists them, and no sort
+NONE = arrays.positions(0)
 
 
 class Inbox:
@@ -30,7 +31,7 @@ class Inbox:
             parallel.sliced(lambda some: np.copyto(some, self.nothing), self.entries)
         elif len(self.used):
             self.drain(self.used, None)
-        self.used = np.empty(0, np.uint32)
+        self.used = NONE
 
     def drain(self, slots: Locals, flags: Flags | None) -> Array:
         """Take these entries out, and clear any flags for them."""
@@ -50,7 +51,9 @@ class Inbox:
         plan, into = self.plan, (self.combiner, self.entries, self.marked)
         found = messages.deliver(make, count, *into)
         if plan.comm.size > 1:
-            ghosts = self._listed(found, plan.vertices, plan.slots)
+            slots = self._listed(found, plan.slots)
+            middle = slots.searchsorted(np.uint32(plan.vertices))
+            found, ghosts = [slots[:middle]], slots[middle:]
             vertices, arrived = plan.to_owners(ghosts, self._items)
             self.drain(ghosts, mask if once else None)
 
@@ -62,7 +65,7 @@ class Inbox:
                 return some, self._rows(items)
 
             found += messages.deliver(receive, len(vertices), *into)
-        return self._listed(found, 0, plan.vertices)
+        return self._listed(found, plan.vertices)
 
     def reduce(self) -> None:
         """Collective. The dense exchange."""
@@ -73,13 +76,10 @@ class Inbox:
     def _rows(self, items: Array) -> Array:
         return items.view(self.nothing.dtype).reshape(-1, *self.nothing.shape[1:])
 
-    def _listed(self, found: list[Locals], first: int, stop: int) -> Locals:
-        """The marked slots from `first` to `stop`, in rising order."""
+    def _listed(self, found: list[Locals], stop: int) -> Locals:
+        """The marked slots, which are below `stop`, in rising order."""
         if SCAN_SHARE * sum(map(len, found)) > len(self.marked):
-            slots = arrays.where(self.marked[first:stop].view(bool))
-            return slots + np.uint32(first) if first else slots
+            return arrays.where(self.marked[:stop].view(bool))
         slots = np.concatenate(found)
-        if self.plan.comm.size > 1:
-            slots = slots.compress(slots >= first if first else slots < stop)
         slots.sort()
         return slots

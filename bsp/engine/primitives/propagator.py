@@ -19,6 +19,7 @@ from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, combining, parallel, routing
 from bsp.kernels.primitives.combiners import MIN_WITH_SENDER, Combiner
+from bsp.kernels.primitives.pushing import SmallPush
 from bsp.kernels.types import Array, Flags, Floats, Keys, Locals, Offsets
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.plan import Plan
@@ -27,6 +28,7 @@ from bsp.partition.runtime import memory
 # Costs, in edges of a tile: of pushing along an edge, of pulling along one in a row of the
 # transpose, and of each vertex when rows pull.
 PUSH_COST, ROW_COST, VERTEX_COST = 12, 4, 16
+LEAST_PULL_DEGREE = 4  # on sparser graphs a pull gains less than it costs the ranks to agree on it
 
 
 def _frontier(self: "Propagator", name: str, given: Any) -> Locals:
@@ -151,8 +153,13 @@ class Propagator(Primitive):
         if once and mask is None:
             raise InputError(f"{type(self).__name__}.propagate: once needs a mask")
         sent, flags = self._sent(values, frontier), None if mask is None else mask.view(np.uint8)
-        firsts = self._number_edges(self.view, frontier)
         self._inbox.clear()
+        if (small := self._small_push) and (
+            slots := small.send(frontier, sent, flags, threads.PIECE_ITEMS)
+        ) is not None:
+            arrived = self._inbox.plan.to_owners(slots, self._inbox.entries)
+            return small.receive(*arrived, flags if once else None)
+        firsts = self._number_edges(self.view, frontier)
         reached = self._pull_rows(sent, frontier, int(firsts[-1]), mask)
         if reached is None:
             reached = self._push(sent, frontier, firsts, flags, once)
@@ -202,6 +209,19 @@ class Propagator(Primitive):
     @cached_property
     def _vertices(self) -> int:
         return self.comm.total(self._inbox.plan.vertices)
+
+    @cached_property
+    def _pulled_view(self) -> View | None:
+        is_dense = self.transpose and self.view.total_edges >= LEAST_PULL_DEGREE * self._vertices
+        return self.transpose if is_dense else None
+
+    @cached_property
+    def _small_push(self) -> SmallPush | None:
+        """For plain numbers, where the ranks need not first agree on a pull."""
+        is_plain = self.weights is None and self.senders is None and not self.row
+        fits = is_plain and self.dtype.itemsize >= 8
+        fits = fits and self._pulled_view is None and not self.view.is_dynamic
+        return SmallPush(self.view, self.lanes, self._inbox) if fits else None
 
     @cached_property
     def _transposed_plan(self) -> Plan:
@@ -270,7 +290,7 @@ class Propagator(Primitive):
     ) -> Locals | None:
         """If that is cheaper than a push, let the vertices that may be reached look for the
         frontier, and return those that find it. Source: Beamer, Asanovic and Patterson (2012)."""
-        if (view := self.transpose) is None:
+        if (view := self._pulled_view) is None:
             return None
         edges, inbox, own = self.comm.total(edges), self._inbox, self._inbox.plan.vertices
         if (budget := PUSH_COST * edges - VERTEX_COST * self._vertices) <= 0:

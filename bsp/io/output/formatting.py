@@ -11,6 +11,7 @@ from bsp.errors import InputError
 from bsp.io.schema.naming import TAG
 from bsp.kernels import threads
 from bsp.partition.runtime.comm import Comm
+from bsp.tables import pieces
 from bsp.tables.columns import split_type
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".e": " ", ".v": " ", ".edgelist": " "}
@@ -42,8 +43,11 @@ def chunks(
             raise InputError(
                 f"text cannot hold {column.name!r}, of type {column.dtype}: use .parquet"
             )
-    is_fragile = pl.col(pl.String).str.contains(FRAGILE[separator]).any()
-    fragile = pl.String in rows.dtypes and any(rows.select(is_fragile).row(0))
+    fragile = any(
+        any(pieces.each(column, lambda some: some.str.contains(FRAGILE[separator]).any()))
+        for column in rows
+        if column.dtype == pl.String
+    )
     style = {"separator": separator, "null_value": "NA" if separator == " " else ""}
     style["quote_style"] = "non_numeric" if comm.total(fragile) else "necessary"
     return _packed(with_safe_header(rows), header and separator != " ", packer, style)

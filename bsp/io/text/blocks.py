@@ -127,11 +127,12 @@ def _rounds(ranges: list[_Range], parse: Parse, size: int) -> Iterator[list[Batc
 
 
 def _read_round(ranges: list[_Range], parse: Parse, step: int) -> None:
-    jobs = [
-        (x, start, min(start + step, x.stop), start > x.rows.end)
-        for x in ranges
-        for start in range(x.rows.end, x.stop, step)[: -(-ROUND_BLOCKS // len(ranges))]
-    ]
+    share, jobs = -(-ROUND_BLOCKS // len(ranges)), []
+    for x in ranges:
+        starts = range(x.rows.end, x.stop, step)
+        # A last round of a few blocks would leave most threads idle.
+        starts = starts[:share] if starts[2 * share :] else starts
+        jobs += [(x, start, min(start + step, x.stop), start > x.rows.end) for start in starts]
     blocks = threads.each(lambda job: job[0].block(parse, *job[1:]), jobs)
     # After a wrong guess a block nearly always finds its way, and ends in the right place.
     wrong = [n for n, job in enumerate(jobs) if job[3] and blocks[n].begin != blocks[n - 1].end]
