@@ -158,6 +158,7 @@ def zeros(view, dtype=np.int64):
         (lambda g, v: bsp.Votes(v).vote(zeros(v) - 2, []), "labels must be 0 or more"),
         (lambda g, v: bsp.Votes(v).vote(zeros(v), [9]), "voters holds 9"),
         (lambda g, v: bsp.Votes(v).vote(zeros(v), [], salt=0.5), "salt must be a whole number"),
+        (lambda g, v: bsp.Communities(g.view("out"), g), "each edge from both its ends"),
         (lambda g, v: bsp.Communities(v, None), "graph must be the graph of the view"),
         (lambda g, v: bsp.Communities(v, g, g.keys + 1), "no vertex has the key 4"),
         (lambda g, v: bsp.Communities(v, g, resolution=-1), "resolution must be 0 or more"),

@@ -63,6 +63,14 @@ def tiny_pieces(monkeypatch):
     bsp.set_threads(None)
 
 
+@pytest.fixture(params=["small push", "push", "pull"])
+def way(request, monkeypatch):
+    monkeypatch.setattr(propagator, "PUSH_COST", 10**6 * (request.param == "pull"))
+    monkeypatch.setattr(propagator, "LEAST_PULL_DEGREE", 99 * (request.param == "small push"))
+    if request.param == "small push":
+        monkeypatch.setattr(threads, "PIECE_ITEMS", 1000)
+
+
 def assert_equal(found, expected):
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)
@@ -96,10 +104,8 @@ def test_propagate_and_spread(seed, operation, width):
 
 
 @seeded
-@pytest.mark.parametrize("push_cost", [0, 10**6])
-def test_a_mask_and_a_transpose(seed, push_cost, monkeypatch):
+def test_a_mask_and_a_transpose(seed, way):
     """The last values are the identity, and must reach their recipients all the same."""
-    monkeypatch.setattr(propagator, "PUSH_COST", push_cost)
     case, combiner, once = Case(seed), bsp.Combiner(seed % 3), seed % 2 == 0
 
     def act():
@@ -139,8 +145,7 @@ def test_the_least_message_keeps_its_smallest_sender(seed):
 
 
 @seeded
-def test_lanes_are_apart(seed, monkeypatch):
-    monkeypatch.setattr(propagator, "PUSH_COST", seed % 2 * 10**6)
+def test_lanes_are_apart(seed, way):
     case, lanes = Case(seed), 2 + seed % 4
     values = case.rng.integers(1, 9, (case.n, lanes)) * (case.rng.random((case.n, lanes)) < 0.2)
     matrix = sparse.coo_array((np.ones(3 * case.n), (case.targets, case.sources)), (case.n,) * 2)
@@ -171,6 +176,21 @@ def test_float_sums_have_the_same_bits_on_any_threads_and_path(bits, monkeypatch
 
     case.run(act)
     assert len(found) == 1
+
+
+@pytest.mark.parametrize("dtype", ["f8", "g"])
+def test_a_small_push_adds_in_the_same_order(dtype, monkeypatch):
+    case, found = Case(6), []
+
+    def act():
+        values, edges = np.sin(case.keys).astype(dtype), bsp.Propagator(case.view, dtype, SUM)
+        for items in (40, 10**6, 40):
+            monkeypatch.setattr(threads, "PIECE_ITEMS", items)
+            found.append(edges.propagate(values, np.arange(len(values))))
+
+    case.run(act)
+    assert_equal(found[1], found[0])
+    assert_equal(found[2], found[0])
 
 
 @pytest.mark.parametrize("size", [2, 900])
@@ -271,6 +291,9 @@ BAD_CALLS = {
     r"makes the shape \(\d+, 2\)": lambda c: made(c, width=2).spread(c.keys * 1.0),
     "a frontier that ascends": lambda c: made(c).propagate(np.ones(2), [1, 0]),
     "values must be int64": lambda c: made(c, int).propagate(0.5, []),
+    "not 9223372036854775808": lambda c: made(c, int).propagate(2**63, []),
+    "values must be an array": lambda c: made(c).propagate([[1.0], [1.0, 2.0]], []),
+    "function must be callable": lambda c: bsp.map_vertices(c.graph, c.keys),
     "mask must be bool": lambda c: made(c).propagate(1, [], c.keys.copy()),
     "mask must have an entry": lambda c: made(c).propagate(1, [], np.ones(99, bool)),
     "once needs a mask": lambda c: made(c).propagate(1, [], once=True),

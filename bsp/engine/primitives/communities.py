@@ -7,6 +7,7 @@ from bsp.engine.primitives.checks import Primitive, checked, optional, per_verte
 from bsp.engine.primitives.owners import Owners
 from bsp.engine.primitives.reductions import sums_by_source
 from bsp.engine.primitives.votes import Votes, columns_of, on_rows
+from bsp.errors import InputError
 from bsp.graph.data import GraphData
 from bsp.kernels.primitives import arrays, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
@@ -19,6 +20,14 @@ from bsp.partition.adjacency.views import View
 # Moves that are made at once can spoil each other's gains. Many edges can afford more turns.
 TURNS, DENSE_TURNS, DENSE_DEGREE = 8, 16, 32
 MOVE_COST = 4  # for an edge, in items moved
+
+
+def _is_symmetric(view: View, keys: Keys) -> bool:
+    """Collective. By a hash of each edge, which its reverse cancels."""
+    first, second = (hashed(view.plan.extended(keys), salt) for salt in (1, 2))
+    near, far = view.sources(), view.targets
+    own = (first[near] * second[far] - first[far] * second[near]).sum()
+    return sum(view.plan.comm.gather(int(own))) % 2**64 == 0
 
 
 class Communities(Primitive):
@@ -48,6 +57,10 @@ class Communities(Primitive):
     ) -> None:
         self._view, self._graph, self._weights, self._resolution = view, graph, weights, resolution
         plan, self._votes = view.plan, Votes(view)
+        if self._facts is not None and not _is_symmetric(view, graph.keys):
+            raise InputError(
+                'Communities: view must have each edge from both its ends, as "both" has'
+            )
         self._strengths = sums_by_source(view, weights)
         if not graph.schema.directed and view.has_loops:  # its view has a loop once
             to_others = sums_by_source(view, weights, arrays.positions(plan.slots))

@@ -42,7 +42,12 @@ def _frontier(self: "Propagator", name: str, given: Any) -> Locals:
 
 def _values(self: "Propagator", name: str, given: Any) -> Any:
     """Follows `_frontier`. Those of the ghosts may be there too, and are not read."""
-    own, values = self.plan.vertices * self.lanes, np.asarray(given, order="C")
+    try:
+        own, values = self.plan.vertices * self.lanes, np.asarray(given, order="C")
+    except ValueError:  # rows of several lengths
+        raise InputError(f"{name} must be an array or a number, not {calls.shown(given)}") from None
+    if not values.ndim and values.dtype.kind == "u" and self.dtype.kind == "i" and values >= 2**63:
+        raise InputError(f"{name} must fit int64, not {given}")
     lengths = own, self.plan.slots * self.lanes, vars(self).pop("_listed", own)
     if not np.can_cast(values.dtype, self.dtype, "no" if values.ndim else "same_kind"):
         raise InputError(f"{name} must be {self.dtype}, not {values.dtype}")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bsp.engine.checked import calls
-from bsp.errors import InputError
+from bsp.errors import InputError, require
 from bsp.graph.data import GraphData
 from bsp.kernels import threads
 from bsp.kernels.types import Array, Locals
@@ -36,6 +36,7 @@ def map_vertices(
     comm, own = graph.comm, len(graph.keys)
     if is_checked:
         with calls.call(comm, "map_vertices"):
+            require(callable(function), "function", "callable", function)
             among = _checked(own, arrays, among)
 
     def work(block: slice) -> Sequence[float] | None:
