@@ -1,6 +1,6 @@
 """Times bsp beside the GAP suite, from a text file to the answer, and checks it against SciPy.
 
-Run nothing else meanwhile: a waiting rank spins.
+Run nothing else meanwhile.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from processes import ENVIRONMENT, bsp, require
+from processes import BSP, ENVIRONMENT, bsp, process, require
 from scipy import sparse
 from scipy.sparse import csgraph
 
@@ -50,7 +50,8 @@ class Case:
         words = {"pagerank": ["--iterations", ROUNDS], "components": []}
         words = words.get(job, ["--source", self.source])
         files = "-o", self.folder / "out.csv", "--stats", self.folder / "stats.json"
-        whole = bsp(self.cores, "run", job, self.text(job), "--undirected", *words, *files)
+        words += ["--undirected", "--threads", self.cores, "-q"]
+        whole = process(*BSP, "run", job, self.text(job), *words, *files)
         seconds = json.loads(files[-1].read_text())["seconds"]
         return [seconds["load"], seconds["prepare"], seconds["compute"], whole]
 
@@ -90,7 +91,7 @@ def main() -> None:
     parser.add_argument("gap", type=Path, help="a folder of the GAP suite's programs")
     parser.add_argument("--shapes", nargs="+", choices=SCALES, default=list(SCALES))
     parser.add_argument("--smaller", type=int, default=0, help="take so much from each scale")
-    parser.add_argument("--cores", type=int, default=2, help="bsp's ranks, and GAP's threads")
+    parser.add_argument("--cores", type=int, default=2, help="the threads of both")
     parser.add_argument("--repeats", type=int, default=3, help="each figure is the median")
     parser.add_argument("--seed", type=int, default=0, help="of the graphs")
     options = parser.parse_args()
@@ -105,8 +106,8 @@ def main() -> None:
                 ]
                 case.check(job)
                 medians = [statistics.median(times) for times in zip(*runs, strict=True)]
-                (*ours, process), (*theirs, their_process) = medians[:4], medians[4:]
-                ratios = sum(theirs) / sum(ours), theirs[2] / ours[2], their_process / process
+                (*ours, our_process), (*theirs, their_process) = medians[:4], medians[4:]
+                ratios = sum(theirs) / sum(ours), theirs[2] / ours[2], their_process / our_process
                 cells = [f"{x:.2g}" if x < 1 else f"{x:.2f}" for x in (*ours, *theirs, *ratios)]
                 cells[-3:] = [f"{cell}x" for cell in cells[-3:]]
                 print("|", " | ".join([job, f"{shape}{scale}", *cells]), "|", flush=True)

@@ -6,7 +6,7 @@ Source: Vora, Gupta and Xu, "KickStarter" (2017).
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class DynamicPaths(DeltaStepping):
         sent = added.fars[is_useful], offered[is_useful], plan.keys[added.nears[is_useful]]
         fetched = plan.fetch(asked.fars, distances) + self._lengths(asked)
         own = (asked.nears, fetched, plan.keys[asked.fars]), (fresh, starts, plan.keys[fresh])
-        every: list[tuple[Array, ...]] = [plan.deliver(*sent), *own]
+        every: list[Sequence[Array]] = [plan.deliver(*sent), *own]
         vertices, *offers = (np.concatenate(parts) for parts in zip(*every, strict=True))
         routes = np.empty(len(vertices), paths.ROUTE)
         routes["distance"], routes["parent"] = offers
