@@ -22,7 +22,8 @@ print(bsp.read(sys.argv[2]).num_edges, reserved() - before)
 
 def run(script, *arguments, kilobytes, **variables):
     command = ["sh", "-c", f'ulimit -v {kilobytes} && exec "$@"', "sh", sys.executable, "-P", "-c"]
-    variables = environment() | {"POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"} | variables
+    threads = {"BSP_THREADS": "2", "POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"}
+    variables = environment() | threads | variables
     return subprocess.run(
         [*command, script, *arguments], env=variables, capture_output=True, text=True, timeout=120
     )
@@ -43,7 +44,8 @@ def test_little_more_is_reserved_than_used(tmp_path, shape):
     done = run(RESERVED, small, large, kilobytes=6_000_000)
     edges, reserved = map(int, done.stdout.split())
     assert edges == table.height
-    assert reserved < 9 * large.stat().st_size
+    # The sample for inferring the schema holds the long row too, and glibc reserves by 64 MiB.
+    assert reserved < (9 if shape == "long ids" else 12) * large.stat().st_size
 
 
 def test_many_threads_share_their_arenas(tmp_path):

@@ -103,6 +103,7 @@ class _Range:
                 block.faults.append(Fault(origin(self.file, block.lines), cause, fatal=True))
                 block.end = END
             slack *= 2
+            del text, lines  # before a longer try is read
         return block
 
     def take_batches(self) -> list[Batch]:
@@ -135,7 +136,12 @@ def _read_round(ranges: list[_Range], parse: Parse, step: int) -> None:
         jobs += [(x, start, min(start + step, x.stop), start > x.rows.end) for start in starts]
     blocks = threads.each(lambda job: job[0].block(parse, *job[1:]), jobs)
     # After a wrong guess a block nearly always finds its way, and ends in the right place.
-    wrong = [n for n, job in enumerate(jobs) if job[3] and blocks[n].begin != blocks[n - 1].end]
+    wrong, reached = [], 0
+    for n, (_, _, stop, is_guess) in enumerate(jobs):
+        reached = max(reached, blocks[n - 1].end) if is_guess else 0
+        # Inside a long row there is nothing to read again.
+        if is_guess and blocks[n].begin != blocks[n - 1].end and reached < stop:
+            wrong.append(n)
     again = threads.each(lambda n: jobs[n][0].block(parse, blocks[n - 1].end, jobs[n][2]), wrong)
     for n, block in zip(wrong, again, strict=True):
         blocks[n] = block
