@@ -5,27 +5,13 @@ An entry or a message is `width` numbers in a row, and their arrays are flat. Ke
 """
 
 include "common.pxi"
-
-ctypedef fused number_t:
-    double
-    int64_t
-    float
-    long double
+include "merging.pxi"
 
 cdef enum:
     MIN_WITH_SENDER = 3  # after the combiners: a number, and then the bits of an int64
     DENSE_BITS = 16  # so many slots fit the second-level cache
     LINE = 16  # pairs in a cache line
     FAR = 64  # pairs between a prefetch and its use
-    BATCH = 512  # messages whose loads overlap
-
-
-cdef inline number_t merged(int combiner, number_t a, number_t b) noexcept nogil:
-    if combiner == SUM:
-        return a + b
-    if combiner == MIN:
-        return b if b < a else a
-    return b if b > a else a
 
 
 cdef inline void merge_row(
@@ -86,23 +72,6 @@ def mark(const local_t[::1] slots, uint8_t[::1] marked, local_t[::1] listed, Py_
     if slots.shape[0]:
         with nogil:
             count = list_new(&slots[0], slots.shape[0], &marked[0], &listed[0], count)
-    return count
-
-
-cdef Py_ssize_t list_new(
-    const local_t *slots, Py_ssize_t left, uint8_t *marked, local_t *listed, Py_ssize_t count
-) noexcept nogil:
-    cdef uint8_t were_marked[BATCH]
-    cdef Py_ssize_t i
-    while left > 0:
-        # Two loops: a store whose address waits for a load would hold up the loads after it.
-        for i in range(min(left, BATCH)):
-            were_marked[i] = marked[slots[i]]
-            marked[slots[i]] = 1
-        for i in range(min(left, BATCH)):
-            listed[count] = slots[i]
-            count += 1 - were_marked[i]
-        slots, left = slots + BATCH, left - BATCH
     return count
 
 

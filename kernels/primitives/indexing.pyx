@@ -7,6 +7,7 @@ from bsp.kernels import threads
 from bsp.kernels.primitives import parallel
 
 include "common.pxi"
+include "bisection.pxi"
 
 ctypedef fused index_t:
     uint16_t
@@ -165,15 +166,6 @@ cdef _locate(const id_key_t[::1] starts, const id_key_t[::1] keys, local_t[::1] 
     with nogil:
         for i in range(keys.shape[0]):
             out[i] = last_up_to(&starts[0], starts.shape[0], keys[i])
-
-
-cdef inline Py_ssize_t last_up_to(const int64_t *starts, Py_ssize_t n, int64_t key) noexcept nogil:
-    cdef Py_ssize_t half, low = 0
-    while n > 1:
-        half = n >> 1
-        low += half * (starts[low + half] <= key)
-        n -= half
-    return low
 
 
 def row_places(const offset_t[::1] starts, const offset_t[::1] stops, const local_t[::1] rows):

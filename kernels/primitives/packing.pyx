@@ -1,15 +1,7 @@
 """The wire form of a sparse exchange: records of a position and values, grouped by rank."""
 
 include "common.pxi"
-
-
-cdef inline Py_ssize_t rank_of(const offset_t *starts, Py_ssize_t ranks, local_t at) noexcept nogil:
-    cdef Py_ssize_t half, low = 0
-    while ranks > 1:
-        half = ranks >> 1
-        low += half * (starts[low + half] <= at)
-        ranks -= half
-    return low
+include "bisection.pxi"
 
 
 def pack(
@@ -34,7 +26,7 @@ def pack(
     cdef local_t place
     with nogil:
         for i in range(n):
-            cursors[rank_of(&starts[0], ranks, places[i])] += size * (places[i] >= starts[0])
+            cursors[last_up_to(&starts[0], ranks, places[i])] += size * (places[i] >= starts[0])
         for rank in range(ranks):
             length, cursors[rank] = cursors[rank], total
             total += length
@@ -43,7 +35,7 @@ def pack(
                 prefetch(&values[indices[i + AHEAD] * width])
             if places[i] < starts[0]:
                 continue
-            rank = rank_of(&starts[0], ranks, places[i])
+            rank = last_up_to(&starts[0], ranks, places[i])
             place = places[i] - starts[rank]
             memcpy(&out[cursors[rank]], &place, sizeof(local_t))
             if width:

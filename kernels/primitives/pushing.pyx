@@ -3,14 +3,7 @@
 cimport cython
 
 include "common.pxi"
-
-ctypedef fused number_t:
-    double
-    int64_t
-    long double
-
-cdef enum:
-    BATCH = 512  # messages whose loads overlap
+include "merging.pxi"
 
 
 @cython.final
@@ -108,10 +101,7 @@ cdef class SmallPush:
             kept += passes[i]
         for i in range(kept):
             prefetch(&self.entries[cells[i] * self.width])
-            passes[i], self.marked[cells[i]] = self.marked[cells[i]], 1
-        for i in range(kept):
-            self.listed[self.count] = cells[i]
-            self.count += 1 - passes[i]
+        self.count = list_new(cells, kept, &self.marked[0], &self.listed[0], self.count)
         if self.is_whole:
             merge_all(self.combiner, <int64_t *>inbox, <int64_t *>sent, cells, senders, kept)
         elif self.width == 8:
@@ -126,7 +116,5 @@ cdef inline void merge_all(
     int combiner, number_t *inbox, number_t *sent, local_t *cells, local_t *senders, Py_ssize_t n
 ) noexcept:
     cdef Py_ssize_t i
-    cdef number_t a, b
     for i in range(n):
-        a, b = inbox[cells[i]], sent[senders[i]]
-        inbox[cells[i]] = a + b if combiner == SUM else min(a, b) if combiner == MIN else max(a, b)
+        inbox[cells[i]] = merged(combiner, inbox[cells[i]], sent[senders[i]])

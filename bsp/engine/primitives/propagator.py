@@ -37,7 +37,7 @@ def _frontier(self: "Propagator", name: str, given: Any) -> Locals:
         self._listed = len(own)
         return own
     own = np.sort(own)  # far faster than np.unique
-    return own.compress(np.r_[True, own[1:] != own[:-1]])
+    return own.compress(arrays.run_starts(own))
 
 
 def _values(self: "Propagator", name: str, given: Any) -> Any:

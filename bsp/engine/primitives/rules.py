@@ -9,13 +9,14 @@ from bsp.engine.checked import calls
 from bsp.engine.primitives.checks import Primitive, optional, own_vertices, per_edge
 from bsp.errors import InputError, require
 from bsp.graph.data import GraphData
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Floats, Locals
 
 
 def vertex_set(self: Primitive, name: str, given: Any) -> Locals:
     """Own vertices. One that is repeated counts once."""
     ordered = np.sort(own_vertices(self, name, given))
-    return ordered[np.diff(ordered, prepend=-1) > 0]
+    return ordered.compress(arrays.run_starts(ordered))
 
 
 def edge_amounts(self: Primitive, name: str, given: Any) -> Floats | None:
