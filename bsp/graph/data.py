@@ -12,6 +12,7 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.adjacency.indexes import Indexes
 from bsp.partition.adjacency.transpose import TransposedView
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.shuffle import Route
@@ -82,6 +83,9 @@ class GraphData:
     load_seconds: float = 0.0
     store_seconds: float = 0.0  # for its copy in a checkpoint folder
     head: pl.DataFrame = field(default_factory=pl.DataFrame)  # the graph's own properties: one row
+    # Those that use no property, and those that use one of the edges', such as their weights.
+    indexes: Indexes = field(default_factory=Indexes, init=False, repr=False)
+    weight_indexes: Indexes = field(default_factory=Indexes, init=False, repr=False)
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
     _indexes: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -197,6 +201,7 @@ class GraphData:
             head=self.head if head is None else head,
         )
         object.__setattr__(graph, "_indexes", self._indexes)
+        object.__setattr__(graph, "indexes", self.indexes)
         return graph
 
 

@@ -10,6 +10,7 @@ from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, csr, edges, indexing
 from bsp.kernels.primitives.tiles import Tiles
 from bsp.kernels.types import Array, Locals, Offsets
+from bsp.partition.adjacency.indexes import Indexes
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.sorting import sort_order
 from bsp.partition.runtime.comm import Comm
@@ -27,8 +28,11 @@ class View:
 
     is_dynamic = False  # else its rows have gaps, and only `starts` and `stops` bound them
 
-    def __init__(self, offsets: Offsets, targets: Locals, plan: Plan) -> None:
+    def __init__(
+        self, offsets: Offsets, targets: Locals, plan: Plan, indexes: Indexes | None = None
+    ) -> None:
         self.offsets, self.targets, self.plan = offsets, targets, plan
+        self.indexes = indexes or Indexes()  # a saved graph keeps those of the graph's own views
         self.starts, self.stops = offsets[:-1], offsets[1:]
         self.total_edges = plan.comm.total(len(targets))
 
