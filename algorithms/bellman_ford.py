@@ -33,16 +33,28 @@ def bellman_ford(
 ) -> Result:
     """Find the shortest distance to every vertex from the nearest source.
 
+    Weights may be negative. When none is, this gives what Dijkstra's algorithm gives.
+
     Args:
-        source: An id, or `column=value` for the vertices with that property, or several.
-        weight: The column of lengths, or False for 1 an edge. By default one with a usual
-            name for a length, such as `weight` or `distance`. Without numeric columns, 1.
+        graph: Paths follow the direction of its edges.
+        source: Where the paths start: an id, a list of ids, or `"column=value"` for all the
+            vertices with that property.
+        weight: The edge column that holds the lengths, or False to count 1 for each edge. By
+            default it is the column with a usual name for a length, such as `weight` or
+            `distance`. If the edges have no numeric column, each counts 1.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
-        The columns `id`, `distance` (inf if unreachable) and `parent` (null at a path's start).
+        The columns `id`, `distance` and `parent`, which is the vertex before this one on the path.
+        Without a path the distance is `inf`. The parent is null there, and at a source.
 
     Raises:
         NegativeCycleError: A source reaches a cycle of negative length.
+
+    Example:
+        >>> graph = bsp.from_edges([("a", "b", 2.0), ("b", "c", 3.0), ("a", "c", 9.0)])
+        >>> bsp.algorithms.bellman_ford(graph, "a").to_dict()
+        {'a': 0.0, 'b': 2.0, 'c': 5.0}
     """
     return run(BellmanFord(source, weight), graph, **job)
 

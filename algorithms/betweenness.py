@@ -52,13 +52,21 @@ def betweenness(
     estimated from 100 random sources, and `stats["estimate"]` is true.
 
     Args:
-        samples: Estimate from so many sources. With as many as there are vertices it is exact.
-        source: Count only the paths from these vertices, and do not scale up.
-        normalized: Divide by the number of pairs of other vertices.
+        graph: Parallel edges add no paths. If it is undirected, each pair of vertices counts once.
+        samples: Estimate from this many random sources. With as many as there are vertices, the
+            answer is exact.
+        source: Count only the paths that start at these vertices, and do not scale the result up.
+        normalized: Divide by the number of pairs of other vertices, as NetworkX does by default.
         seed: Another seed draws other sources.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
         The columns `id` and `betweenness`.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (1, 3), (3, 4)], directed=False)
+        >>> bsp.algorithms.betweenness(graph).to_dict()
+        {1: 0.0, 2: 0.0, 3: 2.0, 4: 0.0}
     """
     if samples is not None:
         is_count = isinstance(samples, Integral) and samples > 0

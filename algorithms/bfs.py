@@ -28,10 +28,19 @@ def bfs(graph: HasData, source: Vertices, **job: Unpack[JobOptions]) -> Result:
     """Count the hops along out-edges to every vertex from the nearest source.
 
     Args:
-        source: An id, or `column=value` for the vertices with that property, or several.
+        graph: Paths follow the direction of its edges.
+        source: Where the paths start: an id, a list of ids, or `"column=value"` for all the
+            vertices with that property.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
-        The columns `id`, `distance` (inf if unreachable) and `parent` (null at a path's start).
+        The columns `id`, `distance` and `parent`, which is the smallest neighbour one hop nearer.
+        Without a path the distance is `inf`. The parent is null there, and at a source.
+
+    Example:
+        >>> graph = bsp.from_edges([("a", "b"), ("b", "c"), ("a", "c"), ("c", "d")])
+        >>> bsp.algorithms.bfs(graph, "b").to_dict()
+        {'a': inf, 'b': 0.0, 'c': 1.0, 'd': 2.0}
     """
     return run(Bfs(source), graph, **job)
 

@@ -27,14 +27,25 @@ def cdlp(
 ) -> Result:
     """Move all vertices at once to their neighbours' commonest label, the smallest on a tie.
 
+    This is label propagation as the Graphalytics benchmark defines it. Its labels can flip for
+    ever, so give `iterations`. To find communities, prefer `louvain` or `label_propagation`.
+
     Args:
-        weight: A column that gives each edge's votes; by default one.
-        labels: A vertex column of starting labels; by default the ids.
-        iterations: Run exactly so many rounds.
-        max_iterations: Stop unconverged after so many rounds.
+        graph: In-neighbours and out-neighbours both vote.
+        weight: The edge column that holds each edge's votes. By default an edge has one vote.
+        labels: A vertex column of starting labels. By default each vertex starts with its id.
+        iterations: Run exactly this many rounds.
+        max_iterations: Stop with a warning after this many rounds.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
         The columns `id` and `label`.
+
+    Example:
+        >>> edges = [(1, 2), (2, 3), (1, 3), (3, 4), (4, 5), (5, 6), (4, 6)]
+        >>> graph = bsp.from_edges(edges, directed=False)
+        >>> bsp.algorithms.cdlp(graph, iterations=5).to_dict()
+        {1: 1, 2: 1, 3: 1, 4: 3, 5: 3, 6: 3}
     """
     return run(
         Cdlp(weight, labels), graph, iterations=iterations, max_iterations=max_iterations, **job

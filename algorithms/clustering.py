@@ -17,10 +17,18 @@ from bsp.graph.data import HasData
 def clustering(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Find the share of the possible edges among each vertex's neighbours that exist.
 
-    In- and out-neighbours both count, and on a directed graph each direction of an edge among them.
+    Args:
+        graph: Loops and parallel edges are ignored. If it is directed, in-neighbours and
+            out-neighbours both count, and so does each direction of an edge among them.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
-        The columns `id` and `clustering`, which is 0 with under two neighbours.
+        The columns `id` and `clustering`, which is 0 for a vertex with fewer than two neighbours.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (1, 3), (3, 4)], directed=False)
+        >>> bsp.algorithms.clustering(graph).to_dict()
+        {1: 1.0, 2: 1.0, 3: 0.333..., 4: 0.0}
     """
     return run(Clustering(by_direction=True), graph, **job)
 

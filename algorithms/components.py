@@ -25,8 +25,17 @@ from bsp.graph.dynamic import Change
 def components(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Label each vertex with the smallest id that it is connected to, whatever the direction.
 
+    Args:
+        graph: If it is directed, the result is its weakly connected components.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
+
     Returns:
         The columns `id` and `component`.
+
+    Example:
+        >>> graph = bsp.from_edges([(2, 1), (2, 3), (8, 9)])
+        >>> bsp.algorithms.components(graph).to_dict()
+        {1: 1, 2: 1, 3: 1, 8: 8, 9: 8}
     """
     return run(Components(), graph, **job)
 

@@ -23,10 +23,17 @@ def degrees(graph: HasData, *, weight: Weight = None, **job: Unpack[JobOptions])
     """Count each vertex's edges.
 
     Args:
-        weight: A column to add up instead.
+        graph: A loop counts at both its ends.
+        weight: An edge column to add up, in place of counting.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
         The columns `id` and `degree`, and on a directed graph `in_degree` and `out_degree`.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (1, 3), (3, 4)], directed=False)
+        >>> bsp.algorithms.degrees(graph).to_dict()
+        {1: 2, 2: 2, 3: 3, 4: 1}
     """
     return run(Degrees(weight), graph, **job)
 

@@ -28,8 +28,20 @@ GONE = 2**62  # the count of neighbours that a removed vertex is given
 def k_core(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Find each vertex's core number; the k-core is the vertices with k or more.
 
+    The core number is the largest k for which the vertex lies in a subgraph where every vertex
+    has at least k neighbours.
+
+    Args:
+        graph: Direction, loops and parallel edges are ignored.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
+
     Returns:
         The columns `id` and `core`.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (1, 3), (3, 4)], directed=False)
+        >>> bsp.algorithms.k_core(graph).to_dict()
+        {1: 2, 2: 2, 3: 2, 4: 1}
     """
     return run(KCore(), graph, **job)
 

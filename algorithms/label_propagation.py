@@ -40,15 +40,24 @@ def label_propagation(
     """Find communities: move vertices to their neighbours' commonest label until all are content.
 
     Args:
-        weight: A column that gives each edge's votes; by default one.
-        labels: A vertex column of starting labels; by default the ids. A vertex with a null
-            has no vote until it takes a label, and keeps the null if none reaches it.
-        seed: The same seed gives the same communities on any number of ranks.
-        iterations: Run exactly so many supersteps.
-        max_iterations: Stop unconverged after so many supersteps.
+        graph: In-neighbours and out-neighbours both vote.
+        weight: The edge column that holds each edge's votes. By default an edge has one vote.
+        labels: A vertex column of starting labels. By default each vertex starts with its id. A
+            vertex with a null has no vote until it takes a label, and keeps the null if none
+            reaches it.
+        seed: Another seed breaks ties another way. The same seed gives the same communities on
+            any number of ranks.
+        iterations: Run exactly this many supersteps.
+        max_iterations: Stop with a warning after this many supersteps.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
-        The columns `id` and `label`.
+        The columns `id` and `label`. Vertices with the same label form a community.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (1, 3), (4, 5), (5, 6), (4, 6)])
+        >>> len(set(bsp.algorithms.label_propagation(graph).to_dict().values()))
+        2
     """
     program = LabelPropagation(weight, labels, seed)
     return run(program, graph, iterations=iterations, max_iterations=max_iterations, **job)

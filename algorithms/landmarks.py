@@ -108,13 +108,23 @@ def landmarks(
     """Find every vertex's distance to and from each landmark, and estimate distances from those.
 
     Args:
-        k: Take so many vertices of the highest TunkRank as the landmarks.
-        source: Take these vertices instead: ids, or `column=value`.
-        weight: The column of lengths, as for `bellman_ford`. None may be negative.
+        graph: Paths follow the direction of its edges.
+        k: The number of landmarks, at most 1,000. They are the vertices of the highest TunkRank.
+        source: Take these vertices as the landmarks instead: ids, or `"column=value"`.
+        weight: The edge column of lengths, chosen as for `bellman_ford`. No length may be negative.
         pairs: Return the estimates for these pairs, as `result.estimate(pairs)` does.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
         The columns `id`, then `to_L` and `from_L` for each landmark L.
+
+    Example:
+        >>> graph = bsp.from_edges([("a", "b", 2.0), ("b", "c", 3.0), ("a", "c", 9.0)])
+        >>> result = bsp.algorithms.landmarks(graph, source="b")
+        >>> result.columns
+        ['id', 'to_b', 'from_b']
+        >>> result.estimate([("a", "c")]).to_dict()
+        {('a', 'c'): 5.0}
     """
     data = graph.data
     _require_count(k)

@@ -51,12 +51,21 @@ def louvain(
     """Find connected communities of high modularity.
 
     Args:
-        weight: A column of edge weights; by default 1.
+        graph: Direction is ignored.
+        weight: The edge column of weights. By default each edge weighs 1.
         resolution: Above 1 gives smaller communities, and below 1 larger ones.
         seed: Another seed moves the vertices in another order.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
-        The columns `id` and `label`. `stats["modularity"]` is that of the result.
+        The columns `id` and `label`, which is the smallest id in the vertex's community.
+        `stats["modularity"]` is the modularity of these communities.
+
+    Example:
+        >>> edges = [(1, 2), (2, 3), (1, 3), (3, 4), (4, 5), (5, 6), (4, 6)]
+        >>> graph = bsp.from_edges(edges, directed=False)
+        >>> bsp.algorithms.louvain(graph).to_dict()
+        {1: 1, 2: 1, 3: 1, 4: 4, 5: 4, 6: 4}
     """
     require(0 <= resolution < np.inf, "the resolution", "0 or more", resolution)
     return run(Louvain(weight, resolution, seed), graph, **job)

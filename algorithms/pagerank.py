@@ -45,16 +45,24 @@ def pagerank(
     """Score each vertex by the time that a random surfer spends there; the scores add up to 1.
 
     Args:
+        graph: The surfer follows its out-edges, and jumps from a vertex that has none.
         damping: The chance of following an edge rather than jumping.
-        weight: A column by which the surfer chooses an edge; by default evenly.
-        source: Jump only to these vertices: ids, or `column=value`.
-        personalization: A vertex column in proportion to which to jump. A null is 0.
-        iterations: Run exactly so many rounds; with a tolerance, at most so many.
+        weight: The edge column in proportion to which the surfer chooses an edge. By default all
+            edges are equally likely.
+        source: Jump only to these vertices: ids, or `"column=value"`.
+        personalization: The vertex column in proportion to which the surfer jumps. A null is 0.
+        iterations: Run exactly this many rounds. With a tolerance too, run at most this many.
         tolerance: Stop once a round changes the scores by at most this in total.
-        max_iterations: Stop unconverged after so many rounds.
+        max_iterations: Stop with a warning after this many rounds.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
         The columns `id` and `score`.
+
+    Example:
+        >>> graph = bsp.from_edges([("a", "b"), ("b", "c"), ("a", "c"), ("c", "d")])
+        >>> bsp.algorithms.pagerank(graph).top(2).rows()
+        [('d', 0.39...), ('c', 0.31...)]
     """
     require(0 <= damping <= 1, "damping", "from 0 to 1", damping)
     require(tolerance >= 0, "the tolerance", "0 or more", tolerance)

@@ -38,8 +38,17 @@ LIVE, ALONE = -1, -2  # in place of a component's token
 def strong_components(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Label each vertex with the smallest id that it can both reach and be reached from.
 
+    Args:
+        graph: If it is undirected, the result is that of `components`.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
+
     Returns:
         The columns `id` and `component`.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 1), (2, 3)])
+        >>> bsp.algorithms.strong_components(graph).to_dict()
+        {1: 1, 2: 1, 3: 3}
     """
     if not graph.data.schema.directed:
         return components(graph, **job)

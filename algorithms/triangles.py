@@ -16,8 +16,17 @@ from bsp.graph.data import HasData
 def triangles(graph: HasData, **job: Unpack[JobOptions]) -> Result:
     """Count the triangles at each vertex, without regard to direction, loops or parallel edges.
 
+    Args:
+        graph: Any graph.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
+
     Returns:
         The columns `id` and `triangles`. `stats["triangles"]` is the graph's total.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (1, 3), (3, 4)], directed=False)
+        >>> bsp.algorithms.triangles(graph).to_dict()
+        {1: 1, 2: 1, 3: 1, 4: 0}
     """
     return run(Triangles(by_direction=False), graph, **job)
 

@@ -44,16 +44,26 @@ def tunkrank(
 ) -> Result:
     """Score each vertex by its influence; an edge y->x means that y follows x.
 
+    The score is the expected number of people who read a post by that vertex.
+
     Args:
+        graph: Its edges lead from followers to those whom they follow.
         p: The chance that a reader passes a post on.
-        weight: A column by which a follower divides its attention; by default evenly.
-        iterations: Run exactly so many rounds; with a tolerance, at most so many.
+        weight: The edge column by which a follower divides its attention. By default it is
+            divided evenly.
+        iterations: Run exactly this many rounds. With a tolerance too, run at most this many.
         tolerance: Stop once a round changes the scores by at most this in total. Their total
             error is then at most tolerance * p / (1 - p).
-        max_iterations: Stop unconverged after so many rounds.
+        max_iterations: Stop with a warning after this many rounds.
+        **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
-        The columns `id` and `score`.
+        The columns `id` and `score`. A vertex without followers scores 0.
+
+    Example:
+        >>> graph = bsp.from_edges([("ann", "cy"), ("bob", "cy")])
+        >>> bsp.algorithms.tunkrank(graph).to_dict()
+        {'ann': 0.0, 'bob': 0.0, 'cy': 2.0}
     """
     require(tolerance >= 0, "the tolerance", "0 or more", tolerance)
     program = TunkRank(p, weight, tolerance)

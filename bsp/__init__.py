@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     )
     from bsp.api.streams import Snapshot, Store, stream
     from bsp.api.testing import check_ranks
+    from bsp.coordinator.job import JobOptions
     from bsp.engine.primitives.communities import Communities
     from bsp.engine.primitives.connected import ConnectedSets
     from bsp.engine.primitives.contraction import Contraction
@@ -66,6 +67,7 @@ __all__ = [
     "Id",
     "InputError",
     "Intersections",
+    "JobOptions",
     "Lazy",
     "NegativeCycleError",
     "Output",
@@ -121,6 +123,7 @@ _HOMES = {
     ),
     "api.streams": ("Snapshot", "Store", "stream"),
     "api.testing": ("check_ranks",),
+    "coordinator.job": ("JobOptions",),
     "engine.primitives.connected": ("ConnectedSets",),
     "engine.primitives.delta_stepping": ("DeltaStepping",),
     "engine.primitives.communities": ("Communities",),

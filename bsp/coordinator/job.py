@@ -24,11 +24,17 @@ FIRST_COST = 0.01, 1e-7  # guessed seconds for a checkpoint, and for each vertex
 
 
 class JobOptions(TypedDict, total=False):
-    """What every algorithm takes.
+    """The keywords that every algorithm takes.
 
-    checkpoint: A folder. The same call again resumes from it.
-    checkpoint_every: A number of supersteps, or a time such as "10m". By default as often as
-        costs one part in a hundred.
+    Attributes:
+        checkpoint: A folder in which to save the job's state. The same call resumes from it.
+        checkpoint_every: A number of supersteps, or a time such as "10m". By default, checkpoints
+            are spaced so that they take about 1% of the time.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3)])
+        >>> bsp.algorithms.pagerank(graph, checkpoint="saved", checkpoint_every=10).converged
+        True
     """
 
     checkpoint: PathLike | None

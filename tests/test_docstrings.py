@@ -1,0 +1,35 @@
+"""The reference is made from the docstrings, so their examples must run as they stand."""
+
+import doctest
+import importlib
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import bsp
+from tests.processes import ROOT
+
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+WITH_EXAMPLES = [
+    "bsp." + ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("bsp.")
+    for folder in ("algorithms", "bsp", "kernels", "partition")
+    for path in sorted((ROOT / folder).rglob("*.py"))
+    if re.search(r"(?m)^ *>>> ", path.read_text())
+]
+
+
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def test_examples(name, tmp_path, monkeypatch):
+    """Each docstring has a folder of its own."""
+    module = importlib.import_module(name.removesuffix(".__init__"))
+    runner, failures = doctest.DocTestRunner(optionflags=FLAGS, verbose=False), []
+    for test in doctest.DocTestFinder().find(module, globs={"bsp": bsp, "np": np, "pl": pl}):
+        if test.examples:
+            (tmp_path / test.name).mkdir()
+            monkeypatch.chdir(tmp_path / test.name)
+            runner.run(test, out=failures.append)
+    assert runner.tries, "no example was found in a docstring"
+    if failures:
+        pytest.fail("".join(failures), pytrace=False)
