@@ -41,7 +41,7 @@ def read(
         try:
             notes = saved.manifest_of(comm, path).get("notes", {})
             if notes.get("input") == digest:
-                graph = saved.load(comm, path)
+                graph = saved.load(comm, path, is_copied=True)
                 source = f"{folder.shown / path.name} (stored from the same input)"
                 graph = reader.finish(graph, source, ReadOptions(), started)
                 graph.cached(FINGERPRINT, lambda: notes["graph"])

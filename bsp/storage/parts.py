@@ -6,19 +6,18 @@ beside each other would wipe out each other's bytes.
 
 import io
 import os
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from zlib_ng import zlib_ng
 
 from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.partition.runtime.comm import Comm
 
-BLOCK_BYTES = 1 << 20
-POLYNOMIAL = 0xEDB88320  # of CRC-32, with the lowest power in the highest bit
+BLOCK_BYTES = 1 << 22
 
 
 class Damaged(InputError):
@@ -46,7 +45,7 @@ class PartWriter(io.RawIOBase):
             at = start
             while at < stop:
                 at += os.pwrite(self.file.fileno(), content[at:stop], self.size + at)
-            return zlib.crc32(content[start:stop]) if self._is_summed else 0
+            return zlib_ng.crc32(content[start:stop]) if self._is_summed else 0
 
         try:
             self.crc32 = _by_blocks(write_block, len(content), self.crc32)
@@ -99,46 +98,30 @@ def read(path: Path, crc32: int, offset: int = 0, length: int = -1) -> bytes:
     with reading(path) as file:
         file.seek(offset)
         content = file.read(length)
-    _compare(path, zlib.crc32(content), crc32)
+    verify_bytes(path, memoryview(content), crc32)
     return content
 
 
-def verify(path: Path, crc32: int, into: memoryview | None = None) -> None:
-    """Check a file, and keep its bytes in `into` if that is given."""
-
+def verify(path: Path, crc32: int) -> None:
     def read_block(start: int, stop: int) -> int:
-        block = spare.own[: stop - start] if into is None else into[start:stop]
-        at = 0
-        while at < len(block) and (count := os.preadv(file.fileno(), [block[at:]], start + at)):
-            at += count
-        return zlib.crc32(block[:at])
+        return zlib_ng.crc32(os.pread(file.fileno(), stop - start, start))
 
-    spare = threads.Scratch(lambda: memoryview(bytearray(BLOCK_BYTES if into is None else 0)))
     with reading(path) as file:
         _compare(path, _by_blocks(read_block, size_of(path)), crc32)
+
+
+def verify_bytes(path: Path, content: memoryview, crc32: int) -> None:
+    """Of some bytes that came from the file."""
+    found = _by_blocks(lambda start, stop: zlib_ng.crc32(content[start:stop]), len(content))
+    _compare(path, found, crc32)
 
 
 def _by_blocks(work: Callable[[int, int], int], size: int, crc32: int = 0) -> int:
     """Have the threads work on each block of so many bytes, and join the blocks' checksums."""
     blocks = [(at, min(at + BLOCK_BYTES, size)) for at in range(0, size, BLOCK_BYTES)]
     for (start, stop), own in zip(blocks, threads.each(lambda x: work(*x), blocks), strict=True):
-        crc32 = own ^ (crc32 and _product(crc32, _shift(stop - start)))
+        crc32 = zlib_ng.crc32_combine(crc32, own, stop - start)
     return crc32
-
-
-@lru_cache
-def _shift(size: int) -> int:
-    """What so many further bytes multiply a checksum by."""
-    return _product(_shift(size // 2), _shift(size - size // 2)) if size > 1 else 1 << 23
-
-
-def _product(a: int, b: int) -> int:
-    """Of two polynomials, modulo that of the checksum."""
-    product = 0
-    for bit in reversed(range(32)):
-        product ^= b * (a >> bit & 1)
-        b = b >> 1 ^ POLYNOMIAL * (b & 1)
-    return product
 
 
 def _compare(path: Path, found: int, expected: int) -> None:

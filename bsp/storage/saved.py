@@ -4,33 +4,34 @@ docs/formats.md describes the files. Every function that takes a graph or `comm`
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import GraphData, Schema
-from bsp.kernels.primitives import arrays, indexing
-from bsp.kernels.types import Array
+from bsp.partition.adjacency.indexes import LAYOUT, Index
 from bsp.partition.adjacency.views import View
+from bsp.partition.exchange import shuffle
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.placement import Placement
 from bsp.partition.exchange.plan import Plan
-from bsp.partition.exchange.shuffle import shares
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
-from bsp.storage import atomic, manifests, parts
+from bsp.storage import array_files, atomic, manifests, parts
 from bsp.storage.paths import PathLike
+from bsp.storage.saved_part import ARRAYS, INDEXES, Part, file_of
 from bsp.tables.ids import IdSpace
+from bsp.words import counted
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "bsp-graph.json"
-FILE = re.compile(rf"\d{{5,}}\.\w+\.(npy|arrow)|{re.escape(MANIFEST)}")
-ARRAYS = ("keys", "offsets", "targets", "shared", "shared_counts")
+FILE = re.compile(rf"\d{{5,}}\.(arrays|\w+\.(npy|arrow))|{re.escape(MANIFEST)}")
 HEADS = "heads"  # the folder of a collection's heads, inside that of its elements
 
 
@@ -52,72 +53,58 @@ def _is_ours(entry: Path) -> bool:
     return FILE.fullmatch(entry.name) is not None
 
 
-def _file(folder: Path, part: int, name: str) -> Path:
-    return folder / f"{part:05}.{name}.{'npy' if name in ARRAYS else 'arrow'}"
-
-
 def save(
     data: GraphData | CollectionData,
     destination: Path,
     notes: dict[str, str] | None = None,
     mode: int = 0o777,
+    with_indexes: bool = False,
 ) -> None:
     graph = data.elements if isinstance(data, CollectionData) else data
     check(graph.comm, destination)
     with atomic.staging(graph.comm, destination) as stage:
-        _write(graph, stage / "graph", notes or {}, mode)
+        _write(graph, stage / "graph", notes or {}, mode, with_indexes)
         if isinstance(data, CollectionData):
-            _write(data.heads, stage / "graph" / HEADS, {}, mode)
+            _write(data.heads, stage / "graph" / HEADS, {}, mode, with_indexes)
         atomic.commit(graph.comm, {stage / "graph": destination})
 
 
-def _write(graph: GraphData, folder: Path, notes: dict[str, str], mode: int) -> None:
+def _write(
+    graph: GraphData, folder: Path, notes: dict[str, str], mode: int, with_indexes: bool
+) -> None:
     comm, view, names = graph.comm, graph.stored, graph.ids.names
+    base = graph.slot_keys(), view.offsets, view.targets, view.plan.shared, view.plan.shared_counts
+    groups: dict[str, Index] = {name: [x] for name, x in zip(ARRAYS, base, strict=True)}
     shard = pl.DataFrame() if names is None else names.shard.to_frame()
-    tables = {"vertices": graph.vertex_properties, "edges": graph.edge_properties, "names": shard}
-    tables["head"] = graph.head if comm.rank == 0 else pl.DataFrame()
-    values = (
-        graph.slot_keys(),
-        view.offsets,
-        view.targets,
-        view.plan.shared,
-        view.plan.shared_counts,
-    )
-    contents: dict[str, Any] = dict(zip(ARRAYS, values, strict=True))
-    contents |= {name: table for name, table in tables.items() if table.width}
+    tables = {"names": shard, "head": graph.head if comm.rank == 0 else pl.DataFrame()}
+    properties = {"vertices": graph.vertex_properties, "edges": graph.edge_properties}
+    for name, table in properties.items():  # Polars copies an Arrow file, so numbers go beside it
+        groups |= {f"{name}/{x.name}": [shuffle.as_array(x)] for x in table if shuffle.is_plain(x)}
+        tables[name] = pl.DataFrame([x for x in table if not shuffle.is_plain(x)])
+    for kind in INDEXES if with_indexes else ():
+        groups |= {f"{kind}/{x}": y for x, y in getattr(graph, kind).every().items()}
     checksums = {}
     with comm.together():
         folder.mkdir(mode, exist_ok=True)
-        for name, content in contents.items():
-            with parts.writing(_file(folder, comm.rank, name), is_summed=True) as file:
-                (_save_array if name in ARRAYS else _save_table)(file, content)
-            checksums[name] = file.crc32
-    part = {
-        "vertices": len(graph.keys),
-        "edges": len(view.targets),
-        "names": shard.height,
-        "crc32": checksums,
-    }
+        listing = array_files.write(file_of(folder, comm.rank, "arrays"), groups)
+        for name, table in tables.items():
+            if table.width:
+                with parts.writing(file_of(folder, comm.rank, f"{name}.arrow"), True) as file:
+                    # Chunks and views of strings would show how many threads made the table.
+                    table.rechunk().write_ipc(file, compat_level=pl.CompatLevel.oldest())
+                checksums[name] = file.crc32
+    counts = {"vertices": len(graph.keys), "edges": len(view.targets), "names": shard.height}
     manifest = {
         "version": FORMAT_VERSION,
         "ids": graph.ids.describe(),
         "ranges": graph.ids.placement.cuts,
         "schema": asdict(graph.schema),
+        "columns": {name: table.columns for name, table in properties.items()},
+        "layout": LAYOUT,
         "notes": notes,
-        "parts": comm.gather(part),
+        "parts": comm.gather(counts | {"crc32": checksums, "arrays": listing}),
     }
     manifests.write(comm, folder / MANIFEST, manifest)
-
-
-def _save_array(file: parts.PartWriter, array: Array) -> None:
-    """As `np.save`, which would copy the array."""
-    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-    file.write(np.ascontiguousarray(array).data)
-
-
-def _save_table(file: Any, table: pl.DataFrame) -> None:
-    """Chunks and views of strings would show how many threads made the table."""
-    table.rechunk().write_ipc(file, compat_level=pl.CompatLevel.oldest())
 
 
 def manifest_of(comm: Comm, folder: Path) -> dict[str, Any]:
@@ -130,76 +117,46 @@ def load_whole(comm: Comm, folder: Path) -> GraphData | CollectionData:
     return CollectionData(load(comm, folder / HEADS), graph) if is_collection else graph
 
 
-class _Parts:
-    """The files of a saved graph. Only making it is collective."""
-
-    def __init__(self, comm: Comm, folder: Path, listed: list[dict[str, Any]]) -> None:
-        self.comm, self.folder, self.parts = comm, folder, listed
-        self.own: dict[str, Array] = {}  # the arrays of a part that this rank opens as it is
-        own = [
-            (_file(folder, n, x), x, y)
-            for n in comm.share(len(listed))
-            for x, y in listed[n]["crc32"].items()
-        ]
-        with parts.together(comm):
-            sizes = [parts.size_of(path) for path, _, _ in own]
-        memory.require(comm, comm.total(sum(sizes)) // comm.size, f"opening {folder}")
-        with parts.together(comm):
-            for (path, name, checksum), size in zip(own, sizes, strict=True):
-                if name not in ARRAYS or len(listed) != comm.size:
-                    parts.verify(path, checksum)
-                    continue
-                parts.verify(path, checksum, (content := np.empty(size, np.uint8)).data)
-                mapped = self.array(comm.rank, name)  # only its header is read
-                self.own[name] = content[size - mapped.nbytes :].view(mapped.dtype)
-
-    def array(self, part: int, name: str) -> Array:
-        return np.load(_file(self.folder, part, name), "r")  # type: ignore[no-any-return]
-
-    def table(self, part: int, name: str, start: int = 0, stop: int | None = None) -> pl.DataFrame:
-        if name not in self.parts[part]["crc32"]:
-            return pl.DataFrame()
-        path = _file(self.folder, part, name).absolute()
-        rows = pl.scan_ipc(path, glob=False, hive_partitioning=False)
-        return rows.slice(start, None if stop is None else stop - start).collect()
-
-    def runs(self, name: str) -> list[tuple[int, int, int]]:
-        """This rank's even share of the rows, after an empty run that brings the columns."""
-        return [(0, 0, 0), *shares(self.comm, [part[name] for part in self.parts])]
-
-    def edges(self, part: int, start: int, stop: int) -> pl.DataFrame:
-        keys, targets = self.array(part, "keys"), self.array(part, "targets")[start:stop]
-        sources = indexing.expand(self.array(part, "offsets"), start, stop)
-        ends = (arrays.take(keys, slots) for slots in (sources, targets))
-        return pl.DataFrame(
-            [*map(pl.Series, build.ENDS, ends), *self.table(part, "edges", start, stop)]
-        )
-
-    def vertices(self, part: int, start: int, stop: int) -> pl.DataFrame:
-        keys = pl.Series("id", np.array(self.array(part, "keys")[start:stop]))
-        return pl.DataFrame([keys, *self.table(part, "vertices", start, stop)])
-
-
-def load(comm: Comm, folder: Path) -> GraphData:
+def load(comm: Comm, folder: Path, is_copied: bool = False) -> GraphData:
+    """With `is_copied` nothing is mapped, so any host may remove the folder afterwards."""
     manifest = manifest_of(comm, folder)
-    files = _Parts(comm, folder, manifest["parts"])
+    count = len(manifest["parts"])
+    part = partial(Part, folder, manifest)  # a mapping holds a descriptor, so none is kept idle
+    with parts.together(comm):
+        own = part(comm.rank, is_copied) if count == comm.size else None
+        size = sum((own or part(n)).size() for n in comm.share(count))
+    memory.require(comm, comm.total(size) // comm.size, f"opening {folder}")
+    with parts.together(comm):
+        for number in comm.share(count):
+            (own or part(number)).verify()
+
+    def rows(name: str, read: Callable[[Part, slice], pl.DataFrame]) -> list[pl.DataFrame]:
+        """This rank's even share of the rows, after an empty run that brings the columns."""
+        runs = shuffle.shares(comm, [listed[name] for listed in manifest["parts"]])
+        with parts.together(comm):
+            return [read(part(n), slice(*ends)) for n, *ends in [(0, 0, 0), *runs]]
+
     fields: dict[str, Any] = manifest["schema"]
     schema = Schema(**{x: tuple(y) if isinstance(y, list) else y for x, y in fields.items()})  # type: ignore[arg-type]
     names = None
     if manifest["ids"] == "string":
-        shards = (files.table(part, "names", *rows) for part, *rows in files.runs("names"))
-        names = Dictionary(comm, pl.concat(shards).to_series())
+        names = Dictionary(comm, pl.concat(rows("names", Part.names)).to_series())
     is_unsigned = manifest["ids"] == "unsigned integer"
     ids = IdSpace(is_unsigned, names, Placement.from_json(manifest["ranges"]))
-    head = comm.once(files.table, 0, "head")
+    head = comm.once(lambda: part(0).table("head"))
 
-    if len(files.parts) != comm.size:
-        edges = [files.edges(*run) for run in files.runs("edges")]
-        vertices = pl.concat(files.vertices(*run) for run in files.runs("vertices"))
+    if own is None:
+        comm.note(f"{folder} was saved by {counted(count, 'rank')}, so it is partitioned again")
+        edges, vertices = rows("edges", Part.edges), pl.concat(rows("vertices", Part.vertices))
         ids = build.placed(comm, ids, ids.placement.partition, schema, edges)
         return replace(build.from_keys(comm, ids, schema, edges, vertices), head=head)
-    keys, offsets, targets, shared, counts = (files.own[name] for name in ARRAYS)
+    keys, offsets, targets, shared, counts = map(own.array, ARRAYS)
     stored = View(offsets, targets, Plan(comm, len(offsets) - 1, shared, counts))
-    properties = files.table(comm.rank, "vertices"), files.table(comm.rank, "edges")
-    keys = keys[: stored.plan.vertices].copy()
-    return GraphData(comm, ids, schema, keys, stored, *properties, comm.total(len(keys)), head=head)
+    keys, properties = keys[: stored.plan.vertices], (own.table("vertices"), own.table("edges"))
+    graph = GraphData(
+        comm, ids, schema, keys, stored, *properties, comm.total(len(keys)), head=head
+    )
+    if manifest.get("layout") == LAYOUT:
+        for kind in INDEXES:
+            getattr(graph, kind).saved.update(own.openers(comm, kind))
+    return graph

@@ -28,6 +28,10 @@ class Indexes:
             self.built[name] = self.saved.get(name, build)()
         return self.built[name]
 
+    def every(self) -> dict[str, Index]:
+        """Collective. Those that are built, and those that are saved."""
+        return {name: self.get(name, list) for name in sorted({*self.built, *self.saved})}
+
     def has(self, name: str) -> bool:
         """Whether `get` need not build it."""
         return self.prefix + name in self.built or self.prefix + name in self.saved

@@ -275,7 +275,7 @@ def test_the_input_is_parsed_once(file, folder, restart, monkeypatch, once):
         patch.delattr("bsp.io.read.infer_layouts")
         assert job(file("copy.txt", "1 2\n2 3\n")) == expected
     restart()
-    once(lambda: DAMAGES["truncated"](min(folder.glob("ck/graph-*/*.targets.npy"))))
+    once(lambda: DAMAGES["truncated"](min(folder.glob("ck/graph-*/*.arrays"))))
     assert job(folder / "a.txt") == expected
     restart()
     assert job(file("again.csv", "from,to\n2,3\n1,2\n")) == expected

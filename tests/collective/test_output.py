@@ -109,7 +109,7 @@ def test_a_folder_of_other_files_is_not_replaced(file, folder, name):
 
 def test_damaged_saved_graphs(folder, file):
     bsp.generate("road", 6).write(folder / "g.bsp")
-    for name in ("00000.targets.npy", "bsp-graph.json"):
+    for name in ("00000.arrays", "bsp-graph.json"):
         whole = (folder / "g.bsp" / name).read_bytes()
         for damaged in (whole[:-4], whole[:-3] + b"\1\1\1"):
             file(f"g.bsp/{name}", damaged)

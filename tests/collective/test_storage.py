@@ -73,8 +73,8 @@ def test_a_checksum_by_blocks_is_that_of_the_file(tmp_path, monkeypatch, size):
         file.write(content[: size // 3])
         file.write(content[size // 3 :])
     assert (path.read_bytes(), file.crc32) == (content, zlib.crc32(content))
-    parts.verify(path, file.crc32, memoryview(kept := bytearray(size)))
-    assert kept == content
+    parts.verify(path, file.crc32)
+    assert parts.read(path, file.crc32) == content
     with pytest.raises(parts.Damaged):
         parts.verify(path, file.crc32 ^ 1)
 
@@ -95,7 +95,7 @@ def test_a_disk_that_fills_is_named_with_the_output(folder, comm, name):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("failing", ["*.part", "checkpoint.json", "*.keys.npy", "bsp-graph.json"])
+@pytest.mark.parametrize("failing", ["*.part", "checkpoint.json", "*.arrays", "bsp-graph.json"])
 def test_a_passing_error_stops_the_job_and_keeps_every_checkpoint(
     folder, file, comm, monkeypatch, failing
 ):

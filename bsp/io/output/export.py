@@ -78,7 +78,7 @@ def _write_whole(graph: GraphData, path: Path) -> None:
     if form := formats.of_output(files.suffix_of(path)):
         form.function("write")(graph, path)
     elif saved.has_suffix(path):
-        saved.save(without_spare_names(graph), path)
+        saved.save(without_spare_names(graph), path, with_indexes=True)
     else:
         gradoop_output.write(of_one(graph), path)
 
