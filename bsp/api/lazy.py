@@ -28,6 +28,7 @@ class Chainable:
     """A graph or a collection, with which a chain of calls or a plan can begin."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         KINDS.setdefault(cls.__name__, cls)
 
     def call(

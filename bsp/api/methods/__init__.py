@@ -1,0 +1,1 @@
+"""The methods of `Graph` and `Collection`, by job. Each calls an operator."""

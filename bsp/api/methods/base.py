@@ -1,0 +1,18 @@
+"""What all the methods of `Graph` work on."""
+
+from typing import Generic, TypeVar
+
+from bsp.api.lazy import Chainable
+from bsp.engine.stats import Meter, Stats
+from bsp.graph.data import GraphData
+
+Graph = TypeVar("Graph")  # stands for `bsp.Graph`, which imports these files
+
+
+class GraphBase(Chainable, Generic[Graph]):
+    def __init__(self, data: GraphData, stats: Stats | None = None) -> None:
+        self.data = data
+        self.stats = stats or Meter(data).stats("load")
+
+    def _graph(self, data: GraphData) -> Graph:
+        raise NotImplementedError
