@@ -214,6 +214,8 @@ class Comm:
                     own = bytes(arrived)
                 elif sender and self.rank == sender:
                     self._transfer({0: memoryview(own)}, {})
+                elif sender:
+                    self._transfer({}, {})  # in a notebook, all ranks meet before a transfer
                 yield own if self.rank == 0 else b""
 
     @contextmanager
