@@ -8,7 +8,7 @@ Source: Cheng and others, "Kineograph" (2012).
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
 
 import numpy as np
 import polars as pl
@@ -44,22 +44,38 @@ WAYS: list[Direction] = ["in", "out"]
 
 
 class Landmarks(Result):
-    """`landmarks` lists their ids."""
+    """What `bsp.algorithms.landmarks` returns.
+
+    Attributes:
+        landmarks: The ids of the landmarks.
+    """
 
     def __init__(self, result: Result, landmarks: list[Any]) -> None:
         vars(self).update(vars(result))
         self.landmarks = landmarks
 
     def write(self, path: PathLike) -> None:
+        """:meta private:"""
         if Target.parse(self._graph.comm, path).suffix == ".txt":
             raise InputError("a .txt result is `id value` only: write the landmarks as .csv")
         super().write(path)
 
     def estimate(self, pairs: Any) -> Result:
-        """Collective. `source`, `target` and `estimate` for each pair, sorted.
+        """Estimate the distances between pairs of vertices, without a new search.
 
-        `pairs` is a file, or rows or a table as for `bsp.from_edges`. An estimate is never too
-        small, is inf if no landmark lies between the two, and is 0 from a vertex to itself.
+        Every rank must make this call. An estimate is never too small. It is `inf` if no path
+        through a landmark joins the two, and 0 from a vertex to itself.
+
+        Args:
+            pairs: A file, or rows or a table as for `bsp.from_edges`.
+
+        Returns:
+            The columns `source`, `target` and `estimate`, sorted.
+
+        Example:
+            >>> graph = bsp.from_edges([(1, 2, 4.0), (2, 3, 1.5)])
+            >>> bsp.algorithms.landmarks(graph, source=2).estimate([(1, 3), (3, 1)]).to_dict()
+            {(1, 3): 5.5, (3, 1): inf}
         """
         return self._estimate(*pair_keys(self._graph, pairs))
 
@@ -95,6 +111,26 @@ def pair_keys(graph: GraphData, pairs: Any) -> tuple[Keys, Keys]:
     return arrays.take(keys, view.sources()), arrays.take(view.plan.extended(keys), view.targets)
 
 
+@overload
+def landmarks(
+    graph: HasData,
+    *,
+    k: int = 8,
+    source: Vertices | None = None,
+    weight: Length = None,
+    pairs: None = None,
+    **job: Unpack[JobOptions],
+) -> Landmarks: ...
+@overload
+def landmarks(
+    graph: HasData,
+    *,
+    k: int = 8,
+    source: Vertices | None = None,
+    weight: Length = None,
+    pairs: object,
+    **job: Unpack[JobOptions],
+) -> Result: ...
 @built_in
 def landmarks(
     graph: HasData,
@@ -104,7 +140,7 @@ def landmarks(
     weight: Length = None,
     pairs: str | Any | None = None,
     **job: Unpack[JobOptions],
-) -> Any:
+) -> Result:
     """Find every vertex's distance to and from each landmark, and estimate distances from those.
 
     Args:
@@ -116,7 +152,7 @@ def landmarks(
         **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
-        The columns `id`, then `to_L` and `from_L` for each landmark L.
+        A `bsp.Landmarks`, with the columns `id`, then `to_L` and `from_L` for each landmark L.
 
     Example:
         >>> graph = bsp.from_edges([("a", "b", 2.0), ("b", "c", 3.0), ("a", "c", 9.0)])

@@ -12,12 +12,13 @@ from bsp.partition.runtime.cores import set_threads, settle_early
 
 if TYPE_CHECKING:
     from bsp import algorithms
+    from bsp.algorithms.landmarks import Landmarks
     from bsp.api.cube import Cube, Cuboid
     from bsp.api.graph import Collection, Graph, Summary, collection
     from bsp.api.integrate import Edges, Vertices, integrate
     from bsp.api.interchange import from_networkx, from_numpy, from_scipy
     from bsp.api.lazy import Lazy, collect_all
-    from bsp.api.programs import run
+    from bsp.api.programs import VertexResult, run
     from bsp.api.sources import (
         cube,
         from_edges,
@@ -44,7 +45,9 @@ if TYPE_CHECKING:
     from bsp.engine.result import Result
     from bsp.engine.state import FrontierState, ScalarState, State, VertexState
     from bsp.engine.table import Table
+    from bsp.graph.data import GraphData, GraphLike
     from bsp.kernels.primitives.combiners import Combiner
+    from bsp.partition.adjacency.views import View
     from bsp.reports.write import report
     from bsp.vertex.base import Aggregator, Vertex
     from bsp.vertex.ids import Id
@@ -64,10 +67,13 @@ __all__ = [
     "Edges",
     "FrontierState",
     "Graph",
+    "GraphData",
+    "GraphLike",
     "Id",
     "InputError",
     "Intersections",
     "JobOptions",
+    "Landmarks",
     "Lazy",
     "NegativeCycleError",
     "Output",
@@ -84,8 +90,10 @@ __all__ = [
     "Table",
     "Vertex",
     "VertexError",
+    "VertexResult",
     "VertexState",
     "Vertices",
+    "View",
     "Votes",
     "algorithms",
     "check_ranks",
@@ -111,12 +119,13 @@ __all__ = [
 ]
 
 _HOMES = {
+    "algorithms.landmarks": ("Landmarks",),
     "api.cube": ("Cube", "Cuboid"),
     "api.graph": ("Collection", "Graph", "Summary", "collection"),
     "api.integrate": ("Edges", "Vertices", "integrate"),
     "api.interchange": ("from_networkx", "from_numpy", "from_scipy"),
     "api.lazy": ("Lazy", "collect_all"),
-    "api.programs": ("run",),
+    "api.programs": ("VertexResult", "run"),
     "api.sources": (
         *("cube", "from_edges", "generate"),
         *("read", "read_collection", "read_cube", "read_table"),
@@ -138,6 +147,8 @@ _HOMES = {
     "engine.table": ("Table",),
     "engine.primitives.propagator": ("Propagator", "Spreader"),
     "engine.primitives.vertices": ("map_vertices",),
+    "graph.data": ("GraphData", "GraphLike"),
+    "partition.adjacency.views": ("View",),
     "vertex.base": ("Aggregator", "Vertex"),
     "vertex.ids": ("Id",),
     "kernels.primitives.combiners": ("Combiner",),
@@ -145,13 +156,17 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name == "algorithms":
         return importlib.import_module("bsp.algorithms")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"bsp.{home}"), name)
     raise AttributeError(f"module 'bsp' has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # so that a type checker reports a mistyped name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

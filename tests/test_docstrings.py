@@ -3,6 +3,8 @@
 import doctest
 import importlib
 import re
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -25,7 +27,10 @@ def test_examples(name, tmp_path, monkeypatch):
     """Each docstring has a folder of its own."""
     module = importlib.import_module(name.removesuffix(".__init__"))
     runner, failures = doctest.DocTestRunner(optionflags=FLAGS, verbose=False), []
-    for test in doctest.DocTestFinder().find(module, globs={"bsp": bsp, "np": np, "pl": pl}):
+    find = partial(doctest.DocTestFinder().find, globs={"bsp": bsp, "np": np, "pl": pl})
+    # The finder passes over the classes that give their module as `bsp`, for the sake of pickles.
+    renamed = [x for x in vars(module).values() if isinstance(x, type) and x.__module__ == "bsp"]
+    for test in chain.from_iterable(map(find, [module, *renamed])):
         if test.examples:
             (tmp_path / test.name).mkdir()
             monkeypatch.chdir(tmp_path / test.name)

@@ -24,8 +24,24 @@ S = TypeVar("S")  # `bsp.Summary`, whose module imports this one
 class Cuboid(Generic[S]):
     """A cube's cells by some of its dimensions, perhaps with conditions on any of them.
 
-    Nothing is read until `vertices`, `edges`, `crossboid` or `graph` asks for it. Those are
-    collective, and so are `slice` and `dice`.
+    Nothing is read until `vertices`, `edges`, `crossboid` or `graph` asks for it. Every rank must
+    make those calls, and also `slice` and `dice`.
+
+    Example:
+        >>> airports = {"id": [1, 2, 3], "land": ["US", "US", "DE"], "runways": [2, 4, 4]}
+        >>> cube = bsp.from_edges([(1, 2), (2, 3), (1, 3)], airports).cube(["land", "runways"])
+        >>> cube.cuboid("land").vertices.gather().rows()
+        [('DE', 1), ('US', 2)]
+        >>> cube.roll_up("land").dimensions, cube.cuboid().drill_down("land").dimensions
+        (['runways'], ['land'])
+        >>> cube.slice(land="US").vertices.gather().rows()
+        [(2, 1), (4, 1)]
+        >>> cube.dice("runways > 2").cuboid("land").edges.gather().rows()
+        [('US', 'DE', 1)]
+        >>> cube.crossboid("land", "runways").gather().rows()
+        [('US', 4, 3)]
+        >>> cube.cuboid("land").graph().num_edges
+        2
     """
 
     def __init__(
@@ -40,6 +56,7 @@ class Cuboid(Generic[S]):
 
     @property
     def dimensions(self) -> list[str]:
+        """The names of the dimensions that its cells go by."""
         return [self._names[place] for place in self._chosen]
 
     def _places(self, *given: Columns) -> list[int]:
@@ -48,26 +65,59 @@ class Cuboid(Generic[S]):
         return [self._names.index(name) for name in dict.fromkeys(found)]
 
     def cuboid(self, *dimensions: Columns) -> "Cuboid[S]":
-        """By these dimensions; with none, the one cell of everything."""
+        """Group by these dimensions. With none, there is one cell that holds everything.
+
+        Args:
+            *dimensions: Their names, or lists of names.
+
+        Returns:
+            Another cuboid, with the same conditions.
+        """
         return Cuboid(self._queries, self._places(*dimensions), self._filters, self._summary)
 
     def roll_up(self, *dimensions: Columns) -> "Cuboid[S]":
-        """Without these dimensions."""
+        """Leave out these dimensions, so that cells merge.
+
+        Args:
+            *dimensions: Their names, or lists of names.
+
+        Returns:
+            Another cuboid, with the same conditions.
+        """
         gone = self._places(*dimensions)
         return self.cuboid([self._names[x] for x in self._chosen if x not in gone])
 
     def drill_down(self, *dimensions: Columns) -> "Cuboid[S]":
-        """By these dimensions too."""
+        """Add these dimensions, so that cells split.
+
+        Args:
+            *dimensions: Their names, or lists of names.
+
+        Returns:
+            Another cuboid, with the same conditions.
+        """
         return self.cuboid(self.dimensions, *dimensions)
 
-    def slice(self, **values: Any) -> "Cuboid[S]":
-        """Only what has these values, and without their dimensions. None is the null value."""
+    def slice(self, **values: object) -> "Cuboid[S]":
+        """Keep only one value of some dimensions, and leave those dimensions out.
+
+        Args:
+            **values: For each dimension, the value to keep. None stands for a missing value.
+
+        Returns:
+            Another cuboid. It keeps an edge if it keeps both its ends.
+        """
         return self.dice(**{name: [value] for name, value in values.items()}).roll_up(list(values))
 
-    def dice(self, *conditions: Expression, **values: Any) -> "Cuboid[S]":
-        """Only what passes the conditions, each on one dimension, and has one of the values.
+    def dice(self, *conditions: Expression, **values: object) -> "Cuboid[S]":
+        """Keep only some values of some dimensions.
 
-        An edge stays if both its ends do.
+        Args:
+            *conditions: Expressions that must hold. Each names one dimension.
+            **values: For each dimension, the value to keep, or a list of them.
+
+        Returns:
+            Another cuboid. It keeps an edge if it keeps both its ends.
         """
         filters, every = self._filters, list(conditions)
         for name, some in values.items():
@@ -89,24 +139,38 @@ class Cuboid(Generic[S]):
 
     @property
     def vertices(self) -> Table:
-        """A row for each occupied cell: the dimensions, `count` and the measures."""
+        """A row for each occupied cell, with the dimensions, `count` and the aggregates."""
         return self._table("vertices")
 
     @property
     def edges(self) -> Table:
-        """A row for each pair of cells that edges join: `source.NAME` and `target.NAME` for each
-        dimension, `count` and the measures."""
+        """A row for each pair of cells that edges join.
+
+        Its columns are `source.NAME` and `target.NAME` for each dimension, `count` and the
+        aggregates.
+        """
         return self._table("edges")
 
     def crossboid(self, source: Columns, target: Columns) -> Table:
-        """Like `edges`, with different dimensions at the two ends. An undirected edge counts once
-        from each end."""
+        """Group the edges by different dimensions at their two ends.
+
+        Args:
+            source: The dimensions at the source.
+            target: The dimensions at the target.
+
+        Returns:
+            A table like `edges`. An undirected edge counts once from each end.
+        """
         return Table(
             self._queries.crossboid(self._places(source), self._places(target), self._filters)
         )
 
     def graph(self) -> S:
-        """As a summary graph, with the cells numbered from 0."""
+        """Turn the cells into a graph.
+
+        Returns:
+            A `bsp.Summary`, whose vertices are the cells, numbered from 0.
+        """
         return self._summary(self._queries.graph(self._chosen, self._filters))
 
     def __repr__(self) -> str:
@@ -116,7 +180,21 @@ class Cuboid(Generic[S]):
 
 
 class Cube(Cuboid[S]):
-    """The cuboids of a graph or of a table. As a cuboid, it is the finest one."""
+    """All the cuboids of a graph or of a table. It takes the queries of its finest cuboid.
+
+    `graph.cube`, `bsp.cube` and `bsp.read_cube` make one.
+
+    Example:
+        >>> cube = bsp.cube({"model": ["Van", "Van"], "sales": [40, 44]}, "model", "sum:sales")
+        >>> cube = cube.add({"model": ["Roadster"], "sales": [12]})
+        >>> cube.vertices.gather().rows()
+        [('Roadster', 1, 12), ('Van', 2, 84)]
+        >>> len(cube.cells())
+        3
+        >>> cube.merge(cube).write("twice/")
+        >>> bsp.read_cube("twice/").cuboid().vertices.gather().rows()
+        [(6, 192)]
+    """
 
     def __init__(
         self, stored: store.CubeData, summary: Callable[[GraphData], S], memory: int = MEMORY
@@ -127,26 +205,44 @@ class Cube(Cuboid[S]):
 
     @property
     def has_edges(self) -> bool:
+        """Whether it was made from a graph, and not from a plain table."""
         return "edges" in self._store.shape.measures
 
     def cells(self) -> Table:
-        """The `vertices` of all its cuboids. The column `rolled_up` lists the dimensions that
-        stand for ALL in a row; a null in any other is a missing value."""
+        """List the cells of all its computed cuboids.
+
+        Returns:
+            A table like `vertices`. Its column `rolled_up` lists the dimensions that stand for
+            ALL in a row. A null in any other dimension is a missing value.
+        """
         return Table(self._queries.everything("vertices"))
 
     def edge_cells(self) -> Table:
-        """The same for `edges`."""
+        """List the edges between the cells of all its computed cuboids.
+
+        Returns:
+            A table like `edges`, with `rolled_up` as in `cells`.
+
+        Example:
+            >>> graph = bsp.from_edges([(1, 2)], {"id": [1, 2], "land": ["US", "DE"]})
+            >>> len(graph.cube("land").edge_cells())
+            2
+        """
         return Table(self._queries.everything("edges"))
 
     def add(
         self, data: Any, *, counted: Expression | bool | None = None, **options: Any
     ) -> "Cube[S]":
-        """The cube with a further graph, or with further rows of a plain table.
+        """Add a further graph, or further rows of a plain table.
 
         Args:
-            counted: Which of a graph's vertices the cube has not counted yet: True, False or an
-                expression. It keeps no ids, so it cannot tell.
-            options: Those of `bsp.read_table`, for a file.
+            data: A graph, if the cube was made from one. Otherwise a table or a file.
+            counted: Which of the graph's vertices are new to the cube: True, False or an
+                expression. A cube keeps no ids, so it cannot tell.
+            **options: For a file, those of `bsp.read_table`.
+
+        Returns:
+            A new cube.
         """
         shape = self._store.shape
         if self.has_edges and counted is None:
@@ -163,14 +259,25 @@ class Cube(Cuboid[S]):
         return self.merge(Cube(more, self._summary))
 
     def merge(self, *others: "Cube[S]") -> "Cube[S]":
-        """The cube of their data too. They have the same dimensions and measures."""
+        """Add the data of other cubes.
+
+        Args:
+            *others: Cubes with the same dimensions and aggregates.
+
+        Returns:
+            A new cube.
+        """
         if not all(isinstance(other, Cube) for other in others):
             raise InputError("merge takes cubes")
         merged = build.merge([cube._store for cube in (self, *others)])
         return Cube(merged, self._summary, self._queries.memory)
 
     def write(self, path: PathLike) -> None:
-        """Save it as a folder, which `bsp.read_cube` opens on any number of ranks."""
+        """Save the cube, so that `bsp.read_cube` can open it on any number of ranks.
+
+        Args:
+            path: A folder.
+        """
         store.save(self._store, Path(path).expanduser())
 
     def __repr__(self) -> str:

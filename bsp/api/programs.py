@@ -1,6 +1,6 @@
 """Running an author's program."""
 
-from typing import Any
+from typing import Any, overload
 
 from bsp.algorithms._built_in import refuse_rivals
 from bsp.api.class_options import refuse_unused
@@ -19,22 +19,38 @@ from bsp.vertex.program import VertexProgram
 
 
 class VertexResult(Result):
-    """The values that a `Vertex` program left.
+    """What `bsp.run` returns for a `Vertex` class.
+
+    Its columns are `id` and `value`. If the value is a record, each field is a column.
 
     Attributes:
-        aggregates: Each aggregator's last value.
+        aggregates: Each aggregator's last value, by its name.
         graph: The graph as the program left it.
-        edges: `source`, `target` and the value of each out-edge; None if edges have no values.
+        edges: A table of `source`, `target` and the value of each out-edge, or None if the edges
+            have no values.
     """
 
     def __init__(self, result: Result, program: VertexProgram) -> None:
         vars(self).update(vars(result))
-        self.aggregates, self.graph = program.aggregates.values, Graph(program.graph, result.stats)
+        self.aggregates: dict[str, Any] = program.aggregates.values
+        self.graph = Graph(program.graph, result.stats)
         self.edges = None if (rows := program.edge_rows()) is None else Table(rows)
         self._objects = program.objects
 
     def to_dict(self) -> dict[Any, Any]:
-        """Each id's value, on every rank: a tuple for a record, and untyped the object itself."""
+        """Gather each id's value on every rank.
+
+        Returns:
+            A dict by id. A record is a tuple. A class without types gives the objects themselves.
+
+        Example:
+            >>> class Targets(bsp.Vertex):
+            ...     def compute(self, messages):
+            ...         self.value = {edge.target for edge in self.edges}
+            ...         self.vote_to_halt()
+            >>> bsp.run(Targets, bsp.from_edges([(1, 2)])).to_dict()
+            {1: {2}, 2: set()}
+        """
         if self._objects is None:
             table = self.gather()[:, : len(self.columns) - self._kept]
             return {row[0]: row[1:] if len(row) > 2 else row[1] for row in table.iter_rows()}
@@ -45,43 +61,101 @@ class VertexResult(Result):
         return {vertex: merged[vertex] for vertex in sorted(merged)}
 
 
+@overload
 def run(
-    program: type[Vertex] | Program,
+    program: type[Vertex],
     graph: Graph,
     /,
     *,
     weight: Weight = None,
+    iterations: int | None = None,
     max_iterations: int | None = None,
     interpret: bool = False,
     checkpoint: PathLike | None = None,
     checkpoint_every: int | str | None = None,
-    **parameters: Any,
-) -> Any:
-    """Collective. Run a `Vertex` class until all vertices halt, or a `Program` until it converges.
+    **parameters: object,
+) -> VertexResult: ...
+@overload
+def run(
+    program: Program,
+    graph: Graph,
+    /,
+    *,
+    iterations: int | None = None,
+    max_iterations: int | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: int | str | None = None,
+) -> Result: ...
+@overload
+def run(
+    program: type[Vertex] | Program,
+    graph: Lazy,
+    /,
+    *,
+    weight: Weight = None,
+    iterations: int | None = None,
+    max_iterations: int | None = None,
+    interpret: bool = False,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: int | str | None = None,
+    **parameters: object,
+) -> Lazy: ...
+def run(
+    program: type[Vertex] | Program,
+    graph: Graph | Lazy,
+    /,
+    *,
+    weight: Weight = None,
+    iterations: int | None = None,
+    max_iterations: int | None = None,
+    interpret: bool = False,
+    checkpoint: PathLike | None = None,
+    checkpoint_every: int | str | None = None,
+    **parameters: object,
+) -> Result | Lazy:
+    """Run a `Vertex` class until all vertices halt, or a `Program` until it converges.
+
+    Every rank must make this call.
 
     Args:
-        weight: The column of `edge.weight`, or False for 1. By default as for shortest paths.
-        max_iterations: Stop unconverged after so many supersteps.
-        interpret: Run a typed class as plain Python, for the debugger.
-        checkpoint: A folder. The same call again resumes from it.
+        program: A subclass of `bsp.Vertex`, or an instance of a subclass of `bsp.Program`.
+        graph: The graph. On a lazy plan the call is only recorded, and returns a further step.
+        weight: The column that a `Vertex` class reads as `edge.weight`, or False for 1. By
+            default it is chosen as for `bellman_ford`.
+        iterations: Stop after this many supersteps, without a warning.
+        max_iterations: Stop after this many supersteps, with a warning.
+        interpret: Run a typed `Vertex` class as plain Python, so that a debugger works.
+        checkpoint: A folder in which to save the job's state. The same call resumes from it.
         checkpoint_every: A number of supersteps, or a time such as "10m".
-        parameters: New values for the class's plain attributes. `iterations` stops the job
-            after so many supersteps, without a warning. If the class has an attribute called
-            `iterations`, `max_iterations` or `weight`, that keyword sets it instead.
+        **parameters: New values for the plain attributes of a `Vertex` class. If the class has an
+            attribute called `iterations`, `max_iterations` or `weight`, that keyword sets the
+            attribute, and has no other effect.
+
+    Returns:
+        For a `Vertex` class, a `VertexResult` with each vertex's value. For a `Program`, a
+        `Result` with its output.
 
     Raises:
         CompileError: A typed class cannot be compiled.
         VertexError: The class raised an exception.
+
+    Example:
+        >>> class Followers(bsp.Vertex):
+        ...     bonus = 0
+        ...     def compute(self, messages):
+        ...         self.value = self.in_degree + self.bonus
+        ...         self.vote_to_halt()
+        >>> bsp.run(Followers, bsp.from_edges([(1, 2), (3, 2)]), bonus=10).to_dict()
+        {1: 10, 2: 12, 3: 10}
     """
+    limits: dict[str, Any] = {"weight": weight, "iterations": iterations}
+    limits["max_iterations"] = max_iterations
     if isinstance(graph, Lazy):
-        options: dict[str, Any] = {"weight": weight, "max_iterations": max_iterations}
-        options |= {"interpret": interpret or None}
-        options |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
-        given = {name: value for name, value in options.items() if value is not None}
+        limits |= {"interpret": interpret or None}
+        limits |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
+        given = {name: value for name, value in limits.items() if value is not None}
         return Lazy._deferring(run, program, graph, **given, **parameters)
     data_of(graph, "after the program, bsp.run")
-    limits: dict[str, Any] = {"iterations": parameters.pop("iterations", None), "weight": weight}
-    limits["max_iterations"] = max_iterations
     for name, value in limits.items():
         if isinstance(program, type) and hasattr(program, name) and value is not None:
             parameters[name], limits[name] = value, None

@@ -50,17 +50,25 @@ Duration = str | float | timedelta
 
 
 class Snapshot:
-    """The stream after one commit. Reading its attributes is not collective.
+    """A stream after one commit. One rank alone may read its attributes.
 
     Attributes:
         id: Its number in the store, from 1.
-        time: The stream's time: that of its latest record, unless that one is odd.
+        time: The stream's time, which is normally that of its latest record.
+        num_vertices: The number of vertices in the graph.
+        num_edges: The number of its edges.
         result: A table of `id` and the columns of the algorithms.
         progress: For each feed that has moved, the sequence number of its last record.
-        stats: Running totals of `records`, `updates` and `rejected`; and of this snapshot its
-            `supersteps`, whether it `converged`, and the `seconds` to `read`, `commit`, `apply`,
-            `compute` and list its `result`; its `rate` in records a second; and the `age` in
-            seconds of its first record.
+        stats: A dict. `records`, `updates` and `rejected` are running totals. The rest concern
+            this snapshot: its `supersteps`; whether it `converged`; the `seconds` to `read`,
+            `commit`, `apply`, `compute` and list its `result`; its `rate` in records a second;
+            and the `age` in seconds of its first record.
+
+    Example:
+        >>> for snapshot in bsp.stream([(1, 2)], store="live", run="components"):
+        ...     snapshot.publish("now.csv")
+        >>> snapshot.id, snapshot.num_edges, snapshot.stream_stats()["ranks"]
+        (1, 1, 1)
     """
 
     def __init__(self, epoch: epochs.Epoch, history: History) -> None:
@@ -71,13 +79,23 @@ class Snapshot:
         self.stats, self._history = history.add(epoch), history
 
     def publish(self, path: PathLike) -> None:
-        """Collective. Write the result, and count the time for that in the stream's figures."""
+        """Write the result, as `-o` does. Every rank must make this call.
+
+        The time that it takes counts in the stream's statistics.
+
+        Args:
+            path: A file or a folder, which is replaced as a whole.
+        """
         started = time.monotonic()
         self.result.write(path)
         self._history.published(time.monotonic() - started)
 
     def stream_stats(self) -> Stats:
-        """Collective. What `--stats` holds, for the stream so far."""
+        """Give the statistics of the stream so far. Every rank must make this call.
+
+        Returns:
+            What `--stats` writes.
+        """
         return self._history.figures()
 
     def __repr__(self) -> str:
@@ -189,33 +207,56 @@ def stream(
     decimal: str | None = None,
     encoding: str | None = None,
     comm: "Intracomm | None" = None,
-    **parameters: Any,
+    **parameters: object,
 ) -> Iterator[Snapshot]:
-    """Collective. Follow feeds into a store, and yield each snapshot with its results.
+    """Follow feeds into a store, and yield each snapshot with its results.
+
+    Every rank must make this call, and take each snapshot.
 
     Args:
-        feeds: Growing files, folders where files arrive, `-` for standard input, or iterators of
-            lines, tuples, dicts, lists of those, or Polars frames. Rank 0's are used.
-        store: A folder. The same call again resumes from it, with its latest snapshot.
-        run: An algorithm or a subclass of `bsp.Vertex`; a list; or a dict to their parameters.
-        snapshot_every: A number of records, or a time. Months and years, such as "1mo", go by the
-            records' times.
+        *feeds: Growing files, folders where files arrive, `-` for standard input, or iterators.
+            An iterator yields lines, tuples, dicts, lists of those, or Polars frames. Only rank
+            0's feeds are used.
+        store: A folder. The same call again resumes from it, with its latest snapshot. The store
+            remembers `directed`, `window`, `half_life` and `ids`.
+        run: An algorithm, its name, or a subclass of `bsp.Vertex`. For several, give a list, or
+            a dict from each to its own parameters.
+        snapshot_every: A number of records, or a time such as "10s". Months and years, such as
+            "1mo", go by the records' times.
         record_time: Count any `snapshot_every` by the records' times, and not by the clock.
         once: Stop at the present end of the files.
         whole_files: No file is still being written, so a last line needs no newline.
-        directed: By default as the feed says, or else true. It, `window`, `half_life` and `ids`
-            are kept with the store.
-        window: Edges leave when they are so old, by the records' times; such as "1h".
+        directed: By default as the feed says, or else true.
+        window: An edge leaves when it is this old by the records' times, such as "1h".
         half_life: Weights fade by half in this time.
-        fields: Of rows without a header: `source`, `target`, `weight`, `time`, `op`, or `_`.
-        header: Whether a feed's first row is one, where the feed leaves that open.
-        ids: `integer` or `string`; by default as those of the first snapshot.
+        fields: What each field of a row is, by position: `source`, `target`, `weight`, `time`,
+            `op`, or `_` for one to pass over.
+        header: Whether a feed's first row is a header, where the feed leaves that open.
+        ids: "integer" or "string". By default the ids of the first snapshot decide.
         parser: A function from a line, or from an iterator's item, to a list of edges.
-        time_column: The column or key of the records' times, or False for those of their arrival.
-        time_format: As for `strptime`, where the times are in no usual form.
-        columns: It, `names`, `bipartite`, `separator`, `comments`, `decimal` and `encoding` are as
-            in `bsp.read`.
-        parameters: For the algorithms that know them. `weight` may name the feeds' column.
+        time_column: The column or key of the records' times, or False to use their arrival.
+        time_format: A format as for `strptime`, where the times are in no usual form.
+        columns: The two columns that are the ends of the edges.
+        names: Names for the columns, in place of any header.
+        bipartite: Whether sources and targets are two sets of ids.
+        separator: What stands between the fields.
+        comments: The characters that start a comment.
+        decimal: "." or ",".
+        encoding: That of the text, by default UTF-8.
+        comm: An mpi4py communicator. By default all the job's ranks take part.
+        **parameters: Each goes to those in `run` that have a parameter of its name. The built-in
+            ones have `source`, `p`, `tolerance`, `k`, `seed` and `weight`. `weight` may name a
+            column of the feeds.
+
+    Returns:
+        An iterator of snapshots. The stream moves on as you take them.
+
+    Example:
+        >>> calls = [("ann", "bo"), ("cy", "bo")]
+        >>> for snapshot in bsp.stream(calls, store="live", run="tunkrank", snapshot_every=1):
+        ...     print(snapshot.id, snapshot.result.top(1, "score").rows())
+        1 [('bo', 1.0)]
+        2 [('bo', 2.0)]
     """
     if not feeds:
         raise InputError("name at least one feed")
@@ -250,14 +291,33 @@ def stream(
 
 
 class Store:
-    """A stream's store. Every method is collective, and may run while the stream goes on."""
+    """The folder in which a stream keeps its snapshots.
+
+    Every rank must make each call. The stream may go on meanwhile.
+
+    Args:
+        path: The folder.
+        comm: An mpi4py communicator. By default all the job's ranks take part.
+
+    Example:
+        >>> _ = list(bsp.stream([(1, 2), (2, 3), (3, 4)], store="live", snapshot_every=1))
+        >>> store = bsp.Store("live")
+        >>> store.compact()
+        >>> store.expire(keep_latest=2)
+        >>> store.snapshots()["id"].to_list()
+        [2, 3]
+    """
 
     def __init__(self, path: PathLike, *, comm: "Intracomm | None" = None) -> None:
         self._folder, self._comm = Path(path).expanduser(), communicator(comm)
 
     def snapshots(self) -> pl.DataFrame:
-        """The kept ones: `id`, `time`, `committed`, and running totals of the `records`, the
-        `updates` of edges and the `rejected` records."""
+        """List the snapshots that the store keeps.
+
+        Returns:
+            The columns `id`, `time` and `committed`, then running totals of the `records`, the
+            `updates` of edges and the `rejected` records.
+        """
         schema = {"id": pl.Int64, "time": pl.Float64, "committed": pl.Float64}
         schema |= dict.fromkeys(["records", "updates", "rejected"], pl.Int64)
         table = pl.DataFrame(stores.contents(self._comm, self._folder).snapshots, schema)
@@ -271,5 +331,10 @@ class Store:
     def expire(
         self, before: int | str | datetime | None = None, *, keep_latest: int | None = None
     ) -> None:
-        """Drop the snapshots before one, by its id or a time; or all but so many of the latest."""
+        """Drop old snapshots, and the updates that no longer matter.
+
+        Args:
+            before: Drop those before this snapshot, which is given by its id or by a time.
+            keep_latest: Drop all but this many of the latest.
+        """
         writer.expire(self._comm, self._folder, times.moment(before), keep_latest)

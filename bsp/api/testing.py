@@ -35,24 +35,43 @@ def check_ranks(
     ranks: Sequence[int] = (2, 3),
     rel_tol: float = 1e-9,
     timeout: float = 120,
-    **options: Any,
+    **parameters: object,
 ) -> pl.DataFrame:
-    """Assert that a class gives one result on 1 rank and on each of `ranks`, and if it is typed
-    also when interpreted on each. Return its values. Call it from one process, such as a test.
+    """Assert that a `Vertex` class gives the same result on several numbers of real ranks.
 
-    A result is the values, the edges' values, the graph as it was left, the aggregates, the number
+    Call it from a single process, such as a test. It runs the class on one rank, and then starts
+    the others itself. A typed class runs both compiled and interpreted each time. The runs must
+    agree in their values, the edges' values, the graph as it was left, the aggregates, the number
     of supersteps, and whether the job converged.
 
     Args:
-        rel_tol: By how much floats may differ.
-        timeout: Seconds for the runs on each number of ranks.
-        options: As for `bsp.run`.
+        program: A subclass of `bsp.Vertex`.
+        graph: A small graph to try it on.
+        ranks: The numbers of ranks to compare with one rank.
+        rel_tol: The relative difference that is allowed between floats.
+        timeout: The seconds that the runs on each number of ranks may take.
+        **parameters: Passed to `bsp.run`: the class's parameters, and also `weight`,
+            `iterations`, `max_iterations` or `interpret`.
+
+    Returns:
+        The vertices' values.
+
+    Raises:
+        AssertionError: Two runs differ, or one fails.
+
+    Example:
+        >>> class Degree(bsp.Vertex):
+        ...     def compute(self, messages):
+        ...         self.value = self.out_degree
+        ...         self.vote_to_halt()
+        >>> bsp.check_ranks(Degree, bsp.from_edges([(1, 2)]), ranks=[2]).rows()
+        [(1, 1), (2, 0)]
     """
     if graph.data.comm.size > 1:
         raise InputError("check_ranks starts ranks of its own: call it from a single process")
-    if "checkpoint" in options:
+    if "checkpoint" in parameters:
         raise InputError("check_ranks takes no checkpoint: each run would resume the one before")
-    outcomes = _outcomes(program, graph, options)
+    outcomes = _outcomes(program, graph, parameters)
     expected = outcomes[""]
 
     def compare(found: dict[str, Outcome], where: str) -> None:
@@ -67,7 +86,7 @@ def check_ranks(
     compare(outcomes, "")
     with tempfile.TemporaryDirectory(prefix="bsp-check-") as folder:
         graph.write(Path(folder, "graph.bsp"))
-        Path(folder, "job").write_bytes(cloudpickle.dumps((program, options)))
+        Path(folder, "job").write_bytes(cloudpickle.dumps((program, parameters)))
         for count in ranks:
             _start(count, folder, timeout)
             compare(pickle.loads(Path(folder, "outcomes").read_bytes()), f" on {count} ranks")

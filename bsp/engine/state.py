@@ -17,11 +17,31 @@ T = TypeVar("T")
 
 @dataclass
 class State:
-    """All that a program needs to go on from a barrier.
+    """All that a program needs to go on from a barrier, on any number of ranks.
 
-    Arrays have an entry for each own vertex, and hold no local numbers, so they mean the same
-    on any ranks. Scalars are the same on every rank, and fit JSON. A table's first column holds
-    keys; each row comes back on that key's owner, and the rows of one key stay in order.
+    So it holds keys, and never a rank's local numbers.
+
+    Args:
+        arrays: Each has an entry for each own vertex.
+        scalars: Each fits JSON, and is the same on every rank.
+        tables: The first column of each holds keys. A row comes back on its key's owner, and the
+            rows of one key stay in order.
+
+    Example:
+        >>> class Count(bsp.Program):
+        ...     def initial_state(self):
+        ...         return bsp.State({"count": np.zeros(len(self.graph.keys), np.int64)})
+        ...     def start(self, state):
+        ...         self.count = state.arrays["count"]
+        ...     def step(self, superstep):
+        ...         self.count += 1
+        ...         return self.graph.num_vertices
+        ...     def state(self):
+        ...         return bsp.State({"count": self.count})
+        ...     def output(self):
+        ...         return bsp.Output([pl.Series("count", self.count)])
+        >>> bsp.run(Count(), bsp.from_edges([(1, 2)]), iterations=3).to_dict()
+        {1: 3, 2: 3}
     """
 
     arrays: dict[str, Array] = field(default_factory=dict)
@@ -33,13 +53,16 @@ class Declared(ABC, Generic[T]):
     """A class attribute of a program. Each program gets a plain attribute of that name."""
 
     @abstractmethod
-    def first(self, vertices: int) -> T: ...
+    def first(self, vertices: int) -> T:
+        """:meta private:"""
 
     @abstractmethod
-    def store(self, state: State, name: str, value: T, vertices: int) -> None: ...
+    def store(self, state: State, name: str, value: T, vertices: int) -> None:
+        """:meta private:"""
 
     @abstractmethod
-    def load(self, state: State, name: str) -> T: ...
+    def load(self, state: State, name: str) -> T:
+        """:meta private:"""
 
     if TYPE_CHECKING:
 
@@ -50,7 +73,13 @@ class Declared(ABC, Generic[T]):
 
 @dataclass
 class VertexState(Declared[Array]):
-    """An array with an entry for each own vertex. With `result`, it is a column of the output."""
+    """Declares an array with an entry for each own vertex. `bsp.Program` has an example.
+
+    Args:
+        dtype: Its NumPy type.
+        initial: What each entry starts as.
+        result: Make it a column of the result.
+    """
 
     dtype: DTypeLike
     initial: Any = 0
@@ -69,7 +98,10 @@ class VertexState(Declared[Array]):
 
 
 class FrontierState(Declared[Locals]):
-    """A list of own vertices, at first empty. It comes back from a checkpoint in rising order."""
+    """Declares an array of some own vertices' numbers. `bsp.Program` has an example.
+
+    It starts empty, and comes back from a checkpoint in rising order.
+    """
 
     def first(self, vertices: int) -> Locals:
         return arrays.positions(0)
@@ -84,7 +116,21 @@ class FrontierState(Declared[Locals]):
 
 @dataclass
 class ScalarState(Declared[T]):
-    """A value that fits JSON and is the same on every rank."""
+    """Declares a value that fits JSON and is the same on every rank.
+
+    Args:
+        initial: What it starts as.
+
+    Example:
+        >>> class Halving(bsp.Program):
+        ...     left = bsp.ScalarState(8)
+        ...     value = bsp.VertexState(np.int64, result=True)
+        ...     def step(self, superstep):
+        ...         self.left //= 2
+        ...         return self.left
+        >>> bsp.run(Halving(), bsp.from_edges([(1, 2)])).supersteps
+        4
+    """
 
     initial: T
 
@@ -95,7 +141,7 @@ class ScalarState(Declared[T]):
         state.scalars[name] = value.item() if isinstance(value, np.generic) else value
 
     def load(self, state: State, name: str) -> T:
-        """A checkpoint from before it was declared lacks it."""
+        # A checkpoint from before it was declared lacks it.
         return state.scalars[name] if name in state.scalars else self.first(0)
 
 

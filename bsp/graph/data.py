@@ -211,11 +211,14 @@ def _once(built: dict[Hashable, Any], name: Hashable, build: Callable[[], T]) ->
     return built[name]  # type: ignore[no-any-return]
 
 
-class HasData(Protocol):
-    """The public Graph, as the layers below it see it."""
+class GraphLike(Protocol):
+    """What an algorithm takes: a `bsp.Graph`, or a lazy plan that ends in one."""
 
     @property
     def data(self) -> GraphData: ...
+
+
+HasData = GraphLike
 
 
 class Held(NamedTuple):

@@ -12,15 +12,24 @@ REMOVE_EDGE, REMOVE_VERTEX, ADD_VERTEX, ADD_EDGE = range(4)
 
 @dataclass(frozen=True)
 class Aggregator:
-    """A value that all vertices add to, and read one superstep later.
+    """A value that all vertices add to, and can read one superstep later.
 
     Args:
         combine: "sum", "min", "max", "any", "all", or a function of two values.
-        type: As for values. By default float64, or bool for "any" and "all"; in an untyped
-            class any object.
+        type: Declared as for a vertex's value. By default it is float64, or bool for "any" and
+            "all". In a class without types it is any object.
         persistent: Keep accumulating, instead of starting afresh in each superstep.
-        initial: The value before anything is added. By default the one that changes nothing;
-            for a function, or for ids, there is then no value.
+        initial: The value before anything is added. By default it is the one that changes
+            nothing, such as 0 for a sum. With a function, or with ids, there is no default.
+
+    Example:
+        >>> class Busiest(bsp.Vertex):
+        ...     aggregators = {"most": bsp.Aggregator("max", int, persistent=True)}
+        ...     def compute(self, messages):
+        ...         self.aggregate("most", self.out_degree)
+        ...         self.vote_to_halt()
+        >>> bsp.run(Busiest, bsp.from_edges([(1, 2), (1, 3)])).aggregates
+        {'most': 2}
     """
 
     __module__ = "bsp"  # for pickles
@@ -34,8 +43,41 @@ class Aggregator:
 class Vertex:
     """One vertex's part in a Pregel program. Define `compute`, and pass the class to `bsp.run`.
 
-    With declared types the class is compiled. Without, it is interpreted, and values and messages
-    are any objects that pickle. Every other plain class attribute is a parameter.
+    A class that declares its types is compiled. Any other is interpreted, and its values and
+    messages are any objects that pickle. Every plain class attribute that you add is a parameter.
+
+    Attributes:
+        value_type: The type of `self.value`, such as `float`, `bsp.Id` or a dict of fields.
+        message_type: The type of a message.
+        edge_value_type: The type of `edge.value`.
+        combiner: How to merge the messages for one vertex: "sum", "min", "max", "any", "all", or
+            a function of two messages.
+        aggregators: A dict from names to `bsp.Aggregator` objects, or to names such as "sum".
+        vertex_properties: The columns to read as attributes of `self`: a list of names, or a dict
+            from attribute to column.
+        edge_properties: The same for the attributes of an edge.
+        simple_undirected: Show the class no directions, loops or parallel edges.
+        missing_vertex: What a message or a new edge does to a vertex that does not exist:
+            "error", "drop" or "create".
+        seed: The seed of `self.random()`.
+        value: All that the vertex keeps from one superstep to the next.
+        id: The vertex's id.
+        out_degree: The number of its out-edges.
+        superstep: The number of this superstep, from 0.
+        num_vertices: The number of vertices in the whole graph.
+
+    Example:
+        >>> class Largest(bsp.Vertex):
+        ...     def initial_value(self):
+        ...         return self.id
+        ...     def compute(self, messages):
+        ...         largest = max([self.value, *messages])
+        ...         if self.superstep == 0 or largest > self.value:
+        ...             self.value = largest
+        ...             self.send_to_neighbors(largest)
+        ...         self.vote_to_halt()
+        >>> bsp.run(Largest, bsp.from_edges([(3, 1), (1, 2), (2, 4)])).to_dict()
+        {1: 3, 2: 3, 3: 3, 4: 4}
     """
 
     __slots__ = ("_degree", "_id", "_index", "_run", "value")
@@ -43,13 +85,12 @@ class Vertex:
     value_type: ClassVar[Any] = None
     message_type: ClassVar[Any] = None
     edge_value_type: ClassVar[Any] = None
-    combiner: ClassVar[Any] = None  # "sum", "min", "max", or a function of two messages
+    combiner: ClassVar[Any] = None
     aggregators: ClassVar[Mapping[str, Any]] = {}
-    # Columns to read as attributes: names, or a dict from attribute to column.
     vertex_properties: ClassVar[Sequence[str] | Mapping[str, str]] = ()
     edge_properties: ClassVar[Sequence[str] | Mapping[str, str]] = ()
-    simple_undirected: ClassVar[bool] = False  # see no loops, parallel edges or directions
-    missing_vertex: ClassVar[str] = "error"  # or "drop" or "create", for mail and new edges
+    simple_undirected: ClassVar[bool] = False
+    missing_vertex: ClassVar[str] = "error"
     seed = 0
 
     value: Any
@@ -59,40 +100,91 @@ class Vertex:
     _run: Any
 
     def initial_value(self) -> Any:
-        """By default zero, with the vertex's own id for a `bsp.Id`; in an untyped class None."""
+        """Define this to give the vertex its first value.
+
+        Returns:
+            By default zero, or the vertex's own id for a `bsp.Id`. In a class without types, None.
+        """
         return self.value
 
     def compute(self, messages: Sequence[Any]) -> None:
-        """Runs in each superstep in which the vertex has mail or has not voted to halt."""
+        """Define this to say what the vertex does in one superstep.
+
+        It runs if the vertex has messages, or has not voted to halt.
+
+        Args:
+            messages: Those that were sent to the vertex in the last superstep, in no set order.
+                With a combiner there is at most one.
+        """
         raise NotImplementedError
 
     def master(self) -> None:
-        """Runs once before each superstep, also when all vertices have halted."""
+        """Define this to steer the job.
+
+        It runs once before each superstep, even if all have halted.
+
+        Example:
+            >>> class Rounds(bsp.Vertex):
+            ...     aggregators = {"round": "sum"}
+            ...     def master(self):
+            ...         self.set_aggregate("round", 10 * self.superstep)
+            ...         self.wake_all()
+            ...         if self.superstep == 3:
+            ...             self.stop()
+            ...     def compute(self, messages):
+            ...         self.value = self.aggregated("round")
+            ...         self.vote_to_halt()
+            >>> bsp.run(Rounds, bsp.from_edges([(1, 2)])).to_dict()
+            {1: 20, 2: 20}
+        """
 
     id: Any = property(attrgetter("_id"))
     out_degree: Any = property(attrgetter("_degree"))
 
     @property
     def in_degree(self) -> int:
+        """The number of its in-edges."""
         return self._run.in_degree(self._index)  # type: ignore[no-any-return]
 
     @property
     def edges(self) -> Sequence[Any]:
-        """Out-edges by rising target: `source`, `target`, `weight`, `value` and properties."""
+        """Its out-edges, sorted by target.
+
+        Each has `source`, `target`, `weight`, a writable `value`, and the `edge_properties`.
+        """
         return self._run.edges_of(self._index, "out")  # type: ignore[no-any-return]
 
     @property
     def in_edges(self) -> Sequence[Any]:
-        """In-edges by rising source, without `value`."""
+        """Its in-edges, sorted by source. They have no `value`."""
         return self._run.edges_of(self._index, "in")  # type: ignore[no-any-return]
 
     def send(self, target: Any, message: Any) -> None:
-        """Deliver a copy of the message to any vertex, in the next superstep."""
+        """Deliver a copy of a message to any vertex, in the next superstep.
+
+        Args:
+            target: The id of the recipient, which need not be a neighbour.
+            message: A value of the `message_type`.
+
+        Example:
+            >>> class Enrol(bsp.Vertex):
+            ...     def compute(self, messages):
+            ...         if self.superstep == 0:
+            ...             self.send(1, self.id)
+            ...         self.value = sorted(messages)
+            ...         self.vote_to_halt()
+            >>> bsp.run(Enrol, bsp.from_edges([(1, 2), (2, 3)])).to_dict()
+            {1: [1, 2, 3], 2: [], 3: []}
+        """
         run = self._run
         run.direct += self._index, run.ids.checked(target), run.seal(message)
 
     def send_to_neighbors(self, message: Any) -> None:
-        """Send along each out-edge."""
+        """Send a message along each out-edge. This is much faster than a loop that calls `send`.
+
+        Args:
+            message: A value of the `message_type`.
+        """
         run = self._run
         if type(message) is not run.bare:
             message = run.seal(message)
@@ -100,49 +192,164 @@ class Vertex:
         run.outward.append(message)
 
     def send_to_in_neighbors(self, message: Any) -> None:
-        """Send against each in-edge."""
+        """Send a message backwards along each in-edge.
+
+        Args:
+            message: A value of the `message_type`.
+
+        Example:
+            >>> class Targets(bsp.Vertex):
+            ...     def compute(self, messages):
+            ...         if self.superstep == 0:
+            ...             self.send_to_in_neighbors(self.id)
+            ...         self.value = sorted(messages)
+            ...         self.vote_to_halt()
+            >>> bsp.run(Targets, bsp.from_edges([(1, 2), (2, 3)])).to_dict()
+            {1: [2], 2: [3], 3: []}
+        """
         self._run.inward += self._index, self._run.seal(message)
 
     def vote_to_halt(self) -> None:
-        """Sleep until a message comes."""
+        """Sleep until a message comes. The job ends when all sleep and no message is on its way."""
         self._run.halted.append(self._index)
 
     def aggregate(self, name: str, value: Any) -> None:
+        """Add a value to an aggregator.
+
+        Args:
+            name: A key of the class's `aggregators`.
+            value: What to add.
+
+        Example:
+            >>> class Share(bsp.Vertex):
+            ...     aggregators = {"edges": "sum"}
+            ...     def compute(self, messages):
+            ...         if self.superstep == 0:
+            ...             self.aggregate("edges", self.out_degree)
+            ...         else:
+            ...             self.value = self.out_degree / self.aggregated("edges")
+            ...             self.vote_to_halt()
+            >>> bsp.run(Share, bsp.from_edges([(1, 2), (2, 3)])).to_dict()
+            {1: 0.5, 2: 0.5, 3: 0.0}
+        """
         self._run.aggregates.add(name, value)
 
     def aggregated(self, name: str) -> Any:
-        """What the last superstep added up to, unless `master` has set it since."""
+        """Read an aggregator. `aggregate` has an example.
+
+        Args:
+            name: A key of the class's `aggregators`.
+
+        Returns:
+            What the vertices added in the last superstep, unless `master` has set it since.
+        """
         return self._run.readings[name]
 
     def random(self) -> float:
-        """From 0 up to 1. Depends only on `seed`, the id, the superstep and the calls before."""
+        """Draw a random number, which is the same on any number of ranks.
+
+        Returns:
+            A float from 0 up to 1. It depends only on `seed`, the id, the superstep, and the
+            number of calls that the vertex has made in this superstep.
+
+        Example:
+            >>> class Draw(bsp.Vertex):
+            ...     def compute(self, messages):
+            ...         self.value = 0 <= self.random() < 1
+            ...         self.vote_to_halt()
+            >>> bsp.run(Draw, bsp.from_edges([(1, 2)])).to_dict()
+            {1: True, 2: True}
+        """
         return self._run.random(self._index)  # type: ignore[no-any-return]
 
     def remove_edge(self, source: Any, target: Any) -> None:
-        """Remove the edge and its parallels, before the next superstep."""
+        """Remove an edge and all that are parallel to it, before the next superstep.
+
+        Args:
+            source: The id at which it starts.
+            target: The id at which it ends.
+
+        Example:
+            >>> class Cut(bsp.Vertex):
+            ...     def compute(self, messages):
+            ...         if self.id == 1:
+            ...             self.remove_edge(1, 2)
+            ...         self.vote_to_halt()
+            >>> bsp.run(Cut, bsp.from_edges([(1, 2), (2, 3)])).graph.edges.gather().rows()
+            [(2, 3)]
+        """
         self._run.request(REMOVE_EDGE, self._index, source, target)
 
     def remove_vertex(self, id: Any) -> None:
-        """Remove a vertex and all its edges."""
+        """Remove a vertex and all its edges, before the next superstep.
+
+        Args:
+            id: Its id.
+
+        Example:
+            >>> class Drop(bsp.Vertex):
+            ...     def compute(self, messages):
+            ...         if self.id == 1:
+            ...             self.remove_vertex(3)
+            ...         self.vote_to_halt()
+            >>> bsp.run(Drop, bsp.from_edges([(1, 2), (2, 3)])).graph.edges.gather().rows()
+            [(1, 2)]
+        """
         self._run.request(REMOVE_VERTEX, self._index, id, id)
 
     def add_vertex(self, id: Any, value: Any = UNSET) -> None:
-        """Add an active vertex, unless it exists. Without a value it gets `initial_value`."""
+        """Add an active vertex before the next superstep, unless it exists.
+
+        Args:
+            id: Its id.
+            value: Its first value. By default that of `initial_value`.
+
+        Example:
+            >>> class Grow(bsp.Vertex):
+            ...     def compute(self, messages):
+            ...         if self.id == 1:
+            ...             self.add_vertex(9)
+            ...         self.vote_to_halt()
+            >>> bsp.run(Grow, bsp.from_edges([(1, 2), (2, 3)])).graph.num_vertices
+            4
+        """
         self._run.request(ADD_VERTEX, self._index, id, id, value=value)
 
     def add_edge(self, source: Any, target: Any, weight: float = 1.0, value: Any = UNSET) -> None:
+        """Add an edge before the next superstep.
+
+        Args:
+            source: The id at which it starts.
+            target: The id at which it ends.
+            weight: Its `edge.weight`.
+            value: Its `edge.value`. By default zero, or None in a class without types.
+
+        Example:
+            >>> class Close(bsp.Vertex):
+            ...     def compute(self, messages):
+            ...         if self.id == 1:
+            ...             self.add_edge(3, 1)
+            ...         self.vote_to_halt()
+            >>> bsp.run(Close, bsp.from_edges([(1, 2), (2, 3)])).graph.num_edges
+            3
+        """
         self._run.request(ADD_EDGE, self._index, source, target, weight, value)
 
     def set_aggregate(self, name: str, value: Any) -> None:
-        """In `master`: set what the vertices read in this superstep."""
+        """In `master`, set what the vertices read from an aggregator in this superstep.
+
+        Args:
+            name: A key of the class's `aggregators`.
+            value: The new value.
+        """
         _only_in_master("set_aggregate")
 
     def wake_all(self) -> None:
-        """In `master`: make every vertex compute in this superstep."""
+        """In `master`, make every vertex compute in this superstep."""
         _only_in_master("wake_all")
 
     def stop(self) -> None:
-        """In `master`: end the job before this superstep."""
+        """In `master`, end the job before this superstep."""
         _only_in_master("stop")
 
 

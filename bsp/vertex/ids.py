@@ -14,7 +14,18 @@ Flavor = Literal["signed", "unsigned", "string"]
 
 
 class Id:
-    """The declared type of a value, a field or a message that holds a vertex's id."""
+    """The declared type of a value, a field or a message that holds a vertex's id.
+
+    It stands for whatever type the graph's ids have, and is the only type that holds a string id.
+
+    Example:
+        >>> class Root(bsp.Vertex):
+        ...     value_type = bsp.Id
+        ...     def compute(self, messages):
+        ...         self.vote_to_halt()
+        >>> bsp.run(Root, bsp.from_edges([("ann", "bo")]), interpret=True).to_dict()
+        {'ann': 'ann', 'bo': 'bo'}
+    """
 
     __module__ = "bsp"  # for pickles
 
