@@ -10,6 +10,7 @@ from bsp.kernels.primitives import arrays, csr, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.adjacency.order import Ends
 from bsp.partition.adjacency.slots import SeenKeys
 from bsp.partition.adjacency.views import View, require_room
 from bsp.partition.exchange import shuffle
@@ -43,8 +44,9 @@ def partition(
     listed: list[Array] = [own_keys]
     for runs in (sources, targets, listed):
         seen.number(runs)
-    keys, slots, plan = seen.slots(placement, arrays.count(sources + targets, len(seen)), listed)
-    del seen
+    degrees = arrays.count(sources + targets, len(seen))
+    keys, slots, plan = seen.slots(placement, degrees, listed, lambda: (sources, targets))
+    del seen, degrees
     for runs in (sources, targets):
         parallel.replace(runs, partial(arrays.take, slots))
 
@@ -99,7 +101,12 @@ def merged(
             listed.append(numbers[: view.plan.vertices])
             _add(arrays.count(view.targets, len(numbers)), numbers, degrees)
             _add(view.degrees, listed[-1], degrees)
-        keys, renumbered, plan = seen.slots(placement, degrees, listed)
+
+        def ends() -> Ends:
+            sources, targets = zip(*map(View.at_ends, views, slots), strict=True)
+            return [*sources], [*targets]
+
+        keys, renumbered, plan = seen.slots(placement, degrees, listed, ends)
         slots = [arrays.take(renumbered, numbers) for numbers in slots]
         targets = [arrays.take(x, view.targets) for x, view in zip(slots, views, strict=True)]
     rows = [numbers[: view.plan.vertices] for numbers, view in zip(slots, views, strict=True)]

@@ -1,5 +1,6 @@
 """From the keys that a rank's edges name to its vertices, its ghosts and their plan."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -7,15 +8,13 @@ import polars as pl
 
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.adjacency import order
 from bsp.partition.exchange.placement import Placement
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.shuffle import Route, merge_runs
 from bsp.partition.exchange.sorting import sort_order
 from bsp.partition.runtime.comm import Comm
-
-HUB_DEGREE = 2**16  # vertices above it are numbered by key alone
 
 
 class SeenKeys:
@@ -53,17 +52,22 @@ class SeenKeys:
         return arrays.take(self._numbering.keys(), numbers)
 
     def slots(
-        self, placement: Placement, degrees: Offsets, listed: list[Locals]
+        self,
+        placement: Placement,
+        degrees: Offsets,
+        listed: list[Locals],
+        ends: Callable[[], order.Ends],
     ) -> tuple[Keys, Locals, Plan]:
-        """Number own vertices by falling degree and then by key, and agree on the ghosts' slots.
+        """Number the own vertices, and agree on the ghosts' slots.
 
-        `degrees` counts the edge ends seen here. A number without any is a vertex only if `listed`.
+        `degrees` counts the `ends` seen here. A number without any is a vertex only if `listed`.
         Returns the own keys, each number's slot, and the plan.
         """
         asked, incoming = np.empty(0, np.uint32), np.zeros(1, np.int64)
         if self._comm.size > 1:
             degrees, asked, incoming = self._tell_owners(placement, degrees)
         own = self._own(degrees, listed)
+        own = order.chosen(own, degrees, self._keys_of, ends, self._comm.size == 1)
         slots = parallel.empty(len(self), np.uint32)
         arrays.put(arrays.positions(len(own)), own, slots, distinct=True)
 
@@ -96,15 +100,11 @@ class SeenKeys:
         return degrees, asked, route.incoming
 
     def _own(self, degrees: Offsets, listed: list[Locals]) -> Locals:
-        """The numbers of the own vertices, in the order of their slots."""
+        """The numbers of the own vertices, in the order of their keys."""
         is_own = parallel.cast(degrees, bool)
         for numbers in listed:
             arrays.fill(is_own, numbers, True, distinct=True)
         own = arrays.where(is_own)
         if self._numbering is not None:
             own = arrays.take(own, sort_order([pl.Series(self._keys_of(own))]))
-        most = min(max(arrays.bounds(degrees), default=0), HUB_DEGREE)
-        classes = parallel.generated(
-            lambda at: most - np.minimum(arrays.take(degrees, own[at]), most), len(own), np.uint32
-        )
-        return CountingSort(classes, most + 1).sorted(own)
+        return own

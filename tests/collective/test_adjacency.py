@@ -48,7 +48,6 @@ def test_numbers_and_rows(comm, monkeypatch, seed):
     assert found == expected
 
     degrees = Counter(ends.ravel().tolist())
-    assert keys == sorted(keys, key=lambda key: (-degrees[key], key))
     assert sorted(comm.gather_items(keys)) == sorted({*degrees, *lonely.tolist()})
     forward = [edge for edge in map(tuple, edges.tolist()) if edge[0] in keys]
     backward = [(b, a, n) for a, b, n in edges.tolist() if b in keys and (directed or a != b)]
@@ -56,6 +55,28 @@ def test_numbers_and_rows(comm, monkeypatch, seed):
     if directed:
         assert out == sorted(forward, key=lambda edge: keys.index(edge[0]))
         assert sorted(incoming) == sorted(backward)
+
+
+def test_hubs_come_first():
+    ends = (np.random.default_rng(0).random((9000, 2)) ** 6 * 900).astype(int)
+    keys, degrees = bsp.from_edges(ends).data.keys.tolist(), Counter(ends.ravel().tolist())
+    assert keys == sorted(keys, key=lambda key: (-degrees[key], key))
+
+
+@pytest.mark.parametrize("spacing", [1, 10**12])
+@pytest.mark.parametrize("partition", ["hash", "range"])
+def test_neighbours_on_a_grid_get_near_numbers(comm, spacing, partition):
+    cells = np.arange(6000).reshape(-1, 20)
+    across, down = (np.c_[x[:, :-1].ravel(), x[:, 1:].ravel()] for x in (cells, cells.T))
+    ends = np.r_[across, down]
+    keys = bsp.from_edges(spacing * ends, partition=partition).data.keys
+    assert (np.diff(keys) > 0).all()
+
+    shuffled = spacing * np.random.default_rng(0).permutation(cells.size)
+    graph = bsp.from_edges(shuffled[ends], partition=partition).data
+    assert sorted(comm.gather_items(graph.keys)) == sorted(shuffled)
+    if comm.size == 1:
+        assert abs(graph.stored.sources().astype(int) - graph.stored.targets).max() <= 4 * 20
 
 
 def test_places_of_edges_that_would_not_fit_32_bits_are_refused(monkeypatch):

@@ -1,0 +1,3 @@
+from bsp.kernels.types import Locals, Offsets
+
+def breadth_first(offsets: Offsets, targets: Locals, roots: Locals) -> Locals: ...
