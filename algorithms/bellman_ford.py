@@ -11,7 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from bsp.algorithms import _negative
+from bsp.algorithms import _negative, _route
 from bsp.algorithms._built_in import built_in
 from bsp.algorithms._paths import searches_along, start_at, stream_ids
 from bsp.coordinator.job import JobOptions, run
@@ -29,7 +29,12 @@ from bsp.kernels.primitives import arrays, parallel
 
 @built_in
 def bellman_ford(
-    graph: HasData, source: Vertices, *, weight: Length = None, **job: Unpack[JobOptions]
+    graph: HasData,
+    source: Vertices,
+    *,
+    target: Vertices | None = None,
+    weight: Length = None,
+    **job: Unpack[JobOptions],
 ) -> Result:
     """Find the shortest distance to every vertex from the nearest source.
 
@@ -39,6 +44,9 @@ def bellman_ford(
         graph: Paths follow the direction of its edges.
         source: Where the paths start: an id, a list of ids, or `"column=value"` for all the
             vertices with that property.
+        target: Find only the route to this vertex, or to the nearest of several. The result is
+            then its stops in order, with `id` and `distance`, and is empty if there is no route.
+            The search ends at the target, unless some weights are negative.
         weight: The edge column that holds the lengths, or False to count 1 for each edge. By
             default it is the column with a usual name for a length, such as `weight` or
             `distance`. If the edges have no numeric column, each counts 1.
@@ -56,7 +64,10 @@ def bellman_ford(
         >>> bsp.algorithms.bellman_ford(graph, "a").to_dict()
         {'a': 0.0, 'b': 2.0, 'c': 5.0}
     """
-    return run(BellmanFord(source, weight), graph, **job)
+    if target is None:
+        return run(BellmanFord(source, weight), graph, **job)
+    program = ToTarget(source, target, weight)
+    return _route.Route(run(program, graph, **job), *program.stops)
 
 
 class BellmanFord(Incremental):
@@ -110,3 +121,28 @@ class BellmanFord(Incremental):
         parents = pl.Series("parent", parallel.elementwise(np.copy, search.parents))
         parents = parents.scatter(arrays.where(~search.has_parent), None)
         return Output([pl.Series("distance", distances), parents], ("parent",))
+
+
+class ToTarget(BellmanFord):
+    """Ends once no waiting vertex is as near as a target. Not for streams."""
+
+    name = BellmanFord.name
+
+    def __init__(self, source: Vertices, target: Vertices, weight: Weight = None) -> None:
+        super().__init__(source, weight)
+        self.target = target
+
+    def start(self, state: State) -> None:
+        self.targets = select(self.graph, self.target)
+        super().start(state)
+
+    def step(self, superstep: int) -> int:
+        waiting, search = super().step(superstep), self.paths.searches[""]
+        if self.paths.signed:
+            return waiting
+        return waiting * (search.nearest <= _route.least_distance(self.graph, search, self.targets))
+
+    def output(self) -> Output:
+        distances, search = super().output().columns[:1], self.paths.searches[""]
+        self.stops = _route.stops_to(self.graph, search, self.targets, self.paths.signed)
+        return Output(distances)

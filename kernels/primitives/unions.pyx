@@ -79,3 +79,14 @@ def crossing(
                     ends[0, count], ends[1, count] = vertex, targets[edge]
                     count += 1
     return ends.base[0, :count], ends.base[1, :count]
+
+
+def ancestors(const local_t[::1] parents, Py_ssize_t node):
+    """The node of a forest, its parent, and so on up to one whose parent is not in the array."""
+    cdef Py_ssize_t i, count = 0, above = node
+    while above < parents.shape[0]:
+        above, count = parents[above], count + 1
+    cdef local_t[::1] found = np.empty(count, np.uint32)
+    for i in range(count):
+        found[i], node = node, parents[node]
+    return found.base

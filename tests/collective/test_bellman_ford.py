@@ -113,3 +113,37 @@ def test_doubtful_weights(read):
     assert [bellman_ford(graph, 1, weight=w).to_dict()[2] for w in ("KM", 4, False)] == [5, 6, 1]
     with pytest.raises(bsp.InputError, match="line 3: the weight 'cost' is '5o'"):
         bellman_ford(read("src,dst,cost\n1,2,5\n2,3,5o\n3,4,1"), 1)
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_a_route_follows_the_parents(seed):
+    graph, ids, edges, directed = random_graph(seed, [0, 1, 1, 2.5])
+    if seed % 3 == 2:
+        edges = [(a, b, w + ids.index(a) - ids.index(b)) for a, b, w in edges]
+        graph = bsp.from_edges(edges, ids)
+    found = {v: pair for v, *pair in rows(bellman_ford(graph, ids[0]))}
+    for targets in (ids[:1], ids[-1:], ids[-3:]):
+        length, stop = min((found[v][0], v) for v in targets)
+        expected = []
+        while stop is not None and length < INF:
+            expected, stop = [(stop, found[stop][0]), *expected], found[stop][1]
+        assert rows(bellman_ford(graph, ids[0], target=targets)) == expected
+
+
+def test_a_route_keeps_properties_and_its_order(folder):
+    towns = {"id": ["a", "b", "c", "d"], "size": [5, 6, 7, 8]}
+    graph = bsp.from_edges([("c", "a", 2), ("a", "b", 0), ("c", "b", 3), ("d", "c", 1)], towns)
+    bellman_ford(graph, "c", target="size=6").keep("size").write(folder / "route.csv")
+    lines = ["id,distance,size", "c,0.0,7", "a,2.0,5", "b,2.0,6"]
+    assert (folder / "route.csv").read_text().split() == lines
+    none = bellman_ford(graph, "c", target="d")
+    assert (none.columns, rows(none)) == (["id", "distance"], [])
+    with pytest.raises(bsp.InputError, match="no vertex has the id 'e'"):
+        bellman_ford(graph, "c", target="e")
+
+
+def test_a_search_ends_at_a_near_target():
+    graph = bsp.from_edges({"source": range(5000), "target": range(1, 5001)})
+    route = bellman_ford(graph, 0, target=3)
+    assert rows(route) == [(v, v) for v in range(4)]
+    assert route._whole.filter("distance < 1e9").gather().height < 100
