@@ -1,7 +1,7 @@
 """The program that `triangles` and `clustering` share.
 
-Each superstep finds the triangles of a hashed share of the vertices, which bounds the memory for
-messages.
+Each superstep finds the triangles of a hashed share of the vertices, which bounds its time and its
+memory.
 """
 
 import numpy as np
@@ -25,21 +25,32 @@ class TriangleCount(Program):
 
     def prepare(self, graph: GraphData) -> None:
         self.intersections = Intersections(graph, self.by_direction)
-        self.rounds = rounds = min(self.intersections.total_edges // ROUND_EDGES + 1, MOST_ROUNDS)
-        self.turns = parallel.elementwise(
-            lambda keys: (hashed(keys, 1) % np.uint64(rounds)).astype(np.uint8), graph.keys
-        )
+        self.rounds = min(self.intersections.total_edges // ROUND_EDGES + 1, MOST_ROUNDS)
 
     def initial_state(self) -> State:
-        return State({"count": np.zeros(len(self.graph.keys), np.int64)})
+        return State({"count": np.empty(0)}, {"done": 0})
 
     def start(self, state: State) -> None:
-        self.earlier = state.arrays["count"]
+        self.done = state.scalars.get("done")
+        if self.done != 0:
+            self.intersections.counts()[:] = state.arrays["count"]
+        if self.rounds > 1:
+            self.turns = parallel.elementwise(
+                lambda keys: ((hashed(keys, 1) >> 32) * self.rounds >> 32).astype(np.uint8),
+                self.graph.keys,
+            )
 
     def step(self, superstep: int) -> int:
-        self.intersections.add(arrays.where(self.turns == superstep))
-        left = self.rounds - 1 - superstep
+        if self.done is None:  # a checkpoint of version 1, whose shares were others
+            self.done = self.intersections.counts()[:] = 0
+        self.intersections.add(
+            arrays.where(self.turns == self.done)
+            if self.rounds > 1
+            else arrays.positions(len(self.graph.keys))
+        )
+        self.done += 1
+        left = self.rounds - self.done
         return left and max(self.graph.num_vertices * left // self.rounds, 1)
 
     def state(self) -> State:
-        return State({"count": self.earlier + self.intersections.counts()})
+        return State({"count": self.intersections.counts()}, {"done": self.done})

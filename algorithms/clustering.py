@@ -37,6 +37,6 @@ class Clustering(TriangleCount):
     name = "clustering"
 
     def output(self) -> Output:
-        degrees = self.intersections.degrees.astype(np.float64)
+        degrees = self.intersections.degrees().astype(np.float64)
         arcs = self.state().arrays["count"] * (1 if self.graph.schema.directed else 2)
         return Output([pl.Series("clustering", arcs / np.maximum(degrees * (degrees - 1), 1))])

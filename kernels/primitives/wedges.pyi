@@ -1,20 +1,15 @@
+from typing import final
+
 from bsp.kernels.types import Array, Flags, Locals, Offsets
 
-def rows_by_rank(
-    offsets: Offsets, targets: Locals, owners: Locals, ranks: int, rows: Locals
-) -> tuple[Locals, Locals]: ...
-def middles(starts: Offsets, entries: Locals, vertices: int) -> tuple[Locals, Array]: ...
-def close(
-    offsets: Offsets,
-    targets: Locals,
-    own_ways: Flags | None,
-    visit_starts: Offsets,
-    visits: Array,
-    entries: Locals,
-    ways: Flags | None,
-    rows: slice,
-    longest: int,
-    for_firsts: Array,
-    for_middles: Offsets,
-    for_lasts: Array,
+@final
+class Rows:
+    def __init__(
+        self, starts: Locals, entries: Locals, ways: Flags | None, counts: Offsets
+    ) -> None: ...
+
+def rows_by_rank(own: Rows, slot_starts: Offsets, rows: Locals) -> tuple[Locals, Locals]: ...
+def close_short(own: Rows, firsts: Rows, rows: Locals) -> tuple[Locals, Array, Locals]: ...
+def close_long(
+    own: Rows, firsts: Rows, visit_starts: Offsets, visits: Array, rows: slice
 ) -> None: ...

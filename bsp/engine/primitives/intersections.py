@@ -1,8 +1,8 @@
 """Intersecting rows, which counts the triangles of the simple undirected graph.
 
-Vertices are ordered by degree, then id, and each edge points to its later end. A vertex's sorted
-row goes to each rank that owns one of its entries. There the rest of the row is looked up among
-that entry's own edges, so each triangle is found once, at its middle vertex.
+Each edge points to its later end, in an order that follows the degrees. A vertex's sorted row goes
+to each rank that owns one of its entries. There the rest of the row is looked up among that entry's
+own edges, so each triangle is found once, at its middle vertex.
 """
 
 from functools import partial
@@ -10,42 +10,53 @@ from functools import partial
 import numpy as np
 
 from bsp.engine.primitives.checks import Primitive, checked, flag
-from bsp.engine.primitives.reductions import clear_edges
 from bsp.engine.primitives.rules import vertex_set
-from bsp.engine.primitives.simple import simple_view
-from bsp.engine.primitives.votes import columns_of, on_rows
+from bsp.engine.primitives.votes import columns_of
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, csr, indexing, messages, parallel, wedges
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, csr, indexing, messages, orienting, parallel, wedges
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.ids import Numbering
-from bsp.kernels.types import Flags, Locals, Offsets
-from bsp.partition.adjacency.views import View, require_room
+from bsp.kernels.types import Array, Flags, Keys, Locals, Offsets
+from bsp.partition.adjacency.indexes import Index
+from bsp.partition.adjacency.views import require_room
 from bsp.partition.exchange.shuffle import Route
 from bsp.partition.runtime import memory
 
 VISIT_COST = 16  # in items moved
-CHUNK_EDGES = 1 << 22  # whose counts are widened at once
+WAVE = 8  # pieces a thread, whose rows wait to be copied to their places
 
 
-def _oriented(graph: GraphData, by_direction: bool) -> tuple[View, Flags | None]:
-    """Each edge from its earlier end, in sorted rows; and whether each runs 1 or 2 ways."""
-    view = simple_view(graph, "both")
-    memory.require(graph.comm, 5 * len(view.targets), "ordering the edges by degree")
-    ranks = view.slot_ranks(view.plan.extended(view.degrees), graph.view_keys("both"))
-    if by_direction:  # an edge stays once among a row's out-edges, and once among its in-edges
-        view = graph.view("both")
-        halves = view.offsets.repeat(2)[:-1]
-        halves[1::2] += graph.stored.degrees
-        keep = csr.first_in_row(halves, view.targets, view.plan.slots)
-    else:
-        keep = arrays.full(len(view.targets), True, bool)
-    clear_edges(view, keep, ranks, unless="rising")
-    view = view.masked(keep).sorted_by(ranks)
-    if not by_direction:
-        return view, None
-    keep = csr.first_in_row(view.offsets, view.targets, view.plan.slots)
-    return view.masked(keep), 2 - arrays.compress(np.roll(keep, -1), keep).view(np.uint8)
+def _oriented(graph: GraphData, keys: Keys, by_direction: bool) -> Index:
+    """The starts and the entries of the rows; and, if any edge runs both ways, each one's ways."""
+    view, comm = graph.view("both"), graph.comm
+    memory.require(comm, 2 * len(view.targets), "ordering the edges by degree")
+    order = parallel.generated(
+        lambda at: orienting.precedence(view.offsets[at.start : at.stop + 1], graph.keys[at]),
+        len(graph.keys),
+        np.uint32,
+    )
+    lengths, outs = np.empty_like(order), graph.stored.offsets if by_direction else None
+    given = view.offsets, view.targets, view.plan.extended(order), keys, outs, lengths
+    # Only the pages that are filled take memory.
+    entries, ways = (np.empty(len(view.targets), dtype) for dtype in (np.uint32, np.uint8))
+    pieces, wave, size = threads.cut_rows(view.offsets), WAVE * threads.count, 0
+    for first in range(0, len(pieces), wave):
+        parts = threads.each(partial(orienting.orient, *given), pieces[first : first + wave])
+        _join([some for _, some in parts], ways[size:])
+        size += _join([some for some, _ in parts], entries[size:])
+    require_room(comm, size)
+    rows = parallel.cast(arrays.starts_of(lengths), np.uint32), entries[:size]
+    has_ways = by_direction and comm.total(ways[:size].max(initial=1) > 1)
+    return (*rows, ways[:size]) if has_ways else rows
+
+
+def _join(parts: list[Array], out: Array) -> int:
+    """Copy them to the start of `out`, and return their length."""
+    places = parallel.slices_of(parts)
+    threads.each(lambda i: np.copyto(out[places[i]], parts[i]), range(len(parts)))
+    return places[-1].stop
 
 
 class Intersections(Primitive):
@@ -56,84 +67,118 @@ class Intersections(Primitive):
         by_direction: Count a triangle twice for a vertex if the opposite edge runs both ways.
 
     Attributes:
-        degrees: Each own vertex's number of distinct neighbours.
         total_edges: In the whole simple graph.
+
+    Example:
+        >>> class InTriangles(bsp.Program):
+        ...     count = bsp.VertexState(np.int64, result=True)
+        ...
+        ...     def step(self, superstep):
+        ...         rows = bsp.Intersections(self.graph)
+        ...         rows.add(np.arange(len(self.count)))
+        ...         self.count = rows.counts()
+        ...         return 0
+        >>> bsp.run(InTriangles(), bsp.from_edges([(1, 2), (2, 3), (3, 1), (3, 4)])).to_dict()
+        {1: 1, 2: 1, 3: 1, 4: 0}
     """
 
     @checked(by_direction=flag)
     def __init__(self, graph: GraphData, by_direction: bool = False) -> None:
-        simple = simple_view(graph, "both")
-        by_direction &= graph.schema.directed and simple is not graph.view("both")
-        view, self._ways = graph.indexed(
-            ("oriented", by_direction), lambda: _oriented(graph, by_direction)
+        comm, self._plan = graph.comm, graph.view("both").plan
+        self._keys, self._slots = graph.keys, Numbering()
+        if comm.size > 1:
+            self._keys = graph.view_keys("both")
+            self._slots = graph.indexed("slot numbering", lambda: arrays.numbered(self._keys)[0])
+        by_direction &= graph.schema.directed
+        self._starts, self._entries, *ways = graph.indexes.get(
+            "oriented" + " by direction" * by_direction,
+            lambda: _oriented(graph, self._keys, by_direction),
         )
-        self._view, self.total_edges = view, view.total_edges
-        self.degrees = simple.degrees
-        plan, comm, self._keys = view.plan, graph.comm, graph.view_keys("both")
-        self._slots = arrays.numbered(self._keys)[0] if comm.size > 1 else Numbering()
-        owners = np.array([comm.rank, *range(comm.size)], np.uint32)
-        self._owners = owners.repeat([plan.vertices, *plan.slot_counts])
-        self._longest = comm.bounds([view.degrees])[1]
-        self._counts = np.zeros(plan.slots, np.int64)
-        self._for_lasts = np.zeros(len(view.targets), np.uint32)
+        self._ways: Flags | None = ways[0] if ways else None
+        self.total_edges = comm.total(len(self._entries))
+        self._counts = np.zeros(self._plan.slots + 1, np.int64)  # the last is for no slot
+        self._own = wedges.Rows(self._starts, self._entries, self._ways, self._counts)
 
     @checked(vertices=vertex_set)
     def add(self, vertices: Locals) -> None:
-        """Find the triangles whose first vertex, by degree and then id, is one of these.
+        """Find the triangles that belong to some vertices.
 
-        Their rows travel at once, so several calls with a share each take less memory.
+        Each triangle belongs to one of its three vertices, the same one on any ranks. Several
+        calls with a share each take less memory than one with all.
+
+        Args:
+            vertices: Own vertices that no earlier call has listed.
         """
-        view, plan = self._view, self._view.plan
-        given = view.offsets, view.targets, self._owners, plan.comm.size
-        rows, ranks = columns_of(on_rows(view, partial(wedges.rows_by_rank, *given), vertices))
-        route = Route(plan.comm, ranks)
-        starts = arrays.starts_of(route.send(arrays.take(view.degrees, rows)))
-        require_room(plan.comm, int(starts[-1]))
-        entries, ways = self._send_rows(arrays.group(rows, ranks, route.starts), route.starts)
-        middles, visits = columns_of(
-            csr.by_rows(lambda run, _: wedges.middles(run, entries, plan.vertices), starts)
-        )
-        sort = CountingSort(middles, plan.vertices)
-        visits, for_firsts = sort.sorted(visits), np.zeros(len(entries), np.uint32)
-        del middles
-        searched = *given[:2], self._ways, sort.starts, visits, entries, ways
-        counts = self._longest, for_firsts, self._counts, self._for_lasts
-        csr.by_rows(lambda _, some: wedges.close(*searched, some, *counts), sort.starts, VISIT_COST)
-
-        def row_sums(run: Offsets, _: slice) -> Offsets:
-            return np.add.reduceat(for_firsts[run[0] : run[-1]], run[:-1] - run[0], dtype=np.int64)
-
-        found = parallel.concatenate(csr.by_rows(row_sums, starts))
+        comm, crossing = self._plan.comm, self._close(self._own, vertices)
+        if comm.size == 1:
+            return
+        by_rank = partial(wedges.rows_by_rank, self._own, self._plan.slot_starts)
+        rows, ranks = columns_of(parallel.sliced(by_rank, crossing))
+        route = Route(comm, ranks)
+        found = np.zeros(route.incoming.sum(), np.int64)
+        theirs = wedges.Rows(*self._send(arrays.group(rows, ranks, route.starts), route), found)
+        self._close(theirs, arrays.positions(len(found)))
         messages.combine(route.reply(found), rows, Combiner.SUM, self._counts)
 
-    def _send_rows(self, rows: Locals, bounds: Offsets) -> tuple[Locals, Flags | None]:
-        """Return the entries of the rows that arrive, as this rank's slots, and their ways."""
-        view, comm = self._view, self.plan.comm
-        places_of = partial(indexing.row_places, view.starts, view.stops)
-        places = parallel.concatenate(on_rows(view, places_of, rows))
-        counts = np.diff(arrays.starts_of(arrays.take(view.degrees, rows))[bounds])
-        incoming, ways = comm.swap_counts(counts).copy(), None
+    def _close(self, firsts: wedges.Rows, rows: Locals) -> Locals:
+        """Count the triangles of own middle vertices. Return the rows that have other middles."""
+        pieces = threads.cut(len(rows), 1 + len(self._entries) / len(self._starts))
+        middles, visits, crossing = columns_of(
+            threads.each(lambda at: wedges.close_short(self._own, firsts, rows[at]), pieces)
+        )
+        if len(middles):
+            sort = CountingSort(middles, self._plan.vertices)
+            visits = sort.sorted(visits)
+            close = partial(wedges.close_long, self._own, firsts, sort.starts, visits)
+            csr.by_rows(lambda _, some: close(some), sort.starts, VISIT_COST)
+        return crossing
+
+    def _send(self, rows: Locals, route: Route) -> tuple[Locals, Locals, Flags | None]:
+        """Given the rows by rank, return those that arrive: starts, this rank's slots and ways."""
+        comm, ways = route.comm, None
+        begins, ends = (
+            parallel.cast(arrays.take(self._starts[x:], rows), np.int64) for x in (0, 1)
+        )
+        lengths = parallel.elementwise(np.subtract, ends, begins)
+        starts = arrays.starts_of(comm.exchange(lengths, route.counts, route.incoming))
+        require_room(comm, int(starts[-1]))
+        sizes = (
+            np.diff(arrays.starts_of(lengths)[route.starts]),
+            np.diff(starts[arrays.starts_of(route.incoming)]),
+        )
+        places = parallel.concatenate(
+            parallel.sliced(partial(indexing.row_places, begins, ends), arrays.positions(len(rows)))
+        )
         if self._ways is not None:
-            ways = comm.exchange(arrays.take(self._ways, places), counts, incoming)
-        slots = arrays.take(view.targets, places, places)
-        if comm.size == 1:
-            return slots, ways
-        # This rank's own rows are slots already.
-        before, own, after = np.split(slots, arrays.starts_of(counts)[comm.rank : comm.rank + 2])
-        counts[comm.rank] = incoming[comm.rank] = 0
-        keys = arrays.take(self._keys, parallel.concatenate([before, after]))
-        theirs = self._slots.find(comm.exchange(keys, counts, incoming))
-        parallel.sliced(lambda some: np.minimum(some, view.plan.slots, out=some), theirs)
-        at = incoming[: comm.rank].sum()
-        return parallel.concatenate([theirs[:at], own, theirs[at:]]), ways
+            ways = comm.exchange(arrays.take(self._ways, places), *sizes)
+        keys = arrays.take(self._keys, arrays.take(self._entries, places, places))
+        slots = self._slots.find(comm.exchange(keys, *sizes))
+        parallel.sliced(lambda some: np.minimum(some, self._plan.slots, out=some), slots)
+        return parallel.cast(starts, np.uint32), slots, ways
 
     @checked()
     def counts(self) -> Offsets:
-        """Each own vertex's triangles, of all that were found so far."""
-        view, counts = self._view, self._counts.copy()
-        for start in range(0, len(view.targets), CHUNK_EDGES):
-            edges = slice(start, start + CHUNK_EDGES)
-            found = parallel.cast(self._for_lasts[edges], np.int64)
-            messages.combine(found, view.targets[edges], Combiner.SUM, counts)
-        view.plan.reduce(counts, Combiner.SUM)
-        return counts[: view.plan.vertices]
+        """Sum up the triangles that were found so far.
+
+        Returns:
+            Each own vertex's number, in an array that later calls add to.
+        """
+        self._plan.reduce(self._counts, Combiner.SUM)
+        self._counts[self._plan.vertices :] = 0
+        return self._counts[: self._plan.vertices]
+
+    @checked()
+    def degrees(self) -> Offsets:
+        """Count neighbours, without regard to direction, loops and parallel edges.
+
+        Returns:
+            Each own vertex's number.
+        """
+        earlier = arrays.count(self._entries, self._plan.slots)
+        self._plan.reduce(earlier, Combiner.SUM)
+        return parallel.elementwise(
+            lambda own, starts, stops: own + (stops - starts),
+            earlier[: self._plan.vertices],
+            self._starts[:-1],
+            self._starts[1:],
+        )
