@@ -27,6 +27,7 @@ from bsp.kernels.primitives import arrays, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING, hashed, salt_for
 from bsp.kernels.types import Array, Keys, Locals
+from bsp.partition.runtime import progress
 
 # The exact answer takes a search from every vertex. On a larger graph the default is a sample.
 EXACT_VERTICES, EXACT_EDGES = 10_000, 500_000
@@ -158,6 +159,7 @@ class Betweenness(Program):
         (self._share_out if self.returning else self._count_paths)()
         if self.returning and len(self.layers) <= 2:
             self.done += self.lanes
+            progress.report(self.done / max(len(self.sources), 1))
             self._begin_batch()
         return max(len(self.sources) - self.done, 0)
 

@@ -41,13 +41,13 @@ if TYPE_CHECKING:
     from bsp.engine.primitives.vertices import map_vertices
     from bsp.engine.primitives.votes import Votes
     from bsp.engine.program import Output, Program
-    from bsp.engine.progress import show_progress
     from bsp.engine.result import Result
     from bsp.engine.state import FrontierState, ScalarState, State, VertexState
     from bsp.engine.table import Table
     from bsp.graph.data import GraphData, GraphLike
     from bsp.kernels.primitives.combiners import Combiner
     from bsp.partition.adjacency.views import View
+    from bsp.partition.runtime.progress import show_progress
     from bsp.reports.write import report
     from bsp.vertex.base import Aggregator, Vertex
     from bsp.vertex.ids import Id
@@ -142,7 +142,7 @@ _HOMES = {
     "engine.primitives.votes": ("Votes",),
     "engine.program": ("Output", "Program"),
     "engine.state": ("FrontierState", "ScalarState", "State", "VertexState"),
-    "engine.progress": ("show_progress",),
+    "partition.runtime.progress": ("show_progress",),
     "engine.result": ("Result",),
     "engine.table": ("Table",),
     "engine.primitives.propagator": ("Propagator", "Spreader"),

@@ -12,7 +12,6 @@ from bsp.api import arguments
 from bsp.api.cube import MEMORY, Cube
 from bsp.api.graph import Collection, Graph, Summary
 from bsp.coordinator import folder, graphs, signals
-from bsp.engine.progress import Progress
 from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.graph import generate as shapes
@@ -106,7 +105,6 @@ def read(
     options = ReadOptions(**{x.name: given[x.name] for x in fields(ReadOptions) if x.name in given})
     ranks, paths = communicator(comm), [path for some in inputs for path in _paths(some)]
     signals.listen()
-    Progress(ranks).show("reading")
     tables = _paths(vertices)
     ranks.once(reads, [*paths, *tables])  # before a checkpoint folder is made among them
     described = ranks.once(graphalytics.described, Path(paths[0])) if len(paths) == 1 else None

@@ -6,12 +6,12 @@ from numbers import Integral
 from typing import NamedTuple, Protocol
 
 from bsp.engine.program import Barrier, Program
-from bsp.engine.progress import Progress
 from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.engine.stats import Meter, Trace, caveat
 from bsp.errors import InputError
 from bsp.graph.data import HasData
+from bsp.partition.runtime import progress
 from bsp.words import counted
 
 Hook = Callable[[Barrier], None]  # called on every rank
@@ -36,6 +36,17 @@ class Limits:
         if self.iterations is not None:
             return done >= self.iterations
         return not active or done == self.max_iterations
+
+
+class Progress(NamedTuple):
+    """The hook that tells the user."""
+
+    iterations: int | None
+
+    def __call__(self, barrier: Barrier) -> None:
+        if done := barrier.done:
+            share = done / self.iterations if self.iterations else None
+            progress.report(share, f"superstep {done:,}, {barrier.active:,} vertices active")
 
 
 class Resume(NamedTuple):
@@ -75,19 +86,19 @@ def run(
 ) -> Result:
     """Collective."""
     data, comm = graph.data, graph.data.comm
-    meter, progress = meter or Meter(data), Progress(comm, program.name)
-    with meter.timing("prepare"):
-        progress.show(f"{program.name}: preparing")
-        program.graph = data
-        program.prepare(data)
-    with meter.timing("compile"):
-        program.compile()
-    with meter.timing("compute"):
-        hooks = [progress, trace := Trace(comm), *hooks]
-        done, active, state = resume or (0, data.num_vertices, program.initial_state())
-        program.start(state)
-        done, active = supersteps(program, limits, done, active, hooks)
-        output = program.output()
+    meter = meter or Meter(data)
+    with progress.task(comm, program.name, "preparing"):
+        with meter.timing("prepare"):
+            program.graph = data
+            program.prepare(data)
+        with meter.timing("compile"):
+            program.compile()
+        with meter.timing("compute"):
+            hooks = [Progress(limits.iterations), trace := Trace(comm), *hooks]
+            done, active, state = resume or (0, data.num_vertices, program.initial_state())
+            program.start(state)
+            done, active = supersteps(program, limits, done, active, hooks)
+            output = program.output()
     stats = meter.stats(program.name, supersteps=done, converged=not active)
     stats |= {"resumed_from": resume.done if resume else None, "trace": trace.figures()}
     stats |= output.figures

@@ -20,6 +20,7 @@ from bsp.io.schema.inference import infer_layouts
 from bsp.io.schema.layout import Layout
 from bsp.io.text import rows as text
 from bsp.io.text.sniff import ROW_OR_COMMENT
+from bsp.partition.runtime import progress
 from bsp.partition.runtime.comm import Comm
 from bsp.storage.paths import PathLike
 from bsp.tables.columns import without
@@ -30,6 +31,13 @@ __all__ = ["find", "finish", "read", "read_collection", "read_plain", "read_rows
 
 
 def read(
+    comm: Comm, inputs: Sequence[PathLike], vertices: Sequence[PathLike], options: ReadOptions
+) -> GraphData:
+    with progress.task(comm, "reading"):
+        return _read(comm, inputs, vertices, options)
+
+
+def _read(
     comm: Comm, inputs: Sequence[PathLike], vertices: Sequence[PathLike], options: ReadOptions
 ) -> GraphData:
     started, found = time.perf_counter(), find(comm, inputs, vertices, options)
@@ -165,5 +173,6 @@ def _read_tables(
     for name in dict.fromkeys(x.format for x in rows.layouts if not x.is_text):
         tables = {n: x for n, x in enumerate(rows.layouts) if x.format == name}
         batches += (FORMATS[name].function("read") or typed.read)(comm, tables, options)
+    progress.stage("building the graph")
     rows.add(comm, batches)
     return rows

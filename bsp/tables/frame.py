@@ -16,7 +16,7 @@ from bsp.kernels.primitives.counting import CountingSort, row_numbers
 from bsp.kernels.types import Keys, Locals
 from bsp.partition.exchange import shuffle, sorting
 from bsp.partition.exchange.dictionary import Dictionary
-from bsp.partition.runtime import memory
+from bsp.partition.runtime import memory, progress
 from bsp.partition.runtime.comm import Comm
 from bsp.tables import columns, pieces
 from bsp.tables.columns import HIDDEN, Column
@@ -205,7 +205,8 @@ class Frame:
         grouped = CountingSort(numbers, count)
         runs = np.split(grouped.order(), grouped.starts[1:-1])
         del numbers, grouped
-        for rows in runs:
+        for number, rows in enumerate(runs):
+            progress.report(number / count)
             yield self.taken(rows).sorted()
 
     def gathered(self, what: str = "gathering the table", row_bytes: int = 0) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from bsp import algorithms
 from bsp.algorithms import bellman_ford, cdlp, label_propagation, tunkrank
 from bsp.coordinator import checkpoints, signals
 from bsp.coordinator import folder as folders
-from bsp.engine.progress import Progress
+from bsp.engine.loop import Progress
 from bsp.graph.fingerprint import fingerprint
 from bsp.storage import lease
 from tests.collective.helpers import random_graph, rows

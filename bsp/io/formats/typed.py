@@ -17,6 +17,7 @@ from bsp.io.options import ReadOptions
 from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, Description, Head, Layout
 from bsp.partition.exchange.shuffle import shares
 from bsp.partition.exchange.strings import Interner
+from bsp.partition.runtime import progress
 from bsp.partition.runtime.comm import Comm
 
 BATCH_ROWS = 1 << 20
@@ -92,7 +93,8 @@ def read(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[B
     """Collective. `layouts` are by file number. Polars decodes on threads of its own."""
     numbers, batches = list(layouts), []
     runs = shares(comm, [layout.size for layout in layouts.values()])
-    interner = Interner(2 * sum(stop - start for _, start, stop in runs))
+    total, done = sum(stop - start for _, start, stop in runs), 0
+    interner = Interner(2 * total)
     if comm.rank == 0:  # an empty file still has columns
         runs += [(which, 0, 0) for which, n in enumerate(numbers) if not layouts[n].size]
     with comm.together():
@@ -112,4 +114,5 @@ def read(comm: Comm, layouts: dict[int, Layout], options: ReadOptions) -> list[B
                     batch = Batch(rows, numbers[which], start + 1, typed=True)
                     batch.text_ends, start = {end: rows[end] for end in ends}, start + rows.height
                     batches += intern_ends(interner, [batch])
+                    progress.report((done := done + rows.height) / max(total, 1))
     return batches

@@ -15,6 +15,7 @@ from bsp.errors import InputError
 from bsp.extras import optional
 from bsp.io import files
 from bsp.io.output import binary, formatting
+from bsp.partition.runtime import progress
 from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, parts
 from bsp.storage.paths import PathLike
@@ -81,7 +82,7 @@ def write(comm: Comm, tables: Sequence[tuple[Runs, Target]]) -> None:
     if first is None:
         _funnel(comm, _text(comm, *tables[0]), lambda text: to_stdout(text.decode()))
         return
-    with atomic.staging(comm, first) as stage:
+    with progress.task(comm, "writing"), atomic.staging(comm, first) as stage:
         moves = {}
         for number, (table, target) in enumerate(tables):
             assert target.path is not None

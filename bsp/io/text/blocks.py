@@ -6,9 +6,10 @@ quotes, and it is read again. A compressed file has one rank, which deals its ro
 """
 
 import itertools
+import os
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 
 from bsp.io import files
@@ -18,6 +19,7 @@ from bsp.io.schema.layout import Layout
 from bsp.kernels import threads
 from bsp.partition.exchange.shuffle import shares
 from bsp.partition.exchange.strings import Interner
+from bsp.partition.runtime import progress
 from bsp.partition.runtime.comm import Comm
 from bsp.partition.runtime.memory import Growth
 
@@ -63,10 +65,18 @@ class _Range:
         # Of a stream: the bytes from the offset `first` on, which one thread at a time adds to.
         self.chunks, self.lock = self._chunks(), threading.Lock()
         self.buffer, self.first = bytearray(), 0
+        self.unread = layout.size  # of a stream's file, as it is packed
+
+    def bytes_left(self) -> int:
+        if self.rows.end >= self.stop:
+            return 0
+        return self.unread if self.layout.streamed else self.stop - self.rows.end
 
     def _chunks(self) -> Generator[bytes, None, None]:
         with files.opened(self.layout.path, self.options) as file:
             while chunk := file.read(CHUNK_BYTES):
+                with suppress(OSError):  # text that is recoded does not tell
+                    self.unread = self.layout.size - os.lseek(file.fileno(), 0, os.SEEK_CUR)
                 yield chunk
 
     def _bytes(self, offset: int, size: int) -> bytes | bytearray:
@@ -116,13 +126,17 @@ def _rounds(ranges: list[_Range], parse: Parse, size: int) -> Iterator[list[Batc
     """Read the ranges, several at a time, in blocks that suit about `size` bytes in all."""
     step = min(size // threads.piece_count(size / ITEM_BYTES), BLOCK_BYTES)
     step = max(step + 1, min(ITEM_BYTES * threads.PIECE_ITEMS, BLOCK_BYTES))
-    waiting = iter(ranges)
+    waiting, total = iter(ranges), sum(x.bytes_left() for x in ranges)
+    left = total
     active: list[_Range] = []
     with ExitStack() as streams:
         for x in ranges:
             streams.enter_context(closing(x.chunks))
         while active := [*active, *itertools.islice(waiting, ROUND_BLOCKS - len(active))]:
+            left -= sum(x.bytes_left() for x in active)
             _read_round(active, parse, step)
+            left += sum(x.bytes_left() for x in active)
+            progress.report(1 - left / max(total, 1))
             yield [batch for x in active for batch in x.take_batches()]
             active = [x for x in active if x.rows.end < x.stop]
 
