@@ -92,7 +92,7 @@ lint: build $(VENV)/.extra-lint
 	cd build/tree && PYTHONPATH=. $(abspath $(BIN))/python ../../.ci/circles.py
 
 bench: build $(VENV)/.extra-bench
-	$(BIN)/python benchmarks/compare.py $(ARGS)
+	$(BIN)/python benchmarks/libraries.py $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info kernels/*/*.so

@@ -1,179 +1,217 @@
-"""The peers of the wider library, and the checks of bsp's answers."""
+"""Times each algorithm in Python beside the fastest of the libraries on PyPI, and checks it.
 
+Both sides start from a graph in memory, and bsp's time counts any index that it builds.
+Run nothing else meanwhile.
+"""
+
+import argparse
+import sys
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+import graphblas
 import igraph
 import networkit
 import numpy as np
 import polars as pl
-import scipy.sparse
-from peers import Peers, Time
-from processes import require
+from answers import ROUNDS, Answers
+from graphs import SCALES, SMALL, Graph
+from networkit import centrality, community, components
+from processes import print_row, ratio, require, timed
+from scipy import sparse
 from scipy.sparse import csgraph
 
-SAMPLED = 300
+import bsp
+from bsp import algorithms
+from bsp.cli.parameters import ALGORITHMS
+
+sys.path.append(str(Path(__file__).parents[1] / "examples" / "vertex"))
+from pagerank import PageRank
+
+CHECKED_VERTICES = 20_000
+UNDIRECTED = [shape for shape in SCALES | SMALL if "web" not in shape]
 
 
-class Libraries(Peers):
-    """A peer that has taken `limit` seconds is stopped, and its time is then a lower bound."""
+@dataclass
+class Jobs:
+    """Each job times bsp and its peers, and returns whether bsp's answer is right."""
 
-    limit = 0.0
+    graph: Graph
+    repeats: int
+
+    def __post_init__(self) -> None:
+        self.answers, self.matrix, self.hubs = (
+            Answers(self.graph),
+            self.graph.matrix,
+            self.graph.hubs,
+        )
+        self.network = networkit.Graph(self.graph.count)
+        self.network.addEdges(tuple(end.astype(np.uint64) for end in self.graph.ends))
 
     @cached_property
-    def graph(self) -> igraph.Graph:
-        return igraph.Graph(len(self.ids), np.column_stack(self.ends))
+    def igraph(self) -> igraph.Graph:
+        return igraph.Graph(self.graph.count, np.column_stack(self.graph.ends))
 
-    def both(self, by_networkit, by_igraph, answer=lambda _: None) -> tuple[list[Time], object]:
-        network, graph = self.network, self.graph
-        theirs, found = self.forked(
-            "NetworKit", lambda: by_networkit(network).run(), self.limit, answer
+    def ours(self, algorithm, edges: pl.DataFrame | None = None, **options) -> pl.Series:
+        """Note its seconds on a new graph, which is directed if `edges` are given."""
+        table = self.graph.edges if edges is None else edges
+        table = table if options.get("weight") else table[:, :2]
+        self.seconds, self.result = timed(
+            lambda graph: algorithm(graph, **options),
+            self.repeats,
+            lambda: [bsp.from_edges(table, directed=edges is not None)],
         )
-        limit = min(self.limit or theirs.seconds, theirs.seconds)  # only the faster one matters
-        return [theirs, self.forked("igraph", lambda: by_igraph(graph), limit)[0]], found
+        return self.result.gather()[:, 1]
 
-    def column(self, job: str, place: int = 1) -> np.ndarray:
-        return self.ours(job)[:, place].to_numpy()
+    def peer(self, name: str, call):
+        self.peers[name], answer = timed(call, self.repeats)
+        return answer
 
-    def pagerank(self, job: str = "pagerank") -> list[Time]:
-        degrees, n = np.diff(self.matrix.indptr), len(self.ids)
-        pattern, scores = self.matrix.astype(bool), np.full(n, 1 / n)
-        for _ in range(10):
-            scores = (0.15 + 0.85 * scores[degrees == 0].sum()) / n + 0.85 * (
-                pattern @ (scores / degrees.clip(1))
-            )
-        require(np.allclose(self.column(job), scores, rtol=1e-9, atol=0), job)
-        return [Time("GraphBLAS", self.ranking[0])]
+    def networkit(self, kind, *arguments, **options):
+        return self.peer("NetworKit", lambda: kind(self.network, *arguments, **options).run())
 
-    def bfs(self) -> list[Time]:
-        matrix, start = self.matrix, self.starts[0]
-        seconds, (order, parents) = self.timed(lambda: csgraph.breadth_first_order(matrix, start))
-        hops = self.column("bfs")
-        is_right = (
-            np.array_equal(hops[order[1:]], hops[parents[order[1:]]] + 1) and hops[start] == 0
-        )
-        require(is_right and np.isfinite(hops).sum() == len(order), "hops")
-        network = self.network
-        theirs = self.forked(
-            "NetworKit", lambda: networkit.distance.BFS(network, start, False).run(), seconds
-        )
-        return [Time("SciPy", seconds), theirs[0]]
+    def agree(self, found: pl.Series, expected) -> bool:
+        return np.allclose(found, np.asarray(expected)[self.graph.vertices])
 
-    def _same_groups(self, job: str, groups: np.ndarray) -> None:
-        least = pl.DataFrame({"id": self.ids, "group": groups}).select(
-            pl.col("id").min().over("group")
+    def _products(self) -> None:
+        """Only the products of the rounds are timed."""
+        rows, count = self.matrix, self.graph.count
+        links = graphblas.Matrix.from_csr(rows.indptr, rows.indices, True, ncols=count)
+        shares, plus = graphblas.Vector.from_dense(np.ones(count)), graphblas.semiring.plus_second
+        self.peer(
+            "GraphBLAS", lambda: [links.mxv(shares, plus).new().wait() for _ in range(ROUNDS)]
         )
-        require(np.array_equal(self.column(job), least["id"]), job)
 
-    def components(self) -> list[Time]:
-        matrix, network = self.matrix, self.network
-        seconds, (_, groups) = self.timed(
-            lambda: csgraph.connected_components(matrix, connection="strong")
-        )
-        self._same_groups("components", groups)
-        theirs = self.forked(
-            "NetworKit", lambda: networkit.components.ConnectedComponents(network).run(), seconds
-        )
-        return [Time("SciPy", seconds), theirs[0]]
+    def pagerank(self) -> bool:
+        self._products()
+        return self.answers.pagerank(self.ours(algorithms.pagerank, iterations=ROUNDS))
 
-    def strong_components(self) -> list[Time]:
-        turned, (a, b), n = self.edges["weight"].to_numpy() % 2 == 1, self.ends, len(self.ids)
-        ends = np.where(turned, b, a), np.where(turned, a, b)
-        matrix = scipy.sparse.csr_array((np.ones(len(a)), ends), shape=(n, n))
-        seconds, (_, groups) = self.timed(
-            lambda: csgraph.connected_components(matrix, connection="strong")
-        )
-        self._same_groups("strong-components", groups)
-        network, graph = (
-            networkit.Graph(n, directed=True),
-            igraph.Graph(n, np.column_stack(ends), True),
-        )
-        network.addEdges(tuple(end.astype(np.uint64) for end in ends))
-        finder = networkit.components.StronglyConnectedComponents
-        return [
-            self.forked("NetworKit", lambda: finder(network).run(), self.limit)[0],
-            self.forked("igraph", lambda: igraph.GraphBase.connected_components(graph), self.limit)[
-                0
-            ],
-            Time("SciPy", seconds),
-        ]
+    def tunkrank(self) -> bool:
+        self._products()
+        return self.answers.tunkrank(self.ours(algorithms.tunkrank, iterations=ROUNDS))
 
-    def _sampled_triangles(self) -> tuple[np.ndarray, np.ndarray]:
-        matrix, vertices = (
-            self.matrix,
-            np.random.default_rng(0).integers(len(self.ids), size=SAMPLED),
-        )
-        around = (matrix.indices[slice(*matrix.indptr[v : v + 2])] for v in vertices)
-        return vertices, np.array([np.isin(matrix[n].indices, n).sum() // 2 for n in around])
+    def compiled_pagerank(self) -> bool:
+        self._products()
+        bsp.run(PageRank, bsp.from_edges([(0, 1)], directed=False), rounds=1)
+        return self.answers.pagerank(self.ours(lambda x: bsp.run(PageRank, x, rounds=ROUNDS)))
+
+    def degrees(self) -> bool:
+        scores = self.networkit(centrality.DegreeCentrality).scores()
+        return self.agree(self.ours(algorithms.degrees), scores)
+
+    def bfs(self) -> bool:
+        self.peer("SciPy", lambda: csgraph.breadth_first_order(self.matrix, self.hubs[0]))
+        self.networkit(networkit.distance.BFS, self.hubs[0], False)
+        return self.answers.bfs(self.ours(algorithms.bfs, source=self.hubs[0]))
+
+    def bellman_ford(self) -> bool:
+        options = {"indices": self.hubs[0], "return_predecessors": True}
+        distances, _ = self.peer("SciPy", lambda: csgraph.dijkstra(self.matrix, **options))
+        found = self.ours(algorithms.bellman_ford, source=self.hubs[0], weight="weight")
+        return self.agree(found, distances)
+
+    def landmarks(self) -> bool:
+        distances = self.peer("SciPy", lambda: csgraph.dijkstra(self.matrix, indices=self.hubs))
+        self.ours(algorithms.landmarks, source=self.hubs, weight="weight")
+        return all(map(self.agree, (self.result.gather()[f"to_{x}"] for x in self.hubs), distances))
+
+    def betweenness(self) -> bool:
+        self.networkit(centrality.EstimateBetweenness, len(self.hubs), False, True)
+        graph = self.igraph
+        scores = self.peer("igraph", lambda: graph.betweenness(sources=self.hubs))
+        return self.agree(self.ours(algorithms.betweenness, source=self.hubs), scores)
+
+    def _strong(self, matrix: sparse.csr_array) -> np.ndarray:
+        return self.peer("SciPy", lambda: csgraph.connected_components(matrix, True, "strong"))[1]
+
+    def components(self) -> bool:
+        self.networkit(components.ConnectedComponents)
+        return self.answers.same_groups(self.ours(algorithms.components), self._strong(self.matrix))
+
+    def strong_components(self) -> bool:
+        """A third of the edges go one way, a third the other, and a third both ways."""
+        edges, way = self.graph.edges, pl.col("weight") % 3
+        back = edges.filter(way != 1).select(source="target", target="source")
+        edges = pl.concat([edges.filter(way != 0)[:, :2], back])
+        ends = tuple(end.to_numpy().astype(np.int32) for end in edges)
+        groups = self._strong(sparse.csr_array((np.ones(edges.height), ends), self.matrix.shape))
+        return self.answers.same_groups(self.ours(algorithms.strong_components, edges), groups)
 
     @cached_property
-    def _clusterers(self) -> list[Time]:
-        return self.both(
-            lambda network: networkit.centrality.LocalClusteringCoefficient(network, turbo=True),
-            lambda graph: graph.transitivity_local_undirected(),
-        )[0]
+    def _clustering(self) -> tuple[np.ndarray, dict[str, float]]:
+        found = self.networkit(centrality.LocalClusteringCoefficient, turbo=True)
+        return np.array(found.scores()), self.peers
 
-    def triangles(self) -> list[Time]:
-        vertices, counts = self._sampled_triangles()
-        require(np.array_equal(self.column("triangles")[vertices], counts), "triangles")
-        return self._clusterers
+    def clustering(self) -> bool:
+        scores, self.peers = self._clustering
+        return self.agree(self.ours(algorithms.clustering), scores)
 
-    def clustering(self) -> list[Time]:
-        vertices, counts = self._sampled_triangles()
-        degrees = np.diff(self.matrix.indptr)[vertices].astype(float)
-        expected = 2 * counts / (degrees * (degrees - 1)).clip(1)
-        require(np.allclose(self.column("clustering")[vertices], expected), "clustering")
-        return self._clusterers
+    def triangles(self) -> bool:
+        (scores, self.peers), degrees = self._clustering, np.diff(self.matrix.indptr)
+        return self.agree(self.ours(algorithms.triangles), scores * degrees * (degrees - 1) / 2)
 
-    def k_core(self) -> list[Time]:
-        self.limit = None
-        times, cores = self.both(
-            networkit.centrality.CoreDecomposition,
-            igraph.Graph.coreness,
-            lambda found: np.array(found.scores()),
-        )
-        require(np.array_equal(self.column("k-core"), cores), "cores")
-        return times
+    def k_core(self) -> bool:
+        self.peer("igraph", self.igraph.coreness)
+        cores = self.networkit(centrality.CoreDecomposition).scores()
+        return self.agree(self.ours(algorithms.k_core), cores)
 
-    def degrees(self) -> list[Time]:
-        require(np.array_equal(self.column("degrees"), np.diff(self.matrix.indptr)), "degrees")
-        return self.both(networkit.centrality.DegreeCentrality, igraph.Graph.degree)[0]
+    def louvain(self) -> bool:
+        labels = pl.Series(self.networkit(community.PLM).getPartition().getVector())
+        theirs = self.answers.modularity(labels[self.graph.vertices])
+        return self.answers.modularity(self.ours(algorithms.louvain)) > theirs - 0.01
 
-    def modularity(self, labels: np.ndarray) -> float:
-        _, groups = np.unique(labels, return_inverse=True)
-        shares = np.bincount(groups, np.diff(self.matrix.indptr)) / self.matrix.nnz
-        return np.mean(groups[self.ends[0]] == groups[self.ends[1]]) - shares @ shares
+    def _winners(self, found: pl.Series):
+        """For a sample of the vertices, the commonest labels among the neighbours, ascending."""
+        labels = self.answers.for_all(found)
+        for place in np.random.default_rng(0).integers(len(found), size=CHECKED_VERTICES).tolist():
+            vertex = self.graph.vertices[place]
+            near = self.matrix.indices[slice(*self.matrix.indptr[vertex : vertex + 2])]
+            seen, votes = np.unique(labels[near], return_counts=True)
+            yield place, seen[votes == votes.max()]
 
-    def louvain(self) -> list[Time]:
-        network, graph = self.network, self.graph
-        plm, labels = self.forked(
-            "NetworKit",
-            lambda: networkit.community.PLM(network).run(),
-            None,
-            lambda found: np.array(found.getPartition().getVector()),
-        )
-        ours, theirs = self.modularity(self.column("louvain")), self.modularity(labels)
-        self.notes.append(f"modularity {ours:.4f}, and PLM's {theirs:.4f}")
-        return [
-            plm,
-            self.forked("igraph", graph.community_multilevel, min(self.limit, plm.seconds))[0],
-        ]
+    def cdlp(self) -> bool:
+        self.networkit(community.PLP, updateThreshold=0, maxIterations=ROUNDS)
+        before, after = (self.ours(algorithms.cdlp, iterations=x) for x in (ROUNDS - 1, ROUNDS))
+        return all(after[place] == best[0] for place, best in self._winners(before))
 
-    def betweenness(self) -> list[Time]:
-        # Each path of h hops has h - 1 vertices inside it, and an undirected pair counts half.
-        hops = csgraph.shortest_path(self.matrix, "D", unweighted=True, indices=self.starts)
-        inside = (hops[np.isfinite(hops) & (hops > 0)] - 1).sum() / 2
-        require(np.isclose(self.column("betweenness").sum(), inside), "betweenness")
-        return self.both(
-            lambda network: networkit.centrality.EstimateBetweenness(
-                network, len(self.starts), False, True
-            ),
-            lambda graph: graph.betweenness(sources=self.starts.tolist()),
-        )[0]
+    def label_propagation(self) -> bool:
+        self.networkit(community.PLP)
+        labels = self.ours(algorithms.label_propagation)
+        return all(labels[place] in best for place, best in self._winners(labels))
 
-    def landmarks(self) -> list[Time]:
-        matrix, starts = self.matrix, np.sort(self.starts)
-        seconds, distances = self.timed(lambda: csgraph.dijkstra(matrix, indices=starts))
-        require(
-            np.array_equal(self.ours("landmarks")[:, 2::2].to_numpy().T, distances), "landmarks"
-        )
-        return [Time("SciPy", seconds)]
+    def cell(self, job: str) -> str:
+        self.peers = {}
+        require(getattr(self, job.replace("-", "_"))(), f"{job} on {self.graph.name}")
+        peer = min(self.peers, key=self.peers.get)
+        return f"{self.seconds:.2g} s, {ratio(self.peers[peer], self.seconds)} {peer}"
+
+
+def main() -> None:
+    every = [
+        job for job in [*ALGORITHMS, "compiled-pagerank"] if hasattr(Jobs, job.replace("-", "_"))
+    ]
+    parser = argparse.ArgumentParser(description=__doc__)
+    default = ["kron", "social", "road", "authors", "small-authors"]
+    parser.add_argument("--shapes", nargs="+", choices=UNDIRECTED, default=default)
+    parser.add_argument("--jobs", nargs="+", choices=every, default=every)
+    parser.add_argument("--smaller", type=int, default=0, help="take so much from each scale")
+    parser.add_argument("--cores", type=int, default=2, help="the threads of all")
+    parser.add_argument("--repeats", type=int, default=3, help="each figure is the median")
+    parser.add_argument("--seed", type=int, default=0, help="of the graphs")
+    options, rows = parser.parse_args(), defaultdict(list)
+    bsp.set_threads(options.cores)
+    networkit.setNumberOfThreads(options.cores)
+    graphblas.ss.config["nthreads"] = options.cores
+    for shape in options.shapes:
+        jobs = Jobs(Graph(shape, options.seed, options.smaller), options.repeats)
+        rows["Job"].append(jobs.graph.name)
+        rows["---"].append("---")
+        for job in options.jobs:
+            rows[job].append(jobs.cell(job))
+    for name, cells in rows.items():
+        print_row(name, *cells)
+
+
+main()

@@ -7,7 +7,7 @@ import time
 
 from bsp.coordinator.launcher import environment
 
-ENOUGH_SECONDS = 8  # a measurement is not repeated once it has taken so long
+ENOUGH_SECONDS = 3  # a measurement is not repeated once it has taken so long
 ENVIRONMENT = environment()
 BSP = [sys.executable, "-P", "-m", "bsp"]
 
@@ -19,14 +19,14 @@ def repeated(measure, repeats: int) -> list:
     return results
 
 
-def timed_together(comm, call, repeats: int) -> tuple[float, object]:
-    """On the ranks: the median of the slowest one's seconds, and the last result."""
+def timed(call, repeats: int, prepare=list) -> tuple[float, object]:
+    """The median seconds, and the last result. `prepare` gives new arguments, outside the time."""
     seconds = []
     while len(seconds) < repeats and sum(seconds) < ENOUGH_SECONDS:
-        result = comm.total(0)
-        started = time.perf_counter()
-        result = call()
-        seconds.append(max(comm.gather(time.perf_counter() - started)))
+        result = None
+        arguments, started = prepare(), time.perf_counter()
+        result = call(*arguments)
+        seconds.append(time.perf_counter() - started)
     return statistics.median(seconds), result
 
 
@@ -44,3 +44,13 @@ def bsp(ranks: int, *arguments: object) -> float:
 def require(condition: object, what: str) -> None:
     if not condition:
         raise SystemExit(f"wrong answer: {what}")
+
+
+def ratio(theirs: float, ours: float) -> str:
+    return f"{theirs / ours:.{1 if theirs >= ours else 2}f}x"
+
+
+def print_row(*cells: object) -> None:
+    """Of a Markdown table."""
+    texts = (f"{x:.{2 if x < 1 else 3}g}" if isinstance(x, float) else str(x) for x in cells)
+    print("|", " | ".join(texts), "|", flush=True)

@@ -1,6 +1,6 @@
 """Streams: how fresh results stay at a set rate, and what a small change costs.
 
-compare.py starts this on the ranks for the latter, and imports it for the former.
+Run nothing else meanwhile.
 """
 
 import json
@@ -8,13 +8,14 @@ import shutil
 import signal
 import statistics
 import subprocess
-import sys
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from processes import BSP, ENVIRONMENT, require, timed_together
+from graphs import Graph
+from processes import BSP, ENVIRONMENT, print_row, ratio, require, timed
 
 import bsp
 from bsp.algorithms.bellman_ford import BellmanFord
@@ -57,7 +58,7 @@ def _posts(rng, count: int, second: float) -> pl.DataFrame:
     return pl.select(text)
 
 
-def _fed(folder: Path, ranks: int, make, rate: int, seconds: int, *options) -> list[dict]:
+def _fed(folder: Path, make, rate: int, seconds: int, *options) -> list[dict]:
     """Append records to a file at a rate, and return the figures of each snapshot."""
     rng, ticks = np.random.default_rng(0), range(TICKS * seconds)
     plain = {"separator": " ", "include_header": False, "quote_style": "never"}
@@ -75,7 +76,7 @@ def _fed(folder: Path, ranks: int, make, rate: int, seconds: int, *options) -> l
         "--snapshot-every",
         "1s",
     ]
-    command += ["-o", folder / "live.csv", "--stats", stats, "-q", "-n", ranks, *options]
+    command += ["-o", folder / "live.csv", "--stats", stats, "-q", *options]
     with (
         subprocess.Popen(list(map(str, command)), env=ENVIRONMENT) as run,
         feed.open("ab", 0) as file,
@@ -99,29 +100,27 @@ def _fed(folder: Path, ranks: int, make, rate: int, seconds: int, *options) -> l
     return snapshots
 
 
-def throughput(folder: Path, ranks: int):
+def throughput(folder: Path):
     for name, make, rate, each in (
         ("rows", _rows, 2_000_000, 1),
         ("JSON posts", _posts, 200_000, 3),
     ):
-        snapshots = _fed(folder, ranks, make, rate, EDGES // (rate * each))
+        snapshots = _fed(folder, make, rate, EDGES // (rate * each))
         ages = [snapshot["age"] for snapshot in snapshots]
         yield (
             f"at {rate:,} {name} a second up to {snapshots[-1]['edges'] / 1e6:.1f} million edges, "
             f"TunkRank is at most {max(ages):.1f} s old (median {statistics.median(ages):.1f} s)"
         )
     options = "--fields", "source,target,time", "--window", WINDOW_SECONDS
-    sizes = [x["bytes"] / 1e9 for x in _fed(folder, ranks, _timed_rows, 1_000_000, 30, *options)]
+    sizes = [x["bytes"] / 1e9 for x in _fed(folder, _timed_rows, 1_000_000, 30, *options)]
     thirds = ", ".join(f"{max(part):.2f}" for part in np.array_split(sizes, 3))
     yield f"with a window of 3 million edges, the peak in each third of 30 million is {thirds} GB"
 
 
-def time_changes(folder: Path, repeats: int) -> None:
+def time_changes(repeats: int = 3) -> None:
     """Half of a change deletes edges, and half adds others."""
-    comm, rng, results = communicator(), np.random.default_rng(1), []
-    whole = pl.read_parquet(folder / "edges.parquet").with_columns(
-        pl.col("weight").cast(pl.Float64)
-    )
+    comm, rng = communicator(), np.random.default_rng(1)
+    whole = Graph("social", 0).edges.with_columns(pl.col("weight").cast(pl.Float64))
     source = whole["source"][0]
     jobs = {
         "tunkrank": (IncrementalTunkRank(), bsp.algorithms.tunkrank),
@@ -132,8 +131,9 @@ def time_changes(folder: Path, repeats: int) -> None:
     }
 
     def updates(table: pl.DataFrame, op: int) -> pl.DataFrame:
-        mine = table.gather_every(comm.size, comm.rank)
-        return mine.with_columns(op=pl.lit(op, pl.UInt8), number=pl.lit(1 - op, pl.Int64), time=0.0)
+        return table.with_columns(
+            op=pl.lit(op, pl.UInt8), number=pl.lit(1 - op, pl.Int64), time=0.0
+        )
 
     for name, (follower, batch) in jobs.items():
         graph = LiveGraph(comm, Settings(False, "integer", None, None, False))
@@ -152,32 +152,19 @@ def time_changes(folder: Path, repeats: int) -> None:
                 )
                 edges = pl.concat([edges.join(gone, ["source", "target"], "anti"), new])
                 rows = pl.concat([updates(gone, DELETE), updates(new, ADD)])
-                applying, changes = timed_together(comm, lambda: graph.apply(rows, 0.0), 1)
-                seconds.append((applying, timed_together(comm, lambda: run.update(changes), 1)[0]))
+                applying, changes = timed(lambda: graph.apply(rows, 0.0), 1)
+                seconds.append((applying, timed(lambda: run.update(changes), 1)[0]))
             applying, updating = map(statistics.median, zip(*seconds, strict=True))
-            mine = edges.gather_every(comm.size, comm.rank).rechunk()
-            building, fresh = timed_together(
-                comm, lambda: bsp.from_edges(mine, directed=False, each_rank=True), 1
-            )
+            edges = edges.rechunk()
+            building, fresh = timed(lambda: bsp.from_edges(edges, directed=False), 1)
             seconds = (expected := batch(fresh)).stats["seconds"]
             building, computing = building + seconds["prepare"], seconds["compute"]
             found = bsp.Table(graph.frame([follower.output()])).gather()
             require(np.allclose(found[:, 1], expected.gather()[:, 1], rtol=1e-5, atol=0), name)
-            ratios = (building + computing) / (applying + updating), computing / updating
-            results.append(
-                [
-                    name,
-                    f"{share:.2%}",
-                    applying,
-                    updating,
-                    building,
-                    computing,
-                    *(f"{x:.1f}x" for x in ratios),
-                ]
-            )
-    if comm.rank == 0:
-        (folder / "changes.json").write_text(json.dumps(results))
+            ratios = ratio(building + computing, applying + updating), ratio(computing, updating)
+            print_row(name, f"{share:.2%}", applying, updating, building, computing, *ratios)
 
 
-if __name__ == "__main__":
-    time_changes(Path(sys.argv[1]), int(sys.argv[2]))
+time_changes()
+with tempfile.TemporaryDirectory(prefix="bsp-bench-") as top:
+    print(*throughput(Path(top)), sep="\n")

@@ -1,4 +1,4 @@
-"""Inputs that nothing was tuned to, made without bsp's generator.
+"""Inputs of another shape than the kernels were tuned to, made without bsp's generator.
 
 The graph is directed. Its degrees follow a power law, half its edges stay near their source, its
 ids are sparse, and it has loops, parallel edges, float weights and properties with gaps.
@@ -9,6 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from given import Given, csr
+from scipy.sparse import save_npz
+
+import bsp
 
 EDGES_A_VERTEX = 12
 PLAIN = {"separator": " ", "include_header": False}
@@ -39,7 +43,8 @@ def sparse(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(ids.cast(pl.Int64) * 1009 + 10**6)
 
 
-def write(folder: Path, size: int, seed: int) -> None:
+def write(given: Given, size: int, seed: int) -> None:
+    (folder := given.folder).mkdir()
     edges, vertices = tables(size, seed)
     count, ends = vertices.height, pl.col("source", "target")
     with (folder / "edges.mtx").open("w") as file:
@@ -53,8 +58,24 @@ def write(folder: Path, size: int, seed: int) -> None:
     vertices.write_parquet(folder / "vertices.parquet")
     vertices.write_csv(folder / "vertices.csv")
     edges.select(ends.cast(pl.String) + "@example.org").write_csv(folder / "names.csv")
-    del edges, vertices
+    save_npz(folder / "graph.npz", csr(edges), compressed=False)
+    bsp.read(folder / "edges.txt").write(folder / "graph.bsp")
     _write_lesser(folder, *tables(max(size // SHARE, 100), seed))
+    for suffix in ("graphml", "gexf", "gradoop"):
+        given.lesser.write(folder / f"lesser.{suffix}")
+    for suffix in ("gml", "net"):
+        given.simple.save(str(folder / f"lesser.{suffix}"))
+    _write_molecules(folder / "molecules.tlf", max(size // 10_000, 100), seed)
+
+
+def _write_molecules(path: Path, count: int, seed: int) -> None:
+    """Small trees of 15 atoms, of which most are alike."""
+    rng, lines = np.random.default_rng(seed), []
+    for number in range(count):
+        atoms = rng.choice(list("CCCCCNOS"), 15)
+        lines += [f"t # {number}", *(f"v {n} {atom}" for n, atom in enumerate(atoms))]
+        lines += [f"e {n} {rng.integers(max(n - 2, 0), n)} bond" for n in range(1, len(atoms))]
+    path.write_text("\n".join(lines) + "\n")
 
 
 def _write_lesser(folder: Path, edges: pl.DataFrame, vertices: pl.DataFrame) -> None:
