@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bsp.engine.primitives.propagator import Propagator
 from bsp.engine.primitives.reductions import folded, sums_by_source
 from bsp.engine.weights import edge_weights
 from bsp.errors import InputError
@@ -16,6 +17,7 @@ from bsp.graph.data import Direction, GraphData, Weight
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Floats
+from bsp.partition.adjacency.views import View
 from bsp.partition.runtime.comm import Comm
 
 MOST_EXPONENT = 800  # 2^800 is about 1e240
@@ -38,22 +40,30 @@ def rescaled(comm: Comm, values: Floats) -> tuple[Floats, bool]:
     return (np.ldexp(values, shift), True) if shift else (values, False)
 
 
-def out_shares(graph: GraphData, weight: Weight) -> tuple[Floats | None, Floats, bool]:
+def out_shares(graph: GraphData, weight: Weight) -> tuple[Propagator, Floats, bool]:
     """Collective. How each vertex divides a unit among its out-edges.
 
-    Returns the edges' weights; each vertex's share for an edge of weight 1, or 0 if it has none to
-    give to; and whether any vertex's weights were rescaled.
+    Returns what sums along those; each vertex's share for an edge of weight 1, or 0 if it has none
+    to give to; and whether any vertex's weights were rescaled.
     """
-    view, scales = graph.view("out"), asked_weights(graph, weight, "out")
-    totals = sums_by_source(view, scales)
-    is_extreme = scales is not None and (np.isinf(totals).any() or _shifts(totals).any())
-    if scales is not None and is_extreme:
+    view, name = graph.view("out"), weights.choose(graph, weight, guess=False)
+    indexes = graph.weight_indexes.under(f"out shares/{name}") if name else view.indexes
+    scales = asked_weights(graph, weight, "out")
+    shares, *new_scales = indexes.get("shares", lambda: _shares(view, scales))
+    edges = Propagator(view, np.float64, Combiner.SUM, new_scales[0] if new_scales else scales)
+    edges.build_tiles(indexes)
+    return edges, shares, bool(new_scales)
+
+
+def _shares(view: View, scales: Floats | None) -> list[Floats]:
+    """Collective. The shares, and then the weights if they had to be rescaled."""
+    totals, new_scales = sums_by_source(view, scales), []
+    if scales is not None and view.plan.comm.total(np.isinf(totals).any() | _shifts(totals).any()):
         sources = view.sources()
         largest = folded(scales, sources, len(totals), Combiner.MAX).clip(0)
-        scales = np.ldexp(scales, arrays.take(_shifts(largest), sources))
-        totals = sums_by_source(view, scales)
-    shares = parallel.elementwise(lambda some: 1 / np.where(some > 0, some, np.inf), totals)
-    return scales, shares, bool(graph.comm.total(bool(is_extreme)))
+        new_scales.append(np.ldexp(scales, arrays.take(_shifts(largest), sources)))
+        totals = sums_by_source(view, *new_scales)
+    return [parallel.elementwise(lambda x: 1 / np.where(x > 0, x, np.inf), totals), *new_scales]
 
 
 def require_same_scale(was_rescaled: bool, is_rescaled: bool) -> None:

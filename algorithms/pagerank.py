@@ -7,6 +7,7 @@ Stops: when a round changes the scores by at most the tolerance in total.
 Source: Page, Brin, Motwani and Winograd (1999); the LDBC Graphalytics specification.
 """
 
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -14,8 +15,6 @@ import numpy as np
 from bsp.algorithms._built_in import built_in
 from bsp.algorithms._weights import out_shares, require_same_scale, rescaled
 from bsp.coordinator.job import JobOptions, run
-from bsp.engine.primitives.propagator import Propagator
-from bsp.engine.primitives.vertices import map_vertices
 from bsp.engine.program import Program
 from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, VertexState
@@ -23,9 +22,8 @@ from bsp.errors import InputError, require
 from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.select import Vertices, select
-from bsp.kernels.primitives import arrays, parallel
-from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.types import Array, Floats
+from bsp.kernels.primitives import arrays, parallel, ranking
+from bsp.kernels.types import Floats
 from bsp.tables.columns import Column
 
 
@@ -90,11 +88,7 @@ class PageRank(Program):
         self.source, self.personalization = source, personalization
 
     def prepare(self, graph: GraphData) -> None:
-        scales, self.shares, self.is_rescaled = out_shares(graph, self.weight)
-        self.is_sink = self.shares == 0
-        self.shares *= self.damping
-        self.edges = Propagator(graph.view("out"), np.float64, Combiner.SUM, scales)
-        self.edges.build_tiles()
+        self.edges, self.shares, self.is_rescaled = out_shares(graph, self.weight)
         self.jumps = self._jumps()
 
     def _jumps(self) -> Floats | None:
@@ -119,35 +113,21 @@ class PageRank(Program):
     def begin(self) -> None:
         vertices, self.rescaled = max(self.graph.num_vertices, 1), self.is_rescaled
         arrays.fill(self.score, None, 1 / vertices)
-        self.sunk = self.graph.comm.total(np.count_nonzero(self.is_sink)) / vertices
+        sinks = sum(parallel.sliced(lambda some: np.count_nonzero(some == 0), self.shares))
+        self.sunk = self.graph.comm.total(sinks) / vertices
 
     def resume(self) -> None:
         require_same_scale(self.rescaled, self.is_rescaled)
-        self.outbox = parallel.elementwise(np.multiply, self.score, self.shares)
+        self.outbox = parallel.elementwise(
+            lambda score, share: score * (share * self.damping), self.score, self.shares
+        )
         self.all_jumps = self.graph.comm.total(
             len(self.score) if self.jumps is None else self.jumps.sum()
         )
 
     def step(self, superstep: int) -> int:
-        sums, _ = self.edges.spread(self.outbox)
-        self.base = (1 - self.damping + self.damping * self.sunk) / (self.all_jumps or 1)
-        state = sums, self.shares, self.is_sink, self.score, self.outbox
-        jumps = () if self.jumps is None else (self.jumps,)
-        change, self.sunk = map_vertices(self.graph, self._update, *state, *jumps)
+        base = (1 - self.damping + self.damping * self.sunk) / (self.all_jumps or 1)
+        rule = partial(ranking.surf, base=base, damping=self.damping)
+        state = self.shares, self.score, *([] if self.jumps is None else [self.jumps])
+        self.outbox, (change, self.sunk) = self.edges.relay(self.outbox, rule, *state)
         return 0 if change <= self.tolerance else self.graph.num_vertices
-
-    def _update(
-        self,
-        sums: Floats,
-        shares: Floats,
-        is_sink: Array,
-        score: Floats,
-        outbox: Floats,
-        jumps: Floats | None = None,
-    ) -> tuple[float, float]:
-        """In place, since a temporary array would cost more than the arithmetic."""
-        sums += self.base if jumps is None else np.multiply(jumps, self.base, out=outbox)
-        change = np.abs(np.subtract(score, sums, out=score), out=score).sum()
-        score[:] = sums
-        np.multiply(sums, shares, out=outbox)
-        return change, sums.compress(is_sink).sum()

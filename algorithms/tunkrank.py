@@ -6,6 +6,7 @@ Stops: when a round adds less than the tolerance to all scores together.
 Source: Daniel Tunkelang, "A Twitter Analog to PageRank" (2009), as Kineograph uses it.
 """
 
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -24,7 +25,7 @@ from bsp.engine.state import ScalarState, VertexState
 from bsp.errors import require
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.graph.dynamic import Change, DynamicGraph
-from bsp.kernels.primitives import arrays, messages
+from bsp.kernels.primitives import arrays, messages, parallel, ranking
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Floats, Locals
 
@@ -81,32 +82,27 @@ class TunkRank(Program):
         self.p, self.weight, self.tolerance = p, weight, tolerance
 
     def prepare(self, graph: GraphData) -> None:
-        scales, self.shares, self.is_rescaled = out_shares(graph, self.weight)
-        self.edges = Propagator(graph.view("out"), np.float64, Combiner.SUM, scales)
-        self.edges.build_tiles()
+        self.edges, self.shares, self.is_rescaled = out_shares(graph, self.weight)
 
     def begin(self) -> None:
-        self.outbox[:], self.rescaled = self.shares, self.is_rescaled
+        parallel.sliced(np.copyto, self.outbox, self.shares)
+        self.rescaled = self.is_rescaled
 
     def resume(self) -> None:
         require_same_scale(self.rescaled, self.is_rescaled)
-        senders = self.graph.comm.total(np.count_nonzero(self.outbox > 0))
-        self.frontier = self.edges.frontier_of(self.outbox, senders)
+        senders = sum(parallel.sliced(lambda some: np.count_nonzero(some > 0), self.outbox))
+        self.frontier = self.edges.frontier_of(self.outbox, self.graph.comm.total(senders))
 
     def step(self, superstep: int) -> int:
+        rule = partial(ranking.gain, p=self.p, keeps=self.frontier is not None)
+        if self.frontier is None:
+            self.outbox, totals = self.edges.relay(self.outbox, rule, self.shares, self.score)
+            return self._choose(None, *totals)
         gains, gainers = self.edges.spread(self.outbox, self.frontier)
-        arrays.fill(self.outbox, None if gainers is None else self.frontier, 0)
+        arrays.fill(self.outbox, self.frontier, 0)
         few = gainers if gainers is not None and 8 * len(gainers) < len(gains) else None
-        state = gains, self.shares, self.score, self.outbox
-        return self._choose(gainers, *map_vertices(self.graph, self._gain, *state, among=few))
-
-    def _gain(
-        self, gains: Floats, shares: Floats, score: Floats, outbox: Floats
-    ) -> tuple[float, float]:
-        score += gains
-        change = gains.sum()
-        outbox += np.multiply(np.multiply(gains, self.p, out=gains), shares, out=gains)
-        return change, int(np.count_nonzero(outbox > 0))
+        state = gains, self.outbox, self.shares, self.score
+        return self._choose(gainers, *map_vertices(self.graph, rule, *state, among=few))
 
     def _choose(self, gainers: Locals | None, change: float, senders: float) -> int:
         self.frontier = self.edges.frontier_of(self.outbox, senders) if gainers is None else gainers

@@ -25,6 +25,7 @@ def pull_tiles(
     starts: Offsets,
     pairs: Array,
     bits: int,
+    first: int,
     weights: Floats | None,
     adds: bool,
     values: Array,

@@ -112,6 +112,7 @@ def pull_tiles(
     const offset_t[::1] starts,
     const uint32_t[::1] pairs,
     int bits,
+    Py_ssize_t first,
     const double[::1] weights,
     bint adds,
     const number_t[::1] values,
@@ -121,13 +122,16 @@ def pull_tiles(
 ):
     """Send the values along the edges of one block's tiles, which `routing.tile` describes.
 
-    `inbox` begins at a multiple of 2^bits. A weight is added to a value, or else multiplies it.
+    `inbox` begins at the slot `first`. A weight is added to a value, or else multiplies it.
     """
     cdef const double *factors = NULL
     cdef Py_ssize_t column, i, at, source
     cdef offset_t edge, start, stop
     cdef const number_t *sent
     cdef number_t value
+    if not inbox.shape[0]:
+        return
+    cdef number_t *run = &inbox[0] - (first & (1U << bits) - 1) * width
     if weights is not None and len(weights):
         factors = &weights[0]
     with nogil:
@@ -137,16 +141,16 @@ def pull_tiles(
                 continue
             sent = &values[(column << (32 - bits)) * width]
             if width == 1 and factors == NULL:  # each call is compiled with its constants
-                pull_tile(&pairs[0], start, stop, bits, NULL, False, sent, combiner, &inbox[0])
+                pull_tile(&pairs[0], start, stop, bits, NULL, False, sent, combiner, run)
             elif width == 1 and combiner == SUM and not adds:
-                pull_tile(&pairs[0], start, stop, bits, factors, False, sent, SUM, &inbox[0])
+                pull_tile(&pairs[0], start, stop, bits, factors, False, sent, SUM, run)
             elif width == 1:
-                pull_tile(&pairs[0], start, stop, bits, factors, adds, sent, combiner, &inbox[0])
+                pull_tile(&pairs[0], start, stop, bits, factors, adds, sent, combiner, run)
             for edge in range(start, stop if width > 1 else 0):
                 source, at = (pairs[edge] >> bits) * width, (pairs[edge] & (1U << bits) - 1) * width
                 for i in range(width):
                     value = weighed(sent[source + i], factors, edge, adds)
-                    inbox[at + i] = merged(combiner, inbox[at + i], value)
+                    run[at + i] = merged(combiner, run[at + i], value)
 
 
 cdef inline void pull_tile(

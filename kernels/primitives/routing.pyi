@@ -17,6 +17,7 @@ def sort(targets: Locals, messages: Array, out_targets: Locals, out_messages: Ar
 def drain(
     cells: Locals, inbox: Array, nothing: Array, marked: Flags, mask: Flags | None, taken: Array
 ) -> None: ...
+def count_stripes(targets: Locals, shift: int, counts: Offsets) -> None: ...
 def tile(
     offsets: Offsets,
     targets: Locals,

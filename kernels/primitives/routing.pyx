@@ -7,6 +7,7 @@ a vertex v stands for the cells v * lanes + lane, and a message stays in its lan
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 
 include "common.pxi"
+include "bisection.pxi"
 
 cdef enum:
     BATCH = 512  # messages whose loads overlap
@@ -76,7 +77,7 @@ def expand(
     """
     cdef bint weighted = weights is not None
     cdef Py_ssize_t masked = 0 if mask is None else mask.shape[0], width = row_bytes(values)
-    cdef Py_ssize_t i = 0, n = frontier.shape[0], j, size, kept, count = 0, half, left = n
+    cdef Py_ssize_t i, n = frontier.shape[0], j, size, kept, count = 0
     cdef local_t[::1] cells = np.empty(stop - number, np.uint32)
     cdef double[::1] factors = np.empty(stop - number) if weighted else None
     messages = np.empty((stop - number, *values.shape[1:]), values.dtype)
@@ -90,9 +91,7 @@ def expand(
     cdef local_t vertex, lane
     cdef offset_t edge, length
     with nogil:
-        while left > 1:  # find the first sender
-            half = left >> 1
-            i, left = i + half * (firsts[i + half] <= number), left - half
+        i = last_up_to(&firsts[0], n, number)
         while number < stop:
             size = 0
             while size < BATCH and number < stop:
@@ -169,6 +168,14 @@ def drain(const local_t[::1] cells, inbox, nothing, uint8_t[::1] marked, uint8_t
             marked[cells[i]] = 0
             if cells[i] < masked:
                 mask[cells[i]] = 0
+
+
+def count_stripes(const local_t[::1] targets, int shift, offset_t[::1] counts):
+    """Count the targets in each stripe of 2^shift slots."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(targets.shape[0]):
+            counts[targets[i] >> shift] += 1
 
 
 def tile(

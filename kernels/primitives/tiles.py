@@ -1,88 +1,103 @@
 """The transpose of a CSR in tiles that fit the cache, for when most vertices send."""
 
+from itertools import pairwise
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import combining, indexing, parallel, routing
+from bsp.kernels.primitives import combining, parallel, routing
 from bsp.kernels.types import Array, Floats, Locals, Offsets
 
 LEAST_BITS, MOST_BITS = 15, 19  # of the slots in a block
 STRIPES = 1 << 13  # about so many; a block ends where one of them does
-LEAST_BLOCKS = 20
+LEAST_BLOCKS = 32
+LINE = 8  # sources in a cache line
 
 
-class Tiles:
+class Tiles(NamedTuple):
     """The slots are cut into blocks, each with one writer. A block lies within an aligned run of
     2^bits slots, and a run with many edges, like that of the hubs, is several blocks.
 
     A slot hears its sources in rising order, so no result depends on the cuts.
     """
 
-    def __init__(self, offsets: Offsets, targets: Locals, slots: int) -> None:
-        self._csr, vertices = (offsets, targets), len(offsets) - 1
-        self._rows = threads.cut_rows(offsets, most=64)
-        # Every block reads all the sources again. So a sparse graph gets large blocks, until a
-        # cache line of eight sources serves a few edges.
-        wanted = slots * vertices // (2 * len(targets) + 1)
-        self.bits = min(max(wanted.bit_length(), LEAST_BITS), MOST_BITS)
-        self._shift = min((slots // STRIPES).bit_length(), self.bits)
-        counts = np.zeros((len(self._rows), (slots >> self._shift) + 1), np.int64)
+    pairs: Locals  # each edge's source and target, as `routing.tile` packs them
+    starts: Offsets  # for each block, where its tiles begin
+    bounds: Offsets  # each block's first slot, and then the number of slots
+    sizes: Offsets  # the bits of a stripe, and those of a run
+    rows: Offsets  # the first row of each piece of the CSR, and then the number of rows
+    cursors: Offsets  # for each such piece, where its edges begin in each block
+
+    @classmethod
+    def of(cls, offsets: Offsets, targets: Locals, slots: int) -> Self:
+        pieces, vertices = threads.cut_rows(offsets, most=64), len(offsets) - 1
+        rows = np.array([0, *(piece.stop for piece in pieces)])
+        shift = min((slots // STRIPES).bit_length(), LEAST_BITS)
+        counts = np.zeros((len(pieces), (slots >> shift) + 1), np.int64)
 
         def count(piece: int) -> None:
-            rows = self._rows[piece]
-            some = targets[offsets[rows.start] : offsets[rows.stop]]
-            for at in threads.cut(len(some)):
-                indexing.count(some[at] >> np.uint32(self._shift), counts[piece])
+            start, stop = offsets[rows[piece : piece + 2]]
+            routing.count_stripes(targets[start:stop], shift, counts[piece])
 
-        threads.each(count, range(len(counts)))
-        # More blocks slow a sparse graph down, so it gets only as many as the threads need.
-        least = max(2 * threads.count, LEAST_BLOCKS * (self.bits == LEAST_BITS))
-        firsts = _cut(counts.sum(axis=0), 1 << self.bits - self._shift, least)
-        self._blocks = (firsts.searchsorted(np.arange(counts.shape[1]), "right") - 1).astype("u4")
-        self._bounds = [*(firsts << self._shift).tolist(), slots]
+        threads.each(count, range(len(pieces)))
+        bits = _run_bits(counts, np.diff(rows), shift)
+        firsts = _cut(counts.sum(axis=0), 1 << bits - shift)
         lengths = np.add.reduceat(counts, firsts, axis=1).T
         ends = lengths.cumsum().reshape(lengths.shape)
-        self._cursors = (ends - lengths).T
-        self.starts = ends[:, -1:].repeat((vertices >> 32 - self.bits) + 2, axis=1)
-        self.pairs = self.arrange(None)
+        tiles = cls(
+            parallel.empty(int(offsets[-1]), np.uint32),
+            ends[:, -1:].repeat((vertices >> 32 - bits) + 2, axis=1),
+            np.r_[firsts << shift, slots],
+            np.array([shift, bits]),
+            rows,
+            (ends - lengths).T.copy(),
+        )
+        tiles._fill(offsets, targets, None, tiles.pairs)
+        return tiles
 
-    def arrange(self, weights: Floats | None) -> Array:
-        """The edges' weights in the order of the tiles; with None, the edges' packed ends."""
-        out = parallel.empty(len(self._csr[1]), np.uint32 if weights is None else np.float64)
-        (offsets, targets), shape = self._csr, (self._blocks, self._shift, self.bits)
-
-        def tile(piece: int) -> None:
-            rows, cursors = self._rows[piece], self._cursors[piece].copy()
-            routing.tile(offsets, targets, rows, *shape, cursors, self.starts, weights, out)
-
-        threads.each(tile, range(len(self._rows)))
+    def arranged(self, offsets: Offsets, targets: Locals, weights: Floats) -> Floats:
+        """The weights of the CSR's edges, in the order of the tiles."""
+        self._fill(offsets, targets, weights, out := parallel.empty(len(targets), np.float64))
         return out
 
+    def _fill(self, offsets: Offsets, targets: Locals, weights: Floats | None, out: Array) -> None:
+        shift, bits = self.sizes.tolist()
+        stripes = np.arange(0, self.bounds[-1] + 1, 1 << shift)
+        blocks = (self.bounds[:-1].searchsorted(stripes, "right") - 1).astype(np.uint32)
+        starts = self.starts if weights is None else self.starts.copy()
+
+        def tile(piece: int) -> None:
+            rows, cursors = slice(*self.rows[piece : piece + 2]), self.cursors[piece].copy()
+            routing.tile(offsets, targets, rows, blocks, shift, bits, cursors, starts, weights, out)
+
+        threads.each(tile, range(len(self.cursors)))
+
+    def blocks(self) -> list[tuple[int, slice]]:
+        """Each block's number and slots."""
+        return [*enumerate(slice(*ends) for ends in pairwise(self.bounds.tolist()))]
+
     def pull(
-        self,
-        values: Array,
-        weights: Floats | None,
-        adds: bool,
-        combiner: int,
-        nothing: float,
-        inbox: Array,
+        self, block: int, values: Array, weights: Floats | None, adds: bool, how: int, sums: Array
     ) -> None:
-        """Set each slot's inbox entry to what its sources' values combine to."""
-        width, flat = inbox[:1].size, values.ravel()
-
-        def pull_block(block: int) -> None:
-            first, stop = self._bounds[block : block + 2]
-            inbox[first:stop] = nothing
-            run = inbox[first >> self.bits << self.bits :].ravel()
-            tiles = self.starts[block], self.pairs, self.bits, weights, adds
-            combining.pull_tiles(*tiles, flat, combiner, run, width)
-
-        threads.each(pull_block, range(len(self.starts)))
+        """Merge into `sums`, which has an entry for each of the block's slots, what is sent."""
+        tiles = self.starts[block], self.pairs, self.sizes[1], self.bounds[block], weights, adds
+        combining.pull_tiles(*tiles, values.ravel(), how, sums.ravel(), sums[:1].size)
 
 
-def _cut(counts: Offsets, run: int, least: int) -> Offsets:
+def _run_bits(counts: Offsets, rows: Offsets, shift: int) -> int:
+    """Given each piece's edges to each stripe, and its rows. Every block reads its sources again,
+    so a sparse graph without locality gets long runs, until a line of them serves a few edges."""
+    for bits in range(LEAST_BITS, MOST_BITS):
+        runs = np.add.reduceat(counts, np.arange(0, counts.shape[1], 1 << bits - shift), axis=1)
+        if 4 * np.minimum(runs, rows[:, None] // LINE).sum() <= counts.sum():
+            return bits
+    return MOST_BITS
+
+
+def _cut(counts: Offsets, run: int) -> Offsets:
     """Given each stripe's edges and the stripes in a run, the first stripe of each block."""
-    most = max(counts.sum() // least, 2 * threads.PIECE_ITEMS)
+    most = max(counts.sum() // LEAST_BLOCKS, 2 * threads.PIECE_ITEMS)
     firsts = []
     for first in range(0, len(counts), run):
         ends = counts[first : first + run].cumsum()

@@ -8,7 +8,6 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, csr, edges, indexing
-from bsp.kernels.primitives.tiles import Tiles
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.adjacency.indexes import Indexes
 from bsp.partition.exchange.plan import Plan
@@ -61,11 +60,6 @@ class View:
     def are_loops(self, at: slice) -> Array:
         """Flags for a slice of the edges. Not collective."""
         return self.sources(at) == self.targets[at]  # type: ignore[no-any-return]
-
-    @cached_property
-    def tiles(self) -> Tiles:
-        """Not collective."""
-        return Tiles(self.offsets, self.targets, self.plan.slots)
 
     def sources(self, rows: slice = slice(None)) -> Locals:
         """The own vertex of each edge. Not collective."""

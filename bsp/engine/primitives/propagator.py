@@ -5,6 +5,7 @@ From a large one the recipients *pull*: through tiles, or along their rows of a 
 Source: Shun and Blelloch, "Ligra" (2013); Zhu, Chen, Zheng and Ma, "Gemini" (2016).
 """
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,12 +16,15 @@ from bsp.engine.checked import calls
 from bsp.engine.primitives import checks
 from bsp.engine.primitives.checks import Primitive, checked, optional
 from bsp.engine.primitives.inbox import Inbox
+from bsp.engine.primitives.vertices import summed
 from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, combining, parallel, routing
 from bsp.kernels.primitives.combiners import MIN_WITH_SENDER, Combiner
 from bsp.kernels.primitives.pushing import SmallPush
+from bsp.kernels.primitives.tiles import Tiles
 from bsp.kernels.types import Array, Flags, Floats, Keys, Locals, Offsets
+from bsp.partition.adjacency.indexes import Index, Indexes
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.runtime import memory
@@ -195,13 +199,60 @@ class Propagator(Primitive):
         is_few = PUSH_COST * senders <= self._vertices
         return arrays.where(values != self.identity) if is_few else None
 
-    def build_tiles(self) -> None:
-        """Do now what the first `spread` from many vertices would."""
-        if self._can_tile and "_tiled_weights" not in vars(self):
-            size = 4 * ("tiles" not in vars(self.view)) + 8 * (self.weights is not None)
-            memory.require(self.comm, size * len(self.view.targets), "indexing the edges")
-            tiles = self.view.tiles
-            self._tiled_weights = None if self.weights is None else tiles.arrange(self.weights)
+    def relay(
+        self, values: Array, rule: Callable[..., Sequence[float]], *state: Array
+    ) -> tuple[Array, list[float]]:
+        """`spread` from all own vertices, and `map_vertices` while the messages are in the cache.
+
+        `rule` takes a block of the messages, of the next values, which it sets, and of each array
+        of `state`. Return the next values, and the totals of its numbers. `values` is used up.
+
+        :meta private:
+        """
+        if self.comm.size > 1:  # no block is whole until the ghosts' messages have come
+            sums, pieces = self._pull_tiles(values), threads.cut(len(values))
+            blocks = [[x[at] for x in (sums, values, *state)] for at in pieces]
+            return values, summed(self.comm, threads.each(lambda some: rule(*some), blocks))
+        out, self._spare = self._spare, values
+
+        def relay_block(block: tuple[int, slice]) -> Sequence[float]:
+            sums = self._scratch.own[: len(out[block[1]])]
+            self._pull_block(block[0], values, sums)
+            return rule(sums, *(x[block[1]] for x in (out, *state)))
+
+        return out, summed(self.comm, threads.each(relay_block, self._tiles.blocks()))
+
+    def build_tiles(self, weight_indexes: Indexes | None = None) -> None:
+        """Do now what the first `spread` from many vertices would. Keep the tiles' weights in these
+        indexes, if they are the same for every job.
+
+        :meta private:
+        """
+        if not self._can_tile or "_tiles" in vars(self):
+            return
+        view, weights = self.view, self.weights
+
+        def tiles() -> Index:
+            memory.require(self.comm, 4 * len(view.targets), "indexing the edges")
+            return Tiles.of(view.offsets, view.targets, self.plan.slots)
+
+        def tiled_weights() -> Index:
+            assert weights is not None
+            memory.require(self.comm, 8 * len(weights), "indexing the edges")
+            return [self._tiles.arranged(view.offsets, view.targets, weights)]
+
+        self._tiles, self._tiled_weights = Tiles(*view.indexes.get("tiles", tiles)), None
+        if weights is not None:
+            (self._tiled_weights,) = (weight_indexes or Indexes()).get("tiled", tiled_weights)
+
+    @cached_property
+    def _spare(self) -> Array:
+        return np.empty(self.plan.vertices, self.dtype)
+
+    @cached_property
+    def _scratch(self) -> threads.Scratch[Array]:
+        longest, dtype = np.diff(self._tiles.bounds).max(), self.dtype
+        return threads.Scratch(lambda: np.empty(longest, dtype))
 
     @cached_property
     def _keeps_identity(self) -> bool:
@@ -280,12 +331,16 @@ class Propagator(Primitive):
 
         return self._inbox.deliver(send, int(firsts[-1]), mask, once)
 
+    def _pull_block(self, block: int, values: Array, sums: Array) -> None:
+        sums.fill(self.identity)
+        self._tiles.pull(block, values, self._tiled_weights, self.adds, self.combiner, sums)
+
     def _pull_tiles(self, values: Array) -> Array:
         self.build_tiles()
-        inbox, weighing = self._inbox, (self._tiled_weights, self.adds)
-        if inbox.used is not None:
+        if (inbox := self._inbox).used is not None:
             inbox.clear()  # its marks
-        self.view.tiles.pull(values, *weighing, self.combiner, self.identity, inbox.entries)
+        blocks = self._tiles.blocks()
+        threads.each(lambda at: self._pull_block(at[0], values, inbox.entries[at[1]]), blocks)
         inbox.used = None
         inbox.reduce()
         return inbox.entries[: self.plan.vertices]

@@ -9,7 +9,7 @@ from bsp.errors import InputError, require
 from bsp.graph.data import GraphData
 from bsp.kernels import threads
 from bsp.kernels.types import Array, Locals
-from bsp.partition.runtime.comm import as_number
+from bsp.partition.runtime.comm import Comm, as_number
 
 
 def map_vertices(
@@ -66,6 +66,11 @@ def map_vertices(
                     )
                 if alike.setdefault("the count of numbers", len(sums)) != len(sums):
                     raise InputError("function must return as many numbers for every block")
+    return summed(comm, results)
+
+
+def summed(comm: Comm, results: Sequence[Sequence[float]]) -> list[float]:
+    """Collective. Given some numbers for each block, their totals over the blocks and ranks."""
     mine = [sum(map(float, each)) for each in zip(*results, strict=True)]
     return [sum(each) for each in comm.gather_numbers(*mine)] if mine else []
 
