@@ -13,9 +13,10 @@ from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.errors import InputError
 from bsp.graph import weights
-from bsp.graph.data import HasData, Weight
-from bsp.kernels.primitives import arrays, messages
+from bsp.graph.data import GraphData, HasData, Weight
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.types import Array
 
 
 @built_in
@@ -49,21 +50,27 @@ class Degrees(Program):
         return 0
 
     def output(self) -> Output:
-        graph, view = self.graph, self.graph.stored
+        graph = self.graph
         if name := weights.choose(graph, self.weight, guess=False):
-            numbers = weights.checked(graph, name, signed=True).astype(np.float64, copy=False)
-            edges = Propagator(view, np.float64, Combiner.SUM, numbers)
-            vertices, totals = edges.propagate(1.0, arrays.positions(len(graph.keys)))
-            incoming = np.zeros(len(graph.keys))
-            messages.combine(totals, vertices, Combiner.SUM, incoming)
-            ins, outs = pl.Series(incoming), pl.Series(sums_by_source(view, numbers))
+            columns = _weighted(graph, name)
+        elif graph.schema.directed:
+            columns = [graph.degrees(), graph.in_degrees(), graph.stored.degrees]
         else:
-            ins, outs = pl.Series(graph.in_degrees()), pl.Series(view.degrees)
-        total = (ins + outs).alias("degree")
-        if name:
-            overflowing = graph.keys[~total.is_finite().to_numpy()]
-            if graph.comm.total(len(overflowing)):
-                vertex = graph.ids.id_of(graph.comm.bounds([overflowing])[0])
-                raise InputError(f"the weights at vertex {vertex!r} add up past 1e308; scale them")
-        ways = [ins.alias("in_degree"), outs.alias("out_degree")]
-        return Output([total, *ways] if graph.schema.directed else [total])
+            columns = [graph.degrees()]
+        names = ("degree", "in_degree", "out_degree") if graph.schema.directed else ("degree",)
+        return Output([*map(pl.Series, names, columns)])
+
+
+def _weighted(graph: GraphData, name: str) -> list[Array]:
+    """Each own vertex's total weight, that of its in-edges, and that of its out-edges."""
+    numbers = parallel.cast(weights.checked(graph, name, signed=True), np.float64)
+    edges = Propagator(graph.stored, np.float64, Combiner.SUM, numbers)
+    vertices, totals = edges.propagate(1.0, arrays.positions(len(graph.keys)))
+    ins, outs = np.zeros(len(graph.keys)), sums_by_source(graph.stored, numbers)
+    arrays.put(totals, vertices, ins)
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = ins + outs
+    if graph.comm.total(len(overflowing := graph.keys[~np.isfinite(total)])):
+        vertex = graph.ids.id_of(graph.comm.bounds([overflowing])[0])
+        raise InputError(f"the weights at vertex {vertex!r} add up past 1e308; scale them")
+    return [total, ins, outs]

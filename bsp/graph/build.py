@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.graph.data import ORIGIN, GraphData, Schema
+from bsp.graph.data import DEGREES, ORIGIN, GraphData, Schema
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
@@ -127,7 +127,7 @@ def _report_unlisted(graph: GraphData, listed: pl.DataFrame) -> None:
     total = comm.total(listed.height)
     if total in (0, graph.num_vertices):
         return
-    degrees = graph.stored.degrees + graph.in_degrees()
+    degrees = graph.degrees()
     matched = np.count_nonzero(degrees[graph.local_numbers(listed["id"].to_numpy())])
     if graph.num_edges and not comm.total(int(matched)):
         key, origin = pl.concat(comm.gather(listed.select("id", ORIGIN).head(1))).row(0)
@@ -157,8 +157,9 @@ def from_keys(
     size -= sum(int(table.estimated_size()) for table in edges)  # which are freed meanwhile
     memory.require(comm, comm.total(size) // comm.size, "building the graph")
     listed = as_array(vertices["id"])
-    keys, stored, table = partition(comm, ids.placement, edges, listed)
+    keys, degrees, stored, table = partition(comm, ids.placement, edges, listed)
     graph = GraphData(comm, ids, schema, keys, stored, pl.DataFrame(), table, comm.total(len(keys)))
+    graph.indexes.get(DEGREES, lambda: [degrees])
     if vertices.width == 1:
         return graph
     return replace(graph, vertex_properties=aligned(graph, listed, without(vertices, "id")))

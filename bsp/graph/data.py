@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.adjacency.indexes import Indexes
-from bsp.partition.adjacency.transpose import TransposedView
+from bsp.partition.adjacency.transpose import ROWS, TransposedView
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.shuffle import Route
 from bsp.partition.runtime.comm import Comm
@@ -29,6 +29,7 @@ Length = Annotated[Weight, "length"]  # a weight that is used without being aske
 # A hidden column: each row's file and line. Edges keep it where a weight might prove unusable.
 ORIGIN = f"{HIDDEN}origin"
 LINE_BITS = 40
+DEGREES = "degrees"  # an index
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,21 @@ class GraphData:
     store_seconds: float = 0.0  # for its copy in a checkpoint folder
     head: pl.DataFrame = field(default_factory=pl.DataFrame)  # the graph's own properties: one row
     # Those that use no property, and those that use one of the edges', such as their weights.
-    indexes: Indexes = field(default_factory=Indexes, init=False, repr=False)
-    weight_indexes: Indexes = field(default_factory=Indexes, init=False, repr=False)
+    indexes: Indexes = field(default_factory=Indexes, repr=False)
+    weight_indexes: Indexes = field(default_factory=Indexes, repr=False)
+    _indexes: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    _basis: tuple[object, ...] = field(default=(None,) * 4, repr=False)  # of all three
     _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
-    _indexes: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        """A graph made by `replace` keeps the indexes that still hold for it."""
+        own, (stored, keys, directed, properties) = vars(self), self._basis
+        if stored is not self.stored or keys is not self.keys or directed != self.schema.directed:
+            own.update(indexes=Indexes(), _indexes={})
+            own["stored"], properties = self.stored.kept_in(self.indexes.under("out")), None
+        if properties is not self.edge_properties:
+            own["weight_indexes"] = Indexes()
+        own["_basis"] = self.stored, self.keys, self.schema.directed, self.edge_properties
 
     @property
     def num_edges(self) -> int:
@@ -103,11 +115,19 @@ class GraphData:
 
     def view(self, direction: Direction = "out") -> View:
         """Collective. On an undirected graph every direction gives the same view."""
-        if not self.schema.directed:
-            return self.indexed("both", lambda: TransposedView(self.stored, True, loops_once=True))
-        if direction == "out":
-            return self.stored
-        return self.indexed(direction, lambda: TransposedView(self.stored, direction == "both"))
+        name = direction if self.schema.directed else "both"
+        return self.stored if name == "out" else self.indexed(name, lambda: self._transposed(name))
+
+    def _transposed(self, name: Direction) -> View:
+        indexes, is_both = self.indexes.under(name), name == "both"
+        degrees = None
+        if self.comm.size == 1 and not indexes.has(ROWS):
+            degrees = self.degrees() if is_both else self.in_degrees()
+        view = TransposedView(self.stored, is_both, not self.schema.directed, indexes, degrees)
+        # Then the edges are held once. With properties, `arrange` would soon ask for them again.
+        if degrees is not None and is_both and not self.edge_properties.width:
+            self.stored.lend_targets(view)
+        return view
 
     def slot_keys(self) -> Keys:
         """Collective. The key of each slot of the stored edges."""
@@ -115,8 +135,10 @@ class GraphData:
 
     def view_keys(self, direction: Direction) -> Keys:
         """Collective. The key of each slot of a view, kept for later jobs."""
-        plan = self.view(direction).plan
-        return self.indexed(("slot keys", plan), lambda: plan.extended(self.keys))
+        if self.comm.size == 1:
+            return self.keys
+        view = self.view(direction)
+        return view.indexes.get("keys", lambda: [view.plan.extended(self.keys)])[0]
 
     def owners(self, keys: Keys) -> Locals:
         """The rank of each key, whether or not it is a vertex's."""
@@ -149,11 +171,20 @@ class GraphData:
             table = route.reply_table(columns.padded(table, asked, asked != MISSING))
         return columns.padded(table, places, known), known
 
+    def degrees(self) -> Offsets:
+        """Collective. How many ends of edges each own vertex has. A loop has two."""
+
+        def count() -> list[Offsets]:
+            counts = arrays.count(self.stored.targets, self.stored.plan.slots)
+            self.stored.plan.reduce(counts, Combiner.SUM)
+            return [parallel.elementwise(np.add, counts[: len(self.keys)], self.stored.degrees)]
+
+        return self.indexes.get(DEGREES, count)[0]
+
     def in_degrees(self) -> Offsets:
         """Collective. How many stored edges end at each own vertex."""
-        counts = arrays.count(self.stored.targets, self.stored.plan.slots)
-        self.stored.plan.reduce(counts, Combiner.SUM)
-        return counts[: len(self.keys)]
+        ends = self.degrees(), self.stored.starts, self.stored.stops
+        return parallel.elementwise(lambda both, starts, stops: both + starts - stops, *ends)
 
     def vertex_column(self, column: Column) -> pl.Series:
         """Collective. A vertex property, or the ids."""
@@ -193,16 +224,13 @@ class GraphData:
         """The same vertices and edges, which share their indexes, with other properties."""
         vertices = self.vertex_properties if vertices is None else vertices
         edges = self.edge_properties if edges is None else edges
-        graph = replace(
+        return replace(
             self,
             schema=self.schema.with_columns(vertices.columns, edges.columns),
             vertex_properties=vertices,
             edge_properties=edges,
             head=self.head if head is None else head,
         )
-        object.__setattr__(graph, "_indexes", self._indexes)
-        object.__setattr__(graph, "indexes", self.indexes)
-        return graph
 
 
 def _once(built: dict[Hashable, Any], name: Hashable, build: Callable[[], T]) -> T:

@@ -139,6 +139,9 @@ class DynamicGraph(GraphData):
         self.is_alive, self.version = np.zeros(len(keys), bool), 0
         self._moves = 0
 
+    def __post_init__(self) -> None:
+        """Its views change in place, and so are not copied."""
+
     def view(self, direction: Direction = "out") -> DynamicView:
         """Not collective, nor are `weights`, `view_keys`, `local_numbers` and `living`."""
         name = direction if self.schema.directed else "out"

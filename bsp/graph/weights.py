@@ -81,6 +81,9 @@ def checked(graph: GraphData, name: str, signed: bool) -> Array:
     column = graph.edge_properties[name]
     numbers = as_numbers(column)
 
+    if signed and numbers.dtype.kind != "f":
+        return numbers
+
     def are_bad(some: Array) -> Array:
         return ~np.isfinite(some) if signed else ~np.isfinite(some) | (some < 0)
 

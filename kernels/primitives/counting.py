@@ -74,7 +74,7 @@ class CountingSort:
     def _each_bin(self, work: Callable[[Array, slice, slice], object]) -> None:
         """`work` gets a bin's `_within`, its places and its buckets."""
         if self._within is None:
-            self._into_bins(None)
+            self._into_bins(nothing := np.empty(0, np.uint8), nothing, self._bin_starts)
         starts, firsts = self._bin_starts.tolist(), [*self._firsts.tolist(), self.size]
 
         def in_bin(number: int) -> None:
@@ -83,22 +83,21 @@ class CountingSort:
 
         threads.each(in_bin, range(len(self._firsts)))
 
-    def _into_bins(self, items: Items | None) -> Array:
+    def _into_bins(self, items: Items, out: Array, gaps: Offsets) -> None:
+        """Without room in `out`, only `_within` is filled."""
         get = items.__getitem__ if isinstance(items, np.ndarray) else items
-        out = parallel.empty(self.length, get(slice(0, 0)).dtype) if get else np.empty(0, np.uint8)
         if self._is_binned and self._within is None:
             self._within = parallel.empty(self.length, np.uint16)
 
         def into_bins(piece: int) -> None:
-            some = bits(get(self._pieces[piece]) if get else out)
-            moved = some, self._runs[piece], self._cursors[piece].copy(), bits(out)
+            given = bits(get(self._pieces[piece])), self._runs[piece]
             if self._is_binned:
-                indexing.scatter_bins(*moved, self._bin_of, self._shift, self._firsts, self._within)
+                bins = gaps, self._bin_of, self._shift, self._firsts, self._within
+                indexing.scatter_bins(*given, self._cursors[piece].copy(), bits(out), *bins)
             else:
-                indexing.scatter(*moved)
+                indexing.scatter(*given, self._cursors[piece] + gaps, bits(out))
 
         threads.each(into_bins, range(len(self._runs)))
-        return out
 
     @cached_property
     def starts(self) -> Offsets:
@@ -118,17 +117,26 @@ class CountingSort:
 
     def sorted(self, items: Items) -> Array:
         """The items in the order of their buckets, and otherwise in their own."""
-        if isinstance(items, np.ndarray) and not is_word(items):
+        if isinstance(items, np.ndarray) and not (is_word(items) or items.itemsize == 2):
             return parallel.elementwise(items.take, self.order())
-        out = self._into_bins(items)
-        if self._is_binned:
-            starts, words = self.starts, bits(out)
+        dtype = (items if isinstance(items, np.ndarray) else items(slice(0, 0))).dtype
+        self.place(items, out := parallel.empty(self.length, dtype))
+        return out
 
-            def sort_bin(within: Array, places: slice, buckets: slice) -> None:
-                indexing.scatter(words[places].copy(), within, starts[buckets].copy(), words)
+    def place(self, items: Items, out: Array, starts: Offsets | None = None) -> None:
+        """Into `out`. Given `starts`, the buckets begin there, and what lies between is lost."""
+        gaps = np.zeros(len(self._bin_starts) - 1, np.int64)
+        if starts is not None:
+            gaps = (starts[self._firsts] if self._is_binned else starts) - self._bin_starts[:-1]
+        self._into_bins(items, out, gaps)
+        if self._is_binned:
+            cursors, words = self.starts if starts is None else starts, bits(out)
+
+            def sort_bin(within: Array, _: slice, buckets: slice) -> None:
+                binned = words[cursors[buckets.start] :][: len(within)].copy()
+                indexing.scatter(binned, within, cursors[buckets].copy(), words)
 
             self._each_bin(sort_bin)
-        return out
 
     def order(self) -> Locals:
         """The rows, sorted."""

@@ -6,7 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, edges
+from bsp.kernels.primitives import arrays, edges, indexing
+from bsp.kernels.primitives.counting import Items
 from bsp.kernels.types import Array, Locals, Offsets
 
 R = TypeVar("R")
@@ -58,7 +59,17 @@ def order_rows(
     return out, any(by_rows(lambda run, _: edges.sort_rows(run, items, out, bits), offsets, 2))
 
 
-def append_rows(offsets: Offsets, items: Array, rows: Locals, cursors: Offsets, out: Array) -> None:
+def gather_rows(starts: Offsets, items: Locals, offsets: Offsets, out: Locals) -> None:
+    """Fill row i of `out` from items[starts[i]:]."""
+    by_rows(lambda run, some: edges.gather_rows(starts[some], items, run, out), offsets)
+
+
+def append_rows(offsets: Offsets, items: Items, rows: Locals, cursors: Offsets, out: Array) -> None:
     """Copy row i to out[cursors[rows[i]]:], and move that cursor on. The `rows` are distinct."""
-    words = arrays.bits(items), arrays.bits(out)
-    by_rows(lambda run, some: edges.append_rows(run, rows[some], cursors, *words), offsets)
+    get = items.__getitem__ if isinstance(items, np.ndarray) else items
+
+    def append(run: Offsets, some: slice) -> None:
+        words = arrays.bits(get(slice(int(run[0]), int(run[-1]))))
+        indexing.append_rows(run, rows[some], cursors, words, arrays.bits(out))
+
+    by_rows(append, offsets)

@@ -65,21 +65,19 @@ def compact(
             stops[row] = kept
 
 
-def append_rows(
+def gather_rows(
+    const offset_t[::1] starts,
+    const local_t[::1] items,
     const offset_t[::1] offsets,
-    const local_t[::1] rows,
-    offset_t[::1] cursors,
-    const bits_t[::1] items,
-    bits_t[::1] out,
+    local_t[::1] out,
 ):
-    cdef Py_ssize_t i
-    cdef offset_t j, at
+    cdef Py_ssize_t row
+    cdef offset_t at, shift
     with nogil:
-        for i in range(rows.shape[0]):
-            at = cursors[rows[i]] - offsets[i]
-            for j in range(offsets[i], offsets[i + 1]):
-                out[at + j] = items[j]
-            cursors[rows[i]] = at + offsets[i + 1]
+        for row in range(starts.shape[0]):
+            shift = starts[row] - offsets[row]
+            for at in range(offsets[row], offsets[row + 1]):
+                out[at] = items[at + shift]
 
 
 def sort_rows(

@@ -10,10 +10,14 @@ def scatter_bins(
     buckets: Locals,
     cursors: Offsets,
     out: Array,
+    gaps: Offsets,
     bin_of: Locals,
     shift: int,
     firsts: Locals,
     within: Array | None,
+) -> None: ...
+def append_rows(
+    offsets: Offsets, rows: Locals, cursors: Offsets, items: Array, out: Array
 ) -> None: ...
 def accumulate(counts: Offsets, total: int) -> None: ...
 def compress(items: Array, flags: Array, out: Array) -> None: ...

@@ -13,6 +13,12 @@ ctypedef fused index_t:
     uint16_t
     local_t
 
+ctypedef fused item_t:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
 ctypedef fused count_t:
     uint32_t
     offset_t
@@ -54,7 +60,7 @@ def count(const index_t[::1] buckets, count_t[::1] counts):
 
 
 def scatter(
-    const bits_t[::1] items, const index_t[::1] buckets, offset_t[::1] cursors, bits_t[::1] out
+    const item_t[::1] items, const index_t[::1] buckets, offset_t[::1] cursors, item_t[::1] out
 ):
     """Append each item to its bucket in `out`, moving the bucket's cursor on."""
     cdef Py_ssize_t i, n = buckets.shape[0]
@@ -84,16 +90,20 @@ def count_bins(
 
 
 def scatter_bins(
-    const bits_t[::1] items,
+    const item_t[::1] items,
     const local_t[::1] buckets,
     offset_t[::1] cursors,
-    bits_t[::1] out,
+    item_t[::1] out,
+    const offset_t[::1] gaps,
     const local_t[::1] bin_of,
     int shift,
     const local_t[::1] firsts,
     uint16_t[::1] within,
 ):
-    """`scatter` the items, if any, to those bins, and each bucket's number within its bin."""
+    """`scatter` the items, if any, to those bins, and each bucket's number within its bin.
+
+    In `out`, each bin lies further on by its entry of `gaps`.
+    """
     cdef Py_ssize_t i
     cdef local_t bucket, chosen
     cdef offset_t at
@@ -108,9 +118,30 @@ def scatter_bins(
             prefetch(&within[at] + 32)
             within[at] = bucket - firsts[chosen]
             if has_items:
+                at += gaps[chosen]
                 stream(&items[i])
                 prefetch(<char *>&out[at] + 64)
                 out[at] = items[i]
+
+
+def append_rows(
+    const offset_t[::1] offsets,
+    const local_t[::1] rows,
+    offset_t[::1] cursors,
+    const item_t[::1] items,
+    item_t[::1] out,
+):
+    """Copy row i to out[cursors[rows[i]]:], and move that cursor on. `items` begin with row 0."""
+    cdef Py_ssize_t i
+    cdef offset_t j, at, first = offsets[0]
+    with nogil:
+        for i in range(rows.shape[0]):
+            if i + AHEAD < rows.shape[0]:
+                prefetch(&out[0] + cursors[rows[i + AHEAD]])
+            at = cursors[rows[i]] - offsets[i]
+            for j in range(offsets[i], offsets[i + 1]):
+                out[at + j] = items[j - first]
+            cursors[rows[i]] = at + offsets[i + 1]
 
 
 def accumulate(offset_t[::1] counts, offset_t total):

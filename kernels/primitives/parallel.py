@@ -1,6 +1,7 @@
 """NumPy's work on whole arrays, cut into pieces for the threads."""
 
 import mmap
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import TypeVar
@@ -64,6 +65,19 @@ def replace(parts: list[Array], work: Callable[[Array], Array]) -> None:
 def slices_of(parts: Sequence[Array]) -> list[slice]:
     """Where each part lies, once they are laid end to end."""
     return [slice(*ends) for ends in pairwise(accumulate(map(len, parts), initial=0))]
+
+
+def slicer(parts: Sequence[Array]) -> Callable[[slice], Array]:
+    """What gives any slice of the parts laid end to end. One within a part is not copied."""
+    starts = [at.start for at in slices_of(parts)]
+
+    def get(at: slice) -> Array:
+        first = bisect_right(starts, at.start) - 1
+        which = range(first, max(bisect_left(starts, at.stop), first + 1))
+        found = [parts[i][max(at.start - starts[i], 0) : at.stop - starts[i]] for i in which]
+        return found[0] if len(found) == 1 else np.concatenate(found)
+
+    return get
 
 
 def recut(parts: Sequence[Array]) -> list[Array]:

@@ -1,14 +1,15 @@
 """From edges on any rank to each rank's vertices and out-edges."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, csr, parallel
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.primitives.counting import CountingSort
+from bsp.kernels.primitives.counting import CountingSort, row_numbers
+from bsp.kernels.primitives.runs import Runs, RunSort
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.adjacency.order import Ends
 from bsp.partition.adjacency.slots import SeenKeys
@@ -27,8 +28,8 @@ def least_bytes(edges: int, vertices: int, properties: int) -> int:
 
 def partition(
     comm: Comm, placement: Placement, tables: list[pl.DataFrame], own_keys: Keys
-) -> tuple[Keys, View, pl.DataFrame]:
-    """Return this rank's keys, its out-edges, and their properties in the same order.
+) -> tuple[Keys, Offsets, View, pl.DataFrame]:
+    """Return this rank's keys, their degrees, its out-edges, and their properties in that order.
 
     Empties `tables`, of which there is at least one, with `source`, `target` and properties.
     `own_keys` are distinct vertices of this rank that may have no edge.
@@ -38,23 +39,35 @@ def partition(
     columns = {name: pl.concat([x[name] for x in tables]) for name in tables[0].columns}
     tables.clear()
     sources, targets = (parallel.recut(shuffle.runs_of(columns.pop(end))) for end in ENDS)
-    require_room(comm, sum(map(len, sources)))
+    require_room(comm, edges := sum(map(len, sources)))
+    runs = Runs.found_in(sources)  # if so, a source stands for its run from here on
 
-    seen = SeenKeys(comm, [*sources, *targets, own_keys])
+    seen = SeenKeys(comm, [*sources, *targets, own_keys], 2 * edges + len(own_keys))
     listed: list[Array] = [own_keys]
-    for runs in (sources, targets, listed):
-        seen.number(runs)
-    degrees = arrays.count(sources + targets, len(seen))
-    keys, slots, plan = seen.slots(placement, degrees, listed, lambda: (sources, targets))
-    del seen, degrees
-    for runs in (sources, targets):
-        parallel.replace(runs, partial(arrays.take, slots))
+    for some in (sources, targets, listed):
+        seen.number(some)
+    degrees = arrays.count(targets if runs else sources + targets, len(seen))
+    if runs:
+        runs.count(sources, degrees)
+    keys, degrees, slots, plan = seen.slots(
+        placement, degrees, listed, lambda: (runs.expanded(sources) if runs else sources, targets)
+    )
+    sources[:] = [_taken(slots, sources)]
+    del seen
 
-    sort = CountingSort(sources, len(keys))
-    stored = sort.sorted(_slices(pl.concat(map(pl.Series, targets))))
+    sort = RunSort(runs, sources[0], len(keys)) if runs else CountingSort(sources, len(keys))
+    numbers = parallel.slicer(targets)
+    stored = sort.sorted(lambda at: arrays.take(slots, numbers(at)))
     targets.clear()
     properties = pl.DataFrame([_sorted(sort, columns.pop(name)) for name in list(columns)])
-    return keys, View(sort.starts, stored, plan), properties
+    return keys, degrees, View(sort.starts, stored, plan), properties
+
+
+def _taken(items: Locals, parts: list[Locals]) -> Locals:
+    """In one array, whose memory goes back to the system. That of many small ones may not."""
+    out, places = np.empty(sum(map(len, parts)), items.dtype), parallel.slices_of(parts)
+    threads.each(lambda i: arrays.take(items, parts[i], out[places[i]]), range(len(parts)))
+    return out
 
 
 def _route(comm: Comm, placement: Placement, tables: list[pl.DataFrame]) -> None:
@@ -71,14 +84,10 @@ def _route(comm: Comm, placement: Placement, tables: list[pl.DataFrame]) -> None
         tables[place] = pl.DataFrame([*map(pl.Series, ENDS, ends), *properties])
 
 
-def _slices(column: pl.Series) -> Callable[[slice], Array]:
-    return lambda rows: column[rows].to_numpy()
-
-
-def _sorted(sort: CountingSort, column: pl.Series) -> pl.Series:
+def _sorted(sort: CountingSort | RunSort, column: pl.Series) -> pl.Series:
     if shuffle.is_plain(column):
-        return pl.Series(column.name, sort.sorted(_slices(column)))
-    return shuffle.gathered(column.rechunk(), sort.order())
+        return pl.Series(column.name, sort.sorted(parallel.slicer(shuffle.runs_of(column))))
+    return shuffle.gathered(column.rechunk(), sort.sorted(row_numbers))
 
 
 def merged(
@@ -95,7 +104,7 @@ def merged(
         slots, targets = [arrays.positions(plan.slots)] * len(views), [x.targets for x in views]
     else:
         slots = [view.plan.extended(own) for own, view in parts]
-        (seen := SeenKeys(comm, slots)).number(slots)
+        (seen := SeenKeys(comm, slots, sum(map(len, slots)))).number(slots)
         degrees, listed = np.zeros(len(seen), np.int64), []
         for numbers, view in zip(slots, views, strict=True):
             listed.append(numbers[: view.plan.vertices])
@@ -106,7 +115,7 @@ def merged(
             sources, targets = zip(*map(View.at_ends, views, slots), strict=True)
             return [*sources], [*targets]
 
-        keys, renumbered, plan = seen.slots(placement, degrees, listed, ends)
+        keys, _, renumbered, plan = seen.slots(placement, degrees, listed, ends)
         slots = [arrays.take(renumbered, numbers) for numbers in slots]
         targets = [arrays.take(x, view.targets) for x, view in zip(slots, views, strict=True)]
     rows = [numbers[: view.plan.vertices] for numbers, view in zip(slots, views, strict=True)]

@@ -34,7 +34,6 @@ def chosen(
     other keep their order. Failing that, a search finds such an order in a sparse graph, if this
     rank has the whole of it.
     """
-    degrees = arrays.take(degrees, own)
     if not (total := sum(parallel.sliced(np.sum, degrees))):
         return own
     least = HUB_FACTOR * total // len(own)
@@ -43,9 +42,11 @@ def chosen(
         if _are_local(own, keys_of, (sources, targets)):
             return own
         if is_whole and total <= SPARSE_DEGREE * len(own):
-            return _breadth_first(own, sources, targets)
+            return _breadth_first(own, degrees, sources, targets)
     most = min(arrays.bounds(degrees)[1], MOST_DEGREE)
-    classes = parallel.generated(lambda at: most - np.minimum(degrees[at], most), len(own), "u4")
+    classes = parallel.generated(
+        lambda at: most - np.minimum(arrays.take(degrees, own[at]), most), len(own), np.uint32
+    )
     return CountingSort(classes, most + 1).sorted(own)
 
 
@@ -63,8 +64,11 @@ def _sample(runs: list[Locals]) -> Locals:
     return np.concatenate([x[-at.start % step :: step] for x, at in zip(runs, places, strict=True)])
 
 
-def _breadth_first(own: Locals, sources: list[Locals], targets: list[Locals]) -> Locals:
-    sort = CountingSort(sources + targets, arrays.bounds(own)[1] + 1)
-    neighbors = sort.sorted(parallel.concatenate(targets + sources))
+def _breadth_first(
+    own: Locals, degrees: Offsets, sources: list[Locals], targets: list[Locals]
+) -> Locals:
+    sort = CountingSort(sources + targets, len(degrees))
+    sort.starts = arrays.starts_of(degrees)
+    neighbors = sort.sorted(parallel.slicer(targets + sources))
     # From the last key, since a job's source is often the first, and should not be a special case.
     return ordering.breadth_first(sort.starts, neighbors, own[::-1].copy())

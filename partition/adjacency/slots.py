@@ -20,12 +20,12 @@ from bsp.partition.runtime.comm import Comm
 class SeenKeys:
     """Gives the keys in `runs` numbers for the time being, which `slots` turns into slots.
 
-    Keys from 0 up that are no more than the edges are their own numbers, and need no table.
+    Keys from 0 up that are no more than half the `ends` are their own numbers, and need no table.
     """
 
-    def __init__(self, comm: Comm, runs: list[Array]) -> None:
+    def __init__(self, comm: Comm, runs: list[Array], ends: int) -> None:
         low, high = comm.bounds([np.array(arrays.bounds(*runs))])
-        ends = comm.total(sum(map(len, runs))) // comm.size
+        ends = comm.total(ends) // comm.size
         is_dense = low >= 0 and high < min(ends // 2, 2**31)
         self._comm, self._span = comm, high + 1
         self._numbering = None if is_dense else arrays.numbering_for(low, high, ends)
@@ -57,11 +57,11 @@ class SeenKeys:
         degrees: Offsets,
         listed: list[Locals],
         ends: Callable[[], order.Ends],
-    ) -> tuple[Keys, Locals, Plan]:
+    ) -> tuple[Keys, Offsets, Locals, Plan]:
         """Number the own vertices, and agree on the ghosts' slots.
 
         `degrees` counts the `ends` seen here. A number without any is a vertex only if `listed`.
-        Returns the own keys, each number's slot, and the plan.
+        Returns the own vertices' keys and degrees, each number's slot, and the plan.
         """
         asked, incoming = np.empty(0, np.uint32), np.zeros(1, np.int64)
         if self._comm.size > 1:
@@ -77,7 +77,7 @@ class SeenKeys:
         keys = self._keys_of(own)
         ghosts = self._numbers_of(plan.distribute(arrays.take(keys, plan.shared)))
         arrays.put(np.arange(len(own), plan.slots, dtype=np.uint32), ghosts, slots, distinct=True)
-        return keys, slots, plan
+        return keys, arrays.take(degrees, own), slots, plan
 
     def _tell_owners(
         self, placement: Placement, degrees: Offsets

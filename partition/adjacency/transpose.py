@@ -1,5 +1,6 @@
 """The views with each vertex's in-edges."""
 
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -7,81 +8,136 @@ import polars as pl
 
 from bsp.kernels.primitives import arrays, csr, parallel
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.primitives.counting import CountingSort
-from bsp.kernels.types import Array, Locals
+from bsp.kernels.primitives.counting import CountingSort, Items
+from bsp.kernels.types import Array, Locals, Offsets
+from bsp.partition.adjacency.indexes import Index, Indexes
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.shuffle import exchange_table, gathered_rows, merge_runs, moved
 from bsp.partition.runtime import memory
 
+ROWS = "rows"  # the index that holds such a view
+
 
 class TransposedView(View):
     """Each vertex's in-edges, after its out-edges if `with_out`.
 
-    The edges are sorted by their targets, and the rows of ghosts go to their owners. So in a row
-    the in-edges from this rank come first, and then those of each other rank.
+    In a row the in-edges from this rank come first, and then those of each other rank.
     With `loops_once`, a loop is not counted again as an in-edge.
+    On one rank, the rows' `lengths` with all loops save a pass over the edges.
     """
 
-    def __init__(self, out: View, with_out: bool, loops_once: bool = False) -> None:
-        self._out, self._with_out = out, with_out
-        old, comm = out.plan, out.plan.comm
-        memory.require(comm, (12 if with_out else 6) * len(out.targets), "transposing the edges")
-        self._buckets = out.targets
-        if loops_once and out.has_loops:  # they go to a spare bucket
-            self._buckets = parallel.generated(
-                lambda at: np.where(out.are_loops(at), old.slots, out.targets[at]),
-                len(out.targets),
-                np.uint32,
-            )
-        sort = CountingSort(self._buckets, old.slots + 1)
-        sources, self._starts = sort.sorted(out.sources), sort.starts
-        del sort
-        self._outgoing = np.diff(self._starts[old.slot_starts])
-        self._incoming = comm.swap_counts(self._outgoing)
-        lengths = arrays.lengths_of(self._starts[old.vertices : old.slots + 1])
-        lengths = comm.exchange(lengths, old.slot_counts, old.shared_counts)
-        self._their_starts = arrays.starts_of(lengths)
+    def __init__(
+        self,
+        out: View,
+        with_out: bool,
+        loops_once: bool = False,
+        indexes: Indexes | None = None,
+        lengths: Offsets | None = None,
+    ) -> None:
+        self._shape, indexes, plan = (out, with_out, loops_once), indexes or Indexes(), out.plan
 
-        self.offsets = self._starts[: old.vertices + 1]
-        if with_out:
-            self.offsets = parallel.elementwise(np.add, self.offsets, out.offsets)
-        if len(lengths):
-            degrees = arrays.lengths_of(self.offsets)
-            merge_runs(lengths, old.shared, old.shared_counts, Combiner.SUM, degrees)
-            self.offsets = arrays.starts_of(degrees)
-        plan, outgoing = (old, out.targets) if comm.size == 1 else self._share(sources)
-        theirs = self._swap(sources)
-        runs = pairwise(arrays.starts_of(self._incoming))
-        for first, (start, stop) in zip(plan.slot_starts.tolist(), runs, strict=False):
-            parallel.sliced(lambda x, first=first: np.add(x, first, x), theirs[start:stop])
-        super().__init__(self.offsets, self._merge(outgoing, sources, theirs), plan)
+        def build() -> Index:
+            memory.require(plan.comm, (10 if with_out else 6) * out.size, "transposing the edges")
+            self._transposer = _Transposer(*self._shape, lengths)
+            return self._transposer.rows()
+
+        offsets, targets, *shared = indexes.get(ROWS, build)
+        plan = Plan(plan.comm, plan.vertices, *shared) if shared else plan
+        super().__init__(offsets, targets, plan, indexes)
+
+    @cached_property
+    def _transposer(self) -> "_Transposer":
+        return _Transposer(*self._shape, self.degrees)
 
     def arrange(self, values: Array) -> Array:
-        by_target = arrays.group(values, self._buckets, self._starts)
-        return self._merge(values, by_target, self._swap(by_target))
+        by_target = self._transposer.by_target(values, values.dtype)
+        return self._transposer.merged(values, by_target, self._transposer.swapped(by_target))
 
     def arrange_table(self, table: pl.DataFrame) -> pl.DataFrame:
         """`arrange`, for rows."""
-        old = self._out.plan
+        comm, transposer = self.plan.comm, self._transposer
 
         def arrange_others(others: pl.DataFrame) -> pl.DataFrame:
             rows = arrays.positions(others.height)
-            by_target = arrays.group(rows, self._buckets, self._starts)
-            sent = gathered_rows(others, self._of_ghosts(by_target))
-            theirs = exchange_table(old.comm, sent, self._outgoing, self._incoming)
+            by_target = transposer.by_target(rows, rows.dtype)
+            sent = gathered_rows(others, transposer.of_ghosts(by_target))
+            theirs = exchange_table(comm, sent, transposer.outgoing, transposer.incoming)
             arrived = arrays.positions(theirs.height) + np.uint32(others.height)
-            return gathered_rows(pl.concat([others, theirs]), self._merge(rows, by_target, arrived))
+            places = transposer.merged(rows, by_target, arrived)
+            return gathered_rows(pl.concat([others, theirs]), places)
 
-        return moved(old.comm, table, self.arrange, arrange_others)
+        return moved(comm, table, self.arrange, arrange_others)
+
+
+class _Transposer:
+    """Sorts an item an edge by its target, straight into the view's rows.
+
+    Behind those rows lie for a while the rows of the ghosts, which go to their owners, and a row
+    of the loops that are left out.
+    """
+
+    def __init__(self, out: View, with_out: bool, loops_once: bool, lengths: Offsets | None):
+        self._out, self._with_out, old = out, with_out, out.plan
+        self._drops_loops = loops_once and out.has_loops
+        behind, theirs = np.zeros(1, np.int64), np.zeros(0, np.int64)
+        if lengths is None or self._drops_loops or old.comm.size > 1:
+            counts = arrays.count(self._buckets(), old.slots + 1)
+            lengths, behind, theirs = (
+                counts[: old.vertices],
+                counts[old.vertices :],
+                old.collect(counts),
+            )
+            merge_runs(theirs, old.shared, old.shared_counts, Combiner.SUM, lengths)
+            if with_out:
+                parallel.sliced(np.add, lengths, out.degrees, lengths)
+        self._offsets, self._their_starts = arrays.starts_of(lengths), arrays.starts_of(theirs)
+        self._behind = self._offsets[-1] + arrays.starts_of(behind)
+        self._ghost_starts = self._behind[old.slot_starts - old.vertices]  # of each rank's
+        self.outgoing = np.diff(self._ghost_starts)
+        self.incoming = np.diff(self._their_starts[old.shared_starts])
+
+    def _buckets(self) -> Locals:
+        out, targets = self._out, self._out.targets
+        if not self._drops_loops:
+            return targets
+        return parallel.generated(
+            lambda at: np.where(out.are_loops(at), out.plan.slots, targets[at]), out.size, np.uint32
+        )
+
+    def rows(self) -> Index:
+        """The view's offsets and targets, and on several ranks what makes its plan."""
+        sources = self.by_target(self._out.sources, np.dtype(np.uint32))
+        if self._out.plan.comm.size == 1:
+            return self._offsets, self.merged(self._out.targets, sources, self.swapped(sources))
+        plan, slots = self._share(sources)
+        theirs, runs = self.swapped(sources), pairwise(arrays.starts_of(self.incoming))
+        for first, (start, stop) in zip(plan.slot_starts.tolist(), runs, strict=False):
+            parallel.sliced(lambda x, first=first: np.add(x, first, x), theirs[start:stop])
+        targets = self.merged(lambda at: arrays.take(slots, self._out.targets[at]), sources, theirs)
+        return self._offsets, targets, plan.shared, plan.shared_counts
+
+    def by_target(self, items: Items, dtype: np.dtype) -> Array:
+        """The rows, with only the in-edges from this rank in place, and what lies behind them."""
+        out, own = self._out, self._out.plan.vertices
+        starts = np.empty(out.plan.slots + 1, np.int64)
+        starts[own:] = self._behind[:-1]
+        parallel.sliced(np.copyto, starts[:own], self._offsets[:-1])
+        if self._with_out:
+            parallel.sliced(
+                lambda x, a, b: np.add(x, b - a, x), starts[:own], out.starts, out.stops
+            )
+        rows = parallel.empty(self._behind[-1], dtype)
+        CountingSort(self._buckets(), len(starts)).place(items, rows, starts)
+        return rows
 
     def _share(self, sources: Locals) -> tuple[Plan, Locals]:
         """Make the plan, and rewrite each source bound for another rank as its place among the
-        vertices shared with that rank. If they are needed, give the out-edges new slots too."""
-        old, targets = self._out.plan, self._out.targets
+        vertices shared with that rank. If the out-edges stay, also return their slots' new ones."""
+        old = self._out.plan
         places = np.empty(old.vertices, np.uint32)
         shared, kept_places = [], []
-        for rank, (start, stop) in enumerate(pairwise(self._starts[old.slot_starts])):
+        for rank, (start, stop) in enumerate(pairwise(self._ghost_starts)):
             run = sources[start:stop]
             kept = old.shared[old.shared_starts[rank] : old.shared_starts[rank + 1]]
             kept = kept if self._with_out else kept[:0]
@@ -92,31 +148,35 @@ class TransposedView(View):
         counts = np.array([len(vertices) for vertices in shared], np.int64)
         plan = Plan(old.comm, old.vertices, parallel.concatenate(shared), counts)
         if not self._with_out:
-            return plan, targets
+            return plan, places[:0]
         ghosts = old.distribute(parallel.concatenate(kept_places))
         ghosts += np.repeat(plan.slot_starts[:-1].astype(np.uint32), old.slot_counts)
-        slots = parallel.concatenate([arrays.positions(old.vertices), ghosts])
-        return plan, arrays.take(slots, targets)
+        return plan, parallel.concatenate([arrays.positions(old.vertices), ghosts])
 
-    def _of_ghosts(self, by_target: Array) -> Array:
-        old = self._out.plan
-        return by_target[self._starts[old.vertices] : self._starts[old.slots]]
+    def of_ghosts(self, by_target: Array) -> Array:
+        return by_target[self._ghost_starts[0] : self._ghost_starts[-1]]
 
-    def _swap(self, by_target: Array) -> Array:
+    def swapped(self, by_target: Array) -> Array:
         """Send the items of the edges to ghosts, and return those of other ranks' edges."""
-        comm = self._out.plan.comm
-        return comm.exchange(self._of_ghosts(by_target), self._outgoing, self._incoming)
+        return self._out.plan.comm.exchange(self.of_ghosts(by_target), self.outgoing, self.incoming)
 
-    def _merge(self, outgoing: Array, by_target: Array, theirs: Array) -> Array:
+    def merged(self, outgoing: Items, by_target: Array, theirs: Array) -> Array:
+        """Complete the rows of `by_target`, of which no slice may be left, and cut off the rest."""
         old = self._out.plan
-        if not self._with_out and not len(theirs) and len(by_target) == self.offsets[-1]:
-            return by_target
-        merged = np.empty(self.offsets[-1], by_target.dtype)
-        cursors, rows = parallel.elementwise(np.copy, self.offsets), arrays.positions(old.vertices)
+        by_target.resize(self._offsets[-1], refcheck=False)
         if self._with_out:
-            csr.append_rows(self._out.offsets, outgoing, rows, cursors, merged)
-        csr.append_rows(self._starts[: old.vertices + 1], by_target, rows, cursors, merged)
-        for start, stop in pairwise(old.shared_starts.tolist()):
-            runs = self._their_starts[start : stop + 1]
-            csr.append_rows(runs, theirs, old.shared[start:stop], cursors, merged)
-        return merged
+            cursors, rows = (
+                parallel.elementwise(np.copy, self._offsets),
+                arrays.positions(old.vertices),
+            )
+            csr.append_rows(self._out.offsets, outgoing, rows, cursors, by_target)
+        if len(theirs):
+            cursors = parallel.elementwise(np.copy, self._offsets[1:])
+            lengths = parallel.elementwise(
+                np.subtract, self._their_starts[:-1], self._their_starts[1:]
+            )
+            merge_runs(lengths, old.shared, old.shared_counts, Combiner.SUM, cursors)
+            for start, stop in pairwise(old.shared_starts.tolist()):
+                runs = self._their_starts[start : stop + 1]
+                csr.append_rows(runs, theirs, old.shared[start:stop], cursors, by_target)
+        return by_target

@@ -1,5 +1,6 @@
 """Adjacency in CSR form: a rank's edges, and the views of some of them or in another order."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, csr, edges, indexing
 from bsp.kernels.types import Array, Locals, Offsets
-from bsp.partition.adjacency.indexes import Indexes
+from bsp.partition.adjacency.indexes import Index, Indexes
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.sorting import sort_order
 from bsp.partition.runtime.comm import Comm
@@ -33,7 +34,25 @@ class View:
         self.offsets, self.targets, self.plan = offsets, targets, plan
         self.indexes = indexes or Indexes()  # a saved graph keeps those of the graph's own views
         self.starts, self.stops = offsets[:-1], offsets[1:]
-        self.total_edges = plan.comm.total(len(targets))
+        self.size, self.total_edges = len(targets), plan.comm.total(len(targets))
+
+    @cached_property
+    def targets(self) -> Locals:
+        """Copied back after `lend_targets`. Not collective."""
+        starts, held = self._holder
+        csr.gather_rows(starts, held, self.offsets, targets := np.empty(self.size, np.uint32))
+        return targets
+
+    def kept_in(self, indexes: Indexes) -> "View":
+        """The same rows, with other indexes. Not collective."""
+        view = copy.copy(self)
+        view.indexes = indexes
+        return view
+
+    def lend_targets(self, holder: "View") -> None:
+        """Free them until they are read again. Each row of the `holder` begins with this view's."""
+        self._holder = holder.starts, holder.targets
+        vars(self).pop("targets", None)
 
     @cached_property
     def degrees(self) -> Offsets:
@@ -43,19 +62,27 @@ class View:
     @cached_property
     def repeats(self) -> list[int]:
         """On all ranks, the edges that repeat another's ends: all, and the loops among them."""
+        return self.indexes.get("repeats", self._count_repeats)[0].tolist()  # type: ignore[no-any-return]
+
+    def _count_repeats(self) -> Index:
         firsts = csr.first_in_row(self.offsets, self.targets, self.plan.slots)
 
         def count(at: slice) -> tuple[np.intp, np.intp]:
             repeats = np.count_nonzero(are_repeats := ~firsts[at])
             return repeats, repeats and np.count_nonzero(are_repeats & self.are_loops(at))
 
-        return self.plan.comm.totals(np.sum(threads.each(count, threads.cut(len(firsts))), axis=0))
+        counts = np.sum(threads.each(count, threads.cut(len(firsts))), axis=0)
+        return [np.array(self.plan.comm.totals(counts))]
 
     @cached_property
     def has_loops(self) -> bool:
         """On any rank."""
-        found = threads.each(lambda at: self.are_loops(at).any(), threads.cut(len(self.targets)))
-        return self.plan.comm.total(any(found)) > 0
+        return bool(self.indexes.get("has loops", self._find_loops)[0][0])
+
+    def _find_loops(self) -> Index:
+        pieces = threads.cut(len(self.targets))
+        found = threads.each(lambda at: self.are_loops(at).any(), pieces)
+        return [np.array([self.plan.comm.total(any(found))])]
 
     def are_loops(self, at: slice) -> Array:
         """Flags for a slice of the edges. Not collective."""

@@ -111,9 +111,6 @@ class CheckedView(Front):
             if array.itemsize not in (1, 2, 4, 8):
                 raise InputError(f"array must hold numbers of up to 8 bytes, not {array.dtype}")
             alike |= {"the view": self.direction, "the dtype of array": array.dtype}
-        if array.itemsize == 2:  # which the kernels do not move
-            widened = self.inner.arrange(array.view(np.uint16).astype(np.uint32))
-            return widened.astype(np.uint16).view(array.dtype)
         return self.inner.arrange(array)
 
 
@@ -156,7 +153,7 @@ class CheckedGraph(Front):
                     raise unknown("direction", direction, DIRECTIONS)
                 alike["direction"] = name
         if name not in self._views:
-            self._views[name] = CheckedView(graph.view(name), name, len(graph.stored.targets))
+            self._views[name] = CheckedView(graph.view(name), name, graph.stored.size)
         return self._views[name]
 
     def holds(self, array: object) -> bool:

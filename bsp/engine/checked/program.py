@@ -126,7 +126,7 @@ def _with_checked_rows(output: Output, graph: GraphData) -> Output:
     if output.edges is not None and output.pairs is not None:
         raise InputError("give edges or pairs, not both")
     if output.edges is not None:
-        edges = calls.local_numbers("edges", output.edges, len(graph.stored.targets), "own edges")
+        edges = calls.local_numbers("edges", output.edges, graph.stored.size, "own edges")
         output, rows, each, ends = replace(output, edges=edges), len(edges), "edges", set(ENDS)
     elif output.pairs is not None:
         if not isinstance(output.pairs, tuple | list) or len(output.pairs) != 2:

@@ -91,7 +91,7 @@ def write_graph(graph: GraphData, output: PathLike) -> None:
         return
     target = Target.parse(comm, output)
     tables = [(_edge_runs(graph), target)]
-    isolated = comm.total(int(np.count_nonzero(graph.stored.degrees + graph.in_degrees() == 0)))
+    isolated = comm.total(int(np.count_nonzero(graph.degrees() == 0)))
     adds = bool(isolated or graph.vertex_properties.width)
     if target.path is None:
         if adds:
