@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import combining, parallel, routing
+from bsp.kernels.primitives import parallel, routing
 from bsp.kernels.types import Array, Floats, Locals, Offsets
 
 LEAST_BITS, MOST_BITS = 15, 19  # of the slots in a block
@@ -73,16 +73,8 @@ class Tiles(NamedTuple):
 
         threads.each(tile, range(len(self.cursors)))
 
-    def blocks(self) -> list[tuple[int, slice]]:
-        """Each block's number and slots."""
-        return [*enumerate(slice(*ends) for ends in pairwise(self.bounds.tolist()))]
-
-    def pull(
-        self, block: int, values: Array, weights: Floats | None, adds: bool, how: int, sums: Array
-    ) -> None:
-        """Merge into `sums`, which has an entry for each of the block's slots, what is sent."""
-        tiles = self.starts[block], self.pairs, self.sizes[1], self.bounds[block], weights, adds
-        combining.pull_tiles(*tiles, values.ravel(), how, sums.ravel(), sums[:1].size)
+    def blocks(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.bounds.tolist())]
 
 
 def _run_bits(counts: Offsets, rows: Offsets, shift: int) -> int:

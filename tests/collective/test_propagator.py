@@ -63,12 +63,10 @@ def tiny_pieces(monkeypatch):
     bsp.set_threads(None)
 
 
-@pytest.fixture(params=["small push", "push", "pull"])
+@pytest.fixture(params=["push", "pull"])
 def way(request, monkeypatch):
     monkeypatch.setattr(propagator, "PUSH_COST", 10**6 * (request.param == "pull"))
-    monkeypatch.setattr(propagator, "LEAST_PULL_DEGREE", 99 * (request.param == "small push"))
-    if request.param == "small push":
-        monkeypatch.setattr(threads, "PIECE_ITEMS", 1000)
+    monkeypatch.setattr(propagator, "LEAST_PULL_DEGREE", 0)
 
 
 def assert_equal(found, expected):
@@ -178,19 +176,32 @@ def test_float_sums_have_the_same_bits_on_any_threads_and_path(bits, monkeypatch
     assert len(found) == 1
 
 
-@pytest.mark.parametrize("dtype", ["f8", "g"])
-def test_a_small_push_adds_in_the_same_order(dtype, monkeypatch):
-    case, found = Case(6), []
+@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("pieces", [0, 64])
+def test_a_cascade_ends_where_single_steps_do(seed, pieces, monkeypatch):
+    monkeypatch.setattr(propagator, "CASCADE_PIECES", pieces)
+    case, combiner = Case(seed), bsp.Combiner(seed % 3)
+    case.targets = (case.sources + case.rng.integers(-2, 4, len(case.sources))) % case.n
+    first, starts = case.rng.integers(1, 4, case.n), case.rng.random(case.n) < 0.2
+    hears = (case.rng.random(case.n) < 0.9) & ~(starts & (combiner is SUM))
+    expected, flags, sends, woke = first.copy(), hears.copy(), starts, np.zeros(case.n, bool)
+    while sends.any():
+        old, chosen = expected.copy(), sends[case.sources] & flags[case.targets]
+        sent = -1 if combiner is SUM else old[case.sources[chosen]]
+        UFUNCS[combiner].at(expected, case.targets[chosen], sent)
+        sends = flags & (expected <= 0) if combiner is SUM else expected != old
+        flags, woke = flags & ~(sends & (combiner is SUM)), woke | sends
 
     def act():
-        values, edges = np.sin(case.keys).astype(dtype), bsp.Propagator(case.view, dtype, SUM)
-        for items in (40, 10**6, 40):
-            monkeypatch.setattr(threads, "PIECE_ITEMS", items)
-            found.append(edges.propagate(values, np.arange(len(values))))
+        edges, own, found = made(case, int, combiner), case.keys, set()
+        values, mask, frontier = first[own], hears[own], np.flatnonzero(starts[own])
+        while case.graph.comm.total(len(frontier)):
+            woken, frontier = edges.cascade(values, frontier, mask, 0 if combiner is SUM else None)
+            found.update(woken.tolist())
+        assert sorted(found) == np.flatnonzero(woke[own]).tolist()
+        assert_equal((values.clip(0), mask), (expected[own].clip(0), flags[own]))
 
     case.run(act)
-    assert_equal(found[1], found[0])
-    assert_equal(found[2], found[0])
 
 
 @pytest.mark.parametrize("size", [2, 900])
@@ -296,6 +307,9 @@ BAD_CALLS = {
     "function must be callable": lambda c: bsp.map_vertices(c.graph, c.keys),
     "mask must be bool": lambda c: made(c).propagate(1, [], c.keys.copy()),
     "mask must have an entry": lambda c: made(c).propagate(1, [], np.ones(99, bool)),
+    "needs a floor": lambda c: made(c, int).cascade(c.keys.copy(), [], c.keys > 0),
+    "floor must be a whole": lambda c: made(c, int).cascade(c.keys.copy(), [], c.keys > 0, 0.5),
+    "one plain int64": lambda c: made(c).cascade(c.keys.copy(), [], c.keys > 0, 0),
     "once needs a mask": lambda c: made(c).propagate(1, [], once=True),
     "graph must be self.graph": lambda c: bsp.map_vertices(c.view, len),
     "array 2 must be": lambda c: bsp.map_vertices(c.graph, len, c.keys, [1]),

@@ -5,78 +5,32 @@ From a large one the recipients *pull*: through tiles, or along their rows of a 
 Source: Shun and Blelloch, "Ligra" (2013); Zhu, Chen, Zheng and Ma, "Gemini" (2016).
 """
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from bsp.engine.checked import calls
-from bsp.engine.primitives import checks
+from bsp.engine.primitives import checks, rules, sending
 from bsp.engine.primitives.checks import Primitive, checked, optional
 from bsp.engine.primitives.inbox import Inbox
+from bsp.engine.primitives.tiled import Rule, TiledEdges
 from bsp.engine.primitives.vertices import summed
 from bsp.errors import InputError
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, combining, parallel, routing
+from bsp.kernels.primitives import arrays, cascades, combining, parallel, routing
 from bsp.kernels.primitives.combiners import MIN_WITH_SENDER, Combiner
-from bsp.kernels.primitives.pushing import SmallPush
-from bsp.kernels.primitives.tiles import Tiles
 from bsp.kernels.types import Array, Flags, Floats, Keys, Locals, Offsets
-from bsp.partition.adjacency.indexes import Index, Indexes
+from bsp.partition.adjacency.indexes import Indexes
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.plan import Plan
-from bsp.partition.runtime import memory
 
 # Costs, in edges of a tile: of pushing along an edge, of pulling along one in a row of the
 # transpose, and of each vertex when rows pull.
 PUSH_COST, ROW_COST, VERTEX_COST = 12, 4, 16
 LEAST_PULL_DEGREE = 4  # on sparser graphs a pull gains less than it costs the ranks to agree on it
-
-
-def _frontier(self: "Propagator", name: str, given: Any) -> Locals:
-    own = calls.local_numbers(name, given, self.plan.vertices * self.lanes, "own vertices")
-    if np.all(own[1:] > own[:-1]):
-        self._listed = len(own)
-        return own
-    own = np.sort(own)  # far faster than np.unique
-    return own.compress(arrays.run_starts(own))
-
-
-def _values(self: "Propagator", name: str, given: Any) -> Any:
-    """Follows `_frontier`. Those of the ghosts may be there too, and are not read."""
-    try:
-        own, values = self.plan.vertices * self.lanes, np.asarray(given, order="C")
-    except ValueError:  # rows of several lengths
-        raise InputError(f"{name} must be an array or a number, not {calls.shown(given)}") from None
-    if not values.ndim and values.dtype.kind == "u" and self.dtype.kind == "i" and values >= 2**63:
-        raise InputError(f"{name} must fit int64, not {given}")
-    lengths = own, self.plan.slots * self.lanes, vars(self).pop("_listed", own)
-    if not np.can_cast(values.dtype, self.dtype, "no" if values.ndim else "same_kind"):
-        raise InputError(f"{name} must be {self.dtype}, not {values.dtype}")
-    if values.ndim and values.shape not in [(length, *self.row) for length in lengths]:
-        raise InputError(
-            f"{name} must have an entry for each own vertex, which makes the shape "
-            f"{(own, *self.row)}, or for each in a frontier that ascends; not {values.shape}"
-        )
-    return values[:own] if values.ndim else np.full((1, *self.row), values, self.dtype)
-
-
-def _mask(self: "Propagator", name: str, given: Any) -> Array:
-    has_ghosts = np.size(given) == self.plan.slots * self.lanes
-    length = self.lanes * (self.plan.slots if has_ghosts else self.plan.vertices)
-    if (mask := calls.changed_array(name, given, length, "own vertex or slot")).dtype != bool:
-        raise InputError(f"{name} must be bool, not {mask.dtype}")
-    return mask
-
-
-def _transpose(self: "Propagator", name: str, given: Any) -> View:
-    pairs = [("out", "in"), ("in", "out"), ("both", "both")]
-    ours: Any = self._facts
-    if (ours["the view"], getattr(given, "direction", "")) not in pairs:
-        raise InputError(f"{name} must be the graph's view in the opposite direction")
-    return calls.inner(given)  # type: ignore[no-any-return]
+CASCADE_PIECES = 64  # the edges that a cascade follows between two barriers, in pieces
 
 
 class Propagator(Primitive):
@@ -96,8 +50,6 @@ class Propagator(Primitive):
         transpose: The view in the opposite direction, along which `propagate` may pull.
     """
 
-    _listed: int  # the length of a frontier that ascends, from its rule to that of the values
-
     @checked(
         dtype=lambda _, name, given: calls.combined_type(name, given, np.float32, np.longdouble),
         combiner=checks.combiner,
@@ -106,7 +58,7 @@ class Propagator(Primitive):
         width=optional(checks.positive),
         lanes=checks.positive,
         senders=optional(checks.per_vertex(np.int64)),
-        transpose=optional(_transpose),
+        transpose=optional(sending.transpose),
     )
     def __init__(
         self,
@@ -133,6 +85,7 @@ class Propagator(Primitive):
             nothing.view(np.int64)[0, 1] = np.iinfo(np.int64).max
         self._inbox = Inbox(_in_lanes(self.plan, lanes), nothing, merging)
         self._can_tile = not view.is_dynamic and lanes == 1 and senders is None
+        self._tiled: TiledEdges | None = None
 
     def _refuse_misfits(self) -> None:
         is_weighted, keeps = self.weights is not None, self.senders is not None
@@ -147,7 +100,12 @@ class Propagator(Primitive):
             if is_wrong:
                 raise InputError(f"{type(self).__name__}: {message}")
 
-    @checked(frontier=_frontier, values=_values, mask=optional(_mask), once=checks.flag)
+    @checked(
+        frontier=sending.frontier,
+        values=sending.values,
+        mask=optional(sending.mask),
+        once=checks.flag,
+    )
     def propagate(
         self, values: Array | float, frontier: Locals, mask: Array | None = None, once: bool = False
     ) -> tuple[Locals, Array]:
@@ -163,18 +121,13 @@ class Propagator(Primitive):
             raise InputError(f"{type(self).__name__}.propagate: once needs a mask")
         sent, flags = self._sent(values, frontier), None if mask is None else mask.view(np.uint8)
         self._inbox.clear()
-        if (small := self._small_push) and (
-            slots := small.send(frontier, sent, flags, threads.PIECE_ITEMS)
-        ) is not None:
-            arrived = self._inbox.plan.to_owners(slots, self._inbox.entries)
-            return small.receive(*arrived, flags if once else None)
-        firsts = self._number_edges(self.view, frontier)
+        firsts = number_edges(self.view, frontier, self.lanes)
         reached = self._pull_rows(sent, frontier, int(firsts[-1]), mask)
         if reached is None:
             reached = self._push(sent, frontier, firsts, flags, once)
         return reached, self._shown(self._inbox.drain(reached, flags if once else None))
 
-    @checked(frontier=optional(_frontier), values=_values)
+    @checked(frontier=optional(sending.frontier), values=sending.values)
     def spread(self, values: Array, frontier: Locals | None = None) -> tuple[Array, Locals | None]:
         """Send from the frontier, or with None on every rank from all own vertices.
 
@@ -186,7 +139,7 @@ class Propagator(Primitive):
             return self._pull_tiles(self._sent(values, range(own))), None
         frontier = arrays.positions(own) if frontier is None else frontier
         sent = self._sent(values, frontier)
-        firsts = self._number_edges(view, frontier)
+        firsts = number_edges(view, frontier, self.lanes)
         may_pull = self._can_tile and self._keeps_identity
         if may_pull and PUSH_COST * self.comm.total(firsts[-1]) > view.total_edges:
             return self._pull_tiles(self._outbox(sent, frontier, own)), None
@@ -194,65 +147,85 @@ class Propagator(Primitive):
         inbox.used = self._push(sent, frontier, firsts, None, False)
         return self._shown(inbox.entries[:own]), inbox.used.copy()
 
+    @checked(
+        values=checks.per_vertex(np.int64, changed=True),
+        frontier=rules.vertex_set,
+        mask=checks.per_vertex(bool, changed=True),
+        floor=optional(sending.floor),
+    )
+    def cascade(
+        self, values: Array, frontier: Locals, mask: Array, floor: int | None = None
+    ) -> tuple[Locals, Locals]:
+        """Send from the frontier, and go on from those that it wakes while they are few.
+
+        With `MIN` or `MAX`, a vertex wakes when a message beats its value, which it then takes.
+        With `SUM`, each message takes 1 off a value, and a vertex wakes when that falls to `floor`.
+
+        Args:
+            values: An `int64` for each own vertex. It changes in place.
+            frontier: The own vertices that send.
+            mask: Flags for the own vertices that hear. With `SUM`, one that wakes loses its flag.
+            floor: Only with `SUM`.
+
+        Returns:
+            The own vertices that woke, and those of them that have yet to send.
+        """
+        counts, view = self.combiner is Combiner.SUM, self.view
+        if self.dtype != np.int64 or self.row or self.lanes > 1 or self.senders is not None:
+            raise InputError(f"{type(self).__name__}.cascade needs one plain int64 for a vertex")
+        if counts == (floor is None):
+            raise InputError(f"{type(self).__name__}.cascade: SUM, and only SUM, needs a floor")
+        bare = Propagator.propagate.__wrapped__  # type: ignore[attr-defined]
+        reached, messages = bare(self, 1 if counts else values, frontier, mask)
+        flags, rule = mask.view(np.uint8), (self.combiner, floor or 0)
+        hear = partial(cascades.hear, values, flags, *rule)
+        woken = parallel.concatenate(parallel.sliced(hear, reached, messages))
+        if not 0 < len(woken) <= (widest := threads.PIECE_ITEMS // 2):
+            return woken, woken
+        edges, state = (view.starts, view.stops, view.targets), (values, flags, self._inbox.marked)
+        return cascades.run(*edges, *state, *rule, woken, self._queue, widest)
+
     def frontier_of(self, values: Array, senders: float) -> Locals | None:
-        """For `spread`, given how many values on all ranks are not the identity."""
+        """For `spread`, given how many values on all ranks are not the identity.
+
+        :meta private:
+        """
         is_few = PUSH_COST * senders <= self._vertices
         return arrays.where(values != self.identity) if is_few else None
 
-    def relay(
-        self, values: Array, rule: Callable[..., Sequence[float]], *state: Array
-    ) -> tuple[Array, list[float]]:
-        """`spread` from all own vertices, and `map_vertices` while the messages are in the cache.
-
-        `rule` takes a block of the messages, of the next values, which it sets, and of each array
-        of `state`. Return the next values, and the totals of its numbers. `values` is used up.
+    def relay(self, values: Floats, rule: Rule, *state: Array) -> tuple[Floats, list[float]]:
+        """`spread` from all own vertices and `map_vertices` in one. `rule` sets the next values.
+        Return those, and the totals of its numbers. `values` is used up.
 
         :meta private:
         """
         if self.comm.size > 1:  # no block is whole until the ghosts' messages have come
-            sums, pieces = self._pull_tiles(values), threads.cut(len(values))
-            blocks = [[x[at] for x in (sums, values, *state)] for at in pieces]
-            return values, summed(self.comm, threads.each(lambda some: rule(*some), blocks))
+            results = parallel.sliced(rule, self._pull_tiles(values), values, *state)
+            return values, summed(self.comm, results)
         out, self._spare = self._spare, values
-
-        def relay_block(block: tuple[int, slice]) -> Sequence[float]:
-            sums = self._scratch.own[: len(out[block[1]])]
-            self._pull_block(block[0], values, sums)
-            return rule(sums, *(x[block[1]] for x in (out, *state)))
-
-        return out, summed(self.comm, threads.each(relay_block, self._tiles.blocks()))
+        return out, summed(self.comm, self._tiles().relay(values, rule, out, *state))
 
     def build_tiles(self, weight_indexes: Indexes | None = None) -> None:
-        """Do now what the first `spread` from many vertices would. Keep the tiles' weights in these
-        indexes, if they are the same for every job.
+        """Do now what the first `spread` from many vertices would.
 
         :meta private:
         """
-        if not self._can_tile or "_tiles" in vars(self):
-            return
-        view, weights = self.view, self.weights
+        if self._can_tile:
+            self._tiles(weight_indexes)
 
-        def tiles() -> Index:
-            memory.require(self.comm, 4 * len(view.targets), "indexing the edges")
-            return Tiles.of(view.offsets, view.targets, self.plan.slots)
-
-        def tiled_weights() -> Index:
-            assert weights is not None
-            memory.require(self.comm, 8 * len(weights), "indexing the edges")
-            return [self._tiles.arranged(view.offsets, view.targets, weights)]
-
-        self._tiles, self._tiled_weights = Tiles(*view.indexes.get("tiles", tiles)), None
-        if weights is not None:
-            (self._tiled_weights,) = (weight_indexes or Indexes()).get("tiled", tiled_weights)
+    def _tiles(self, kept: Indexes | None = None) -> TiledEdges:
+        if self._tiled is None:
+            weighing = self.weights, self.adds, kept or Indexes()
+            self._tiled = TiledEdges(self.view, self.combiner, *weighing)
+        return self._tiled
 
     @cached_property
-    def _spare(self) -> Array:
-        return np.empty(self.plan.vertices, self.dtype)
+    def _spare(self) -> Floats:
+        return np.empty(self.plan.vertices)
 
     @cached_property
-    def _scratch(self) -> threads.Scratch[Array]:
-        longest, dtype = np.diff(self._tiles.bounds).max(), self.dtype
-        return threads.Scratch(lambda: np.empty(longest, dtype))
+    def _queue(self) -> Locals:
+        return np.empty((CASCADE_PIECES + 1) * threads.PIECE_ITEMS, np.uint32)
 
     @cached_property
     def _keeps_identity(self) -> bool:
@@ -272,26 +245,10 @@ class Propagator(Primitive):
         return self.transpose if is_dense else None
 
     @cached_property
-    def _small_push(self) -> SmallPush | None:
-        """For plain numbers, where the ranks need not first agree on a pull."""
-        is_plain = self.weights is None and self.senders is None and not self.row
-        fits = is_plain and self.dtype.itemsize >= 8
-        fits = fits and self._pulled_view is None and not self.view.is_dynamic
-        return SmallPush(self.view, self.lanes, self._inbox) if fits else None
-
-    @cached_property
     def _transposed_plan(self) -> Plan:
         assert self.transpose is not None
         plan = self.transpose.plan
         return self._inbox.plan if plan is self.plan else _in_lanes(plan, self.lanes)
-
-    def _number_edges(self, view: View, rows: Locals) -> Offsets:
-        def number(some: Locals) -> Offsets:
-            return routing.number_edges(view.starts, view.stops, some, self.lanes)
-
-        if parallel.is_small(len(rows)):
-            return number(rows)
-        return arrays.starts_of(parallel.elementwise(lambda some: np.diff(number(some)), rows))
 
     def _sent(self, values: Array | float, frontier: Any) -> Array:
         """A value for each in the frontier, with any sender beside it."""
@@ -331,16 +288,10 @@ class Propagator(Primitive):
 
         return self._inbox.deliver(send, int(firsts[-1]), mask, once)
 
-    def _pull_block(self, block: int, values: Array, sums: Array) -> None:
-        sums.fill(self.identity)
-        self._tiles.pull(block, values, self._tiled_weights, self.adds, self.combiner, sums)
-
     def _pull_tiles(self, values: Array) -> Array:
-        self.build_tiles()
         if (inbox := self._inbox).used is not None:
             inbox.clear()  # its marks
-        blocks = self._tiles.blocks()
-        threads.each(lambda at: self._pull_block(at[0], values, inbox.entries[at[1]]), blocks)
+        self._tiles().pull(values, inbox.entries)
         inbox.used = None
         inbox.reduce()
         return inbox.entries[: self.plan.vertices]
@@ -356,7 +307,7 @@ class Propagator(Primitive):
         if (budget := PUSH_COST * edges - VERTEX_COST * self._vertices) <= 0:
             return None
         rows = arrays.positions(own) if mask is None else arrays.where(mask[:own])
-        firsts = self._number_edges(view, rows)
+        firsts = number_edges(view, rows, self.lanes)
         bounds = parallel.sliced(lambda some: (some.min(), some.max()), sent) if len(sent) else []
         low, high = np.min(bounds := self.comm.gather_items(bounds)), np.max(bounds)
         best, worst = (low, high) if self.combiner is Combiner.MIN else (high, low)
@@ -377,6 +328,14 @@ class Propagator(Primitive):
 
         threads.each(pull, threads.cut_rows(firsts))
         return arrays.where(inbox.marked[:own].view(bool))
+
+
+def number_edges(view: View, cells: Locals, lanes: int = 1) -> Offsets:
+    """Number the cells' edges in a row. Return where each cell's begin, and the last one's end."""
+    if parallel.is_small(len(cells)):
+        return routing.number_edges(view.starts, view.stops, cells, lanes)
+    number = partial(routing.number_edges, view.starts, view.stops, lanes=lanes)
+    return arrays.starts_of(parallel.elementwise(lambda some: np.diff(number(some)), cells))
 
 
 def _in_lanes(plan: Plan, lanes: int) -> Plan:
