@@ -9,6 +9,7 @@ from typing import ParamSpec, TypeVar
 from bsp.coordinator.job import JobOptions
 from bsp.errors import InputError, require, unknown
 from bsp.graph.data import data_of
+from bsp.words import option
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -19,10 +20,10 @@ RIVALS = [
 ]
 
 
-def refuse_rivals(given: Collection[str], spelled: Callable[[str], str] = str) -> None:
+def refuse_rivals(given: Collection[str]) -> None:
     for first, second in RIVALS:
         if first in given and second in given:
-            raise InputError(f"give {spelled(first)} or {spelled(second)}, not both")
+            raise InputError(f"give {option(first)} or {option(second)}, not both")
 
 
 def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
@@ -57,7 +58,7 @@ def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
                 kwargs[name] = value
         needs_source = getattr(signature.parameters.get("source"), "default", 0) is signature.empty
         if needs_source and "source" not in given | kwargs:
-            raise InputError(f"{algorithm.__name__.replace('_', '-')} needs --source")
+            raise InputError(f"{algorithm.__name__.replace('_', '-')} needs {option('source')}")
         return algorithm(*args, **kwargs)
 
     return call

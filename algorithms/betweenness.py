@@ -28,6 +28,7 @@ from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING, hashed, salt_for
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.runtime import progress
+from bsp.words import option
 
 # The exact answer takes a search from every vertex. On a larger graph the default is a sample.
 EXACT_VERTICES, EXACT_EDGES = 10_000, 500_000
@@ -108,7 +109,7 @@ class Betweenness(Program):
         if self.is_estimate:
             self.comm.warn(
                 f"betweenness is an estimate, from {self.wanted:,} of the {n:,} vertices as "
-                f"sources. For the exact answer, use --param samples={n}"
+                f"sources. For the exact answer, use {option('samples', n)}"
             )
         elif self.seed:
             self.comm.note("betweenness is exact here, and so the same for any seed")

@@ -1,6 +1,24 @@
 """Phrases that messages share."""
 
+import shlex
+
 PLURALS = {"vertex": "vertices"}
+# The options that stand for a keyword with the value False. Any other is --no-NAME.
+OPPOSITES = {"directed": "undirected", "weight": "unweighted", "time_column": "arrival-time"}
+
+in_command = False  # the user typed a command, and wrote no Python
+
+
+def option(name: str, value: object = None) -> str:
+    """A setting as its user would write it: `--format matrix`, or in Python `format='matrix'`."""
+    if not in_command:
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    flag = name.replace("_", "-")
+    if value is None or isinstance(value, bool):
+        return f"--{OPPOSITES.get(name, f'no-{flag}') if value is False else flag}"
+    return (
+        f"--{flag} {shlex.quote(','.join(map(str, value)) if type(value) is list else str(value))}"
+    )
 
 
 def counted(count: int, noun: str) -> str:

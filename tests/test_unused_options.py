@@ -37,6 +37,7 @@ def arguments(tmp_path, monkeypatch):
     (tmp_path / "classes.py").write_text(CLASSES)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("bsp.words.in_command", True)
 
     def parse(words):
         options = build_parser().parse_args(["run", *words.split(), "edges.csv"])
@@ -55,8 +56,8 @@ def test_a_weight_is_refused_where_it_has_no_effect(arguments, name):
     ("words", "message"),
     [
         ("betweenness --source 1 --seed 2", "--source or --seed"),
-        ("betweenness --source 1 --param samples=2", "--source or --param samples"),
-        ("landmarks --source 1 --param k=2", "--source or --param k"),
+        ("betweenness --source 1 --param samples=2", "--source or --samples"),
+        ("landmarks --source 1 --param k=2", "--source or --k"),
         ("cdlp --iterations 1 --max-iterations 2", "--iterations or --max-iterations"),
         ("louvain --seed 1 --param seed=2", "seed is given twice"),
         ("components --seed 1", "seed"),
@@ -174,5 +175,5 @@ def test_adding_to_a_cube_refuses_what_it_would_not_use(saved_cube):
 
 
 def test_a_table_that_is_already_read_takes_no_options():
-    with pytest.raises(bsp.InputError, match="--names does not apply"):
+    with pytest.raises(bsp.InputError, match="names= does not apply"):
         bsp.read_table(bsp.read_table({"x": [1]}), names=["y"])

@@ -16,6 +16,7 @@ from bsp.storage.paths import PathLike
 from bsp.tables import columns, tree
 from bsp.tables.expressions import Expression, constant_for, is_among
 from bsp.words import counted as plural
+from bsp.words import option
 
 MEMORY = 256 << 20
 S = TypeVar("S")  # `bsp.Summary`, whose module imports this one
@@ -247,8 +248,8 @@ class Cube(Cuboid[S]):
         shape = self._store.shape
         if self.has_edges and counted is None:
             raise InputError(
-                "say which of the graph's vertices are new to the cube, with counted=True, False "
-                "or an expression (--counted); the others only lend their dimensions to the edges"
+                f"say which of the graph's vertices are new to the cube, with {option('counted')}: "
+                "true, false or an expression; the others only lend their dimensions to the edges"
             )
         if options and self.has_edges:
             raise InputError(f"{min(options)} is for a file: give it to bsp.read")

@@ -32,7 +32,7 @@ from bsp.streaming.history import History
 from bsp.vertex.base import Vertex
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.incremental import IncrementalVertex
-from bsp.words import counted
+from bsp.words import counted, option
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -146,7 +146,7 @@ def _followers(several: Any, parameters: dict[str, Any]) -> tuple[list[Increment
         if strangers := own.keys() - defaults.keys():
             raise unknown("parameter", min(strangers), defaults)
         if defaults.get("source") is inspect.Parameter.empty and "source" not in own:
-            raise InputError(f"{getattr(kind, 'name', kind)} needs --source")
+            raise InputError(f"{getattr(kind, 'name', kind)} needs {option('source')}")
         if issubclass(kind, Vertex):
             followers.append(_following_class(kind, **own))
         else:
@@ -274,11 +274,13 @@ def stream(
     folder = Path(store).expanduser()
     by_records = record_time or periods.is_calendar(snapshot_every)
     if by_records and time_column is False:
-        raise InputError("snapshots by the records' times cannot go with --arrival-time")
+        raise InputError(
+            f"snapshots by the records' times cannot go with {option('time_column', False)}"
+        )
     options = epochs.Options(
         Interval()
         if by_records
-        else intervals.interval(snapshot_every, "--snapshot-every", "records"),
+        else intervals.interval(snapshot_every, "snapshot_every", "records"),
         periods.period_of(snapshot_every) if by_records else None,
         {name: value for name, value in given.items() if value is not None},
         rules.Rules(rules.checked(reading, parser), parser, once, needs_weight=guesses_weight),

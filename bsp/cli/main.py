@@ -8,6 +8,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
+from bsp import words
 from bsp.cli.options import job
 from bsp.cli.parser import build_parser
 from bsp.coordinator import launcher, signals, status, watchdog
@@ -26,6 +27,7 @@ def main() -> None:
     signals.listen()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # like the files, whatever the locale
+    words.in_command = True
     options = _parse()
     try:
         sys.exit(_dispatch(options))
@@ -143,6 +145,7 @@ def _execute(options: Namespace) -> None:
     if options.command == "launch":
         from bsp.cli import scripts
 
+        words.in_command = False
         scripts.launch(options.script, options.arguments)
     elif options.command == "doctor":
         from bsp.cli import doctor

@@ -164,7 +164,7 @@ def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
     for name in () if is_described and is_built_in else job.required:
         if name not in arguments:
             raise InputError(f"{job.name} needs {_option(name)}")
-    refuse_rivals(arguments if is_built_in else arguments.keys() & job.limits, _option)
+    refuse_rivals(arguments if is_built_in else arguments.keys() & job.limits)
     return arguments
 
 

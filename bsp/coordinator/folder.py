@@ -13,6 +13,7 @@ from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, paths, scratch
 from bsp.storage.lease import Lease
 from bsp.storage.paths import PathLike
+from bsp.words import option
 
 STORED = re.compile(r"graph-\d+\.bsp|run-\d+-step-\d+-\w+")
 DEFAULT, DEFAULT_EVERY = "BSP_CHECKPOINT", "BSP_CHECKPOINT_EVERY"  # set by `bsp launch`
@@ -34,7 +35,9 @@ class Folder:
         with self.on_rank_0() as acts:
             if acts:
                 if path.exists() and not path.is_dir():
-                    raise InputError(f"--checkpoint takes a folder, and {shown} is a file")
+                    raise InputError(
+                        f"{option('checkpoint')} takes a folder, and {shown} is a file"
+                    )
                 paths.check_working_folder(shown)
                 path.mkdir(0o700, parents=True, exist_ok=True)
                 self._lease = Lease(path)
@@ -95,7 +98,7 @@ def leased(comm: Comm, checkpoint: PathLike | None) -> Folder | None:
     if checkpoint is None:
         return None
     if checkpoint == "":
-        raise InputError("--checkpoint needs a folder")
+        raise InputError(f"{option('checkpoint')} needs a folder")
     shown = Path(checkpoint).expanduser()
     key = comm, comm.broadcast(shown.resolve())
     if key not in _held or not _held[key].is_held():

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from bsp.errors import InputError
+from bsp.words import option
 
 UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 DURATION = re.compile(rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(UNITS)})?")
@@ -23,7 +24,7 @@ def seconds(text: str) -> float:
 
 
 def interval(
-    every: int | str | None, option: str = "--checkpoint-every", things: str = "supersteps"
+    every: int | str | None, name: str = "checkpoint_every", things: str = "supersteps"
 ) -> Interval:
     if every is None:
         return Interval()
@@ -32,4 +33,6 @@ def interval(
         return Interval(seconds=seconds(match[0]))
     if match and match[0].isdecimal() and int(match[0]) > 0:
         return Interval(number=int(match[0]))
-    raise InputError(f"{option} takes a number of {things}, or a time such as 10m, not {every!r}")
+    raise InputError(
+        f"{option(name)} takes a number of {things}, or a time such as 10m, not {every!r}"
+    )

@@ -17,6 +17,7 @@ from bsp.engine.stats import Meter
 from bsp.errors import InputError
 from bsp.graph.data import HasData
 from bsp.storage.paths import PathLike
+from bsp.words import option
 
 COST_RATIO = 100  # of computing to checkpointing, at the default interval
 LEAST_SECONDS = 1.0
@@ -58,7 +59,7 @@ def run(
     )
     if (held := folder.leased(data.comm, checkpoint)) is None:
         if checkpoint_every is not None:
-            raise InputError("--checkpoint-every needs --checkpoint, a folder")
+            raise InputError(f"{option('checkpoint_every')} needs {option('checkpoint')}, a folder")
         return loop.run(checked(program), graph, limits)
     signals.listen()
     meter = Meter(data)

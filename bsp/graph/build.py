@@ -23,6 +23,7 @@ from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import padded, unused, without
 from bsp.tables.ids import IdSpace
+from bsp.words import option
 
 
 def from_ids(
@@ -135,7 +136,7 @@ def _report_unlisted(graph: GraphData, listed: pl.DataFrame) -> None:
         raise InputError(
             f"{graph.schema.place(origin)}: the vertex table matches no edge. It has ids such as "
             f"{graph.ids.id_of(key)!r}, and the edges such as {graph.ids.id_of(end)!r}. "
-            "Name the id column with --id"
+            f"Name the id column with {option('id')}"
         )
     comm.warn(
         f"the vertex table lacks {graph.num_vertices - total:,} of the vertices; "

@@ -1,7 +1,6 @@
 """Choosing the weight column, and checking its values."""
 
 import re
-import shlex
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,6 +11,7 @@ from bsp.graph.data import ORIGIN, GraphData, Weight
 from bsp.kernels.primitives import parallel
 from bsp.kernels.types import Array
 from bsp.partition.exchange.shuffle import as_array
+from bsp.words import option
 
 # What was surely meant as a number, readable or not: 12, 0,5, 1,234.50, $5, 12 km.
 NUMBER_LIKE = r"^[-+$€£]?[\d.,' ]*\d\.?([eE][-+]?\d+)? ?[a-zA-Z%€]{0,3}$"
@@ -50,10 +50,10 @@ def length_among(names: Sequence[str], is_numeric: Callable[[str], bool]) -> str
     usual = [name for name in numeric if name.casefold() in LENGTH_NAMES]
     if len(usual) == 1 or not numeric:
         return next(iter(usual), None)
-    choices = " or ".join(f"--weight {shlex.quote(name)}" for name in (usual or numeric)[:10])
+    choices = " or ".join(option("weight", name) for name in (usual or numeric)[:10])
     raise InputError(
         f"cannot tell whether a column is the weight of the edges. Say {choices}, "
-        "or --unweighted for a weight of 1 each"
+        f"or {option('weight', False)} for a weight of 1 each"
     )
 
 
@@ -104,5 +104,6 @@ def checked(graph: GraphData, name: str, signed: bool) -> Array:
         cause = f"is {value!r}, not a finite number"
     what = "the weight" if name == "weight" else f"the weight {name!r}"
     raise InputError(
-        f"{place}: {what} {cause}. Mend it, or use --edges-where, --skip-bad-rows or --unweighted"
+        f"{place}: {what} {cause}. Mend it, or use {option('edges_where')}, "
+        f"{option('skip_bad_rows', True)} or {option('weight', False)}"
     )

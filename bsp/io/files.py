@@ -17,11 +17,11 @@ from bsp.io.formats.registry import Format
 from bsp.io.options import ReadOptions
 from bsp.storage import paths
 from bsp.storage.paths import PathLike
+from bsp.words import option
 
 ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": ZSTD, ".zstd": ZSTD}
 MAGIC = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma", b"\x28\xb5\x2f\xfd": ZSTD}
-NOT_UTF8 = "not UTF-8 text. Name its encoding, as in --encoding cp1252"
 # MovieLens's ratings and users, or its movies; and no IPv6 addresses
 DOUBLE_COLONS = re.compile(rb"\d+::(?:[\w.]+|[^\n]* \(\d{4}\))::")
 # As in nodes.csv and g.vertices.csv, and unlike graph_100_nodes.txt.
@@ -31,6 +31,10 @@ MOST_FILES = 1_000_000
 START_BYTES = 1 << 16
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 NOT_DATA = (".properties", ".md", ".crc")  # left out when a folder is listed
+
+
+def not_utf8() -> str:
+    return f"not UTF-8 text. Name its encoding, as in {option('encoding', 'cp1252')}"
 
 
 def suffix_of(path: Path) -> str:

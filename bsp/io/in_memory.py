@@ -25,6 +25,7 @@ from bsp.partition.exchange.shuffle import shuffle
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.evaluate import settled
 from bsp.tables.frame import Frame
+from bsp.words import option
 
 DEFAULT_NAMES = {True: ("source", "target", "weight"), False: ("id",)}
 
@@ -64,7 +65,7 @@ def rows_of(
     layouts = [comm.gather_items([own[x][0]] if x in own else []) for x in (True, False)]
     options.require_used(table_rows.options_taken(*layouts), "a table in memory")
     if options.format not in (None, "matrix"):
-        raise InputError("--format does not apply to a table in memory")
+        raise InputError(f"{option('format')} does not apply to a table in memory")
     rows = table_rows.TableRows(layouts[0], layouts[1], options)
     numbers = {layout.path: number for number, layout in enumerate(rows.layouts)}
     rows.add(comm, [Batch(table, numbers[x.path], 1, typed=True) for x, table in own.values()])

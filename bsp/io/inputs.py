@@ -12,6 +12,7 @@ from bsp.io.schema.layout import Description
 from bsp.partition.runtime.comm import Comm
 from bsp.storage import paths
 from bsp.storage.paths import PathLike
+from bsp.words import option
 
 
 class Source(NamedTuple):
@@ -81,6 +82,6 @@ def _graph_file(inputs: Sequence[PathLike], options: ReadOptions) -> tuple[Path,
     path, chosen = found[0], FORMATS.get(options.format or "")
     own = files.format_of(path) if path.is_dir() or not chosen else None
     if own and chosen and chosen.kind != "graph" and own.name in ("saved", "store"):
-        raise InputError(f"--format does not apply to {path}, which is {own.noun}")
+        raise InputError(f"{option('format')} does not apply to {path}, which is {own.noun}")
     form = chosen or own
     return (path, form.name) if form and form.kind == "graph" else None

@@ -12,6 +12,7 @@ from bsp.partition.exchange import placement
 from bsp.partition.exchange.placement import Partition
 from bsp.tables.columns import Column
 from bsp.tables.expressions import Expression, Expressions
+from bsp.words import option
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "blank": " ", "comma": ","}
 # Those that only some formats take.
@@ -61,7 +62,9 @@ class ReadOptions:
             raise unknown("format", self.format, FORMATS)
         placement.check(self.partition or "hash")
         if self.columns is not None and len(self.ends) != 2:
-            raise InputError(f"--columns takes a source and a target, not {self.columns!r}")
+            raise InputError(
+                f"{option('columns')} takes a source and a target, not {self.columns!r}"
+            )
         chosen = self.chosen_separator
         if chosen is not None and (len(chosen) != 1 or not chosen.isascii() or chosen in '"\r\n\0'):
             raise InputError(f"the separator must be one ASCII character, not {self.separator!r}")
@@ -90,8 +93,8 @@ class ReadOptions:
         for name in FORMAT_OPTIONS:
             is_default = getattr(self, name) is getattr(ReadOptions, name)
             if not (is_default or name in taken or (name == "encoding" and self.is_utf8)):
-                flag = f"no-{name}" if getattr(self, name) is False else name
-                raise InputError(f"--{flag} does not apply to {source}")
+                given = option(name, False if getattr(self, name) is False else None)
+                raise InputError(f"{given} does not apply to {source}")
 
     @property
     def comment_signs(self) -> str:

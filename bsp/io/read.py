@@ -19,7 +19,7 @@ from bsp.io.options import ReadOptions
 from bsp.io.schema.inference import infer_layouts
 from bsp.io.schema.layout import Layout
 from bsp.io.text import rows as text
-from bsp.io.text.sniff import ROW_OR_COMMENT
+from bsp.io.text.sniff import row_or_comment
 from bsp.partition.runtime import progress
 from bsp.partition.runtime.comm import Comm
 from bsp.storage.paths import PathLike
@@ -168,8 +168,8 @@ def _read_tables(
         if texts := {n: x for n, x in enumerate(layouts, first) if x.is_text}:
             found, faults = text.read(comm, texts, own)
             batches += found
-            rows.comments += [x for x in faults if x.cause == ROW_OR_COMMENT]
-            rows.faults.found += [x for x in faults if x.cause != ROW_OR_COMMENT]
+            rows.comments += [x for x in faults if x.cause == row_or_comment()]
+            rows.faults.found += [x for x in faults if x.cause != row_or_comment()]
     for name in dict.fromkeys(x.format for x in rows.layouts if not x.is_text):
         tables = {n: x for n, x in enumerate(rows.layouts) if x.format == name}
         batches += (FORMATS[name].function("read") or typed.read)(comm, tables, options)

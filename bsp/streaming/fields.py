@@ -16,8 +16,9 @@ from bsp.io.schema import naming, numerals
 from bsp.io.schema.layout import Layout
 from bsp.io.text import times
 from bsp.streaming.rules import Rules
-from bsp.streaming.text_records import DOUBTFUL_POINT
+from bsp.streaming.text_records import doubtful_point
 from bsp.tables import columns
+from bsp.words import option
 
 NUMBER = r"^[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?$"
 SERIAL_DAYS = 36_526, 51_136  # a spreadsheet's, from 2000 to 2040
@@ -47,8 +48,9 @@ def of_rows(
         is_in_doubt = rules.needs_time and others.width == 1
     if has_number and is_in_doubt:
         raise InputError(
-            f"{label}: is the third field a weight or a time? Say --fields source,target,time or "
-            "--fields source,target,weight"
+            f"{label}: is the third field a weight or a time? Say "
+            f"{option('fields', ['source', 'target', 'time'])} or "
+            f"{option('fields', ['source', 'target', 'weight'])}"
         )
     if has_number and not is_time:
         return ends | {"weight": third} | time_of(label, others.drop(third), rules)
@@ -88,10 +90,10 @@ def time_of(label: str, sample: pl.DataFrame, rules: Rules, every: Sequence[str]
         require_times(label, named[0], rules)
         return {"time": named[0].name}
     if doubtful := named or [x for x in sample if times.are_times(x)]:
-        options = " or ".join(f"--time-column {x.name}" for x in doubtful)
+        options = " or ".join(option("time_column", x.name) for x in doubtful)
         raise InputError(
             f"{label}: cannot tell which is the time of a record. Say {options}, or "
-            "--arrival-time for when it comes"
+            f"{option('time_column', False)} for when it comes"
         )
     return {}
 
@@ -100,7 +102,9 @@ def as_given(layout: Layout, sample: pl.DataFrame, rules: Rules) -> dict[str, in
     """The places that `--fields` names, and any that a header names beyond them."""
     places = {name: place for place, name in enumerate(rules.fields) if name != "_"}
     if naming.usual_ends(layout.header) not in (None, (places["source"], places["target"])):
-        raise InputError(f"{layout.path}: its header has the ends elsewhere than --fields says")
+        raise InputError(
+            f"{layout.path}: its header has the ends elsewhere than {option('fields')} says"
+        )
     if layout.header and len(layout.names) > len(rules.fields):
         beyond = sample.select(x for x in sample if layout.names.index(x.name) >= len(rules.fields))
         has_time = "time" in places or not rules.needs_time
@@ -125,7 +129,7 @@ def decimal_of(
     if sure.contains(r"\.").any() and not sure.contains(",").any():
         return "."
     if is_new and is_doubtful.any():
-        raise InputError(f"{layout.path}: in {values.filter(is_doubtful)[0]}, {DOUBTFUL_POINT}")
+        raise InputError(f"{layout.path}: in {values.filter(is_doubtful)[0]}, {doubtful_point()}")
     return numerals.EITHER
 
 
@@ -133,8 +137,8 @@ def require_times(label: str, column: pl.Series, rules: Rules) -> None:
     if not _are_read(column, rules):
         raise InputError(
             f"{label}: cannot tell what time {column.drop_nulls()[0]!r} is, in {column.name!r}. "
-            "Give its form with --time-format, such as '%d/%m/%Y %H:%M', %Y%m%d, %s for Unix "
-            "seconds, or spreadsheet for serial numbers of days"
+            f"Give its form with {option('time_format')}, such as '%d/%m/%Y %H:%M', %Y%m%d, "
+            "%s for Unix seconds, or spreadsheet for serial numbers of days"
         )
 
 

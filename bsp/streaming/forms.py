@@ -25,9 +25,10 @@ from bsp.kernels.text.tokens import Tokenizer
 from bsp.partition.runtime.comm import Comm
 from bsp.streaming import fields, json_records, posts
 from bsp.streaming.json_records import KeyForm
-from bsp.streaming.rules import OF_ROWS, Rules, flag
+from bsp.streaming.rules import OF_ROWS, Rules
 from bsp.streaming.text_records import IS_JSON, RowForm, bare_sample
 from bsp.tables.columns import HIDDEN
+from bsp.words import option
 
 SAMPLE_BYTES = 1 << 16
 SAMPLE_OBJECTS = 200
@@ -50,7 +51,7 @@ class Forms:
     def require_lines(self, path: Path) -> None:
         start = files.start_of(path)
         if start.startswith((b"\xff\xfe", b"\xfe\xff")) and self.rules.text.is_utf8:
-            raise InputError(f"{path} is UTF-16; add --encoding utf-16")
+            raise InputError(f"{path} is UTF-16; add {option('encoding', 'utf-16')}")
         if self.rules.parser or IS_JSON.match(start.partition(b"\n")[0] or b"-"):
             return
         if (form := files.format_of(path)) is None:
@@ -81,7 +82,7 @@ class Forms:
             raise InputError(f"{path}: JSON over several lines, but a feed has a record a line")
         unused = self.unused & {*OF_ROWS}
         if unused and is_new and not path.name.startswith("<iterator"):
-            raise InputError(f"{path} is JSON, so {flag(min(unused))} has no use")
+            raise InputError(f"{path} is JSON, so {option(min(unused))} has no use")
         return self._of_objects(path, lines, rules, is_new)
 
     def _of_rows(
@@ -99,7 +100,7 @@ class Forms:
             if is_new and not is_part:
                 raise InputError(
                     f"{path} has no header, and the stream's first file has its columns in another "
-                    "order. Give it one, or name its columns with --names"
+                    f"order. Give it one, or name its columns with {option('names')}"
                 )
             layout = like if is_part else own
         if layout.unfold or layout.is_ragged:
@@ -127,7 +128,10 @@ class Forms:
                 places["weight"], width = 2, 3
         places |= {} if types is None else {"type": layout.names.index(types)}
         if is_new and "time_format" in self.unused and "time" not in places:
-            raise InputError(f"{path} has no times for --time-format; name them with --time-column")
+            raise InputError(
+                f"{path} has no times for {option('time_format')}; "
+                f"name them with {option('time_column')}"
+            )
         self.header = layout.header if self.header is None else self.header
         form = RowForm(
             layout.separator,
@@ -170,13 +174,14 @@ class Forms:
         if layout.suggested and ids.str.contains(r"^\d+$").all():
             raise InputError(
                 f"{layout.path}: {' and '.join(layout.suggested)} seem to be ids of different "
-                "things. Say --bipartite if they are two sets of ids, or else --no-bipartite"
+                f"things. Say {option('bipartite', True)} if they are two sets of ids, "
+                f"or else {option('bipartite', False)}"
             )
         if (stated := layout.stated.directed) is not None and "directed" not in self.rules.kept:
             if self.directed not in (None, stated):
                 raise InputError(
                     f"{layout.path} says that it is {'un' * (not stated)}directed, unlike the "
-                    f"store. To add its edges all the same, say --{'un' * stated}directed"
+                    f"store. To add its edges all the same, say {option('directed', not stated)}"
                 )
             self.directed = stated
         self.directed = self.directed is not False
@@ -198,7 +203,7 @@ class Forms:
             usual = [key for key in posts.TIMES if key in names and "time_column" not in rules.kept]
             found = fields.time_of(str(path), sample[usual[:1]] if usual else sample, rules)
             if idle := [name for name in ("weight", "bipartite") if name in rules.kept]:
-                raise InputError(f"{path} has no ends of edges, so {flag(idle[0])} has no use")
+                raise InputError(f"{path} has no ends of edges, so {option(idle[0])} has no use")
         times = _time_keys(found.get("time", "time"), rules)
         return form._replace(weight=found.get("weight", "weight"), time=times)
 

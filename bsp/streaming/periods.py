@@ -17,6 +17,7 @@ from bsp.errors import InputError
 from bsp.streaming import records
 from bsp.streaming.feeds import Feed
 from bsp.streaming.records import Block
+from bsp.words import option
 
 CALENDAR = re.compile(r"([1-9]\d{0,3})? ?(mo|months?|y|years?|w|weeks?)")
 NEIGHBOURS = 7  # a record begins a period only if most of so many, from it on, are as late
@@ -33,8 +34,11 @@ def period_of(every: object) -> str:
     text = str(every).strip().lower()
     if match := CALENDAR.fullmatch(text):
         return (match[1] or "1") + ("mo" if match[2][0] == "m" else match[2][0])
-    if not (seconds := intervals.interval(text, "--snapshot-every", "records").seconds):
-        raise InputError("--record-time needs --snapshot-every with a time, such as 1d or 1mo")
+    if not (seconds := intervals.interval(text, "snapshot_every", "records").seconds):
+        raise InputError(
+            f"{option('record_time', True)} needs {option('snapshot_every')} with a time, "
+            "such as 1d or 1mo"
+        )
     return f"{max(round(seconds * 1000), 1)}ms"
 
 
@@ -70,7 +74,7 @@ class Periods:
         if rows.height and not self._has_times:
             raise InputError(
                 f"{feed.path}: snapshots are to go by the records' times, but these have none. "
-                "Name them with --time-column or --fields"
+                f"Name them with {option('time_column')} or {option('fields')}"
             )
         ahead = pl.col("time").reverse().rolling_quantile(0.5, "higher", NEIGHBOURS, min_samples=1)
         period, later = (self._period_of(x) for x in (pl.col("time"), ahead.reverse()))

@@ -19,6 +19,7 @@ from bsp.streaming.json_records import KeyForm
 from bsp.streaming.rules import FIELDS, SIGNS, WORDS, Rules
 from bsp.streaming.text_records import RowForm
 from bsp.tables import spellings
+from bsp.words import option
 
 RAW = pl.Schema(
     {"line": pl.UInt32, "lines": pl.UInt32} | dict.fromkeys((*FIELDS, "cause"), pl.String)
@@ -29,7 +30,7 @@ WEIGHTS = 1e-250, 1e100  # so that shares of them stay finite, however they fade
 EARLIEST_SECONDS = -1e10
 FUTURE_SECONDS = 86_400  # ahead of the clock; no zone's time is later
 SHOWN_CHARACTERS = 10_000  # of a rejected record
-NO_INTEGER = "an id is not an integer, as this store's are. For others, start with --ids string"
+NO_INTEGER = "an id is not an integer, as this store's are. For others, start with "
 
 
 class Block(NamedTuple):
@@ -66,7 +67,9 @@ class Parsed:
         if kind == "string":
             self.rows, causes = self.rows.with_columns(ENDS.cast(pl.String)), self.comments
         elif self.rows["source"].dtype == pl.String:
-            cause = pl.when(pl.any_horizontal(ENDS.is_null())).then(pl.lit(NO_INTEGER))
+            cause = pl.when(pl.any_horizontal(ENDS.is_null())).then(
+                pl.lit(NO_INTEGER + option("ids", "string"))
+            )
             rows = self.rows.with_columns(self._integers).with_columns(cause=cause)
             self.rows, causes = _without_bad(rows)
         else:
@@ -170,14 +173,16 @@ def _checked(raw: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     faults = {
         "the op is none of add, delete, set, +, - and =": op.is_null(),
         "an edge needs a source and a target": pl.any_horizontal(ENDS.is_null()),
-        "the weight is not a number from 1e-250 to 1e100, or 0; see --decimal": ~is_weight,
+        f"the weight is not a number from 1e-250 to 1e100, or 0; "
+        f"see {option('decimal')}": ~is_weight,
         "to set a weight, give one": (op == SET) & weight.is_null(),
-        "the time is neither a Unix time nor a date in a known form; see --time-format": ~is_time,
+        "the time is neither a Unix time nor a date in a known form; "
+        f"see {option('time_format')}": ~is_time,
         "the time is over a day ahead of the clock, or centuries behind": ~is_in_range,
     }
     if raw["source"].dtype == pl.String:
         is_garbled = pl.any_horizontal(ENDS.str.contains(r"[\x00\x{fffd}]")).fill_null(False)
-        faults["an id is not plain UTF-8 text; see --encoding"] = is_garbled
+        faults[f"an id is not plain UTF-8 text; see {option('encoding')}"] = is_garbled
     found = table.select(x.any().alias(text) for text, x in faults.items()).row(0, named=True)
     causes = (pl.when(x).then(pl.lit(text)) for text, x in faults.items() if found[text])
     cause, weight = pl.coalesce("cause", *causes), number.fill_null(1.0)

@@ -11,6 +11,7 @@ from bsp.errors import InputError, unknown
 from bsp.io.options import ReadOptions
 from bsp.io.text import times
 from bsp.storage.updates import ADD, DELETE, SET
+from bsp.words import option
 
 SIGNS = {"+": ADD, "-": DELETE, "=": SET}
 WORDS = {"a": ADD, "add": ADD, "d": DELETE, "delete": DELETE, "u": SET, "update": SET, "set": SET}
@@ -77,19 +78,21 @@ def checked(given: Mapping[str, Any], parser: Parser | None) -> dict[str, Any]:
         if not {"source", "target"} <= set(fields) or any(fields.count(x) > 1 for x in FIELDS):
             raise InputError("the fields name a source and a target, and no field twice")
         if "time" in fields and kept.get("time_column") is False:
-            raise InputError("--fields names a time, so --arrival-time has no use")
+            raise InputError(
+                f"{option('fields')} names a time, so {option('time_column', False)} has no use"
+            )
         if idle := [x for x in ("names", "columns", "weight", "time_column") if kept.get(x)]:
-            raise InputError(f"--fields says what each field is, so {flag(idle[0])} has no use")
+            raise InputError(
+                f"{option('fields')} says what each field is, so {option(idle[0])} has no use"
+            )
     if parser and (idle := sorted(kept.keys() & {*OF_TEXT, "weight"} - {"encoding"})):
-        raise InputError(f"{flag(idle[0])} has no use with --parser, which reads each line itself")
+        raise InputError(
+            f"{option(idle[0])} has no use with {option('parser')}, which reads each line itself"
+        )
     if kept.get("time_column") is True:
         raise InputError("time_column takes the name of a column, or False")
     if "time_format" in kept and kept.get("time_column") is False:
-        raise InputError("--time-format has no use with --arrival-time")
+        raise InputError(f"{option('time_format')} has no use with {option('time_column', False)}")
     ReadOptions(**{name: kept[name] for name in OF_TEXT if name in kept})
     times.seconds(pl.Series(["0"]), kept.get("time_format"))
     return kept
-
-
-def flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

@@ -18,7 +18,7 @@ from bsp.streaming.file_feeds import FileFeed
 from bsp.streaming.forms import Forms
 from bsp.streaming.periods import Periods
 from bsp.streaming.records import Block
-from bsp.streaming.rules import flag
+from bsp.words import option
 
 LOOK_SECONDS = 1.0  # between looks for new and grown files, while other feeds keep giving
 UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", ".swp", "~")
@@ -46,7 +46,7 @@ class Sources:
         self._sources = [self._opened(source, order) for order, source in enumerate(given)]
         self.pipes = [source for source in self._sources if isinstance(source, PipeFeed)]
         if self.pipes and (idle := forms.unused & {"encoding", "whole_files"}):
-            raise InputError(f"{flag(min(idle))} is for files; a pipe brings lines of UTF-8")
+            raise InputError(f"{option(min(idle))} is for files; a pipe brings lines of UTF-8")
         self._feeds: dict[Path, Feed] = {}
         self._next_look = 0.0
         self._warned: set[Path] = set()
@@ -136,7 +136,7 @@ class Sources:
             if feed.has_half_line:
                 log.warning(
                     f"the last line of {feed.path} has no newline yet, so it waits. If nothing "
-                    "is still being written, add --whole-files"
+                    f"is still being written, add {option('whole_files', True)}"
                 )
 
     def progress(self) -> Versions:

@@ -14,20 +14,25 @@ from bsp.io.text.rows import column_of
 from bsp.kernels.text.tokens import FAILED_CELLS, FAULTS, Tokenizer
 from bsp.streaming import json_records
 from bsp.streaming.rules import WORDS, Rules
+from bsp.words import option
 
 IS_JSON = re.compile(json_records.START.encode())
 BETWEEN = r"[ \t,;|]+"
 SIGN = re.compile(rf"^\s*[-+=]{BETWEEN}(?=[^\s,;|]+{BETWEEN}\S|\")".encode())
 WORD = re.compile(rf"^\s*(?:{'|'.join(WORDS)}){BETWEEN}(?=-?\d+{BETWEEN}-?\d+(\s|[,;|]))".encode())
 INTEGERS = re.compile(rf"\s*([#%]|-?\d+{BETWEEN}-?\d+[\s,;|]|$)".encode())
-DOUBTFUL_POINT = (
-    "the weight's point may group thousands. Say --decimal , if it does, or else --decimal ."
-)
 NAMES_OP = re.compile(rf'(?i)(?![-+=#%\d])(.*{BETWEEN})?"?op"?({BETWEEN}|\s*$)'.encode())
 FAULT_COLUMNS = ("line", "fault", "fields", "lines")
 NEWLINE = ord("\n")
 ERROR_CELL = rf"({'|'.join(map(re.escape, FAILED_CELLS))})[\t,;|]"
-MAYBE_A_ROW = "a comment, or a row whose id starts with # or %? Quote the id, or give --comments"
+MAYBE_A_ROW = "a comment, or a row whose id starts with # or %? Quote the id, or give "
+
+
+def doubtful_point() -> str:
+    return (
+        f"the weight's point may group thousands. Say {option('decimal', ',')} if it does, "
+        f"or else {option('decimal', '.')}"
+    )
 
 
 class RowForm(NamedTuple):
@@ -146,7 +151,7 @@ def _with_plain_weights(rows: pl.DataFrame, decimal: str) -> pl.DataFrame:
         return rows
     if decimal == numerals.EITHER:
         is_doubtful = pl.col("weight").str.contains(numerals.grouped("."))
-        rows = rows.with_columns(cause=pl.when(is_doubtful).then(pl.lit(DOUBTFUL_POINT)))
+        rows = rows.with_columns(cause=pl.when(is_doubtful).then(pl.lit(doubtful_point())))
     # A missing value stays as it is written, and so is no weight of 1.
     return rows.with_columns(numerals.plain(rows["weight"], decimal).fill_null(rows["weight"]))
 
@@ -162,7 +167,9 @@ def _without_headers(rows: pl.DataFrame, form: RowForm) -> pl.DataFrame:
 
 def _faults(splitter: Tokenizer, form: RowForm) -> pl.DataFrame:
     table = pl.DataFrame(splitter.faults().copy(), FAULT_COLUMNS, orient="row")
-    surplus = f"{{}} fields, where at most {form.width} are expected; name them with --fields"
+    surplus = (
+        f"{{}} fields, where at most {form.width} are expected; name them with {option('fields')}"
+    )
     count = pl.when(pl.col("fields") > form.width).then(pl.format(surplus, "fields"))
     other = pl.col("fault").replace_strict(FAULTS, return_dtype=pl.String).replace("", None)
     cause = pl.coalesce(other, count, pl.lit("an edge needs a source and a target"))
@@ -191,4 +198,4 @@ def rowlike_comments(text: bytes, form: RowForm) -> pl.DataFrame:
     )
     if lines.height:
         lines = lines.remove(pl.col("line").is_in(_within_quotes(text, form)))
-    return lines.select("line", cause=pl.lit(MAYBE_A_ROW))
+    return lines.select("line", cause=pl.lit(MAYBE_A_ROW + option("comments")))

@@ -36,12 +36,12 @@ def ratings(count, separator, with_times):
 @pytest.mark.parametrize("shape", [(30, "\t", True), (150, " ", False), (30, "::", True)])
 def test_ratings_without_a_header_may_join_two_sets(read, shape):
     text = ratings(*shape)
-    with pytest.raises(bsp.InputError, match="hold ratings.*--bipartite.*--no-bipartite"):
+    with pytest.raises(bsp.InputError, match="hold ratings.*bipartite=.*bipartite=False"):
         read(text)
     assert read(text, bipartite=False).num_vertices == 11
     graph = read(text, bipartite=True)
     assert (graph.num_vertices, graph.num_edges) == (18, shape[0])
-    with pytest.raises(bsp.InputError, match="--weight rating"):
+    with pytest.raises(bsp.InputError, match="weight='rating'"):
         bsp.algorithms.bellman_ford(graph, source="source:1")
 
 
@@ -51,7 +51,7 @@ def test_small_weights_are_no_ratings(read):
 
 
 def test_a_column_of_ratings_suggests_two_sets_unless_the_ends_are_alike(read):
-    with pytest.raises(bsp.InputError, match="--bipartite"):
+    with pytest.raises(bsp.InputError, match="bipartite="):
         read("uid,iid,rating\n1,2,4\n2,1,3")
     assert read("source,target,rating\n1,2,4\n2,1,3").num_vertices == 2
 
@@ -71,7 +71,7 @@ def test_double_colons_across_the_ends_of_blocks(read):
 
 @pytest.mark.parametrize("text", ["5 4\n" + LISTED, "5 5 4\n" + LISTED.replace("\n", " 7\n")])
 def test_a_first_row_that_may_count_the_others(read, text):
-    with pytest.raises(bsp.InputError, match="count the vertices and the 4 edges. Say --header"):
+    with pytest.raises(bsp.InputError, match="count the vertices and the 4 edges. Say header="):
         read(text)
     graph = read(text, header=True)
     assert ends(graph) == PAIRS
@@ -82,7 +82,7 @@ def test_a_first_row_that_may_count_the_others(read, text):
 
 @pytest.mark.parametrize("top", ["5\n", "5\n4\n", "5 5 4\n", "Friends\n"])
 def test_odd_first_lines_are_bad_rows_that_can_be_skipped(read, top):
-    with pytest.raises(bsp.InputError, match="line 1: .*--skip-bad-rows would leave out"):
+    with pytest.raises(bsp.InputError, match="line 1: .*skip_bad_rows=True would leave out"):
         read(top + LISTED)
     assert ends(read(top + LISTED, skip_bad_rows=True)) == PAIRS
 
@@ -105,13 +105,13 @@ def test_flags_are_no_ends(read):
 
 
 def test_two_things_with_a_column_between_them(read):
-    with pytest.raises(bsp.InputError, match="--columns film,actor"):
+    with pytest.raises(bsp.InputError, match="columns=.'film', 'actor'."):
         read("film,part,actor\nUp,Pilot,Ann\nDown,Diver,Bob", header=True)
 
 
 def test_a_table_with_a_column_of_parents(read):
     text = "id,name,size,parent\n1,root,9,\n2,left,2,1\n3,right,3,1\n4,leaf,1,3"
-    with pytest.raises(bsp.InputError, match="--columns id,parent"):
+    with pytest.raises(bsp.InputError, match="columns=.'id', 'parent'."):
         read(text)
     graph = read(text, columns=["id", "parent"], skip_bad_rows=True)
     assert ends(graph) == [(2, 1), (3, 1), (4, 3)]
@@ -133,7 +133,7 @@ def test_adjacency_lists(read, text):
 
 
 def test_nominations_are_offered_as_an_adjacency_list(read):
-    with pytest.raises(bsp.InputError, match="--format adjacency"):
+    with pytest.raises(bsp.InputError, match="format='adjacency'"):
         read("id,pick1,pick2,pick3\n1,2,3,\n2,1,,")
     assert ends(read("Lee,A Roy,B\nRoy,B\n", "g.adj")) == [("Lee,A", "Roy,B")]
     assert read("v0 v1 v2 v3\nv1 v2\n", "g.adj").num_edges == 4
@@ -166,7 +166,7 @@ def test_tntp(read):
 def test_the_start_and_the_end_of_a_spell_are_no_ends(read):
     text = "start_time,end_time,send_col,receive_col\n0.5,1.5,1,2\n2.5,2.75,2,3"
     assert ends(read(text)) == [(1, 2), (2, 3)]
-    with pytest.raises(bsp.InputError, match="--columns student1,student2"):
+    with pytest.raises(bsp.InputError, match="columns=.'student1', 'student2'."):
         read("start_time,end_time,student1,student2\n10,30,1,2\n20,50,2,3")
 
 
@@ -182,6 +182,6 @@ def test_a_comment_that_only_names_the_kind_of_graph(read):
 
 def test_rows_of_many_lengths_may_list_neighbours(read):
     text = "1 2 3 4 5\n2 3 4 5\n3 4 5\n4 5\n5\n"
-    with pytest.raises(bsp.InputError, match="say --format adjacency"):
+    with pytest.raises(bsp.InputError, match="say format='adjacency'"):
         read(text)
     assert read(text, format="adjacency").num_edges == 10

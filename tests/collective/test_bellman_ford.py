@@ -108,7 +108,7 @@ def test_choice_of_weight(read, text, distance):
 
 def test_doubtful_weights(read):
     graph = read("src,dst,km,minutes\n1,2,5,6")
-    with pytest.raises(bsp.InputError, match="--weight km or --weight minutes"):
+    with pytest.raises(bsp.InputError, match="weight='km' or weight='minutes'"):
         bellman_ford(graph, 1)
     assert [bellman_ford(graph, 1, weight=w).to_dict()[2] for w in ("KM", 4, False)] == [5, 6, 1]
     with pytest.raises(bsp.InputError, match="line 3: the weight 'cost' is '5o'"):

@@ -219,7 +219,7 @@ GEXF = '<gexf><graph><attributes class="node"><attribute id="a" type="long"/></a
         ),
         ("g.gexf", GEXF + "<nodes>", "line 2: not XML"),
         ("g.gexf", '<!DOCTYPE a [<!ENTITY b "c">]><gexf/>', "declares no entities"),
-        ("g.gexf", '<?xml version="1.0" encoding="odd"?><gexf/>', "--encoding"),
+        ("g.gexf", '<?xml version="1.0" encoding="odd"?><gexf/>', "encoding="),
         ("g.gml", "graph [\nnode [ id 1 ]\nnode [ id 1 ] ]", "line 3: .*listed twice"),
         ("g.gml", "graph [ node [ id 1 ] node [ id 1 ] ]", "line 1: .*listed twice"),
         ("g.gml", "graph [\nedge [ source 1 ] ]", "line 2: the target is empty"),

@@ -54,7 +54,9 @@ def test_each_edge_of_a_mixed_input_goes_its_own_way(read, file, folder):
     assert read(text, directed=False).num_edges == 3
     one_way, two_way = file("a", "% asym unweighted\n1 2"), file("b", "% sym unweighted\n2 3")
     assert ends(bsp.read(one_way, two_way)) == [(1, 2), (2, 3), (3, 2)]
-    with pytest.raises(bsp.InputError, match="states no direction. Say --undirected or --directed"):
+    with pytest.raises(
+        bsp.InputError, match="states no direction. Say directed=False or directed=True"
+    ):
         bsp.read(two_way, file("c", "3 4"))
 
 
@@ -119,7 +121,7 @@ def test_a_header_that_suggests_two_sets_asks_only_if_they_overlap(read, file):
         lambda: read(apart + "1,2\n"),
         lambda: bsp.from_edges({"userId": [1, 2], "movieId": [2, 3]}),
     ):
-        with pytest.raises(bsp.InputError, match="--bipartite .* --columns userId,movieId"):
+        with pytest.raises(bsp.InputError, match="bipartite=True .* columns=.'userId', 'movieId'."):
             ask()
     for header in ("follower_id,followee_id", "node1,node2", "post_id,parent_post_id", "who,whom"):
         assert ends(read(f"{header}\n1,2\n2,3\n3,4")) == PATH
@@ -135,7 +137,7 @@ def test_vertex_tables_join_the_set_that_they_are_named_after(read, file):
 
 
 def test_a_vertex_table_of_no_known_set_asks(read):
-    with pytest.raises(bsp.InputError, match="Say --vertex-set left or --vertex-set right"):
+    with pytest.raises(bsp.InputError, match="Say vertex_set='left' or vertex_set='right'"):
         read("% bip unweighted\n1 1", vertices="id,age\n1,30")
     for table, chosen in (("id,age\n1,30", "right"), ("id,age\nright:1,30", None)):
         graph = read("% bip unweighted\n1 1", vertices=table, vertex_set=chosen)
@@ -274,9 +276,13 @@ def _options(flags):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_question_names_an_option_that_answers_it(read, text, answer, first):
-    with pytest.raises(bsp.InputError, match=re.escape(answer)):
-        read(text)
+def test_a_question_names_an_option_that_answers_it(read, monkeypatch, text, answer, first):
+    ((name, value),) = _options(answer).items()
+    keyword = f"{name}={value.split(',') if name == 'columns' else value!r}"
+    for in_command, spelled in ((False, keyword), (True, answer)):
+        monkeypatch.setattr("bsp.words.in_command", in_command)
+        with pytest.raises(bsp.InputError, match=re.escape(spelled)):
+            read(text)
     assert ends(read(text, **_options(answer)))[0] == first
 
 
@@ -293,9 +299,9 @@ def test_rows_that_start_with_a_comment_sign_are_not_lost(read, file):
 
 
 def test_all_questions_come_at_once(read):
-    with pytest.raises(bsp.InputError, match="(?s)--bipartite.*--weight rating"):
+    with pytest.raises(bsp.InputError, match="(?s)bipartite=.*weight='rating'"):
         read("user,item,rating\n1,2,4.5\n2,1,3", weight=True)
-    with pytest.raises(bsp.InputError, match="(?s)--no-header.*--columns.*line 4: a comment"):
+    with pytest.raises(bsp.InputError, match="(?s)header=False.*columns=.*line 4: a comment"):
         read("who,how,whom\nann,likes,bob\nbob,likes,cy\n#x,likes,cy")
 
 
@@ -360,15 +366,15 @@ def test_row_numbers_in_other_tables(read, folder, once):
         ("src,dst,kind,edge_id\n1,2,x,5", False),
         ("1,2,2020-01-01\n2,3,2020-01-02", False),
         ("% asym positive\n1 2 1600000000\n2 3 1600000001", "weight"),
-        ("1 2 1600000000\n2 3 1600000500", "--weight time"),
-        ("1 2 1999\n2 3 2004", "--weight time"),
-        ("src,dst,year\n1,2,1999", "--weight year"),
-        ("src,dst,cost,length\n1,2,1,5", "--weight cost or --weight length"),
+        ("1 2 1600000000\n2 3 1600000500", "weight='time'"),
+        ("1 2 1999\n2 3 2004", "weight='time'"),
+        ("src,dst,year\n1,2,1999", "weight='year'"),
+        ("src,dst,cost,length\n1,2,1,5", "weight='cost' or weight='length'"),
     ],
 )
 def test_lengths(read, text, length):
-    if str(length).startswith("--"):
-        with pytest.raises(bsp.InputError, match=f"Say {length}, or --unweighted"):
+    if str(length).startswith("weight="):
+        with pytest.raises(bsp.InputError, match=f"Say {length}, or weight=False"):
             bsp.algorithms.bellman_ford(read(text), 1)
     else:
         assert read(text, weight=True).data.schema.weight == length
@@ -410,7 +416,7 @@ def test_names(read):
     assert (graph.edges.columns, ends(graph)) == (["source", "target", "time", "kind"], PATH[:2])
     assert ends(read("a,b\nc,d", names=["to", "from"])) == [("b", "a"), ("d", "c")]
     assert rows(read("src,dst\n1,2", names="to,from").edges) == [(2, 1)]
-    with pytest.raises(bsp.InputError, match="--names has 3 names for 2 columns"):
+    with pytest.raises(bsp.InputError, match="names= has 3 names for 2 columns"):
         read("1 2", names="a,b,c")
 
 
@@ -428,13 +434,13 @@ def test_networkx_attribute_dicts(folder, once, small_pieces, delimiter):
 @pytest.mark.parametrize(
     ("name", "text", "options", "flag"),
     [
-        ("g.mtx", f"{BANNER} pattern general\n1 1 0\n", {"columns": [2, 1]}, "--columns"),
-        ("g.gr", "p sp 1 0\n", {"header": False}, "--no-header"),
-        ("g.graph", "1 0\n\n", {"bipartite": True}, "--bipartite"),
-        ("g.tlf", "t # 0\nv 0 a\n", {"separator": ","}, "--separator"),
-        ("g.csv", "1,2", {"id": 1}, "--id"),
-        ("g.csv", "1,2", {"sheet": "Edges"}, "--sheet"),
-        ("g.csv", "1,2", {"snapshot": 1}, "--snapshot"),
+        ("g.mtx", f"{BANNER} pattern general\n1 1 0\n", {"columns": [2, 1]}, "columns="),
+        ("g.gr", "p sp 1 0\n", {"header": False}, "header=False"),
+        ("g.graph", "1 0\n\n", {"bipartite": True}, "bipartite="),
+        ("g.tlf", "t # 0\nv 0 a\n", {"separator": ","}, "separator="),
+        ("g.csv", "1,2", {"id": 1}, "id="),
+        ("g.csv", "1,2", {"sheet": "Edges"}, "sheet="),
+        ("g.csv", "1,2", {"snapshot": 1}, "snapshot="),
     ],
 )
 def test_an_option_that_a_format_cannot_use_is_refused(read, name, text, options, flag):
@@ -477,7 +483,7 @@ def test_what_bsp_writes_reads_back_the_same(folder, seed):
 )
 def test_people_and_their_peers_are_one_set(read, header):
     assert ends(read(f"{header}\n1,2\n2,3\n3,4")) == PATH
-    with pytest.raises(bsp.InputError, match="--bipartite"):
+    with pytest.raises(bsp.InputError, match="bipartite="):
         read("store_id,manager_id\n1,2\n2,3")
 
 

@@ -25,7 +25,7 @@ def column(read, values, separator=";", name="km", **options):
 )
 def test_a_mark_that_may_group_thousands(read, small_pieces, values, with_commas, with_points):
     many = [values[0], *["7"] * 100, values[1]]
-    with pytest.raises(bsp.InputError, match=f"line 103: the km is {values[1]}, .*--decimal"):
+    with pytest.raises(bsp.InputError, match=f"line 103: the km is {values[1]}, .*decimal="):
         column(read, many, skip_bad_rows=True)
     for separator in ";\t":
         assert column(read, values, separator, decimal=",") == with_commas

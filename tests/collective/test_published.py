@@ -65,7 +65,7 @@ def test_a_properties_file_gives_way_and_names_its_faults(file):
     graph = bsp.read(file("g.properties", text))
     assert bellman_ford(graph).to_dict() == {1: 12, 2: 7, 3: 0}
     assert bellman_ford(graph, 1, weight=False).to_dict() == {1: 0, 2: 1, 3: 2}
-    with pytest.raises(bsp.InputError, match="bfs needs --source"):
+    with pytest.raises(bsp.InputError, match="bfs needs source="):
         bsp.algorithms.bfs(graph)
     with pytest.raises(bsp.InputError, match="line 3: directed cannot be 'maybe'"):
         bsp.read(file("g.properties", text.replace("FALSE", "maybe")))

@@ -41,11 +41,11 @@ def test_a_window_goes_by_the_records_times(file, folder, text, options):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("source,target,when\n1,2,2021-01-01\n", "--time-column when, or --arrival-time"),
-        ('{"author": "ann", "text": "@bo", "seen": 1700000000}\n', "--time-column seen"),
-        ("source,target,date\n1,2,01/02/2021\n", "--time-format"),
-        ("source,target,time\n1,2,44197.5\n", "--time-format"),
-        ("source,target,date\n1,2,20210102\n", "--time-format"),
+        ("source,target,when\n1,2,2021-01-01\n", "time_column='when', or time_column=False"),
+        ('{"author": "ann", "text": "@bo", "seen": 1700000000}\n', "time_column='seen'"),
+        ("source,target,date\n1,2,01/02/2021\n", "time_format="),
+        ("source,target,time\n1,2,44197.5\n", "time_format="),
+        ("source,target,date\n1,2,20210102\n", "time_format="),
     ],
 )
 def test_times_in_doubt_are_asked_about_only_if_they_matter(file, folder, text, message):

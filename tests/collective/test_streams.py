@@ -397,7 +397,7 @@ def test_string_ids_that_crowd_one_gap_stay_apart(folder, monkeypatch):
 def test_mistakes_come_before_anything_is_stored(file, folder):
     for options, message in (
         ({"run": "pagerank"}, "no incremental algorithm 'pagerank'"),
-        ({"run": "bellman-ford"}, "needs --source"),
+        ({"run": "bellman-ford"}, "needs source="),
         ({"run": "bellman-ford", "source": "x"}, "ids are integers"),
         ({"run": "tunkrank", "q": 1}, "no parameter 'q'"),
         ({"window": "1h"}, "is the third field a weight or a time"),

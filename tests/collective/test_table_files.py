@@ -174,7 +174,7 @@ def test_hive_folders(folder, once, file):
     part("u/user=007/part-0.parquet", item=["x"])
     part("u/user=7/part-0.parquet", item=["y"], stars=[2])
     part("u/_temporary/user=8/part-0.parquet", item=["z"])
-    with pytest.raises(bsp.InputError, match="its folders hold user. Choose with --columns"):
+    with pytest.raises(bsp.InputError, match="its folders hold user. Choose with columns="):
         bsp.read(folder / "u")
     graph = bsp.read(folder / "u", columns=["user", "item"])
     assert rows(graph.edges) == [("007", "x", None), ("7", "y", 2)]
@@ -299,7 +299,7 @@ def test_a_workbook(folder, once, monkeypatch):
         for row in cells:
             sheet.append(row)
     once(book.save, path := folder / "b.xlsx")
-    with pytest.raises(bsp.InputError, match="--sheet 'Roads' or --sheet 'Nodes' or"):
+    with pytest.raises(bsp.InputError, match="sheet='Roads' or sheet='Nodes' or"):
         bsp.read(path)
     assert rows(bsp.read(path, sheet="roads").edges) == [(1, 2, 1e-12), (2, 3, 4)]
     graph = bsp.read(path, vertices=path, sheet="Roads,Nodes")

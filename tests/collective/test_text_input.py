@@ -61,7 +61,7 @@ def test_encodings(read):
     text = "from,to\nKöln,Genève\n"
     for encoding in ("utf-16", "cp1252"):
         assert rows(read(text.encode(encoding), encoding=encoding).edges) == [("Köln", "Genève")]
-        with pytest.raises(bsp.InputError, match="--encoding"):
+        with pytest.raises(bsp.InputError, match="encoding="):
             read(text.encode(encoding))
 
 
@@ -153,8 +153,8 @@ def test_bad_rows(read, small_pieces, caplog, comm, bad, message, before):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("who,whom\nann,bob\ncy,di", "line 1: cannot tell .* --header or --no-header"),
-        ("ann,1\nbob,2\nann,3", "cannot tell which columns .* --columns"),
+        ("who,whom\nann,bob\ncy,di", "line 1: cannot tell .* header=True or header=False"),
+        ("ann,1\nbob,2\nann,3", "cannot tell which columns .* columns="),
         ("id,a,b\n1,2,3", "cannot tell which columns"),
         ("from,to\na,b\n#c,d", "line 3: a comment, or a row"),
         ("from,to\n1,2\nfrom,to\n3,4", "line 3: the header again"),
@@ -198,7 +198,7 @@ def test_vertex_tables(read):
     towns = "id,code\n1,AUS\n2,NAN"
     assert rows(read("AUS NAN", vertices=towns, id="code").vertices) == [("AUS", 1), ("NAN", 2)]
     assert rows(read("a b", vertices="code,city\na,X\nb,Y").vertices) == [("a", "X"), ("b", "Y")]
-    with pytest.raises(bsp.InputError, match="matches no edge.*--id"):
+    with pytest.raises(bsp.InputError, match="matches no edge.*id="):
         read("AUS NAN", vertices=towns)
     with pytest.raises(bsp.InputError, match="line 4: vertex 1 is listed twice; first at .*line 2"):
         read("1 2", vertices="id\n1\n2\n1")

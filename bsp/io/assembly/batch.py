@@ -14,7 +14,7 @@ from bsp.kernels import threads
 from bsp.kernels.types import Array, Keys
 from bsp.partition.exchange.strings import Interner, Strings
 from bsp.partition.runtime.comm import Comm
-from bsp.words import counted
+from bsp.words import counted, option
 
 FEW_BAD_ROWS = 10  # more speak of a wrong option, which skipping would hide
 
@@ -145,7 +145,8 @@ class Faults:
         if stops:
             can_skip = skip is False and not comm.total(any(x.fatal for x in self.found))
             are_few = can_skip and rows <= FEW_BAD_ROWS
-            hint = f". --skip-bad-rows would leave out {counted(rows, 'row')}" * are_few
+            skip = option("skip_bad_rows", True)
+            hint = f". {skip} would leave out {counted(rows, 'row')}" * are_few
             raise InputError(f"{schema.place(min(stops).origin)}: {min(stops).cause}{hint}")
         if rows:
             first = f"{schema.place(min(skips).origin)}: {min(skips).cause}"

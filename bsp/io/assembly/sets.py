@@ -1,6 +1,5 @@
 """Several sets of ids in one graph. An id becomes `SET:ID`, and its set is the vertex's `label`."""
 
-import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from bsp.kernels import threads
 from bsp.partition.exchange.strings import ROUND_PIECES, Interner
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import unused, updated
+from bsp.words import option
 
 
 def of_keys(
@@ -53,7 +53,7 @@ def _of_vertices(
             return (name if name in names else alike[0],)
     if all(value.partition(":")[0] in names for value in ids.present):
         return ()  # it has whole ids, as bsp writes them
-    choices = " or ".join(f"--vertex-set {shlex.quote(name)}" for name in names)
+    choices = " or ".join(option("vertex_set", name) for name in names)
     raise InputError(f"{path}: cannot tell which set of ids these vertices are in. Say {choices}")
 
 
@@ -79,12 +79,13 @@ def _question(names: Sequence[str]) -> str:
     if not all(names):
         return (
             "the third column seems to hold ratings, so the first two may be users and items. "
-            "Say --bipartite if they are two sets of ids, or --no-bipartite if one"
+            f"Say {option('bipartite', True)} if they are two sets of ids, "
+            f"or {option('bipartite', False)} if one"
         )
     return (
         f"{names[0]} and {names[1]} seem to be ids of different things, and some values are in "
-        f"both. Say --bipartite if they are two sets of ids, or --columns "
-        f"{shlex.quote(','.join(names))} if one"
+        f"both. Say {option('bipartite', True)} if they are two sets of ids, or "
+        f"{option('columns', list(names))} if one"
     )
 
 

@@ -19,6 +19,7 @@ from bsp.kernels import threads
 from bsp.partition.exchange.placement import Partition
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import position, unused, updated, without
+from bsp.words import option
 
 
 class TableRows(GraphRows):
@@ -136,7 +137,7 @@ class TableRows(GraphRows):
         if stated.keys() >= {False, None}:
             raise InputError(
                 f"{stated[False].path} is undirected, and {stated[None].path} states no direction. "
-                "Say --undirected or --directed"
+                f"Say {option('directed', False)} or {option('directed', True)}"
             )
         if name is None and False not in stated:
             return None

@@ -15,6 +15,7 @@ from bsp.io.formats.npy import Stored
 from bsp.io.options import ReadOptions
 from bsp.io.schema.layout import HEAD_ROWS, MATRIX_SETS, MOST_COLUMNS, Description, Head
 from bsp.kernels.types import Array
+from bsp.words import option
 
 # What SciPy and the benchmarks for graph neural networks put before the names of a matrix's parts.
 MATRIX_PREFIXES = ("", "adj_", "adj_matrix.")
@@ -179,7 +180,9 @@ def _evident_reading(path: Path, name: str, array: Stored) -> str:
     if len(choices) > 1:
         raise InputError(
             f"{path}: cannot tell how an array of the shape {array.shape} is a graph. Say "
-            + ", or ".join(f"--format {choice} if {READINGS[choice]}" for choice in choices)
+            + ", or ".join(
+                f"{option('format', choice)} if {READINGS[choice]}" for choice in choices
+            )
         )
     return choices[0]
 
@@ -190,7 +193,9 @@ def _reading(path: Path, options: ReadOptions, is_edges: bool) -> Reading:
         return _array_reading(path, *arrays.popitem(), options, is_edges)
     if options.format in READINGS:
         count = len(arrays)
-        raise InputError(f"--format {options.format} is for one array, and {path} has {count}")
+        raise InputError(
+            f"{option('format', options.format)} is for one array, and {path} has {count}"
+        )
     for prefix in MATRIX_PREFIXES:
         if {f"{prefix}data", f"{prefix}shape"} <= arrays.keys():
             parts = {x.removeprefix(prefix): y for x, y in arrays.items() if x.startswith(prefix)}

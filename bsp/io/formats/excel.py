@@ -15,6 +15,7 @@ from bsp.extras import optional
 from bsp.io.formats import typed
 from bsp.io.options import ReadOptions
 from bsp.tables.columns import find
+from bsp.words import option
 
 MOST_UNPACKED_BYTES = 1 << 31
 EXACT = 2**53  # in a float
@@ -70,7 +71,7 @@ def _sheet(
     shown = [x.name for x in known if x.visible == calamine.SheetVisibleEnum.Visible]
     filled = [sheet for name in shown if (sheet := load(name)).start]
     if len(filled) > 1:
-        choices = " or ".join(f"--sheet {sheet.name!r}" for sheet in filled)
+        choices = " or ".join(option("sheet", sheet.name) for sheet in filled)
         raise InputError(f"{path} has {len(filled)} sheets that hold something. Say {choices}")
     return filled[0] if filled else load(names[0])
 

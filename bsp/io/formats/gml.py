@@ -51,7 +51,7 @@ class GmlParser(records.RecordParser):
                     text = rest + block.decode("utf-8-sig")
                 except UnicodeDecodeError as error:
                     line += rest.count("\n") + block.count(b"\n", 0, error.start)
-                    self.refuse(line, files.NOT_UTF8)
+                    self.refuse(line, files.not_utf8())
                 rest, line = self._steps(text, line)
                 if len(rest) > MOST_STRING or not UNFINISHED.match(rest):
                     break

@@ -16,6 +16,7 @@ from bsp.io.options import ReadOptions
 from bsp.io.schema import naming
 from bsp.io.schema.layout import Head
 from bsp.tables.columns import stacked
+from bsp.words import option
 
 MOST_DEPTH = 32
 # Tables are often partitioned by these, which are no ends of edges.
@@ -105,6 +106,7 @@ def describe(path: Path, options: ReadOptions, is_edges: bool) -> Head:
     if is_open and (doubtful or len(names) <= table.keys.width + 1) and table.keys.width:
         raise InputError(
             f"{path}: cannot tell which columns are the ends, since its folders hold "
-            f"{', '.join(table.keys.columns)}. Choose with --columns SRC,DST ({', '.join(names)})"
+            f"{', '.join(table.keys.columns)}. Choose with "
+            f"{option('columns', ['SRC', 'DST'])} ({', '.join(names)})"
         )
     return head

@@ -43,7 +43,7 @@ def document(path: Path, options: ReadOptions) -> Any:
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not JSON: {error.msg}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path}: {files.NOT_UTF8}") from None
+        raise InputError(f"{path}: {files.not_utf8()}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{path}: its JSON is nested too deep, or has too long a number") from None
 

@@ -14,6 +14,7 @@ from bsp.io.output.write import write_lines
 from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic
 from bsp.tables.columns import as_json
+from bsp.words import option
 
 TYPES = {"boolean": "boolean", "float": "float", "double": "float"}
 TYPES |= dict.fromkeys(("int", "integer", "long", "short", "byte"), "integer")
@@ -64,7 +65,9 @@ class XmlParser(records.RecordParser):
                 except (LookupError, ValueError) as error:
                     if self.depth or isinstance(error, InputError | UnicodeError):
                         raise
-                    self.refuse(self.line, f"{error}. Name the file's encoding with --encoding")
+                    self.refuse(
+                        self.line, f"{error}. Name the file's encoding with {option('encoding')}"
+                    )
                 yield
 
     def _characters(self, text: str) -> None:

@@ -16,6 +16,7 @@ from bsp.io.schema.columns import ColumnSample
 from bsp.io.schema.layout import MATRIX_SETS, Description, Layout
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.spellings import MISSING
+from bsp.words import option
 
 
 def layout_of(
@@ -73,8 +74,9 @@ def _unfold(
     if must_be_square and rows != len(labels):
         raise InputError(
             f"{layout.path}: a matrix of {rows:,} rows and {len(labels):,} columns. Say "
-            "--bipartite if they are two sets of ids, --no-bipartite if one, "
-            "or --columns SRC,DST for a list of edges"
+            f"{option('bipartite', True)} if they are two sets of ids, "
+            f"{option('bipartite', False)} if one, "
+            f"or {option('columns', ['SRC', 'DST'])} for a list of edges"
         )
     targets = Batch(labels[comm.rank :: comm.size].to_frame(), 0, 0)
     return [*unfold_each(unfold, comm, layout, batches, faults), targets]

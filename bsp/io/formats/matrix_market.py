@@ -13,6 +13,7 @@ from bsp.io.options import ReadOptions
 from bsp.io.schema.layout import MATRIX_SETS, Description, Layout, Lines
 from bsp.kernels import threads
 from bsp.partition.runtime.comm import Comm
+from bsp.words import option
 
 
 def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:
@@ -20,7 +21,7 @@ def describe(layout: Layout, lines: Lines, options: ReadOptions) -> Layout:
     if len(banner) != 5 or banner[:2] != ["matrixmarket", "matrix"]:
         raise InputError(
             f"{layout.place} 1: expected `%%MatrixMarket matrix coordinate ...`. "
-            "If it is a list of edges, say --format edgelist"
+            f"If it is a list of edges, say {option('format', 'edgelist')}"
         )
     storage, values, symmetry = banner[2:]
     is_dense = storage == "array" and values != "pattern"

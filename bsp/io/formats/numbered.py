@@ -15,6 +15,7 @@ from bsp.kernels import threads
 from bsp.kernels.types import Array
 from bsp.partition.runtime.comm import Comm
 from bsp.tables import spellings
+from bsp.words import option
 
 COUNT = re.compile(r"[0-9]{1,18}")
 MOST_VERTICES = 2**32 - 2**20  # on one rank
@@ -67,7 +68,8 @@ def check_count(comm: Comm, layout: Layout, rows: int, skipped: int) -> None:
     if layout.counted and comm.total(rows) == layout.counted + 1:
         raise InputError(
             f"{layout.path}: the first row may be no edge, but count the vertices and the "
-            f"{layout.counted:,} edges. Say --header if it does, or --no-header"
+            f"{layout.counted:,} edges. Say {option('header', True)} if it does, "
+            f"or {option('header', False)}"
         )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from bsp.errors import InputError
 from bsp.io.formats.registry import XML
+from bsp.words import option
 
 
 class Refused(NamedTuple):
@@ -156,5 +157,5 @@ def refuse_inside(path: Path, folder: Path) -> None:
         if noun := _table_at(table, table.stat().st_mtime_ns):
             raise InputError(
                 f"{path} is part of {noun}, and may hold rows that were deleted. Name the table, "
-                f"{table}; or to read the files as they are, add --format parquet"
+                f"{table}; or to read the files as they are, add {option('format', 'parquet')}"
             )

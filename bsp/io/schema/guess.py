@@ -7,7 +7,6 @@ once. Nothing here is collective.
 
 import itertools
 import re
-import shlex
 from collections.abc import Sequence
 from typing import Literal
 
@@ -17,6 +16,7 @@ from bsp.io.schema.columns import NUMBER, ColumnSample, EdgeHints, columns_of
 from bsp.io.text import times
 from bsp.tables.columns import split_type
 from bsp.tables.spellings import MISSING
+from bsp.words import option
 
 YEAR_OR_DAY = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])[0-3]\d)?")
 VERTEX_WORDS = {"name", "code", "key", "label", "type", "group", "city", "country"}
@@ -211,13 +211,13 @@ def is_matrix(columns: Sequence[ColumnSample], rows: int | None, questions: list
     if is_possible and not is_sure:
         questions.append(
             "cannot tell whether this is a matrix or a list of edges. "
-            f"Say --format matrix, or --columns {_option(cells[:2])}"
+            f"Say {option('format', 'matrix')}, or {_option(cells[:2])}"
         )
     return is_sure or is_possible
 
 
 def _option(pair: Sequence[ColumnSample]) -> str:
-    return shlex.quote(",".join(column.shown for column in pair))
+    return option("columns", [column.shown for column in pair])
 
 
 def are_ratings(columns: Sequence[ColumnSample]) -> bool:
@@ -272,15 +272,17 @@ def ends(columns: Sequence[ColumnSample], two_sets: bool, questions: list[str]) 
         doubt, likeliest = "another pair is as likely as the first two", rival
     else:
         return firsts
-    remedies = f"Choose with --columns SRC,DST, such as --columns {_option(likeliest)}"
+    remedies = f"Choose with {option('columns', ['SRC', 'DST'])}, such as {_option(likeliest)}"
     if any(column.name for column in columns):
         remedies += f" (the columns are {', '.join(column.shown for column in columns)})"
     if are_unlike:
-        remedies += ", or say --bipartite if the first two are two sets of ids"
+        remedies += f", or say {option('bipartite', True)} if the first two are two sets of ids"
     if are_unlike and len(columns) > 2 and all(column.holds_numbers for column in columns[1:]):
-        remedies += ", or say --format matrix"
+        remedies += f", or say {option('format', 'matrix')}"
     if naming.are_numbered([column.name for column in columns[1:]]):
-        remedies += ", or say --format adjacency if a row lists a vertex and its neighbours"
+        remedies += (
+            f", or say {option('format', 'adjacency')} if a row lists a vertex and its neighbours"
+        )
     questions.append(f"cannot tell which columns are the ends: {doubt}. {remedies}")
     return likeliest
 

@@ -16,6 +16,7 @@ from bsp.io.schema.guess import Verdict
 from bsp.io.schema.layout import PASSED_OVER, Layout
 from bsp.io.schema.sampling import FileSample, layout_of, sample_file
 from bsp.partition.runtime.comm import Comm
+from bsp.words import option
 
 THIRD_NAMES = ({"time", "weight"}, {"rating", "weight"})
 
@@ -180,7 +181,7 @@ def _require_usual_order(
     if not (is_own or is_chosen or layout.unfold or names[: len(keys)] == keys):
         raise InputError(
             f"{layout.path} has no header, and {model.path} has its columns in another "
-            "order. Give it one, or choose by position with --columns or --id"
+            f"order. Give it one, or choose by position with {option('columns')} or {option('id')}"
         )
 
 

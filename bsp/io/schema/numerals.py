@@ -8,6 +8,7 @@ import polars as pl
 from bsp.io.assembly.batch import Batch, Fault, examined
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.spellings import MISSING
+from bsp.words import option
 
 EITHER = ",."  # beside semicolons, unless the user has said which
 OTHER = {".": ",", ",": "."}
@@ -109,5 +110,6 @@ def questions(comm: Comm, batches: list[Batch], names: list[str]) -> list[Fault]
 def _question(name: str, mark: str, value: str) -> str:
     return (
         f"the {name} is {value}, whose {NAMES[mark]} may group thousands. "
-        f"Say --decimal {OTHER[mark]} if it does, or --decimal {mark} if it starts a fraction"
+        f"Say {option('decimal', OTHER[mark])} if it does, "
+        f"or {option('decimal', mark)} if it starts a fraction"
     )

@@ -18,6 +18,7 @@ from bsp.io.schema import guess, naming
 from bsp.io.schema.columns import ColumnSample, EdgeHints
 from bsp.io.schema.layout import HEAD_ROWS, MOST_COLUMNS, PASSED_OVER, Description, Head, Layout
 from bsp.tables.columns import find, listed, split_type, unused
+from bsp.words import option
 
 MOST_CELLS = 200_000  # of a typed table that are looked at
 
@@ -129,9 +130,12 @@ def _header(start: Start, is_edges: bool, is_text: bool, options: ReadOptions) -
     if width > MOST_COLUMNS:
         raise InputError(f"{start.place}: over {MOST_COLUMNS:,} columns")
     if header and len(header) != width:
-        raise InputError(f"{start.place}: --names has {len(header)} names for {width} columns")
+        raise InputError(
+            f"{start.place}: {option('names')} has {len(header)} names for {width} columns"
+        )
     if is_edges and width < 2:
-        hint = ". If it is a title, put # before it; for an unusual separator, use --separator"
+        hint = ". If it is a title, put # before it; for an unusual separator, use "
+        hint += option("separator")
         cause = "one field, where an edge needs a source and a target"
         raise InputError(f"{start.place}: {cause}{hint * is_text}")
     return header
@@ -172,7 +176,7 @@ def _chosen(
     except InputError as error:
         raise InputError(f"{start.place}: {error}") from None
     if len(set(keys)) < len(keys):
-        raise InputError(f"{start.place}: --columns names {names[keys[0].place]!r} twice")
+        raise InputError(f"{start.place}: {option('columns')} names {names[keys[0].place]!r} twice")
     return keys
 
 

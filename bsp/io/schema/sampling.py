@@ -14,7 +14,8 @@ from bsp.io.options import ReadOptions
 from bsp.io.schema import guess, roles
 from bsp.io.schema.columns import NO_HINTS, EdgeHints, columns_of
 from bsp.io.schema.layout import HEAD_ROWS, Description, Head, Layout, Lines, Mark
-from bsp.io.text.sniff import ROW_OR_COMMENT, TextSample, sniff
+from bsp.io.text.sniff import TextSample, row_or_comment, sniff
+from bsp.words import option
 
 SAMPLE_LINES = 2000
 SAMPLE_BYTES = 1 << 20
@@ -108,7 +109,7 @@ def _sample_text(
     try:
         b"".join(lines[found.first.line : found.after_first]).decode()
     except UnicodeDecodeError:
-        raise InputError(f"{layout.place} {found.first.line + 1}: {files.NOT_UTF8}") from None
+        raise InputError(f"{layout.place} {found.first.line + 1}: {files.not_utf8()}") from None
     is_header_file = found.rows == 1 and "header" in layout.path.name.lower()
     if layout.stated.label or (is_header_file and all(map(guess.is_name, found.first.fields))):
         found = found._replace(header=True)
@@ -140,7 +141,7 @@ def _first_lines(path: Path, options: ReadOptions) -> tuple[list[bytes], int, bo
             if not (line := file.readline(files.MOST_ROW_BYTES)):
                 break
             if b"\0" in line and len(lines) < 10:
-                mend = "If it is UTF-16, add --encoding utf-16"
+                mend = f"If it is UTF-16, add {option('encoding', 'utf-16')}"
                 raise InputError(f"{path}: a binary file, not text. {mend}")
             lines.append(line)
             if content_lines or line.strip()[:1] not in signs:
@@ -176,7 +177,7 @@ def layout_of(
         has_header = True  # the likelier answer
         questions.append(
             f"cannot tell whether {layout.separator.join(fields)[:80]!r} is a header or data. "
-            "Say which with --header or --no-header"
+            f"Say which with {option('header', True)} or {option('header', False)}"
         )
     is_data = bool(found.remark) or not (found.header is True if has_header is None else has_header)
     header = (found.remark or borrowed) if is_data else fields
@@ -186,7 +187,7 @@ def layout_of(
     if is_bare and is_open and guess.lists_neighbours([fields, *found.below]):
         raise InputError(
             f"{layout.path}: the rows have many different lengths. If each is a vertex and its "
-            "neighbours, say --format adjacency"
+            f"neighbours, say {option('format', 'adjacency')}"
         )
     start = roles.Start(
         f"{layout.place} {found.first.line + 1}",
@@ -194,7 +195,7 @@ def layout_of(
         columns_of([""] * len(fields), [fields] * is_data + found.below),
         found.rows - (not is_data) if sample.is_complete else None,
         questions,
-        [f"line {line + 1}: {ROW_OR_COMMENT}" for line in found.rowlike_comments[:1]],
+        [f"line {line + 1}: {row_or_comment()}" for line in found.rowlike_comments[:1]],
     )
     layout = replace(
         layout,

@@ -32,7 +32,7 @@ def read(
         try:
             lines = lines_of(own.removeprefix(files.BYTE_ORDER_MARK)).alias("line")
         except pl.exceptions.ComputeError:
-            raise InputError(f"{paths[file]}: {files.NOT_UTF8}") from None
+            raise InputError(f"{paths[file]}: {files.not_utf8()}") from None
         batch = Batch(lines.to_frame(), file, 0, typed=True)
         batch.keep((lines.str.strip_chars() != "").to_numpy())
         return blocks.RowBlock(0, len(own), len(lines), [batch])

@@ -12,7 +12,7 @@ from bsp.io.options import ReadOptions
 from bsp.io.schema import numerals
 from bsp.io.schema.layout import Layout
 from bsp.io.text import blocks
-from bsp.io.text.sniff import ROW_OR_COMMENT
+from bsp.io.text.sniff import row_or_comment
 from bsp.kernels import threads
 from bsp.kernels.text.strings import whole_numbers
 from bsp.kernels.text.tokens import EMPTY, FAULTS, Tokenizer
@@ -23,7 +23,7 @@ from bsp.partition.runtime.comm import Comm
 def read(
     comm: Comm, layouts: dict[int, Layout], options: ReadOptions
 ) -> tuple[list[Batch], list[Fault]]:
-    """Collective. Among the faults are the comments that may be rows, as ROW_OR_COMMENT."""
+    """Collective. Among the faults are the comments that may be rows, as `row_or_comment`."""
     tokenizers = threads.Scratch(lambda: lru_cache(1)(lambda file: layouts[file].tokenizer()))
 
     def parse(file: int, text: memoryview, limit: int, is_last: bool) -> blocks.RowBlock:
@@ -32,7 +32,7 @@ def read(
         block = blocks.RowBlock(0, splitter.consumed, splitter.lines)
         if splitter.rowlike_comment >= 0 and options.comments is None:
             where = origin(file, splitter.rowlike_comment)
-            block.faults.append(Fault(where, ROW_OR_COMMENT, fatal=True))
+            block.faults.append(Fault(where, row_or_comment(), fatal=True))
         if splitter.bad_rows:
             block.faults.append(_first_fault(splitter, layout, file))
         try:
@@ -40,7 +40,7 @@ def read(
                 block.batches.append(_batch(splitter, text, layout, file, options))
         except pl.exceptions.ComputeError:
             where = origin(file, _first_undecodable(splitter, text, layout))
-            block.faults.append(Fault(where, files.NOT_UTF8, fatal=True))
+            block.faults.append(Fault(where, files.not_utf8(), fatal=True))
         return block
 
     return blocks.read(comm, layouts, options, parse)

@@ -15,6 +15,7 @@ from bsp.io.schema.guess import Verdict
 from bsp.io.schema.layout import HEAD_ROWS
 from bsp.kernels.text.tokens import Tokenizer
 from bsp.tables import columns
+from bsp.words import option
 
 DELIMITERS = "\t;,|"
 SEPARATOR_LINES = 100
@@ -23,10 +24,13 @@ FIELD_END = re.compile(r"[\t,;| ]+")
 HIDDEN_ID = re.compile(r"(?i)[#%](?!(vertices|nodes|edges|arcs|[nmve])$)[^\W\d]\w*")  # and no count
 TWO_NUMBERS = re.compile(r"-?\d+\s+-?\d+(\s|$)")
 RULE = re.compile(r"[-+:=]{4,}")  # below a header, as SQL shells and Markdown draw it
-ROW_OR_COMMENT = (
-    "a comment, or a row whose id starts with # or %? "
-    "Say --comments '' for a row, or --comments '#%' for a comment"
-)
+
+
+def row_or_comment() -> str:
+    return (
+        "a comment, or a row whose id starts with # or %? "
+        f"Say {option('comments', '')} for a row, or {option('comments', '#%')} for a comment"
+    )
 
 
 class Row(NamedTuple):
@@ -63,7 +67,7 @@ def sniff(
     top = content[0] if content else len(lines)
     hidden = _hidden_row(lines[:top], lines[top] if content else None)
     if hidden is not None and options.comments is None:
-        raise InputError(f"{label} {hidden + 1}: {ROW_OR_COMMENT}")
+        raise InputError(f"{label} {hidden + 1}: {row_or_comment()}")
     if not content:
         return None
     start = lines[: content[:SEPARATOR_LINES][-1] + 1]

@@ -23,12 +23,13 @@ from bsp.vertex.compiled.passes import MENDED
 from bsp.vertex.compiled.types import MARK, Cursor, Edge, Name, Unsigned, refusal
 from bsp.vertex.declaration import IN_BOTH_MODES
 from bsp.vertex.references import is_authors, unwrapped
+from bsp.words import option
 
 PLACED = "\x03"  # surrounds a refusal once it has its file and line
 LONGEST_TUPLE = 64
 WAY_OUT = (
     "Compiled code takes numbers, tuples, lists and NumPy arrays. To use any Python, declare no "
-    "types, or run with --interpret (interpret=True)"
+    "types, or run with "
 )
 HINTS = {
     "DictType[undefined": "a dict gets its types from its first entry: start it with one",
@@ -159,7 +160,7 @@ class Build:
                 entry.compile((types.int64,))
         except errors.NumbaError as error:
             reason = str(error).split(PLACED if PLACED in str(error) else MARK)[1]
-            reason += f"\n{WAY_OUT}" * (IN_BOTH_MODES not in reason)
+            reason += f"\n{WAY_OUT}{option('interpret', True)}" * (IN_BOTH_MODES not in reason)
             raise CompileError(f"{self.program.__name__} cannot be compiled: {reason}") from None
         return entry.overloads[types.int64,]
 
