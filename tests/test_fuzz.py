@@ -117,6 +117,34 @@ def split(text, separator, width, limit, comments=""):
     return rows, bad
 
 
+def test_long_runs_of_integers_split_as_they_do_a_few_rows_at_a_time():
+    """Only long runs are split with vector instructions."""
+    odd = [
+        b"007",
+        b"-5",
+        b"",
+        b"1" * 17,
+        b"1 ",
+        b"\r1",
+        b"1\r",
+        b"1\n",
+        b"1\n#",
+        b"\xb1",
+        b"/",
+        b":",
+    ]
+    for rng in seeds(25):
+        separator, width, digits = rng.choice(",\t "), rng.randint(1, 5), rng.choice([1, 8, 9, 16])
+        fields = [b"%d" % rng.randrange(10 ** rng.randint(1, digits)) for _ in range(6000)]
+        for _ in range(rng.randrange(3)):
+            fields[rng.randrange(len(fields))] = rng.choice(odd)
+        rows = (separator.encode().join(fields[n : n + width]) for n in range(0, 6000, width))
+        text = rng.choice([b"\n", b"\r\n"]).join([*rows, b""])
+        assert split(text, separator, width, len(text), "#") == split(
+            text, separator, width, 900, "#"
+        )
+
+
 def test_the_tokenizer():
     for rng in seeds(1500):
         separator, width = rng.choice(",;\t "), rng.randint(1, 4)

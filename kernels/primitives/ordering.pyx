@@ -8,7 +8,9 @@ cdef enum:
     BATCH = 1024  # neighbours are listed before they are looked at
 
 
-def breadth_first(const offset_t[::1] offsets, const local_t[::1] targets, const local_t[::1] roots):
+def breadth_first(
+    const offset_t[::1] offsets, const local_t[::1] targets, const local_t[::1] roots
+):
     """Return all that the roots reach, in the order of a search from each that is still unseen."""
     cdef Py_ssize_t rows = offsets.shape[0] - 1, head = 0, tail = 0, listed, i, root
     cdef uint64_t[::1] seen = np.zeros(rows // 64 + 1, np.uint64)  # a bit a vertex
@@ -23,8 +25,9 @@ def breadth_first(const offset_t[::1] offsets, const local_t[::1] targets, const
                 listed = 0
                 while head < tail and listed < BATCH:
                     if head + 2 * STEP < tail:
-                        prefetch(&offsets[queue[head + 2 * STEP]])
-                        prefetch(&targets[0] + offsets[queue[head + STEP]])
+                        for i in range(2):  # either may run on into the next line
+                            prefetch(&offsets[queue[head + 2 * STEP] + i])
+                            prefetch(&targets[0] + offsets[queue[head + STEP]] + i * (SHORT - 1))
                     start, stop = offsets[queue[head]], offsets[queue[head] + 1]
                     head += 1
                     if unlikely(stop - start > SHORT or start > last):

@@ -10,6 +10,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN
 from libc.string cimport memchr, memcmp, strcspn
 
 include "common.pxi"
+include "integer_rows.pxi"
 
 cdef enum:
     NEWLINE = 10
@@ -19,6 +20,8 @@ cdef enum:
     QUOTED = 1 << 30  # in a text cell: the start in the high half, then this bit, then the length
     SPARE = 16  # bytes that a short field is copied in, whatever its length
     EARLY_ROWS = 100  # a column that turns to text within them has the split start again at once
+    TRIAL_BYTES = 1024  # of plain rows in succession, after which more are expected
+    SLAB_BYTES = 1 << 26  # at most
     UNCOUNTED_CELLS = 1 << 23  # room for so many is reserved without a look at the text
 
 cdef enum:  # what a byte is
@@ -67,6 +70,7 @@ cdef class Tokenizer:
     cdef const uint8_t *end
     cdef Py_ssize_t fields, filled, row_newlines
     cdef int fault
+    cdef list slabs  # for each column, an array of bytes and how many are in use
 
     # What the last `split` found. Lines count from 0 at the start of its text.
     cdef readonly Py_ssize_t rows, lines, consumed
@@ -78,6 +82,7 @@ cdef class Tokenizer:
         self.ragged = width == 0
         self.is_text = np.zeros(max(width, 1), np.uint8)
         self.cells = np.empty((max(width, 1), 0), np.int64)
+        self.slabs = [(np.empty(0, np.uint8), 0)] * max(width, 1)
         self.bad = np.zeros((64, 4), np.uint32)
         for byte in b" \t\r":
             self.roles[byte] = BLANK if self.separator else BLANK | ENDS_FIELD
@@ -126,14 +131,26 @@ cdef class Tokenizer:
         if self.is_text[column]:
             return None
         cdef const int64_t[::1] cells = self.cells[column, :self.rows]
-        cdef int32_t[::1] narrow = np.empty(self.rows, np.int32)
+        cdef int32_t[::1] narrow = self.room(column, np.int32)
         cdef int64_t lost = 0
         cdef Py_ssize_t row
         with nogil:
             for row in range(cells.shape[0]):
                 narrow[row] = <int32_t>cells[row]
                 lost |= cells[row] ^ <int32_t>cells[row]
-        return np.asarray(cells).copy() if lost else np.asarray(narrow)
+        if not lost:
+            return self.room(column, np.int32, True)
+        np.copyto(wide := self.room(column, np.int64, True), cells)
+        return wide
+
+    cdef room(self, Py_ssize_t column, dtype, bint is_taken=False):
+        """For a column's cells, in growing slabs. Unlike many small arrays, those get huge pages,
+        and go back to the system once freed."""
+        size, (slab, used) = self.rows * np.dtype(dtype).itemsize, self.slabs[column]
+        if used + size > len(slab):
+            slab, used = np.empty(max(size, min(4 * len(slab), SLAB_BYTES)), np.uint8), 0
+        self.slabs[column] = slab, used + is_taken * (size + -size % 8)
+        return slab[used:used + size].view(dtype)
 
     def strings(self, const uint8_t[::1] text, Py_ssize_t column):
         """Return a column of text as its fields end to end, unquoted, and where each starts."""
@@ -190,7 +207,7 @@ cdef class Tokenizer:
                 if has_text:
                     at = self.split_plain_rows(at, limit, True)
                 else:
-                    at = self.split_plain_rows(at, limit, False)
+                    at = self.split_integers(at, limit)
                 if at >= limit or self.rows == self.cells.shape[1]:
                     break
             after = self.skip_blanks(at)
@@ -213,6 +230,25 @@ cdef class Tokenizer:
             if self.retyped and self.rows < EARLY_ROWS:
                 break
         self.consumed = at - self.text
+
+    cdef inline const uint8_t *split_integers(
+        self, const uint8_t *at, const uint8_t *limit
+    ) noexcept nogil:
+        """`split_plain_rows`, which hands over to vector instructions once rows prove plain."""
+        cdef Py_ssize_t row, rows, capacity = self.cells.shape[1]
+        cdef const uint8_t *trial = at + min(TRIAL_BYTES, limit - at)
+        at = self.split_plain_rows(at, trial, False)
+        if at < trial or at >= limit or self.rows == capacity:
+            return at
+        rows = split_integer_rows(
+            &at, limit, self.width, self.separator or 32, self.separator or 9,
+            &self.cells[0, self.rows], capacity, capacity - self.rows,
+        )
+        cdef uint32_t *row_lines = &self.row_lines[self.rows]
+        for row in range(rows):
+            row_lines[row] = self.lines + row
+        self.rows, self.lines = self.rows + rows, self.lines + rows
+        return self.split_plain_rows(at, limit, False)
 
     cdef inline const uint8_t *split_plain_rows(
         self, const uint8_t *at, const uint8_t *limit, bint has_text
