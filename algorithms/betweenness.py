@@ -2,8 +2,8 @@
 
 Result: the sum, over pairs of other vertices, of the share of their shortest paths that pass
 through a vertex. From a sample of sources it is scaled up to all. Parallel edges add no paths.
-A batch of sources searches together, one level a superstep: forwards to count the paths, then
-backwards to share them out. Message: a count, or a share. Combiner: sum.
+A batch of sources searches together, level by level: forwards to count the paths, then backwards
+to share them out. Message: a count, or a share. Combiner: sum.
 Source: Brandes (2001); Brandes and Pich (2007).
 """
 
@@ -15,18 +15,17 @@ import polars as pl
 
 from bsp.algorithms._built_in import built_in
 from bsp.coordinator.job import JobOptions, run
-from bsp.engine.primitives.propagator import Propagator
+from bsp.engine.primitives.path_counts import PathCounts
 from bsp.engine.primitives.simple import simple_view
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, State, VertexState
-from bsp.errors import InputError, require
+from bsp.errors import require
 from bsp.graph.data import GraphData, HasData
 from bsp.graph.select import Vertices, select
-from bsp.kernels.primitives import arrays, messages, parallel
-from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING, hashed, salt_for
-from bsp.kernels.types import Array, Keys, Locals
+from bsp.kernels.types import Keys
 from bsp.partition.runtime import progress
 from bsp.words import option
 
@@ -35,7 +34,6 @@ EXACT_VERTICES, EXACT_EDGES = 10_000, 500_000
 SAMPLES = 100
 BATCH_CELLS = 1 << 22  # vertices times the sources that search together
 MOST_LANE_BITS = 6
-UNSEEN = -1
 
 
 @built_in
@@ -79,9 +77,6 @@ def betweenness(
 
 
 class Betweenness(Program):
-    """A cell is a vertex in one search of the batch. `layers` holds each level's cells and
-    their counts of paths: long doubles, since those of a road network overflow a double."""
-
     name = "betweenness"
     score = VertexState(np.float64)
     level = VertexState(np.int32)  # only `state` fills these three, with a row for each vertex
@@ -91,12 +86,12 @@ class Betweenness(Program):
     depth = ScalarState(0)
     returning = ScalarState(False)
     draws = ScalarState[int | None](None)
+    searches: PathCounts
 
     def __init__(
         self, samples: int | None, source: Vertices | None, normalized: bool, seed: int
     ) -> None:
         self.samples, self.source, self.normalized, self.seed = samples, source, normalized, seed
-        self.layers: list[tuple[Locals, Array]] = []
 
     def parameters(self) -> dict[str, Any]:
         return super().parameters() | {"samples": self.samples or SAMPLES}
@@ -131,72 +126,31 @@ class Betweenness(Program):
         n, self.sources = self.graph.num_vertices, self._sources()
         lanes = min(BATCH_CELLS // max(n, 1), 2 * len(self.sources) - 1)
         self.lanes = 1 << min(max(lanes, 1).bit_length() - 1, MOST_LANE_BITS)
-        edges = {
-            view: Propagator(view, np.longdouble, Combiner.SUM, lanes=self.lanes, transpose=back)
-            for view, back in dict([self.views, self.views[::-1]]).items()
-        }
-        self.forward, self.backward = (edges[view] for view in self.views)
+        self.searches = PathCounts(*self.views, self.lanes)
         # The default and `samples=100` share checkpoints, though on a small graph they differ.
         draws, self.draws = self.draws or min(self.samples or SAMPLES, n), self.wanted
         if not self.depth or (self.source is None and draws != self.wanted):
             self.score[:], self.done = 0, 0
             self._begin_batch()
-            return
-        levels = self.level.ravel()
-        order = np.argsort(levels, kind="stable").astype(np.uint32)
-        layers = np.split(order, levels[order].searchsorted(np.arange(self.depth + 1)))[1:-1]
-        self.layers = [(cells, self.paths.take(cells)) for cells in layers]
-        self.amounts = self.amount.take(layers[-1])
-        self.open = (levels == UNSEEN) & (not self.returning)
+        else:
+            self.searches.restore(self.level, self.paths, self.amount, self.depth, self.returning)
 
     def _begin_batch(self) -> None:
         own = self.graph.local_numbers(self.sources[self.done :][: self.lanes])
-        cells = np.sort((own * np.uint32(self.lanes) + arrays.positions(len(own)))[own != MISSING])
-        self.open = np.ones(self.forward.plan.slots * self.lanes, bool)
-        self.open[cells], self.amounts = False, np.ones(len(cells), np.longdouble)
-        self.layers, self.returning = [(cells, self.amounts)], False
+        cells = own * np.uint32(self.lanes) + arrays.positions(len(own))
+        self.searches.begin(np.sort(cells[own != MISSING]))
 
     def step(self, superstep: int) -> int:
-        (self._share_out if self.returning else self._count_paths)()
-        if self.returning and len(self.layers) <= 2:
+        if self.searches.step(self.score):
             self.done += self.lanes
             progress.report(self.done / max(len(self.sources), 1))
             self._begin_batch()
         return max(len(self.sources) - self.done, 0)
 
-    def _count_paths(self) -> None:
-        cells, paths = self.forward.propagate(
-            self.amounts, self.layers[-1][0], self.open, once=True
-        )
-        found, overflows = self.comm.totals([len(cells), np.isinf(paths.max(initial=0))])
-        if overflows:
-            raise InputError("this graph has too many shortest paths between two vertices to count")
-        if found:
-            self.layers.append((cells, paths))
-            self.amounts = paths
-        else:
-            self.returning, self.amounts = True, 1 / self.amounts
-            self.open = np.zeros(len(self.score) * self.lanes, bool)
-
-    def _share_out(self) -> None:
-        (last, _), (cells, paths) = self.layers.pop(), self.layers[-1]
-        arrays.fill(self.open, cells, True)
-        _, arrived = self.backward.propagate(self.amounts, last, self.open, once=True)
-        sums = np.zeros_like(paths)
-        sums[~arrays.take(self.open, cells)] = arrived
-        arrays.fill(self.open, cells, False)
-        gains = parallel.elementwise(lambda a, b: (a * b).astype(np.float64), paths, sums)
-        messages.combine(gains, cells // np.uint32(self.lanes), Combiner.SUM, self.score)
-        self.amounts = parallel.elementwise(lambda a, b: 1 / a + b, paths, sums)
-
     def state(self) -> State:
-        if self.layers:
-            shape, self.depth = (len(self.score), self.lanes), len(self.layers)
-            self.level = np.full(shape, UNSEEN, np.int32)
-            self.paths, self.amount = np.zeros((2, *shape), np.longdouble)
-            for depth, (cells, paths) in enumerate(self.layers):
-                self.level.ravel()[cells], self.paths.ravel()[cells] = depth, paths
-            self.amount.ravel()[cells] = self.amounts
+        if hasattr(self, "searches"):
+            self.level, self.paths, self.amount = self.searches.saved()
+            self.depth, self.returning = self.searches.depth, self.searches.returning
         return super().state()
 
     def output(self) -> Output:

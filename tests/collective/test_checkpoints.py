@@ -64,8 +64,10 @@ def many_supersteps(monkeypatch):
     for name, constant, value in [
         ("_triangles", "ROUND_EDGES", 15),
         ("betweenness", "MOST_LANE_BITS", 2),
+        ("strong_components", "DENSE", 0),
     ]:
         monkeypatch.setattr(sys.modules[f"bsp.algorithms.{name}"], constant, value)
+    monkeypatch.setattr("bsp.engine.primitives.path_counts.BUDGET", 400)
 
 
 def vertex(program, mode):

@@ -2,11 +2,13 @@
 
 import sys
 
+import networkx as nx
 import numpy as np
 import pytest
 
 import bsp
 from bsp import algorithms
+from bsp.engine.primitives import path_counts
 from bsp.kernels.primitives import orienting
 
 
@@ -39,3 +41,35 @@ def test_triangles_of_long_and_short_rows(seed, ties, monkeypatch):
     assert algorithms.clustering(graph).gather()["clustering"].to_numpy() == pytest.approx(
         shares[ids]
     )
+
+
+def path(n):
+    return np.c_[np.arange(n - 1), np.arange(1, n)]
+
+
+def ladder(n, seed):
+    """Deep, with many shortest paths, and with edges that lead back."""
+    rng = np.random.default_rng(seed)
+    starts = rng.integers(0, n, 3 * n)
+    return np.c_[starts, np.clip(starts + rng.integers(-3, 6, 3 * n), 0, n - 1)]
+
+
+@pytest.mark.parametrize(("narrow", "budget"), [(0, 1), (25, 10**6), (10**4, 150), (10**4, 10**6)])
+@pytest.mark.parametrize("directed", [False, True])
+def test_betweenness_through_narrow_and_wide_levels(directed, narrow, budget, monkeypatch):
+    monkeypatch.setattr(path_counts, "NARROW", narrow)
+    monkeypatch.setattr(path_counts, "BUDGET", budget)
+    pairs = ladder(200, narrow + budget)
+    oracle = (nx.DiGraph if directed else nx.Graph)(pairs.tolist())
+    graph, sources = from_pairs(pairs, directed=directed, partition="range"), [*oracle][:3]
+    expected = nx.betweenness_centrality_subset(oracle, sources, [*oracle])
+    assert algorithms.betweenness(graph, source=sources).to_dict() == pytest.approx(expected)
+
+
+def test_betweenness_on_a_path_takes_few_supersteps(comm):
+    n, sources = 20_000, np.array([5, 7_000, 13_000, 19_000])
+    graph = from_pairs(path(n), directed=False, partition="range")
+    result, ids = algorithms.betweenness(graph, source=sources.tolist()), np.arange(n)[:, None]
+    beyond = (ids > sources) * (n - 1 - ids) + (ids < sources) * ids
+    assert result.gather()["betweenness"].to_list() == (beyond.sum(axis=1) / 2).tolist()
+    assert result.supersteps < 5 + 150 * (comm.size - 1)
