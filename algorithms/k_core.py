@@ -1,7 +1,7 @@
 """Core numbers, by peeling the simple undirected graph.
 
 Result: for each vertex the largest k for which it is in a subgraph whose degrees are all k or more.
-Each superstep removes the vertices with at most k neighbours left. When there are none, k rises.
+Vertices with at most k neighbours left are removed, and others fall in turn. Then k rises.
 Message: 1 to each neighbour. Combiner: sum.
 """
 
@@ -64,11 +64,16 @@ class KCore(Program):
         self._choose(arrays.where(self.left <= self.k))
 
     def step(self, superstep: int) -> int:
+        self._remove(self.frontier)
+        fallen, leaving = self.edges.cascade(self.left, self.frontier, self.stays, floor=self.k)
+        if len(fallen) > len(leaving):
+            self._remove(fallen)
+            arrays.fill(self.left, leaving, self.k)  # their neighbours have yet to hear
+        return self._choose(leaving)
+
+    def _remove(self, vertices: Locals) -> None:
         for state, value in (self.core, self.k), (self.left, GONE), (self.stays, False):
-            arrays.fill(state, self.frontier, value)
-        vertices, losses = self.edges.propagate(1, self.frontier, self.stays)
-        arrays.put(left := arrays.take(self.left, vertices) - losses, vertices, self.left)
-        return self._choose(arrays.compress(vertices, left <= self.k))
+            arrays.fill(state, vertices, value)
 
     def _choose(self, leaving: Locals) -> int:
         """Settle who leaves next, raising k if no one would, and return how many they are."""

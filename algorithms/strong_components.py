@@ -1,6 +1,8 @@
-"""Strongly connected components, in rounds of trimming and colouring.
+"""Strongly connected components, in rounds of searching, trimming and colouring.
 
 Result: the smallest id in each vertex's component.
+Search: a depth-first search settles every component that it can without an exchange. It is serial,
+so on a dense graph it waits for the second round.
 Trim: a vertex without a live in-edge or out-edge is a component by itself.
 Forward: the smallest colour floods along the edges. Backward: each vertex that kept its own floods
 against them, within its colour, and what it reaches is its component.
@@ -10,6 +12,7 @@ from one old colour into another, and the rounds divide the graph as quicksort d
 Source: Slota, Rajamanickam and Madduri, "BFS and Coloring-based Parallel Algorithms" (2014).
 """
 
+from functools import cached_property
 from typing import Unpack
 
 import numpy as np
@@ -18,20 +21,22 @@ import polars as pl
 from bsp.algorithms._built_in import built_in
 from bsp.algorithms.components import components
 from bsp.coordinator.job import JobOptions, run
+from bsp.engine.primitives.closed import settle_closed
 from bsp.engine.primitives.owners import smallest_members
 from bsp.engine.primitives.propagator import Propagator
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
-from bsp.engine.state import FrontierState, ScalarState, VertexState
-from bsp.graph.data import GraphData, HasData
-from bsp.kernels.primitives import arrays
+from bsp.engine.state import FrontierState, ScalarState, State, VertexState
+from bsp.graph.data import Direction, GraphData, HasData
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import hashed
 from bsp.kernels.types import Array, Locals
 from bsp.partition.exchange.dictionary import Dictionary
 
-TRIM, FORWARD, BACKWARD = range(3)
-LIVE, ALONE = -1, -2  # in place of a component's token
+TRIM, FORWARD, BACKWARD, SEARCH = range(4)
+LIVE, LABELLED = -1, -2  # in place of a component's token
+DENSE = 6  # edges a vertex
 
 
 @built_in
@@ -62,46 +67,78 @@ class StrongComponents(Program):
     ins = VertexState(np.int64)  # edges from and to live vertices
     outs = VertexState(np.int64)
     token = VertexState(np.int64, initial=LIVE)
+    label = VertexState(np.int64)
     colour = VertexState(np.int64)
     own = VertexState(np.int64)  # the colour that a vertex drew
     frontier = FrontierState()
-    phase = ScalarState(TRIM)
+    phase = ScalarState(SEARCH)
     used = ScalarState(0)
     colours = ScalarState(0)  # in this round
 
     def prepare(self, graph: GraphData) -> None:
-        self.comm = graph.comm
-        self.out, self.back = graph.view("out"), graph.view("in")
-        self.forward = Propagator(self.out, np.int64, Combiner.MIN, transpose=self.back)
-        self.backward = Propagator(self.back, np.int64, Combiner.MAX, transpose=self.out)
-        self.counters = [
-            Propagator(a, np.int64, Combiner.SUM, transpose=b)
-            for a, b in ((self.out, self.back), (self.back, self.out))
-        ]
+        self.comm, self.is_dense = graph.comm, graph.num_edges > DENSE * graph.num_vertices
+        if self.is_dense:
+            graph.view("in")
+
+    def _edges(self, direction: Direction, combiner: Combiner) -> Propagator:
+        back = self.graph.view("in" if direction == "out" else "out")
+        return Propagator(self.graph.view(direction), np.int64, combiner, transpose=back)
+
+    # A search that settles every vertex needs none of these, and so no in-edges.
+    forward = cached_property(lambda self: self._edges("out", Combiner.MIN))
+    backward = cached_property(lambda self: self._edges("in", Combiner.MAX))
+    counters = cached_property(lambda self: [self._edges(x, Combiner.SUM) for x in ("out", "in")])
 
     def begin(self) -> None:
-        self.ins[:], self.outs[:] = self.back.degrees, self.out.degrees
-        self.frontier = arrays.where((self.ins == 0) | (self.outs == 0))
-        self.token[self.frontier] = ALONE
+        parallel.sliced(np.copyto, self.label, self.graph.keys)
+
+    def start(self, state: State) -> None:
+        if "label" not in state.arrays:  # a checkpoint of version 1
+            state.arrays["label"] = self.graph.keys.copy()
+        super().start(state)
 
     def resume(self) -> None:
-        self.live = arrays.where((self.token == LIVE) | (self.token >= self.used))
         self.open = self.token == LIVE  # less those that the first round's flood has reached
+        self.live = arrays.where(self.open | (self.token >= self.used))
+        self.marks = np.zeros(len(self.open), np.int64)
+        if self.phase == BACKWARD:
+            self.marks = 2 * self.colour - self.open
 
     def step(self, superstep: int) -> int:
+        if self.phase == SEARCH:
+            return self._search()
         self.frontier = (self._trim, self._flood_forward, self._flood_backward)[self.phase]()
         if active := self.comm.total(len(self.frontier)):
             return active
-        self.phase = (self.phase + 1) % 3
-        self.frontier = (self._end_round, self._colour, self._roots)[self.phase]()
+        self.phase += 1
+        if self.phase == SEARCH:
+            return self.comm.total(np.count_nonzero(arrays.take(self.open, self.live)))
+        self.frontier = self._colour() if self.phase == FORWARD else self._roots()
         return self.comm.total(len(self.frontier))
+
+    def _search(self) -> int:
+        """Also ends the last round. All that have left since its trim are the next frontier."""
+        self.used, self.phase = self.used + self.colours, TRIM
+        if self.used or not self.is_dense:
+            settle_closed(self.graph.view("out"), self.graph.keys, self.open, self.label)
+            parallel.sliced(
+                lambda token, is_open: np.putmask(token, (token == LIVE) > is_open, LABELLED),
+                self.token,
+                self.open,
+            )
+        if left := self.comm.total(np.count_nonzero(self.open)):
+            if not self.used:
+                self.ins[:], self.outs[:] = (self.graph.view(x).degrees for x in ("in", "out"))
+                self._settle(arrays.where((self.ins == 0) | (self.outs == 0)), LABELLED)
+            self.frontier = arrays.compress(self.live, ~arrays.take(self.open, self.live))
+        return left
 
     def _trim(self) -> Locals:
         leaving = []
         for counter, left in zip(self.counters, (self.ins, self.outs), strict=True):
-            vertices, losses = counter.propagate(1, self.frontier, self.open)
-            arrays.put(now := arrays.take(left, vertices) - losses, vertices, left)
-            leaving.append(self._settled(arrays.compress(vertices, now == 0), ALONE))
+            fallen, unsent = counter.cascade(left, self.frontier, self.open, floor=0)
+            self._settle(fallen, LABELLED)
+            leaving.append(unsent)
         return np.sort(np.concatenate(leaving))
 
     def _colour(self) -> Locals:
@@ -128,48 +165,38 @@ class StrongComponents(Program):
         return pivot
 
     def _flood_forward(self) -> Locals:
-        vertices, colours = self.forward.propagate(
-            self.colour, self.frontier, self.open, once=not self.used
-        )
-        takes = colours < arrays.take(self.colour, vertices)
-        arrays.put(
-            arrays.compress(colours, takes),
-            vertices := arrays.compress(vertices, takes),
-            self.colour,
-        )
-        return vertices
+        coloured, frontier = self.forward.cascade(self.colour, self.frontier, self.open)
+        if not self.used:
+            arrays.fill(self.open, coloured, False)
+        return frontier
 
     def _roots(self) -> Locals:
+        """An edge never leads to a larger colour. So if a member's mark is twice its colour, and
+        any other's is 1 less, a flood of the largest marks stays within each colour."""
         arrays.fill(self.open, self.live, True)
-        return self._join(self.live, arrays.take(self.own, self.live))
+        colours = arrays.take(self.colour, self.live)
+        is_root = colours == arrays.take(self.own, self.live)
+        arrays.put(
+            parallel.elementwise(lambda a, b: 2 * a - ~b, colours, is_root), self.live, self.marks
+        )
+        self._join(roots := arrays.compress(self.live, is_root))
+        return roots
 
     def _flood_backward(self) -> Locals:
-        # An edge never leads to a larger colour, so its own is the largest that a vertex hears.
-        return self._join(*self.backward.propagate(self.colour, self.frontier, self.open))
+        members, frontier = self.backward.cascade(self.marks, self.frontier, self.open)
+        self._join(members)
+        return frontier
 
-    def _join(self, vertices: Locals, colours: Array) -> Locals:
-        """Those that have these colours are in their colour's component."""
-        joins = colours == arrays.take(self.colour, vertices)
-        return self._settled(
-            arrays.compress(vertices, joins), arrays.compress(colours, joins) + self.used
-        )
+    def _join(self, members: Locals) -> None:
+        self._settle(members, arrays.take(self.colour, members) + self.used)
 
-    def _settled(self, vertices: Locals, tokens: Array | int) -> Locals:
+    def _settle(self, vertices: Locals, tokens: Array | int) -> None:
         arrays.put(np.full(len(vertices), tokens), vertices, self.token)
         arrays.fill(self.open, vertices, False)
-        return vertices
-
-    def _end_round(self) -> Locals:
-        self.used += self.colours
-        is_left = arrays.take(self.open, self.live)
-        return (
-            arrays.compress(self.live, ~is_left)
-            if self.comm.total(is_left.any())
-            else self.live[:0]
-        )
 
     def output(self) -> Output:
-        labels = np.where(
-            self.token == ALONE, self.graph.keys, smallest_members(self.graph, self.token)
-        )
+        labels = self.label
+        if self.colours:
+            smallest = smallest_members(self.graph, self.token)
+            labels = np.where(self.token == LABELLED, labels, smallest)
         return Output([pl.Series("component", labels)], ("component",))

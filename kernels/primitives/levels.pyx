@@ -46,7 +46,10 @@ cdef class NarrowLevels:
     cdef const offset_t[::1] offsets
     cdef const local_t[::1] targets, clearances
     cdef local_t[::1] cells
-    cdef long double[::1] paths, sums  # the sums have an entry for each cell, and rest at 0
+    cdef long double[::1] paths
+    # By lane and then by vertex, a cell's place among the sums of one layer. 0 is for all others.
+    cdef uint32_t[:, ::1] places
+    cdef long double[:, ::1] sums
     cdef uint64_t[:, ::1] found
     cdef int lane_bits
     cdef offset_t narrow
@@ -54,8 +57,13 @@ cdef class NarrowLevels:
     def __init__(self, view, clearances, cells, paths, lane_bits, narrow):
         self.offsets, self.targets, self.clearances = view.offsets, view.targets, clearances
         self.cells, self.paths, self.lane_bits, self.narrow = cells, paths, lane_bits, narrow
-        self.sums = np.zeros(len(cells), np.longdouble)
+        self.places = np.zeros((1 << lane_bits, view.plan.vertices), np.uint32)
+        self.sums = np.zeros((2, narrow + 1), np.longdouble)
         self.found = np.empty((2, narrow + 1), np.uint64)
+
+    cdef inline uint32_t *place(self, offset_t i) noexcept nogil:
+        cdef local_t cell = self.cells[i]
+        return &self.places[cell & (1 << self.lane_bits) - 1, cell >> self.lane_bits]
 
     cdef offset_t work(self, offset_t start, offset_t stop) noexcept nogil:
         """Or some of it, if that is not narrow."""
@@ -94,6 +102,8 @@ cdef class NarrowLevels:
         cdef int bits = int(self.cells.shape[0]).bit_length(), shift = self.lane_bits
         cdef uint64_t *found = &self.found[0, 0]
         cdef uint64_t *ordered
+        cdef uint32_t *place
+        cdef long double *sums = &self.sums[0, 0]
         cdef bint overflows = False
         with nogil:
             work = self.work(start, stop)
@@ -103,17 +113,19 @@ cdef class NarrowLevels:
                     vertex, lane = self.cells[i] >> shift, self.cells[i] & (1 << shift) - 1
                     for edge in range(self.offsets[vertex], self.offsets[vertex + 1]):
                         cell = self.targets[edge] << shift | lane
-                        if unseen[cell]:
-                            found[count] = <uint64_t>cell << 32
-                            count += unseen[cell] == 1
-                            unseen[cell] = 2
-                            self.sums[cell] += self.paths[i]
+                        place = &self.places[lane, self.targets[edge]]
+                        if place[0]:
+                            sums[place[0]] += self.paths[i]
+                        elif unseen[cell]:
+                            count += 1
+                            found[count - 1], place[0] = <uint64_t>cell << 32 | count, count
+                            sums[count] = self.paths[i]
                 ordered = sort(found, count, &self.found[1, 0], bits)
                 for i in range(count):
                     cell = self.cells[stop + i] = ordered[i] >> 32
-                    self.paths[stop + i] = self.sums[cell]
-                    overflows |= isinf(self.sums[cell]) != 0
-                    self.sums[cell], unseen[cell] = 0, 0
+                    self.paths[stop + i] = sums[<uint32_t>ordered[i]]
+                    overflows |= isinf(self.paths[stop + i]) != 0
+                    self.place(stop + i)[0], unseen[cell] = 0, 0
                 start, stop, budget = stop, stop + count, budget - work
                 stops[level], work = stop, self.work(start, stop)
                 level += 1
@@ -122,24 +134,23 @@ cdef class NarrowLevels:
     def backward(self, const offset_t[::1] starts, const long double[::1] last, double[::1] scores):
         """Given the amounts of the last of some layers, add the others' dependencies to their
         vertices' scores, and return the amounts of the first. Those others have horizons."""
-        cdef long double[::1] amounts = np.empty(max(self.narrow, last.shape[0]), np.longdouble)
-        cdef Py_ssize_t level
+        cdef Py_ssize_t level = starts.shape[0] - 2
         cdef offset_t i, edge
         cdef local_t vertex, lane
         cdef int shift = self.lane_bits
         cdef long double total
-        amounts[:last.shape[0]] = last
+        self.sums[level & 1, 1:1 + last.shape[0]] = last
         with nogil:
             for level in range(starts.shape[0] - 3, -1, -1):
                 for i in range(starts[level + 1], starts[level + 2]):
-                    self.sums[self.cells[i]] = amounts[i - starts[level + 1]]
+                    self.place(i)[0] = 1 + i - starts[level + 1]
                 for i in range(starts[level], starts[level + 1]):
                     vertex, lane = self.cells[i] >> shift, self.cells[i] & (1 << shift) - 1
                     total = 0
                     for edge in range(self.offsets[vertex], self.offsets[vertex + 1]):
-                        total += self.sums[self.targets[edge] << shift | lane]
+                        total += self.sums[~level & 1, self.places[lane, self.targets[edge]]]
                     scores[vertex] += <double>(self.paths[i] * total)
-                    amounts[i - starts[level]] = 1 / self.paths[i] + total
+                    self.sums[level & 1, 1 + i - starts[level]] = 1 / self.paths[i] + total
                 for i in range(starts[level + 1], starts[level + 2]):
-                    self.sums[self.cells[i]] = 0
-        return np.asarray(amounts)[:starts[1] - starts[0]]
+                    self.place(i)[0] = 0
+        return np.array(self.sums[0, 1:1 + starts[1] - starts[0]])
