@@ -73,3 +73,44 @@ def test_betweenness_on_a_path_takes_few_supersteps(comm):
     beyond = (ids > sources) * (n - 1 - ids) + (ids < sources) * ids
     assert result.gather()["betweenness"].to_list() == (beyond.sum(axis=1) / 2).tolist()
     assert result.supersteps < 5 + 150 * (comm.size - 1)
+
+
+N = 30_000
+CHAINS = {  # the edges, and how many vertices in a row make a strong component
+    "path": (path(N), 1),
+    "cycle": (np.r_[path(N), [(N - 1, 0)]], N),
+    "cycles": (np.r_[path(N), path(N + 1)[2::3, :1] - [0, 2]], 3),
+}
+
+
+@pytest.mark.parametrize("dense", [0, 6])
+@pytest.mark.parametrize("shape", CHAINS)
+def test_strong_components_of_a_chain_take_few_supersteps(shape, dense, monkeypatch):
+    monkeypatch.setattr(module("strong_components"), "DENSE", dense)
+    pairs, size = CHAINS[shape]
+    result = algorithms.strong_components(from_pairs(pairs, partition="range"))
+    assert result.to_dict() == {v: v - v % size for v in range(N)} and result.supersteps < 200
+
+
+@pytest.mark.parametrize(("shape", "core"), [("path", 1), ("cycle", 2), ("cycles", 2)])
+def test_cores_of_a_chain_take_few_supersteps(shape, core):
+    result = algorithms.k_core(from_pairs(CHAINS[shape][0], partition="range"))
+    assert set(result.to_dict().values()) == {core} and result.supersteps < 20
+
+
+def test_a_lone_rank_does_not_mind_the_order_of_ids(alone):
+    graph = from_pairs(np.random.default_rng(0).permutation(N)[path(N)], comm=alone)
+    assert algorithms.k_core(graph).supersteps < 5
+    assert algorithms.strong_components(graph).supersteps == 1
+
+
+@pytest.mark.parametrize("partition", ["range", "hash"])
+@pytest.mark.parametrize("seed", range(4))
+def test_strong_components_and_cores_of_a_deep_graph(seed, partition, monkeypatch):
+    monkeypatch.setattr(module("strong_components"), "DENSE", seed % 2 * 6)
+    pairs = ladder(1500 if partition == "range" else 200, seed)
+    graph, oracle = from_pairs(pairs, partition=partition), nx.DiGraph(pairs.tolist())
+    expected = {v: min(group) for group in nx.strongly_connected_components(oracle) for v in group}
+    assert algorithms.strong_components(graph).to_dict() == expected
+    oracle.remove_edges_from([*nx.selfloop_edges(oracle)])
+    assert algorithms.k_core(graph).to_dict() == nx.core_number(oracle.to_undirected())
