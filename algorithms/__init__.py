@@ -3,6 +3,9 @@
 All take `checkpoint` and `checkpoint_every` too.
 """
 
+from typing import TYPE_CHECKING
+
+from bsp import names
 from bsp.algorithms.bellman_ford import bellman_ford
 from bsp.algorithms.betweenness import betweenness
 from bsp.algorithms.bfs import bfs
@@ -36,3 +39,8 @@ __all__ = [
     "triangles",
     "tunkrank",
 ]
+
+if not TYPE_CHECKING:  # or a checker would pass any name
+
+    def __getattr__(name):
+        raise names.missing("module 'bsp.algorithms'", name, __all__, names.call_for(name))

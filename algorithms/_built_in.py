@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection
 from numbers import Integral
 from typing import ParamSpec, TypeVar
 
+from bsp import names
 from bsp.coordinator.job import JobOptions
-from bsp.errors import InputError, require, unknown
+from bsp.errors import InputError, brief, require, unknown
 from bsp.graph.data import data_of
 from bsp.words import option
 
@@ -26,6 +27,12 @@ def refuse_rivals(given: Collection[str]) -> None:
             raise InputError(f"give {option(first)} or {option(second)}, not both")
 
 
+def unknown_parameter(job: str, name: str, known: Collection[str]) -> InputError:
+    meant = names.meant(name, names.PARAMETERS)
+    instead = option(meant) if meant and meant in known else None
+    return unknown(f"parameter of {job} called", name, known, instead)
+
+
 def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
     """Check the parameters' names, and fill in those left out from a Graphalytics .properties file.
 
@@ -42,7 +49,7 @@ def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
         graph = data_of(given.get("graph"), algorithm.__name__)
         for name in kwargs:
             if name not in known:
-                raise unknown(f"parameter of {algorithm.__name__} called", name, known)
+                raise unknown_parameter(algorithm.__name__, name, known)
         given = {name: value for name, value in given.items() if value is not None}
         refuse_rivals(given)
         seed = given.get("seed", 0)
@@ -61,4 +68,4 @@ def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
             raise InputError(f"{algorithm.__name__.replace('_', '-')} needs {option('source')}")
         return algorithm(*args, **kwargs)
 
-    return call
+    return brief(call)

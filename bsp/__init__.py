@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from bsp.engine.state import FrontierState, ScalarState, State, VertexState
     from bsp.engine.table import Table
     from bsp.graph.data import GraphData, GraphLike
+    from bsp.io.options import FileOptions, GraphOptions
     from bsp.kernels.primitives.combiners import Combiner
     from bsp.partition.adjacency.views import View
     from bsp.partition.runtime.progress import show_progress
@@ -65,10 +66,12 @@ __all__ = [
     "Cuboid",
     "DeltaStepping",
     "Edges",
+    "FileOptions",
     "FrontierState",
     "Graph",
     "GraphData",
     "GraphLike",
+    "GraphOptions",
     "Id",
     "InputError",
     "Intersections",
@@ -151,6 +154,7 @@ _HOMES = {
     "partition.adjacency.views": ("View",),
     "vertex.base": ("Aggregator", "Vertex"),
     "vertex.ids": ("Id",),
+    "io.options": ("FileOptions", "GraphOptions"),
     "kernels.primitives.combiners": ("Combiner",),
     "reports.write": ("report",),
 }
@@ -162,7 +166,8 @@ def _load(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"bsp.{home}"), name)
-    raise AttributeError(f"module 'bsp' has no attribute {name!r}")
+    hints = importlib.import_module("bsp.names")
+    raise hints.missing("module 'bsp'", name, __all__, hints.call_for(name))
 
 
 if not TYPE_CHECKING:  # so that a type checker reports a mistyped name

@@ -1,11 +1,26 @@
 """The errors that a user can mend. The command exits with status 2 on an InputError."""
 
 import difflib
-from collections.abc import Iterable
+import functools
+import sys
+from collections.abc import Callable, Iterable
+from types import TracebackType
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class InputError(ValueError):
-    """A file, an option or an argument cannot be used. Raised on every rank."""
+    """A file, an option or an argument cannot be used. It is raised on every rank.
+
+    Its traceback shows only your own lines. Run `python -X dev` to see bsp's too.
+
+    Example:
+        >>> bsp.from_edges([(1, 2)]).edges.select("sorce")
+        Traceback (most recent call last):
+        bsp.errors.InputError: no edge column 'sorce'; ... Did you mean 'source'?
+    """
 
 
 class NegativeCycleError(InputError):
@@ -33,8 +48,45 @@ class VertexError(RuntimeError):
         self.vertex, self.superstep, self.frames = vertex, superstep, frames
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among those known."""
+def brief(function: Callable[P, R]) -> Callable[P, R]:
+    """A public call, whose InputErrors show only the user's own lines in their tracebacks.
+
+    Under `python -X dev` they show bsp's too.
+    """
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except InputError as error:
+            if not sys.flags.dev_mode:
+                error.__traceback__ = _without_ours(error.__traceback__)
+                earlier = error.__context__ and error.__context__.__traceback__
+                if earlier and _is_ours(earlier):  # the message has said what it was
+                    error.__cause__ = None
+            raise
+
+    return call
+
+
+def _is_ours(trace: TracebackType) -> bool:
+    return str(trace.tb_frame.f_globals.get("__name__")).startswith(("bsp.", "contextlib"))
+
+
+def _without_ours(trace: TracebackType | None) -> TracebackType | None:
+    while trace and _is_ours(trace):
+        trace = trace.tb_next
+    if trace:
+        trace.tb_next = _without_ours(trace.tb_next)
+    return trace
+
+
+def unknown(
+    kind: str, name: object, known: Iterable[str], instead: str | None = None
+) -> InputError:
+    """The error for a name that is not among those known, with what to use `instead` if known."""
+    if instead:
+        return InputError(f"no {kind} {name!r}. Use {instead}")
     known = list(known)
     close = difflib.get_close_matches(str(name), known, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""

@@ -41,7 +41,7 @@ def arguments(tmp_path, monkeypatch):
 
     def parse(words):
         options = build_parser().parse_args(["run", *words.split(), "edges.csv"])
-        return parameters.arguments_for(parameters.find_job(options), options)
+        return parameters.calls_for(options)[0][1]
 
     return parse
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -15,10 +15,10 @@ from bsp.graph.data import ORIGIN, GraphData, Schema, data_of
 from bsp.io import in_memory, read
 from bsp.io.assembly.assemble import GraphRows
 from bsp.io.in_memory import collected
-from bsp.io.options import TABLE_OPTIONS, ReadOptions
+from bsp.io.options import TABLE_OPTIONS, GraphOptions, ReadOptions
 from bsp.operators.join import rows_for
 from bsp.partition.runtime.comm import Comm
-from bsp.tables.columns import Column, position, unused, without
+from bsp.tables.columns import Column, exactly, position, unused, without
 from bsp.tables.evaluate import evaluate_one
 from bsp.tables.frame import Frame
 
@@ -28,11 +28,16 @@ def graph(given: Any) -> GraphData:
 
 
 def options(
-    given: dict[str, Any], known: Sequence[str] = TABLE_OPTIONS, **more: Any
+    given: Mapping[str, Any], known: Sequence[str] = TABLE_OPTIONS, **more: Any
 ) -> ReadOptions:
     if others := given.keys() - set(known):
         raise unknown("option", min(others), known)
     return ReadOptions(**given, **more)
+
+
+def checked(given: Mapping[str, Any], kind: type) -> ReadOptions:
+    """The options that a TypedDict describes."""
+    return options(given, list(kind.__annotations__))
 
 
 def rows(comm: Comm, given: Any, is_edges: bool, options: ReadOptions) -> GraphRows:
@@ -44,20 +49,10 @@ def rows(comm: Comm, given: Any, is_edges: bool, options: ReadOptions) -> GraphR
     return in_memory.rows_of(comm, edges, vertices, options, each_rank=False)
 
 
-def frame(comm: Comm, given: Any, options: ReadOptions) -> Frame:
-    """Plain rows, from a file or from memory."""
-    if isinstance(given := collected(given), Table):
-        options.require_used([], "a table that is already read")
-        return given.frame
-    if comm.broadcast(isinstance(given, str | os.PathLike)):
-        return read.read_plain(comm, [given], options)
-    return in_memory.plain(comm, given, options)
-
-
 def part(base: GraphData, edges: Any = None, vertices: Any = None, **options: Any) -> GraphData:
     """A graph of edges alone or of vertices alone, in the direction of `base`."""
     options.setdefault("directed", None if base.schema.directed else False)
-    chosen, started = ReadOptions(**options), time.perf_counter()
+    chosen, started = checked(options, GraphOptions), time.perf_counter()
     is_edges = base.comm.broadcast(edges is not None)
     found = rows(base.comm, edges if is_edges else vertices, is_edges, chosen)
     return read.finish(found.graph(base.comm), "a table", chosen, started)
@@ -65,7 +60,7 @@ def part(base: GraphData, edges: Any = None, vertices: Any = None, **options: An
 
 def ids(base: GraphData, given: Any, **options: Any) -> GraphData:
     """A graph of the vertices with these ids, which may repeat."""
-    table = rows(base.comm, given, False, ReadOptions(**options)).vertex_table()
+    table = rows(base.comm, given, False, checked(options, GraphOptions)).vertex_table()
     return build.without_edges(base.comm, table.select("id"))
 
 
@@ -77,7 +72,7 @@ def keyed_table(base: GraphData, given: Any, on: Column) -> GraphData:
     if on == "id":
         return rows(base.comm, given, False, ReadOptions()).graph(base.comm)
     wanted = frames.vertices(base).fields[on].dtype
-    return _keyed_by(frame(base.comm, given, ReadOptions()), on, wanted)
+    return _keyed_by(in_memory.frame(base.comm, given, ReadOptions()), on, wanted)
 
 
 def _keyed_by(rows: Frame, on: str, wanted: pl.DataType) -> GraphData:
@@ -89,8 +84,7 @@ def _keyed_by(rows: Frame, on: str, wanted: pl.DataType) -> GraphData:
     if keys.dtype != wanted and all(
         x.is_numeric() or x.is_temporal() for x in (keys.dtype, wanted)
     ):
-        same = keys.cast(wanted, strict=False)  # 1.0 is 1, and 1.5 is no integer
-        keys = same.set(same.cast(keys.dtype, strict=False).ne_missing(keys), None)
+        keys = exactly(keys, wanted)
     is_number = keys.dtype.is_integer() and keys.dtype not in (pl.UInt64, pl.Int128)
     others = (
         c.alias(unused(c.name, ["id", *table.columns])) if c.name == "id" else c for c in table

@@ -8,6 +8,7 @@ from bsp.api import arguments
 from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
+from bsp.io import in_memory
 from bsp.operators.cubes import build, store
 from bsp.operators.cubes.cells import ENDS
 from bsp.operators.cubes.query import Queries
@@ -254,7 +255,7 @@ class Cube(Cuboid[S]):
         if options and self.has_edges:
             raise InputError(f"{min(options)} is for a file: give it to bsp.read")
         comm, chosen = self._store.comm, arguments.options(options)
-        rows = arguments.graph(data) if self.has_edges else arguments.frame(comm, data, chosen)
+        rows = arguments.graph(data) if self.has_edges else in_memory.frame(comm, data, chosen)
         aggregates = {kind: [*map(":".join, shape.measures.get(kind, ()))] for kind in ENDS}
         more = build.build(rows, shape.dimensions, dict(aggregates), [], counted is None or counted)
         return self.merge(Cube(more, self._summary))

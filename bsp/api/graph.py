@@ -19,8 +19,8 @@ from bsp.api.methods.neighbors import Neighbors
 from bsp.api.methods.parts import Parts
 from bsp.api.methods.patterns import Patterns
 from bsp.engine.stats import writing
-from bsp.engine.table import caption, preview
-from bsp.errors import InputError, unknown
+from bsp.engine.table import Table, caption, preview
+from bsp.errors import InputError, brief, unknown
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
 from bsp.io.output import export
@@ -46,18 +46,39 @@ class Graph(
     Neighbors["Graph"],
     Patterns["Graph"],
 ):
-    """An immutable multigraph with properties, spread over the ranks.
+    """A multigraph with properties, spread over the ranks. It never changes: calls give new ones.
 
-    Make one with `bsp.read`, `bsp.from_edges` or `bsp.generate`. Every method is collective.
-    Printing it and reading its attributes are not. Expressions are Polars', or SQL text.
+    Make one with `bsp.read`, `bsp.from_edges` or `bsp.generate`. Every rank must make each call.
+    The exceptions are printing and the attributes, which one rank may use alone.
+
+    An expression is a column's name, SQL text such as `"age > 30"`, or a Polars expression.
+
+    Attributes:
+        stats: The figures of its loading, as `--stats` writes them.
+
+    Example:
+        >>> bsp.from_edges([("ann", "bo", 2), ("bo", "cy", 5)])
+        <bsp.Graph: 3 vertices, 2 directed edges (weight)>
     """
 
     def _graph(self, data: GraphData) -> "Graph":
         return Graph(data)
 
-    def split(self, by: Any) -> "Collection":
-        """A collection with a graph for each value of a vertex expression, or of a result. Its id
-        is that value. A vertex with a null is in no graph, and one with a list in several."""
+    def split(self, by: Expression | Table) -> "Collection":
+        """Make a graph for each value of a vertex expression, or of a result.
+
+        Args:
+            by: Such as a column, or the result of `louvain`. A vertex with a null is in no graph,
+                and one with a list is in several.
+
+        Returns:
+            A collection in which each graph's id is its value.
+
+        Example:
+            >>> graph = bsp.from_edges([(1, 2), (8, 9)])
+            >>> graph.split(bsp.algorithms.components(graph)).heads["id"].to_list()
+            [1, 8]
+        """
         return Collection(collections.split(self.data, arguments.vertex_values(self.data, by)))
 
     def summarize(
@@ -68,13 +89,21 @@ class Graph(
         vertex_agg: Aggregates = None,
         edge_agg: Aggregates = None,
     ) -> "Summary":
-        """Group the vertices by properties, and the edges by their ends' groups.
+        """Group the vertices by their properties, and the edges by the groups of their ends.
 
         Args:
-            by: Vertex columns. Nulls form a group. With none, all vertices form one.
+            by: Vertex columns. Nulls form a group. With no column, all vertices form one.
             edges_by: Edge columns that divide the edges between two groups further.
             vertex_agg: Aggregates beside `count`, each `count|sum|min|max|mean:COLUMN`.
             edge_agg: The same for edges.
+
+        Returns:
+            A graph with a vertex for each group.
+
+        Example:
+            >>> graph = bsp.from_edges([(1, 2), (2, 3)], {"id": [1, 2, 3], "age": [20, 30, 30]})
+            >>> graph.summarize("age").vertices.select("age", "count").gather().rows()
+            [(20, 1), (30, 2)]
         """
         return Summary(*summarize(self.data, by, edges_by, vertex_agg, edge_agg))
 
@@ -87,11 +116,22 @@ class Graph(
         cuboids: Iterable[Columns] | None = None,
         counted: Expression | bool = True,
     ) -> "Cube[Summary]":
-        """A summary for each choice of the dimensions `by`, with aggregates as for `summarize`.
+        """Summarize the graph for each choice of some dimensions.
 
         Args:
+            by: The dimensions, which are vertex columns.
+            vertex_agg: Aggregates, as for `summarize`.
+            edge_agg: The same for edges.
             cuboids: The choices to compute now, beside the finest; by default all.
             counted: The vertices to count, where some belong to a cube that it will be merged with.
+
+        Returns:
+            A cube, which can be queried, saved and merged.
+
+        Example:
+            >>> graph = bsp.from_edges([(1, 2), (2, 3)], {"id": [1, 2, 3], "age": [20, 30, 30]})
+            >>> graph.cube("age")
+            <bsp.Cube...age...>
         """
         aggregates = {"vertices": vertex_agg, "edges": edge_agg}
         return Cube(cubes.build(self.data, by, aggregates, cuboids, counted), Summary)
@@ -99,14 +139,41 @@ class Graph(
     def match_graphs(
         self, pattern: str, *, distinct_vertices: bool = False, distinct_edges: bool = True
     ) -> "Collection":
-        """A logical graph for each match."""
+        """Make a graph of each match of a pattern.
+
+        Args:
+            pattern: As for `match`.
+            distinct_vertices: No vertex may be bound twice in a match.
+            distinct_edges: No edge may be bound twice in a match.
+
+        Returns:
+            A collection of those graphs.
+
+        Example:
+            >>> len(bsp.from_edges([(1, 2), (2, 3)]).match_graphs("(a)-->(b)"))
+            2
+        """
         from bsp.operators.patterns import match
 
         return Collection(match.graphs(self.data, pattern, (distinct_vertices, distinct_edges)))
 
     def transaction_graphs(self, transactional: Expression = "superType = 'T'") -> "Collection":
-        """A graph for each weak component of the transactional vertices, with the edges that leave
-        them, and the master data that those reach."""
+        """Make a graph of each business transaction.
+
+        That is a weak component of the transactional vertices, with the edges that leave them, and
+        the master data that those reach.
+
+        Args:
+            transactional: An expression that is true of the transactional vertices.
+
+        Returns:
+            A collection of those graphs.
+
+        Example:
+            >>> graph = bsp.from_edges([("order1", "ann"), ("order2", "ann")])
+            >>> len(graph.transaction_graphs("id LIKE 'order%'"))
+            2
+        """
         return Collection(transactions.extract(self.data, transactional))
 
     def __repr__(self) -> str:
@@ -130,24 +197,54 @@ def described(data: GraphData) -> str:
 
 
 class Summary(Graph):
-    """A graph of groups."""
+    """A graph with a vertex for each group, as `Graph.summarize` gives it.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3)], {"id": [1, 2, 3], "age": [20, 30, 30]})
+        >>> summary = graph.summarize("age")
+        >>> summary.with_keys().edges.select("source_age", "target_age", "count").gather().rows()
+        [(20, 30, 1), (30, 30, 1)]
+        >>> summary.write("by_age/")
+    """
 
     def with_keys(self) -> Graph:
-        """With its groups' keys on each edge too, as `source_KEY` and `target_KEY`."""
+        """Copy the groups' keys onto the edges.
+
+        Returns:
+            A graph whose edges also have `source_KEY` and `target_KEY` for each key.
+        """
         edges = updated(self.data.edge_properties, keys_at_ends(self.data))
         return Graph(self.data.with_properties(edges=edges))
 
     def write(self, path: PathLike) -> None:
-        """Write `with_keys()` as a folder of `vertices.csv` and `edges.csv`, or as `NAME.bsp`."""
+        """Write the summary, with the keys on its edges.
+
+        Args:
+            path: A folder for `vertices.csv` and `edges.csv`, or `NAME.bsp`.
+        """
         with writing(self.data.comm, self.stats):
             export.write_pair(self.with_keys().data, path)
 
 
 class Collection(AllAtOnce["Collection"]):
-    """Logical graphs, each with an id and properties, which may share vertices and edges.
+    """Graphs that each have an id and properties, and may share vertices and edges.
 
-    It is kept as columns, however many graphs it has. Every method is collective, except `len`
-    and printing.
+    It is kept as columns, however many graphs it has. `collection[id]` gives one graph, and a loop
+    visits each. Every rank must make each call, except for `len` and printing.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (5, 6), (8, 9)])
+        >>> parts = graph.split(bsp.algorithms.components(graph)).aggregate({"size": "count"})
+        >>> parts.map_heads(big="size > 2").sort_by("size").heads["big"].to_list()
+        [False, False, True]
+        >>> small, largest = parts.select("size = 2"), parts.top(1, "size")
+        >>> len(small.union(largest)), len(small.intersect(largest)), len(parts.difference(small))
+        (3, 0, 1)
+        >>> len(parts.distinct("size")), len(parts.distinct_by_isomorphism())
+        (2, 2)
+        >>> small.apply(lambda part: part.reverse()).reduce().edges.gather().rows()
+        [(6, 5), (9, 8)]
+        >>> parts.write("parts.bsp")
     """
 
     def __getitem__(self, graph_id: int | str) -> Graph:
@@ -164,10 +261,15 @@ class Collection(AllAtOnce["Collection"]):
         return map(tight.__getitem__, self.heads.select("id").gather()["id"])
 
     def apply(self, function: Callable[[Graph], Graph]) -> "Collection":
-        """What the function makes of each graph, under the same id.
+        """Replace each graph by what a function makes of it.
 
-        A function that only filters, maps, projects, reverses and aggregates is called once, for
-        all the graphs. Any other is then called on each in turn, so it should have no side effect.
+        Args:
+            function: From a graph to a graph. If it only filters, maps, projects, reverses and
+                aggregates, it is called once for all the graphs. Any other is then called on each
+                in turn, so it should have no side effect.
+
+        Returns:
+            A collection with the same ids.
         """
         try:
             every = function(EveryGraph(self.data, Graph))  # type: ignore[arg-type]
@@ -184,7 +286,14 @@ class Collection(AllAtOnce["Collection"]):
         return collection(results) if results else self
 
     def reduce(self, function: str | Callable[[Graph, Graph], Graph] = "combine") -> Graph:
-        """One graph from all, in their order: by `combine`, `overlap`, `exclude` or a function."""
+        """Make one graph from all, in their order.
+
+        Args:
+            function: `combine`, `overlap`, `exclude`, or a function from two graphs to one.
+
+        Returns:
+            That graph.
+        """
         name = next((x for x in REDUCERS if function in (x, getattr(Graph, x))), None)
         if name is None and isinstance(function, str):
             raise unknown("way to reduce", function, REDUCERS)
@@ -199,10 +308,22 @@ class Collection(AllAtOnce["Collection"]):
         return caption(self) + preview(self.heads.frame)
 
 
+@brief
 def collection(graphs: Iterable[Graph] | Mapping[Any, Graph]) -> Collection:
-    """Collective. A collection of some graphs, in their order.
+    """Make a collection of some graphs. Every rank must call this.
 
-    Their ids are the keys of a dict; else each graph's own property `id`; else its position.
+    Args:
+        graphs: A dict from ids to graphs, or a list. In a list, each graph's id is its own property
+            `id`, or else its position.
+
+    Returns:
+        A collection in their order.
+
+    Example:
+        >>> old, new = bsp.from_edges([(1, 2)]), bsp.from_edges([(2, 3)])
+        >>> graphs = bsp.collection({"old": old, "new": new})
+        >>> graphs["new"].edges.gather().rows()
+        [(2, 3)]
     """
     ids = list(graphs) if isinstance(graphs, Mapping) else None
     given = graphs.values() if isinstance(graphs, Mapping) else graphs

@@ -3,17 +3,18 @@
 import difflib
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import polars as pl
 
 from bsp.api import arguments
 from bsp.api.graph import Graph
-from bsp.errors import InputError, unknown
+from bsp.engine.table import Rows
+from bsp.errors import InputError, brief, unknown
 from bsp.graph import build
 from bsp.graph.data import LINE_BITS, ORIGIN, Schema
 from bsp.io.assembly import sets
-from bsp.io.options import ReadOptions
+from bsp.io.options import FileOptions, ReadOptions
 from bsp.io.read import finish
 from bsp.partition.exchange.shuffle import homes, shuffle
 from bsp.partition.runtime.comm import Comm
@@ -29,27 +30,33 @@ if TYPE_CHECKING:
 
 
 class Vertices:
-    """A table or a file whose rows become vertices with one label, and ids `LABEL:ID`.
+    """For `bsp.integrate`: a table whose rows become vertices with one label, and ids `LABEL:ID`.
 
     Args:
+        label: Text without a colon.
+        table: A table or a file.
         id: Its id column, which the expressions know as `id`.
         columns: The properties, as names, or a dict from new names to expressions; by default all.
         where: Only the rows that pass.
         distinct: Rows that agree in the id and the properties are one vertex. So a table of edges
             can give the vertices at one of its ends.
-        options: Those of `bsp.read` for a file, such as `separator`.
+        **options: How to read a file, as for `bsp.read`.
+
+    Example:
+        >>> bsp.integrate(bsp.Vertices("user", {"id": [7]})).vertices.gather().rows()
+        [('user:7', 'user')]
     """
 
     def __init__(
         self,
         label: str,
-        table: Any,
+        table: Rows,
         *,
         id: Column | None = None,
         columns: Expressions = None,
         where: Expression | None = None,
         distinct: bool = False,
-        **options: Any,
+        **options: Unpack[FileOptions],
     ) -> None:
         self.label, self.table, self.columns, self.where = label, table, columns, where
         self.options, self.kinds = arguments.options(options, id=id), {"id": _checked(label)}
@@ -57,26 +64,36 @@ class Vertices:
 
 
 class Edges:
-    """A table or a file whose rows become edges with one label.
+    """For `bsp.integrate`: a table whose rows become edges with one label.
 
     Args:
-        source: The label of the sources, and the column of their ids, such as ("order", "no").
-            A label that has no `Vertices` gets a vertex for each id at its ends.
+        label: Of the edges.
+        table: A table or a file. A row that lacks an end is an error, unless `skip_bad_rows` is
+            true.
+        source: The label of the sources, and the column of their ids, such as `("order", "no")`. A
+            label that has no `Vertices` gets a vertex for each id at its ends.
         target: The same for the targets. The expressions know the two as `source` and `target`.
-        columns: As for `Vertices`, and so are the rest. Rows that lack an end are an error,
-            unless `skip_bad_rows` is true.
+        columns: The properties, as for `Vertices`.
+        where: Only the rows that pass.
+        **options: How to read a file, as for `bsp.read`.
+
+    Example:
+        >>> sales = {"who": [7], "what": [7]}
+        >>> bought = bsp.Edges("bought", sales, source=("user", "who"), target=("item", "what"))
+        >>> bsp.integrate(bought).edges.gather().rows()
+        [('user:7', 'item:7', 'bought')]
     """
 
     def __init__(
         self,
         label: str,
-        table: Any,
+        table: Rows,
         *,
         source: tuple[str, Column],
         target: tuple[str, Column],
         columns: Expressions = None,
         where: Expression | None = None,
-        **options: Any,
+        **options: Unpack[FileOptions],
     ) -> None:
         if any(isinstance(end, str) or len(end) != 2 for end in (source, target)):
             raise InputError(
@@ -93,13 +110,26 @@ def _checked(label: str) -> str:
     return label
 
 
+@brief
 def integrate(
     *tables: Vertices | Edges, directed: bool | None = None, comm: "Intracomm | None" = None
 ) -> Graph:
-    """Collective. Build one graph, with the property `label` on its vertices and edges.
+    """Build one graph from several tables, each with ids of its own. Every rank must call this.
 
     Args:
+        *tables: Any number of `bsp.Vertices` and `bsp.Edges`.
         directed: Overrules the direction that the tables state. With neither, edges are directed.
+        comm: An mpi4py communicator; by default all the job's ranks.
+
+    Returns:
+        A graph with the property `label` on its vertices and edges.
+
+    Example:
+        >>> users = bsp.Vertices("user", {"id": [7], "name": ["Ann"]})
+        >>> sales = {"who": [7], "what": [7]}
+        >>> bought = bsp.Edges("bought", sales, source=("user", "who"), target=("item", "what"))
+        >>> bsp.integrate(users, bought).vertices["id"].to_list()
+        ['item:7', 'user:7']
     """
     ranks, started = communicator(comm), time.perf_counter()
     if not tables or not all(isinstance(table, Vertices | Edges) for table in tables):

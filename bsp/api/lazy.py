@@ -6,17 +6,20 @@ A step runs by calling the method of the real object, so no operator has a secon
 import copy
 import inspect
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, cast
 
 import polars as pl
 
+from bsp import names
 from bsp.engine.result import Result
 from bsp.engine.table import Table
-from bsp.errors import InputError, unknown
+from bsp.errors import InputError, brief
 from bsp.graph import derive
+from bsp.public import Public
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Value = TypeVar("Value")
 
 KINDS: dict[str, type] = {"Result": Result, "Table": Table}  # and each `Chainable`
 FILTERS, ADDITIONS = ("subgraph",), ("add_vertices", "add_edges")
@@ -24,7 +27,7 @@ SHOWN_CHARACTERS = 60  # of an argument
 PENDING: Any = object()
 
 
-class Chainable:
+class Chainable(Public):
     """A graph or a collection, with which a chain of calls or a plan can begin."""
 
     def __init_subclass__(cls) -> None:
@@ -34,19 +37,49 @@ class Chainable:
     def call(
         self, function: Callable[Concatenate[Self, P], R], /, *args: P.args, **kwargs: P.kwargs
     ) -> R:
-        """`function(self, ...)`, for an algorithm or a step of your own in a chain of calls."""
+        """Call a function on this, as one link in a chain of calls.
+
+        Args:
+            function: An algorithm, or a step of your own.
+            *args: Its further arguments.
+            **kwargs: Its keywords.
+
+        Returns:
+            What `function(self, *args, **kwargs)` returns.
+
+        Example:
+            >>> bsp.from_edges([(1, 2)]).reverse().call(bsp.algorithms.bfs, 2).to_dict()
+            {1: 1.0, 2: 0.0}
+        """
         return function(self, *args, **kwargs)
 
-    def lazy(self) -> "Lazy":
-        """A stand-in that takes the same calls, and runs them only when a result is asked for."""
+    def lazy(self) -> "Lazy[Self]":
+        """Begin a plan, whose calls run only when a result is asked for.
+
+        Returns:
+            A stand-in that takes the same calls.
+
+        Example:
+            >>> bsp.from_edges([(1, 2)]).lazy().reverse().edges.gather().rows()
+            [(2, 1)]
+        """
         return Lazy(self)
 
 
-class Lazy:
+class Lazy(Public, Generic[Value]):
     """A graph, table or collection that is not yet computed. It takes the same calls.
 
-    Those that give data or write it, such as `gather` and `write`, run at once whatever they need,
-    and so does `collect`. They are collective, and recording and printing are not.
+    Calls that give data or write it, such as `gather` and `write`, run at once whatever they need,
+    and so does `collect`. Every rank must make those. One rank alone may record and print.
+
+    Example:
+        >>> plan = bsp.from_edges([(1, 2), (2, 3)]).lazy().subgraph("id > 1")
+        >>> plan.call(bsp.algorithms.degrees).explain()
+        #1 = <bsp.Graph: 3 vertices, 2 directed edges>
+        #2 = subgraph(#1, 'id > 1')
+        #3 = degrees(#2)
+        >>> plan.collect().num_edges
+        1
     """
 
     def __init__(self, value: Any) -> None:
@@ -59,7 +92,7 @@ class Lazy:
         self._users = 0  # steps that take this one
 
     @staticmethod
-    def _deferring(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Lazy":
+    def _deferring(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Step":
         return Lazy._step(function.__name__, function, _returned(function), args, kwargs)
 
     @staticmethod
@@ -69,7 +102,7 @@ class Lazy:
         kind: type | None,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
-    ) -> "Lazy":
+    ) -> "Step":
         step = object.__new__(Lazy)
         step._value, step._kind, step._name, step._users = PENDING, kind, name, 0
         step._function, step._args = function, tuple(map(_frozen, args))
@@ -78,7 +111,7 @@ class Lazy:
             source._users, step._comm = source._users + 1, source._comm
         return step
 
-    def _inputs(self) -> list["Lazy"]:
+    def _inputs(self) -> list["Step"]:
         return [x for x in (*self._args, *self._kwargs.values()) if isinstance(x, Lazy)]
 
     def __getattr__(self, name: str) -> Any:
@@ -87,8 +120,8 @@ class Lazy:
         kinds = [self._kind] if self._kind else list(KINDS.values())
         member = next((getattr(kind, name) for kind in kinds if hasattr(kind, name)), None)
         if member is None and self._kind and name != "stats":
-            names = [x for x in dir(self._kind) if x[0] != "_"]
-            raise AttributeError(str(unknown(f"method of {self._kind.__name__}", name, names)))
+            instead = self._kind._instead_of(name)  # type: ignore[attr-defined]
+            raise names.missing(f"a {self._kind.__name__}", name, dir(self._kind), instead)
         if not callable(member):
             kind = _returned(member.fget) if member else None
             return Lazy._step(name, lambda value: getattr(value, name), kind, (self,), {})
@@ -102,9 +135,11 @@ class Lazy:
             step = Lazy._step(name, method, _returned(member), (self, *args), kwargs)
             return step if step._kind else step.collect()
 
-        return record
+        return brief(record)
 
-    def __getitem__(self, graph_id: int | str) -> "Lazy":
+    def __getitem__(self, graph_id: int | str) -> Any:
+        if self._kind and issubclass(self._kind, Table):
+            return self.collect()[graph_id]  # a column
         return Lazy._step("graph", lambda value, x: value[x], KINDS["Graph"], (self, graph_id), {})
 
     def __iter__(self) -> Any:
@@ -119,27 +154,45 @@ class Lazy:
 
     __hash__ = object.__hash__
 
-    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Lazy":
-        """Note the call `function(value, ...)`."""
+    def call(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> "Step":
+        """Add a call of any function to the plan.
+
+        Args:
+            function: It gets this step's value first.
+            *args: Its further arguments.
+            **kwargs: Its keywords.
+
+        Returns:
+            The step that stands for its result.
+        """
         name = getattr(function, "__name__", "call")
         return Lazy._step(name, function, _returned(function), (self, *args), kwargs)
 
-    def lazy(self) -> "Lazy":
+    def lazy(self) -> Self:
+        """Do nothing, since this is lazy already.
+
+        Returns:
+            This step.
+        """
         return self
 
-    def collect(self) -> Any:
-        """Run the steps that this one needs, and return its value."""
-        return collect_all(self)[0]
+    def collect(self) -> Value:
+        """Run the steps that this one needs.
+
+        Returns:
+            Its value: what the same calls give without `lazy`.
+        """
+        return cast(Value, collect_all(self)[0])
 
     def explain(self) -> None:
         """Print the steps that `collect` would run."""
         print(self)
 
     def __repr__(self) -> str:
-        numbers: dict[Lazy, int] = {}
+        numbers: dict[Step, int] = {}
         lines = []
 
-        def call(step: Lazy, first: int) -> str:
+        def call(step: Step, first: int) -> str:
             def shown(value: Any) -> str:
                 return f"#{numbers[value]}" if isinstance(value, Lazy) else _shown(value)
 
@@ -157,8 +210,24 @@ class Lazy:
         return "\n".join(lines)
 
 
-def collect_all(*steps: Lazy) -> list[Any]:
-    """Collective. The values of several steps."""
+Step = Lazy[Any]
+
+
+@brief
+def collect_all(*steps: Step) -> list[Any]:
+    """Run several steps, and what they share only once. Every rank must call this.
+
+    Args:
+        *steps: Step steps.
+
+    Returns:
+        Their values, in order.
+
+    Example:
+        >>> plan = bsp.from_edges([(1, 2), (2, 3)]).lazy().subgraph("id > 1")
+        >>> bsp.collect_all(plan.num_vertices, plan.num_edges)
+        [2, 1]
+    """
     if strangers := [step for step in steps if not isinstance(step, Lazy)]:
         raise InputError(f"collect_all takes lazy steps, not {type(strangers[0]).__name__}")
     # One rank alone may have recorded a further use, and all must merge alike.
@@ -174,10 +243,10 @@ def collect_all(*steps: Lazy) -> list[Any]:
     return [step._value for step in steps]
 
 
-def _plan(wanted: list[Lazy], is_unshared: Callable[[Lazy], bool]) -> list[list[Lazy]]:
+def _plan(wanted: list[Step], is_unshared: Callable[[Step], bool]) -> list[list[Step]]:
     """Runs of steps that are done as one, each after those that it needs."""
-    runs: dict[Lazy, list[Lazy]] = {}
-    ordered: dict[Lazy, list[Lazy]] = {}
+    runs: dict[Step, list[Step]] = {}
+    ordered: dict[Step, list[Step]] = {}
     waiting = wanted[::-1]
     while waiting:
         if (step := waiting[-1]) in runs:
@@ -194,12 +263,12 @@ def _plan(wanted: list[Lazy], is_unshared: Callable[[Lazy], bool]) -> list[list[
     return list(ordered.values())
 
 
-def _is_of(step: Lazy, family: tuple[str, ...]) -> bool:
+def _is_of(step: Step, family: tuple[str, ...]) -> bool:
     is_method = getattr(step._function, "__module__", None) == __name__
     return is_method and step._name in family
 
 
-def _called(step: Lazy, function: Any, first: int = 0) -> Any:
+def _called(step: Step, function: Any, first: int = 0) -> Any:
     def value(given: Any) -> Any:
         return given._value if isinstance(given, Lazy) else given
 
@@ -207,7 +276,7 @@ def _called(step: Lazy, function: Any, first: int = 0) -> Any:
     return function(*map(value, step._args[first:]), **kwargs)
 
 
-def _merged(run: list[Lazy]) -> Any:
+def _merged(run: list[Step]) -> Any:
     graph = run[0]._args[0]._value
     if run[0]._name in FILTERS:
         return graph._filtered([x for step in run for x in _called(step, derive.filters, 1)])

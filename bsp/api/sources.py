@@ -6,20 +6,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack, cast
 
 from bsp.api import arguments
 from bsp.api.cube import MEMORY, Cube
 from bsp.api.graph import Collection, Graph, Summary
 from bsp.coordinator import folder, graphs, signals
-from bsp.engine.table import Table
-from bsp.errors import InputError
+from bsp.engine.table import Rows, Table
+from bsp.errors import InputError, brief
 from bsp.graph import generate as shapes
 from bsp.graph.data import Weight
 from bsp.io import in_memory
 from bsp.io import read as reader
 from bsp.io.formats import graphalytics
-from bsp.io.options import ReadOptions
+from bsp.io.options import FileOptions, GraphOptions, ReadOptions
 from bsp.operators.cubes import build as cubes
 from bsp.operators.cubes import store
 from bsp.operators.summarize import Columns
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 Paths = PathLike | Iterable[PathLike]
 
 
+@brief
 def read(
     *inputs: Paths,
     vertices: Paths = (),
@@ -68,7 +69,7 @@ def read(
     """Read a graph, each rank its own share. Columns go by name, or by position from 1.
 
     Args:
-        inputs: Edge files, folders of parts, globs, a saved graph, a store, or a .properties file.
+        *inputs: Edge files, folders of parts, globs, a saved graph, a store, or a .properties file.
         vertices: A vertex table: ids, then properties.
         directed: Overrules the direction that the file states. With neither, edges are directed.
         columns: The source and target columns.
@@ -98,8 +99,17 @@ def read(
         checkpoint: A checkpoint folder to store the graph in, so that a resume parses nothing.
         comm: An mpi4py communicator; by default all the job's ranks.
 
+    Returns:
+        The graph.
+
     Raises:
         InputError: On every rank, with the file, the line and the cause.
+
+    Example:
+        >>> roads = pl.DataFrame({"from": ["a", "b"], "to": ["b", "c"], "km": [5, 9]})
+        >>> roads.write_csv("roads.csv")
+        >>> bsp.read("roads.csv", directed=False, edges_where="km < 6")
+        <bsp.Graph: 3 vertices, 1 undirected edge (km)>
     """
     given = locals()
     options = ReadOptions(**{x.name: given[x.name] for x in fields(ReadOptions) if x.name in given})
@@ -124,56 +134,100 @@ def read(
     return Graph(data.with_schema(defaults=described.defaults) if described else data)
 
 
+@brief
 def read_collection(
-    path: PathLike, *, comm: "Intracomm | None" = None, **options: Any
+    path: PathLike,
+    *,
+    directed: bool | None = None,
+    format: str | None = None,
+    encoding: str = "utf-8",
+    skip_bad_rows: bool = False,
+    comm: "Intracomm | None" = None,
 ) -> Collection:
-    """Read a Gradoop folder, GDL, TLF or a saved collection. Another graph is a collection of one.
+    """Read a collection of graphs.
 
     Args:
-        options: `directed`, `format`, `encoding` and `skip_bad_rows`, as for `bsp.read`.
+        path: A Gradoop folder, GDL, TLF or a saved collection. Any other graph file gives a
+            collection of one.
+        directed: Overrules the direction that the file states.
+        format: Such as `tlf`, where the file's name and content do not tell.
+        encoding: Of text files.
+        skip_bad_rows: Count and skip the rows that cannot be read, and do not stop.
+        comm: An mpi4py communicator; by default all the job's ranks.
+
+    Returns:
+        The collection.
+
+    Example:
+        >>> bsp.collection([bsp.from_edges([(1, 2)]), bsp.from_edges([(2, 3)])]).write("two.bsp")
+        >>> len(bsp.read_collection("two.bsp"))
+        2
     """
-    chosen = arguments.options(options, ["directed", "format", "encoding", "skip_bad_rows"])
+    chosen = ReadOptions(
+        directed=directed, format=format, encoding=encoding, skip_bad_rows=skip_bad_rows
+    )
     return Collection(reader.read_collection(communicator(comm), path, chosen))
 
 
-def read_table(*inputs: Any, comm: "Intracomm | None" = None, **options: Any) -> Table:
-    """Read plain rows, which need no id, from files or from a table in memory.
+@brief
+def read_table(
+    *inputs: Rows, comm: "Intracomm | None" = None, **options: Unpack[FileOptions]
+) -> Table:
+    """Read plain rows, which need no id.
 
     Args:
-        options: `names`, `header`, `format`, `separator`, `comments`, `decimal`, `encoding`,
-            `sheet` and `skip_bad_rows`, as for `bsp.read`.
+        *inputs: Files, folders or globs; or one table in memory, of which rank 0's is used.
+        comm: An mpi4py communicator; by default all the job's ranks.
+        **options: How to read the files, as for `bsp.read`.
+
+    Returns:
+        A table in the order of the input.
+
+    Example:
+        >>> bsp.read_table({"city": ["Oslo", "Rome"], "km": [5, 9]})
+        <bsp.Table of city, km; 2 rows>
     """
     chosen, ranks = arguments.options(options), communicator(comm)
     if len(inputs) == 1:
-        return Table(arguments.frame(ranks, inputs[0], chosen))
-    return Table(reader.read_plain(ranks, inputs, chosen))
+        return Table(in_memory.frame(ranks, inputs[0], chosen))
+    return Table(reader.read_plain(ranks, cast(Sequence[PathLike], inputs), chosen))
 
 
 def _paths(paths: Paths | None) -> list[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
 
 
+@brief
 def from_edges(
-    edges: Any,
-    vertices: Any = None,
+    edges: Rows | None,
+    vertices: Rows | None = None,
     *,
     each_rank: bool = False,
     comm: "Intracomm | None" = None,
-    **options: Any,
+    **options: Unpack[GraphOptions],
 ) -> Graph:
-    """Build a graph from tables in memory: Polars, pandas, Arrow or bsp's, arrays, or rows.
+    """Build a graph from tables in memory: of Polars, pandas, Arrow or bsp, arrays, or rows.
 
     Args:
         edges: Such as `[(1, 2), (2, 3)]`. An unnamed third column is `weight`.
         vertices: Ids, or a table of ids and properties.
         each_rank: Every rank brings a part. By default only rank 0's tables are used.
         comm: An mpi4py communicator; by default all the job's ranks.
-        options: Those of `bsp.read` that do not concern files, such as `directed=False`.
+        **options: Those of `bsp.read` that do not concern files, such as `directed=False`,
+            `columns` and `weight`.
+
+    Returns:
+        The graph. It is directed unless you say `directed=False`.
+
+    Example:
+        >>> bsp.from_edges([(1, 2, 0.5), (2, 3, 2.0)], directed=False)
+        <bsp.Graph: 3 vertices, 2 undirected edges (weight)>
     """
-    ranks = communicator(comm)
-    return Graph(in_memory.from_tables(ranks, edges, vertices, ReadOptions(**options), each_rank))
+    ranks, chosen = communicator(comm), arguments.checked(options, GraphOptions)
+    return Graph(in_memory.from_tables(ranks, edges, vertices, chosen, each_rank))
 
 
+@brief
 def generate(
     shape: str,
     scale: int,
@@ -183,14 +237,24 @@ def generate(
     shuffle: bool = True,
     comm: "Intracomm | None" = None,
 ) -> Graph:
-    """Make a simple undirected graph on up to 2^scale vertices, the same on any number of ranks.
+    """Make a synthetic graph, which is the same on any number of ranks.
 
     Args:
-        shape: `kron`, Graph500's Kronecker graph with 16 edges a vertex; `social`, communities
-            of 64 (the vertex property `community`) with 10 edges a vertex, 70% of them inside;
-            or `road`, a grid without a quarter of its edges.
+        shape: `kron`, Graph500's Kronecker graph with 16 edges a vertex; `social`, communities of
+            64 (the vertex property `community`) with 10 edges a vertex, 70% of them inside; or
+            `road`, a grid without a quarter of its edges.
+        scale: The graph has up to 2^scale vertices.
+        seed: Another seed gives another graph.
         weighted: Give each edge an integer `weight` from 1 to 255.
         shuffle: Hide the structure from the ids, so that neighbours' ids are far apart.
+        comm: An mpi4py communicator; by default all the job's ranks.
+
+    Returns:
+        A simple undirected graph.
+
+    Example:
+        >>> bsp.generate("social", 8).num_vertices
+        256
     """
     ranks, started = communicator(comm), time.perf_counter()
     data = shapes.generate(ranks, shape, scale, seed, weighted, shuffle)
@@ -200,28 +264,59 @@ def generate(
     return Graph(replace(data, load_seconds=time.perf_counter() - started))
 
 
+@brief
 def cube(
-    table: Any,
+    table: Rows | Graph,
     by: Columns,
     agg: Aggregates = None,
     *,
     cuboids: Iterable[Columns] | None = None,
     comm: "Intracomm | None" = None,
 ) -> Cube[Summary]:
-    """Collective. The cube of a plain table or a file, with arguments as for `Graph.cube`."""
+    """Aggregate a plain table for each choice of some dimensions.
+
+    Args:
+        table: A table or a file. A graph gives `Graph.cube`.
+        by: The dimensions, which are columns.
+        agg: Aggregates beside `count`, each `count|sum|min|max|mean:COLUMN`.
+        cuboids: The choices to compute now, beside the finest; by default all.
+        comm: An mpi4py communicator; by default all the job's ranks.
+
+    Returns:
+        A cube, which can be queried, saved and merged.
+
+    Example:
+        >>> bsp.cube({"model": ["Ford", "Fiat"], "sales": [5, 9]}, "model", "sum:sales")
+        <bsp.Cube...model...>
+    """
     if isinstance(table, Graph):
         if comm is not None and communicator(comm) is not table.data.comm:
             raise InputError("a graph's cube lies on the graph's own ranks, so leave out comm")
         return table.cube(by, vertex_agg=agg, cuboids=cuboids)
     cubes.choices([*map(str, listed(by))], None if cuboids is None else [])
-    rows = arguments.frame(communicator(comm), table, ReadOptions())
+    rows = in_memory.frame(communicator(comm), table, ReadOptions())
     return Cube(cubes.build(rows, by, {"vertices": agg, "edges": None}, cuboids), Summary)
 
 
+@brief
 def read_cube(
     path: PathLike, *, memory: int = MEMORY, comm: "Intracomm | None" = None
 ) -> Cube[Summary]:
-    """Collective. Open a saved cube, which keeps its answers in up to `memory` bytes a rank."""
+    """Open a saved cube.
+
+    Args:
+        path: Its folder.
+        memory: How many bytes each rank may use to keep the answers to queries.
+        comm: An mpi4py communicator; by default all the job's ranks.
+
+    Returns:
+        The cube.
+
+    Example:
+        >>> bsp.cube({"model": ["Ford", "Fiat"], "sales": [5, 9]}, "model").write("cube/")
+        >>> bsp.read_cube("cube/")
+        <bsp.Cube...model...>
+    """
     if not isinstance(memory, int | float):
         raise InputError(f"memory is a number of bytes, not {memory!r}")
     return Cube(store.Saved(communicator(comm), Path(path).expanduser()), Summary, memory)

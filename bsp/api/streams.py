@@ -289,7 +289,16 @@ def stream(
     ranks.once(paths.keeps, folder)  # first, since a store may lie in a folder of feeds
     ranks.once(paths.reads, sources.paths_among(feeds))
     every = epochs.Stream(ranks, feeds, folder, followers, options).epochs()
-    return (Snapshot(epoch, history) for epoch in every)
+
+    def snapshots() -> Iterator[Snapshot]:
+        is_empty = True
+        for epoch in every:
+            is_empty = False
+            yield Snapshot(epoch, history)
+        if is_empty:
+            ranks.warn("no edge has come, so there is no snapshot")
+
+    return snapshots()
 
 
 class Store:

@@ -9,14 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import bsp
-from bsp.cli import cube, display, inputs, match, parameters, streams
+from bsp.cli import cube, display, inputs, match, run, streams
 from bsp.cli.display import Outcome
 from bsp.coordinator.folder import leased
 from bsp.coordinator.signals import Stopped
-from bsp.engine.result import TXT_KEEPS_NOTHING
 from bsp.errors import InputError
 from bsp.io.output import export
-from bsp.io.output.write import Target
 from bsp.partition.runtime.comm import Comm
 from bsp.partition.runtime.world import communicator
 from bsp.reports import write as reports
@@ -80,32 +78,6 @@ def _note_inputs(given: dict[str, Any]) -> None:
         paths.check_working_folder(Path(cache).expanduser())
 
 
-def _run(comm: Comm, options: Namespace) -> Outcome:
-    job = parameters.find_job(options)
-    arguments, kept = parameters.arguments_for(job, options), inputs.split(options.keep)
-    if options.output and Target.parse(comm, options.output).suffix == ".txt" and kept:
-        raise InputError(TXT_KEEPS_NOTHING)
-    if (options.graph_output or options.interpret) and not job.is_vertex:
-        raise InputError("--graph-output and --interpret are for subclasses of bsp.Vertex")
-    if options.pairs and kept:
-        raise InputError("--keep adds to rows of vertices, and --pairs gives rows of pairs")
-    graph = inputs.graph(options, job.guesses_weight)
-    for name in kept:
-        graph.data.vertex_column(name)
-    for name in arguments.keys() & job.id_parameters if graph.data.ids.names is None else ():
-        lists = (text.split(",") if "=" not in text else [text] for text in arguments[name])
-        arguments[name] = [source.strip() for sources in lists for source in sources]
-    result = job.call(graph, **arguments)
-    if options.graph_output:
-        result.graph.write(options.graph_output)  # type: ignore[attr-defined]
-    result = result.keep(kept) if kept else result
-    if options.output:
-        result.write(options.output)
-    else:
-        display.show_result(comm, result)
-    return result.stats, result
-
-
 def _summarize(comm: Comm, options: Namespace) -> Outcome:
     vertex_agg, edge_agg = inputs.split(options.vertex_agg), inputs.split(options.edge_agg)
     measures.parse(vertex_agg + edge_agg)
@@ -124,7 +96,7 @@ def _summarize(comm: Comm, options: Namespace) -> Outcome:
 
 def _info(comm: Comm, options: Namespace) -> Outcome:
     graph = inputs.graph(options)
-    display.show_info(comm, graph.info(options.planned_ranks), options.json)
+    display.show_info(comm, graph._info(options.planned_ranks), options.json)
     return graph.stats, graph
 
 
@@ -152,7 +124,7 @@ def _generate(comm: Comm, options: Namespace) -> Outcome:
 
 
 COMMANDS = {
-    "run": _run,
+    "run": run.run,
     "summarize": _summarize,
     "cube": cube.cube,
     "match": match.match,

@@ -10,6 +10,7 @@ from bsp.api.graph import Summary
 from bsp.engine.result import Result, highlights
 from bsp.engine.stats import Stats, caveat
 from bsp.engine.table import Table
+from bsp.graph.info import undirected_hint
 from bsp.io.output.write import to_stdout
 from bsp.partition.runtime.comm import Comm
 from bsp.reports.write import Subject
@@ -66,8 +67,7 @@ def show_info(comm: Comm, info: dict[str, Any], as_json: bool) -> None:
             lines.append(f"{name.replace('_', ' '):<19}{value}")
     lines += ["", *_partitions(ranks, partitions)]
     if hint:
-        lines.append(f"\nThis looks undirected: {hint}. If it is, add --undirected.")
-        lines[-1] += " With --simple too, each pair counts once." * ("reverse" in hint)
+        lines += ["", undirected_hint(hint)]
     show_lines(comm, lines)
 
 

@@ -1,15 +1,18 @@
 """From the command's input options to a graph or a table."""
 
+import time
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import bsp
 from bsp.errors import InputError
 from bsp.io.options import TABLE_OPTIONS
+from bsp.words import counted
 
 GRAPH_OPTIONS = (
     *("vertices", "edges_where", "edges_map", "columns", "id", "bipartite", "vertex_set"),
-    "directed",
+    *("drop_isolated", "largest_component", "directed"),
     *("undirected", "reverse", "simple", "weight", "unweighted", "snapshot", "partition"),
 )
 
@@ -36,7 +39,7 @@ def _file_options(options: Namespace) -> dict[str, Any]:
 
 
 def graph(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
-    return bsp.read(
+    whole = bsp.read(
         *options.inputs,
         vertices=options.vertices,
         directed=False if options.undirected else options.directed or None,
@@ -55,6 +58,17 @@ def graph(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
         partition=options.partition,
         **_file_options(options),
     )
+    if not (options.drop_isolated or options.largest_component):
+        return whole
+    started = time.perf_counter()
+    part = whole.drop_isolated() if options.drop_isolated else whole
+    part = part.largest_component() if options.largest_component else part
+    part.data.comm.note(
+        f"kept {part.num_vertices:,} of {counted(whole.num_vertices, 'vertex')}, "
+        f"and {counted(part.num_edges, 'edge')}"
+    )
+    seconds = whole.data.load_seconds + time.perf_counter() - started
+    return bsp.Graph(replace(part.data, load_seconds=seconds))
 
 
 def table(options: Namespace) -> bsp.Table:

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import bsp
-from bsp import algorithms
-from bsp.algorithms._built_in import refuse_rivals
+from bsp import algorithms, names
+from bsp.algorithms._built_in import refuse_rivals, unknown_parameter
 from bsp.cli.scripts import load_class
 from bsp.engine.result import Result
 from bsp.errors import InputError, unknown
 from bsp.graph.data import Length
 from bsp.graph.select import Vertices, only_id
+from bsp.words import option
 
 ALGORITHMS: dict[str, Callable[..., Result]] = {
     name.replace("_", "-"): getattr(algorithms, name) for name in algorithms.__all__
@@ -28,6 +29,7 @@ GRAPHALYTICS_NAMES = {
     "pr": "pagerank",
 }
 SHORTHANDS = ("iterations", "max_iterations", "tolerance", "labels", "seed", "pairs")
+OTHER_ROWS = ("pairs", "target")  # with these, a result has no row for each vertex
 LIMITS = {"iterations": int, "max_iterations": int}
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -44,6 +46,7 @@ class Job:
     is_vertex: bool = False
     id_parameters: Sequence[str] = ()  # each is a list of texts that name vertices
     limits: Collection[str] = ()  # those of LIMITS that a class leaves to the loop
+    takes_weight: bool = False
 
 
 def _signature(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -75,24 +78,72 @@ def _by_signature(name: str, function: Any, call: Callable[..., Result]) -> Job:
     return Job(name, call, examples, required, hints.get("weight") == Length, id_parameters=ids)
 
 
-def find_job(options: Namespace) -> Job:
-    name = options.algorithm
-    if ":" not in name and not name.endswith(".py"):
-        plain = name.replace("_", "-").lower()
-        if (algorithm := ALGORITHMS.get(GRAPHALYTICS_NAMES.get(plain, plain))) is None:
-            raise unknown("algorithm", name, [*ALGORITHMS, "FILE.py:CLASS"])
-        job = _by_signature(name, algorithm, algorithm)
-        takes_weight = "weight" in inspect.signature(algorithm).parameters
+def calls_for(options: Namespace) -> list[tuple[Job, dict[str, Any]]]:
+    """Each job that `bsp run` names, and its arguments. Of several, each gets those it takes."""
+    listed = [name.strip() for name in options.algorithm.split(",")]
+    if _is_class(options.algorithm) and _built_in_name(listed[0]) in ALGORITHMS:
+        raise InputError("a list takes built-in algorithms only; run a class by itself")
+    if len(listed) == 1 or _is_class(options.algorithm):
+        job = _find_job(options)
+        return [(job, _arguments(job, settings(options), options))]
+    jobs = [_built_in_job(name, _built_in_name(name)) for name in listed]
+    if twice := [x.name for x in jobs if sum(x.name == y.name for y in jobs) > 1]:
+        raise InputError(f"{twice[0]} is named twice")
+    _refuse_unused(options, options.algorithm, jobs)
+    shared: dict[str, list[tuple[str, str]]] = {job.name: [] for job in jobs}
+    own: dict[str, list[tuple[str, str]]] = {job.name: [] for job in jobs}
+    for setting, text in settings(options):
+        whose, _, name = setting.rpartition(".")
+        if name in OTHER_ROWS:
+            raise InputError(f"{option(name)} gives no row for each vertex, so run it by itself")
+        if whose and _built_in_name(whose) not in own:
+            raise unknown("algorithm in this run called", whose, own)
+        if whose:
+            own[_built_in_name(whose)].append((name, text))
+        elif not (takers := [job for job in jobs if name in job.examples]):
+            known = dict.fromkeys(x for job in jobs for x in job.examples)
+            raise unknown_parameter(" or ".join(own), name, known)
+        for job in () if whose else takers:
+            shared[job.name].append((name, text))
+    for name, given in own.items():
+        given += [x for x in shared[name] if x[0] not in dict(given)]
+    return [(job, _arguments(job, own[job.name], options)) for job in jobs]
+
+
+def _is_class(name: str) -> bool:
+    return ":" in name or name.endswith(".py")
+
+
+def _built_in_name(given: str) -> str:
+    plain = given.replace("_", "-").lower()
+    return GRAPHALYTICS_NAMES.get(plain, plain)
+
+
+def _built_in_job(given: str, name: str) -> Job:
+    if (algorithm := ALGORITHMS.get(_built_in_name(given))) is None:
+        raise unknown("algorithm", given, [*ALGORITHMS, "FILE.py:CLASS"], names.call_for(given))
+    job = _by_signature(name, algorithm, algorithm)
+    job.takes_weight = "weight" in inspect.signature(algorithm).parameters
+    return job
+
+
+def _find_job(options: Namespace) -> Job:
+    if not _is_class(name := options.algorithm):
+        job = _built_in_job(name, name)
     elif issubclass(program := load_class(name), bsp.Vertex):
         return _vertex_job(program, options)
     else:
-        job, takes_weight = _program_job(program), False
-    if options.weight and not takes_weight:
-        hint = f". To set its parameter, use {_option('weight')}" * ("weight" in job.examples)
-        raise InputError(f"{job.name} takes no --weight{hint or ': it counts every edge alike'}")
+        job = _program_job(program)
+    _refuse_unused(options, job.name, [job])
+    return job
+
+
+def _refuse_unused(options: Namespace, name: str, jobs: list[Job]) -> None:
+    if options.weight and not any(job.takes_weight for job in jobs):
+        hint = f". To set its parameter, use {_option('weight')}" * ("weight" in jobs[0].examples)
+        raise InputError(f"{name} takes no --weight{hint or ': it counts every edge alike'}")
     if options.cache_dir:
         raise InputError("--cache-dir is for subclasses of bsp.Vertex")
-    return job
 
 
 def _program_job(program: Any) -> Job:
@@ -148,11 +199,11 @@ def settings(options: Namespace) -> list[tuple[str, str]]:
     return given
 
 
-def arguments_for(job: Job, options: Namespace) -> dict[str, Any]:
+def _arguments(job: Job, given: list[tuple[str, str]], options: Namespace) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
-    for name, value in settings(options):
+    for name, value in given:
         if name not in job.examples:
-            raise unknown(f"parameter of {job.name} called", name, job.examples)
+            raise unknown_parameter(job.name, name, job.examples)
         if name in job.id_parameters:
             arguments.setdefault(name, []).append(value)
         elif name in arguments:

@@ -92,17 +92,34 @@ def build_parser() -> Parser:
 
 def _run(parser: Parser) -> None:
     """Run an algorithm."""
-    parser.add_argument("algorithm", metavar="ALGORITHM", help="one listed below, or FILE.py:CLASS")
+    parser.add_argument(
+        "algorithm", metavar="ALGORITHM", help="one listed below; several, as A,B; or FILE.py:CLASS"
+    )
     add_job(parser, RESULT_OUTPUT)
     add = parser.add_argument_group("algorithm").add_argument
     add("--source", action="append", metavar="ID", help="start vertex, or COLUMN=VALUE; repeats")
+    add(
+        "--target",
+        action="append",
+        dest="param",
+        type="target={}".format,
+        metavar="ID",
+        default=[],
+        help="for bellman-ford: give only the route to it, as its stops",
+    )
     add("--iterations", metavar="N", help="run exactly N rounds; with --tolerance, at most N")
     add("--max-iterations", metavar="N", help="stop unconverged after N supersteps")
     add("--tolerance", metavar="X", help="stop once a round changes the result by at most X")
     add("--labels", metavar="COL", help="a vertex column of starting labels")
     add("--pairs", metavar="FILE", help="for landmarks: pairs of ids whose distances to estimate")
     add("--seed", metavar="N", help="of the algorithm's random choices")
-    add("--param", action="append", default=[], metavar="K=V", help="any parameter; repeats")
+    add(
+        "--param",
+        action="append",
+        default=[],
+        metavar="K=V",
+        help="any parameter; ALGORITHM.K=V for one of several; repeats",
+    )
     add("--keep", action="append", metavar="COL,...", help="vertex properties to add to the result")
     add = parser.add_argument_group("a subclass of bsp.Vertex").add_argument
     add("--interpret", action="store_true", help="run a typed class as plain Python, to debug it")

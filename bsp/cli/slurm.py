@@ -30,7 +30,7 @@ def script(options: Namespace) -> str:
         if one.command == "run" and ".py" not in one.algorithm:
             from bsp.cli import parameters
 
-            parameters.arguments_for(parameters.find_job(one), one)
+            parameters.calls_for(one)
     ranks = parsed[0].ranks if options.ntasks is None else options.ntasks
     if ranks is not None and (ranks < 1 or parsed[0].ranks not in (None, ranks)):
         raise InputError("give one number of ranks, from 1 up")

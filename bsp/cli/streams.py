@@ -83,7 +83,6 @@ def stream(comm: Comm, options: Namespace) -> Outcome:
             bsp.report(last, options.report)
             drawn = time.monotonic()
     if last is None:
-        comm.warn("no edge has come, so there is no snapshot")
         options.output = None
         return Stopwatch(comm).figures("stream", {}, snapshots=[]), None
     if not options.output and len(last.result.columns) > 1:

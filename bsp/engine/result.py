@@ -1,6 +1,6 @@
 """What a job returns: a table of vertices, of edges or of pairs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from bsp.graph import frames
 from bsp.graph.build import ENDS
 from bsp.graph.data import GraphData
 from bsp.io.output.write import Target, write
+from bsp.partition.exchange.shuffle import gathered
 from bsp.storage.paths import PathLike
 from bsp.tables import columns, pieces
 from bsp.tables.columns import Column
@@ -29,9 +30,10 @@ UNRANKED = ("value", "label", "component")
 def highlights(table: Table, count: int) -> tuple[pl.DataFrame, str]:
     """Collective. The rows of a result that people look at first, and a word for them."""
     value = table.frame.fields[name := table.columns[1]]
-    if name in UNRANKED or value.keys or not value.dtype.is_numeric():
+    is_route = table.frame.order[0].keys is None and isinstance(table, Result)
+    if is_route or name in UNRANKED or value.keys or not value.dtype.is_numeric():
         return table.head(count), "first"
-    if name == "distance" or name.startswith("to_"):
+    if name.endswith("distance") or name.startswith("to_"):
         return table.top(count, name, descending=False), "nearest"
     return table.top(count, name), "highest"
 
@@ -73,9 +75,21 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 
 class Result(Table):
-    """A row for each vertex: `id`, the result, then any extras. `stats` holds the job's figures.
+    """What an algorithm found: a table with `id`, the result, and then any further columns.
 
     A result of edges or of pairs has `source` and `target` in place of `id`.
+
+    Attributes:
+        stats: The job's figures, as `--stats` writes them.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3)], {"id": [1, 2, 3], "name": ["a", "b", "c"]})
+        >>> result = bsp.algorithms.bfs(graph, 1)
+        >>> result.to_dict()
+        {1: 0.0, 2: 1.0, 3: 2.0}
+        >>> result.keep("name").top(1).rows()
+        [(3, 2.0, 2, 'c')]
+        >>> result.write("hops.csv")
     """
 
     def __init__(self, graph: GraphData, output: Output, stats: Stats, kept: int = 0) -> None:
@@ -85,21 +99,36 @@ class Result(Table):
 
     @property
     def converged(self) -> bool:
+        """Whether the job ended by itself, and not at a limit on its supersteps."""
         return bool(self.stats["converged"])
 
     @property
     def supersteps(self) -> int:
+        """How many supersteps the job took."""
         return int(self.stats["supersteps"])
 
     def top(
         self, count: int = 10, by: Column | None = None, *, descending: bool = True
     ) -> pl.DataFrame:
-        """The rows with the largest results; among equals, the smallest ids."""
+        """Gather the rows with the largest results. Among equals, the smallest ids come first.
+
+        Args:
+            count: How many.
+            by: The column; by default the first after the id.
+            descending: False gives the smallest results.
+
+        Returns:
+            A Polars frame.
+        """
         by = self.columns[min(self._ends, len(self.columns) - 1)] if by is None else by
         return super().top(count, by, descending=descending)
 
     def to_dict(self) -> dict[Any, Any]:
-        """Each id's result, or each pair's, on every rank."""
+        """Gather the first column of the result, on every rank.
+
+        Returns:
+            A dict from each id, or each pair of ids, to its result.
+        """
         rows = self.frame.gathered("a dict of the results", DICT_BYTES)[:, : self._ends + 1]
         if self._ends == 1:
             return dict(rows.iter_rows())
@@ -110,7 +139,14 @@ class Result(Table):
             raise InputError(f"{call} needs a row for each vertex, and this result has pairs")
 
     def keep(self, *properties: Column | Iterable[Column]) -> "Result":
-        """The result with these vertex properties as further columns."""
+        """Add vertex properties to the result, such as a name beside each id.
+
+        Args:
+            *properties: Columns of the graph's vertices.
+
+        Returns:
+            The result with those as further columns.
+        """
         self._require_vertices("keeping vertex properties")
         added = list(self._output.columns)
         for name in (name for names in properties for name in columns.listed(names)):
@@ -122,14 +158,22 @@ class Result(Table):
         return Result(self._graph, replace(self._output, columns=added), self.stats, kept)
 
     def as_vertices(self) -> GraphData:
-        """The graph, with the result in place of its vertex properties."""
+        """The graph, with the result in place of its vertex properties.
+
+        :meta private:
+        """
         self._require_vertices("a join with the vertices")
         return self._graph.with_properties(
             pl.DataFrame([self.frame.column(name) for name in self.columns[1:]])
         )
 
     def write(self, path: PathLike) -> None:
-        """Write the table, sorted by id. A `.txt` file is Graphalytics' `id value`."""
+        """Write the result, sorted by id, without gathering it.
+
+        Args:
+            path: Its extension gives the format, such as `.csv` or `.parquet`. A `.txt` file has
+                Graphalytics' `id value`, and `DIR/` gives a folder of parts.
+        """
         frame, target = self.frame, Target.parse(self._graph.comm, path)
         if target.suffix == ".txt" and self._ends == 1:
             if self._kept:
@@ -153,3 +197,21 @@ class Result(Table):
             f"<bsp.Result of {stats['job']}: {', '.join(self.columns)}; "
             f"{len(self):,} rows, {ending}>"
         )
+
+
+def side_by_side(graph: GraphData, results: Mapping[str, Result], stats: Stats) -> Result:
+    """Collective. One result from several that have a row for each of the graph's vertices.
+
+    A lone column takes the name of its result, and each of several is called NAME_COLUMN.
+    """
+    joined, keyed, whole = [], [], []
+    for job, result in results.items():
+        output, own = result._output, result._graph
+        is_renumbered = own.keys is not graph.keys
+        for column in output.columns:
+            name = job if len(output.columns) == 1 else f"{job}_{column.name}"
+            keyed += [name] * (column.name in output.key_columns)
+            whole += [name] * (column.name in output.whole_columns)
+            values = gathered(column, own.local_numbers(graph.keys)) if is_renumbered else column
+            joined.append(values.alias(name))
+    return Result(graph, Output(joined, tuple(keyed), whole_columns=tuple(whole)), stats)

@@ -122,6 +122,8 @@ class Trace:
 
 def caveat(stats: Stats) -> str | None:
     """Why a job's result is not the exact or final answer, wherever people are shown it."""
+    if jobs := stats.get("jobs"):
+        return ", and ".join(f"{x} in {job['job']}" for job in jobs if (x := caveat(job))) or None
     if stats.get("estimate"):
         sources = stats.get("sources")
         return "an estimate" + (f" from {counted(sources, 'random source')}" if sources else "")

@@ -7,6 +7,7 @@ import numpy as np
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import threads
 from bsp.kernels.primitives import parallel
+from bsp.words import option
 
 
 def info(graph: GraphData) -> dict[str, Any]:
@@ -51,3 +52,11 @@ def info(graph: GraphData) -> dict[str, Any]:
             c.name: str(c.dtype) for c in graph.edge_properties if c.name != ORIGIN
         },
     }
+
+
+def undirected_hint(reason: str) -> str:
+    """What to say of an `info` whose `looks_undirected` is this."""
+    hint = f"This looks undirected: {reason}. If it is, read it with {option('directed', False)}."
+    return hint + f" With {option('simple', True)} too, each pair counts once." * (
+        "reverse" in reason
+    )

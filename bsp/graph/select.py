@@ -1,6 +1,8 @@
 """Finding the vertices that a user names."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
+from numbers import Integral
 
 import numpy as np
 import polars as pl
@@ -8,7 +10,9 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
 from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Locals
+from bsp.partition.exchange.dictionary import Dictionary
 from bsp.tables import columns
 
 Vertices = int | str | Iterable[int | str]
@@ -32,12 +36,43 @@ def select(graph: GraphData, wanted: Vertices) -> Locals:
     return np.unique(np.concatenate(found))
 
 
-def only_id(graph: GraphData, wanted: int | str) -> int | str:
-    """Collective. The id of the one vertex that is named."""
+def keys_of(graph: GraphData, wanted: int | str, most: int) -> list[int]:
+    """Collective. The sorted keys of the few vertices that one id or `column=value` names.
+
+    An id takes no pass over the vertices, once they are indexed.
+    """
+    if (key := _key_of(graph, wanted)) is not None:
+        return [key]
     keys = graph.keys[select(graph, wanted)]
-    if (count := graph.comm.total(len(keys))) > 1:
-        raise InputError(f"{wanted} names {count:,} vertices, where one is needed")
-    return graph.ids.id_of(graph.comm.bounds([keys])[0])
+    if (count := graph.comm.total(len(keys))) > most:
+        needed = "one is" if most == 1 else f"at most {most:,} are"
+        raise InputError(f"{wanted} names {count:,} vertices, where {needed} needed")
+    return sorted(graph.comm.gather_items(keys.tolist()))
+
+
+def only_key(graph: GraphData, wanted: int | str) -> int:
+    """Collective. The key of the one vertex that is named."""
+    return keys_of(graph, wanted, 1)[0]
+
+
+def only_id(graph: GraphData, wanted: int | str) -> int | str:
+    """Collective. The same as an id."""
+    return graph.ids.id_of(only_key(graph, wanted))
+
+
+def _key_of(graph: GraphData, wanted: object) -> int | None:
+    """Collective. The key of a vertex's id in its own type; None for anything else."""
+    comm, names = graph.comm, graph.ids.names
+    if names is None and isinstance(wanted, Integral) and not isinstance(wanted, bool):
+        key = int(wanted) - graph.ids.unsigned * 2**63
+    elif type(names) is Dictionary and isinstance(wanted, str):
+        place = bisect_left(names.shard, wanted)
+        is_here = place < len(names.shard) and names.shard[place] == wanted
+        key = comm.total(names.starts[comm.rank] + place + 1 if is_here else 0) - 1
+    else:
+        return None
+    is_own = -(2**63) <= key < 2**63 and graph.local_numbers(np.array([key]))[0] != MISSING
+    return key if comm.total(is_own) else None
 
 
 def _by_property(graph: GraphData, text: str) -> Locals:

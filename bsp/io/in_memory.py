@@ -1,5 +1,6 @@
 """Building a graph from tables that are already in memory."""
 
+import os
 import time
 import uuid
 from dataclasses import replace
@@ -17,7 +18,7 @@ from bsp.io.assembly.batch import Batch
 from bsp.io.formats import FORMATS
 from bsp.io.interchange import typed_column
 from bsp.io.options import ReadOptions
-from bsp.io.read import finish
+from bsp.io.read import finish, read_plain
 from bsp.io.schema import roles
 from bsp.io.schema.columns import NO_HINTS, EdgeHints
 from bsp.io.schema.layout import HEAD_ROWS, Head, Layout
@@ -70,6 +71,16 @@ def rows_of(
     numbers = {layout.path: number for number, layout in enumerate(rows.layouts)}
     rows.add(comm, [Batch(table, numbers[x.path], 1, typed=True) for x, table in own.values()])
     return rows.settle_input(comm, options)
+
+
+def frame(comm: Comm, given: Any, options: ReadOptions) -> Frame:
+    """Collective. Plain rows, from a `bsp.Table`, a file or memory."""
+    if isinstance(rows := getattr(given := collected(given), "frame", None), Frame):
+        options.require_used([], "a table that is already read")
+        return rows
+    if comm.broadcast(isinstance(given, str | os.PathLike)):
+        return read_plain(comm, [given], options)
+    return plain(comm, given, options)
 
 
 def plain(comm: Comm, given: Any, options: ReadOptions | None = None) -> Frame:

@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypedDict
 
 from bsp.errors import InputError, unknown
 from bsp.graph.data import Weight
@@ -20,11 +21,45 @@ FORMAT_OPTIONS = (
     *("columns", "id", "names", "bipartite", "header", "separator", "comments", "decimal"),
     *("encoding", "sheet", "snapshot", "vertex_set"),
 )
-# Those that say how to read a file's rows, whatever they stand for.
-TABLE_OPTIONS = (
-    *("names", "header", "format", "separator", "comments", "decimal", "encoding", "sheet"),
-    "skip_bad_rows",
-)
+
+
+class FileOptions(TypedDict, total=False):
+    """The keywords that say how to read a file's rows, whatever they stand for.
+
+    `bsp.read` describes each.
+    """
+
+    names: Sequence[str] | None
+    header: bool | None
+    format: str | None
+    separator: str | None
+    comments: str | None
+    decimal: str | None
+    encoding: str
+    sheet: str | int | None
+    skip_bad_rows: bool
+
+
+class GraphOptions(FileOptions, total=False):
+    """Those, and the keywords that say how rows become a graph. `bsp.read` describes each."""
+
+    directed: bool | None
+    columns: Sequence[Column] | None
+    id: Column | None
+    bipartite: bool | None
+    vertex_set: str | None
+    weight: Weight
+    where: Expression | None
+    edges_where: Expression | None
+    map: Expressions
+    edges_map: Expressions
+    reverse: bool
+    simple: bool
+    snapshot: int | str | datetime | None
+    partition: Partition | None
+
+
+TABLE_OPTIONS = tuple(FileOptions.__annotations__)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,12 @@
 """Aggregating groups of rows by Polars expressions.
 
-With sums and their like, each rank folds its own rows first. With any other function, such as a
-median, the rows of a group meet on one rank.
+With sums and their like, each rank folds its own rows first. Medians, quantiles and distinct counts
+are left to `statistics`. With any other function, the rows of a group meet on one rank.
 """
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from bsp.kernels import threads
@@ -20,6 +21,7 @@ from bsp.tables.expressions import checked, refusal, refusing
 from bsp.tables.frame import Field, Frame
 from bsp.tables.grouping import NARROW_TYPES, Groups
 from bsp.tables.measures import Measures, results
+from bsp.tables.statistics import Statistic
 from bsp.tables.tree import Node
 
 GROUP = f"{HIDDEN}group"
@@ -31,6 +33,7 @@ class Aggregation:
     def __init__(self, frame: Frame, given: Sequence[pl.Expr]) -> None:
         self.frame, self.comm, self.given = frame, frame.comm, given
         self._folds: list[tuple[folds.Fold, bool]] = []  # and whether it is a result itself
+        self._statistics: dict[str, Statistic] = {}
         self._finishes = [self._finish(expression) for expression in given]
         self._measures = None
         if all(finish is not None for finish in self._finishes):
@@ -49,6 +52,12 @@ class Aggregation:
             part = tree.expression(node)
             if (simpler := folds.restated(node)) is not None:
                 return tree.of(tree.named_like(part, tree.from_the_top(simpler, replaced)))
+            if statistic := Statistic.of(node):
+                if not all(expressions.is_one_a_row(frame, x) for x in statistic.inputs):
+                    return node
+                self._statistics[name := f"{HIDDEN}statistic {len(self._statistics)}"] = statistic
+                totals[name] = Field.of(self.of_nothing([part])[0])
+                return tree.of(tree.named_like(part, tree.column(name)))
             if not (fold := folds.as_fold(node)):
                 is_whole = tree.kind(node) == "Over" or (
                     tree.kind(node) in ("KeepName", "RenameAlias") and node != tree.of(given)
@@ -73,7 +82,7 @@ class Aggregation:
 
     def of_groups(self, groups: Groups) -> list[pl.Series]:
         """The aggregates of groups that lie wholly on this rank. None is empty."""
-        if self._measures:
+        if self._measures and not self._statistics:
             return self._finished(results(self._measures.wanted, self._measures.parts(groups)))
         order = sort_order(self.frame.sorters())
         names = expressions.inputs(self.frame, self.given)
@@ -96,8 +105,24 @@ class Aggregation:
         keys = [rows[name].alias(key.name) for name, key in zip(names, keys, strict=True)]
         distinct = (groups := Groups.by(keys, rows.height)).keys(keys)
         if self._measures:
-            return distinct, self._finished(self._measures.merged(groups, rows))
+            totals = self._measures.merged(groups, rows)
+            more = self._of_statistics(local, route, groups, totals[0]) if self._statistics else []
+            return distinct, self._finished(totals, more)
         return distinct, self._by_polars(without(rows, *names), groups)
+
+    def _of_statistics(
+        self, local: Groups, route: Route, merged: Groups, sizes: pl.Series
+    ) -> list[pl.Series]:
+        """For the `merged` groups, into which the ranks' `local` ones went by the route."""
+        comm, found = self.comm, []
+        first = np.int64(sum(comm.gather(merged.size)[: comm.rank]))
+        numbers = arrays.take(route.reply(merged.of_row + first), local.of_row)
+        for name, statistic in self._statistics.items():
+            inputs = [evaluate_one(self.frame, x) for x in statistic.inputs]
+            with refusing(", ".join(map(str, self.given))):
+                values = statistic.by_group(comm, numbers, sizes.to_numpy(), *inputs)
+            found.append(values.alias(name))
+        return agreed(comm, found)
 
     def of_nothing(self, given: Sequence[pl.Expr] | None = None) -> list[pl.Series]:
         """The aggregates of no rows. Not collective."""
@@ -108,9 +133,9 @@ class Aggregation:
                 values.extend(empty.select(_widened(self.frame, expression)))
         return values
 
-    def _finished(self, totals: list[pl.Series]) -> list[pl.Series]:
+    def _finished(self, totals: list[pl.Series], more: Sequence[pl.Series] = ()) -> list[pl.Series]:
         count, later = totals[0], iter(totals[1:])
-        table, values = pl.DataFrame({GROUP: count}), []
+        table, values = pl.DataFrame([count.alias(GROUP), *more]), []
         with self.comm.together():
             for n, ((_, folded), is_bare) in enumerate(self._folds):
                 total = count if folded is None else next(later)
@@ -151,7 +176,7 @@ def _widened(frame: Frame, given: pl.Expr) -> pl.Expr:
     """For Polars alone, with the counts and sums that folding gives: those of 64 bits."""
 
     def wide(node: Node) -> Node | None:
-        if (kind := tree.kind(node)) in ("Len", "Agg.Count", "Function.NullCount"):
+        if (kind := tree.kind(node)) in ("Len", "Agg.Count", "Agg.NUnique", "Function.NullCount"):
             return tree.of(tree.expression(node).cast(pl.Int64))
         if kind == "Agg.Sum":
             x = tree.expression(tree.parts(node)[0])

@@ -103,6 +103,12 @@ def common_type(name: str, dtypes: Iterable[pl.DataType]) -> pl.DataType:
         raise InputError(f"the inputs disagree on the type of {name!r}: {kinds}") from None
 
 
+def exactly(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """In this type, with nulls for what it cannot hold: 1.0 is 1, and 1.5 is no integer."""
+    same = values.cast(dtype, strict=False)
+    return same.set(same.cast(values.dtype, strict=False).ne_missing(values), None)
+
+
 def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """All the rows, with nulls for the columns that a table lacks."""
     names = dict.fromkeys(name for table in tables for name in table.columns)

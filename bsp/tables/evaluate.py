@@ -1,7 +1,8 @@
 """Evaluating expressions as if all the rows lay in one table. Every function is collective.
 
-What looks at one row is evaluated where the row is. Sums and their like are merged over the ranks,
-and the rows of each window (`over`) meet on one rank. Whatever else looks at other rows is refused.
+What looks at one row is evaluated where the row is. Sums, medians and their like are taken over the
+ranks, and the rows of each window (`over`) meet on one rank. Whatever else looks at other rows is
+refused.
 """
 
 from collections.abc import Sequence
@@ -21,11 +22,13 @@ from bsp.tables.columns import HIDDEN, common_type, without
 from bsp.tables.expressions import Expression, Expressions, checked, refusal, refusing
 from bsp.tables.frame import Field, Frame
 from bsp.tables.measures import Measures
+from bsp.tables.statistics import Statistic
 from bsp.tables.tree import Node
 
 LOOKS_AT_OTHERS = (
     "it looks at other rows. Across ranks that works with sum, mean, min, max, count, std, var, "
-    "any and all, and with any function of a group, as in pl.col('x').rank().over('group')"
+    "any, all, median, quantile and n_unique, and with any function of a group, as in "
+    "pl.col('x').rank().over('group')"
 )
 
 
@@ -145,6 +148,12 @@ def _rowwise(
                 new[name] = Field.of(_window(frame, node))
             elif fold := folds.as_fold(node):
                 constants[name] = _fold(frame, fold, given)
+                new[name] = Field.of(constants[name], zeros)
+            elif statistic := Statistic.of(node):
+                if not all(expressions.is_one_a_row(frame, x) for x in statistic.inputs):
+                    raise refusal(given, LOOKS_AT_OTHERS)
+                inputs = [evaluate_one(frame, x) for x in statistic.inputs]
+                constants[name] = statistic.whole(frame.comm, *inputs)
                 new[name] = Field.of(constants[name], zeros)
             elif tree.kind(node) in ("KeepName", "RenameAlias"):  # these go by a column's name
                 inner = tree.from_the_top(tree.expression(tree.parts(node)[0]), replaced)

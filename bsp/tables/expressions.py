@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import polars as pl
@@ -16,10 +16,11 @@ from bsp.tables.frame import Frame
 from bsp.tables.tree import Node
 
 Expression = str | pl.Expr
+Value = Expression | float | date | time | timedelta | None  # an expression, or a constant
 Expressions = Expression | Iterable[Any] | Mapping[str, Any] | None
 
 MOST_COMPARED = 20  # values of a list, one by one
-SHORTHAND = re.compile(rf"\s*({'|'.join(FOLDS)})\s*:(?!:)\s*(.+?)\s*")
+SHORTHAND = re.compile(rf"\s*({'|'.join(FOLDS)}|median|n_unique)\s*:(?!:)\s*(.+?)\s*")
 
 
 @contextmanager

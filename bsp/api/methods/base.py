@@ -2,6 +2,7 @@
 
 from typing import Generic, TypeVar
 
+from bsp import names
 from bsp.api.lazy import Chainable
 from bsp.engine.stats import Meter, Stats
 from bsp.graph.data import GraphData
@@ -13,6 +14,8 @@ class GraphBase(Chainable, Generic[Graph]):
     def __init__(self, data: GraphData, stats: Stats | None = None) -> None:
         self.data = data
         self.stats = stats or Meter(data).stats("load")
+
+    _instead_of = staticmethod(names.call_for)
 
     def _graph(self, data: GraphData) -> Graph:
         raise NotImplementedError

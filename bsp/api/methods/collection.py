@@ -16,7 +16,7 @@ from bsp.operators.patterns import isomorphism
 from bsp.operators.summarize import Columns
 from bsp.storage.paths import PathLike
 from bsp.tables.columns import Column
-from bsp.tables.expressions import Expression, Expressions
+from bsp.tables.expressions import Expression, Expressions, Value
 
 Collection = TypeVar("Collection")  # stands for `bsp.Collection`, which imports this file
 
@@ -30,40 +30,79 @@ class AllAtOnce(Chainable, Generic[Collection]):
 
     @property
     def heads(self) -> Table:
-        """A row for each graph, in order: its `id` and its properties."""
+        """A table with a row for each graph, in order: its `id` and its properties."""
         return Table(self.data.head_frame())
 
     @property
     def vertices(self) -> Table:
-        """Collective. A row for each vertex of each graph, whose id is in the column `graph`."""
+        """A table with a row for each vertex of each graph, whose id is in the column `graph`."""
         return Table(collections.member_frame(frames.vertices(self.data.elements)))
 
     @property
     def edges(self) -> Table:
-        """Collective. The same for edges."""
+        """The same for edges."""
         return Table(collections.member_frame(frames.edges(self.data.elements)))
 
     def aggregate(self, vertices: Expressions = None, edges: Expressions = None) -> Collection:
-        """With aggregates of each graph's vertices and triplets among its properties."""
+        """Compute aggregates of each graph, and keep them among its properties.
+
+        Args:
+            vertices: Aggregates of its vertices, or a dict from their names to them.
+            edges: The same for its triplets.
+
+        Returns:
+            A collection of the same graphs.
+        """
         return self._collection(collections.aggregate(self.data, vertices, edges))
 
-    def map_heads(self, *expressions: Expressions, **named: Any) -> Collection:
-        """With further properties of each graph, computed from those that it has."""
+    def map_heads(self, *expressions: Expressions, **named: Value) -> Collection:
+        """Compute further properties of each graph from those that it has.
+
+        Args:
+            *expressions: Expressions on `heads`.
+            **named: Expressions or constants, each under the name of its keyword.
+
+        Returns:
+            A collection of the same graphs.
+        """
         heads = derive.mapped(self.data.heads, "vertices", [*expressions, named], True)
         return self._collection(replace(self.data, heads=heads))
 
     def select(self, predicate: Expression) -> Collection:
-        """The graphs whose properties pass."""
+        """Keep the graphs whose properties pass a filter.
+
+        Args:
+            predicate: An expression on `heads`.
+
+        Returns:
+            A collection of those.
+        """
         return self._collection(collections.select(self.data, predicate))
 
     def distinct(self, *by: Expressions) -> Collection:
-        """The first of the graphs that agree in these properties, or else in all their elements."""
+        """Drop repeated graphs. Of each set of equal graphs the first stays.
+
+        Args:
+            *by: The properties in which graphs must agree; by default, all their vertices and
+                edges.
+
+        Returns:
+            A collection of those that stay.
+        """
         return self._collection(collections.distinct(self.data, list(by)))
 
     def distinct_by_isomorphism(
         self, *, vertices_by: Columns = None, edges_by: Columns = None
     ) -> Collection:
-        """The first of the graphs that are isomorphic, as for `Graph.is_isomorphic`."""
+        """Keep the first of each set of isomorphic graphs.
+
+        Args:
+            vertices_by: The vertex properties that must agree; by default any `label`.
+            edges_by: The same for edges.
+
+        Returns:
+            A collection of those that stay.
+        """
         return self._collection(isomorphism.distinct(self.data, vertices_by, edges_by))
 
     def frequent_subgraphs(
@@ -74,15 +113,24 @@ class AllAtOnce(Chainable, Generic[Collection]):
         vertex_label: Column | None = None,
         edge_label: Column | None = None,
     ) -> Collection:
-        """The connected patterns that at least this share of the graphs contain.
-
-        A pattern's id is its text, as `Graph.match` takes it, and is the same in any mining. It has
-        the properties `support`, `frequency`, `vertex_count` and `edge_count`.
+        """Find the connected patterns that many of the graphs contain.
 
         Args:
+            threshold: The least share of the graphs, from 0 to 1.
             max_edges: Leave out larger patterns.
             vertex_label: The property that patterns go by; by default `label`, if there is one.
             edge_label: The same for edges.
+
+        Returns:
+            A graph for each pattern, with the properties `support`, `frequency`, `vertex_count` and
+            `edge_count`. Its id is its text, as `Graph.match` takes it, and is the same in any
+            mining.
+
+        Example:
+            >>> edge, path = bsp.from_edges([(1, 2)]), bsp.from_edges([(3, 4), (4, 5)])
+            >>> graphs = bsp.collection([edge, path])
+            >>> graphs.frequent_subgraphs(1.0).heads["edge_count"].to_list()
+            [1]
         """
         from bsp.operators.patterns import mining
 
@@ -90,32 +138,73 @@ class AllAtOnce(Chainable, Generic[Collection]):
         return self._collection(mining.frequent(self.data, threshold, max_edges, labels))
 
     def sort_by(self, *by: Expressions, descending: bool | Sequence[bool] = False) -> Collection:
-        """In the order of these properties. Equal graphs keep theirs, and nulls come last."""
+        """Put the graphs in another order. Equal ones keep theirs, and nulls come last.
+
+        Args:
+            *by: Properties of the graphs, or expressions on them.
+            descending: Put the largest first; one flag for all, or one for each.
+
+        Returns:
+            The sorted collection.
+        """
         return self._collection(collections.sort_by(self.data, list(by), descending))
 
     def top(self, count: int, by: Expressions = None) -> Collection:
-        """The first graphs; with `by`, those with its largest values."""
+        """Keep the first graphs.
+
+        Args:
+            count: How many.
+            by: Take those with the largest values of this property instead.
+
+        Returns:
+            A collection of those.
+        """
         ordered = self if by is None else self.sort_by(by, descending=True)
         return self._collection(collections.top(ordered.data, count))
 
     def union(self, other: Collection) -> Collection:
-        """The graphs of both, in the order of their ids. Of two with one id, this one's stays."""
+        """Take the graphs of two collections.
+
+        Args:
+            other: The second. Of two graphs with one id, this collection's stays.
+
+        Returns:
+            A collection in the order of the ids.
+        """
         return self._collection(collections.union([self.data, _data(other)]))
 
     def intersect(self, other: Collection) -> Collection:
-        """The graphs whose ids the other has too."""
+        """Keep the graphs whose ids another collection has too.
+
+        Args:
+            other: That collection.
+
+        Returns:
+            A collection of those.
+        """
         return self._collection(
             self.data.with_heads(collections.shared_heads(self.data, _data(other)))
         )
 
     def difference(self, other: Collection) -> Collection:
-        """The graphs whose ids the other lacks."""
+        """Keep the graphs whose ids another collection lacks.
+
+        Args:
+            other: That collection.
+
+        Returns:
+            A collection of those.
+        """
         return self._collection(
             self.data.with_heads(~collections.shared_heads(self.data, _data(other)))
         )
 
     def write(self, path: PathLike) -> None:
-        """Write `NAME.bsp` or `NAME.gradoop`, which `bsp.read_collection` opens."""
+        """Write the collection, so that `bsp.read_collection` can open it.
+
+        Args:
+            path: `NAME.bsp` or `NAME.gradoop`.
+        """
         export.write_collection(self.data, path)
 
     def _collection(self, data: CollectionData) -> Collection:

@@ -1,31 +1,37 @@
 """The methods of a graph that tell what it holds, and hand that to others."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bsp.api.methods.base import Graph, GraphBase
 from bsp.engine.stats import writing
 from bsp.engine.table import Table
 from bsp.graph import frames, sizing
 from bsp.graph.data import Weight
-from bsp.graph.info import info
+from bsp.graph.info import info, undirected_hint
 from bsp.io import interchange
 from bsp.io.output import export
 from bsp.kernels.types import Array
 from bsp.storage.paths import PathLike
 
+if TYPE_CHECKING:
+    import networkx
+    import scipy.sparse
+
 
 class Contents(GraphBase[Graph]):
     @property
     def num_vertices(self) -> int:
+        """How many vertices there are, on all ranks."""
         return self.data.num_vertices
 
     @property
     def num_edges(self) -> int:
-        """An undirected edge counts once."""
+        """How many edges there are, on all ranks. An undirected edge counts once."""
         return self.data.num_edges
 
     @property
     def directed(self) -> bool:
+        """Whether each edge runs only from its source to its target."""
         return self.data.schema.directed
 
     @property
@@ -35,44 +41,96 @@ class Contents(GraphBase[Graph]):
 
     @property
     def vertices(self) -> Table:
-        """`id` and the vertex properties."""
+        """A table of `id` and the vertex properties."""
         return Table(frames.vertices(self.data))
 
     @property
     def edges(self) -> Table:
-        """`source`, `target` and the edge properties."""
+        """A table of `source`, `target` and the edge properties."""
         return Table(frames.edges(self.data))
 
     @property
     def triplets(self) -> Table:
-        """The edges, with `source.NAME` and `target.NAME` for each vertex property."""
+        """The table of edges, with `source.NAME` and `target.NAME` for each vertex property."""
         return Table(frames.triplets(self.data))
 
     def info(self, ranks: int | None = None) -> dict[str, Any]:
-        """What `bsp info --json` prints: counts, and how the graph would lie on so many ranks."""
+        """Count what the graph holds. This warns if a directed graph looks undirected.
+
+        Args:
+            ranks: Show how the graph would lie on so many ranks; by default on this job's.
+
+        Returns:
+            What `bsp info --json` prints.
+
+        Example:
+            >>> bsp.from_edges([(1, 2), (2, 2)]).info()["loops"]
+            1
+        """
+        found = self._info(ranks)
+        if reason := found["looks_undirected"]:
+            self.data.comm.warn(undirected_hint(reason))
+        return found
+
+    def _info(self, ranks: int | None) -> dict[str, Any]:
         planned = self.data.comm.size if ranks is None else ranks
         partitions = sizing.partitions(self.data, planned)
         return info(self.data) | {"ranks": planned, "partitions": partitions}
 
-    def to_networkx(self) -> Any:
-        """The whole graph on every rank; a multigraph if it has parallel edges."""
+    def to_networkx(self) -> "networkx.Graph":
+        """Gather the whole graph for NetworkX, on every rank.
+
+        Returns:
+            A graph with the properties as attributes. It is a multigraph if edges are parallel.
+
+        Example:
+            >>> list(bsp.from_edges([(1, 2, 5)]).to_networkx().edges(data=True))
+            [(1, 2, {'weight': 5})]
+        """
         return interchange.to_networkx(self.data)
 
-    def to_scipy(self, weight: Weight = None) -> Any:
-        """The adjacency matrix in CSR form, on every rank, with the rows in the order of the ids.
+    def to_scipy(self, weight: Weight = None) -> "scipy.sparse.csr_array":
+        """Gather the adjacency matrix for SciPy, on every rank. Parallel edges add up.
 
-        Parallel edges add up. The weight is chosen as for shortest paths.
+        Args:
+            weight: The column of the entries, or False for 1. By default as for shortest paths.
+
+        Returns:
+            A sparse array, with its rows and columns in the order of the ids.
+
+        Example:
+            >>> bsp.from_edges([(1, 2), (2, 3)]).to_scipy().shape
+            (3, 3)
         """
         return interchange.to_scipy(self.data, weight)
 
     def to_numpy(self, weight: Weight = None) -> Array:
-        """`to_scipy`, as a dense array."""
+        """Gather the adjacency matrix for NumPy, on every rank.
+
+        Args:
+            weight: As for `to_scipy`.
+
+        Returns:
+            A dense array, with its rows and columns in the order of the ids.
+
+        Example:
+            >>> bsp.from_edges([(1, 2, 0.5)]).to_numpy().tolist()
+            [[0.0, 0.5], [0.0, 0.0]]
+        """
         return interchange.to_numpy(self.data, weight)
 
     def write(self, path: PathLike) -> None:
-        """Write the edges in the format of the extension, and beside them a vertex table if
-        vertices have properties or lack edges. `.bsp`, `.graphml`, `.gexf` and `.gradoop` hold
-        both.
+        """Write the graph, without gathering it.
+
+        Args:
+            path: Its extension gives the format. `.bsp`, `.graphml`, `.gexf` and `.gradoop` hold
+                the whole graph. A table such as `.csv` holds the edges, and a vertex table is
+                written beside it if vertices have properties or lack edges.
+
+        Example:
+            >>> bsp.from_edges([(1, 2), (2, 3)]).write("graph.bsp")
+            >>> bsp.read("graph.bsp").num_edges
+            2
         """
         with writing(self.data.comm, self.stats):
             export.write_graph(self.data, path)

@@ -11,8 +11,21 @@ class Patterns(GraphBase[Graph]):
     def match(
         self, pattern: str, *, distinct_vertices: bool = False, distinct_edges: bool = True
     ) -> Table:
-        """A row for each match of a Cypher-style pattern: the id of each named vertex, then
-        `VARIABLE.NAME` for each property; or else what the pattern says to RETURN."""
+        """Find a Cypher-style pattern.
+
+        Args:
+            pattern: Such as `(a:Person)-[:knows]->(b) WHERE a.age > b.age`.
+            distinct_vertices: No vertex may be bound twice in a match.
+            distinct_edges: No edge may be bound twice in a match.
+
+        Returns:
+            A row for each match: the id of each named vertex, then `VARIABLE.NAME` for each
+            property. If the pattern has a `RETURN`, what that names.
+
+        Example:
+            >>> bsp.from_edges([(1, 2), (2, 3)]).match("(a)-->(b)-->(c)").gather().rows()
+            [(1, 2, 3)]
+        """
         from bsp.operators.patterns import match
 
         return Table(match.table(self.data, pattern, (distinct_vertices, distinct_edges)))
@@ -20,7 +33,20 @@ class Patterns(GraphBase[Graph]):
     def count_matches(
         self, pattern: str, *, distinct_vertices: bool = False, distinct_edges: bool = True
     ) -> int:
-        """How many there are, in bounded memory."""
+        """Count the matches of a pattern, in bounded memory.
+
+        Args:
+            pattern: As for `match`.
+            distinct_vertices: No vertex may be bound twice in a match.
+            distinct_edges: No edge may be bound twice in a match.
+
+        Returns:
+            How many there are.
+
+        Example:
+            >>> bsp.from_edges([(1, 2), (2, 3)]).count_matches("(a)-->(b)")
+            2
+        """
         from bsp.operators.patterns import match
 
         return match.count(self.data, pattern, (distinct_vertices, distinct_edges))
@@ -28,10 +54,18 @@ class Patterns(GraphBase[Graph]):
     def is_isomorphic(
         self, other: Graph, *, vertices_by: Columns = None, edges_by: Columns = None
     ) -> bool:
-        """Whether the two are the same but for their ids. Both are gathered on one rank.
+        """Tell whether two graphs are the same but for their ids. Both are gathered on one rank.
 
         Args:
-            vertices_by: The properties that must agree; by default any `label`.
+            other: The second graph.
+            vertices_by: The vertex properties that must agree; by default any `label`.
             edges_by: The same for edges.
+
+        Returns:
+            True if they are.
+
+        Example:
+            >>> bsp.from_edges([(1, 2)]).is_isomorphic(bsp.from_edges([("a", "b")]))
+            True
         """
         return isomorphism.are_isomorphic(self.data, arguments.graph(other), vertices_by, edges_by)

@@ -40,6 +40,8 @@ def add_input(parser: ArgumentParser) -> None:
     )
     add("--map", action="append", metavar="NAME=EXPR", help="then compute a vertex property")
     add("--edges-map", action="append", metavar="NAME=EXPR", help="and an edge property")
+    add("--drop-isolated", action="store_true", help="then drop the vertices that have no edge")
+    add("--largest-component", action="store_true", help="then keep the largest weak component")
     add = parser.add_argument_group("input, where the file leaves it open").add_argument
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is one")
     add("--names", metavar="A,B,...", help="the names of the columns, such as source,target,time")

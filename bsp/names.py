@@ -1,0 +1,121 @@
+"""What bsp calls the things that NetworkX, igraph and others call by other names."""
+
+import difflib
+from collections.abc import Iterable
+
+import bsp.words as words
+
+ALGORITHMS = {
+    "bellman_ford": "dijkstra sssp shortest_paths shortest_path_length dijkstra_path_length "
+    "single_source_dijkstra single_source_dijkstra_path_length multi_source_dijkstra "
+    "single_source_bellman_ford delta_stepping",
+    "betweenness": "betweenness_centrality bc",
+    "bfs": "breadth_first_search bfs_tree bfs_edges bfs_layers bfs_predecessors descendants "
+    "single_source_shortest_path_length",
+    "cdlp": "",
+    "clustering": "lcc clustering_coefficient average_clustering",
+    "components": "wcc cc connected_components weakly_connected_components "
+    "number_connected_components is_connected",
+    "degrees": "degree in_degree out_degree degree_centrality",
+    "k_core": "kcore core_number coreness",
+    "label_propagation": "lpa label_propagation_communities asyn_lpa_communities",
+    "landmarks": "",
+    "louvain": "louvain_communities community communities best_partition community_multilevel "
+    "greedy_modularity_communities",
+    "pagerank": "pr page_rank personalized_pagerank",
+    "strong_components": "scc strongly_connected_components",
+    "triangles": "tc triangle_count",
+    "tunkrank": "",
+}
+CALLS = {
+    "bsp.from_edges(table)": "from_edgelist from_pandas from_pandas_edgelist from_polars digraph "
+    "multigraph multidigraph",
+    "bsp.from_numpy(matrix)": "from_numpy_array",
+    "bsp.from_scipy(matrix)": "from_scipy_sparse_array",
+    "bsp.read(path)": "load read_csv read_parquet read_edgelist read_weighted_edgelist "
+    "read_adjlist read_gml read_graphml read_gexf read_pajek",
+    "graph.add_edges(rows)": "add_edge add_edges_from add_weighted_edges_from",
+    "graph.add_vertices(ids)": "add_node add_nodes_from add_vertex",
+    "graph.as_undirected()": "to_undirected",
+    "graph.combine(other)": "compose union",
+    "graph.directed": "is_directed",
+    "graph.distance_matrix(ids)": "distances all_pairs_shortest_path_length floyd_warshall "
+    "all_pairs_dijkstra_path_length",
+    "graph.drop_isolated()": "isolates remove_isolates",
+    "graph.drop_loops()": "selfloop_edges",
+    "graph.ego(id)": "ego_graph ego_network",
+    "graph.join(name=table)": "set_node_attributes",
+    "graph.largest_component()": "giant giant_component largest_connected_component",
+    "graph.neighbors(id)": "neighbours successors adj",
+    "graph.neighbors(id, 'in')": "predecessors",
+    "graph.num_edges": "number_of_edges size ecount",
+    "graph.num_vertices": "number_of_nodes num_nodes order vcount",
+    "graph.plot()": "draw draw_networkx spring_layout",
+    "graph.remove_edges(rows)": "remove_edge remove_edges_from",
+    "graph.remove_vertices(ids)": "remove_node remove_nodes_from",
+    "graph.shortest_path(a, b)": "dijkstra_path bellman_ford_path astar_path has_path route",
+    "graph.subgraph(vertices=..., edges=...)": "induced_subgraph edge_subgraph",
+    "graph.summarize(by)": "quotient_graph",
+    "graph.to_numpy()": "to_numpy_array",
+    "graph.to_scipy()": "adjacency_matrix to_scipy_sparse_array",
+    "graph.vertices": "nodes get_node_attributes",
+    "graph.edges": "get_edge_attributes to_pandas_edgelist",
+    "graph.write(path)": "save write_edgelist write_graphml write_gexf",
+}
+TABLE_CALLS = {
+    "result.to_dict()": "items keys values get",
+    "table.aggregate(..., by=...)": "group_by groupby agg describe value_counts mean median sum",
+    "table.gather()": "collect to_polars to_frame",
+    "table.sort(column)": "sort_values sort_by",
+    "table.top(count, column)": "nlargest top_k",
+    "table.join(other)": "merge",
+    "table.unique()": "distinct drop_duplicates",
+    "table.write(path)": "to_csv write_csv to_parquet write_parquet",
+}
+# Of those calls, the ones that the command has too.
+COMMANDS = {
+    "graph.distance_matrix(ids)": "bsp run landmarks --source A --source B",
+    "graph.drop_isolated()": "--drop-isolated, with any command",
+    "graph.largest_component()": "--largest-component, with any command",
+    "graph.plot()": "bsp plot",
+    "graph.shortest_path(a, b)": "bsp run bellman-ford --source A --target B",
+}
+PARAMETERS = {
+    "damping": "alpha damping_factor",
+    "max_iterations": "max_iter maxiter",
+    "samples": "k",
+    "seed": "random_state",
+    "source": "sources start root",
+    "tolerance": "tol",
+}
+NEAR = 0.85  # how alike a misspelt name must be; "closeness" is not "coreness"
+
+
+def meant(name: str, others: dict[str, str]) -> str | None:
+    """The key that has this name, or nearly this name, among its other names or in itself."""
+    keys = {key.partition("(")[0].rpartition(".")[2]: key for key in reversed(others)}
+    keys |= {other: key for key, names in others.items() for other in names.split()}
+    close = difflib.get_close_matches(name.lower().replace("-", "_"), keys, 1, NEAR)
+    return keys[close[0]] if close else None
+
+
+def call_for(name: str) -> str | None:
+    """What to write in place of an unknown algorithm, function or method of a graph."""
+    found = meant(name, ALGORITHMS | CALLS)
+    if found not in ALGORITHMS:
+        return COMMANDS.get(found or "") if words.in_command else found
+    if words.in_command:
+        return f"bsp run {found.replace('_', '-')}"
+    return f"bsp.algorithms.{found}(graph)"
+
+
+def missing(owner: str, name: str, known: Iterable[str], instead: str | None) -> AttributeError:
+    """The error for an attribute that `owner` lacks."""
+    message = f"{owner} has no attribute {name!r}"
+    if name.startswith("_"):
+        return AttributeError(message)
+    if instead:
+        message += f". Use {instead}"
+    elif close := difflib.get_close_matches(name, [x for x in known if x[0] != "_"], 1):
+        message += f". Did you mean {close[0]!r}?"
+    return AttributeError(message, obj=owner)  # with an `obj`, Python adds no guess of its own

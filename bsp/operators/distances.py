@@ -1,0 +1,36 @@
+"""The distances among a few vertices."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from bsp import algorithms
+from bsp.errors import InputError
+from bsp.graph.data import GraphData, Held, Weight
+from bsp.graph.select import Vertices, keys_of
+from bsp.tables.columns import unused
+
+MOST_VERTICES = 1000
+SEARCHED_AT_ONCE = 1 << 22  # sources times vertices, which bounds the memory
+
+
+def matrix(graph: GraphData, vertices: Vertices, weight: Weight) -> pl.DataFrame:
+    """Collective. `id`, and a column for each vertex with the distances to it."""
+    many = isinstance(vertices, Iterable) and not isinstance(vertices, str)
+    named: dict[int, None] = {}
+    for item in vertices if many else [vertices]:  # type: ignore[union-attr]
+        named |= dict.fromkeys(keys_of(graph, item, MOST_VERTICES))
+        if len(named) > MOST_VERTICES:
+            raise InputError(f"a distance matrix takes at most {MOST_VERTICES:,} vertices")
+    if not named:
+        raise InputError("name at least one vertex")
+    keys = np.array(list(named), np.int64)
+    ids, rows = graph.ids.to_ids(pl.Series("id", keys)), []
+    step = max(SEARCHED_AT_ONCE // graph.num_vertices, 1)
+    for start in range(0, len(ids), step):
+        sources = ids[start : start + step].to_list()
+        found = algorithms.landmarks(Held(graph), source=sources, weight=weight).frame
+        rows += graph.fetch(keys, *(found.fields[f"from_{x}"].read().to_numpy() for x in sources))
+    names = [str(x) for x in ids]
+    return pl.DataFrame([ids.alias(unused("id", names)), *map(pl.Series, names, np.array(rows).T)])

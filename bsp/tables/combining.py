@@ -1,0 +1,119 @@
+"""Joining two tables, and dropping a table's repeated rows. Every function is collective."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from bsp.errors import InputError, unknown
+from bsp.kernels.primitives import arrays
+from bsp.kernels.types import Locals
+from bsp.partition.exchange.shuffle import Route, as_array, gathered, homes, shuffle
+from bsp.partition.runtime import memory
+from bsp.tables import expressions
+from bsp.tables.columns import HIDDEN, Column, common_type, exactly, unused
+from bsp.tables.evaluate import evaluate_one, in_order
+from bsp.tables.expressions import Expressions
+from bsp.tables.frame import HOME, ROW, Field, Frame
+
+HOWS = ("left", "inner", "semi", "anti")
+
+
+def join(left: Frame, right: Frame, on: Sequence[Column], how: str, name: str | None) -> Frame:
+    """The left rows in their order, each with its matches in theirs. A null matches nothing.
+
+    With a `name`, the first new column is called so, and each other one NAME_COLUMN.
+    """
+    if how not in HOWS:
+        raise unknown("kind of join", how, HOWS)
+    if not on:
+        raise InputError("a join needs a column that both tables have")
+    ours = [left.fields[left.find(x)] for x in on]
+    shared = [replace(right, kind="column of the other table called").find(x) for x in on]
+    theirs = [right.fields[x] for x in shared]
+    added: dict[str, Field] = {}
+    for own in (x for x in right.names if x not in shared and how in ("left", "inner")):
+        wanted = own if name is None else f"{name}_{own}" if added else name
+        added[unused(wanted, [*left.fields, *added])] = right.fields[own]
+    if how != "anti" and _are_aligned(left, right, ours, theirs):
+        return left.with_fields(added)
+    pairs = [_comparable(left, right, *both) for both in zip(shared, ours, theirs, strict=True)]
+    keys = [f"key {n}" for n in range(len(pairs))]
+    comm, sorters = left.comm, right.sorters() if how in ("left", "inner") else []
+    asking = {key: pair[0] for key, pair in zip(keys, pairs, strict=True)}
+    offered = {key: pair[1] for key, pair in zip(keys, pairs, strict=True)}
+    asking |= {ROW: pl.Series(arrays.positions(left.height))}
+    asking |= {HOME: pl.Series(arrays.full(left.height, comm.rank, np.uint32))}
+    offered |= {str(n): x for n, x in enumerate([*(x.read() for x in added.values()), *sorters])}
+    asked, offers = (
+        shuffle(comm, x, homes(comm, [x[key] for key in keys]))
+        for x in (pl.DataFrame(asking), pl.DataFrame(offered).drop_nulls(keys))
+    )
+    if sorters:
+        counts = asked.select(keys).join(offers.group_by(keys).len(), keys)["len"].cast(pl.Int64)
+        row_bytes = 8 + memory.row_bytes(offers.schema)
+        memory.require(comm, int(counts.sum()) * row_bytes, "the join")
+    found = asked.join(offers, keys, how, maintain_order="left").drop(keys)  # type: ignore[arg-type]
+    found = shuffle(comm, found.drop(HOME), as_array(found[HOME]))
+    fields = [Field.of(column) for column in found[:, 1:]]
+    joined = left.taken(as_array(found[ROW])).with_fields(dict(zip(added, fields, strict=False)))
+    return replace(joined, order=(*joined.order, *fields[len(added) :]))
+
+
+def _are_aligned(left: Frame, right: Frame, ours: list[Field], theirs: list[Field]) -> bool:
+    """Whether both have a row for each of the same vertices, as two results on one graph have."""
+    if (left.order, right.order) != (tuple(ours), tuple(theirs)) or left.ids != right.ids:
+        return False
+    if len(ours) > 1 or not (ours[0].keys and theirs[0].keys):
+        return False
+    are_equal = ours[0].read(as_keys=True).equals(theirs[0].read(as_keys=True))
+    return not left.comm.total(not are_equal)
+
+
+def _comparable(
+    left: Frame, right: Frame, name: str, ours: Field, theirs: Field
+) -> tuple[pl.Series, pl.Series]:
+    """Two columns in one type, in which no two different values are equal."""
+    if ours.keys and theirs.keys and left.ids == right.ids:
+        return ours.read(as_keys=True), theirs.read(as_keys=True)
+    a, b = ours.dtype, theirs.dtype
+    if a.is_integer() and b.is_integer():
+        dtype = a if a == b else pl.Int128()
+    elif a.is_numeric() and b.is_numeric() and (a.is_integer() or b.is_integer()):
+        dtype = a if a.is_integer() else b
+        return exactly(ours.read(), dtype), exactly(theirs.read(), dtype)
+    elif a == b or pl.Null in (a, b) or (a.is_numeric() and b.is_numeric()):
+        dtype = common_type(name, [a, b])
+    else:
+        raise InputError(
+            f"cannot join on {name!r}: it holds {a} here and {b} in the other table. "
+            "Cast one of them, in with_columns"
+        )
+    return ours.read().cast(dtype), theirs.read().cast(dtype)
+
+
+def unique(frame: Frame, by: Expressions) -> Frame:
+    """The first of the rows that agree in these expressions, or else in all columns."""
+    fields = [frame.fields[name] for name in frame.names]
+    if bound := expressions.bind_all(frame, by):
+        keys = [evaluate_one(frame, expression) for expression in bound]
+    else:
+        keys = [field.read(as_keys=True) for field in fields]
+    named = {f"{HIDDEN}key {n}": Field.of(key) for n, key in enumerate(keys)}
+    comm, names = frame.comm, list(named)
+    # Each rank drops its own repeats first, so that a common value does not fill one rank.
+    keyed = replace(frame, fields=named)
+    rows = _firsts(keyed, names, arrays.full(frame.height, comm.rank, np.uint32))
+    if comm.size > 1:
+        ranks = homes(comm, [gathered(key, rows) for key in keys])
+        rows = arrays.take(rows, _firsts(keyed.taken(rows), names, ranks))
+    return frame.taken(rows)
+
+
+def _firsts(frame: Frame, names: list[str], ranks: Locals) -> Locals:
+    """The rows that are the first with their values, among those that go to the same rank."""
+    rows, order = in_order(frame, route := Route(frame.comm, ranks), names)
+    are_first = np.empty(len(order), bool)
+    arrays.put(rows.to_struct().is_first_distinct().to_numpy(), order, are_first, distinct=True)
+    return arrays.where(route.reply(are_first))
