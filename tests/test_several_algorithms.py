@@ -20,7 +20,7 @@ def calls(words):
 def test_each_option_goes_to_the_algorithms_that_take_it():
     words = "pr,k_core,bfs,tunkrank --source 1 --tolerance 0.1 --param tunkrank.tolerance=0.5"
     assert calls(f"{words} --damping 0.5") == {
-        "pagerank": {"tolerance": 0.1, "damping": 0.5},
+        "pagerank": {"tolerance": 0.1, "damping": 0.5, "source": ["1"]},
         "k-core": {},
         "bfs": {"source": ["1"]},
         "tunkrank": {"tolerance": 0.5},
@@ -58,7 +58,7 @@ def test_one_table_from_one_load(tmp_path, ranks):
     words += " --largest-component --tolerance 1e-12 -o out.csv --stats s.json --checkpoint saved"
     words += f" -n {ranks} --report page.html" * (ranks > 1)
     expected = {
-        "pagerank": nx.pagerank(club, weight=None, tol=1e-13, max_iter=999),
+        "pagerank": nx.pagerank(club, personalization={0: 1}, weight=None, tol=1e-13, max_iter=999),
         "k_core": nx.core_number(club),
         "bfs_distance": nx.shortest_path_length(club, 0),
         "bellman_ford_distance": nx.shortest_path_length(club, 0, weight="weight"),
@@ -66,6 +66,7 @@ def test_one_table_from_one_load(tmp_path, ranks):
     for is_resumed in [False, True][:ranks]:
         done = run(*BSP, *words.split(), cwd=tmp_path)
         assert done.returncode == 0 and done.stderr.count("bsp: read ") == 1, done.stderr
+        assert "--source also changes the result of pagerank" in done.stderr
         table = pl.read_csv(tmp_path / "out.csv")
         assert set(table["components"]) == {"v0"} and table["bfs_distance"].dtype == pl.Int64
         for name, values in expected.items():

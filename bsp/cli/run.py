@@ -29,6 +29,13 @@ def run(comm: Comm, options: Namespace) -> Outcome:
         raise InputError("--graph-output and --interpret are for subclasses of bsp.Vertex")
     if options.pairs and kept:
         raise InputError("--keep adds to rows of vertices, and --pairs gives rows of pairs")
+    needs_source = [job.name for job in jobs if "source" in job.required]
+    others = [job.name for job in jobs if "source" in job.examples and job.name not in needs_source]
+    if options.source and needs_source and others:
+        comm.warn(
+            f"--source also changes the result of {' and '.join(others)}. If it is not meant to, "
+            f"say --param {needs_source[0]}.source=ID instead"
+        )
     # A weight that is guessed at the load holds for all, so it would change PageRank's answer.
     guesses = [job.guesses_weight for job in jobs if job.takes_weight or job.guesses_weight]
     graph = inputs.graph(options, any(guesses) and all(guesses))

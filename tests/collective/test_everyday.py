@@ -57,15 +57,16 @@ def test_neighbors_and_ego(seed, monkeypatch):
             assert_is(graph.ego(f"name={vertex}", hops, direction=direction), near)
 
 
+@pytest.mark.slow
 def test_a_look_at_one_vertex_makes_no_pass_over_the_graph():
-    graph = bsp.generate("road", 16)
+    graph = bsp.generate("road", 18)
     for _ in range(2):  # the first builds the indexes
         tracemalloc.start()
         near, ego = graph.neighbors(7), graph.ego(7)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert ego.vertices["id"].to_list() == sorted([7, *near])
-    assert peak < 3 * graph.num_vertices  # one flag a vertex, which is never touched
+    assert peak < 3 * graph.num_vertices  # a flag for each, which stays untouched
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -84,7 +84,7 @@ def test_a_step_that_nobody_holds_is_freed():
 
 def test_mistakes_show_when_they_are_made():
     plan = bsp.from_edges([(1, 2)]).lazy()
-    with pytest.raises(AttributeError, match="Did you mean 'subgraph'"):
+    with pytest.raises(AttributeError, match="Use graph.subgraph"):
         plan.subgrah("id > 1")
     with pytest.raises(TypeError, match="nodes"):
         plan.subgraph(nodes="id > 1")

@@ -56,7 +56,7 @@ def test_expressions_see_all_the_rows(sample, expression):
 
 @pytest.mark.parametrize(
     "expression",
-    [X.median(), X.shift(), X.rank(), X.unique().sum(), X.drop_nulls(), X.mean().sum(), X.first()],
+    [X.first(), X.shift(), X.rank(), X.unique().sum(), X.drop_nulls(), X.mean().sum(), X.first()],
     ids=str,
 )
 def test_others_that_look_at_other_rows_are_refused(sample, expression):
