@@ -86,8 +86,10 @@ cdef extern from *:
         const uint8_t **at, const uint8_t *limit, size_t width, uint8_t between,
         uint8_t or_between, int64_t *cells, size_t stride, size_t room
     ) {
-        if (width == 2) return split_windows(at, limit, 2, between, or_between, cells, stride, room);
-        if (width == 3) return split_windows(at, limit, 3, between, or_between, cells, stride, room);
+        if (width == 2)
+            return split_windows(at, limit, 2, between, or_between, cells, stride, room);
+        if (width == 3)
+            return split_windows(at, limit, 3, between, or_between, cells, stride, room);
         return split_windows(at, limit, width, between, or_between, cells, stride, room);
     }
 

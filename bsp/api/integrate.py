@@ -195,7 +195,7 @@ def _rows(
         rows = arguments.rows(
             comm, given.table, is_edges, replace(given.options, directed=directed)
         )
-        table = pl.concat(rows.edge_tables(traced=True)) if is_edges else rows.vertex_table()
+        table = rows.edge_table() if is_edges else rows.vertex_table()
         frame = Frame.in_order(comm, table, ORIGIN)
         frame = frame if given.where is None else filtered(frame, given.where)
         others = [name for name in frame.names if name not in given.kinds]

@@ -1,6 +1,6 @@
 """Building a graph from tables of edges and vertices that lie on any ranks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -33,6 +33,7 @@ def from_ids(
     vertices: pl.DataFrame,
     by: Partition | None = None,
     interner: Interner | None = None,
+    narrowed: Collection[str] = (),
 ) -> GraphData:
     """Like `from_keys`, for users' ids: integers, UInt64 or strings, alike in all three columns.
 
@@ -51,7 +52,7 @@ def from_ids(
     _refuse_repeats(comm, ids, schema, listed)
     if listed.height < vertices.height:
         vertices = pl.concat([listed, vertices]).filter(pl.col("id").is_first_distinct())
-    graph = from_keys(comm, ids, schema, edges, without(vertices, ORIGIN))
+    graph = from_keys(comm, ids, schema, edges, without(vertices, ORIGIN), narrowed)
     _report_unlisted(graph, listed)
     return graph
 
@@ -145,12 +146,18 @@ def _report_unlisted(graph: GraphData, listed: pl.DataFrame) -> None:
 
 
 def from_keys(
-    comm: Comm, ids: IdSpace, schema: Schema, edges: list[pl.DataFrame], vertices: pl.DataFrame
+    comm: Comm,
+    ids: IdSpace,
+    schema: Schema,
+    edges: list[pl.DataFrame],
+    vertices: pl.DataFrame,
+    narrowed: Collection[str] = (),
 ) -> GraphData:
     """Collective. Empties `edges`, so that their memory is freed as the graph grows.
 
     `edges` holds at least one table of `source`, `target` and properties, and `vertices` holds
     distinct `id`s and properties. An end that is not in `vertices` gets null properties.
+    The `narrowed` properties of the edges travel as Int32, and end as Int64.
     """
     vertices = to_owners(comm, ids, vertices)
     properties = sum(int(without(table, *ENDS).estimated_size()) for table in edges)
@@ -158,7 +165,7 @@ def from_keys(
     size -= sum(int(table.estimated_size()) for table in edges)  # which are freed meanwhile
     memory.require(comm, comm.total(size) // comm.size, "building the graph")
     listed = as_array(vertices["id"])
-    keys, degrees, stored, table = partition(comm, ids.placement, edges, listed)
+    keys, degrees, stored, table = partition(comm, ids.placement, edges, listed, narrowed)
     graph = GraphData(comm, ids, schema, keys, stored, pl.DataFrame(), table, comm.total(len(keys)))
     graph.indexes.get(DEGREES, lambda: [degrees])
     if vertices.width == 1:

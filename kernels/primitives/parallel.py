@@ -80,6 +80,11 @@ def slicer(parts: Sequence[Array]) -> Callable[[slice], Array]:
     return get
 
 
+def strided(parts: Sequence[Array], step: int) -> list[Array]:
+    """Every so many items of the parts laid end to end, wherever those are cut."""
+    return [x[-at.start % step :: step] for x, at in zip(parts, slices_of(parts), strict=True)]
+
+
 def recut(parts: Sequence[Array]) -> list[Array]:
     """The same items in the same order, in parts that suit the threads."""
     if is_small(total := sum(map(len, parts))):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, csr, messages, parallel
+from bsp.kernels.primitives import arrays, csr, indexing, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Locals, Offsets
@@ -42,9 +42,10 @@ class Runs:
         """Given each run's bucket, add its rows to the buckets' counts."""
         messages.combine(self.lengths, buckets[0], Combiner.SUM, counts)
 
-    def expanded(self, buckets: list[Locals]) -> list[Locals]:
-        """Given each run's bucket, each row's."""
-        return csr.by_rows(lambda _, at: buckets[0][at].repeat(self.lengths[at]), self.starts)
+    def expanded(self, buckets: list[Locals], step: int) -> list[Locals]:
+        """Given each run's bucket, that of every so many rows."""
+        rows = np.arange(0, self.starts[-1], step)
+        return [arrays.take(buckets[0], indexing.locate(self.starts, rows))]
 
 
 class RunSort:

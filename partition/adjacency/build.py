@@ -1,6 +1,6 @@
 """From edges on any rank to each rank's vertices and out-edges."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import polars as pl
@@ -27,12 +27,17 @@ def least_bytes(edges: int, vertices: int, properties: int) -> int:
 
 
 def partition(
-    comm: Comm, placement: Placement, tables: list[pl.DataFrame], own_keys: Keys
+    comm: Comm,
+    placement: Placement,
+    tables: list[pl.DataFrame],
+    own_keys: Keys,
+    narrowed: Collection[str],
 ) -> tuple[Keys, Offsets, View, pl.DataFrame]:
     """Return this rank's keys, their degrees, its out-edges, and their properties in that order.
 
     Empties `tables`, of which there is at least one, with `source`, `target` and properties.
-    `own_keys` are distinct vertices of this rank that may have no edge.
+    `own_keys` are distinct vertices of this rank that may have no edge. The `narrowed`
+    properties have come in 32 bits, and become Int64 in their places.
     """
     if comm.size > 1:
         _route(comm, placement, tables)
@@ -49,9 +54,12 @@ def partition(
     degrees = arrays.count(targets if runs else sources + targets, len(seen))
     if runs:
         runs.count(sources, degrees)
-    keys, degrees, slots, plan = seen.slots(
-        placement, degrees, listed, lambda: (runs.expanded(sources) if runs else sources, targets)
-    )
+
+    def ends(step: int) -> Ends:
+        near = runs.expanded(sources, step) if runs else parallel.strided(sources, step)
+        return near, parallel.strided(targets, step)
+
+    keys, degrees, slots, plan = seen.slots(placement, degrees, listed, ends)
     sources[:] = [_taken(slots, sources)]
     del seen
 
@@ -59,7 +67,7 @@ def partition(
     numbers = parallel.slicer(targets)
     stored = sort.sorted(lambda at: arrays.take(slots, numbers(at)))
     targets.clear()
-    properties = pl.DataFrame([_sorted(sort, columns.pop(name)) for name in list(columns)])
+    properties = pl.DataFrame([_sorted(sort, columns.pop(x), x in narrowed) for x in list(columns)])
     return keys, degrees, View(sort.starts, stored, plan), properties
 
 
@@ -84,10 +92,12 @@ def _route(comm: Comm, placement: Placement, tables: list[pl.DataFrame]) -> None
         tables[place] = pl.DataFrame([*map(pl.Series, ENDS, ends), *properties])
 
 
-def _sorted(sort: CountingSort | RunSort, column: pl.Series) -> pl.Series:
-    if shuffle.is_plain(column):
-        return pl.Series(column.name, sort.sorted(parallel.slicer(shuffle.runs_of(column))))
-    return shuffle.gathered(column.rechunk(), sort.sorted(row_numbers))
+def _sorted(sort: CountingSort | RunSort, column: pl.Series, widens: bool) -> pl.Series:
+    if not shuffle.is_plain(column):
+        column = shuffle.gathered(column.rechunk(), sort.sorted(row_numbers))
+        return column.cast(pl.Int64) if widens else column
+    get = parallel.slicer(shuffle.runs_of(column))
+    return pl.Series(column.name, sort.sorted((lambda at: get(at).astype("i8")) if widens else get))
 
 
 def merged(
@@ -111,9 +121,9 @@ def merged(
             _add(arrays.count(view.targets, len(numbers)), numbers, degrees)
             _add(view.degrees, listed[-1], degrees)
 
-        def ends() -> Ends:
+        def ends(step: int) -> Ends:
             sources, targets = zip(*map(View.at_ends, views, slots), strict=True)
-            return [*sources], [*targets]
+            return parallel.strided(sources, step), parallel.strided(targets, step)
 
         keys, _, renumbered, plan = seen.slots(placement, degrees, listed, ends)
         slots = [arrays.take(renumbered, numbers) for numbers in slots]

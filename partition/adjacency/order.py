@@ -25,24 +25,23 @@ def chosen(
     own: Locals,
     degrees: Offsets,
     keys_of: Callable[[Locals], Keys],
-    ends: Callable[[], Ends],
+    ends: Callable[[int], Ends],
     is_whole: bool,
 ) -> Locals:
     """Reorder the numbers of the `own` vertices, which come in the order of their keys.
 
     Hubs go first, so that they share cache lines. Without hubs, keys that keep neighbours near each
     other keep their order. Failing that, a search finds such an order in a sparse graph, if this
-    rank has the whole of it.
+    rank has the whole of it. `ends(n)` gives every nth edge.
     """
     if not (total := sum(parallel.sliced(np.sum, degrees))):
         return own
     least = HUB_FACTOR * total // len(own)
     if sum(parallel.sliced(lambda x: x[x > least].sum(), degrees)) < HUB_SHARE * total:
-        sources, targets = ends()
-        if _are_local(own, keys_of, (sources, targets)):
+        if _are_local(own, keys_of, ends(total // (2 * SAMPLES) | 1)):
             return own
         if is_whole and total <= SPARSE_DEGREE * len(own):
-            return _breadth_first(own, degrees, sources, targets)
+            return _breadth_first(own, degrees, *ends(1))
     most = min(arrays.bounds(degrees)[1], MOST_DEGREE)
     classes = parallel.generated(
         lambda at: most - np.minimum(arrays.take(degrees, own[at]), most), len(own), np.uint32
@@ -53,15 +52,8 @@ def chosen(
 def _are_local(own: Locals, keys_of: Callable[[Locals], Keys], ends: Ends) -> bool:
     """Whether most edges of a sample are, by the places of their ends among a sample of keys."""
     marks = keys_of(own[:: len(own) // SAMPLES + 1].copy())
-    near, far = (marks.searchsorted(keys_of(_sample(runs))) for runs in ends)
+    near, far = (marks.searchsorted(keys_of(np.concatenate(runs))) for runs in ends)
     return bool(2 * np.count_nonzero(abs(near - far) <= NEAR_SHARE * len(marks)) >= len(near))
-
-
-def _sample(runs: list[Locals]) -> Locals:
-    """The same wherever the runs are cut."""
-    places = parallel.slices_of(runs)
-    step = places[-1].stop // SAMPLES | 1
-    return np.concatenate([x[-at.start % step :: step] for x, at in zip(runs, places, strict=True)])
 
 
 def _breadth_first(

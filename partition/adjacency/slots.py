@@ -16,6 +16,8 @@ from bsp.partition.exchange.shuffle import Route, merge_runs
 from bsp.partition.exchange.sorting import sort_order
 from bsp.partition.runtime.comm import Comm
 
+ROUND_RUNS = 16  # are numbered at once, since one is too short to share among the threads
+
 
 class SeenKeys:
     """Gives the keys in `runs` numbers for the time being, which `slots` turns into slots.
@@ -37,9 +39,11 @@ class SeenKeys:
         """Replace runs of keys by their numbers. Not collective."""
         if self._numbering is None:
             parallel.replace(runs, self._numbers_of)
-        else:
-            for place, keys in enumerate(runs):
-                runs[place] = self._numbers_of(keys)
+            return
+        for first in range(0, len(runs), ROUND_RUNS):
+            some = slice(first, first + ROUND_RUNS)
+            numbers = self._numbering.add(parallel.concatenate(runs[some]))
+            runs[some] = [numbers[at] for at in parallel.slices_of(runs[some])]
 
     def _numbers_of(self, keys: Array) -> Locals:
         if self._numbering is not None:
@@ -56,7 +60,7 @@ class SeenKeys:
         placement: Placement,
         degrees: Offsets,
         listed: list[Locals],
-        ends: Callable[[], order.Ends],
+        ends: Callable[[int], order.Ends],
     ) -> tuple[Keys, Offsets, Locals, Plan]:
         """Number the own vertices, and agree on the ghosts' slots.
 

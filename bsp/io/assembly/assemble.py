@@ -29,6 +29,7 @@ class GraphRows:
     implied: list[Batch] = field(default_factory=list)  # vertices that a graph format mentions
     faults: Faults = field(default_factory=Faults)
     dtypes: list[pl.Schema] = field(default_factory=list)  # of the edges and of the vertices
+    narrowed: set[str] = field(default_factory=set)  # properties of the edges, to become Int64
 
     def settle(self, comm: Comm, skip_bad_rows: bool | None) -> None:
         """Find the columns and their types, and stop at any bad row."""
@@ -45,12 +46,14 @@ class GraphRows:
         self, comm: Comm, id_type: pl.DataType, edges: Sequence[str], vertices: Sequence[str]
     ) -> None:
         """Given the names of all columns."""
-        for batches, keys, names in (
-            (self.edges, build.ENDS, edges),
-            (self.vertices + self.implied, ("id",), vertices),
+        for batches, keys, names, narrowed in (
+            (self.edges, build.ENDS, edges, self.narrowed),
+            (self.vertices + self.implied, ("id",), vertices, None),
         ):
             properties = [name for name in names if name not in keys]
-            dtypes = column_types.settle_properties(comm, batches, properties, self.faults)
+            dtypes = column_types.settle_properties(
+                comm, batches, properties, self.faults, narrowed
+            )
             self.dtypes.append(pl.Schema(dict.fromkeys(keys, id_type) | dtypes))
         self.schema = replace(self.schema, edge_columns=(*edges,), vertex_columns=(*vertices,))
         self.schema = self.schema.with_columns(vertices, edges)  # without the hidden ones
@@ -61,6 +64,11 @@ class GraphRows:
         self.edges.clear()
         empty = pl.DataFrame(schema=dict(self.dtypes[0]) | ({ORIGIN: pl.Int64} if traced else {}))
         return [*edges, empty]
+
+    def edge_table(self) -> pl.DataFrame:
+        """Uses up the edges. They have ORIGIN."""
+        table = pl.concat(self.edge_tables(traced=True))
+        return pl.DataFrame([x.cast(pl.Int64) if x.name in self.narrowed else x for x in table])
 
     def vertex_table(self) -> pl.DataFrame:
         schema = self.dtypes[1]
@@ -74,7 +82,9 @@ class GraphRows:
         traced = comm.total(any(threads.each(_could_have_a_bad_weight, self.edges)))
         interner = next((x.interner for x in self.edges if x.interner is not None), None)
         edges = self.edge_tables(traced > 0, interner)
-        return build.from_ids(comm, self.schema, edges, self.vertex_table(), by, interner)
+        return build.from_ids(
+            comm, self.schema, edges, self.vertex_table(), by, interner, self.narrowed
+        )
 
 
 def columns_of(comm: Comm, batches: Sequence[Batch]) -> list[tuple[str, ...]]:

@@ -77,9 +77,16 @@ def _converted(column: pl.Series, dtype: pl.DataType, decimal: str) -> pl.Series
 
 
 def settle_properties(
-    comm: Comm, batches: list[Batch], names: list[str], faults: Faults
+    comm: Comm,
+    batches: list[Batch],
+    names: list[str],
+    faults: Faults,
+    narrowed: set[str] | None = None,
 ) -> dict[str, pl.DataType]:
-    """Collective. Give every batch these columns, each of one type on all ranks."""
+    """Collective. Give every batch these columns, each of one type on all ranks.
+
+    Given `narrowed`, Int64 from text stays Int32 if all fit, and its column's name is added there.
+    """
 
     def examine(batch: Batch) -> dict[str, TypeEvidence]:
         found, own = {}, set(batch.table.columns)
@@ -107,6 +114,11 @@ def settle_properties(
     faults.found += numerals.questions(comm, batches, names)
     found = dict.fromkeys(names, TypeEvidence()) | examined(comm, examine, batches)
     dtypes = {x: common_type(x, [*y.stated, *[y.dtype] * y.is_inferred]) for x, y in found.items()}
+    for name, x in found.items():
+        fits = dtypes[name] == pl.Int64 and not x.stated and -(2**31) <= x.low <= x.high < 2**31
+        if fits and narrowed is not None:
+            dtypes[name] = pl.Int32()
+            narrowed.add(name)
     threads.each(convert, batches)
     return dtypes
 
