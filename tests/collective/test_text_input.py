@@ -214,3 +214,12 @@ def test_folders_and_globs(file, folder):
     assert rows(bsp.read(folder / "g" / "part-*").edges) == expected
     with pytest.raises(bsp.InputError, match="nothing.csv: no such file"):
         bsp.read(folder / "nothing.csv")
+
+
+@pytest.mark.parametrize("run", [1, 50])
+def test_integer_properties_have_64_bits_whatever_they_need(read, run):
+    edges = [(n // run, n, -n, n or None, 2**31 - 199 + n) for n in range(200)]
+    text = "".join(",".join(map(str, edge)).replace("None", "") + "\n" for edge in edges)
+    table = read("source,target,small,gap,large\n" + text).edges.gather()
+    assert table.dtypes == [pl.Int64] * 5
+    assert table.rows() == edges
