@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bsp.algorithms._negative import SignedPaths, safe_lengths
 from bsp.engine.primitives.delta_stepping import DeltaStepping
 from bsp.engine.primitives.dynamic_paths import DynamicPaths, Start
-from bsp.engine.weights import edge_weights
+from bsp.engine.weights import edge_lengths
 from bsp.errors import InputError
 from bsp.graph.data import Direction, GraphData
 from bsp.graph.dynamic import DynamicGraph
 from bsp.graph.select import Vertices
+from bsp.kernels.types import Floats
 
 
 def searches_along(
@@ -21,10 +23,22 @@ def searches_along(
     """Collective. A `DeltaStepping`. A stream's outlives `prepare`, and is passed as `before`."""
     if isinstance(graph, DynamicGraph):
         return before if graph.version else DynamicPaths(graph, direction, None if weight else 1.0)
-    lengths = edge_weights(graph, weight, direction, signed=signed, narrow=True) if weight else None
-    paths = DeltaStepping(graph.view(direction), graph.keys, lengths)
-    paths.is_symmetric = not graph.schema.directed
+    lengths = edge_lengths(graph, weight, direction, signed) if weight else None
+    if weight and lengths and lengths.extremes[0] < 0:
+        return SignedPaths(graph, *safe_lengths(graph, weight, lengths))
+    paths = DeltaStepping(graph.view(direction), graph.keys, lengths.values if lengths else None)
+    if lengths:
+        paths.extremes, paths._is_symmetric = lengths.extremes.tolist(), not graph.schema.directed
     return paths
+
+
+def distances_of(paths: DeltaStepping) -> list[Floats]:
+    """Collective. Each search's, in the weights' own terms."""
+    paths.finish()
+    found = [search.distances for search in paths.searches.values()]
+    if isinstance(paths, SignedPaths):
+        return [x / paths.unit for x in found]
+    return [x * paths.scale for x in found] if isinstance(paths, DynamicPaths) else found
 
 
 def stream_ids(graph: GraphData, given: Vertices) -> pl.Series:

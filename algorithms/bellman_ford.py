@@ -5,18 +5,15 @@ Message: a distance and its sender. Combiner: the smaller distance, then the sma
 Stops: when no distance improves, or when the parents form a cycle, which is a negative one.
 """
 
-from functools import partial
 from typing import Any, Unpack
 
-import numpy as np
 import polars as pl
 
-from bsp.algorithms import _negative, _route
 from bsp.algorithms._built_in import built_in
-from bsp.algorithms._paths import searches_along, start_at, stream_ids
+from bsp.algorithms._paths import distances_of, searches_along, start_at, stream_ids
+from bsp.algorithms._route import Route, least_distance, stops_to
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.incremental import Incremental
-from bsp.engine.primitives.delta_stepping import DeltaStepping
 from bsp.engine.program import Output
 from bsp.engine.result import Result
 from bsp.engine.state import State
@@ -24,7 +21,6 @@ from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Length, Weight
 from bsp.graph.dynamic import Change
 from bsp.graph.select import Vertices, select
-from bsp.kernels.primitives import arrays, parallel
 
 
 @built_in
@@ -67,12 +63,10 @@ def bellman_ford(
     if target is None:
         return run(BellmanFord(source, weight), graph, **job)
     program = ToTarget(source, target, weight)
-    return _route.Route(run(program, graph, **job), *program.stops)
+    return Route(run(program, graph, **job), *program.stops)
 
 
 class BellmanFord(Incremental):
-    """The search counts a weight of 1 as `unit`, which differs for negative or fading weights."""
-
     name, weighs_by_default = "bellman-ford", True
     paths: Any = None
 
@@ -82,44 +76,29 @@ class BellmanFord(Incremental):
     def prepare(self, graph: GraphData) -> None:
         name = weights.choose(graph, self.weight, guess=True)
         self.paths = searches_along(graph, "out", name, self.paths, signed=True)
-        self.unit, self.is_whole = 1.0, True
-        if name and self.paths.signed:
-            safe = partial(_negative.safe_lengths, graph, name, self.paths.lengths)
-            lengths, self.unit, self.is_whole = graph.cached(("safe lengths", name), safe)
-            self.paths = DeltaStepping(self.paths.view, graph.keys, lengths)
 
     def initial_state(self) -> State:
         return State()
 
     def start(self, state: State) -> None:
-        # A state without a unit was rounded to the nearest, and its parents may form a cycle.
-        is_sound = "unit" in state.scalars or (self.is_whole and self.unit == 1)
-        self.paths.start(select(self.graph, self.source), saved=state if is_sound else None)
+        self.paths.start(select(self.graph, self.source), saved=state)
 
     def resume(self) -> None:
         """Only a stream calls this."""
         self.ids = stream_ids(self.graph, self.source)
 
     def follow(self, change: Change) -> int:
-        self.unit = 1 / self.paths.scale
         return int(self.paths.follow(change, {"": start_at(self.graph, self.ids)}))
 
     def step(self, superstep: int) -> int:
-        return _negative.checked_step(self.graph, self.paths, superstep)
+        return int(self.paths.step())
 
     def state(self) -> State:
-        state: State = self.paths.state()
-        state.scalars["unit"] = self.unit
-        return state
+        return self.paths.state()  # type: ignore[no-any-return]
 
     def output(self) -> Output:
-        if self.paths.signed:
-            _negative.finish(self.graph, self.paths)  # in case `start` began a finished search anew
-            _negative.refuse_hidden_cycle(self.graph, self.paths, self.is_whole)
-        search = self.paths.searches[""]
-        distances = parallel.elementwise(lambda x: x / self.unit, search.distances)
-        parents = pl.Series("parent", parallel.elementwise(np.copy, search.parents))
-        parents = parents.scatter(arrays.where(~search.has_parent), None)
+        (distances,), search = distances_of(self.paths), self.paths.searches[""]
+        parents = pl.Series("parent", search.parents).set(pl.Series(~search.has_parent), None)
         return Output([pl.Series("distance", distances), parents], ("parent",))
 
 
@@ -133,16 +112,20 @@ class ToTarget(BellmanFord):
         self.target = target
 
     def start(self, state: State) -> None:
-        self.targets = select(self.graph, self.target)
+        self.targets, self.signed = select(self.graph, self.target), self.paths.extremes[0] < 0
         super().start(state)
+        self._end_at_target()
 
     def step(self, superstep: int) -> int:
-        waiting, search = super().step(superstep), self.paths.searches[""]
-        if self.paths.signed:
-            return waiting
-        return waiting * (search.nearest <= _route.least_distance(self.graph, search, self.targets))
+        return super().step(superstep) * (not self._end_at_target())
+
+    def _end_at_target(self) -> bool:
+        search = self.paths.searches[""]
+        if not self.signed and search.nearest > least_distance(self.graph, search, self.targets):
+            search.active = 0
+        return not search.active
 
     def output(self) -> Output:
-        distances, search = super().output().columns[:1], self.paths.searches[""]
-        self.stops = _route.stops_to(self.graph, search, self.targets, self.paths.signed)
-        return Output(distances)
+        (distances,), search = distances_of(self.paths), self.paths.searches[""]
+        self.stops = stops_to(self.graph, search, self.targets, self.signed)
+        return Output([pl.Series("distance", distances)])

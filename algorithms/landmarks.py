@@ -7,14 +7,13 @@ Source: Cheng and others, "Kineograph" (2012).
 
 import os
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Unpack, overload
 
 import numpy as np
 import polars as pl
 
 from bsp.algorithms._built_in import built_in
-from bsp.algorithms._paths import searches_along, start_at, stream_ids
+from bsp.algorithms._paths import distances_of, searches_along, start_at, stream_ids
 from bsp.algorithms.tunkrank import IncrementalTunkRank, tunkrank
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.incremental import Incremental, IncrementalRun
@@ -30,7 +29,7 @@ from bsp.graph.select import Vertices, select
 from bsp.io import in_memory, read
 from bsp.io.options import ReadOptions
 from bsp.io.output.write import Target
-from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Keys
 from bsp.partition.exchange.shuffle import rounds
 from bsp.partition.runtime import memory
@@ -207,7 +206,6 @@ class LandmarkSearches(Program):
 
     name = "landmarks"
     ways: Sequence[Any] = None, None
-    scale = 1.0
 
     def __init__(self, landmarks: list[int], weight: str | None) -> None:
         self.keys, self.weight = landmarks, weight
@@ -236,8 +234,7 @@ class LandmarkSearches(Program):
         return State(to.arrays | back.arrays, to.scalars | back.scalars)
 
     def output(self) -> Output:
-        scaled = partial(parallel.elementwise, lambda distances: distances * self.scale)
-        found = [[scaled(x.distances) for x in paths.searches.values()] for paths in self.ways]
+        found = [list(distances_of(paths)) for paths in self.ways]
         return Output(
             [
                 pl.Series(f"{word}_{name}", found[way][number])
@@ -275,5 +272,4 @@ class IncrementalLandmarks(LandmarkSearches, Incremental):
             keys = _highest(graph.comm, graph.keys[living], scores.gather(living), self.k)
             self.ids = graph.ids.to_ids(keys)
         starts = {str(x): start_at(graph, self.ids[n : n + 1]) for n, x in enumerate(self.ids)}
-        self.scale = self.ways[0].scale
         return sum(paths.follow(change, starts) for paths in self.ways)

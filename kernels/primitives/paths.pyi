@@ -2,17 +2,19 @@ from typing import Any, final
 
 import numpy as np
 
-from bsp.kernels.types import Array, Flags, Floats, Keys, Locals
+from bsp.kernels.types import Array, Keys, Locals
 
 ROUTE: np.dtype[Any]
-IMPROVED: int
+FRESH: int
 WAITING: int
 EXPANDED: int
 HAS_PARENT: int
+FAR: int
+HAS_HOPS: int
 
-@final
-class Offers:
-    def __init__(self, senders: Array, first: int, last: int, pieces: int) -> None: ...
+def adapted(
+    width: float, widest: float, visits: float, revisits: float, overhead: float, rare: float
+) -> float: ...
 
 @final
 class Relaxer:
@@ -21,24 +23,14 @@ class Relaxer:
         view: Any,
         lengths: Array,
         keys: Keys,
-        slots: tuple[Array, Flags, Flags],
-        longest: float,
-        rounds_up: bool,
+        slots: tuple[Array, ...],
+        is_signed: bool,
+        listed: Locals,
+        pending: Array | None = None,
     ) -> None: ...
-    def scan(self, start: int, stop: int) -> tuple[Locals, float]: ...
-    def select(self, waiting: Locals, limit: float) -> tuple[Array, Locals, float, int, int]: ...
-    def relax(
-        self,
-        horizon: float,
-        vertices: Locals | None,
-        senders: Array,
-        start: int,
-        stop: int,
-        offers: Offers | None = None,
-        piece: int = 0,
-    ) -> Any: ...
-    def accept(self, offers: Offers, block: int) -> Locals: ...
-    def close(self, improved: Locals) -> tuple[Locals, float]: ...
-    def pull(
-        self, known: Floats, keys: Keys, horizon: float, start: int, stop: int
-    ) -> tuple[Locals, float]: ...
+    def figures(self) -> tuple[float, float, int, int, int, int]: ...
+    def run(self, search: Any, ceiling: float, widest: float, quota: int) -> None: ...
+    def run_in_order(self, releases: int, quota: int) -> None: ...
+    def send(self) -> tuple[Locals, Array]: ...
+    def receive(self, vertices: Locals, routes: Array) -> None: ...
+    def pull(self, keys: Keys) -> None: ...

@@ -1,18 +1,21 @@
 """Shortest paths by delta-stepping (Meyer and Sanders, 2003), with a delta that adapts.
 
-A vertex whose distance has improved *waits*. Each superstep relaxes the edges of one bucket: the
-waiting vertices within a window, the delta, of the nearest one. With negative lengths the window
+A vertex whose distance has improved *waits*. Each round relaxes the edges of one bucket: the
+waiting vertices within a *window*, the delta, of the nearest one. With negative lengths the window
 is unbounded, which is Bellman-Ford.
 
-On symmetric edges, once a search gathers pace, offers beyond a horizon are held back. Most would
+In a superstep a rank runs many rounds. It stops at a *reach* beyond the nearest vertex of all
+ranks, since another rank may yet undo what lies further, or once it has used its quota of work.
+
+On symmetric edges, once a search gathers pace, offers beyond a *horizon* are held back. Most would
 lose. When all within the horizon is settled, the few vertices beyond it fetch theirs.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from itertools import accumulate, chain
-from typing import Any, TypeVar
+from collections.abc import Callable
+from functools import cached_property
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -34,102 +37,47 @@ from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.adjacency.views import View
 
-T = TypeVar("T")
-Figures = tuple[float, int, int, int]  # the nearest distance, who waits, visits and revisits
-
 SUPERSTEP_COST = 4000  # what an empty superstep costs, in edge visits
-WAITING_PER_VISIT = 4  # waiting vertices that can be scanned for the cost of one visit
-PACE_SHARE = 1 / 128  # of the edges are visited before the horizon is set
-HORIZON_STRIDES = 6
-VISIT_COST, SLOT_COST = 2, 8  # in the items of `threads.cut`
-BATCH_PIECES = 32  # list their offers before those are accepted
-SCALARS = "window", "horizon", "lead"  # the lead is the visits left before the horizon is set
-NONE = arrays.positions(0)
-SLOT_BYTES = paths.ROUTE.itemsize + 2  # in each search
-WIDE = np.complex128  # as wide as a route, and NumPy moves it far faster than a record
-TAGGED = np.dtype([("route", WIDE), ("search", np.uint32)])
+MOST_VISITS = 1 << 23  # after so many, a rank begins no further round in a superstep
+SCALARS = "nearest", "window", "reach", "horizon", "visits", "revisits"
+PACE_SHARE = 1 / 256  # of the edges are visited, and of the vertices wait, before it has a horizon
+HORIZON_STRIDES = 9
+SLOT_BYTES = 21  # in each search
+LISTED = paths.FRESH | paths.FAR
+TAGGED = np.dtype([("route", f"V{paths.ROUTE.itemsize}"), ("search", np.uint32)])
 
 
 class Search:
     """One rank's part of a search. For each own vertex it has `distances`, inf where there is no
     path yet, and where `has_parent` says so, the key of the vertex before it in `parents`."""
 
+    relaxer: paths.Relaxer
+
     def __init__(self, slots: int, vertices: int) -> None:
-        self.routes = arrays.full(slots, np.inf, WIDE).view(paths.ROUTE)
-        self._status, self._bounds = np.zeros(slots, np.uint8), np.empty(slots, np.uint8)
-        own, self.status = self.routes[:vertices], self._status[:vertices]
-        self.distances, self.parents = own["distance"], own["parent"]
-        self.window = self.horizon = self.lead = self.nearest = math.inf
-        self.active = self.visits = self.revisits = 0
+        others = (np.zeros(slots, dtype) for dtype in (np.int64, np.uint32, np.uint8))
+        self.slots = arrays.full(slots, np.inf, np.float64), *others
+        self.distances, self.parents, self.hops, self.status = (x[:vertices] for x in self.slots)
+        # These are the same on all ranks. Visits of edges count from the start.
+        self.nearest = self.window = self.reach = self.horizon = math.inf
+        self.active = self.fresh = self.visits = self.revisits = self.work = 0
 
     @property
     def has_parent(self) -> Array:
         return np.asarray(self.status & paths.HAS_PARENT != 0)
 
+    @property
+    def quota(self) -> int:
+        """It doubles, so a search that is ended at a barrier has wasted little."""
+        return min(self.visits + 1, MOST_VISITS)
+
     def arrays(self) -> dict[str, Array]:
-        return {"distance": self.distances, "parent": self.parents, "status": self.status}
+        own = self.distances, self.parents, self.hops, self.status
+        return dict(zip(("distance", "parent", "hops", "status"), own, strict=True))
 
     def forget(self, slots: Locals | slice) -> None:
         """Take their paths away. None of them may wait."""
-        self.routes["distance"][slots], self._status[slots], self._bounds[slots] = np.inf, 0, 255
-
-    def attach(self, edges: "DeltaStepping") -> None:
-        """Take note of the `arrays`, after they were set from outside."""
-        shape, slots = (edges.view, edges.lengths, edges.keys), (self._status, self._bounds)
-        self.relaxer = paths.Relaxer(*shape, (self.routes, *slots), edges.longest, edges.signed)
-        self.scan(self.relaxer.scan)
-
-    def scan(self, kernel: Callable[[int, int], tuple[Locals, float]], cost: float = 1) -> None:
-        pieces = threads.cut(len(self.routes), cost)
-        lists, lows = zip(*threads.each(lambda x: kernel(x.start, x.stop), pieces), strict=True)
-        self._let_wait(lists, min(lows))
-
-    def _let_wait(self, lists: Sequence[Locals], nearest: float) -> None:
-        self.waiting, self.own_nearest = parallel.concatenate(lists), nearest
-        self._kept, self._improved = (self.waiting,), NONE
-
-    def expand(self) -> Locals:
-        """Relax the edges of the bucket, and return the slots that improved."""
-        select, limit = self.relaxer.select, self.nearest + self.window
-        parts = _on_pieces(lambda some: select(some, limit), self.waiting)
-        rows, self._kept, lows, visits, revisits = zip(*parts, strict=True)
-        for some, before in zip(rows[1:], accumulate(visits), strict=False):
-            some[:, 3] += before
-        self.own_nearest, self.visits, self.revisits = min(lows), sum(visits), sum(revisits)
-        self._improved = self._offer(None, parallel.concatenate(rows), self.visits)
-        return self._improved
-
-    def close(self, vertices: Locals = NONE, routes: Array | None = None) -> Figures:
-        """Consider these routes to own vertices too, and end the superstep."""
-        received, lists, nearest = NONE, [*self._kept], self.own_nearest
-        if routes is not None and len(routes):
-            received = self._offer(vertices, routes.view(np.int64).reshape(-1, 2), len(routes))
-        for improved in filter(len, (self._improved, received)):
-            for fresh, low in _on_pieces(self.relaxer.close, improved):
-                lists.append(fresh)
-                nearest = min(nearest, low)
-        self._let_wait(lists, nearest)
-        return nearest, len(self.waiting), self.visits, self.revisits
-
-    def _offer(self, vertices: Locals | None, senders: Array, count: int) -> Locals:
-        """Pieces list offers while no route changes, and then blocks of slots accept them."""
-        relax = partial(self.relaxer.relax, self.horizon, vertices, senders)
-        if parallel.is_small(VISIT_COST * count):
-            return relax(0, count) if count else NONE
-        improved, pieces = [], threads.cut(count, VISIT_COST, most=count)
-        for first in range(0, len(pieces), BATCH_PIECES):
-            batch = pieces[first : first + BATCH_PIECES]
-            offers = paths.Offers(senders, batch[0].start, batch[-1].stop, len(batch))
-            spans = [(some.start, some.stop, offers, n) for n, some in enumerate(batch)]
-            threads.each(lambda span: relax(*span), spans)
-            improved += threads.each(partial(self.relaxer.accept, offers), range(len(batch)))
-        return parallel.concatenate(improved)
-
-
-def _on_pieces(work: Callable[[Locals], T], slots: Locals) -> list[T]:
-    if parallel.is_small(SLOT_COST * len(slots)):
-        return [work(slots)]
-    return threads.each(work, [slots[some] for some in threads.cut(len(slots), SLOT_COST)])
+        for array, value in zip(self.slots, (np.inf, 0, 0, 0), strict=True):
+            array[slots] = value
 
 
 def _lengths(self: Primitive, name: str, given: Any) -> Array:
@@ -154,38 +102,44 @@ class DeltaStepping(Primitive):
         lengths: One for each edge of the view. By default all are 1.
     """
 
-    is_symmetric = False  # set it if each edge has a reverse of the same length
+    _is_symmetric = False  # whether each edge has a reverse of the same length
 
     @checked(keys=per_vertex(np.int64), lengths=optional(_lengths))
     def __init__(self, view: View, keys: Keys, lengths: Array | None = None) -> None:
         self.view, self.keys, self.searches = view, keys, dict[str, Search]()
-        self.lengths = np.ones(1, np.float32) if lengths is None else lengths
-        self._shortest, self.longest = extremes(self.plan.comm, self.lengths)
-        self.signed, self._vertices = self._shortest < 0, self.plan.comm.total(len(keys))
+        self.lengths = np.ones(1, np.uint8) if lengths is None else lengths
+        self._vertices = self.plan.comm.total(len(keys))
 
-    @property
-    def _stride(self) -> float:
-        """A vertex of average degree has about one edge this short."""
-        return self.longest * self._vertices / max(self.view.total_edges, 1)
+    @cached_property
+    def extremes(self) -> list[float]:
+        """Of the lengths and 0. Whoever knows them sets this, and saves a pass.
+
+        :meta private:
+        """
+        return extremes(self.plan.comm, self.lengths).tolist()  # type: ignore[no-any-return]
 
     @checked(sources=own_vertices, name=_free_name)
     def start(self, sources: Locals, name: str = "", saved: State | None = None) -> Search:
-        """Add a search from some own vertices, or as `saved` has it from a call of `state`."""
+        """Add a search, and return it.
+
+        Args:
+            sources: The own vertices at which its paths start.
+            name: Tells it from the other searches.
+            saved: What `state` returned. If it has a search of that name, that one goes on.
+        """
         if not isinstance(saved, State | None):
             raise InputError(f"DeltaStepping.start: saved must be a bsp.State, not {shown(saved)}")
         search = self.searches[name] = Search(self.plan.slots, len(self.keys))
         prefix = f"{name} ".lstrip()
-        if saved and f"{prefix}status" in saved.arrays:
+        if saved and f"{prefix}hops" in saved.arrays:
             for field, array in search.arrays().items():
                 array[:] = saved.arrays[prefix + field]
+            self._attach(search, arrays.where(search.status & LISTED))
             vars(search).update({field: saved.scalars[prefix + field] for field in SCALARS})
         else:
-            search.distances[sources], search.status[sources] = 0, paths.WAITING
-            search.window = math.inf if self.signed else self._stride / 4
-            if self.is_symmetric and 0 <= self._shortest < self._stride:
-                search.lead = PACE_SHARE * self.view.total_edges
-        search.attach(self)
-        self._count(search)
+            search.distances[sources], search.status[sources] = 0, paths.WAITING | paths.FAR
+            self._attach(search, np.unique(sources))
+            self._set_window(search)
         return search
 
     def state(self) -> State:
@@ -200,74 +154,95 @@ class DeltaStepping(Primitive):
     @checked()
     def step(self) -> int:
         """Run a superstep of each search. Return how many vertices wait on all ranks."""
-        searches = [search for search in self.searches.values() if search.active]
-        if len(searches) == 1:
-            (search,) = searches
-            figures = [search.close(*self.plan.to_owners(search.expand(), search.routes))]
-        else:
-            figures = self._step_together(searches) if searches else []
-        gathered = self.plan.comm.gather_numbers(*chain(*figures))
-        for place, search in enumerate(searches):
-            self._adapt(search, *gathered[4 * place : 4 * place + 4])
+        if searches := [search for search in self.searches.values() if search.active]:
+            _side_by_side(searches, lambda number: self._run(searches[number]))
+            if self.plan.comm.size > 1:
+                self._exchange(searches)
+            self._count(searches, adapts=True)
         return min(sum([search.active for search in searches]), self._vertices)
 
-    def _step_together(self, searches: list[Search]) -> list[Figures]:
-        # Searches that would give few pieces each run side by side, and others in turn.
-        work = VISIT_COST * sum(x.visits + len(x.waiting) for x in searches) / len(searches)
-        groups = threads.cut(len(searches), 8 * work * (threads.piece_count(work) < len(searches)))
+    def finish(self) -> None:
+        """All the supersteps that are left, as when an older checkpoint had to be set aside.
 
-        def each(call: Callable[[int], T]) -> list[T]:
-            numbers = range(len(searches))
-            return [*chain(*threads.each(lambda group: [*map(call, numbers[group])], groups))]
+        :meta private:
+        """
+        while self.step():
+            pass
 
-        if self.plan.comm.size == 1:
-            return each(lambda n: (searches[n].expand(), searches[n].close())[1])
+    def _attach(self, search: Search, listed: Locals, pending: Array | None = None) -> None:
+        """Take note of its arrays, after they were set from outside."""
+        edges, is_signed = (self.view, self.lengths, self.keys), self.extremes[0] < 0
+        search.relaxer = paths.Relaxer(*edges, search.slots, is_signed, listed, pending)
+        self._count([search])
 
-        def expand(number: int) -> tuple[Locals, Array]:
-            slots = searches[number].expand()
-            slots = slots.compress(slots >= self.plan.vertices)
+    @property
+    def _stride(self) -> float:
+        """A vertex of average degree has about one edge this short."""
+        return self.extremes[1] * self._vertices / max(self.view.total_edges, 1)
+
+    def _set_window(self, search: Search) -> None:
+        is_signed = self.extremes[0] < 0
+        search.window = search.reach = math.inf if is_signed else self._stride / 4 or math.inf
+
+    def _run(self, search: Search) -> None:
+        reach = search.reach if self.plan.comm.size > 1 else math.inf
+        ceiling = min(search.nearest + reach, search.horizon)
+        search.relaxer.run(search, ceiling, 64 * self.extremes[1], search.quota)
+
+    def _exchange(self, searches: list[Search]) -> None:
+        """The news of all the searches' ghosts go to their owners at once."""
+        if len(searches) == 1:
+            searches[0].relaxer.receive(*self.plan.forward(*searches[0].relaxer.send()))
+            return
+
+        def send(number: int) -> tuple[Locals, Array]:
+            slots, routes = searches[number].relaxer.send()
             sent = np.empty(len(slots), TAGGED)
-            sent["route"], sent["search"] = searches[number].routes.view(WIDE).take(slots), number
-            return slots, sent
+            sent["route"], sent["search"] = routes.view(TAGGED["route"]), number
+            return slots, sent.view(f"V{TAGGED.itemsize}")
 
-        def close(number: int) -> Figures:
+        def receive(number: int) -> None:
             rows = order[by_search.starts[number] : by_search.starts[number + 1]]
-            return searches[number].close(vertices.take(rows), arrived.take(rows)["route"].copy())
+            routes = arrived.take(rows)["route"].copy()
+            searches[number].relaxer.receive(vertices.take(rows), routes)
 
-        # The improved routes of all the searches' ghosts go to their owners in one exchange.
-        slots, sent = map(parallel.concatenate, zip(*each(expand), strict=True))
+        slots, sent = map(parallel.concatenate, zip(*_side_by_side(searches, send), strict=True))
         vertices, arrived = self.plan.forward(slots, sent)
+        arrived = arrived.view(TAGGED)
         order = (by_search := CountingSort(arrived["search"].copy(), len(searches))).order()
-        return each(close)
+        _side_by_side(searches, receive)
 
-    def _adapt(self, search: Search, lows: list[float], *counts: list[float]) -> None:
-        waiting, visits, revisits = map(sum, counts)
-        search.nearest, search.active = min(lows), int(waiting)
-        # Counts, never timings: the windows, and so the parents, are the same on any ranks.
-        overhead = SUPERSTEP_COST + waiting / WAITING_PER_VISIT
-        if revisits > overhead and 8 * revisits > visits:
-            search.window /= 1.5
-        elif visits < overhead:
-            search.window = min(1.25 * search.window, max(search.window, 64 * self.longest))
-        search.lead -= visits
-        if search.lead <= 0:
-            search.lead, search.horizon = math.inf, search.nearest + HORIZON_STRIDES * self._stride
-        if search.nearest > search.horizon:
-            known = self.plan.extended(search.distances)
-            pull = partial(search.relaxer.pull, known, self._slot_keys, search.horizon)
-            search.scan(pull, 1 + len(self.view.targets) / max(len(known), 1))
-            search.horizon = math.inf
-            self._count(search)
-        if not search.active and math.isinf(2 * self.longest * self._vertices):
+    def _count(self, searches: list[Search], adapts: bool = False) -> None:
+        figures = self.plan.comm.gather_numbers(*chain(*(x.relaxer.figures() for x in searches)))
+        for place, search in enumerate(searches):
+            lows, windows, *counts = figures[6 * place : 6 * place + 6]
+            fresh, far, visits, revisits = map(int, map(sum, counts))
+            search.nearest, search.fresh, search.active = min(lows), fresh, fresh + far
+            if adapts:
+                search.window = max(zip(counts[2], windows, strict=True))[1]  # the busiest rank's
+                self._adapt(search, visits, revisits)
+
+    def _adapt(self, search: Search, visits: int, revisits: int) -> None:
+        search.visits, search.revisits = search.visits + visits, search.revisits + revisits
+        longest, search.work = self.extremes[1], visits + search.active
+        overhead = SUPERSTEP_COST + search.active / 4
+        search.reach = paths.adapted(search.reach, 4096 * longest, visits, revisits, overhead, 0.1)
+        if search.visits - visits <= PACE_SHARE * self.view.total_edges < search.visits:
+            is_dense = self._is_symmetric and 8 * self._stride < longest
+            if is_dense and search.active > PACE_SHARE * self._vertices:
+                search.horizon = search.nearest + HORIZON_STRIDES * self._stride
+        elif search.nearest > search.horizon:
+            self._pull(search)
+        if not search.active and math.isinf(2 * longest * self._vertices):
             self._refuse_overflow(search)
 
-    def _count(self, search: Search) -> None:
-        lows, waiting = self.plan.comm.gather_numbers(search.own_nearest, len(search.waiting))
-        search.nearest, search.active = min(lows), int(sum(waiting))
-
-    @cached_property
-    def _slot_keys(self) -> Keys:
-        return self.plan.extended(self.keys)
+    def _pull(self, search: Search) -> None:
+        keys = self.plan.extended(self.keys) if self.plan.comm.size > 1 else self.keys
+        self.plan.broadcast(search.slots[0])
+        search.relaxer.pull(keys)
+        ghosts = search.slots[0][self.plan.vertices :]
+        ghosts[ghosts > search.horizon], search.horizon = np.inf, math.inf
+        self._count([search])
 
     def _refuse_overflow(self, search: Search) -> None:
         """A vertex beyond the largest float looks unreachable."""
@@ -276,3 +251,12 @@ class DeltaStepping(Primitive):
         own = np.r_[ends[ends < len(is_reached)], self.plan.to_owners(ends)[0]]
         if self.plan.comm.total(not is_reached[own].all()):
             raise InputError("a distance overflows, past 1e308; scale the weights down")
+
+
+def _side_by_side(searches: list[Search], call: Callable[[int], Any]) -> list[Any]:
+    """On the threads, unless there are too few searches for them all, or too little work."""
+    numbers = range(len(searches))
+    if len(searches) < max(threads.count, 2):
+        return [*map(call, numbers)]
+    groups = threads.cut(len(searches), 16 * sum([x.work for x in searches]) / len(searches))
+    return [*chain(*threads.each(lambda group: [*map(call, numbers[group])], groups))]

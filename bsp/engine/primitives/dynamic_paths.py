@@ -5,8 +5,7 @@ new edges make their offers, and delta-stepping goes on from there.
 Source: Vora, Gupta and Xu, "KickStarter" (2017).
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from bsp.engine.primitives.delta_stepping import DeltaStepping, Search
 from bsp.graph.data import Direction
 from bsp.graph.dynamic import Arcs, Change, DynamicGraph
 from bsp.kernels.primitives import arrays, paths
-from bsp.kernels.types import Array, Floats, Locals
+from bsp.kernels.types import Array, Floats, Keys, Locals
 
 OPPOSITE: dict[Direction, Direction] = {"out": "in", "in": "out", "both": "both"}
 Start = Callable[[Locals], Floats]  # own vertices' distances without any edge: 0 for a source
@@ -36,22 +35,19 @@ class DynamicPaths(DeltaStepping):
     def _fit(self) -> None:
         """Move the searches to the graph's present arrays."""
         graph, searches, self._version = self.graph, self.searches, self.graph.version
-        longest = graph.longest if self._length is None else self._length
-        super().__init__(self._forth, graph.keys, np.array([longest]))
-        if self._length is None:
-            self.lengths = graph.weights(self.direction)
+        lengths = graph.weights(self.direction) if self._length is None else [self._length]
+        super().__init__(self._forth, graph.keys, np.asarray(lengths))
         for name, old in searches.items():
             self.searches[name] = search = Search(self.plan.slots, len(self.keys))
             for field, array in old.arrays().items():
                 search.arrays()[field][: len(array)] = array
-            search.attach(self)
+            self._attach(search, arrays.positions(0))
 
     def follow(self, change: Change, starts: dict[str, Start]) -> int:
         """Collective. Mend or begin these searches and drop any others. Count those that wait."""
+        self.extremes = [0, self.graph.longest if self._length is None else self._length]
         if self._version != self.graph.version:
             self._fit()
-        if self._length is None:
-            self.longest = self.graph.longest
         known, (added, removed, _) = self.searches, change.of(self.direction)
         self.searches = {}
         for name, start in starts.items():
@@ -81,19 +77,27 @@ class DynamicPaths(DeltaStepping):
         """Give the fresh vertices their start, and make the offers against and along these arcs."""
         plan, distances, starts = self.graph.plan, search.distances, start(fresh)
         fresh, starts = fresh[starts < np.inf], starts[starts < np.inf]
-        offered = distances[added.nears] + self._lengths(added)
-        is_useful = offered < np.inf
-        sent = added.fars[is_useful], offered[is_useful], plan.keys[added.nears[is_useful]]
-        fetched = plan.fetch(asked.fars, distances) + self._lengths(asked)
-        own = (asked.nears, fetched, plan.keys[asked.fars]), (fresh, starts, plan.keys[fresh])
-        every: list[Sequence[Array]] = [plan.deliver(*sent), *own]
+        useful = distances[added.nears] < np.inf
+        known = (x[added.nears] for x in (distances, search.hops))
+        offers = self._along(added, plan.keys[added.nears], *known)
+        ends, *offers = plan.deliver(added.fars[useful], *(x[useful] for x in offers))
+        if self._length == 0:  # any tree will do, and a new tie would only stir it
+            ends, *offers = (x[offers[0] < distances[ends]] for x in (ends, *offers))
+        fetched = (plan.fetch(asked.fars, x) for x in (distances, search.hops))
+        every = [
+            (ends, *offers),
+            (asked.nears, *self._along(asked, plan.keys[asked.fars], *fetched)),
+            (fresh, starts, plan.keys[fresh], np.zeros(len(fresh), np.uint32)),
+        ]
         vertices, *offers = (np.concatenate(parts) for parts in zip(*every, strict=True))
-        routes = np.empty(len(vertices), paths.ROUTE)
-        routes["distance"], routes["parent"] = offers
-        search.close(vertices, routes)
+        routes = np.zeros(len(vertices), paths.ROUTE)
+        routes["distance"], routes["parent"], routes["hops"] = offers
+        search.relaxer.receive(vertices, routes)
         search.status[fresh[distances[fresh] == starts]] &= ~np.uint8(paths.HAS_PARENT)
-        search.window = self._stride / 4 or math.inf
-        self._count(search)
+        self._set_window(search)
+        self._count([search])
 
-    def _lengths(self, arcs: Arcs) -> Floats | float:
-        return arcs.weights if self._length is None else self._length
+    def _along(self, arcs: Arcs, keys: Keys, distances: Floats, hops: Array) -> list[Array]:
+        """What vertices with these keys, distances and hops offer across the arcs."""
+        offered = distances + (arcs.weights if self._length is None else self._length)
+        return [offered, keys, (hops + 1) * (offered == distances)]
