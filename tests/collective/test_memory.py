@@ -34,7 +34,7 @@ def free(monkeypatch):
 
 @pytest.mark.parametrize("what", CALLS)
 def test_calls(free, what):
-    graph = bsp.from_edges([(n, (7 * n + 1) % 500, 2) for n in range(500)])
+    graph = bsp.from_edges([(n, (7 * n + 1) % 500, 2.5) for n in range(500)])
     if "landmarks" in what:
         graph.data.view("in")
     free(1000)
