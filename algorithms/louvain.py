@@ -2,12 +2,12 @@
 
 Result: the smallest id in each vertex's community.
 In each superstep the vertices move, in turns, to the neighbouring community that gains most.
-When few still move, each community becomes one vertex of a smaller graph: the next level.
-Once a level no longer raises the modularity, the original vertices may move once more, which frees
-those that an early merge took along, and the levels go on from there. Stops: at that point again.
+When few still move, or the level has had its share of the work, each community becomes one vertex
+of a smaller graph: the next level. Once a level no longer raises the modularity, the original
+vertices move once more, which frees those that an early merge took along. Stops: after that.
 A vertex that moves away may leave its community in pieces, so at the end each connected piece
 becomes a community of its own. That never lowers the modularity.
-Source: Blondel, Guillaume, Lambiotte and Lefebvre (2008); Traag, Waltman and van Eck (2019).
+Source: Blondel, Guillaume, Lambiotte and Lefebvre (2008); Rotta and Noack (2011).
 """
 
 from typing import Unpack
@@ -16,26 +16,31 @@ import numpy as np
 import polars as pl
 
 from bsp.algorithms._built_in import built_in
-from bsp.algorithms._weights import asked_weights, require_same_scale, rescaled
+from bsp.algorithms._weights import require_same_scale, rescaled
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.primitives.communities import Communities
-from bsp.engine.primitives.connected import ConnectedSets
 from bsp.engine.primitives.contraction import Contraction
 from bsp.engine.primitives.owners import Owners
-from bsp.engine.primitives.reductions import clear_edges, flags_of
+from bsp.engine.primitives.reductions import flags_of
+from bsp.engine.primitives.votes import edges_of
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, State, VertexState
+from bsp.engine.weights import edge_weights
 from bsp.errors import require
+from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.ids import salt_for
-from bsp.kernels.types import Floats, Keys
+from bsp.kernels.types import Array, Floats, Keys
+from bsp.partition.adjacency.indexes import Index
 from bsp.partition.runtime.comm import Comm
 
-MOST_SWEEPS = 24  # in one level
-REFINING_SWEEPS = 6  # over the original vertices, the second time
-STILL_SHARE = 100  # a level ends once a sweep moves under one vertex in so many
+# The most sweeps of a level, and how many times the given graph's edges those may read. The last
+# moves, which refine, mend more cheaply what further sweeps of the first level would have.
+LEVEL_LIMITS, REFINING_LIMITS = (24, 2.25), (6, 1.25)
+FREE_READS = 2**22  # so many edges take too little time to save on
+STILL_SHARE = 50  # a level ends once a sweep moves so many times fewer vertices than its first
 LEAST_GAIN = 1e-6  # of modularity, for a level to be followed by another
 
 
@@ -80,16 +85,21 @@ class Louvain(Program):
     merged = ScalarState(False)
     refines = ScalarState(False)
     sweeps = ScalarState(0)  # in this level
+    reads = ScalarState(0)  # of edges, by those sweeps
+    first_moved = ScalarState(0)  # vertices, by the first of them
 
     def __init__(self, weight: Weight, resolution: float, seed: int) -> None:
         self.weight, self.resolution, self.seed = weight, resolution, seed
 
     def prepare(self, graph: GraphData) -> None:
-        weights, self.is_rescaled = asked_weights(graph, self.weight, "both"), False
-        if weights is not None:
-            weights, self.is_rescaled = rescaled(graph.comm, weights)
-            weights = _whole(graph.comm, weights)
-        self.first_level = graph.view("both"), graph, weights
+        def build() -> Index:
+            scaled, is_rescaled = rescaled(graph.comm, edge_weights(graph, name, "both"))
+            return _whole(graph.comm, scaled), np.array([is_rescaled])
+
+        whole, self.is_rescaled = None, False
+        if name := weights.choose(graph, self.weight, guess=False) or "":
+            whole, (self.is_rescaled,) = graph.weight_indexes.get(f"whole/{name}", build)
+        self.first_level = graph.view("both"), graph, whole
 
     def begin(self) -> None:
         self.member = self.graph.keys
@@ -97,8 +107,9 @@ class Louvain(Program):
     def start(self, state: State) -> None:
         require_same_scale("sweeps" in state.scalars, self.is_rescaled)
         super().start(state)
-        self.merged |= "edges" in state.tables  # version 1 stored the level's edges
+        self.merged |= "edges" in state.tables and not self.refines  # as version 1 tells it
         self.view, self.level, self.weights = self.first_level
+        self.merges: list[Owners] = []  # from each level's vertices to the next one's
         if self.merged:
             self._contract(self.member)
         if self.sweeps:
@@ -107,9 +118,11 @@ class Louvain(Program):
             self._divide(table["label"].to_numpy())
             self.awake = arrays.where(table["awake"].to_numpy())
         else:
-            self._divide(None if self.merged else self.member)
+            self._divide(self.member if self.refines else None)
 
     def state(self) -> State:
+        if self.merged:
+            self.member = self._members(self.level.keys)
         state = super().state()
         if self.sweeps:
             own = {"key": self.level.keys, "label": self.communities.labels}
@@ -117,58 +130,79 @@ class Louvain(Program):
             state.tables["vertices"] = pl.DataFrame(own)
         return state
 
-    def _contract(self, labels: Keys) -> None:
+    def _contract(self, labels: Keys | Communities) -> None:
         contraction = Contraction(self.view, self.level, labels, self.weights)
         self.level, self.weights = contraction.graph, contraction.weights
         self.view = self.level.view("out")
+        self.merges.append(contraction.owners)
+
+    def _members(self, labels: Keys) -> Keys:
+        """Given a label for each vertex of the last level, one for each original vertex."""
+        for owners in reversed(self.merges):
+            labels = owners.fetch(labels)
+        return labels
 
     def _divide(self, labels: Keys | None) -> None:
         self.communities = Communities(self.view, self.level, labels, self.weights, self.resolution)
         self.awake = arrays.positions(len(self.level.keys))
 
     def step(self, superstep: int) -> int:
+        self.sweeps, self.reads = self.sweeps + 1, self.reads + edges_of(self.view, self.awake)
         movers, self.awake = self.communities.move(self.awake, salt_for(self.seed, superstep))
-        self.sweeps += 1
         moved = self.graph.comm.total(len(movers))
-        if self.refines and not self.merged:
-            is_over = not moved or self.sweeps >= REFINING_SWEEPS
-        else:
-            is_over = STILL_SHARE * moved <= self.level.num_vertices or self.sweeps >= MOST_SWEEPS
-        return self._next_level() if is_over else self.level.num_vertices
-
-    def _next_level(self) -> int:
-        labels, before = self.communities.labels, self.level.num_vertices
-        member = Owners(self.level, self.member).fetch(labels) if self.merged else labels
-        del self.communities  # to make room for the next
-        self._contract(labels)
-        self._divide(None)
-        self.merged, self.sweeps, modularity = True, 0, self.communities.modularity()
-        gain = np.inf if self.modularity is None else modularity - self.modularity
-        if gain > 0:
-            self.member, self.modularity = member, modularity
-        if gain <= LEAST_GAIN or self.level.num_vertices == before:
-            if self.refines:
-                return 0
-            self.refines, self.merged = True, False
-            self.view, self.level, self.weights = self.first_level
-            self._divide(self.member)
+        self.first_moved = moved if self.sweeps == 1 else self.first_moved
+        if self.refines:
+            return self.level.num_vertices if moved and self._affords(*REFINING_LIMITS) else 0
+        if STILL_SHARE * moved <= self.first_moved or not self._affords(*LEVEL_LIMITS):
+            self._next_level()
         return self.level.num_vertices
 
+    def _affords(self, sweeps: int, reads: float) -> bool:
+        left = max(reads * self.first_level[0].total_edges, FREE_READS) - self.reads
+        return self.sweeps < sweeps and edges_of(self.view, self.awake) <= left
+
+    def _next_level(self) -> None:
+        keys, before = self.level.keys, self.level.num_vertices
+        self._contract(self.communities)
+        self._divide(None)
+        self.merged, self.sweeps, self.reads = True, 0, 0
+        modularity = self.communities.modularity()
+        gain = np.inf if self.modularity is None else modularity - self.modularity
+        if gain > 0:
+            keys, self.modularity = self.level.keys, modularity
+        else:
+            self.merges.pop()
+        if gain <= LEAST_GAIN or self.level.num_vertices == before:
+            self._refine(self._members(keys))
+
+    def _refine(self, member: Keys) -> None:
+        self.member, self.merges, self.merged, self.refines = member, [], False, True
+        self.view, self.level, self.weights = self.first_level
+        self._divide(member)
+
     def output(self) -> Output:
-        view, graph, weights = self.first_level
-        inside = arrays.full(len(view.targets), True, bool) if weights is None else weights > 0
-        _, numbers = arrays.numbered(view.plan.extended(self.member))
-        clear_edges(view, inside, numbers, unless="equal")
-        labels = ConnectedSets(view.masked(inside)).smallest(graph.keys)
-        modularity = Communities(view, graph, labels, weights, self.resolution).modularity()
+        if self.merged:
+            self._refine(self._members(self.level.keys))
+        self.communities.split()
+        # Moves that were made at once may have done harm.
+        if self.modularity is not None and self.communities.modularity() < self.modularity:
+            self._divide(self.member)
+            self.communities.split()
+        labels, modularity = self.communities.labels, self.communities.modularity()
         return Output([pl.Series("label", labels)], ("label",), figures={"modularity": modularity})
 
 
-def _whole(comm: Comm, weights: Floats) -> Floats:
-    """In proportion, but whole numbers with a sum below 2^52, which add up alike in any order."""
-    largest = max(comm.gather_numbers(max(parallel.sliced(lambda x: x.max(initial=0), weights)))[0])
+def _whole(comm: Comm, amounts: Floats) -> Array:
+    """In proportion, but whole numbers with a sum below 2^52, which add up alike in any order.
+
+    If they were whole already, and twice their sum fits 32 bits, they get that type."""
+    largest = max(comm.gather_numbers(max(parallel.sliced(lambda x: x.max(initial=0), amounts)))[0])
     shift = 20 - int(np.frexp(largest)[1])
     # A first, coarse sum is exact, and shows how many more bits there is room for.
-    sums = parallel.sliced(lambda x: int(np.ceil(np.ldexp(x, shift)).sum()), weights)
-    shift += 51 - comm.total(sum(sums)).bit_length()
-    return parallel.elementwise(lambda x: np.ceil(np.ldexp(x, shift)), weights)
+    sums = parallel.sliced(lambda x: int(np.ceil(np.ldexp(x, shift)).sum()), amounts)
+    bits = comm.total(sum(sums)).bit_length() - shift
+    if bits < 32 and not comm.total(
+        any(parallel.sliced(lambda x: (x > np.floor(x)).any(), amounts))
+    ):
+        return parallel.cast(amounts, np.uint32)
+    return parallel.elementwise(lambda x: np.ceil(np.ldexp(x, 51 - bits)), amounts)

@@ -1,16 +1,18 @@
 from typing import final
 
-from bsp.kernels.types import Flags, Floats, Keys, Locals, Offsets
+from numpy.typing import DTypeLike
+
+from bsp.kernels.types import Array, Floats, Keys, Locals, Offsets
+
+def in_turns(voters: Locals, keys: Keys, salt: int, turns: int) -> list[Locals]: ...
+def make_moves(
+    movers: Locals, choices: Locals, strengths: Floats, labels: Locals, totals: Floats
+) -> None: ...
 
 @final
 class LabelledRows:
     def __init__(
-        self,
-        offsets: Offsets,
-        targets: Locals,
-        weights: Floats | None,
-        labels: Locals | None,
-        label_count: int,
+        self, offsets: Offsets, targets: Locals, weights: Array | None, labels: Locals | None
     ) -> None: ...
     def best_moves(
         self,
@@ -22,7 +24,13 @@ class LabelledRows:
         salt: int,
     ) -> tuple[Locals, Locals]: ...
     def merge(
-        self, rows: Locals, starts: Offsets, loop_factor: float
-    ) -> tuple[Offsets, Locals, Floats]: ...
+        self,
+        rows: Locals,
+        starts: Offsets,
+        edges: Offsets,
+        label_count: int,
+        doubles_loops: bool,
+        dtype: DTypeLike,
+    ) -> tuple[Offsets, Locals, Array]: ...
+    def inside(self, rows: slice) -> tuple[Offsets, Locals, float]: ...
     def leaving(self, rows: slice) -> Floats: ...
-    def clear_unless(self, rows: slice, rises: bool, flags: Flags) -> None: ...

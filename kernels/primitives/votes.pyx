@@ -143,7 +143,8 @@ cdef inline void count_all(
     cdef offset_t edge
     cdef int64_t votes = 1
     cdef label_t label
-    cdef entry_t entry
+    cdef whole_t entry
+    cdef whole_t *entries = <whole_t *>tally.entries
     begin(&tally, degree, <label_t>-1)
     for edge in range(degree):
         if edge + AHEAD < degree:
@@ -152,11 +153,11 @@ cdef inline void count_all(
         if weights != NULL:
             votes = <int64_t>ldexp(weights[edge], shift) if label != <label_t>-1 else 0
         if not unlikely(label == <label_t>-1 or votes == 0):
-            add(&tally, label, votes)
+            claim(&tally, entries, label).amount += votes
     for edge in range(tally.count):
-        entry = pop(&tally, edge)
-        consider(ballot, entry.label, entry.amount.whole)
-        ballot.own_votes += entry.amount.whole * (entry.label == own)
+        entry = pop(&tally, entries, edge)
+        consider(ballot, entry.label, entry.amount)
+        ballot.own_votes += entry.amount * (entry.label == own)
 
 
 cdef inline int fixed_point_shift(

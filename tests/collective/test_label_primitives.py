@@ -1,6 +1,7 @@
 """Votes, communities, contraction, owners and intersections, as a user's program calls them."""
 
 import random
+import sys
 from collections import Counter
 
 import networkx as nx
@@ -76,6 +77,18 @@ def test_contraction(seed):
     assert sorted(edge for _, some in results for edge in some) == sorted((+expected).items())
 
 
+def test_the_contraction_of_communities_leads_back_to_their_members(seed):
+    graph, _, _, labels = case(seed)
+
+    def names(part):
+        view = part.view("both")
+        merged = bsp.Contraction(view, part, bsp.Communities(view, part, own(part, labels)))
+        assert merged.weights.dtype == np.float64
+        return part.keys, merged.owners.fetch(merged.graph.keys)
+
+    assert by_key(inside(graph, names)) == labels
+
+
 def test_owners(seed):
     graph, _, _, labels = case(seed)
 
@@ -134,6 +147,44 @@ def test_the_modularity_before_and_after_moves(seed):
     for division, found in zip((labels, by_key(moved)), figures[0], strict=True):
         groups = nx.utils.groups(division).values()
         assert found == pytest.approx(nx.community.modularity(oracle, groups, resolution=1.5))
+
+
+def test_communities_split_into_their_connected_pieces(seed):
+    graph, edges, _, labels = case(seed)
+
+    def split(part):
+        view = part.view("both")
+        division = bsp.Communities(view, part, own(part, labels), weights_of(part, view))
+        division.split()
+        return (part.keys, division.labels), division.modularity()
+
+    found, figures = zip(*inside(graph, split), strict=True)
+    within = [(a, b, weight) for a, b, weight in edges if weight and labels[a] == labels[b]]
+    pieces = list(nx.connected_components(network(labels, within, nx.MultiGraph)))
+    assert by_key(found) == {vertex: min(piece) for piece in pieces for vertex in piece}
+    oracle = network(labels, edges, nx.MultiGraph)
+    assert figures[0] == pytest.approx(nx.community.modularity(oracle, pieces))
+
+
+def test_louvain_has_one_answer_for_weights_of_any_width():
+    """Small whole weights are added in 32 bits, and others as floats."""
+    _, edges, directed, _ = case(5)
+    graphs = (
+        bsp.from_edges([(a, b, weight * factor) for a, b, weight in edges], directed=directed)
+        for factor in (1, 2**-3, 2**21, 2**22)
+    )
+    first, *others = (louvain(graph, weight=True) for graph in graphs)
+    assert all(rows(found) == rows(first) for found in others)
+    assert {found.stats["modularity"] for found in others} == {first.stats["modularity"]}
+
+
+def test_louvain_is_about_as_good_with_the_few_sweeps_of_a_large_graph(monkeypatch):
+    graph = bsp.generate("social", 10)
+    thorough = louvain(graph).stats
+    monkeypatch.setattr(sys.modules[louvain.__module__], "FREE_READS", 0)
+    brief = louvain(graph).stats
+    assert brief["supersteps"] < thorough["supersteps"]
+    assert brief["modularity"] > 0.995 * thorough["modularity"]
 
 
 @pytest.mark.parametrize("shape", ["kron", "social", "road"])

@@ -4,21 +4,22 @@ import numpy as np
 
 from bsp.engine.primitives import rules
 from bsp.engine.primitives.checks import Primitive, checked, optional, per_vertex
+from bsp.engine.primitives.connected import ConnectedSets
 from bsp.engine.primitives.owners import Owners
 from bsp.engine.primitives.reductions import sums_by_source
-from bsp.engine.primitives.votes import Votes, columns_of, on_rows
+from bsp.engine.primitives.votes import Votes, columns_of, cut_list
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, messages, parallel
+from bsp.kernels import threads
+from bsp.kernels.primitives import arrays, modularity, parallel
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.ids import hashed
-from bsp.kernels.primitives.modularity import LabelledRows
-from bsp.kernels.types import Floats, Keys, Locals
+from bsp.kernels.types import Array, Floats, Keys, Locals
 from bsp.partition.adjacency.views import View
 
-# Moves that are made at once can spoil each other's gains. Many edges can afford more turns.
-TURNS, DENSE_TURNS, DENSE_DEGREE = 8, 16, 32
+# Moves that are made at once can spoil each other's gains. Long rows can afford more turns, so
+# there are as many as an average vertex has edges, within these bounds.
+FEWEST_TURNS, MOST_TURNS = 8, 32
 MOVE_COST = 4  # for an edge, in items moved
 
 
@@ -52,7 +53,7 @@ class Communities(Primitive):
         view: View,
         graph: GraphData,
         labels: Keys | None = None,
-        weights: Floats | None = None,
+        weights: Array | None = None,
         resolution: float = 1.0,
     ) -> None:
         self._view, self._graph, self._weights, self._resolution = view, graph, weights, resolution
@@ -66,12 +67,21 @@ class Communities(Primitive):
             to_others = sums_by_source(view, weights, arrays.positions(plan.slots))
             self._strengths += self._strengths - to_others
         self._volume = graph.comm.total(float(self._strengths.sum())) or 1.0
+        self._divide(labels)
+
+    def _divide(self, labels: Keys | None) -> None:
         # A community's number is the slot of the vertex that names it, or if there is none a later
         # one. Only the owner of that vertex changes the community's total strength.
-        labels, self._totals = graph.keys if labels is None else labels, np.zeros(plan.slots)
-        owners = Owners(graph, labels)
-        owners.reduce(self._strengths, Combiner.SUM, self._totals[: plan.vertices])
-        self._numbers, self._names = owners.vertices, graph.keys
+        view, graph, plan = self._view, self._graph, self.plan
+        self._names, self._totals = graph.keys, np.zeros(plan.slots)
+        self._cut: float | None = None  # the weight between communities, while it is known
+        if labels is None:
+            labels, self._numbers = graph.keys, arrays.positions(plan.vertices)
+            parallel.sliced(np.copyto, self._totals[: plan.vertices], self._strengths)
+        else:
+            owners = Owners(graph, labels)
+            owners.reduce(self._strengths, Combiner.SUM, self._totals[: plan.vertices])
+            self._numbers = owners.vertices
         if plan.comm.size > 1:
             self._numbering = arrays.numbering_for(*graph.comm.bounds([graph.keys]), plan.slots)
             self._numbering.add(plan.extended(graph.keys))
@@ -79,16 +89,29 @@ class Communities(Primitive):
             self._numbers = self._numbering.add(self._labels)
             self._share_totals(labels[:0], self._totals[:0])
             plan.broadcast(self._totals[: plan.slots])
+        edges = view.offsets, view.targets, self._weights, self._numbers
+        self._rows = threads.Scratch(lambda: modularity.LabelledRows(*edges))
 
     @property
     def labels(self) -> Keys:
         """Of the own vertices. Not collective."""
         return arrays.take(self._names, self._numbers[: self.plan.vertices])
 
+    def owners(self) -> Owners:
+        """Of the vertices that the labels name.
+
+        :meta private:
+        """
+        if self.plan.comm.size == 1:
+            return Owners.of_own(self._numbers)
+        return Owners(self._graph, self.labels)
+
     @checked()
     def modularity(self) -> float:
-        comm, volume = self.plan.comm, self._volume
-        cut = comm.total(float(sums_by_source(self._view, self._weights, self._numbers).sum()))
+        """Return the modularity of the present division."""
+        comm, volume, cut = self.plan.comm, self._volume, self._cut
+        if cut is None:
+            cut = comm.total(float(sums_by_source(self._view, self._weights, self._numbers).sum()))
         squares = parallel.sliced(  # as integers, which add up alike in any order
             lambda totals: int(((totals / volume * 2**31) ** 2).astype(np.int64).sum()),
             self._totals[: self.plan.vertices],
@@ -96,44 +119,64 @@ class Communities(Primitive):
         expected = comm.total(sum(squares)) / 2**62
         return 1 - cut / volume - self._resolution * expected if expected else 0.0
 
+    @checked()
+    def split(self) -> None:
+        """Make each connected piece of a community one of its own, whose label is its smallest key.
+
+        That never lowers the modularity. An edge of weight 0 connects nothing.
+        """
+        plan, pieces = self.plan, threads.cut_rows(self._view.offsets)
+        parts = threads.each(self._rows.own.inside, pieces)
+        lengths, targets = columns_of([part[:2] for part in parts])
+        cut = plan.comm.total(sum(part[2] for part in parts))
+        del parts
+        sets = ConnectedSets(View(arrays.starts_of(lengths), targets, plan))
+        self._divide(sets.smallest(self._graph.keys))
+        self._cut = cut
+
     @checked(voters=rules.vertex_set, salt=rules.salt)
     def move(self, voters: Locals, salt: int = 0) -> tuple[Locals, Locals]:
-        """Let each voter move once. Return those that did, and the own vertices to vote next.
+        """Let each voter move once, to the neighbouring community that gains most.
 
         They take turns, by a hash of the salt and the key. Those of one turn all decide on the same
         state, so the moves are the same on any ranks and threads.
+
+        Args:
+            voters: Own vertices.
+            salt: Chooses the turns, and breaks ties. Pass another each time.
+
+        Returns:
+            The voters that moved, and the own vertices to vote next.
         """
-        graph = self._graph
-        edges = self._view.total_edges * graph.comm.total(len(voters)) // max(graph.num_vertices, 1)
-        turns = DENSE_TURNS if edges > DENSE_DEGREE * graph.num_vertices else TURNS
+        view, graph, self._cut = self._view, self._graph, None
+        turns = min(max(view.total_edges // max(graph.num_vertices, 1), FEWEST_TURNS), MOST_TURNS)
+        dealt = threads.each(
+            lambda at: modularity.in_turns(voters[at], graph.keys, salt, turns),
+            cut_list(view, voters, MOVE_COST / turns),
+        )
+        movers = [some for turn in zip(*dealt, strict=True) for some in self._turn(turn, salt)]
+        return (moved := parallel.concatenate(movers)), self._votes.wake(self._numbers, moved)
 
-        def turn_of(some: Locals) -> Locals:
-            return hashed(arrays.take(graph.keys, some), salt).astype(np.uint32) % turns
-
-        sort = CountingSort(parallel.elementwise(turn_of, voters), turns)
-        shares = np.split(sort.sorted(voters), sort.starts[1:-1])
-        movers = parallel.concatenate([self._turn(share, salt) for share in shares])
-        return movers, self._votes.wake(self._numbers, movers)
-
-    def _turn(self, voters: Locals, salt: int) -> Locals:
-        view, plan, numbers, names = self._view, self.plan, self._numbers, self._names
-        rows = LabelledRows(view.offsets, view.targets, self._weights, numbers, len(names))
+    def _turn(self, pieces: tuple[Locals, ...], salt: int) -> list[Locals]:
+        plan, numbers, names = self.plan, self._numbers, self._names
         given = self._strengths, self._totals, names, self._resolution / self._volume, salt
-        parts = on_rows(view, lambda some: rows.best_moves(some, *given), voters, MOVE_COST)
+        parts = threads.each(lambda voters: self._rows.own.best_moves(voters, *given), pieces)
+        if plan.comm.size == 1:
+            for part in parts:
+                modularity.make_moves(*part, self._strengths, numbers, self._totals)
+            return [movers for movers, _ in parts]
         movers, choices = columns_of(parts)
+        if not plan.comm.total(len(movers)):
+            return [movers]
         changed = np.concatenate([arrays.take(numbers, movers), choices])
         amounts = arrays.take(self._strengths, movers)
-        amounts = np.concatenate([-amounts, amounts])
         arrays.put(choices, movers, numbers, distinct=True)
-        if plan.comm.size == 1:
-            messages.combine(amounts, changed, Combiner.SUM, self._totals)
-            return movers
         arrays.put(arrays.take(names, choices), movers, self._labels, distinct=True)
         ghosts = plan.broadcast(self._labels, movers)
         assert ghosts is not None
         arrays.put(self._numbering.add(arrays.take(self._labels, ghosts)), ghosts, numbers, True)
-        self._share_totals(arrays.take(names, changed), amounts)
-        return movers
+        self._share_totals(arrays.take(names, changed), np.concatenate([-amounts, amounts]))
+        return [movers]
 
     def _share_totals(self, changed: Keys, amounts: Floats) -> None:
         """Add to some communities' totals on their owners, and renew the copies on other ranks."""

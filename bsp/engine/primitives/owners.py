@@ -55,6 +55,27 @@ class Owners(Primitive):
             key = min(graph.comm.gather_items(keys[self.vertices == MISSING][:1]))
             raise InputError(f"no vertex has the key {key}")
 
+    @classmethod
+    def of_own(cls, vertices: Locals) -> "Owners":
+        """On one rank, where a vertex's number saves looking its key up.
+
+        :meta private:
+        """
+        owners = cls.__new__(cls)
+        owners._route = None
+        owners.vertices = owners._places = vertices
+        return owners
+
+    def renumbered(self, numbers: Locals) -> "Owners":
+        """The same keys in another graph, in which the own vertices have these numbers.
+
+        :meta private:
+        """
+        owners = Owners.of_own(arrays.take(numbers, self.vertices))
+        if self._route is not None:
+            owners._route, owners._places = self._route, self._places
+        return owners
+
     @checked(values=per_vertex())
     def fetch(self, values: Array) -> Array:
         """Given a value for each own vertex, return one for each key."""

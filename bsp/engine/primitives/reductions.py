@@ -3,7 +3,7 @@
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, csr, messages, parallel
+from bsp.kernels.primitives import arrays, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.modularity import LabelledRows
 from bsp.kernels.types import Array, Floats, Locals
@@ -17,14 +17,8 @@ def sums_by_source(view: View, values: Floats | None, labels: Locals | None = No
     """
     if values is None and labels is None:
         return parallel.cast(view.degrees, np.float64)
-    rows = LabelledRows(view.offsets, view.targets, values, labels, 0)
+    rows = LabelledRows(view.offsets, view.targets, values, labels)
     return parallel.joined(rows.leaving, threads.cut_rows(view.offsets))
-
-
-def clear_edges(view: View, flags: Array, labels: Locals, unless: str) -> None:
-    """Clear each edge's flag, unless the labels of its ends are "rising", or "equal"."""
-    rows, rises = LabelledRows(view.offsets, view.targets, None, labels, 0), unless == "rising"
-    csr.by_rows(lambda _, some: rows.clear_unless(some, rises, flags.view(np.uint8)), view.offsets)
 
 
 def folded(values: Array, groups: Locals, size: int, combiner: Combiner) -> Array:

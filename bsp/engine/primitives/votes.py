@@ -28,6 +28,8 @@ SAMPLES = 1024  # of the rows' degrees, to cut a list of rows
 
 def cut_list(view: View, rows: Locals, cost: float = 1) -> list[slice]:
     """Slices of a list of rows, and at least one, each with about as many edges."""
+    if len(rows) == view.plan.vertices and not view.is_dynamic:
+        return threads.cut_rows(view.offsets, cost, MOST_PIECES)
     sample = rows[:: (stride := len(rows) // SAMPLES + 1)]
     ends = (view.degrees.take(sample) + ROW_COST).cumsum()
     if not len(rows) or (count := threads.piece_count(cost * stride * ends[-1], MOST_PIECES)) == 1:
@@ -39,6 +41,14 @@ def cut_list(view: View, rows: Locals, cost: float = 1) -> list[slice]:
 def on_rows(view: View, work: Callable[[Locals], R], rows: Locals, cost: float = 1) -> list[R]:
     """The results of `work` on each piece of a list of rows."""
     return threads.each(lambda at: work(rows[at]), cut_list(view, rows, cost))
+
+
+def edges_of(view: View, vertices: Locals) -> int:
+    """Collective. How many edges these distinct vertices have, on all ranks."""
+    if len(vertices) == view.plan.vertices and not view.is_dynamic:
+        return view.plan.comm.total(len(view.targets))
+    sums = parallel.sliced(lambda some: int(arrays.take(view.degrees, some).sum()), vertices)
+    return view.plan.comm.total(sum(sums))
 
 
 def columns_of(parts: Sequence[Sequence[Array]]) -> list[Array]:
@@ -104,8 +114,7 @@ class Votes(Primitive):
         """The next voters: own vertices that a mover points to and differs from, and any that are
         `waiting`. After many moves, simply all own vertices."""
         view, plan, woken = self._view, self.plan, self._woken
-        edges = parallel.sliced(lambda some: int(arrays.take(view.degrees, some).sum()), movers)
-        if WAKE_ALL_SHARE * plan.comm.total(sum(edges)) > view.total_edges:
+        if WAKE_ALL_SHARE * edges_of(view, movers) > view.total_edges:
             return arrays.positions(plan.vertices)
         given = view.starts, view.stops, view.targets, arrays.bits(labels)
         slots = on_rows(view, lambda some: votes.dissenters(*given, some), movers)
