@@ -49,6 +49,17 @@ def test_refusals(words, message, monkeypatch):
         calls(words)
 
 
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [("wcc g.csv", "Use bsp run components"), ("run pagerank g.csv --alpha 1", "use --damping")],
+)
+def test_an_unknown_word_points_to_the_right_one(words, advice, monkeypatch, capsys):
+    monkeypatch.setattr("bsp.words.in_command", True)
+    with pytest.raises(SystemExit):
+        build_parser().parse_args(words.split())
+    assert advice in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("ranks", [1, pytest.param(3, marks=pytest.mark.slow)])
 def test_one_table_from_one_load(tmp_path, ranks):
     club = nx.karate_club_graph()

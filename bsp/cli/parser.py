@@ -3,13 +3,15 @@
 import argparse
 import contextlib
 import copy
+import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from bsp import __version__
+from bsp import __version__, names
 from bsp.cli.options.input import add_input
 from bsp.cli.options.job import CACHE, add_job, add_ranks
 from bsp.cli.options.stream import snapshots, stream
+from bsp.words import option
 
 RESULT_OUTPUT = (
     "by extension: .csv, .tsv, .parquet, .txt (Graphalytics); DIR/ for parts; - for CSV on "
@@ -35,6 +37,9 @@ class Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
+        if found := re.match(r"argument COMMAND: invalid choice: '([\w-]+)'", message):
+            instead = names.call_for(found[1])
+            message = f"no command {found[1]!r}. Use {instead}" if instead else message
         self.exit(2, f"bsp: error: {message}. See `{self.prog} --help`\n")
 
     def format_help(self) -> str:
@@ -60,6 +65,9 @@ class CommandParser(Parser):
             options, unknown = self.parse_known_intermixed_args(args, namespace)
         if unknown:
             hint = "; an algorithm's parameters go as --param NAME=VALUE" * ("param" in options)
+            is_run = self.prog.endswith(" run")
+            if is_run and (meant := names.meant(unknown[0].lstrip("-"), names.PARAMETERS)):
+                hint = f"; use {option(meant)}"
             self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
         if self.prog.endswith(WEIGHTLESS) and options.weight and not options.simple:
             self.error("this command names its own columns, and uses --weight only with --simple")

@@ -1,8 +1,8 @@
 """Finding the vertices that a user names."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable
-from numbers import Integral
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Locals
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.tables import columns
+from bsp.tables.ids import INTEGER
 
 Vertices = int | str | Iterable[int | str]
 
@@ -61,13 +62,13 @@ def only_id(graph: GraphData, wanted: int | str) -> int | str:
 
 
 def _key_of(graph: GraphData, wanted: object) -> int | None:
-    """Collective. The key of a vertex's id in its own type; None for anything else."""
-    comm, names = graph.comm, graph.ids.names
-    if names is None and isinstance(wanted, Integral) and not isinstance(wanted, bool):
-        key = int(wanted) - graph.ids.unsigned * 2**63
-    elif type(names) is Dictionary and isinstance(wanted, str):
-        place = bisect_left(names.shard, wanted)
-        is_here = place < len(names.shard) and names.shard[place] == wanted
+    """Collective. The key of the vertex whose id prints like this, if one is quickly found."""
+    comm, names, text = graph.comm, graph.ids.names, str(wanted)
+    if names is None and len(text) < 21 and re.fullmatch(INTEGER, text):
+        key = int(text) - graph.ids.unsigned * 2**63
+    elif type(names) is Dictionary:
+        place = bisect_left(names.shard, text)
+        is_here = place < len(names.shard) and names.shard[place] == text
         key = comm.total(names.starts[comm.rank] + place + 1 if is_here else 0) - 1
     else:
         return None

@@ -7,16 +7,20 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError, unknown
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, indexing
+from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Locals
 from bsp.partition.exchange.shuffle import Route, as_array, gathered, homes, shuffle
 from bsp.partition.runtime import memory
+from bsp.partition.runtime.comm import Comm
 from bsp.tables import expressions
-from bsp.tables.columns import HIDDEN, Column, common_type, exactly, unused
+from bsp.tables.columns import HIDDEN, Column, common_type, exactly, padded, unused
 from bsp.tables.evaluate import evaluate_one, in_order
 from bsp.tables.expressions import Expressions
-from bsp.tables.frame import HOME, ROW, Field, Frame
+from bsp.tables.frame import ROW, Field, Frame
+from bsp.tables.grouping import Groups
 
+MOST_ROWS = 2**32 - 2  # on one rank, where they are numbered in 32 bits
 HOWS = ("left", "inner", "semi", "anti")
 
 
@@ -39,26 +43,48 @@ def join(left: Frame, right: Frame, on: Sequence[Column], how: str, name: str | 
     if how != "anti" and _are_aligned(left, right, ours, theirs):
         return left.with_fields(added)
     pairs = [_comparable(left, right, *both) for both in zip(shared, ours, theirs, strict=True)]
-    keys = [f"key {n}" for n in range(len(pairs))]
-    comm, sorters = left.comm, right.sorters() if how in ("left", "inner") else []
-    asking = {key: pair[0] for key, pair in zip(keys, pairs, strict=True)}
-    offered = {key: pair[1] for key, pair in zip(keys, pairs, strict=True)}
-    asking |= {ROW: pl.Series(arrays.positions(left.height))}
-    asking |= {HOME: pl.Series(arrays.full(left.height, comm.rank, np.uint32))}
-    offered |= {str(n): x for n, x in enumerate([*(x.read() for x in added.values()), *sorters])}
-    asked, offers = (
-        shuffle(comm, x, homes(comm, [x[key] for key in keys]))
-        for x in (pl.DataFrame(asking), pl.DataFrame(offered).drop_nulls(keys))
-    )
-    if sorters:
-        counts = asked.select(keys).join(offers.group_by(keys).len(), keys)["len"].cast(pl.Int64)
-        row_bytes = 8 + memory.row_bytes(offers.schema)
-        memory.require(comm, int(counts.sum()) * row_bytes, "the join")
-    found = asked.join(offers, keys, how, maintain_order="left").drop(keys)  # type: ignore[arg-type]
-    found = shuffle(comm, found.drop(HOME), as_array(found[HOME]))
-    fields = [Field.of(column) for column in found[:, 1:]]
+    comm, count = left.comm, len(pairs)
+    carried = [*(x.read() for x in added.values()), *(right.sorters() if added else ())]
+    places = arrays.full(left.height, comm.rank, np.uint32), arrays.positions(left.height)
+    asked = _met(comm, [x for x, _ in pairs], [*map(pl.Series, places)])
+    offers = _met(comm, [x for _, x in pairs], carried)
+    rows, values = _matches(comm, asked[:, :count], offers, how)
+    found = pl.DataFrame([gathered(asked[:, -1], rows).alias(ROW), *values])
+    found = shuffle(comm, found, arrays.take(as_array(asked[:, -2]), rows))
+    fields = [Field.of(column) for column in found.get_columns()[1:]]
     joined = left.taken(as_array(found[ROW])).with_fields(dict(zip(added, fields, strict=False)))
     return replace(joined, order=(*joined.order, *fields[len(added) :]))
+
+
+def _met(comm: Comm, keys: list[pl.Series], others: list[pl.Series]) -> pl.DataFrame:
+    """The columns, named by their places, with rows of equal keys on one rank."""
+    table = pl.DataFrame({str(n): column for n, column in enumerate([*keys, *others])})
+    return shuffle(comm, table, homes(comm, keys))
+
+
+def _matches(
+    comm: Comm, keys: pl.DataFrame, offers: pl.DataFrame, how: str
+) -> tuple[Locals, pl.DataFrame]:
+    """For each row of the join, its row of the keys, and the further columns of its offer."""
+    offers = offers.drop_nulls(keys.columns)
+    both = pl.concat([keys, offers.select(keys.columns)])
+    groups = Groups.by(both.get_columns(), both.height)
+    ours, by_key = (
+        groups.of_row[: keys.height],
+        CountingSort(groups.of_row[keys.height :], groups.size),
+    )
+    counts = arrays.take(arrays.lengths_of(by_key.starts), ours)
+    if how in ("semi", "anti"):
+        return arrays.where((counts > 0) == (how == "semi")), pl.DataFrame()
+    before = arrays.starts_of(np.maximum(counts, 1) if how == "left" else counts)
+    height, values = int(before[-1]), offers.drop(keys.columns)
+    if comm.total(height > MOST_ROWS):
+        raise InputError(f"the join would give one rank over {MOST_ROWS:,} rows")
+    memory.require(comm, height * (32 + memory.row_bytes(values.schema)), "the join")
+    rows = indexing.expand(before, 0, height)
+    places = arrays.take(arrays.take(by_key.starts, ours) - before[:-1], rows) + np.arange(height)
+    theirs = np.append(by_key.order(), np.uint32(0))[places]  # a row without a match may point past
+    return rows, padded(values, theirs, arrays.take(counts > 0, rows))
 
 
 def _are_aligned(left: Frame, right: Frame, ours: list[Field], theirs: list[Field]) -> bool:
@@ -78,6 +104,8 @@ def _comparable(
     if ours.keys and theirs.keys and left.ids == right.ids:
         return ours.read(as_keys=True), theirs.read(as_keys=True)
     a, b = ours.dtype, theirs.dtype
+    if a.is_nested() or b.is_nested():
+        raise InputError(f"cannot join on {name!r}: it holds {a if a.is_nested() else b}")
     if a.is_integer() and b.is_integer():
         dtype = a if a == b else pl.Int128()
     elif a.is_numeric() and b.is_numeric() and (a.is_integer() or b.is_integer()):
@@ -95,11 +123,10 @@ def _comparable(
 
 def unique(frame: Frame, by: Expressions) -> Frame:
     """The first of the rows that agree in these expressions, or else in all columns."""
-    fields = [frame.fields[name] for name in frame.names]
     if bound := expressions.bind_all(frame, by):
         keys = [evaluate_one(frame, expression) for expression in bound]
     else:
-        keys = [field.read(as_keys=True) for field in fields]
+        keys = [frame.fields[name].read(as_keys=True) for name in frame.names]
     named = {f"{HIDDEN}key {n}": Field.of(key) for n, key in enumerate(keys)}
     comm, names = frame.comm, list(named)
     # Each rank drops its own repeats first, so that a common value does not fill one rank.
@@ -115,5 +142,6 @@ def _firsts(frame: Frame, names: list[str], ranks: Locals) -> Locals:
     """The rows that are the first with their values, among those that go to the same rank."""
     rows, order = in_order(frame, route := Route(frame.comm, ranks), names)
     are_first = np.empty(len(order), bool)
-    arrays.put(rows.to_struct().is_first_distinct().to_numpy(), order, are_first, distinct=True)
+    values = rows.to_struct() if rows.width > 1 or rows.dtypes[0].is_nested() else rows.to_series()
+    arrays.put(values.is_first_distinct().to_numpy(), order, are_first, distinct=True)
     return arrays.where(route.reply(are_first))

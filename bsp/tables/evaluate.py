@@ -150,7 +150,7 @@ def _rowwise(
                 constants[name] = _fold(frame, fold, given)
                 new[name] = Field.of(constants[name], zeros)
             elif statistic := Statistic.of(node):
-                if not all(expressions.is_one_a_row(frame, x) for x in statistic.inputs):
+                if any(expressions.is_scalar(frame, x) for x in statistic.inputs):
                     raise refusal(given, LOOKS_AT_OTHERS)
                 inputs = [evaluate_one(frame, x) for x in statistic.inputs]
                 constants[name] = statistic.whole(frame.comm, *inputs)

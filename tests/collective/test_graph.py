@@ -64,7 +64,7 @@ def test_filters(read):
     assert (rows(graph.vertices), rows(graph.edges)) == ([(1, 5), (2, 6)], [(1, 2, "road", 5)])
     assert read(text, where="id > 9").num_vertices == 0
     for expression, message in [
-        ("km > median(km)", "looks at other rows"),
+        ("km > first(km)", "looks at other rows"),
         ("km +", "cannot evaluate"),
         ("km", "not true or false"),
         ("kms > 1", "no edge column 'kms'"),

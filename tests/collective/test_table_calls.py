@@ -48,6 +48,8 @@ def test_statistics_are_those_of_polars(kind, height, monkeypatch):
     found = table.aggregate(by="group", **wanted).gather()
     assert_frame_equal(found, by_group.sort("group", nulls_last=True), check_dtypes=False)
     assert_frame_equal(table.filter(X.median() < X).gather(), frame.filter(X.median() < X))
+    spread = (X - X.median()).abs().median()
+    assert_frame_equal(table.aggregate(spread).gather(), frame.select(spread))
     assert table.filter("false").aggregate("median:x", "n_unique:x").gather().rows() == [(None, 0)]
 
 

@@ -56,7 +56,7 @@ def test_expressions_see_all_the_rows(sample, expression):
 
 @pytest.mark.parametrize(
     "expression",
-    [X.first(), X.shift(), X.rank(), X.unique().sum(), X.drop_nulls(), X.mean().sum(), X.first()],
+    [X.shift(), X.rank(), X.unique().sum(), X.drop_nulls(), X.mean().sum(), X.first()],
     ids=str,
 )
 def test_others_that_look_at_other_rows_are_refused(sample, expression):
@@ -98,7 +98,7 @@ def test_a_null_on_one_rank_only():
 def test_a_median_changes_no_other_aggregate():
     columns = {"id": range(3), "x": pl.Series([2**31 - 1, 2**31 - 1, None], dtype=pl.Int32)}
     table, own = bsp.from_edges([], columns).vertices, {"n": pl.len() - 3, "total": "sum(x)"}
-    for more in ({}, {"median": col("x").median()}):
+    for more in ({}, {"median": col("x").median()}, {"first": col("x").first()}):
         found = table.aggregate(by="id > 1", **own, **more).select("n", "total")
         assert found.gather().rows() == [(-1, 2**32 - 2), (-2, 0)]
 

@@ -5,13 +5,16 @@ from typing import Generic, TypeVar
 from bsp import names
 from bsp.api.lazy import Chainable
 from bsp.engine.stats import Meter, Stats
+from bsp.errors import InputError
 from bsp.graph.data import GraphData
 
 Graph = TypeVar("Graph")  # stands for `bsp.Graph`, which imports these files
 
 
 class GraphBase(Chainable, Generic[Graph]):
-    def __init__(self, data: GraphData, stats: Stats | None = None) -> None:
+    def __init__(self, data: GraphData | None = None, stats: Stats | None = None) -> None:
+        if not isinstance(data, GraphData):  # as in `nx.Graph()`
+            raise InputError("make a graph with bsp.from_edges, bsp.read or bsp.from_networkx")
         self.data = data
         self.stats = stats or Meter(data).stats("load")
 
