@@ -13,13 +13,12 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Keys
 from bsp.partition.adjacency.build import ENDS as ENDS
-from bsp.partition.adjacency.build import least_bytes, partition
+from bsp.partition.adjacency.build import partition
 from bsp.partition.exchange import placement
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.placement import Partition
 from bsp.partition.exchange.shuffle import as_array, runs_of, shuffle
 from bsp.partition.exchange.strings import Interner
-from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import padded, unused, without
 from bsp.tables.ids import IdSpace
@@ -160,10 +159,6 @@ def from_keys(
     The `narrowed` properties of the edges travel as Int32, and end as Int64.
     """
     vertices = to_owners(comm, ids, vertices)
-    properties = sum(int(without(table, *ENDS).estimated_size()) for table in edges)
-    size = least_bytes(sum(map(len, edges)), 0, properties)
-    size -= sum(int(table.estimated_size()) for table in edges)  # which are freed meanwhile
-    memory.require(comm, comm.total(size) // comm.size, "building the graph")
     listed = as_array(vertices["id"])
     keys, degrees, stored, table = partition(comm, ids.placement, edges, listed, narrowed)
     graph = GraphData(comm, ids, schema, keys, stored, pl.DataFrame(), table, comm.total(len(keys)))

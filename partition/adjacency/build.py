@@ -16,14 +16,15 @@ from bsp.partition.adjacency.slots import SeenKeys
 from bsp.partition.adjacency.views import View, require_room
 from bsp.partition.exchange import shuffle
 from bsp.partition.exchange.placement import Placement
+from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 
 ENDS = ("source", "target")
 
 
 def least_bytes(edges: int, vertices: int, properties: int) -> int:
-    """What `partition` holds at its peak, given the bytes of the edges' properties."""
-    return 12 * edges + 48 * vertices + 2 * properties
+    """The least that `partition` holds at its peak, given the bytes of the edges' properties."""
+    return 8 * edges + 48 * vertices + 3 * properties // 2
 
 
 def partition(
@@ -51,6 +52,8 @@ def partition(
     listed: list[Array] = [own_keys]
     for some in (sources, targets, listed):
         seen.number(some)
+    widest = max((int(column.estimated_size()) for column in columns.values()), default=0)
+    memory.require(comm, (4 if runs else 6) * edges + widest, "building the graph")
     degrees = arrays.count(targets if runs else sources + targets, len(seen))
     if runs:
         runs.count(sources, degrees)

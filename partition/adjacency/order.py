@@ -63,4 +63,6 @@ def _breadth_first(
     sort.starts = arrays.starts_of(degrees)
     neighbors = sort.sorted(parallel.slicer(targets + sources))
     # From the last key, since a job's source is often the first, and should not be a special case.
-    return ordering.breadth_first(sort.starts, neighbors, own[::-1].copy())
+    found, patches = ordering.breadth_first(sort.starts, neighbors, own[::-1].copy())
+    # Another search crosses these levels, and would touch a page for each. It stays in a patch.
+    return CountingSort(patches, arrays.bounds(patches)[1] + 1).sorted(found)

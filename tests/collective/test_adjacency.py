@@ -105,7 +105,8 @@ def test_neighbours_on_a_grid_get_near_numbers(comm, spacing, partition):
     graph = bsp.from_edges(shuffled[ends], partition=partition).data
     assert sorted(comm.gather_items(graph.keys)) == sorted(shuffled)
     if comm.size == 1:
-        assert abs(graph.stored.sources().astype(int) - graph.stored.targets).max() <= 4 * 20
+        spans = abs(graph.stored.sources().astype(int) - graph.stored.targets)
+        assert np.quantile(spans, 0.9) <= 2 * 20
 
 
 def test_places_of_edges_that_would_not_fit_32_bits_are_refused(monkeypatch):

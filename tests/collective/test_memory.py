@@ -51,7 +51,7 @@ def test_inputs(free, file, folder):
     bsp.read(file("g.txt", text)).write(folder / "g.bsp")
     free(100_000)
     for path, message in [
-        (folder / "g.txt", r"reading about (19,9|20,0)\d\d rows needs at least 2(39|40)"),
+        (folder / "g.txt", r"reading about (19,9|20,0)\d\d rows needs at least 1(59|60)"),
         (file("g.txt.gz", gzip.compress(text)), "read so far needs"),
         (folder / "g.bsp", "opening .* needs"),
         (
