@@ -1,5 +1,6 @@
 """Writing a graph as tables that `read` takes back. Every function is collective."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from bsp.tables import spellings
 from bsp.tables.columns import unused
 
 FOLDER_SUFFIXES = (".bsp", ".gradoop")
+
+Indexer = Callable[[GraphData], None]  # without one, a graph is saved with no index
 
 
 def is_whole(output: PathLike) -> bool:
@@ -73,21 +76,24 @@ def write_collection(data: CollectionData, output: PathLike) -> None:
         )
 
 
-def _write_whole(graph: GraphData, path: Path) -> None:
+def _write_whole(graph: GraphData, path: Path, build_indexes: Indexer | None) -> None:
     check(graph.comm, path)
     if form := formats.of_output(files.suffix_of(path)):
         form.function("write")(graph, path)
     elif saved.has_suffix(path):
-        saved.save(without_spare_names(graph), path, with_indexes=True)
+        graph = without_spare_names(graph)
+        if build_indexes:
+            build_indexes(graph)
+        saved.save(graph, path, with_indexes=bool(build_indexes))
     else:
         gradoop_output.write(of_one(graph), path)
 
 
-def write_graph(graph: GraphData, output: PathLike) -> None:
+def write_graph(graph: GraphData, output: PathLike, build_indexes: Indexer | None = None) -> None:
     """Write the whole graph, or its edges; and beside them its vertices, if they add anything."""
     comm = graph.comm
     if is_whole(output):
-        _write_whole(graph, Path(output).expanduser())
+        _write_whole(graph, Path(output).expanduser(), build_indexes)
         return
     target = Target.parse(comm, output)
     tables = [(_edge_runs(graph), target)]
@@ -173,7 +179,7 @@ def pair_targets(comm: Comm, output: PathLike) -> tuple[Target, Target]:
 def write_pair(graph: GraphData, output: PathLike) -> None:
     """Write the graph as a folder of two files, and leave the folder's other files alone."""
     if is_whole(output):
-        _write_whole(graph, Path(output).expanduser())
+        _write_whole(graph, Path(output).expanduser(), build_indexes)
         return
     vertices, edges = pair_targets(graph.comm, output)
     tables = [(_edge_runs(graph), edges), (frames.vertices(graph).sorted_runs(), vertices)]
