@@ -60,6 +60,8 @@ def _plan_paths(comm: Comm, options: Namespace) -> None:
     if graph_output := given.get("graph_output"):
         outputs += export.destinations(comm, graph_output)
     output, command = given.get("output"), options.command
+    if given.get("no_indexes"):
+        saved.require_indexed(options.output)
     if output and command in ("convert", "generate", "summarize"):
         outputs += export.destinations(comm, output, as_pair=command == "summarize")
     elif output and output != "-" and command != "cube":  # a cube may grow in place
@@ -106,7 +108,7 @@ def _convert(comm: Comm, options: Namespace) -> Outcome:
     if options.unweighted and not saved.has_suffix(options.output):
         data = graph.data
         graph = bsp.Graph(data.with_properties(edges=without(data.edge_properties, "weight")))
-    graph.write(options.output)
+    graph.write(options.output, indexes=not options.no_indexes)
     return graph.stats, graph
 
 
@@ -119,7 +121,7 @@ def _generate(comm: Comm, options: Namespace) -> Outcome:
         weighted=weighted,
         shuffle=not options.no_shuffle,
     )
-    graph.write(options.output)
+    graph.write(options.output, indexes=not options.no_indexes)
     return graph.stats, graph
 
 

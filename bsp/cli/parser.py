@@ -200,9 +200,16 @@ def _info(parser: Parser) -> None:
     add_input(parser)
 
 
+def _graph_output(parser: Parser) -> None:
+    add_job(parser, GRAPH_OUTPUT, needs_output=True)
+    parser.add_argument(
+        "--no-indexes", action="store_true", help="make NAME.bsp small; each job builds its own"
+    )
+
+
 def _convert(parser: Parser) -> None:
     """Write a graph in another format, or save it to reopen fast."""
-    add_job(parser, GRAPH_OUTPUT, needs_output=True)
+    _graph_output(parser)
     add_input(parser)
 
 
@@ -214,7 +221,7 @@ def _generate(parser: Parser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--unweighted", action="store_true", help="leave out the weights, 1 to 255")
     add("--no-shuffle", action="store_true", help="number the vertices as they were laid out")
-    add_job(parser, GRAPH_OUTPUT, needs_output=True)
+    _graph_output(parser)
 
 
 def _doctor(parser: Parser) -> None:

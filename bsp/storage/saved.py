@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 
+from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import GraphData, Schema
@@ -37,6 +38,11 @@ HEADS = "heads"  # the folder of a collection's heads, inside that of its elemen
 
 def has_suffix(output: PathLike) -> bool:
     return Path(output).suffix.lower() == ".bsp"
+
+
+def require_indexed(output: PathLike) -> None:
+    if not has_suffix(output):
+        raise InputError(f"only a saved graph, NAME.bsp, has indexes to leave out; not {output}")
 
 
 def is_saved(path: Path) -> bool:

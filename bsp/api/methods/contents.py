@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from bsp.algorithms._indexes import build_indexes
 from bsp.api.methods.base import Graph, GraphBase
 from bsp.engine.stats import writing
 from bsp.engine.table import Table
@@ -11,6 +12,7 @@ from bsp.graph.info import info, undirected_hint
 from bsp.io import interchange
 from bsp.io.output import export
 from bsp.kernels.types import Array
+from bsp.storage import saved
 from bsp.storage.paths import PathLike
 
 if TYPE_CHECKING:
@@ -119,18 +121,23 @@ class Contents(GraphBase[Graph]):
         """
         return interchange.to_numpy(self.data, weight)
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: PathLike, *, indexes: bool = True) -> None:
         """Write the graph, without gathering it.
 
         Args:
             path: Its extension gives the format. `.bsp`, `.graphml`, `.gexf` and `.gradoop` hold
                 the whole graph. A table such as `.csv` holds the edges, and a vertex table is
                 written beside it if vertices have properties or lack edges.
+            indexes: Whether a saved graph, `NAME.bsp`, keeps the indexes that were built for this
+                graph, and those of the common algorithms. Jobs on it then start at once. Without
+                them it is several times smaller, and quicker to write.
 
         Example:
             >>> bsp.from_edges([(1, 2), (2, 3)]).write("graph.bsp")
             >>> bsp.read("graph.bsp").num_edges
             2
         """
+        if not indexes:
+            saved.require_indexed(path)
         with writing(self.data.comm, self.stats):
-            export.write_graph(self.data, path)
+            export.write_graph(self.data, path, build_indexes if indexes else None)
