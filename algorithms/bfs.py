@@ -1,9 +1,8 @@
-"""Breadth-first search, one level a superstep.
+"""Breadth-first search.
 
 Result: each vertex's hops from the nearest source, and its smallest neighbour one hop nearer.
-Message: the sender's id. Combiner: min. On an undirected graph, when the frontier holds many of the
-edges that are left, the unseen vertices look for it instead.
-Source: Beamer, Asanovic and Patterson, "Direction-Optimizing Breadth-First Search" (2012).
+Message: the sender's hops plus 1, and its id. Combiner: the least of those pairs.
+Stops: when no vertex has a new number of hops to send.
 """
 
 from typing import Unpack
@@ -13,14 +12,14 @@ import polars as pl
 
 from bsp.algorithms._built_in import built_in
 from bsp.coordinator.job import JobOptions, run
-from bsp.engine.primitives.propagator import Propagator
+from bsp.engine.primitives.breadth_first import BreadthFirst
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, VertexState
 from bsp.graph.data import GraphData, HasData
 from bsp.graph.select import Vertices, select
-from bsp.kernels.primitives import arrays, parallel
-from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives import parallel
+from bsp.kernels.types import Array, Floats
 
 
 @built_in
@@ -55,27 +54,25 @@ class Bfs(Program):
         self.source = source
 
     def prepare(self, graph: GraphData) -> None:
-        view = graph.view("out")
-        transpose = None if graph.schema.directed else view  # building one costs more than it saves
-        self.edges = Propagator(view, np.int64, Combiner.MIN, transpose=transpose)
+        self.search = BreadthFirst(graph)
 
     def begin(self) -> None:
         self.hops[select(self.graph, self.source)] = 0
 
     def resume(self) -> None:
-        self.frontier = arrays.where(self.hops == self.level)
-        self.unseen = self.edges.plan.extended(self.hops < 0)
+        self.hops, self.parent = self.search.start(self.hops, self.parent, self.level)
 
     def step(self, superstep: int) -> int:
-        keys, self.level = self.graph.keys, self.level + 1
-        self.frontier, parents = self.edges.propagate(keys, self.frontier, self.unseen, once=True)
-        arrays.put(parents, self.frontier, self.parent)
-        arrays.fill(self.hops, self.frontier, self.level)
-        return self.graph.comm.total(len(self.frontier))
+        waiting = self.search.step()
+        self.level = self.search.level
+        return waiting
 
     def output(self) -> Output:
-        distances = parallel.elementwise(lambda hops: np.where(hops < 0, np.inf, hops), self.hops)
-        parents = pl.Series("parent", self.parent).scatter(arrays.where(self.hops <= 0), None)
-        return Output(
-            [pl.Series("distance", distances), parents], ("parent",), whole_columns=("distance",)
-        )
+        def convert(hops: Array, out: Floats) -> None:
+            np.copyto(out, hops)
+            np.putmask(out, hops < 0, np.inf)
+
+        parallel.sliced(convert, self.hops, distances := np.empty(len(self.hops)))
+        parents = pl.when(pl.Series(self.hops > 0)).then(pl.Series("parent", self.parent))
+        columns = [pl.Series("distance", distances), pl.select(parents).to_series()]
+        return Output(columns, ("parent",), whole_columns=("distance",))
