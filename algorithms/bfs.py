@@ -19,7 +19,7 @@ from bsp.engine.state import ScalarState, VertexState
 from bsp.graph.data import GraphData, HasData
 from bsp.graph.select import Vertices, select
 from bsp.kernels.primitives import parallel
-from bsp.kernels.types import Array, Floats
+from bsp.kernels.primitives.hops import as_distances
 
 
 @built_in
@@ -68,11 +68,7 @@ class Bfs(Program):
         return waiting
 
     def output(self) -> Output:
-        def convert(hops: Array, out: Floats) -> None:
-            np.copyto(out, hops)
-            np.putmask(out, hops < 0, np.inf)
-
-        parallel.sliced(convert, self.hops, distances := np.empty(len(self.hops)))
+        parallel.sliced(as_distances, self.hops, distances := np.empty(len(self.hops)))
         parents = pl.when(pl.Series(self.hops > 0)).then(pl.Series("parent", self.parent))
         columns = [pl.Series("distance", distances), pl.select(parents).to_series()]
         return Output(columns, ("parent",), whole_columns=("distance",))

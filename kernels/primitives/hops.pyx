@@ -1,23 +1,16 @@
 """The steps of a breadth-first search.
 
 A sender *offers* a slot a number of hops, and its own key as the parent. The slot keeps the fewest
-hops, and with those the smallest key, so the order of the offers does not matter. Threads therefore
-share the slots of one level, by atomic operations.
+hops, and with those the smallest key, so the order of the offers does not matter.
 """
 
 cimport cython
+from libc.math cimport INFINITY
 
 include "common.pxi"
 include "bisection.pxi"
 
 cdef extern from *:
-    """
-    #define exchanged(at, new) __atomic_exchange_n(at, new, __ATOMIC_RELAXED)
-    #define replaces(at, old, new) \
-        __atomic_compare_exchange_n(at, old, new, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)
-    """
-    uint32_t exchanged(uint32_t *at, uint32_t new) noexcept nogil
-    bint replaces(int64_t *at, int64_t *old, int64_t new) noexcept nogil
     int trailing_zeros "__builtin_ctz"(uint32_t bits) noexcept nogil
 
 cpdef enum:
@@ -25,6 +18,7 @@ cpdef enum:
 
 cdef enum:
     BATCH = 512  # offers whose loads overlap
+    FAR = 48  # offers between a prefetch and its use
     STRIDE = 4  # edges that are copied at once, so that short rows cost no branch
 
 cdef packed struct Record:  # an offer that crosses to another rank
@@ -36,24 +30,19 @@ cdef struct Offers:
     id_key_t *parents
     const id_key_t *keys
     uint32_t level
-    bint is_shared
     local_t *reached  # the slots whose hops fell
+    id_key_t *listed  # if not NULL, the offers are only listed: here, and their slots in `reached`
     Py_ssize_t count, size
-    local_t slots[2 * BATCH]
-    local_t senders[2 * BATCH]
+    local_t slots[2 * BATCH + FAR]
+    local_t senders[2 * BATCH + FAR]
 
 
 cdef inline bint take(
-    uint32_t *hops, id_key_t *parent, uint32_t level, id_key_t key, bint is_shared
+    uint32_t *hops, id_key_t *parent, uint32_t level, id_key_t key
 ) noexcept nogil:
-    """For a slot with `level` hops or more. A shared one that has more has the largest parent."""
+    """For a slot with `level` hops or more. Return whether they fell."""
     cdef bint is_new = hops[0] != level
-    cdef id_key_t old = parent[0]
-    if is_shared:
-        while key < old and not replaces(parent, &old, key):
-            pass
-        return is_new and exchanged(hops, level) != level
-    hops[0], parent[0] = level, min(key, old ^ (old ^ key) & -<id_key_t>is_new)
+    hops[0], parent[0] = level, min(key, parent[0] ^ (parent[0] ^ key) & -<id_key_t>is_new)
     return is_new
 
 
@@ -65,24 +54,30 @@ cdef void flush(Offers *offers) noexcept nogil:
     cdef local_t *senders = offers.senders
     cdef Py_ssize_t i, kept = 0, size = offers.size, count = offers.count
     cdef uint32_t level = offers.level
-    cdef bint is_shared = offers.is_shared
     cdef uint8_t passes[2 * BATCH]
-    cdef local_t slot
     # Several loops: a store whose address waits for a load would hold up the loads after it.
     for i in range(size):
+        prefetch(hops + slots[i + FAR])
         passes[i] = hops[slots[i]] >= level
     for i in range(size):
         slots[kept], senders[kept] = slots[i], senders[i]
         kept += passes[i]
-    for i in range(kept):
-        prefetch(&parents[slots[i]])
-        prefetch(&keys[senders[i]])
-    for i in range(kept):
-        slot = slots[i]
-        passes[i] = take(&hops[slot], &parents[slot], level, keys[senders[i]], is_shared)
-    for i in range(kept):
-        offers.reached[count] = slots[i]
-        count += passes[i]
+    if offers.listed:
+        for i in range(kept):
+            prefetch(keys + senders[i + FAR])
+            offers.reached[count + i], offers.listed[count + i] = slots[i], keys[senders[i]]
+        count += kept
+    else:
+        for i in range(min(kept, FAR)):
+            prefetch(parents + slots[i])
+            prefetch(keys + senders[i])
+        for i in range(kept):
+            prefetch(parents + slots[i + FAR])
+            prefetch(keys + senders[i + FAR])
+            passes[i] = take(&hops[slots[i]], &parents[slots[i]], level, keys[senders[i]])
+        for i in range(kept):
+            offers.reached[count] = slots[i]
+            count += passes[i]
     offers.size, offers.count = 0, count
 
 
@@ -110,7 +105,8 @@ def find_heads(
             for at in range(HEADS):
                 found[at] = row
             for edge in range(offsets[row], offsets[row + 1]):
-                prefetch(&keys[targets[min(edge + 2 * AHEAD, last)]])
+                stream(&targets[edge])
+                prefetch(&keys[targets[min(edge + FAR, last)]])
                 key = keys[targets[edge]]
                 if size == HEADS and key >= least[HEADS - 1] or targets[edge] == row:
                     continue
@@ -121,12 +117,19 @@ def find_heads(
                 least[at], found[at] = key, targets[edge]
 
 
+def as_distances(const int32_t[::1] hops, double[::1] out):
+    cdef Py_ssize_t i
+    cdef double[2] extra = [0, INFINITY]
+    with nogil:
+        for i in range(hops.shape[0]):
+            out[i] = hops[i] + extra[hops[i] < 0]
+
+
 @cython.final
 cdef class Search:
     """`hops` and `parents` have an entry for each slot, and `keys` one for each that may send.
 
-    `push`, `pull` and `receive` return the slots whose hops fell. Threads may share `pull`; and the
-    others if told so, when all offers are of one level, and no slot has more hops but the unseen.
+    `accept`, `pull` and `receive` return the slots whose hops fell.
     """
 
     cdef const offset_t[::1] offsets
@@ -154,20 +157,48 @@ cdef class Search:
         const local_t[::1] frontier,
         const offset_t[::1] firsts,
         uint32_t level,
-        bint is_shared,
-        numbers,
+        offset_t start,
+        offset_t stop,
     ):
-        """Offer `level` along a slice of the frontier's edges, numbered by `firsts`."""
-        cdef offset_t start = numbers.start, edges = numbers.stop - start
-        cdef local_t[::1] reached = np.empty(min(edges, self.hops.shape[0]) + 1, np.uint32)
-        cdef Py_ssize_t i = last_up_to(&firsts[0], frontier.shape[0], start)
+        """For the frontier's edges from `start` to `stop`, as `firsts` numbers them, return the
+        slots that may take an offer of `level`, and the senders' keys."""
+        cdef local_t[::1] slots = np.empty(stop - start + 1, np.uint32)
+        cdef id_key_t[::1] keys = np.empty(stop - start + 1, np.int64)
+        cdef Py_ssize_t n = frontier.shape[0], i = last_up_to(&firsts[0], n, start)
         cdef Offers offers
-        if not edges:
-            return reached.base[:0]
         with nogil:
-            self.open(&offers, level, is_shared, &reached[0])
-            self.send(&offers, &frontier[i], frontier.shape[0] - i, start - firsts[i], edges)
-        return reached.base[:offers.count]
+            self.open(&offers, level, &slots[0])
+            offers.listed = &keys[0]
+            self.send(&offers, &frontier[i], n - i, start - firsts[i], stop - start)
+        return slots.base[:offers.count], keys.base[:offers.count]
+
+    def accept(
+        self,
+        uint32_t level,
+        const local_t[::1] slots,
+        const id_key_t[::1] keys,
+        const offset_t[:, ::1] runs,
+    ):
+        """Take the offers from runs[0, r] to runs[1, r] for each r, or with None all."""
+        cdef bint is_all = runs is None
+        cdef Py_ssize_t run, i, start = 0, stop = slots.shape[0], count = 0
+        size = stop if is_all else np.diff(runs, axis=0).sum()
+        cdef local_t[::1] reached = np.empty(size + 1, np.uint32)
+        cdef local_t slot
+        with nogil:
+            for run in range(1 if is_all else runs.shape[1]):
+                if not is_all:
+                    start, stop = runs[0, run], runs[1, run]
+                for i in range(start, stop):
+                    slot = slots[min(i + FAR, stop - 1)]
+                    prefetch(&self.hops[slot])
+                    prefetch(&self.parents[slot])
+                    stream(&slots[i])
+                    stream(&keys[i])
+                    slot = reached[count] = slots[i]
+                    if self.hops[slot] >= level:
+                        count += take(&self.hops[slot], &self.parents[slot], level, keys[i])
+        return reached.base[:count].copy()
 
     def pull(self, const local_t[::1] heads, const uint8_t[::1] frontier, uint32_t level, rows):
         """Let the unseen among a slice of the rows look for the slots whose bits are set. The first
@@ -182,7 +213,7 @@ cdef class Search:
         cdef uint32_t found[BATCH]
         cdef Offers offers
         with nogil:
-            self.open(&offers, level, False, &reached[0])
+            self.open(&offers, level, &reached[0])
             while start < stop:
                 size = 0
                 for vertex in range(start, min(start + BATCH, stop)):
@@ -236,7 +267,7 @@ cdef class Search:
                 if level >= horizon or most < 0 or offered and edges > widest:
                     break
                 most, offered = most - edges, level + 1
-                self.open(&offers, offered, False, later)
+                self.open(&offers, offered, later)
                 self.send(&offers, now, size, 0, edges)
                 now, later, size = later, now, offers.count
                 if self.own < self.hops.shape[0]:
@@ -262,7 +293,7 @@ cdef class Search:
                 self.hops[ghosts[i]] += 1
         return out.base.view(f"V{sizeof(Record)}")[:ghosts.shape[0]]
 
-    def receive(self, bint is_shared, const local_t[::1] vertices, arrived):
+    def receive(self, const local_t[::1] vertices, arrived):
         cdef const uint8_t[::1] raw = arrived.view(np.uint8)
         cdef local_t[::1] reached = np.empty(vertices.shape[0] + 1, np.uint32)
         cdef Py_ssize_t i, count = 0, n = vertices.shape[0]
@@ -276,9 +307,7 @@ cdef class Search:
                 at, offer = vertices[i], (<const Record *>&raw[0])[i]
                 if self.hops[at] >= offer.hops:
                     reached[count] = at
-                    count += take(
-                        &self.hops[at], &self.parents[at], offer.hops, offer.parent, is_shared
-                    )
+                    count += take(&self.hops[at], &self.parents[at], offer.hops, offer.parent)
         return reached.base[:count]
 
     cdef inline bint is_current(self, const uint64_t *seeds, Py_ssize_t i) noexcept nogil:
@@ -291,13 +320,12 @@ cdef class Search:
         cdef offset_t total = 0
         cdef Py_ssize_t i
         for i in range(n):
+            prefetch(&self.offsets[vertices[min(i + FAR, n - 1)]])
             total += self.offsets[vertices[i] + 1] - self.offsets[vertices[i]]
         return total
 
-    cdef void open(
-        self, Offers *offers, uint32_t level, bint is_shared, local_t *reached
-    ) noexcept nogil:
-        offers.level, offers.is_shared, offers.reached = level, is_shared, reached
+    cdef void open(self, Offers *offers, uint32_t level, local_t *reached) noexcept nogil:
+        offers.level, offers.reached, offers.listed = level, reached, NULL
         offers.size = offers.count = 0
         offers.hops, offers.parents, offers.keys = &self.hops[0], &self.parents[0], &self.keys[0]
 
@@ -313,9 +341,9 @@ cdef class Search:
         cdef Py_ssize_t i = 0, j, size = 0
         cdef local_t vertex
         while edges:
-            if i + 16 < n:
-                prefetch(&offsets[rows[i + 16]])
-                prefetch(&targets[offsets[rows[i + 8]]])
+            if i + 32 < n:
+                prefetch(&offsets[rows[i + 32]])
+                prefetch(&targets[offsets[rows[i + 16]]])
             vertex = rows[i]
             edge = offsets[vertex] + skipped
             stop = min(offsets[vertex + 1], edge + edges)

@@ -6,14 +6,17 @@ Source: Beamer, Asanovic and Patterson, "Reducing PageRank Communication via Pro
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, combining, routing
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.types import Array, Flags, Locals
+from bsp.kernels.types import Array, Flags, Locals, Offsets
 
+# Gives the targets and the values of the messages from one number to another.
+Make = Callable[[int, int], tuple[Locals, Array]]
 SORT_COST = 3  # of sorting and merging a message, in messages that are only merged
 
 
@@ -38,8 +41,8 @@ def combine(messages: Array, targets: Locals, combiner: Combiner, inbox: Array) 
             np.full_like(inbox, combiner.no_message(inbox.dtype)),
             arrays.positions(len(inbox)),
         )
-        for partial in threads.each(lambda piece: merged(piece, empty.copy()), pieces):
-            combining.merge(partial.ravel(), every, combiner, inbox.ravel(), width, None)
+        for part in threads.each(lambda piece: merged(piece, empty.copy()), pieces):
+            combining.merge(part.ravel(), every, combiner, inbox.ravel(), width, None)
     elif min(len(pieces), threads.count) < SORT_COST:  # the bits are the same either way
         merged(slice(None), inbox)
     else:
@@ -47,33 +50,41 @@ def combine(messages: Array, targets: Locals, combiner: Combiner, inbox: Array) 
 
 
 def deliver(
-    make: Callable[[int, int], tuple[Locals, Array]],
-    count: int,
-    combiner: int,
-    inbox: Array,
-    marked: Flags | None,
+    make: Make, count: int, combiner: int, inbox: Array, marked: Flags | None
 ) -> list[Locals]:
-    """Merge up to `count` messages, of which `make(start, stop)` gives the targets and the values.
+    """Merge up to `count` messages into the inbox.
 
     Given `marked`, mark the targets, and return lists of those that were not marked before.
     """
-    width = _width(inbox)
-    into, size = (combiner, inbox.ravel(), width, marked), -(-threads.PIECE_ITEMS // (2 * width))
+    into = combiner, inbox.ravel(), _width(inbox), marked
+
+    def merge(targets: Locals, messages: Array, runs: Offsets | None) -> Locals:
+        return combining.merge(messages.ravel(), targets, *into, runs)
+
+    return by_blocks(make, count, inbox, merge)
+
+
+def by_blocks(
+    make: Make, count: int, like: Array, merge: Callable[[Locals, Array, Offsets | None], Locals]
+) -> list[Locals]:
+    """Make up to `count` messages, each like an entry of `like`, and return what `merge` does.
+
+    That gets targets and messages, and is to take them all, or those from runs[0, r] to runs[1, r]
+    for each r. No two threads get the same target at once.
+    """
+    size = -(-threads.PIECE_ITEMS // (2 * _width(like)))
     if count <= 4 * size or threads.count == 1:  # the bits are the same either way
-        made = (make(start, min(start + size, count)) for start in range(0, count or 1, size))
-        return [combining.merge(messages.ravel(), targets, *into) for targets, messages in made]
+        return [merge(*make(at, min(at + size, count)), None) for at in range(0, count or 1, size)]
     room = min(count, threads.MOST_PIECES // 2 * size)  # for one round, which bounds the memory
-    targets, messages = np.empty(room, np.uint32), np.empty((room, *inbox.shape[1:]), inbox.dtype)
+    targets, messages = np.empty(room, np.uint32), np.empty((room, *like.shape[1:]), like.dtype)
 
     def sort(start: int) -> Array:
         made, at = make(start, min(start + size, count)), start % room
         return at + routing.sort(*made, targets[at:], messages[at:])
 
-    def merge(block: Array) -> Locals:
-        return combining.merge(messages.ravel(), targets, *into, block)
-
     found = []
     for first in range(0, count, room):
         starts = np.column_stack(threads.each(sort, range(first, min(first + room, count), size)))
-        found += threads.each(merge, [starts[i : i + 2] for i in range(len(starts) - 1)])
+        blocks = [starts[i : i + 2] for i in range(len(starts) - 1)]
+        found += threads.each(partial(merge, targets, messages), blocks)
     return found

@@ -15,14 +15,13 @@ from bsp.engine.primitives.inbox import SCAN_SHARE
 from bsp.engine.primitives.propagator import CASCADE_PIECES, LEAST_PULL_DEGREE, number_edges
 from bsp.graph.data import GraphData
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives import arrays, messages, parallel
 from bsp.kernels.primitives.hops import HEADS, Search, find_heads
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.adjacency.indexes import Index
 
 PUSH_COST = 8  # of pushing along an edge, in edges that a pull may have to read
 SHALLOW = 16  # so many levels are a superstep each, since the next may be wide
-PULL_PIECES = threads.MOST_PIECES
 NO_LEVEL = 2**31 - 1
 
 
@@ -53,7 +52,7 @@ class BreadthFirst:
         if ghosts:
             hops = parallel.concatenate([hops, arrays.full(ghosts, -1, hops.dtype)])
             parents = parallel.concatenate([parents, np.empty(ghosts, parents.dtype)])
-        self.hops, self.parents, self.is_blank = hops, parents, False
+        self.hops, self.parents = hops, parents
         self.search = Search(self.view.offsets, self.view.targets, self.keys, hops, parents)
         self.level, self.furthest, self.unseen_edges = level, level, self.view.total_edges
         waiting = arrays.where(hops[:own] >= level)
@@ -62,7 +61,7 @@ class BreadthFirst:
 
     def step(self) -> int:
         """Return how many vertices wait to send."""
-        offered = self.level + 1
+        offered, plan = self.level + 1, self.view.plan
         is_even = self.furthest < offered == self.horizon  # all offers will be of one level
         if is_even and self.heads is not None and self.pulls:
             return self._meet(self._pull(self.heads), offered, is_even)
@@ -73,14 +72,11 @@ class BreadthFirst:
             listed = parallel.concatenate(self.waiting)
             mine, ghosts, offered = self.search.run(listed, self.horizon, *limits)
             waiting = [mine]
-        if self.comm.size > 1:
-            records = parallel.concatenate(parallel.sliced(self.search.records, ghosts))
-            vertices, records = self.view.plan.forward(ghosts, records)
-            if is_even and not parallel.is_small(len(vertices)):
-                receive = partial(self.search.receive, self._share())
-                waiting += parallel.sliced(receive, vertices, records)
-            else:
-                waiting.append(self.search.receive(False, vertices, records))
+        if self.comm.size > 1 and is_even:
+            slots, keys = plan.to_owners(ghosts, self.parents)
+            waiting += self._deliver(lambda a, b: (slots[a:b], keys[a:b]), len(slots))
+        elif self.comm.size > 1:
+            waiting.append(self.search.receive(*plan.forward(ghosts, self.search.records(ghosts))))
         return self._meet(waiting, offered, is_even)
 
     def _meet(self, waiting: list[Locals], offered: int, is_even: bool) -> int:
@@ -102,12 +98,9 @@ class BreadthFirst:
         self.horizon = min(self.level + max(2 * gained * is_narrow, 1), NO_LEVEL)
         return int(sum(counts))
 
-    def _share(self) -> bool:
-        """Whether threads share the slots. For that, the unseen need the largest parent."""
-        if threads.count > 1 and not self.is_blank:
-            largest, self.is_blank = np.iinfo(np.int64).max, True
-            parallel.sliced(lambda a, b: np.putmask(a, b < 0, largest), self.parents, self.hops)
-        return self.is_blank
+    def _deliver(self, make: messages.Make, count: int) -> list[Locals]:
+        accept = partial(self.search.accept, self.level + 1)
+        return messages.by_blocks(make, count, self.parents, accept)
 
     def _push(self) -> tuple[list[Locals], Locals]:
         """Return the own vertices that were reached, and the ghosts."""
@@ -117,8 +110,8 @@ class BreadthFirst:
         else:
             frontier = parallel.concatenate(self.waiting)
         firsts = number_edges(self.view, frontier)
-        push = partial(self.search.push, frontier, firsts, self.level + 1, self._share())
-        reached = threads.each(push, threads.cut(int(firsts[-1])))
+        push = partial(self.search.push, frontier, firsts, self.level + 1)
+        reached = self._deliver(push, int(firsts[-1]))
         if own == len(self.hops):
             return reached, frontier[:0]
         ghosts = parallel.joined(lambda some: some.compress(some >= own), reached)
@@ -130,4 +123,4 @@ class BreadthFirst:
         plan.broadcast(flags)
         frontier = np.packbits(flags, bitorder="little")
         pull = partial(self.search.pull, heads, frontier, self.level + 1)
-        return threads.each(pull, threads.cut_rows(self.view.offsets, most=PULL_PIECES))
+        return threads.each(pull, threads.cut_rows(self.view.offsets, most=64))
