@@ -2,42 +2,46 @@
 
 A sender *offers* a slot a number of hops, and its own key as the parent. The slot keeps the fewest
 hops, and with those the smallest key, so the order of the offers does not matter.
+Items are chosen by the bits of a word: a branch on each would be mispredicted, and a store whose
+address waits for a load would hold up the loads after it.
 """
 
 cimport cython
 from libc.math cimport INFINITY
 
+
 include "common.pxi"
 include "bisection.pxi"
 
 cdef extern from *:
-    int trailing_zeros "__builtin_ctz"(uint32_t bits) noexcept nogil
+    int lowest "__builtin_ctzll"(uint64_t bits) noexcept nogil
 
 cpdef enum:
     HEADS = 4
 
 cdef enum:
     BATCH = 512  # offers whose loads overlap
-    FAR = 48  # offers between a prefetch and its use
+    FAR = 48  # items between a prefetch and its use
     STRIDE = 4  # edges that are copied at once, so that short rows cost no branch
 
 cdef packed struct Record:  # an offer that crosses to another rank
     id_key_t parent
     uint32_t hops
 
-cdef struct Offers:
+cdef struct Offers:  # of one level
     uint32_t *hops  # of each slot. The unseen have the most
     id_key_t *parents
-    const id_key_t *keys
+    const id_key_t *keys  # of the senders
     uint32_t level
-    local_t *reached  # the slots whose hops fell
-    id_key_t *listed  # if not NULL, the offers are only listed: here, and their slots in `reached`
-    Py_ssize_t count, size
-    local_t slots[2 * BATCH + FAR]
-    local_t senders[2 * BATCH + FAR]
+    local_t *reached  # the `count` slots whose hops fell
+    Py_ssize_t count
+    id_key_t *listed  # if not NULL, offers are not taken, but listed here and in `reached`
+    const uint8_t *frontier  # if not NULL, the rows hear from their targets whose bits are set
+    local_t rows[BATCH + STRIDE + 64]  # a batch of edges
+    local_t targets[BATCH + STRIDE + 64]
 
 
-cdef inline bint take(
+cdef inline uint64_t take(
     uint32_t *hops, id_key_t *parent, uint32_t level, id_key_t key
 ) noexcept nogil:
     """For a slot with `level` hops or more. Return whether they fell."""
@@ -46,43 +50,56 @@ cdef inline bint take(
     return is_new
 
 
-cdef void flush(Offers *offers) noexcept nogil:
+cdef inline uint64_t bit(const uint8_t *bits, local_t slot) noexcept nogil:
+    return bits[slot >> 3] >> (slot & 7) & 1
+
+
+cdef inline Py_ssize_t keep(
+    uint64_t chosen, const local_t *items, local_t *out, Py_ssize_t count
+) noexcept nogil:
+    while chosen:
+        out[count], count, chosen = items[lowest(chosen)], count + 1, chosen & chosen - 1
+    return count
+
+
+cdef void flush(Offers *offers, Py_ssize_t size) noexcept nogil:
+    """Make the offers along a batch of edges."""
     cdef uint32_t *hops = offers.hops
     cdef id_key_t *parents = offers.parents
     cdef const id_key_t *keys = offers.keys
-    cdef local_t *slots = offers.slots
-    cdef local_t *senders = offers.senders
-    cdef Py_ssize_t i, kept = 0, size = offers.size, count = offers.count
+    cdef const uint8_t *frontier = offers.frontier
+    cdef local_t *slots = &offers.rows[0] if frontier else &offers.targets[0]
+    cdef local_t *senders = &offers.targets[0] if frontier else &offers.rows[0]
+    cdef Py_ssize_t first, i, kept = 0, count = offers.count
     cdef uint32_t level = offers.level
-    cdef uint8_t passes[2 * BATCH]
-    # Several loops: a store whose address waits for a load would hold up the loads after it.
-    for i in range(size):
-        prefetch(hops + slots[i + FAR])
-        passes[i] = hops[slots[i]] >= level
-    for i in range(size):
-        slots[kept], senders[kept] = slots[i], senders[i]
-        kept += passes[i]
+    cdef uint64_t chosen
+    for first in range(0, size, 64):
+        chosen = 0
+        if frontier:
+            for i in reversed(range(first, min(first + 64, size))):
+                chosen = 2 * chosen + bit(frontier, senders[i])
+        else:
+            for i in reversed(range(first, min(first + 64, size))):
+                prefetch(hops + slots[i + 64])
+                chosen = 2 * chosen + (hops[slots[i]] >= level)
+        while chosen:
+            i, chosen = first + lowest(chosen), chosen & chosen - 1
+            slots[kept], senders[kept] = slots[i], senders[i]
+            prefetch(keys + senders[kept])
+            if not offers.listed:
+                prefetch(parents + slots[kept])
+            kept += 1
     if offers.listed:
         for i in range(kept):
-            prefetch(keys + senders[i + FAR])
             offers.reached[count + i], offers.listed[count + i] = slots[i], keys[senders[i]]
-        count += kept
-    else:
-        for i in range(min(kept, FAR)):
-            prefetch(parents + slots[i])
-            prefetch(keys + senders[i])
-        for i in range(kept):
-            prefetch(parents + slots[i + FAR])
-            prefetch(keys + senders[i + FAR])
-            passes[i] = take(&hops[slots[i]], &parents[slots[i]], level, keys[senders[i]])
-        for i in range(kept):
-            offers.reached[count] = slots[i]
-            count += passes[i]
-    offers.size, offers.count = 0, count
-
-
-cdef inline uint32_t bit(const uint8_t *bits, local_t slot) noexcept nogil:
-    return bits[slot >> 3] >> (slot & 7) & 1
+        offers.count += kept
+        return
+    for first in range(0, kept, 64):
+        chosen = 0
+        for i in reversed(range(first, min(first + 64, kept))):
+            chosen = 2 * chosen + take(hops + slots[i], parents + slots[i], level, keys[senders[i]])
+        count = keep(chosen, slots + first, offers.reached, count)
+    offers.count = count
 
 
 def find_heads(
@@ -162,8 +179,8 @@ cdef class Search:
     ):
         """For the frontier's edges from `start` to `stop`, as `firsts` numbers them, return the
         slots that may take an offer of `level`, and the senders' keys."""
-        cdef local_t[::1] slots = np.empty(stop - start + 1, np.uint32)
-        cdef id_key_t[::1] keys = np.empty(stop - start + 1, np.int64)
+        cdef local_t[::1] slots = np.empty(stop - start, np.uint32)
+        cdef id_key_t[::1] keys = np.empty(stop - start, np.int64)
         cdef Py_ssize_t n = frontier.shape[0], i = last_up_to(&firsts[0], n, start)
         cdef Offers offers
         with nogil:
@@ -180,62 +197,69 @@ cdef class Search:
         const offset_t[:, ::1] runs,
     ):
         """Take the offers from runs[0, r] to runs[1, r] for each r, or with None all."""
-        cdef bint is_all = runs is None
-        cdef Py_ssize_t run, i, start = 0, stop = slots.shape[0], count = 0
-        size = stop if is_all else np.diff(runs, axis=0).sum()
-        cdef local_t[::1] reached = np.empty(size + 1, np.uint32)
-        cdef local_t slot
+        if runs is None:
+            runs = np.array([[0], [slots.shape[0]]])
+        cdef local_t[::1] reached = np.empty(np.diff(runs, axis=0).sum() + 1, np.uint32)
+        cdef Py_ssize_t run, i, start, size
+        cdef Offers offers
         with nogil:
-            for run in range(1 if is_all else runs.shape[1]):
-                if not is_all:
-                    start, stop = runs[0, run], runs[1, run]
-                for i in range(start, stop):
-                    slot = slots[min(i + FAR, stop - 1)]
-                    prefetch(&self.hops[slot])
-                    prefetch(&self.parents[slot])
-                    stream(&slots[i])
-                    stream(&keys[i])
-                    slot = reached[count] = slots[i]
-                    if self.hops[slot] >= level:
-                        count += take(&self.hops[slot], &self.parents[slot], level, keys[i])
-        return reached.base[:count].copy()
+            for run in range(runs.shape[1] if slots.shape[0] else 0):
+                if not run:
+                    self.open(&offers, level, &reached[0])
+                start = runs[0, run]
+                while start < runs[1, run]:
+                    size, offers.keys = min(runs[1, run] - start, BATCH), &keys[start]
+                    for i in range(size):
+                        offers.rows[i], offers.targets[i] = i, slots[start + i]
+                    flush(&offers, size)
+                    start += size
+        return reached.base[:offers.count if slots.shape[0] else 0].copy()
 
     def pull(self, const local_t[::1] heads, const uint8_t[::1] frontier, uint32_t level, rows):
         """Let the unseen among a slice of the rows look for the slots whose bits are set. The first
         head that is set is the parent; only if none is, is the whole row read."""
-        cdef Py_ssize_t vertex, i, j, size, missed, start = rows.start, stop = rows.stop
-        cdef local_t[::1] reached = np.empty(stop - start + 1, np.uint32)
-        if start == stop:
-            return reached.base[:0]
-        cdef const uint8_t *bits = &frontier[0]
+        cdef Py_ssize_t first, i, j, size, missed = 0, start = rows.start, stop = rows.stop
+        cdef local_t[:, ::1] lists = np.empty((2, stop - start), np.uint32)
         cdef const local_t *row
-        cdef local_t seekers[BATCH]
-        cdef uint32_t found[BATCH]
+        cdef uint64_t chosen, found, misses
+        cdef local_t head
         cdef Offers offers
+        cdef local_t *seekers = offers.rows
+        if start == stop:
+            return lists.base[0]
+        cdef const uint8_t *bits = &frontier[0]
         with nogil:
-            self.open(&offers, level, &reached[0])
+            self.open(&offers, level, &lists[0, 0])
             while start < stop:
                 size = 0
-                for vertex in range(start, min(start + BATCH, stop)):
-                    seekers[size] = vertex
-                    size += self.hops[vertex] > level
-                start += BATCH
-                for i in range(size):
-                    row, found[i] = &heads[<Py_ssize_t>seekers[i] * HEADS], 0
-                    stream(row)
-                    for j in range(HEADS):
-                        found[i] |= bit(bits, row[j]) << j
-                missed, j = 0, 0
-                for i in range(size):
-                    vertex = offers.slots[j] = seekers[missed] = seekers[i]
-                    row = &heads[vertex * HEADS]
-                    offers.senders[j] = row[trailing_zeros(found[i] | 1 << HEADS - 1)]
-                    j += found[i] != 0
-                    missed += (found[i] == 0) & (row[HEADS - 1] != vertex)
-                offers.size = j
-                self.scan(&offers, seekers, missed, bits)
-                flush(&offers)
-        return reached.base[:offers.count]
+                while start < stop and size <= BATCH - 64:
+                    chosen = 0
+                    for i in reversed(range(start, min(start + 64, stop))):
+                        chosen = 2 * chosen + (offers.hops[i] > level)
+                    while chosen:
+                        seekers[size], size = start + lowest(chosen), size + 1
+                        chosen &= chosen - 1
+                    start += 64
+                for first in range(0, size, 64):
+                    chosen = misses = 0
+                    for i in reversed(range(first, min(first + 64, size))):
+                        row, found = &heads[<Py_ssize_t>seekers[i] * HEADS], 0
+                        stream(row)
+                        for j in range(HEADS):
+                            found |= bit(bits, row[j]) << j
+                        head = row[lowest(found | 1 << HEADS - 1)] ^ seekers[i]
+                        offers.targets[i] = seekers[i] ^ head & -<local_t>(found != 0)
+                        prefetch(offers.keys + offers.targets[i])
+                        chosen = 2 * chosen + (found != 0)
+                        misses = 2 * misses + ((found == 0) & (row[HEADS - 1] != seekers[i]))
+                    offers.count = keep(chosen, seekers + first, offers.reached, offers.count)
+                    missed = keep(misses, seekers + first, &lists[1, 0], missed)
+                for i in range(size):  # one that found none is its own parent, and stays unseen
+                    offers.parents[seekers[i]] = offers.keys[offers.targets[i]]
+                    offers.hops[seekers[i]] = level | -<uint32_t>(offers.targets[i] == seekers[i])
+            offers.frontier = bits
+            self.send(&offers, &lists[1, 0], missed, 0, self.count_edges(&lists[1, 0], missed))
+        return lists.base[0, :offers.count]
 
     def run(self, const local_t[::1] waiting, uint32_t horizon, offset_t widest, offset_t most):
         """Send from these own vertices and from all that they reach, a level at a time, and offer
@@ -325,14 +349,14 @@ cdef class Search:
         return total
 
     cdef void open(self, Offers *offers, uint32_t level, local_t *reached) noexcept nogil:
-        offers.level, offers.reached, offers.listed = level, reached, NULL
-        offers.size = offers.count = 0
         offers.hops, offers.parents, offers.keys = &self.hops[0], &self.parents[0], &self.keys[0]
+        offers.level, offers.reached, offers.count = level, reached, 0
+        offers.listed, offers.frontier = NULL, NULL
 
     cdef void send(
         self, Offers *offers, const local_t *rows, Py_ssize_t n, offset_t skipped, offset_t edges
     ) noexcept nogil:
-        """Along so many of the rows' edges, after some of the first row's."""
+        """Make offers along so many of the rows' edges, after some of the first row's."""
         if not edges:
             return
         cdef const offset_t *offsets = &self.offsets[0]
@@ -340,50 +364,28 @@ cdef class Search:
         cdef offset_t edge, stop, safe = self.targets.shape[0] - STRIDE
         cdef Py_ssize_t i = 0, j, size = 0
         cdef local_t vertex
+        for j in range(min(n, FAR)):
+            prefetch(targets + offsets[rows[j]])
         while edges:
-            if i + 32 < n:
-                prefetch(&offsets[rows[i + 32]])
-                prefetch(&targets[offsets[rows[i + 16]]])
+            vertex = rows[min(i + 2 * FAR, n - 1)]
+            prefetch(offsets + vertex)
+            vertex = rows[min(i + FAR, n - 1)]
+            prefetch(targets + offsets[vertex])
+            prefetch(targets + offsets[vertex + 1])
             vertex = rows[i]
             edge = offsets[vertex] + skipped
             stop = min(offsets[vertex + 1], edge + edges)
             i, skipped, edges = i + 1, 0, edges - (stop - edge)
             while edge < stop:
                 if unlikely(edge > safe):
-                    memcpy(&offers.slots[size], &targets[edge], (stop - edge) * sizeof(local_t))
+                    memcpy(&offers.targets[size], targets + edge, (stop - edge) * sizeof(local_t))
                 else:
-                    memcpy(&offers.slots[size], &targets[edge], STRIDE * sizeof(local_t))
+                    memcpy(&offers.targets[size], targets + edge, STRIDE * sizeof(local_t))
+                prefetch(targets + min(edge + 4 * FAR, stop))
                 for j in range(STRIDE):
-                    offers.senders[size + j] = vertex
+                    offers.rows[size + j] = vertex
                 size, edge = size + min(stop - edge, STRIDE), edge + STRIDE
                 if unlikely(size >= BATCH):
-                    offers.size, size = size, 0
-                    flush(offers)
-        offers.size = size
-        flush(offers)
-
-    cdef void scan(
-        self, Offers *offers, const local_t *rows, Py_ssize_t n, const uint8_t *bits
-    ) noexcept nogil:
-        """Give each row an offer from each of its slots whose bit is set."""
-        cdef Py_ssize_t i, size = offers.size
-        cdef const local_t *row
-        cdef offset_t j, length
-        cdef local_t vertex
-        for i in range(min(n, 8)):
-            prefetch(&self.targets[self.offsets[rows[i]]])
-        for i in range(n):
-            if i + 8 < n:
-                row = &self.targets[self.offsets[rows[i + 8]]]
-                prefetch(row)
-                prefetch(row + 16)
-            vertex = rows[i]
-            row = &self.targets[self.offsets[vertex]]
-            length = self.offsets[vertex + 1] - self.offsets[vertex]
-            for j in range(length):
-                offers.slots[size], offers.senders[size] = vertex, row[j]
-                size += bit(bits, row[j])
-                if unlikely(size == 2 * BATCH):
-                    offers.size, size = size, 0
-                    flush(offers)
-        offers.size = size
+                    flush(offers, size)
+                    size = 0
+        flush(offers, size)

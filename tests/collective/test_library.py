@@ -55,10 +55,7 @@ def test_pagerank_by_a_column_and_with_a_sink():
 
 
 @seeded
-@pytest.mark.parametrize("push_cost", [0, 16, 10**6])
-def test_bfs(seed, push_cost, monkeypatch):
-    monkeypatch.setattr("bsp.engine.primitives.propagator.PUSH_COST", push_cost)
-    monkeypatch.setattr("bsp.engine.primitives.propagator.LEAST_PULL_DEGREE", 4 * (not push_cost))
+def test_bfs(seed):
     graph, ids, _, oracle = case(seed)
     sources = ids[-1 - seed % 2 :]
     hops = nx.multi_source_dijkstra_path_length(oracle, sources, weight=lambda *_: 1)

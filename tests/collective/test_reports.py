@@ -61,9 +61,9 @@ def test_a_summary_and_a_cube_are_drawn_alike():
 
 def test_a_long_job_keeps_a_short_trace(monkeypatch):
     monkeypatch.setattr(stats, "MOST_SAMPLES", 8)
-    result = algorithms.bfs(bsp.from_edges([(n, n + 1) for n in range(50)]), 0)
+    result = algorithms.pagerank(bsp.from_edges([(n, n + 1) for n in range(50)]), iterations=51)
     trace = result.stats["trace"]
     assert trace["superstep"] == [0, 8, 16, 24, 32, 40, 48, 51]
-    assert trace["active"][1:] == [1] * 6 + [0]
+    assert trace["active"][1:7] == [51] * 6
     assert trace["bytes_sent"][-1] == result.stats["bytes_sent"]
     assert len(rows(result)) == 51

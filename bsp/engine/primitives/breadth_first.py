@@ -20,7 +20,7 @@ from bsp.kernels.primitives.hops import HEADS, Search, find_heads
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.adjacency.indexes import Index
 
-PUSH_COST = 8  # of pushing along an edge, in edges that a pull may have to read
+PUSH_COST = 14  # of pushing along an edge or from a vertex, in edges that a pull may have to read
 SHALLOW = 16  # so many levels are a superstep each, since the next may be wide
 NO_LEVEL = 2**31 - 1
 
@@ -93,7 +93,7 @@ class BreadthFirst:
         gained, self.level = int(min(levels)) - self.level, int(min(levels))
         self.furthest = max(self.furthest, int(max(offers)))
         self.unseen_edges = max(self.unseen_edges - int(sum(edges)), 0)
-        self.pulls = PUSH_COST * sum(edges) > self.unseen_edges + self.vertices
+        self.pulls = PUSH_COST * (sum(edges) + sum(counts)) > self.unseen_edges + self.vertices
         is_narrow = self.level >= SHALLOW and parallel.is_small(int(max(edges)))
         self.horizon = min(self.level + max(2 * gained * is_narrow, 1), NO_LEVEL)
         return int(sum(counts))
@@ -123,4 +123,4 @@ class BreadthFirst:
         plan.broadcast(flags)
         frontier = np.packbits(flags, bitorder="little")
         pull = partial(self.search.pull, heads, frontier, self.level + 1)
-        return threads.each(pull, threads.cut_rows(self.view.offsets, most=64))
+        return threads.each(pull, threads.cut(plan.vertices))
