@@ -6,6 +6,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 import bsp
+from bsp.algorithms.bfs import Bfs
+from bsp.engine import loop
 from bsp.engine.primitives import breadth_first
 from bsp.kernels import threads
 
@@ -37,11 +39,7 @@ def job(seed):
     edges = {"source": ids[ends[0]], "target": ids[ends[1]]}
     partition = "range" if seed % 2 else "hash"
     graph = bsp.from_edges(edges, {"id": ids}, directed=directed, partition=partition)
-
-    def search(**options):
-        return bsp.algorithms.bfs(graph, ids[sources].tolist(), **options)
-
-    return search, expected_rows(ids, ends, sources, directed)
+    return graph, ids[sources].tolist(), expected_rows(ids, ends, sources, directed)
 
 
 @pytest.fixture
@@ -54,22 +52,23 @@ def three_threads():
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize(("items", "push_cost"), [(12, 0), (12, 10**6), (50, 14), (10**5, 14)])
 def test_hops_and_parents(seed, items, push_cost, monkeypatch, three_threads):
-    search, expected = job(seed)
+    graph, sources, expected = job(seed)
     monkeypatch.setattr(threads, "PIECE_ITEMS", items)
     monkeypatch.setattr(threads, "MOST_PIECES", 6)
     monkeypatch.setattr(breadth_first, "PUSH_COST", push_cost)
     monkeypatch.setattr(breadth_first, "SHALLOW", 16 * (seed % 2))
-    assert search().gather().rows() == expected
+    assert bsp.algorithms.bfs(graph, sources).gather().rows() == expected
 
 
-@pytest.mark.parametrize("superstep", [18, 20])
-def test_resuming_after_ranks_ran_ahead(folder, crashed, superstep):
-    search, expected = job(3)
-    options = {"checkpoint": folder / "ck", "checkpoint_every": 6 if superstep == 18 else 10}
-    crashed(superstep, lambda: search(**options))
-    again = search(**options)
-    assert again.stats["resumed_from"] == superstep
-    assert again.gather().rows() == expected
+@pytest.mark.parametrize("seed", [0, 3])
+def test_resuming_after_ranks_ran_ahead(seed, monkeypatch):
+    monkeypatch.setattr(breadth_first, "SHALLOW", 0)
+    graph, sources, expected = job(seed)
+    result = loop.run(program := Bfs(sources), graph, loop.Limits(4))
+    while not result.stats["converged"]:
+        resume = loop.Resume(0, 1, program.state())
+        result = loop.run(program := Bfs(sources), graph, loop.Limits(4), resume=resume)
+    assert result.gather().rows() == expected
 
 
 def test_a_long_path_takes_few_supersteps():
