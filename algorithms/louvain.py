@@ -36,9 +36,11 @@ from bsp.kernels.types import Array, Floats, Keys
 from bsp.partition.adjacency.indexes import Index
 from bsp.partition.runtime.comm import Comm
 
-# The most sweeps of a level, and how many times the given graph's edges those may read. The last
-# moves, which refine, mend more cheaply what further sweeps of the first level would have.
-LEVEL_LIMITS, REFINING_LIMITS = (24, 2.25), (6, 1.25)
+MOST_SWEEPS = 24  # in one level
+REFINING_SWEEPS = 6  # over the original vertices, the second time
+# A *pass* is as many edges read as the given graph has.
+LEVEL_PASSES = 3.25  # refining mends more cheaply what further sweeps would
+PASS_GAIN = 0.01  # of modularity, that a refining sweep must gain for each pass of the next
 FREE_READS = 2**22  # so many edges take too little time to save on
 STILL_SHARE = 50  # a level ends once a sweep moves so many times fewer vertices than its first
 LEAST_GAIN = 1e-6  # of modularity, for a level to be followed by another
@@ -151,15 +153,16 @@ class Louvain(Program):
         movers, self.awake = self.communities.move(self.awake, salt_for(self.seed, superstep))
         moved = self.graph.comm.total(len(movers))
         self.first_moved = moved if self.sweeps == 1 else self.first_moved
+        edges, wanted = self.first_level[0].total_edges, edges_of(self.view, self.awake)
+        is_free = self.reads + wanted <= FREE_READS
         if self.refines:
-            return self.level.num_vertices if moved and self._affords(*REFINING_LIMITS) else 0
-        if STILL_SHARE * moved <= self.first_moved or not self._affords(*LEVEL_LIMITS):
+            repays = is_free or self.communities.gain * edges >= PASS_GAIN * wanted
+            goes_on = moved and repays and self.sweeps < REFINING_SWEEPS
+            return self.level.num_vertices if goes_on else 0
+        is_spent = not is_free and self.reads + wanted > LEVEL_PASSES * edges
+        if is_spent or STILL_SHARE * moved <= self.first_moved or self.sweeps >= MOST_SWEEPS:
             self._next_level()
         return self.level.num_vertices
-
-    def _affords(self, sweeps: int, reads: float) -> bool:
-        left = max(reads * self.first_level[0].total_edges, FREE_READS) - self.reads
-        return self.sweeps < sweeps and edges_of(self.view, self.awake) <= left
 
     def _next_level(self) -> None:
         keys, before = self.level.keys, self.level.num_vertices

@@ -21,8 +21,9 @@ class LabelledRows:
         totals: Floats,
         keys: Keys,
         penalty: float,
+        unit: float,
         salt: int,
-    ) -> tuple[Locals, Locals]: ...
+    ) -> tuple[Locals, Locals, int]: ...
     def merge(
         self,
         rows: Locals,

@@ -27,6 +27,7 @@ ctypedef struct ballot_t:
     const local_t *rows  # the voter's, and then those that are `left`
     Py_ssize_t left
     double strength
+    double gain  # of the label that is chosen
 
 ctypedef struct run_t:
     const local_t *rows
@@ -118,7 +119,7 @@ cdef inline double add_row(
 
 
 cdef inline local_t best_label(
-    rows_t graph, ballot_t ballot, tally_t tally, sum_t *entries
+    rows_t graph, ballot_t *ballot, tally_t tally, sum_t *entries
 ) noexcept nogil:
     cdef local_t own = graph.labels[ballot.rows[0]], best
     cdef double loops = add_row(graph, ballot.rows, ballot.left, &tally, entries)
@@ -143,6 +144,7 @@ cdef inline local_t best_label(
         tally.used[ties] = entry.label
         ties += gain >= most
         most = max(most, gain)
+    ballot.gain = most - stay
     if most == stay:
         return own
     best = tally.used[0]
@@ -224,9 +226,11 @@ cdef class LabelledRows:
         const double[::1] totals,
         const id_key_t[::1] keys,
         double penalty,
+        double unit,
         uint64_t salt,
     ):
-        """Return the voters that would raise the modularity by moving alone, and where to.
+        """Return the voters that would raise the modularity by moving alone, where to, and the sum
+        of their gains. That is in whole `unit`s of weight, which add up alike in any order.
 
         `totals` are the communities' strengths. Equal gains go by a hash of their `keys`.
         """
@@ -237,9 +241,10 @@ cdef class LabelledRows:
         cdef local_t voter, best
         cdef ballot_t ballot
         cdef void *entries
+        cdef int64_t gain = 0
         if n == 0:
-            return movers, choices
-        ballot = ballot_t(&totals[0], &keys[0], salt, penalty, NULL, 0, 0)
+            return movers, choices, gain
+        ballot = ballot_t(&totals[0], &keys[0], salt, penalty, NULL, 0, 0, 0)
         with nogil:
             for i in range(n):
                 if i + 8 < n:
@@ -255,12 +260,13 @@ cdef class LabelledRows:
                 ballot.strength = strengths[voter]
                 ballot.rows, ballot.left, entries = &voters[i], n - i, self.tally.entries
                 if self.weights is None:
-                    best = best_label(self.graph, ballot, self.tally, <narrow_t *>entries)
+                    best = best_label(self.graph, &ballot, self.tally, <narrow_t *>entries)
                 else:
-                    best = best_label(self.graph, ballot, self.tally, <real_t *>entries)
+                    best = best_label(self.graph, &ballot, self.tally, <real_t *>entries)
                 listed[moved], chosen[moved] = voter, best
                 moved += best != self.labels[voter]
-        return movers[:moved], choices[:moved]
+                gain += <int64_t>(min(ballot.gain, ballot.strength) / unit)
+        return movers[:moved], choices[:moved], gain
 
     def merge(
         self,

@@ -149,6 +149,20 @@ def test_the_modularity_before_and_after_moves(seed):
         assert found == pytest.approx(nx.community.modularity(oracle, groups, resolution=1.5))
 
 
+def test_the_gain_of_a_lone_move_is_the_change_in_modularity(seed):
+    graph, _, _, labels = case(seed)
+
+    def move(part):
+        view = part.view("both")
+        division = bsp.Communities(view, part, own(part, labels), weights_of(part, view), 1.5)
+        before = division.modularity()
+        division.move(np.flatnonzero(part.keys == max(labels)))
+        return division.gain, division.modularity() - before
+
+    for gain, change in inside(graph, move):
+        assert gain == pytest.approx(change, abs=1e-12)
+
+
 def test_communities_split_into_their_connected_pieces(seed):
     graph, edges, _, labels = case(seed)
 

@@ -20,6 +20,7 @@ from bsp.partition.adjacency.views import View
 # Moves that are made at once can spoil each other's gains. Long rows can afford more turns, so
 # there are as many as an average vertex has edges, within these bounds.
 FEWEST_TURNS, MOST_TURNS = 8, 32
+GAIN_UNITS = 2**50  # in the weight of all edges
 MOVE_COST = 4  # for an edge, in items moved
 
 
@@ -40,7 +41,12 @@ class Communities(Primitive):
         labels: For each own vertex, the key of any vertex. By default each is alone.
         weights: One for each edge of the view; by default 1.
         resolution: Above 1 favours smaller communities.
+
+    Attributes:
+        gain: The modularity that the last `move` gained, had each mover moved alone.
     """
+
+    gain = 0.0
 
     @checked(
         graph=rules.graph_of_view,
@@ -148,19 +154,23 @@ class Communities(Primitive):
         Returns:
             The voters that moved, and the own vertices to vote next.
         """
-        view, graph, self._cut = self._view, self._graph, None
+        view, graph, self._cut, self._gain = self._view, self._graph, None, 0
         turns = min(max(view.total_edges // max(graph.num_vertices, 1), FEWEST_TURNS), MOST_TURNS)
         dealt = threads.each(
             lambda at: modularity.in_turns(voters[at], graph.keys, salt, turns),
             cut_list(view, voters, MOVE_COST / turns),
         )
         movers = [some for turn in zip(*dealt, strict=True) for some in self._turn(turn, salt)]
+        self.gain = 2 * graph.comm.total(self._gain) / GAIN_UNITS
         return (moved := parallel.concatenate(movers)), self._votes.wake(self._numbers, moved)
 
     def _turn(self, pieces: tuple[Locals, ...], salt: int) -> list[Locals]:
         plan, numbers, names = self.plan, self._numbers, self._names
-        given = self._strengths, self._totals, names, self._resolution / self._volume, salt
-        parts = threads.each(lambda voters: self._rows.own.best_moves(voters, *given), pieces)
+        penalty, unit = self._resolution / self._volume, self._volume / GAIN_UNITS
+        given = self._strengths, self._totals, names, penalty, unit, salt
+        found = threads.each(lambda voters: self._rows.own.best_moves(voters, *given), pieces)
+        parts = [part[:2] for part in found]
+        self._gain += sum(part[2] for part in found)
         if plan.comm.size == 1:
             for part in parts:
                 modularity.make_moves(*part, self._strengths, numbers, self._totals)
