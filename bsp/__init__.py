@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bsp.api.integrate import Edges, Vertices, integrate
     from bsp.api.interchange import from_networkx, from_numpy, from_scipy
     from bsp.api.lazy import Lazy, collect_all
+    from bsp.api.notebook import Engines, start_engines
     from bsp.api.programs import VertexResult, run
     from bsp.api.sources import (
         cube,
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from bsp.kernels.primitives.combiners import Combiner
     from bsp.partition.adjacency.views import View
     from bsp.partition.runtime.progress import show_progress
+    from bsp.pictures.picture import Picture
     from bsp.reports.write import report
     from bsp.vertex.base import Aggregator, Vertex
     from bsp.vertex.ids import Id
@@ -66,6 +68,7 @@ __all__ = [
     "Cuboid",
     "DeltaStepping",
     "Edges",
+    "Engines",
     "FileOptions",
     "FrontierState",
     "Graph",
@@ -81,6 +84,7 @@ __all__ = [
     "NegativeCycleError",
     "Output",
     "Owners",
+    "Picture",
     "Program",
     "Propagator",
     "Result",
@@ -118,6 +122,7 @@ __all__ = [
     "run",
     "set_threads",
     "show_progress",
+    "start_engines",
     "stream",
 ]
 
@@ -128,6 +133,7 @@ _HOMES = {
     "api.integrate": ("Edges", "Vertices", "integrate"),
     "api.interchange": ("from_networkx", "from_numpy", "from_scipy"),
     "api.lazy": ("Lazy", "collect_all"),
+    "api.notebook": ("Engines", "start_engines"),
     "api.programs": ("VertexResult", "run"),
     "api.sources": (
         *("cube", "from_edges", "generate"),
@@ -156,6 +162,7 @@ _HOMES = {
     "vertex.ids": ("Id",),
     "io.options": ("FileOptions", "GraphOptions"),
     "kernels.primitives.combiners": ("Combiner",),
+    "pictures.picture": ("Picture",),
     "reports.write": ("report",),
 }
 

@@ -2,7 +2,7 @@
 
 import shlex
 
-PLURALS = {"vertex": "vertices"}
+PLURALS = {"vertex": "vertices", "community": "communities"}
 # The options that stand for a keyword with the value False. Any other is --no-NAME.
 OPPOSITES = {"directed": "undirected", "weight": "unweighted", "time_column": "arrival-time"}
 

@@ -73,16 +73,17 @@ def test_a_job_that_was_restarted(tmp_path, browse):
     assert supervisor.returncode == 0, errors
     texts = browse("run.html")
     assert texts["h2"] == [
+        "Results",
+        "The run",
         "Time by phase",
         "Frontier and traffic by superstep",
         "Balance among ranks",
         "Checkpoints and restarts",
-        "Results",
     ]
     notes = " ".join(texts["p"])
     assert "2 checkpoints and 1 restart. Resumed from superstep 4" in notes
     assert "Restart 1: a rank died" in notes
-    assert texts["td"][-6:] == expected().replace(",", " ").split()[2:]
+    assert texts["td"][:6] == expected().replace(",", " ").split()[2:]
 
 
 def test_markup_stays_text_in_a_summary(tmp_path, browse):

@@ -14,6 +14,7 @@ from bsp.api.cube import Cube
 from bsp.api.methods.changes import Changes
 from bsp.api.methods.collection import AllAtOnce
 from bsp.api.methods.contents import Contents
+from bsp.api.methods.drawing import Drawing
 from bsp.api.methods.mappings import Mappings
 from bsp.api.methods.neighbors import Neighbors
 from bsp.api.methods.parts import Parts
@@ -45,6 +46,7 @@ class Graph(
     Changes["Graph"],
     Neighbors["Graph"],
     Patterns["Graph"],
+    Drawing["Graph"],
 ):
     """A multigraph with properties, spread over the ranks. It never changes: calls give new ones.
 
@@ -206,6 +208,8 @@ class Summary(Graph):
         [(20, 30, 1), (30, 30, 1)]
         >>> summary.write("by_age/")
     """
+
+    _is_summary = True
 
     def with_keys(self) -> Graph:
         """Copy the groups' keys onto the edges.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import bsp
-from bsp.cli import cube, display, inputs, match, run, streams
+from bsp.cli import cube, display, inputs, match, plot, run, streams
 from bsp.cli.display import Outcome
 from bsp.coordinator.folder import leased
 from bsp.coordinator.signals import Stopped
@@ -132,6 +132,7 @@ COMMANDS = {
     "match": match.match,
     "stream": streams.stream,
     "snapshots": streams.snapshots,
+    "plot": plot.plot,
     "info": _info,
     "convert": _convert,
     "generate": _generate,

@@ -145,6 +145,24 @@ def _launch(parser: Parser) -> None:
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="for the script")
 
 
+def _plot(parser: Parser) -> None:
+    """Draw a graph, or a sample of a large one."""
+    parser.epilog = "BY is a vertex column, or an algorithm such as louvain, pagerank or degree."
+    add_job(parser, "a .png or .svg file", needs_output=True)
+    group = parser.add_argument_group("picture")
+    add, labels = group.add_argument, group.add_mutually_exclusive_group()
+    add("--color", metavar="BY", help="a colour for each group, or a scale for numbers")
+    add("--size", metavar="BY", help="the areas of the vertices; default: degree")
+    labels.add_argument("--label", metavar="BY", help="to name the largest vertices; default: id")
+    labels.add_argument("--no-label", action="store_true", help="name no vertex")
+    add("--position", metavar="X,Y", help="two vertex columns, in place of a layout")
+    add("--communities", action="store_true", help="a disc for each group of --color, or louvain")
+    add("--max-vertices", type=int, metavar="N", help="draw a sample of a larger graph")
+    add("--title", metavar="TEXT", help="a heading")
+    add("--seed", type=int, default=0, metavar="N", help="of the layout; default: 0")
+    add_input(parser)
+
+
 def _summarize(parser: Parser) -> None:
     """Group vertices and edges into a summary graph."""
     add_job(parser, "a folder for vertices.csv and edges.csv. Left out: two short tables")
@@ -245,6 +263,7 @@ def _slurm(parser: Parser) -> None:
 COMMANDS = (
     _run,
     _launch,
+    _plot,
     _summarize,
     _cube,
     _match,

@@ -38,7 +38,8 @@ class Limits:
         return not active or done == self.max_iterations
 
 
-class Progress(NamedTuple):
+@dataclass
+class Progress:
     """The hook that tells the user."""
 
     iterations: int | None

@@ -315,8 +315,8 @@ def caption(shown: object) -> str:
 
 
 def preview(frame: Frame) -> str:
-    """HTML for a notebook. On several ranks it shows only the columns, so it is not collective."""
-    if frame.comm.size > 1:
+    """HTML for a notebook. Where one rank may be alone in asking, it shows only the columns."""
+    if frame.comm.size > 1 and not frame.comm.is_in_cell:
         rows = pl.DataFrame(schema={name: frame.fields[name].dtype for name in frame.names})
     else:
         some = (

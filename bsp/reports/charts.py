@@ -1,8 +1,8 @@
 """The pictures, as SVG elements that Matplotlib draws. Nothing here is collective."""
 
 import functools
+import importlib.util
 import io
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec
 
@@ -10,20 +10,20 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from bsp.engine.stats import Stats
-from bsp.reports.digest import Drawing, Histogram
+from bsp.pictures import draw, layout
+from bsp.pictures.draw import INK
+from bsp.pictures.sketch import Sketch
+from bsp.reports.digest import Histogram
 from bsp.words import shown
 
 P = ParamSpec("P")
-INK, PALE, ACCENT = "#1f5f8b", "#a9c8de", "#d1651a"
+PALE, ACCENT = "#a9c8de", "#d1651a"
 SHORT = EngFormatter(sep="")
 WIDTH = 10.0  # inches
 STYLE = {
-    "svg.fonttype": "none",  # so that text stays text, which the browser sets in any script
-    "text.parse_math": False,  # an id may hold dollar signs
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
@@ -33,13 +33,12 @@ STYLE = {
 }
 
 
-def chart(draw: Callable[P, Figure]) -> Callable[P, str]:
-    @functools.wraps(draw)
+def chart(make: Callable[P, Figure]) -> Callable[P, str]:
+    @functools.wraps(make)
     def as_svg(*args: P.args, **kwargs: P.kwargs) -> str:
-        with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of glyphs that only Matplotlib's own font lacks
+        with draw.styled(), matplotlib.style.context(STYLE):
             blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            draw(*args, **kwargs).savefig(text := io.StringIO(), format="svg", metadata=blank)
+            make(*args, **kwargs).savefig(text := io.StringIO(), format="svg", metadata=blank)
         return "<svg" + text.getvalue().partition("<svg")[2]
 
     return as_svg
@@ -133,39 +132,8 @@ def stream(snapshots: Sequence[dict[str, Any]]) -> Figure:
 
 
 @chart
-def summary(drawing: Drawing) -> Figure:
-    """The groups stand on a circle. Their areas, and the edges' widths, follow their counts."""
-    figure = Figure((WIDTH, 6.0))
-    panel, size = figure.subplots(), len(drawing.names)
-    panel.set(aspect="equal", xlim=(-2.5, 2.5), ylim=(-1.5, 1.5))
-    panel.set_axis_off()
-    turns = np.pi / 2 - 2 * np.pi * (np.arange(size) + 0.5) / size
-    places = np.c_[np.cos(turns), np.sin(turns)]
-    shares = np.array(drawing.counts) / max(*drawing.counts, 1)
-    radii = np.maximum(min(0.2, 2.9 / size) * np.sqrt(shares), 0.012)
-    discs = [Circle(tuple(x), r, color=INK, zorder=3) for x, r in zip(places, radii, strict=True)]
-    for disc, place, name, count in zip(discs, places, drawing.names, drawing.counts, strict=True):
-        panel.add_patch(disc)
-        x, y = place * (1.05 + radii.max())
-        side = "left" if x > 0 else "right"
-        panel.text(x, y, f"{shown(name)} ({count:,})", ha=side, va="center")
-    most = max((count for _, _, count in drawing.edges), default=1)
-    for source, target, count in reversed(drawing.edges):
-        look = {"linewidth": 0.2 + 5 * np.sqrt(count / most), "edgecolor": ACCENT, "alpha": 0.55}
-        if source == target:
-            centre = places[source] * (0.96 - radii[source])
-            panel.add_patch(Circle(tuple(centre), 0.07, fill=False, **look))
-        else:
-            panel.add_patch(
-                FancyArrowPatch(
-                    *map(tuple, places[[source, target]]),
-                    patchA=discs[source],
-                    patchB=discs[target],
-                    arrowstyle="-|>" if drawing.directed else "-",
-                    connectionstyle="arc3,rad=0.12",
-                    mutation_scale=9,
-                    facecolor=ACCENT,
-                    **look,
-                )
-            )
-    return figure
+def summary(sketch: Sketch) -> Figure:
+    """Without the library for layouts, the groups stand on a circle."""
+    has_layout = importlib.util.find_spec("igraph") is not None
+    places = draw.places_of(sketch, 0) if has_layout else layout.circle(sketch.vertices.height)
+    return draw.figure_of(sketch, places, None)

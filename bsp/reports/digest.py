@@ -12,13 +12,13 @@ from bsp.engine.result import highlights
 from bsp.engine.table import Table
 from bsp.kernels.types import Array
 from bsp.partition.runtime.comm import Comm
-from bsp.words import counted, shown
+from bsp.pictures import sketch
+from bsp.words import counted
 
 ROWS = 15
 BINS = 48
 WIDE = 200  # the ratio of the largest value to the smallest, from which the bins may grow
-DRAWN_GROUPS, DRAWN_EDGES = 24, 120
-GROUPINGS = ("label", "component")
+DRAWN_GROUPS = 24
 
 
 @dataclass
@@ -32,21 +32,10 @@ class Histogram:
 
 
 @dataclass
-class Drawing:
-    """A summary graph. An edge is the places of its ends, and its count."""
-
-    names: list[str]
-    counts: list[int]
-    edges: list[tuple[int, int, int]]
-    directed: bool
-    caption: str
-
-
-@dataclass
 class Digest:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)  # by their captions
     histogram: Histogram | None = None
-    drawing: Drawing | None = None
+    drawing: sketch.Sketch | None = None
 
 
 def of(subject: Table | Graph | Cuboid[Any] | None) -> Digest:
@@ -68,7 +57,7 @@ def _of_table(table: Table) -> Digest:
         return digest
     name = table.columns[1 if is_by_vertex else -1]
     value = frame.fields[name]
-    if value.dtype.is_numeric() and not value.keys and name not in GROUPINGS:
+    if value.dtype.is_numeric() and not value.keys and name not in sketch.GROUPINGS:
         digest.histogram = _histogram(frame.comm, frame.column(name), things)
     elif not value.dtype.is_nested():
         groups = Table(replace(frame, fields={"group": value})).aggregate("count", by="group")
@@ -115,32 +104,12 @@ def _is_skewed(comm: Comm, values: Array, high: float) -> bool:
 
 
 def _of_summary(summary: Summary, noun: str) -> Digest:
-    groups = summary.vertices.top(DRAWN_GROUPS, "count")
-    ids = groups["id"].to_list()
-    among = pl.col("source").is_in(ids) & pl.col("target").is_in(ids)
-    edges = groups.clear().select(source="id", target="id", count="count")
-    if summary.num_edges:
-        pairs = summary.edges.filter(among).aggregate(count="sum:count", by=["source", "target"])
-        edges = pairs.top(DRAWN_EDGES, "count")
-
-    names = _names(groups)
-    links = [(ids.index(source), ids.index(target), n) for source, target, n in edges.rows()]
-    caption = f"The {groups.height} largest of " * (groups.height < summary.num_vertices)
-    caption += counted(summary.num_vertices, noun)
-    caption += f", and the {edges.height} largest of the edges among them." if links else "."
-    tables = {f"The largest {noun}s": groups.head(ROWS)}
+    tables = {f"The largest {noun}s": summary.vertices.top(ROWS, "count")}
     if summary.num_edges:
         largest = summary.edges.top(ROWS, "count")
         is_end = pl.col("id").is_in([*largest["source"], *largest["target"]])
         ends = summary.vertices.filter(is_end).gather()
-        named = pl.col("source", "target").replace_strict(ends["id"], _names(ends))
+        named = pl.col("source", "target").replace_strict(ends["id"], sketch.group_names(ends))
         tables["The largest edges"] = largest.with_columns(named)
-    counts = groups["count"].fill_null(0).to_list()
-    drawing = Drawing(names, counts, links, summary.directed, caption) if ids else None
-    return Digest(tables, None, drawing)
-
-
-def _names(groups: pl.DataFrame) -> list[str]:
-    keys = groups[:, 1 : groups.columns.index("count")]
-    names = [", ".join("(none)" if x is None else shown(x) for x in row) for row in keys.rows()]
-    return names or ["all"] * groups.height
+    drawing = sketch.of_summary(summary.data, {}, DRAWN_GROUPS, 0, noun)
+    return Digest(tables, None, drawing if summary.num_vertices else None)

@@ -39,21 +39,24 @@ def render(stats: Stats, digest: Digest) -> str:
         parts.append(f"<p><code>{escape(stats['command'])}</code></p>")
     if doubt := caveat(stats):
         parts.append(f"<p><strong>The result is {doubt}.</strong></p>")
-    parts.append(_facts(stats))
+    parts.append(_facts({x: f"{stats.get(x, 0):,}" for x in ("vertices", "edges", "matches")}))
     for heading, pieces in _sections(stats, digest):
         parts += [f"<section><h2>{heading}</h2>", *pieces, "</section>"]
     return "\n".join([*parts, f"<footer>{_note('bsp ' + version('bsp-graph'))}</footer></html>\n"])
 
 
-def _facts(stats: Stats) -> str:
-    facts: dict[str, str] = {x: f"{stats.get(x, 0):,}" for x in ("vertices", "edges", "matches")}
-    facts["ranks"] = f"{stats['ranks']:,}, by {stats['partition']}"
+def _of_the_run(stats: Stats) -> dict[str, str]:
+    facts = {"ranks": f"{stats['ranks']:,}, by {stats['partition']}"}
     facts["threads a rank"] = f"{stats.get('threads', 1):,}"
     if "trace" in stats:
         facts["supersteps"] = f"{stats['supersteps']:,}"
     facts["time"] = f"{seconds:,.2f} s" if (seconds := sum(stats["seconds"].values())) else ""
     facts["sent"] = sized(stats["bytes_sent"]) if stats["bytes_sent"] else ""
     facts["peak memory a rank"] = sized(max(stats["peak_bytes"]))
+    return facts
+
+
+def _facts(facts: dict[str, str]) -> str:
     items = (
         f"<div><dt>{x}</dt><dd>{escape(y)}</dd></div>"
         for x, y in facts.items()
@@ -63,14 +66,12 @@ def _facts(stats: Stats) -> str:
 
 
 def _sections(stats: Stats, digest: Digest) -> Iterator[tuple[str, list[str]]]:
-    if drawing := digest.drawing:
-        yield (
-            "Summary graph",
-            [
-                _note(f"{drawing.caption} Areas and widths follow the counts."),
-                charts.summary(drawing),
-            ],
-        )
+    if digest.drawing:
+        yield "Summary graph", [charts.summary(digest.drawing)]
+    if digest.tables:
+        tables = map(_table, digest.tables, digest.tables.values())
+        yield "Results", [*tables, *_distribution(digest)]
+    yield "The run", [_facts(_of_the_run(stats))]
     if snapshots := stats.get("snapshots"):
         yield "Throughput and freshness", [charts.stream(snapshots)]
     if seconds := {phase: value for phase, value in stats["seconds"].items() if value > 5e-4}:
@@ -80,11 +81,6 @@ def _sections(stats: Stats, digest: Digest) -> Iterator[tuple[str, list[str]]]:
         yield "Frontier and traffic by superstep", [*marks, charts.supersteps(stats)]
     yield "Balance among ranks", _balance(stats)
     yield "Checkpoints and restarts", _recovery(stats)
-    if digest.tables:
-        yield (
-            "Results",
-            [*_distribution(digest), *map(_table, digest.tables, digest.tables.values())],
-        )
 
 
 def _balance(stats: Stats) -> list[str]:

@@ -46,7 +46,8 @@ class Comm:
         self._most = (2**63 - 1) // self.size  # that each rank can add to an int64
         self.bytes_sent = 0
         self.exchanges = 0
-        self.calls = 0  # of MPI's functions
+        self.calls = 0  # of MPI's functions; `gate.CALLS` names the methods that make them
+        self.is_in_cell = False  # of a notebook, which all ranks run and display
 
     def free(self) -> None:
         """Release the duplicate of the caller's communicator."""
