@@ -74,7 +74,7 @@ def run(
         and iterations is None
         and resume.done > max_iterations
     ):
-        raise held.refusal(f"superstep {resume.done:,}, which is beyond max_iterations")
+        raise held.refusal(f"superstep {resume.done:,}, which is beyond {option('max_iterations')}")
     program = checked(program)
     keeper = _Keeper(program, checkpoints, every, meter, resume.done if resume else None)
     with signals.postponing_termination():

@@ -104,6 +104,7 @@ def checked(graph: GraphData, name: str, signed: bool) -> Array:
         cause = f"is {value!r}, not a finite number"
     what = "the weight" if name == "weight" else f"the weight {name!r}"
     raise InputError(
-        f"{place}: {what} {cause}. Mend it, or use {option('edges_where')}, "
-        f"{option('skip_bad_rows', True)} or {option('weight', False)}"
+        f"{place}: {what} {cause}. Mend it, or read the graph with {option('edges_where')}, with "
+        f"{option('weight', name)} and {option('skip_bad_rows', True)}, "
+        f"or with {option('weight', False)}"
     )

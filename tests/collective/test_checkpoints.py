@@ -226,7 +226,7 @@ Changed.__name__ = "Gossip"
         (lambda g, **o: cdlp(g, **o), "another program, Gossip"),
         (lambda g, **o: bsp.run(Gossip, g, chatter=2, **o), "chatter was 3, and is now 2"),
         (lambda g, **o: bsp.run(Gossip, g, iterations=9, **o), "iterations was unset"),
-        (lambda g, **o: bsp.run(Gossip, g, max_iterations=1, **o), "beyond max_iterations"),
+        (lambda g, **o: bsp.run(Gossip, g, max_iterations=1, **o), "beyond max_iterations="),
         (lambda g, **o: bsp.run(Changed, g, **o), "another version of the program's code"),
         (lambda _, **o: bsp.run(Gossip, bsp.generate("social", 8, seed=1), **o), "another input"),
     ],
