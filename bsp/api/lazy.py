@@ -139,11 +139,11 @@ class Lazy(Public, Generic[Value]):
 
     def __getitem__(self, graph_id: int | str) -> Any:
         if self._kind and issubclass(self._kind, Table):
-            return self.collect()[graph_id]  # a column
+            return collect_all(self)[0][graph_id]  # a column
         return Lazy._step("graph", lambda value, x: value[x], KINDS["Graph"], (self, graph_id), {})
 
     def __iter__(self) -> Any:
-        return iter(self.collect())
+        return iter(collect_all(self)[0])
 
     def __bool__(self) -> bool:
         raise InputError("a lazy step has no value yet; call collect() on it")

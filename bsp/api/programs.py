@@ -89,7 +89,7 @@ def run(
 @overload
 def run(
     program: type[Vertex] | Program,
-    graph: Lazy,
+    graph: Lazy[Graph],
     /,
     *,
     weight: Weight = None,
@@ -99,10 +99,10 @@ def run(
     checkpoint: PathLike | None = None,
     checkpoint_every: int | str | None = None,
     **parameters: object,
-) -> Lazy: ...
+) -> Lazy[Result]: ...
 def run(
     program: type[Vertex] | Program,
-    graph: Graph | Lazy,
+    graph: Graph | Lazy[Graph],
     /,
     *,
     weight: Weight = None,
@@ -112,7 +112,7 @@ def run(
     checkpoint: PathLike | None = None,
     checkpoint_every: int | str | None = None,
     **parameters: object,
-) -> Result | Lazy:
+) -> Result | Lazy[Result]:
     """Run a `Vertex` class until all vertices halt, or a `Program` until it converges.
 
     Every rank must make this call.

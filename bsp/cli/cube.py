@@ -137,6 +137,7 @@ def _made(
                 counted=counted or True,
             )
         else:
+            assert data is not None
             full = bsp.cube(data, by, vertex_agg, cuboids=cuboids)
     return full, getattr(data, "stats", {})
 

@@ -165,7 +165,7 @@ def _vertex_job(program: "type[bsp.Vertex]", options: Namespace) -> Job:
             if len(ids) > 1 and not takes_many:
                 raise InputError(f"{program.__name__} takes one {name}, not {len(ids)}")
             arguments[name] = tuple(ids) if takes_many else ids[0]
-        return bsp.run(program, graph, interpret=options.interpret, **arguments)  # type: ignore[no-any-return]
+        return bsp.run(program, graph, interpret=options.interpret, **arguments)
 
     from bsp.api.class_options import refuse_unused  # built-ins start sooner without these
     from bsp.vertex.declaration import Declaration

@@ -19,10 +19,15 @@ from bsp.tables.ids import INTEGER
 Vertices = int | str | Iterable[int | str]
 
 
+def as_list(wanted: Vertices) -> list[int | str]:
+    if isinstance(wanted, Iterable) and not isinstance(wanted, str):
+        return list(wanted)
+    return [wanted]
+
+
 def select(graph: GraphData, wanted: Vertices) -> Locals:
     """Collective. This rank's vertices among those named, each by its id or as `column=value`."""
-    items = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    texts = [str(item) for item in items]
+    texts = [str(item) for item in as_list(wanted)]
     if not texts:
         raise InputError("name at least one vertex")
     keys, valid = graph.ids.to_keys(pl.Series(texts))

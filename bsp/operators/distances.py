@@ -1,14 +1,12 @@
 """The distances among a few vertices."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import polars as pl
 
 from bsp import algorithms
 from bsp.errors import InputError
 from bsp.graph.data import GraphData, Held, Weight
-from bsp.graph.select import Vertices, keys_of
+from bsp.graph.select import Vertices, as_list, keys_of
 from bsp.tables.columns import unused
 
 MOST_VERTICES = 1000
@@ -17,9 +15,8 @@ SEARCHED_AT_ONCE = 1 << 22  # sources times vertices, which bounds the memory
 
 def matrix(graph: GraphData, vertices: Vertices, weight: Weight) -> pl.DataFrame:
     """Collective. `id`, and a column for each vertex with the distances to it."""
-    many = isinstance(vertices, Iterable) and not isinstance(vertices, str)
     named: dict[int, None] = {}
-    for item in vertices if many else [vertices]:  # type: ignore[union-attr]
+    for item in as_list(vertices):
         named |= dict.fromkeys(keys_of(graph, item, MOST_VERTICES))
         if len(named) > MOST_VERTICES:
             raise InputError(f"a distance matrix takes at most {MOST_VERTICES:,} vertices")

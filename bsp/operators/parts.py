@@ -87,7 +87,7 @@ def _view(graph: GraphData, direction: Direction) -> tuple[View, Keys]:
 def _own(graph: GraphData, vertex: int | str) -> Locals:
     """The vertex's local number on its owner, and none on the other ranks."""
     found = graph.local_numbers(np.array([only_key(graph, vertex)]))
-    return found[found != MISSING]
+    return found[: int(found[0] != MISSING)]
 
 
 def _edges_of(view: View, vertices: Locals) -> tuple[Offsets, Offsets]:

@@ -7,6 +7,7 @@ goes to one rank, and a large one is treated like a whole column.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,7 +25,7 @@ from bsp.tables.tree import Node
 MOST_GATHERED = 4096  # values, which end a selection
 SAMPLED_RANGES = 16
 SHARES = 4  # a group is large if it would fill over a quarter of a rank's share of the rows
-METHODS = ("nearest", "lower", "higher", "midpoint", "linear", "equiprobable")
+METHODS: tuple[Any, ...] = ("nearest", "lower", "higher", "midpoint", "linear", "equiprobable")
 VALUE = pl.col("value")
 
 
@@ -131,7 +132,7 @@ def _select(comm: Comm, values: pl.Series, place: int) -> pl.Series:
         # The pivot that drops more goes first.
         for pivot in (sample[x : x + 1] for x in (bounds if 2 * place > count else bounds[::-1])):
             are_less, are_more = values < pivot, values > pivot
-            less, equal = comm.totals([are_less.sum(), (~(are_less | are_more)).sum()])
+            less, equal = comm.totals([int(x.sum()) for x in (are_less, ~(are_less | are_more))])
             if less <= place < less + equal:
                 return pivot
             values = values.filter(are_less if place < less else are_more)

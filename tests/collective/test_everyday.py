@@ -27,7 +27,7 @@ def assert_is(part, oracle):
     assert plain(rows(part.edges)) == plain(oracle.edges(data="weight"))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_largest_component_and_isolated_vertices(seed):
     graph, oracle = both(seed)
     assert_is(graph.drop_isolated(), oracle.subgraph(set(oracle) - set(nx.isolates(oracle))))

@@ -159,8 +159,8 @@ class AllAtOnce(Chainable, Generic[Collection]):
         Returns:
             A collection of those.
         """
-        ordered = self if by is None else self.sort_by(by, descending=True)
-        return self._collection(collections.top(ordered.data, count))
+        ordered = self.data if by is None else collections.sort_by(self.data, [by], True)
+        return self._collection(collections.top(ordered, count))
 
     def union(self, other: Collection) -> Collection:
         """Take the graphs of two collections.

@@ -145,8 +145,8 @@ class Faults:
         if stops:
             can_skip = skip is False and not comm.total(any(x.fatal for x in self.found))
             are_few = can_skip and rows <= FEW_BAD_ROWS
-            skip = option("skip_bad_rows", True)
-            hint = f". {skip} would leave out {counted(rows, 'row')}" * are_few
+            remedy = option("skip_bad_rows", True)
+            hint = f". {remedy} would leave out {counted(rows, 'row')}" * are_few
             raise InputError(f"{schema.place(min(stops).origin)}: {min(stops).cause}{hint}")
         if rows:
             first = f"{schema.place(min(skips).origin)}: {min(skips).cause}"
