@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from bsp.algorithms._indexes import build_indexes
 from bsp.api import arguments
 from bsp.api.cube import Cube
 from bsp.api.methods.changes import Changes
@@ -29,6 +30,7 @@ from bsp.operators import collections, transactions
 from bsp.operators.cubes import build as cubes
 from bsp.operators.every import EveryGraph, OneByOne
 from bsp.operators.summarize import Columns, keys_at_ends, summarize
+from bsp.storage import saved
 from bsp.storage.paths import PathLike
 from bsp.tables.columns import HIDDEN, updated
 from bsp.tables.expressions import Expression
@@ -220,14 +222,17 @@ class Summary(Graph):
         edges = updated(self.data.edge_properties, keys_at_ends(self.data))
         return Graph(self.data.with_properties(edges=edges))
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: PathLike, *, indexes: bool = True) -> None:
         """Write the summary, with the keys on its edges.
 
         Args:
             path: A folder for `vertices.csv` and `edges.csv`, or `NAME.bsp`.
+            indexes: As for `Graph.write`.
         """
+        if not indexes:
+            saved.require_indexed(path)
         with writing(self.data.comm, self.stats):
-            export.write_pair(self.with_keys().data, path)
+            export.write_pair(self.with_keys().data, path, build_indexes if indexes else None)
 
 
 class Collection(AllAtOnce["Collection"]):

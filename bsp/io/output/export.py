@@ -176,7 +176,7 @@ def pair_targets(comm: Comm, output: PathLike) -> tuple[Target, Target]:
     return vertices, edges
 
 
-def write_pair(graph: GraphData, output: PathLike) -> None:
+def write_pair(graph: GraphData, output: PathLike, build_indexes: Indexer | None = None) -> None:
     """Write the graph as a folder of two files, and leave the folder's other files alone."""
     if is_whole(output):
         _write_whole(graph, Path(output).expanduser(), build_indexes)
