@@ -230,7 +230,7 @@ def _labels(panel: Axes, sketch: Sketch, places: Array, radii: Array, colors: Ar
             continue
         text += f" ({sketch.vertices['rank'][int(row)]:,})" * sketch.is_summary
         half = np.array([0.34 * size * len(text) + 1, 0.6 * size])
-        if is_few and half.max() < radii[row] and "x" not in sketch.vertices.columns:
+        if is_few and 1.2 * half.max() < radii[row] and "x" not in sketch.vertices.columns:
             ink = TEXT if colors[row, :3] @ [0.3, 0.6, 0.1] > 0.65 else "white"
             panel.text(places[row, 0], places[row, 1], text, look, color=ink, zorder=5)
             continue
@@ -240,7 +240,7 @@ def _labels(panel: Axes, sketch: Sketch, places: Array, radii: Array, colors: Ar
         costs = meets[:, : len(discs)].mean(axis=1) + meets[:, len(discs) :].sum(axis=1)
         if costs.min() < 1 if is_few else not costs.min():
             ways = places[ends[ends[:, ::-1] == row]] - places[row]
-            lines = (SIDES @ ways.T > 0.7 * np.linalg.norm(ways, axis=1)).sum(axis=1)
+            lines = (0.7 * np.linalg.norm(ways, axis=1) < SIDES @ ways.T).sum(axis=1)
             x, y = spots[np.lexsort([lines, costs])[0]]
             taken = np.vstack([taken, [x, y, *half + (0 if is_few else 9)]])  # a crowd needs gaps
             # A halo turns text into outlines, so the text itself is set over it.
