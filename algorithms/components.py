@@ -17,8 +17,9 @@ from bsp.engine.primitives.owners import smallest_members
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State, VertexState
-from bsp.graph.data import HasData
+from bsp.graph.data import GraphData, HasData
 from bsp.graph.dynamic import Change
+from bsp.partition.adjacency.transpose import ROWS
 
 
 @built_in
@@ -44,6 +45,11 @@ class Components(Program):
     name = "components"
     component = VertexState(np.int64)
 
+    def prepare(self, graph: GraphData) -> None:
+        # Both directions make it quicker, but not by what it costs to build or to open them.
+        self.has_both = graph.comm.size == 1 and f"both/{ROWS}" in graph.indexes.built
+        self.view = graph.view("both") if self.has_both else graph.stored
+
     def start(self, state: State) -> None:
         if "component" in state.arrays:
             super().start(state)
@@ -51,7 +57,7 @@ class Components(Program):
             self.step(0)
 
     def step(self, superstep: int) -> int:
-        self.component = ConnectedSets(self.graph.stored).smallest(self.graph.keys)
+        self.component = ConnectedSets(self.view, self.has_both).smallest(self.graph.keys)
         return 0
 
     def output(self) -> Output:

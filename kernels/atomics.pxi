@@ -25,4 +25,5 @@ cdef extern from *:
     uint8_t lock(uint8_t *bits) noexcept nogil  # returns them; they are 255 until `unlock`
     void unlock(uint8_t *bits, uint8_t value) noexcept nogil
     local_t peek(const local_t *item) noexcept nogil
-    bint replace(local_t *item, local_t old, local_t new) noexcept nogil
+    bint replace(void *item, int64_t old, int64_t new) noexcept nogil  # any integer, if it is `old`
+    int lowest_bit "__builtin_ctzll"(uint64_t bits) noexcept nogil

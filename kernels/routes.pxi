@@ -12,9 +12,6 @@ cdef extern from "<fenv.h>" nogil:
     int fegetround()
     int fesetround(int)
 
-cdef extern from *:
-    int lowest_bit "__builtin_ctzll"(uint64_t bits) noexcept nogil
-
 ctypedef struct route_t:
     double distance
     id_key_t parent

@@ -117,3 +117,14 @@ def test_pieces_and_threads_change_no_bit(shape, monkeypatch):
         assert answers() == expected
     finally:
         bsp.set_threads(before)
+
+
+@pytest.mark.parametrize("shape", ["kron", "social", "road"])
+def test_components_with_and_without_both_directions(shape):
+    graph = bsp.generate(shape, 11).subgraph(edges="weight > 60")
+    oracle = nx.Graph(edge[:2] for edge in rows(graph.edges))
+    oracle.add_nodes_from(graph.vertices.gather()["id"])
+    expected = {v: least for x in nx.connected_components(oracle) for least in [min(x)] for v in x}
+    assert algorithms.components(graph).to_dict() == expected
+    graph.data.view("both")
+    assert algorithms.components(graph).to_dict() == expected

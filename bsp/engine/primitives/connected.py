@@ -1,60 +1,74 @@
 """The connected sets of a view's edges, over all ranks.
 
-First each rank unites the ends of its own edges: a few of each vertex, and then only those that
-still cross between sets (Sutton, Ben-Nun and Barak, "Afforest", 2018). What is left are *links*
-between the ranks' sets. In each round every set hooks onto its smallest linked one, and pointer
-jumping flattens the trees; every two rounds halve the sets (Shiloach and Vishkin, 1982). Once the
-links are fewer than one rank's share of the graph, one rank unites them all.
+First each rank unites the ends of its own edges: a few of each vertex, and then only those that are
+not inside the giant set that this yields (Sutton, Ben-Nun and Barak, "Afforest", 2018). What is
+left are *links* between the ranks' sets. In each round every set hooks onto its smallest linked
+one, and pointer jumping flattens the trees; every two rounds halve the sets (Shiloach and Vishkin,
+1982). Once the links are fewer than one rank's share of the graph, one rank unites them all.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from bsp.engine.primitives.checks import Primitive, checked, per_vertex
+from bsp.engine.primitives.checks import Primitive, checked, flag, per_vertex
 from bsp.engine.primitives.reductions import folded
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, indexing, messages, unions
+from bsp.kernels.primitives import arrays, indexing, messages, parallel, unions
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.shuffle import Route
 
-SAMPLED = 2  # edges of each vertex are united before the others are read
-BATCH_PIECES = 32  # list their edges before those are united
+POLLED = 255  # vertices are asked for their set, to find the giant one
 GATHERED_SHARE = 1.0  # of an average rank's vertices and edges: so many links go to one rank
 
 
 class ConnectedSets(Primitive):
-    """The sets of vertices that the view's edges connect, whatever their direction. Collective."""
+    """The sets of vertices that the view's edges connect, whatever their direction. Collective.
 
-    @checked()
-    def __init__(self, view: View) -> None:
-        # A *node* is a set's place among those of all ranks. Parents and links hold nodes.
+    Args:
+        view: The edges, from `graph.view`.
+        symmetric: Whether each edge has a reverse in the view. Then most need not be read.
+    """
+
+    @checked(symmetric=flag)
+    def __init__(self, view: View, symmetric: bool = False) -> None:
+        # A *node* is a root's place among the vertices of all ranks. Parents and links hold nodes.
         self._comm = comm = view.plan.comm
-        sets = _local_sets(view)
+        sets = _local_sets(view, symmetric)
         self._sets = sets[: view.plan.vertices]
-        count = int(self._sets.max()) + 1 if len(self._sets) else 0
-        self._firsts = arrays.starts_of(np.array(comm.gather(count)))
+        if comm.size == 1:
+            return
+        self._firsts = arrays.starts_of(np.array(comm.gather(view.plan.vertices)))
         self._first = int(self._firsts[comm.rank])
-        self._parents = np.arange(self._first, self._first + count)
-        share = GATHERED_SHARE * (comm.total(view.plan.vertices) + view.total_edges) / comm.size
+        self._parents = np.empty(view.plan.vertices, np.int64)  # only roots have one
+        roots = arrays.where(self._sets == arrays.positions(len(self._sets)))
+        self._parents[roots] = nodes = roots + np.int64(self._first)
+        share = GATHERED_SHARE * (self._firsts[-1] + view.total_edges) / comm.size
         links = self._links(sets)
         while (left := comm.total(len(links[0]))) > share:
             links = self._hook(*links)
         if left:
             self._unite_on_one_rank(*links)
+        self._hooked = roots[self._parents[roots] != nodes]
+        self._flatten(self._hooked)
 
     @checked(values=per_vertex(np.int64))
     def smallest(self, values: Keys) -> Keys:
-        """Given an integer for each own vertex, such as its key, the smallest in its set."""
-        least = folded(values, self._sets, len(self._parents), Combiner.MIN)
+        """The smallest value in each own vertex's set.
+
+        Args:
+            values: An integer for each own vertex, such as its key.
+        """
+        parallel.sliced(np.copyto, least := np.empty(len(values), np.int64), values)
+        parallel.sliced(lambda *some: unions.lower_roots(*some, least), self._sets, values)
         if self._comm.size > 1:
-            self._flatten(arrays.positions(len(least)))
-            self._lower(self._parents, least, least)
-            least = self._look_up(self._parents, least)
-        return arrays.take(least, self._sets)
+            self._lower(tops := self._parents[self._hooked], least[self._hooked], least)
+            least[self._hooked] = self._look_up(tops, least)
+        return arrays.take(least, self._sets, least)  # in place, since a root keeps its entry
 
     def _links(self, sets: Locals) -> tuple[Keys, Keys]:
         # Own vertices have the smallest slots, so a set of none has no edge here.
@@ -107,22 +121,35 @@ class ConnectedSets(Primitive):
         arrays.put(route.send(arrays.take(nodes, roots)), sets, self._parents)
 
 
-def _local_sets(view: View) -> Locals:
-    """Each slot's set under this rank's edges. Pieces list edges, and one thread unites them."""
-    offsets = arrays.starts_of(view.degrees) if view.is_dynamic else view.offsets
-    parents, pieces = arrays.positions(view.plan.slots), threads.cut_rows(offsets)
+def _local_sets(view: View, is_symmetric: bool) -> Locals:
+    """Each slot's root under this rank's edges."""
+    plan = view.plan
+    if not len(view.targets):
+        return arrays.positions(plan.slots)
+    parents = np.empty(plan.slots, np.uint32)
+    parents[plan.vertices :] = np.arange(plan.vertices, plan.slots, dtype=np.uint32)
+    forest, flatten = unions.Forest(view, parents), partial(unions.flatten, parents)
 
-    def crossing(skipped: int, most: int, rows: slice) -> tuple[Locals, Locals]:
-        room = offsets[rows.stop] - offsets[rows.start]
-        edges = view.starts, view.stops, view.targets
-        return unions.crossing(*edges, parents, rows.start, rows.stop, skipped, most, room)
+    def each(work: Callable[[int, int], None], pieces: list[slice]) -> None:
+        threads.each(lambda some: work(some.start, some.stop), pieces)
 
-    for edges, finish in ((0, SAMPLED), unions.flatten), ((SAMPLED, 2**32), unions.number):
-        for first in range(0, len(pieces), BATCH_PIECES):
-            batch = pieces[first : first + BATCH_PIECES]
-            for ends in threads.each(partial(crossing, *edges), batch):
-                unions.join(*ends, parents)
-        finish(parents)
+    slots, vertices = threads.cut(plan.slots, 0.5), threads.cut(plan.vertices, 0.5)
+    each(forest.seed, vertices)
+    each(flatten, slots)
+    if len(view.targets) > 2 * plan.vertices:
+        each(forest.sample, vertices)
+        each(flatten, slots)
+    polled = parents[: plan.vertices : 1 + plan.vertices // POLLED]
+    roots, votes = np.unique(polled, return_counts=True)
+    has_giant = not view.is_dynamic and 4 * votes.max() > len(polled)
+    giant = np.zeros(plan.slots // 64 + 1, np.uint64)
+    if has_giant:
+        each(partial(forest.mark, roots[votes.argmax()], giant), threads.cut(len(giant), 16))
+    rows = vertices if view.is_dynamic else threads.cut_rows(view.offsets, 0.25)
+    each(partial(forest.unite_outside, giant), rows)
+    if has_giant and not (is_symmetric and plan.comm.size == 1):
+        each(partial(forest.unite_leaving, giant), rows)
+    each(flatten, slots)
     return parents
 
 
