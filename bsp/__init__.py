@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from bsp.engine.primitives.communities import Communities
     from bsp.engine.primitives.connected import ConnectedSets
     from bsp.engine.primitives.contraction import Contraction
-    from bsp.engine.primitives.delta_stepping import DeltaStepping
+    from bsp.engine.primitives.delta_stepping import DeltaStepping, Search
     from bsp.engine.primitives.intersections import Intersections
     from bsp.engine.primitives.owners import Owners
     from bsp.engine.primitives.propagator import Propagator, Spreader
@@ -89,6 +89,7 @@ __all__ = [
     "Propagator",
     "Result",
     "ScalarState",
+    "Search",
     "Snapshot",
     "Spreader",
     "State",
@@ -143,7 +144,7 @@ _HOMES = {
     "api.testing": ("check_ranks",),
     "coordinator.job": ("JobOptions",),
     "engine.primitives.connected": ("ConnectedSets",),
-    "engine.primitives.delta_stepping": ("DeltaStepping",),
+    "engine.primitives.delta_stepping": ("DeltaStepping", "Search"),
     "engine.primitives.communities": ("Communities",),
     "engine.primitives.contraction": ("Contraction",),
     "engine.primitives.intersections": ("Intersections",),

@@ -20,9 +20,15 @@ WITH_EXAMPLES = [
     for path in sorted((ROOT / folder).rglob("*.py"))
     if re.search(r"(?m)^ *>>> ", path.read_text())
 ]
+# These start ranks, or load a heavy library.
+SLOW = ("api.testing", "api.streams", "api.notebook", "drawing", "pictures", "reports")
 
 
-@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def marked(name):
+    return pytest.param(name, marks=[pytest.mark.slow] * any(part in name for part in SLOW))
+
+
+@pytest.mark.parametrize("name", [marked(name) for name in WITH_EXAMPLES])
 def test_examples(name, tmp_path, monkeypatch):
     """Each docstring has a folder of its own."""
     module = importlib.import_module(name.removesuffix(".__init__"))

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar, Unpack
 
 from bsp.api import arguments
-from bsp.engine.table import Table
+from bsp.engine.table import Rows, Table
 from bsp.errors import InputError
-from bsp.graph.data import GraphData
+from bsp.graph.data import GraphData, GraphLike
 from bsp.io import in_memory
+from bsp.io.options import FileOptions
 from bsp.operators.cubes import build, store
 from bsp.operators.cubes.cells import ENDS
 from bsp.operators.cubes.query import Queries
 from bsp.operators.summarize import Columns
+from bsp.public import Public
 from bsp.storage.paths import PathLike
 from bsp.tables import columns, tree
 from bsp.tables.expressions import Expression, constant_for, is_among
@@ -23,7 +25,7 @@ MEMORY = 256 << 20
 S = TypeVar("S")  # `bsp.Summary`, whose module imports this one
 
 
-class Cuboid(Generic[S]):
+class Cuboid(Public, Generic[S]):
     """A cube's cells by some of its dimensions, perhaps with conditions on any of them.
 
     Nothing is read until `vertices`, `edges`, `crossboid` or `graph` asks for it. Every rank must
@@ -123,8 +125,9 @@ class Cuboid(Generic[S]):
         """
         filters, every = self._filters, list(conditions)
         for name, some in values.items():
-            is_several = isinstance(some, Iterable) and not isinstance(some, str | bytes)
-            column, some = tree.column(name), list(some) if is_several else [some]
+            if isinstance(some, str | bytes) or not isinstance(some, Iterable):
+                some = [some]
+            column, some = tree.column(name), list(some)
             dtype = self._queries.store.dictionary(self._places(name)[0]).shard.dtype
             known = [constant_for(dtype, x, from_text=True) for x in some if x is not None]
             every.append(
@@ -233,7 +236,11 @@ class Cube(Cuboid[S]):
         return Table(self._queries.everything("edges"))
 
     def add(
-        self, data: Any, *, counted: Expression | bool | None = None, **options: Any
+        self,
+        data: GraphLike | Rows,
+        *,
+        counted: Expression | bool | None = None,
+        **options: Unpack[FileOptions],
     ) -> "Cube[S]":
         """Add a further graph, or further rows of a plain table.
 

@@ -10,7 +10,7 @@ from bsp.coordinator import job
 from bsp.engine.program import Program
 from bsp.engine.result import Result
 from bsp.engine.table import Table
-from bsp.errors import InputError
+from bsp.errors import InputError, brief
 from bsp.graph.data import Weight, data_of
 from bsp.storage.paths import PathLike
 from bsp.vertex.base import Vertex
@@ -100,6 +100,7 @@ def run(
     checkpoint_every: int | str | None = None,
     **parameters: object,
 ) -> Lazy[Result]: ...
+@brief
 def run(
     program: type[Vertex] | Program,
     graph: Graph | Lazy[Graph],

@@ -21,9 +21,10 @@ from bsp.coordinator.intervals import Interval
 from bsp.engine.incremental import Incremental
 from bsp.engine.stats import Stats
 from bsp.engine.table import Table
-from bsp.errors import InputError, unknown
+from bsp.errors import InputError, brief, unknown
 from bsp.io.text import times
 from bsp.partition.runtime.world import communicator
+from bsp.public import Public
 from bsp.storage import paths
 from bsp.storage import store as stores
 from bsp.storage.paths import PathLike
@@ -49,7 +50,7 @@ FOLLOWERS: dict[str, type[Incremental]] = {kind.name: kind for kind in KINDS}
 Duration = str | float | timedelta
 
 
-class Snapshot:
+class Snapshot(Public):
     """A stream after one commit. One rank alone may read its attributes.
 
     Attributes:
@@ -182,6 +183,7 @@ def _seconds(name: str, given: Duration | None) -> float | None:
     return seconds
 
 
+@brief
 def stream(
     *feeds: Any,
     store: PathLike,
@@ -301,7 +303,7 @@ def stream(
     return snapshots()
 
 
-class Store:
+class Store(Public):
     """The folder in which a stream keeps its snapshots.
 
     Every rank must make each call. The stream may go on meanwhile.

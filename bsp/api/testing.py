@@ -20,13 +20,14 @@ from bsp.api.programs import VertexResult, run
 from bsp.api.sources import read
 from bsp.coordinator.launcher import environment, launch_command
 from bsp.engine.table import Table
-from bsp.errors import InputError
+from bsp.errors import InputError, brief
 from bsp.partition.runtime.world import communicator
 from bsp.vertex.base import Vertex
 
 Outcome = dict[str, Any]
 
 
+@brief
 def check_ranks(
     program: type[Vertex],
     graph: Graph,

@@ -67,10 +67,16 @@ class Schema:
 
 @dataclass(frozen=True, eq=False)
 class GraphData:
-    """Each edge is stored once, with the owner of its source.
+    """One rank's part of a graph, which a `bsp.Program` has as `self.graph`.
 
-    Vertex properties line up with `keys`, and edge properties with `stored.targets`.
-    A table of no properties has no rows either.
+    Each edge is stored once, on the rank that owns its source. Vertex properties line up with
+    `keys`, and edge properties with `stored.targets`. A table of no properties has no rows either.
+
+    Attributes:
+        keys: The key of each own vertex.
+        num_vertices: The number of vertices in the whole graph.
+        num_edges: The number of its edges.
+        comm: The ranks. `comm.total(n)` adds a number up over all of them.
     """
 
     comm: Comm
@@ -114,7 +120,10 @@ class GraphData:
         return _once(self._indexes, name, build)
 
     def view(self, direction: Direction = "out") -> View:
-        """Collective. On an undirected graph every direction gives the same view."""
+        """Collective. The `"out"` edges, the `"in"` edges, or `"both"`.
+
+        On an undirected graph every direction gives the same view.
+        """
         name = direction if self.schema.directed else "both"
         return self.stored if name == "out" else self.indexed(name, lambda: self._transposed(name))
 
@@ -145,7 +154,7 @@ class GraphData:
         return self.ids.placement.owners(keys, self.comm.size)
 
     def route(self, keys: Keys) -> Route:
-        """Collective. The way to those ranks."""
+        """Collective. The way to the ranks that own these keys."""
         return Route(self.comm, self.owners(keys))
 
     def local_numbers(self, keys: Keys) -> Locals:
@@ -194,6 +203,7 @@ class GraphData:
         return self.vertex_properties[name]
 
     def edge_column(self, column: Column) -> pl.Series:
+        """An edge property, with a row for each edge that this rank stores."""
         name = columns.find(column, self.schema.edge_columns, "edge column")
         if name in ("source", "target"):
             raise InputError(f"{column!r} is an end of the edges, not one of their properties")

@@ -99,7 +99,7 @@ class Vertex:
     _index: int
     _run: Any
 
-    def initial_value(self) -> Any:
+    def initial_value(self) -> object:
         """Define this to give the vertex its first value.
 
         Returns:

@@ -24,7 +24,14 @@ def require_room(comm: Comm, edges: int) -> None:
 
 
 class View:
-    """Own vertex v has an edge to each slot in targets[offsets[v]:offsets[v + 1]]."""
+    """A rank's edges in one direction, from `graph.view`.
+
+    Own vertex v has an edge to each slot in `targets[offsets[v]:offsets[v + 1]]`.
+
+    Attributes:
+        degrees: Each own vertex's number of edges.
+        plan: Moves values between the slots and the ranks that own their vertices.
+    """
 
     is_dynamic = False  # else its rows have gaps, and only `starts` and `stops` bound them
 

@@ -28,6 +28,12 @@ def set_threads(n: int | None) -> None:
     Args:
         n: From 1 to 1,024. None goes back to `$BSP_THREADS`, or else to this rank's share of
             the cores.
+
+    Example:
+        >>> bsp.set_threads(2)
+        >>> bsp.algorithms.degrees(bsp.from_edges([(1, 2)])).stats["threads"]
+        2
+        >>> bsp.set_threads(None)
     """
     global _called
     _called = None if n is None else checked(n, "the number of threads")

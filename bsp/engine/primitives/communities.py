@@ -44,6 +44,21 @@ class Communities(Primitive):
 
     Attributes:
         gain: The modularity that the last `move` gained, had each mover moved alone.
+
+    Example:
+        >>> class OneLevel(bsp.Program):
+        ...     label = bsp.VertexState(np.int64, result=True)
+        ...     def step(self, superstep):
+        ...         groups = bsp.Communities(self.graph.view("both"), self.graph)
+        ...         for salt in range(5):
+        ...             groups.move(np.arange(len(self.label)), salt)
+        ...         groups.split()
+        ...         self.label = groups.labels
+        ...         print(groups.modularity())
+        ...         return 0
+        >>> bsp.run(OneLevel(), bsp.from_edges([(1, 2), (3, 4)])).to_dict()
+        0.5
+        {1: 1, 2: 1, 3: 3, 4: 3}
     """
 
     gain = 0.0

@@ -32,6 +32,16 @@ class ConnectedSets(Primitive):
     Args:
         view: The edges, from `graph.view`.
         symmetric: Whether each edge has a reverse in the view. Then most need not be read.
+
+    Example:
+        >>> class Components(bsp.Program):
+        ...     value = bsp.VertexState(np.int64, result=True)
+        ...     def step(self, superstep):
+        ...         sets = bsp.ConnectedSets(self.graph.view("out"))
+        ...         self.value = sets.smallest(self.graph.keys)
+        ...         return 0
+        >>> bsp.run(Components(), bsp.from_edges([(2, 1), (3, 4)])).to_dict()
+        {1: 1, 2: 1, 3: 3, 4: 3}
     """
 
     @checked(symmetric=flag)

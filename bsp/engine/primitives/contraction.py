@@ -45,6 +45,18 @@ class Contraction(Primitive):
         weights: One for each edge of `graph.view("out")`. An undirected edge counts from both its
             ends, and so does a loop. An edge of weight 0 is left out.
         owners: Reaches, in the new graph, the vertex that each old own vertex has become.
+
+    Example:
+        >>> class Groups(bsp.Program):
+        ...     value = bsp.VertexState(np.int64, result=True)
+        ...     def step(self, superstep):
+        ...         labels = np.where(self.graph.keys < 3, 1, 3)
+        ...         merged = bsp.Contraction(self.graph.view("both"), self.graph, labels)
+        ...         self.value[:] = merged.graph.num_vertices
+        ...         return 0
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (3, 1), (3, 4)])
+        >>> bsp.run(Groups(), graph).to_dict()
+        {1: 2, 2: 2, 3: 2, 4: 2}
     """
 
     @checked(graph=graph_of_view, labels=_labels, weights=edge_amounts)

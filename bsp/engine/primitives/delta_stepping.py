@@ -48,8 +48,13 @@ TAGGED = np.dtype([("route", f"V{paths.ROUTE.itemsize}"), ("search", np.uint32)]
 
 
 class Search:
-    """One rank's part of a search. For each own vertex it has `distances`, inf where there is no
-    path yet, and where `has_parent` says so, the key of the vertex before it in `parents`."""
+    """One rank's part of a search of `DeltaStepping`. Read its arrays, but do not change them.
+
+    Attributes:
+        distances: Each own vertex's distance, or `inf` if no path has been found yet.
+        has_parent: Whether each own vertex has a vertex before it on its path.
+        parents: The key of that vertex, where there is one.
+    """
 
     relaxer: paths.Relaxer
 
@@ -100,6 +105,23 @@ class DeltaStepping(Primitive):
         view: The edges, from `graph.view`.
         keys: The key of each own vertex.
         lengths: One for each edge of the view. By default all are 1.
+
+    Example:
+        >>> class Hops(bsp.Program):
+        ...     def initial_state(self):
+        ...         return bsp.State()
+        ...     def start(self, state):
+        ...         self.paths = bsp.DeltaStepping(self.graph.view("out"), self.graph.keys)
+        ...         sources = np.flatnonzero(self.graph.keys == 1)
+        ...         self.search = self.paths.start(sources, saved=state)
+        ...     def step(self, superstep):
+        ...         return self.paths.step()
+        ...     def state(self):
+        ...         return self.paths.state()
+        ...     def output(self):
+        ...         return bsp.Output([pl.Series("hops", self.search.distances)])
+        >>> bsp.run(Hops(), bsp.from_edges([(1, 2), (2, 3)])).to_dict()
+        {1: 0.0, 2: 1.0, 3: 2.0}
     """
 
     _is_symmetric = False  # whether each edge has a reverse of the same length
@@ -143,7 +165,7 @@ class DeltaStepping(Primitive):
         return search
 
     def state(self) -> State:
-        """That of all the searches, for a checkpoint."""
+        """Return the state of all the searches, for a checkpoint."""
         state = State()
         for name, search in self.searches.items():
             prefix = f"{name} ".lstrip()

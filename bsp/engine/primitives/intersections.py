@@ -76,7 +76,7 @@ class Intersections(Primitive):
         ...     def step(self, superstep):
         ...         rows = bsp.Intersections(self.graph)
         ...         rows.add(np.arange(len(self.count)))
-        ...         self.count = rows.counts()
+        ...         self.count, self.neighbors = rows.counts(), rows.degrees()
         ...         return 0
         >>> bsp.run(InTriangles(), bsp.from_edges([(1, 2), (2, 3), (3, 1), (3, 4)])).to_dict()
         {1: 1, 2: 1, 3: 1, 4: 0}

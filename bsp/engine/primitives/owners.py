@@ -38,6 +38,19 @@ class Owners(Primitive):
 
     Attributes:
         vertices: The own vertices that any rank names. They may repeat.
+
+    Example:
+        >>> class GroupSizes(bsp.Program):
+        ...     value = bsp.VertexState(np.int64, result=True)
+        ...     def step(self, superstep):
+        ...         leaders = bsp.Owners(self.graph, np.where(self.graph.keys < 4, 1, 4))
+        ...         sizes = np.zeros_like(self.value)
+        ...         leaders.reduce(np.ones_like(sizes), bsp.Combiner.SUM, sizes)
+        ...         self.value = leaders.fetch(sizes)
+        ...         return 0
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (3, 1), (3, 4)])
+        >>> bsp.run(GroupSizes(), graph).to_dict()
+        {1: 3, 2: 3, 3: 3, 4: 1}
     """
 
     @checked(keys=_keys)
@@ -78,7 +91,14 @@ class Owners(Primitive):
 
     @checked(values=per_vertex())
     def fetch(self, values: Array) -> Array:
-        """Given a value for each own vertex, return one for each key."""
+        """Read the named vertices' values.
+
+        Args:
+            values: One for each own vertex.
+
+        Returns:
+            One for each key.
+        """
         if self._route is not None:
             values = self._route.reply(arrays.take(values, self.vertices))
         return arrays.take(values, self._places)
@@ -89,7 +109,13 @@ class Owners(Primitive):
         out=per_vertex(changed=True),
     )
     def reduce(self, values: Array, combiner: Combiner, out: Array) -> None:
-        """Given a value for each key, merge it into its vertex's entry of `out`, on the owner."""
+        """Merge values into the named vertices' entries, on the ranks that own them.
+
+        Args:
+            values: A `float64` or an `int64` for each key.
+            combiner: How two values merge.
+            out: An entry for each own vertex. It changes in place.
+        """
         require(out.dtype == values.dtype, "out", f"{values.dtype} like values", out.dtype.name)
         if (route := self._route) is not None:
             values = route.send(folded(values, self._places, len(route.ranks), combiner))

@@ -48,6 +48,17 @@ class Propagator(Primitive):
         senders: A number for each own vertex, such as `graph.keys`. A message is then a record of
             the least `value` and its `sender`, the smallest one on a tie.
         transpose: The view in the opposite direction, along which `propagate` may pull.
+
+    Example:
+        >>> class SumOfSenders(bsp.Program):
+        ...     value = bsp.VertexState(np.int64, result=True)
+        ...     def step(self, superstep):
+        ...         edges = bsp.Propagator(self.graph.view("out"), np.int64, bsp.Combiner.SUM)
+        ...         self.value[:], _ = edges.spread(self.graph.keys)
+        ...         return 0
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (3, 1), (3, 4)])
+        >>> bsp.run(SumOfSenders(), graph).to_dict()
+        {1: 3, 2: 1, 3: 2, 4: 3}
     """
 
     @checked(
@@ -109,13 +120,28 @@ class Propagator(Primitive):
     def propagate(
         self, values: Array | float, frontier: Locals, mask: Array | None = None, once: bool = False
     ) -> tuple[Locals, Array]:
-        """Send from the frontier. Return the own vertices that were reached, and their messages.
+        """Send from the frontier, at a cost that follows its edges.
 
         Args:
             values: One for each own vertex, one for each in the frontier, or a number for all.
-            frontier: The own vertices that send. Like the recipients, they ascend.
+            frontier: The own vertices that send, in rising order.
             mask: Flags for the own vertices that may be reached, or for all slots.
-            once: Clear the flags of those that are.
+            once: Clear the flags of the vertices that are reached.
+
+        Returns:
+            The own vertices that were reached, in rising order, and the message of each.
+
+        Example:
+            >>> class NextTo3(bsp.Program):
+            ...     value = bsp.VertexState(np.int64, result=True)
+            ...     def step(self, superstep):
+            ...         edges = bsp.Propagator(self.graph.view("out"), np.int64, bsp.Combiner.MIN)
+            ...         reached, messages = edges.propagate(7, np.flatnonzero(self.graph.keys == 3))
+            ...         self.value[reached] = messages
+            ...         return 0
+            >>> graph = bsp.from_edges([(1, 2), (2, 3), (3, 1), (3, 4)])
+            >>> bsp.run(NextTo3(), graph).to_dict()
+            {1: 7, 2: 0, 3: 0, 4: 7}
         """
         if once and mask is None:
             raise InputError(f"{type(self).__name__}.propagate: once needs a mask")
@@ -129,10 +155,16 @@ class Propagator(Primitive):
 
     @checked(frontier=optional(sending.frontier), values=sending.values)
     def spread(self, values: Array, frontier: Locals | None = None) -> tuple[Array, Locals | None]:
-        """Send from the frontier, or with None on every rank from all own vertices.
+        """Send from many vertices, or from all.
 
-        Return each own vertex's message, or the identity, in an array that the next call reuses.
-        Also return the vertices that were reached, or None if so many sent that none are listed.
+        Args:
+            values: As for `propagate`.
+            frontier: The own vertices that send. None, on every rank, means all of them.
+
+        Returns:
+            First, each own vertex's message or else the combiner's identity, in an array that the
+            next call reuses. Second, the vertices that were reached, or None if so many sent that
+            they are not listed.
         """
         view, inbox, own = self.view, self._inbox, self._inbox.plan.vertices
         if frontier is None and self._can_tile:
@@ -169,6 +201,20 @@ class Propagator(Primitive):
 
         Returns:
             The own vertices that woke, and those of them that have yet to send.
+
+        Example:
+            >>> class Smallest(bsp.Program):
+            ...     value = bsp.VertexState(np.int64, result=True)
+            ...     def step(self, superstep):
+            ...         edges = bsp.Propagator(self.graph.view("out"), np.int64, bsp.Combiner.MIN)
+            ...         self.value[:], waiting = self.graph.keys, np.arange(len(self.value))
+            ...         hears = np.ones(len(self.value), bool)
+            ...         while self.graph.comm.total(len(waiting)):
+            ...             _, waiting = edges.cascade(self.value, waiting, hears)
+            ...         return 0
+            >>> graph = bsp.from_edges([(1, 2), (2, 3), (3, 1), (3, 4)])
+            >>> bsp.run(Smallest(), graph).to_dict()
+            {1: 1, 2: 1, 3: 1, 4: 1}
         """
         counts, view = self.combiner is Combiner.SUM, self.view
         if self.dtype != np.int64 or self.row or self.lanes > 1 or self.senders is not None:

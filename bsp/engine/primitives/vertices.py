@@ -29,6 +29,18 @@ def map_vertices(
 
     Returns:
         Each of the function's numbers, summed over all blocks and ranks as a float.
+
+    Example:
+        >>> class Squares(bsp.Program):
+        ...     value = bsp.VertexState(np.int64, result=True)
+        ...     def step(self, superstep):
+        ...         def square(out, keys):
+        ...             np.multiply(keys, keys, out=out)
+        ...         bsp.map_vertices(self.graph, square, self.value, self.graph.keys)
+        ...         return 0
+        >>> graph = bsp.from_edges([(1, 2), (2, 3)])
+        >>> bsp.run(Squares(), graph).to_dict()
+        {1: 1, 2: 4, 3: 9}
     """
     is_checked, graph = isinstance(graph, calls.Front), calls.inner(graph)
     if not isinstance(graph, GraphData):

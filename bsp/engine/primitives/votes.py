@@ -71,6 +71,19 @@ class Votes(Primitive):
     Args:
         view: The edges, from `graph.view`.
         weights: The votes of each edge of the view; by default one.
+
+    Example:
+        >>> class OneRound(bsp.Program):
+        ...     value = bsp.VertexState(np.int64, result=True)
+        ...     def step(self, superstep):
+        ...         view, everyone = self.graph.view("both"), np.arange(len(self.value))
+        ...         votes, labels = bsp.Votes(view), view.plan.extended(self.graph.keys.copy())
+        ...         movers = votes.vote(labels, everyone)
+        ...         self.next_voters, self.value = votes.wake(labels, movers), labels[everyone]
+        ...         return 0
+        >>> graph = bsp.from_edges([(1, 2), (2, 3), (3, 1), (3, 4)])
+        >>> bsp.run(OneRound(), graph).to_dict()
+        {1: 2, 2: 1, 3: 1, 4: 3}
     """
 
     @checked(weights=rules.edge_amounts)
@@ -87,11 +100,18 @@ class Votes(Primitive):
     def vote(
         self, labels: Array, voters: Locals, keys: Keys | None = None, salt: int = 0
     ) -> Locals:
-        """Move the voters all at once, and return those whose label changed.
+        """Move the voters all at once.
 
-        `labels` has one for each slot, and changes in place on all ranks. The smallest label wins
-        a tie. With the graph's `keys` a voter keeps its own label on a tie, and other ties go by
-        a hash of the salt, the key and the label.
+        Args:
+            labels: An integer from 0 up for each slot, or -1 for no label. It changes in place,
+                on all ranks.
+            voters: Own vertices.
+            keys: Without them, the smallest label wins a tie. With `graph.keys`, a voter keeps its
+                own label on a tie, and other ties go by a hash of the salt, the key and the label.
+            salt: Another one breaks those ties another way.
+
+        Returns:
+            The voters whose label changed.
         """
         view, plan, codes = self._view, self.plan, arrays.bits(labels)
         given = view.starts, view.stops, view.targets, self._weights, codes
@@ -111,8 +131,17 @@ class Votes(Primitive):
 
     @checked(labels=_labels, movers=own_vertices, waiting=optional(own_vertices))
     def wake(self, labels: Array, movers: Locals, waiting: Locals | None = None) -> Locals:
-        """The next voters: own vertices that a mover points to and differs from, and any that are
-        `waiting`. After many moves, simply all own vertices."""
+        """Choose the next voters.
+
+        Args:
+            labels: As `vote` left them.
+            movers: What `vote` returned.
+            waiting: Own vertices that are to vote in any case.
+
+        Returns:
+            The own vertices that a mover points to and differs from, and any that are `waiting`.
+            After many moves, it simply returns all own vertices.
+        """
         view, plan, woken = self._view, self.plan, self._woken
         if WAKE_ALL_SHARE * edges_of(view, movers) > view.total_edges:
             return arrays.positions(plan.vertices)
