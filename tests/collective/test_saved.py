@@ -99,7 +99,8 @@ def test_indexes_can_be_left_out_or_be_of_another_layout(read, folder, monkeypat
 def test_a_graph_whose_weights_no_search_can_use_is_saved(folder):
     edges = pl.DataFrame({"source": [1, 2], "target": [2, 3], "weight": [np.nan, 1.0]})
     bsp.from_edges(edges).write(folder / "g.bsp")
-    assert rows(algorithms.bfs(opened := bsp.read(folder / "g.bsp"), 1))[-1] == (3, 2, 2)
+    opened = bsp.read(folder / "g.bsp")
+    assert rows(algorithms.bfs(opened, 1))[-1] == (3, 2, 2)
     with pytest.raises(bsp.InputError, match="weight"):
         algorithms.bellman_ford(opened, 1)
 
