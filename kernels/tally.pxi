@@ -2,6 +2,9 @@
 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
 
+cdef enum:
+    FAR = 2 * AHEAD  # edges between a prefetch and its use, since each takes little time
+
 ctypedef struct narrow_t:
     uint32_t label
     uint32_t amount

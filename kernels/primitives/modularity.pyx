@@ -10,9 +10,6 @@ ctypedef fused sum_t:
     narrow_t
     real_t
 
-cdef enum:
-    FAR = 2 * AHEAD  # for edges, each of which takes little time
-
 ctypedef struct rows_t:
     const offset_t *offsets
     const local_t *targets

@@ -9,6 +9,10 @@ ctypedef fused label_t:  # all bits set means no label
     uint32_t
     uint64_t
 
+ctypedef fused count_t:
+    narrow_t
+    whole_t
+
 cdef enum:
     FEW = 8  # up to this degree, comparing all pairs beats a hash table
     STRIDE = 64  # neighbours between two looks for a majority
@@ -48,6 +52,8 @@ def vote(
     cdef bint settles = tie_keys is not None, weighted = weights is not None
     cdef ballot_t ballot
     cdef tally_t tally
+    cdef const local_t *row
+    cdef whole_t *wide
     ballot.salt, ballot.stir = 0, 1
     _table = allocate(&tally, room)
     with nogil:
@@ -56,7 +62,7 @@ def vote(
                 prefetch(&starts[voters[i + 3 * LOOKAHEAD]])
                 prefetch(&targets[0] + starts[voters[i + 2 * LOOKAHEAD]])
                 later = voters[i + LOOKAHEAD]
-                for edge in range(starts[later], min(stops[later], starts[later] + 32)):
+                for edge in range(starts[later], min(stops[later], starts[later] + FAR)):
                     prefetch(&labels[targets[edge]])
             voter = voters[i]
             own = labels[voter]
@@ -71,12 +77,16 @@ def vote(
                 ballot.salt, ballot.stir = mix(tie_keys[voter] ^ salt), GOLDEN
             ballot.winner, ballot.winner_rank = own, 0
             ballot.winner_votes = ballot.own_votes = 0
+            row, wide = &targets[start], <whole_t *>tally.entries
             if weighted:
-                count_all(&targets[start], &weights[start], degree, &labels[0], own, tally, &ballot)
+                count_all(row, &weights[start], degree, &labels[0], own, tally, wide, &ballot)
             elif degree <= FEW:
-                count_few(&targets[start], degree, &labels[0], own, &ballot)
-            elif not has_majority(&targets[start], degree, &labels[0], own, &ballot):
-                count_all(&targets[start], NULL, degree, &labels[0], own, tally, &ballot)
+                count_few(row, degree, &labels[0], own, &ballot)
+            elif not has_majority(row, degree, &labels[0], own, &ballot):
+                if label_t is uint32_t:
+                    count_all(row, NULL, degree, &labels[0], own, tally, <narrow_t *>wide, &ballot)
+                else:
+                    count_all(row, NULL, degree, &labels[0], own, tally, wide, &ballot)
             movers[moved] = voter
             choices[moved] = ballot.winner
             moved += (ballot.winner != own) & (ballot.winner_votes > ballot.own_votes * settles)
@@ -137,27 +147,31 @@ cdef inline void count_all(
     const label_t *labels,
     label_t own,
     tally_t tally,
+    count_t *entries,
     ballot_t *ballot,
 ) noexcept nogil:
     cdef int shift = fixed_point_shift(targets, weights, degree, labels) if weights != NULL else 0
+    cdef double first = 1, second = 1  # factors, since 2^shift may be beyond the floats
     cdef offset_t edge
     cdef int64_t votes = 1
     cdef label_t label
-    cdef whole_t entry
-    cdef whole_t *entries = <whole_t *>tally.entries
+    cdef count_t entry
+    if weights != NULL:
+        first, second = ldexp(1, shift // 2), ldexp(1, shift - shift // 2)
     begin(&tally, degree, <label_t>-1)
     for edge in range(degree):
-        if edge + AHEAD < degree:
-            prefetch(&labels[targets[edge + AHEAD]])
+        prefetch(&labels[targets[min(edge + FAR, degree - 1)]])
         label = labels[targets[edge]]
+        if unlikely(label == <label_t>-1):
+            continue
         if weights != NULL:
-            votes = <int64_t>ldexp(weights[edge], shift) if label != <label_t>-1 else 0
-        if not unlikely(label == <label_t>-1 or votes == 0):
+            votes = <int64_t>(weights[edge] * first * second)
+        if not unlikely(votes == 0):
             claim(&tally, entries, label).amount += votes
+    ballot.own_votes = entries[place(&tally, entries, own)].amount
     for edge in range(tally.count):
         entry = pop(&tally, entries, edge)
         consider(ballot, entry.label, entry.amount)
-        ballot.own_votes += entry.amount * (entry.label == own)
 
 
 cdef inline int fixed_point_shift(

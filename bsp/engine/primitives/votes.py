@@ -146,8 +146,8 @@ class Votes(Primitive):
         if WAKE_ALL_SHARE * edges_of(view, movers) > view.total_edges:
             return arrays.positions(plan.vertices)
         given = view.starts, view.stops, view.targets, arrays.bits(labels)
-        slots = on_rows(view, lambda some: votes.dissenters(*given, some), movers)
-        woken.add(parallel.concatenate(slots))
+        for slots in on_rows(view, lambda some: votes.dissenters(*given, some), movers):
+            woken.add(slots)
         woken.add(plan.to_owners(woken.members)[0])
         if waiting is not None:
             woken.add(waiting)
