@@ -11,14 +11,14 @@ from bsp.engine.primitives.votes import Votes, columns_of, cut_list
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, modularity, parallel
+from bsp.kernels.primitives import arrays, messages, modularity, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import hashed
-from bsp.kernels.types import Array, Floats, Keys, Locals
+from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.adjacency.views import View
 
 # Moves that are made at once can spoil each other's gains. Long rows can afford more turns, so
-# there are as many as an average vertex has edges, within these bounds.
+# there are about as many as the voters have edges for each vertex, within these bounds.
 FEWEST_TURNS, MOST_TURNS = 8, 32
 GAIN_UNITS = 2**50  # in the weight of all edges
 MOVE_COST = 4  # for an edge, in items moved
@@ -97,7 +97,7 @@ class Communities(Primitive):
         self._names, self._totals = graph.keys, np.zeros(plan.slots)
         self._cut: float | None = None  # the weight between communities, while it is known
         if labels is None:
-            labels, self._numbers = graph.keys, arrays.positions(plan.vertices)
+            self._numbers = arrays.positions(plan.vertices)
             parallel.sliced(np.copyto, self._totals[: plan.vertices], self._strengths)
         else:
             owners = Owners(graph, labels)
@@ -105,10 +105,12 @@ class Communities(Primitive):
             self._numbers = owners.vertices
         if plan.comm.size > 1:
             self._numbering = arrays.numbering_for(*graph.comm.bounds([graph.keys]), plan.slots)
-            self._numbering.add(plan.extended(graph.keys))
-            self._labels = plan.extended(labels)
+            self._labels = plan.extended(graph.keys)
             self._numbers = self._numbering.add(self._labels)
-            self._share_totals(labels[:0], self._totals[:0])
+            if labels is not None:
+                self._labels = plan.extended(labels)
+                self._numbers = self._numbering.add(self._labels)
+            self._fetch_totals()
             plan.broadcast(self._totals[: plan.slots])
         edges = view.offsets, view.targets, self._weights, self._numbers
         self._rows = threads.Scratch(lambda: modularity.LabelledRows(*edges))
@@ -170,7 +172,8 @@ class Communities(Primitive):
             The voters that moved, and the own vertices to vote next.
         """
         view, graph, self._cut, self._gain = self._view, self._graph, None, 0
-        turns = min(max(view.total_edges // max(graph.num_vertices, 1), FEWEST_TURNS), MOST_TURNS)
+        edges = view.total_edges * graph.comm.total(len(voters)) // max(graph.num_vertices, 1) ** 2
+        turns = min(max(edges, FEWEST_TURNS), MOST_TURNS)
         dealt = threads.each(
             lambda at: modularity.in_turns(voters[at], graph.keys, salt, turns),
             cut_list(view, voters, MOVE_COST / turns),
@@ -184,32 +187,37 @@ class Communities(Primitive):
         penalty, unit = self._resolution / self._volume, self._volume / GAIN_UNITS
         given = self._strengths, self._totals, names, penalty, unit, salt
         found = threads.each(lambda voters: self._rows.own.best_moves(voters, *given), pieces)
-        parts = [part[:2] for part in found]
-        self._gain += sum(part[2] for part in found)
+        self._gain += sum(gain for *_, gain in found)
         if plan.comm.size == 1:
-            for part in parts:
-                modularity.make_moves(*part, self._strengths, numbers, self._totals)
-            return [movers for movers, _ in parts]
-        movers, choices = columns_of(parts)
+            for movers, choices, _ in found:
+                modularity.make_moves(movers, choices, self._strengths, numbers, self._totals)
+        else:
+            self._move_on_all_ranks(*columns_of([part[:2] for part in found]))
+        return [movers for movers, *_ in found]
+
+    def _move_on_all_ranks(self, movers: Locals, choices: Locals) -> None:
+        plan, numbers = self.plan, self._numbers
         if not plan.comm.total(len(movers)):
-            return [movers]
-        changed = np.concatenate([arrays.take(numbers, movers), choices])
-        amounts = arrays.take(self._strengths, movers)
-        arrays.put(choices, movers, numbers, distinct=True)
-        arrays.put(arrays.take(names, choices), movers, self._labels, distinct=True)
+            return
+        changed = arrays.unique([arrays.take(numbers, movers), choices], len(self._names))
+        own, remote = np.split(changed, [changed.searchsorted(np.uint32(plan.vertices))])
+        before = arrays.take(self._totals, remote)
+        modularity.make_moves(movers, choices, self._strengths, numbers, self._totals)
+        # The owners hear of the changes, and tell their ghosts.
+        route = self._graph.route(keys := arrays.take(self._names, remote))
+        told = self._graph.local_numbers(route.send(keys))
+        changes = route.send(arrays.take(self._totals, remote) - before)
+        messages.combine(changes, told, Combiner.SUM, self._totals)
+        plan.broadcast(self._totals[: plan.slots], np.concatenate([own, told]))
+        arrays.put(arrays.take(self._names, choices), movers, self._labels, distinct=True)
         ghosts = plan.broadcast(self._labels, movers)
         assert ghosts is not None
         arrays.put(self._numbering.add(arrays.take(self._labels, ghosts)), ghosts, numbers, True)
-        self._share_totals(arrays.take(names, changed), np.concatenate([-amounts, amounts]))
-        return [movers]
+        self._fetch_totals()
 
-    def _share_totals(self, changed: Keys, amounts: Floats) -> None:
-        """Add to some communities' totals on their owners, and renew the copies on other ranks."""
-        plan, self._names = self.plan, self._numbering.keys()
+    def _fetch_totals(self) -> None:
+        """Of the communities whose naming vertex has no slot here."""
+        slots, self._names = self.plan.slots, self._numbering.keys()
         if (count := len(self._names)) > len(self._totals):
             self._totals = np.resize(self._totals, count * 9 // 8)
-        owners = Owners(self._graph, np.concatenate([self._names[plan.slots :], changed]))
-        amounts = np.concatenate([np.zeros(count - plan.slots), amounts])
-        owners.reduce(amounts, Combiner.SUM, self._totals[: plan.vertices])
-        plan.broadcast(self._totals[: plan.slots], owners.vertices)
-        self._totals[plan.slots : count] = owners.fetch(self._totals)[: count - plan.slots]
+        (self._totals[slots:count],) = self._graph.fetch(self._names[slots:], self._totals)
