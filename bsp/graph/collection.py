@@ -114,7 +114,7 @@ def of_one(graph: GraphData, head_id: int | str = 0) -> CollectionData:
     comm, head = graph.comm, graph.head
     head = head if "id" in head.schema else updated(pl.DataFrame({"id": [head_id]}), head)
     heads = build.without_edges(comm, head if comm.rank == 0 else head.clear(), graph.schema)
-    sizes = len(graph.keys), len(graph.stored.targets)
+    sizes = len(graph.keys), graph.stored.size
     members = (head["id"].cast(heads.ids.dtype).new_from_index(0, size) for size in sizes)
     return CollectionData(heads, with_members(graph, *members))
 

@@ -33,7 +33,7 @@ def edges(graph: GraphData) -> Frame:
     }
     fields |= {column.name: Field.of(column) for column in graph.edge_properties}
     order = sortable(field for name, field in fields.items() if not name.startswith(HIDDEN))
-    height, total = len(graph.stored.targets), graph.num_edges
+    height, total = graph.stored.size, graph.num_edges
     return Frame(graph.comm, graph.ids, height, total, fields, order, "edge column")
 
 

@@ -20,7 +20,7 @@ def info(graph: GraphData) -> dict[str, Any]:
         near, far = stored.at_ends(slot_keys, at)
         return np.count_nonzero(near == far), np.count_nonzero(near < far)
 
-    compared = np.sum(threads.each(compare_ends, threads.cut(len(stored.targets))), axis=0)
+    compared = np.sum(threads.each(compare_ends, threads.cut(stored.size)), axis=0)
     loops, rising, isolated = comm.totals([*compared, len(degrees) - np.count_nonzero(degrees)])
     repeats, repeated_loops = stored.repeats
     both_repeats, both_loops = graph.view("both").repeats

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
@@ -17,9 +18,10 @@ from bsp.partition.runtime.launch import MOST_RANKS
 VALUE_BYTES = 8
 # A rank's peak in a run of PageRank, from text to result. docs/sizing.md says how they were found.
 PROCESS_BYTES = 120_000_000
-EDGE_BYTES = 14  # for each edge that it walks
-SLOT_BYTES = 90
-PROPERTY_COPIES = 2.2
+EDGE_BYTES = 11  # for each edge that it walks
+LONE_EDGE_BYTES = 9  # on one rank, if the edges have no properties
+SLOT_BYTES = 75
+PROPERTY_COPIES = 2.2  # but one of integers
 NAME_BYTES = 40  # more for each slot with string ids, beside copies of their text
 NAME_COPIES = 3
 
@@ -48,7 +50,7 @@ def _figures(graph: GraphData, placed: Placement, ranks: int) -> dict[str, Any]:
         return int(np.count_nonzero(near != far))
 
     slot_homes = stored.plan.extended(homes)
-    cut = comm.total(sum(threads.each(count_cut, threads.cut(len(stored.targets)))))
+    cut = comm.total(sum(threads.each(count_cut, threads.cut(stored.size))))
     vertices, edges = by_rank(np.ones(len(homes), np.int64)), by_rank(graph.view().degrees)
 
     # A rank has a slot for each remote vertex that one of its edges points to.
@@ -58,12 +60,11 @@ def _figures(graph: GraphData, placed: Placement, ranks: int) -> dict[str, Any]:
     remote = holders[holders != np.repeat(homes, np.diff(starts))]
     slots = np.array(comm.totals(arrays.count(remote, ranks)))
 
-    sizes = comm.totals(
-        [int(x.estimated_size()) for x in (graph.vertex_properties, graph.edge_properties)]
-    )
+    sizes = comm.totals([*map(_peak_bytes, (graph.vertex_properties, graph.edge_properties))])
     properties = sizes[0] * vertices / max(graph.num_vertices, 1)
     properties += sizes[1] * by_rank(stored.degrees) / max(graph.num_edges, 1)
-    memory = EDGE_BYTES * edges + SLOT_BYTES * (vertices + slots) + PROPERTY_COPIES * properties
+    edge_bytes = LONE_EDGE_BYTES if ranks == 1 and not graph.edge_properties.width else EDGE_BYTES
+    memory = edge_bytes * edges + SLOT_BYTES * (vertices + slots) + properties
     if (names := graph.ids.names) is not None:
         length = comm.total(int(names.shard.str.len_bytes().sum())) / max(len(names), 1)
         memory += (NAME_BYTES + NAME_COPIES * length) * (vertices + slots)
@@ -78,6 +79,11 @@ def _figures(graph: GraphData, placed: Placement, ranks: int) -> dict[str, Any]:
         "superstep_bytes": VALUE_BYTES * int(slots.sum()),
         "memory_bytes": PROCESS_BYTES + int(memory.max()),
     }
+
+
+def _peak_bytes(properties: pl.DataFrame) -> int:
+    copies = (1 if column.dtype.is_integer() else PROPERTY_COPIES for column in properties)
+    return int(sum(n * x.estimated_size() for n, x in zip(copies, properties, strict=True)))
 
 
 def _balance(counts: Array) -> float:

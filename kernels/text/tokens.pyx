@@ -6,17 +6,15 @@ field's own spelling can always be had back.
 """
 
 cimport cython
-from libc.stdint cimport INT64_MAX, INT64_MIN
+from libc.stdint cimport INT64_MIN
 from libc.string cimport memchr, memcmp, strcspn
 
 include "common.pxi"
-include "integer_rows.pxi"
+include "digits.pxi"
 
 cdef enum:
     NEWLINE = 10
     QUOTE = 34
-    MINUS = 45
-    ZERO = 48
     QUOTED = 1 << 30  # in a text cell: the start in the high half, then this bit, then the length
     SPARE = 16  # bytes that a short field is copied in, whatever its length
     EARLY_ROWS = 100  # a column that turns to text within them has the split start again at once
@@ -454,11 +452,6 @@ cdef class Tokenizer:
         return <const uint8_t *>memchr(at, NEWLINE, self.end - at) + 1
 
 
-cdef extern from *:
-    int trailing_zeros "__builtin_ctzll"(uint64_t word) noexcept nogil
-    bint IS_LITTLE_ENDIAN "PY_LITTLE_ENDIAN"
-
-
 cdef inline const uint8_t *find(
     const uint8_t *at, const uint8_t *stop, uint8_t wanted
 ) noexcept nogil:
@@ -472,44 +465,3 @@ cdef inline const uint8_t *find(
             return at + (trailing_zeros(found) >> 3)
         at += 8
     return at
-
-
-cdef inline const uint8_t *read_digits(const uint8_t *at, uint64_t *value) noexcept nogil:
-    """Read up to 18 digits, and return where they end. The first eight are read as one word."""
-    cdef const uint8_t *stop = at + 18
-    cdef uint64_t word = 0, others
-    cdef int digits
-    if IS_LITTLE_ENDIAN:
-        memcpy(&word, at, 8)
-        word ^= 0x3030303030303030ULL
-        others = (word | (word + 0x7676767676767676ULL)) & 0x8080808080808080ULL
-        digits = trailing_zeros(others) >> 3 if others else 8
-        if digits == 0:
-            return at
-        word <<= 64 - 8 * digits
-        word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFULL
-        word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFULL
-        word = (word * 10000 + (word >> 32)) & 0xFFFFFFFFULL
-        at += digits
-    while <uint8_t>(at[0] - ZERO) < 10 and at < stop:
-        word = word * 10 + (at[0] - ZERO)
-        at += 1
-    value[0] = word
-    return at
-
-
-cdef inline int64_t read_integer(const uint8_t *at, const uint8_t *stop) noexcept nogil:
-    """The field's value, or INT64_MIN if it is not an integer in its shortest spelling."""
-    cdef bint negative = at[0] == MINUS
-    cdef uint64_t value = 0
-    at += negative
-    if at == stop or stop - at > 19 or (at[0] == ZERO and (negative or stop - at > 1)):
-        return INT64_MIN
-    while at < stop:
-        if <uint8_t>(at[0] - ZERO) >= 10:
-            return INT64_MIN
-        value = value * 10 + (at[0] - ZERO)
-        at += 1
-    if value > <uint64_t>INT64_MAX:
-        return INT64_MIN
-    return -<int64_t>value if negative else <int64_t>value

@@ -1,5 +1,6 @@
 """From edges on any rank to each rank's vertices and out-edges."""
 
+import ctypes
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -20,6 +21,7 @@ from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 
 ENDS = ("source", "target")
+TRIMMED_EDGES = 1 << 23
 
 
 def least_bytes(edges: int, vertices: int, properties: int) -> int:
@@ -71,6 +73,9 @@ def partition(
     stored = sort.sorted(lambda at: arrays.take(slots, numbers(at)))
     targets.clear()
     properties = pl.DataFrame([_sorted(sort, columns.pop(x), x in narrowed) for x in list(columns)])
+    # The many small arrays of the input are free now, but glibc would keep their memory.
+    if edges >= TRIMMED_EDGES and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
     return keys, degrees, View(sort.starts, stored, plan), properties
 
 

@@ -83,11 +83,7 @@ class _Transposer:
         behind, theirs = np.zeros(1, np.int64), np.zeros(0, np.int64)
         if lengths is None or self._drops_loops or old.comm.size > 1:
             counts = arrays.count(self._buckets(), old.slots + 1)
-            lengths, behind, theirs = (
-                counts[: old.vertices],
-                counts[old.vertices :],
-                old.collect(counts),
-            )
+            (lengths, behind), theirs = np.split(counts, [old.vertices]), old.collect(counts)
             merge_runs(theirs, old.shared, old.shared_counts, Combiner.SUM, lengths)
             if with_out:
                 parallel.sliced(np.add, lengths, out.degrees, lengths)
