@@ -40,7 +40,7 @@ def test_every_hint_names_something_that_exists(graph):
     owners = {"bsp": bsp, "graph": graph, "table": graph.edges, "result": graph.degrees()}
     for call in names.CALLS | names.TABLE_CALLS | names.COMMANDS:
         owner, name = call.partition("(")[0].split(".")
-        assert name == "plot" or hasattr(owners[owner], name), call
+        assert hasattr(owners[owner], name), call
     assert names.call_for("closeness_centrality") is None  # and not the nearest other measure
 
 

@@ -102,7 +102,7 @@ def test_refusals_give_the_line_and_the_way_out(graph, compute, cause):
     assert f"test_vertex_refusals.py, line {compute.__code__.co_firstlineno + 1}:" in str(
         caught.value
     )
-    assert "--interpret" in str(caught.value)
+    assert "interpret=True" in str(caught.value)
 
 
 @pytest.mark.parametrize(

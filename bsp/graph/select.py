@@ -9,7 +9,7 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Locals
 from bsp.partition.exchange.dictionary import Dictionary
@@ -32,7 +32,8 @@ def select(graph: GraphData, wanted: Vertices) -> Locals:
         raise InputError("name at least one vertex")
     keys, valid = graph.ids.to_keys(pl.Series(texts))
     if len(texts) == 1:  # a scan is quicker than the index that `isin` builds
-        found = [arrays.where(graph.keys == keys[0])] if valid[0] else []
+        is_it = parallel.elementwise(lambda some: some == keys[0], graph.keys)
+        found = [arrays.where(is_it)] if valid[0] else []
     else:
         mine = keys[valid & (graph.owners(keys) == graph.comm.rank)]
         found = [arrays.where(np.isin(graph.keys, mine))]
