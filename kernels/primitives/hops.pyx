@@ -78,6 +78,8 @@ cdef void flush(Offers *offers, Py_ssize_t size) noexcept nogil:
         if frontier:
             for i in reversed(range(first, min(first + 64, size))):
                 chosen = 2 * chosen + bit(frontier, senders[i])
+        elif not level:
+            chosen = <uint64_t>-1 >> max(first + 64 - size, 0)
         else:
             for i in reversed(range(first, min(first + 64, size))):
                 prefetch(hops + slots[i + 64])
@@ -178,7 +180,7 @@ cdef class Search:
         offset_t stop,
     ):
         """For the frontier's edges from `start` to `stop`, as `firsts` numbers them, return the
-        slots that may take an offer of `level`, and the senders' keys."""
+        slots that may take an offer of `level`, which for 0 is all, and the senders' keys."""
         cdef local_t[::1] slots = np.empty(stop - start, np.uint32)
         cdef id_key_t[::1] keys = np.empty(stop - start, np.int64)
         cdef Py_ssize_t n = frontier.shape[0], i = last_up_to(&firsts[0], n, start)

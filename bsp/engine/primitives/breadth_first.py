@@ -110,7 +110,8 @@ class BreadthFirst:
         else:
             frontier = parallel.concatenate(self.waiting)
         firsts = number_edges(self.view, frontier)
-        push = partial(self.search.push, frontier, firsts, self.level + 1)
+        sifts = 2 * self.unseen_edges < self.view.total_edges  # or few offers would be spared
+        push = partial(self.search.push, frontier, firsts, (self.level + 1) * sifts)
         reached = self._deliver(push, int(firsts[-1]))
         if own == len(self.hops):
             return reached, frontier[:0]
