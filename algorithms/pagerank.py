@@ -4,9 +4,13 @@ Result: the share of time that a surfer spends at each vertex, who follows an ed
 `damping`, and otherwise jumps. From a vertex without out-edges the surfer always jumps.
 Message: a vertex's score times its share for the edge. Combiner: sum.
 Stops: when a round changes the scores by at most the tolerance in total.
-Source: Page, Brin, Motwani and Winograd (1999); the LDBC Graphalytics specification.
+On an undirected graph the eigenvalues are real, so a run to a tolerance may use Chebyshev's
+acceleration: each round then goes further than the plain one would, by the factor `omega`.
+Source: Page, Brin, Motwani and Winograd (1999); the LDBC Graphalytics specification; Golub and
+Varga (1961).
 """
 
+import math
 from functools import partial
 from typing import Unpack
 
@@ -15,9 +19,9 @@ import numpy as np
 from bsp.algorithms._built_in import built_in
 from bsp.algorithms._weights import out_shares, require_same_scale, rescaled
 from bsp.coordinator.job import JobOptions, run
-from bsp.engine.program import Program
+from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
-from bsp.engine.state import ScalarState, VertexState
+from bsp.engine.state import ScalarState, State, VertexState
 from bsp.errors import InputError, require
 from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Weight
@@ -25,6 +29,8 @@ from bsp.graph.select import Vertices, select
 from bsp.kernels.primitives import arrays, parallel, ranking
 from bsp.kernels.types import Floats
 from bsp.tables.columns import Column
+
+ROUNDING = 1e-12  # a total change that accelerated rounds may never get below
 
 
 @built_in
@@ -67,6 +73,8 @@ def pagerank(
     if isinstance(personalization, dict):
         raise InputError("personalization names a vertex column; to jump to some ids, give source")
     program = PageRank(damping, weight, source, personalization, tolerance)
+    is_open = iterations is None and tolerance > 0
+    program.accelerates = is_open and 0 < damping < 1 and not graph.data.schema.directed
     return run(program, graph, iterations=iterations, max_iterations=max_iterations, **job)
 
 
@@ -75,6 +83,10 @@ class PageRank(Program):
     score = VertexState(np.float64, result=True)
     sunk = ScalarState(0.0)  # the total score of the vertices without out-edges
     rescaled = ScalarState(False)
+    previous = VertexState(np.float64)  # the scores of the round before
+    omega = ScalarState(0.0)  # how far the next round goes beyond those; 0 for a plain one
+    change = ScalarState(2.0)
+    accelerates = False
 
     def __init__(
         self,
@@ -127,7 +139,46 @@ class PageRank(Program):
 
     def step(self, superstep: int) -> int:
         base = (1 - self.damping + self.damping * self.sunk) / (self.all_jumps or 1)
-        rule = partial(ranking.surf, base=base, damping=self.damping)
-        state = self.shares, self.score, *([] if self.jumps is None else [self.jumps])
+        rule = partial(ranking.surf, base=base, damping=self.damping, omega=self.omega)
+        state = self.shares, self.score, self.jumps, self.previous if self.omega else None
         self.outbox, (change, self.sunk) = self.edges.relay(self.outbox, rule, *state)
-        return 0 if change <= self.tolerance else self.graph.num_vertices
+        is_done = change <= self.tolerance and not self.omega
+        if self.accelerates:
+            self._choose_omega(change)
+        return 0 if is_done else self.graph.num_vertices
+
+    def _choose_omega(self, change: float) -> None:
+        """Accelerate once plain rounds prove slow, and end with plain ones."""
+        square, enough = self.damping**2, max(self.tolerance, ROUNDING)
+        rate = self.damping / (1 + math.sqrt(1 - square))  # of the accelerated rounds
+        if self.omega and change <= enough:
+            self._end_acceleration()
+        elif self.omega:
+            self.omega = 1 / (1 - square * (2 if self.omega == 1 else self.omega) / 4)
+        elif change > max(4 * enough, self.change * (rate + self.damping) / 2):
+            self.omega = 1.0
+        self.change = change
+
+    def _end_acceleration(self) -> None:
+        """It may have overshot a score that is nearly 0."""
+        self.omega, comm = 0.0, self.graph.comm
+        if comm.total(self.score.min(initial=0) < 0):
+            self.score.clip(0, out=self.score)
+            self.score /= comm.total(self.score.sum())
+            self.sunk = comm.total(self.score.compress(self.shares == 0).sum())
+            self.resume()
+
+    def start(self, state: State) -> None:
+        state.arrays.setdefault("previous", np.zeros(len(self.shares)))
+        super().start(state)
+
+    def state(self) -> State:
+        state = super().state()
+        if not self.omega:
+            del state.arrays["previous"]
+        return state
+
+    def output(self) -> Output:
+        if self.omega:
+            self._end_acceleration()
+        return super().output()

@@ -25,11 +25,12 @@ def pull_tiles(
     starts: Offsets,
     pairs: Array,
     bits: int,
-    first: int,
+    bounds: Offsets,
     weights: Floats | None,
     adds: bool,
     values: Array,
     combiner: int,
+    nothing: Array,
     inbox: Array,
     width: int,
 ) -> None: ...

@@ -109,37 +109,41 @@ def pull_rows(
 
 
 def pull_tiles(
-    const offset_t[::1] starts,
+    const offset_t[:, ::1] starts,
     const uint32_t[::1] pairs,
     int bits,
-    Py_ssize_t first,
+    const offset_t[::1] bounds,
     const double[::1] weights,
     bint adds,
     const number_t[::1] values,
     int combiner,
+    const number_t[::1] nothing,
     number_t[::1] inbox,
     Py_ssize_t width,
 ):
-    """Send the values along the edges of one block's tiles, which `routing.tile` describes.
+    """Send the values along the edges of some blocks' tiles, which `routing.tile` describes.
 
-    `inbox` begins at the slot `first`. A weight is added to a value, or else multiplies it.
+    The blocks begin at the slots in `bounds`, and `inbox` at the first. They take turns at each
+    column, whose values are then in the cache. A weight is added to a value, or multiplies it.
     """
     cdef const double *factors = NULL
-    cdef Py_ssize_t column, i, at, source
+    cdef Py_ssize_t tile, column, block, i, at, source
     cdef offset_t edge, start, stop
     cdef const number_t *sent
-    cdef number_t value
-    if not inbox.shape[0]:
-        return
-    cdef number_t *run = &inbox[0] - (first & (1U << bits) - 1) * width
+    cdef number_t *run
+    cdef number_t value = nothing[0]
     if weights is not None and len(weights):
         factors = &weights[0]
     with nogil:
-        for column in range(starts.shape[0] - 1):
-            start, stop = starts[column], starts[column + 1]
+        for i in range(inbox.shape[0]):
+            inbox[i] = value
+        for tile in range(starts.shape[0] * (starts.shape[1] - 1)):
+            column, block = tile // starts.shape[0], tile % starts.shape[0]
+            start, stop = starts[block, column], starts[block, column + 1]
             if start == stop:
                 continue
             sent = &values[(column << (32 - bits)) * width]
+            run = &inbox[0] + ((bounds[block] >> bits << bits) - bounds[0]) * width
             if width == 1 and factors == NULL:  # each call is compiled with its constants
                 pull_tile(&pairs[0], start, stop, bits, NULL, False, sent, combiner, run)
             elif width == 1 and combiner == SUM and not adds:

@@ -5,11 +5,13 @@ def surf(
     outbox: Floats,
     shares: Floats,
     scores: Floats,
-    jumps: Floats | None = None,
+    jumps: Floats | None,
+    previous: Floats | None,
     *,
     base: float,
     damping: float,
+    omega: float,
 ) -> tuple[float, float]: ...
 def gain(
     gains: Floats, outbox: Floats, shares: Floats, scores: Floats, *, p: float, keeps: bool
-) -> tuple[float, int]: ...
+) -> tuple[float, float]: ...

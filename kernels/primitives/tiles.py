@@ -1,6 +1,5 @@
 """The transpose of a CSR in tiles that fit the cache, for when most vertices send."""
 
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from bsp.kernels.types import Array, Floats, Locals, Offsets
 LEAST_BITS, MOST_BITS = 15, 19  # of the slots in a block
 STRIPES = 1 << 13  # about so many; a block ends where one of them does
 LEAST_BLOCKS = 32
+GROUP_SLOTS = 1 << 18
 LINE = 8  # sources in a cache line
 
 
@@ -73,8 +73,13 @@ class Tiles(NamedTuple):
 
         threads.each(tile, range(len(self.cursors)))
 
-    def blocks(self) -> list[slice]:
-        return [slice(*ends) for ends in pairwise(self.bounds.tolist())]
+    def groups(self) -> list[slice]:
+        """Blocks that one thread does together, which changes no result. If each hears from most
+        columns, they then share the reading of those."""
+        blocks, tiles = len(self.starts), np.diff(self.starts)
+        is_wide = tiles.shape[1] > 2 and 2 * np.count_nonzero(tiles) > tiles.size
+        size = max(min(blocks // (4 * threads.count), is_wide * GROUP_SLOTS >> self.sizes[1]), 1)
+        return [slice(first, min(first + size, blocks)) for first in range(0, blocks, size)]
 
 
 def _run_bits(counts: Offsets, rows: Offsets, shift: int) -> int:

@@ -15,7 +15,7 @@ from bsp.engine.checked import calls
 from bsp.engine.primitives import checks, rules, sending
 from bsp.engine.primitives.checks import Primitive, checked, optional
 from bsp.engine.primitives.inbox import Inbox
-from bsp.engine.primitives.tiled import Rule, TiledEdges
+from bsp.engine.primitives.tiled import Rule, TiledEdges, blocks
 from bsp.engine.primitives.vertices import summed
 from bsp.errors import InputError
 from bsp.kernels import threads
@@ -239,14 +239,15 @@ class Propagator(Primitive):
         is_few = PUSH_COST * senders <= self._vertices
         return arrays.where(values != self.identity) if is_few else None
 
-    def relay(self, values: Floats, rule: Rule, *state: Array) -> tuple[Floats, list[float]]:
+    def relay(self, values: Floats, rule: Rule, *state: Array | None) -> tuple[Floats, list[float]]:
         """`spread` from all own vertices and `map_vertices` in one. `rule` sets the next values.
         Return those, and the totals of its numbers. `values` is used up.
 
         :meta private:
         """
         if self.comm.size > 1:  # no block is whole until the ghosts' messages have come
-            results = parallel.sliced(rule, self._pull_tiles(values), values, *state)
+            every, pieces = (self._pull_tiles(values), values, *state), threads.cut(len(values))
+            results = threads.each(lambda at: rule(*blocks(every, at)), pieces)
             return values, summed(self.comm, results)
         out, self._spare = self._spare, values
         return out, summed(self.comm, self._tiles().relay(values, rule, out, *state))

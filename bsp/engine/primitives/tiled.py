@@ -1,6 +1,7 @@
 """A `Propagator`'s supersteps in which most vertices send, and the recipients pull."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -34,28 +35,35 @@ class TiledEdges:
 
         self.tiles = Tiles(*view.indexes.get("tiles", tiles))
         self.weights = None if weights is None else kept.get("tiled weights", arranged)[0]
-        self.combiner, self.adds, self.blocks = combiner, adds, self.tiles.blocks()
-        longest = np.diff(self.tiles.bounds).max()
+        self.combiner, self.adds, self.groups = combiner, adds, self.tiles.groups()
+        self.bounds: list[int] = self.tiles.bounds.tolist()
+        longest = max(self.bounds[x.stop] - self.bounds[x.start] for x in self.groups)
         self.scratch = threads.Scratch(lambda: np.empty(longest))
 
     def pull(self, values: Array, inbox: Array) -> None:
         """Set each slot's entry to what its sources' values combine to."""
-        numbers = range(len(self.blocks))
-        threads.each(lambda block: self._pull(block, values, inbox[self.blocks[block]]), numbers)
+        threads.each(lambda x: self._pull(x, values, inbox[self.bounds[x.start] :]), self.groups)
 
-    def relay(self, values: Floats, rule: Rule, *arrays: Array) -> list[Sequence[float]]:
+    def relay(self, values: Floats, rule: Rule, *arrays: Array | None) -> list[Sequence[float]]:
         """Hand each block's messages to the rule while they are in the cache, and keep none."""
 
-        def relay_block(block: int) -> Sequence[float]:
-            at = self.blocks[block]
-            self._pull(block, values, messages := self.scratch.own[: at.stop - at.start])
-            return rule(messages, *(array[at] for array in arrays))
+        def relay_group(group: slice) -> list[Sequence[float]]:
+            self._pull(group, values, messages := self.scratch.own)
+            first, *_ = bounds = self.bounds[group.start : group.stop + 1]
+            return [
+                rule(messages[start - first : stop - first], *blocks(arrays, slice(start, stop)))
+                for start, stop in pairwise(bounds)
+            ]
 
-        return threads.each(relay_block, range(len(self.blocks)))
+        return [*chain.from_iterable(threads.each(relay_group, self.groups))]
 
-    def _pull(self, block: int, values: Array, messages: Array) -> None:
-        messages.fill(self.combiner.no_message(messages.dtype))
-        tiles, width = self.tiles, messages[:1].size
-        edges = tiles.starts[block], tiles.pairs, tiles.sizes[1], tiles.bounds[block]
-        sent = self.weights, self.adds, values.ravel(), self.combiner
-        combining.pull_tiles(*edges, *sent, messages.ravel(), width)
+    def _pull(self, group: slice, values: Array, inbox: Array) -> None:
+        tiles, inbox = self.tiles, inbox[: self.bounds[group.stop] - self.bounds[group.start]]
+        edges = tiles.starts[group], tiles.pairs, tiles.sizes[1], tiles.bounds[group]
+        nothing = np.full(1, self.combiner.no_message(inbox.dtype), inbox.dtype)
+        sent = self.weights, self.adds, values.ravel(), self.combiner, nothing
+        combining.pull_tiles(*edges, *sent, inbox.ravel(), inbox[:1].size)
+
+
+def blocks(arrays: Sequence[Array | None], at: slice) -> list[Array | None]:
+    return [None if array is None else array[at] for array in arrays]
