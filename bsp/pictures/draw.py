@@ -70,7 +70,7 @@ def figure_of(sketch: Sketch, places: Array, title: str | None) -> Figure:
         box = np.array([[MARGIN, MARGIN + 16], [right, top]])
         places = _fitted(places, box + np.array([[1], [-1]]) * (radii.max() + 8))
         if len(places) <= FEW and "x" not in sketch.vertices.columns:
-            places = _parted(places, radii, box)
+            places = _parted(places, radii, box, 1.5 if sketch.is_summary else 1)
         _edges(panel, sketch, places, radii, colors)
         order = np.argsort(radii if len(places) > FEW else -radii, kind="stable")
         (x, y), areas = places[order].T, (2 * radii[order]) ** 2
@@ -167,9 +167,9 @@ def _fitted(places: Array, box: Array) -> Array:
     return (places - (low + high) / 2) / scale + box.mean(axis=0)  # type: ignore[no-any-return]
 
 
-def _parted(places: Array, radii: Array, box: Array) -> Array:
-    """Push discs apart until there is room between them."""
-    wanted = radii + radii[:, None] + min(250 / np.sqrt(len(radii)), 40)
+def _parted(places: Array, radii: Array, box: Array, room: float) -> Array:
+    """Push discs apart until there is room between them, such as for a summary's long labels."""
+    wanted = radii + radii[:, None] + room * min(250 / np.sqrt(len(radii)), 40)
     for _ in range(60):
         apart = places[:, None] - places
         lengths = np.maximum(np.linalg.norm(apart, axis=2), 1e-9)
