@@ -33,6 +33,7 @@ STYLE = {
 WIDTH, HEIGHT, MARGIN, LEGEND = 960, 540, 22, 165  # a slide
 FEW = 300  # vertices that are kept from overlapping, and edges that get arrows
 ALL_LABELS, MOST_LABELS = 80, 16
+INWARD = np.array([[1], [-1]])
 SIDES = np.array([[0, 1], [1, 0], [-1, 0], [0, -1]])
 HALO = withStroke(linewidth=3, foreground="white")
 MOST_VECTORS = 20_000  # more discs or lines are one bitmap in an SVG file
@@ -67,15 +68,17 @@ def figure_of(sketch: Sketch, places: Array, title: str | None) -> Figure:
         legend = _Legend(panel, top)
         colors, radii = _colors(sketch, legend), _radii(sketch, legend)
         right = WIDTH - MARGIN - LEGEND * (legend.y < top)
-        box = np.array([[MARGIN, MARGIN + 16], [right, top]])
-        places = _fitted(places, box + np.array([[1], [-1]]) * (radii.max() + 8))
+        box = np.array([[MARGIN, MARGIN + 14], [right, top]]) + INWARD * 12  # room for labels
+        places = _fitted(places, box + INWARD * radii.max())
         if len(places) <= FEW and "x" not in sketch.vertices.columns:
             places = _parted(places, radii, box, 1.5 if sketch.is_summary else 1)
         _edges(panel, sketch, places, radii, colors)
         order = np.argsort(radii if len(places) > FEW else -radii, kind="stable")
         (x, y), areas = places[order].T, (2 * radii[order]) ** 2
         discs = panel.scatter(x, y, areas, c=colors[order], edgecolors="white", zorder=3)
-        discs.set(linewidth=np.minimum(radii[order] / 7, 0.8), rasterized=len(x) > MOST_VECTORS)
+        discs.set(
+            linewidth=np.clip((radii[order] - 1) / 5, 0, 0.8), rasterized=len(x) > MOST_VECTORS
+        )
         _labels(panel, sketch, places, radii, colors)
     return figure
 
@@ -142,13 +145,13 @@ def _radii(sketch: Sketch, legend: _Legend) -> Array:
     """Above a least size, areas grow with the values. The more vertices, the smaller they are."""
     values = sketch.vertices["size"].to_numpy()
     room = np.sqrt(WIDTH * HEIGHT / len(values))  # for each vertex
-    least, known = np.clip(room / 12, 0.4, 5), np.isfinite(values)
+    least, known = np.clip(room / 12, 0.55, 5), np.isfinite(values)
     if not known.any() or values[known].min() == (high := values[known].max()):
         return np.full(len(values), 1.6 * least)
     low = min(values[known].min(), 0)
     shares = np.where(known, (values - low) / (high - low), 0)
     fill = 0.12 if "x" in sketch.vertices.columns else 0.16  # places crowd more than a layout
-    most = min(fill * room / np.sqrt(shares.mean()), 10 + room / 5, 30)
+    most = np.clip(fill * room / np.sqrt(shares.mean()), 1.8 * least, min(10 + room / 5, 30))
 
     def radius(share: Array) -> Array:
         return np.sqrt(least**2 + (most**2 - least**2) * share)  # type: ignore[no-any-return]
@@ -234,7 +237,8 @@ def _labels(panel: Axes, sketch: Sketch, places: Array, radii: Array, colors: Ar
             ink = TEXT if colors[row, :3] @ [0.3, 0.6, 0.1] > 0.65 else "white"
             panel.text(places[row, 0], places[row, 1], text, look, color=ink, zorder=5)
             continue
-        spots = (places[row] + SIDES * (half + radii[row] + 1)).clip(half, [WIDTH, HEIGHT] - half)
+        spots = places[row] + SIDES * (half + radii[row] + 1)
+        spots = spots.clip(np.add(half, [4, MARGIN + 6]), np.subtract([WIDTH, HEIGHT], half))
         meets = (np.abs(spots[:, None] - taken[:, :2]) < half + taken[:, 2:]).all(axis=2)
         # Where every vertex is named, a label may cover a disc, but never another label.
         costs = meets[:, : len(discs)].mean(axis=1) + meets[:, len(discs) :].sum(axis=1)
