@@ -19,7 +19,16 @@ Subject = Table | Graph | Cuboid[Any] | None
 
 
 def report(subject: Table | Graph | Cuboid[Any] | Snapshot, path: PathLike) -> None:
-    """Write an HTML page about a result, a summary, a cube, a graph, or a stream's snapshot."""
+    """Write one HTML page that shows the results first, and then how the job ran.
+
+    Args:
+        subject: A result, a table, a graph, a summary, a cube or a stream's snapshot.
+        path: The page. It needs no other file, and runs no script.
+
+    Example:
+        >>> graph = bsp.from_edges([(1, 2), (2, 3)])
+        >>> bsp.report(bsp.algorithms.pagerank(graph), "run.html")
+    """
     subject, destination = collected(subject), Path(path).expanduser()
     if isinstance(subject, Snapshot):
         write(subject.result.frame.comm, subject.stream_stats(), subject.result, destination)
