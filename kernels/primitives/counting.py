@@ -92,8 +92,8 @@ class CountingSort:
         def into_bins(piece: int) -> None:
             given = bits(get(self._pieces[piece])), self._runs[piece]
             if self._is_binned:
-                bins = gaps, self._bin_of, self._shift, self._firsts, self._within
-                indexing.scatter_bins(*given, self._cursors[piece].copy(), bits(out), *bins)
+                moved = *given, self._cursors[piece].copy(), bits(out), gaps
+                indexing.scatter_bins(*moved, self._bin_of, self._shift, self._firsts, self._within)
             else:
                 indexing.scatter(*given, self._cursors[piece] + gaps, bits(out))
 

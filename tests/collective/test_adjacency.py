@@ -94,7 +94,7 @@ def test_hubs_come_first():
 
 @pytest.mark.parametrize("spacing", [1, 10**12])
 @pytest.mark.parametrize("partition", ["hash", "range"])
-def test_neighbours_on_a_grid_get_near_numbers(comm, spacing, partition):
+def test_neighbours_on_a_grid_get_near_numbers(comm, monkeypatch, spacing, partition):
     cells = np.arange(6000).reshape(-1, 20)
     across, down = (np.c_[x[:, :-1].ravel(), x[:, 1:].ravel()] for x in (cells, cells.T))
     ends = np.r_[across, down]
@@ -107,6 +107,8 @@ def test_neighbours_on_a_grid_get_near_numbers(comm, spacing, partition):
     if comm.size == 1:
         spans = abs(graph.stored.sources().astype(int) - graph.stored.targets)
         assert np.quantile(spans, 0.9) <= 2 * 20
+        monkeypatch.setattr(threads, "PIECE_ITEMS", 100)
+        assert np.array_equal(bsp.from_edges(shuffled[ends]).data.keys, graph.keys)
 
 
 def test_places_of_edges_that_would_not_fit_32_bits_are_refused(monkeypatch):
