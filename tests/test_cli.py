@@ -71,7 +71,7 @@ def test_bad_input_stops_every_rank_and_keeps_earlier_output(bsp, tmp_path):
         ("run tunkrank missing.csv", "missing.csv: no such file"),
         ("run tunkrnak follows.csv", "Use bsp run tunkrank"),
         ("run tunkrank follows.csv --param q=1", "no parameter of tunkrank called 'q'"),
-        ("run pagerank follows.csv --speed 0.9", "--param NAME=VALUE. See `bsp run --help`"),
+        ("run pagerank follows.csv --height 0.9", "--param NAME=VALUE. See `bsp run --help`"),
         ("run cdlp follows.csv --damping 0.9", "no parameter of cdlp called 'damping'"),
         ("run tunkrank missing.csv -np 2", "missing.csv: no such file"),
         ("run cdlp follows.csv --report -", "need a file"),

@@ -67,7 +67,7 @@ class CommandParser(Parser):
             hint = "; an algorithm's parameters go as --param NAME=VALUE" * ("param" in options)
             is_run = self.prog.endswith(" run")
             if is_run and (meant := names.meant(unknown[0].lstrip("-"), names.PARAMETERS)):
-                hint = f"; use {option(meant)}"
+                hint = f"; perhaps use {option(meant)}"
             self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
         if self.prog.endswith(WEIGHTLESS) and options.weight and not options.simple:
             self.error("this command names its own columns, and uses --weight only with --simple")
