@@ -17,13 +17,16 @@ cdef extern from *:
         return seen;
     }
     #define unlock(bits, value) __atomic_store_n(bits, value, __ATOMIC_RELEASE)
-    #define peek(item) __atomic_load_n(item, __ATOMIC_RELAXED)
+    static inline uint8_t peek(const uint8_t *bits) {
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        return __atomic_load_n(bits, __ATOMIC_ACQUIRE);
+    }
     #define replace(item, old, new) __sync_bool_compare_and_swap(item, old, new)
     """
     Py_ssize_t reserve(Py_ssize_t *size, Py_ssize_t more) noexcept nogil  # returns the old size
     void lower(double *least, double value) noexcept nogil
     uint8_t lock(uint8_t *bits) noexcept nogil  # returns them; they are 255 until `unlock`
     void unlock(uint8_t *bits, uint8_t value) noexcept nogil
-    local_t peek(const local_t *item) noexcept nogil
+    uint8_t peek(const uint8_t *bits) noexcept nogil  # in order with the loads around it
     bint replace(void *item, int64_t old, int64_t new) noexcept nogil  # any integer, if it is `old`
     int lowest_bit "__builtin_ctzll"(uint64_t bits) noexcept nogil

@@ -191,6 +191,9 @@ cdef void accept(
         prefetch(&r.status[slots[i]])
     for i in range(n):
         slot, route, is_own, is_news = slots[i], routes[i], slots[i] < r.vertices, False
+        if route.distance == r.distances[slot] and not r.pending:  # most ties lose, without a lock
+            if not peek(&r.status[slot]) & HAS_HOPS and route.parent >= r.parents[slot]:
+                continue
         bits = lock(&r.status[slot]) if locks else r.status[slot]
         hops, ties = r.hops[slot] if bits & HAS_HOPS else 0, route.distance == r.distances[slot]
         if route.distance < r.distances[slot] or ties and route.hops < hops:

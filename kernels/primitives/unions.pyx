@@ -12,10 +12,10 @@ cdef enum:
 
 
 cdef inline local_t find(local_t *parents, local_t node) noexcept nogil:
-    cdef local_t parent = peek(&parents[node]), above = peek(&parents[parent])
+    cdef local_t parent = parents[node], above = parents[parent]
     while parent != above:
         parents[node] = above
-        node, parent, above = parent, above, peek(&parents[above])
+        node, parent, above = parent, above, parents[above]
     return parent
 
 
@@ -157,10 +157,11 @@ cdef class Forest:
                         count = 0
             unite_pairs(&self.parents[0], ends[0], ends[1], count, True)
 
-    def unite_leaving(self, const uint64_t[::1] giant, Py_ssize_t first, Py_ssize_t last):
+    def unite_leaving(self, uint64_t[::1] giant, Py_ssize_t first, Py_ssize_t last):
         """The same for the edges that end outside it. The rows have no gaps."""
         cdef const local_t *targets = &self.targets[0]
-        cdef const uint64_t *bits = &giant[0]
+        cdef uint64_t *bits = &giant[0]
+        cdef local_t slot
         cdef local_t ends[2][ROOM]
         cdef offset_t edge, start, stop = self.stops[last - 1]
         cdef Py_ssize_t count = 0
@@ -176,7 +177,10 @@ cdef class Forest:
                     edge, leaving = start + lowest_bit(leaving), leaving & leaving - 1
                     while self.stops[first] <= edge:
                         first += 1
-                    ends[0][count], ends[1][count], count = first, targets[edge], count + 1
+                    slot = targets[edge]
+                    ends[0][count], ends[1][count], count = first, slot, count + 1
+                    if slot >= self.starts.shape[0] and has(bits, first):  # many ghosts join only now
+                        bits[slot >> 6] |= <uint64_t>1 << (slot & 63)
                 if count >= CHUNK or start + 64 >= stop:
                     unite_pairs(&self.parents[0], ends[0], ends[1], count, True)
                     count = 0

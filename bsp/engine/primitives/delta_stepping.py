@@ -37,7 +37,7 @@ from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.adjacency.views import View
 
-SUPERSTEP_COST = 4000  # what an empty superstep costs, in edge visits
+SUPERSTEP_COST = 10_000  # what an empty superstep costs, in edge visits
 MOST_VISITS = 1 << 23  # after so many, a rank begins no further round in a superstep
 SCALARS = "nearest", "window", "reach", "horizon", "visits", "revisits"
 PACE_SHARE = 1 / 256  # of the edges are visited, and of the vertices wait, before it has a horizon
