@@ -98,8 +98,8 @@ class BellmanFord(Incremental):
 
     def output(self) -> Output:
         (distances,), search = distances_of(self.paths), self.paths.searches[""]
-        parents = pl.Series("parent", search.parents).set(pl.Series(~search.has_parent), None)
-        return Output([pl.Series("distance", distances), parents], ("parent",))
+        parents = pl.when(pl.Series(search.has_parent)).then(pl.Series("parent", search.parents))
+        return Output([pl.Series("distance", distances), *pl.select(parents)], ("parent",))
 
 
 class ToTarget(BellmanFord):

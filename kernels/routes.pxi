@@ -131,11 +131,23 @@ cdef void sift(routes_t r, const offer_t *offers, Py_ssize_t n, bint locks) noex
     cdef route_t routes[ROOM]
     cdef Py_ssize_t i, count = 0
     cdef offer_t offer
+    cdef local_t slot
     for i in range(n):
         passes[i] = offers[i].distance <= r.distances[r.targets[offers[i].edge]]
     for i in range(n):
         slots[count] = i
         count += passes[i] | (r.pending != NULL)
+    if not r.mask and not r.pending:  # with one length most offers tie, and most ties lose
+        for i in range(count):
+            offer = offers[slots[i]]
+            slot = r.targets[offer.edge]
+            passes[i] = offer.distance < r.distances[slot]
+            passes[i] |= peek(&r.status[slot]) & HAS_HOPS
+            passes[i] |= offer.sender.route.parent < r.parents[slot]
+        n, count = count, 0
+        for i in range(n):
+            slots[count] = slots[i]
+            count += passes[i] != 0
     for i in range(count):
         offer = offers[slots[i]]
         slots[i], routes[i] = r.targets[offer.edge], offer.sender.route
@@ -191,9 +203,6 @@ cdef void accept(
         prefetch(&r.status[slots[i]])
     for i in range(n):
         slot, route, is_own, is_news = slots[i], routes[i], slots[i] < r.vertices, False
-        if route.distance == r.distances[slot] and not r.pending:  # most ties lose, without a lock
-            if not peek(&r.status[slot]) & HAS_HOPS and route.parent >= r.parents[slot]:
-                continue
         bits = lock(&r.status[slot]) if locks else r.status[slot]
         hops, ties = r.hops[slot] if bits & HAS_HOPS else 0, route.distance == r.distances[slot]
         if route.distance < r.distances[slot] or ties and route.hops < hops:

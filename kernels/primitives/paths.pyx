@@ -141,6 +141,7 @@ cdef class Relaxer:
 
     cdef int round(self, bint reads_far) except -1 nogil:
         cdef Py_ssize_t visits = self.visits, vertices = self.routes.vertices
+        reads_far |= DENSE * self.fresh.size > vertices
         cdef Py_ssize_t fresh = self.fresh.size, far = self.far.size * reads_far
         if min(fresh + far, vertices) > self.capacity:
             self.capacity = min(8 * (fresh + far), vertices)
@@ -151,7 +152,7 @@ cdef class Relaxer:
         if reads_far:
             self.far, self.spare = pile_t(self.spare, 0, INFINITY), self.far.slots
             self.listed = self.spare
-        if reads_far and DENSE * (fresh + far) > vertices:
+        if DENSE * (fresh + far) > vertices:
             self.share(SELECT_ALL, vertices, vertices + SLOT_COST * (fresh + far))
         else:
             self.share(SELECT_FAR, far, SLOT_COST * far)

@@ -24,7 +24,7 @@ cdef inline bint has(const uint64_t *bits, local_t node) noexcept nogil:
 
 
 cdef void unite_pairs(
-    local_t *parents, const local_t *firsts, const local_t *seconds, Py_ssize_t n, bint is_sure
+    local_t *parents, const local_t *firsts, const local_t *seconds, Py_ssize_t n, bint is_shared
 ) noexcept nogil:
     """At most ROOM. Pairs that soon meet are sifted out first, in loops whose loads overlap."""
     cdef local_t a[ROOM]
@@ -39,18 +39,18 @@ cdef void unite_pairs(
             a[count], b[count], count = a[i], b[i], count + (a[i] != b[i])
     for i in range(count):
         x, y = find(parents, a[i]), find(parents, b[i])
-        if not is_sure and x != y:
+        if not is_shared and x != y:
             parents[max(x, y)] = min(x, y)
-        while is_sure and x != y and not replace(&parents[max(x, y)], max(x, y), min(x, y)):
+        while is_shared and x != y and not replace(&parents[max(x, y)], max(x, y), min(x, y)):
             x, y = find(parents, x), find(parents, y)
 
 
 def join(const local_t[::1] firsts, const local_t[::1] seconds, local_t[::1] parents):
-    """Unite the sets of each pair."""
+    """Unite the sets of each pair. No other piece may run beside it."""
     cdef Py_ssize_t i = 0, n = firsts.shape[0]
     with nogil:
         while i < n:
-            unite_pairs(&parents[0], &firsts[i], &seconds[i], min(ROOM, n - i), True)
+            unite_pairs(&parents[0], &firsts[i], &seconds[i], min(ROOM, n - i), False)
             i += ROOM
 
 

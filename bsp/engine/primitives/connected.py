@@ -46,25 +46,23 @@ class ConnectedSets(Primitive):
 
     @checked(symmetric=flag)
     def __init__(self, view: View, symmetric: bool = False) -> None:
-        # A *node* is a root's place among the vertices of all ranks. Parents and links hold nodes.
+        # A *node* is a set's place among those of all ranks. Parents and links hold nodes.
         self._comm = comm = view.plan.comm
         sets = _local_sets(view, symmetric)
         self._sets = sets[: view.plan.vertices]
         if comm.size == 1:
             return
-        self._firsts = arrays.starts_of(np.array(comm.gather(view.plan.vertices)))
+        self._roots = arrays.where(self._sets == arrays.positions(len(self._sets)))
+        self._firsts = arrays.starts_of(np.array(comm.gather(len(self._roots))))
         self._first = int(self._firsts[comm.rank])
-        self._parents = np.empty(view.plan.vertices, np.int64)  # only roots have one
-        roots = arrays.where(self._sets == arrays.positions(len(self._sets)))
-        self._parents[roots] = nodes = roots + np.int64(self._first)
-        share = GATHERED_SHARE * (self._firsts[-1] + view.total_edges) / comm.size
+        self._parents = np.arange(self._first, self._first + len(self._roots))
+        share = GATHERED_SHARE * (comm.total(view.plan.vertices) + view.total_edges) / comm.size
         links = self._links(sets)
         while (left := comm.total(len(links[0]))) > share:
             links = self._hook(*links)
         if left:
             self._unite_on_one_rank(*links)
-        self._hooked = roots[self._parents[roots] != nodes]
-        self._flatten(self._hooked)
+        self._flatten(arrays.positions(len(self._roots)))
 
     @checked(values=per_vertex(np.int64))
     def smallest(self, values: Keys) -> Keys:
@@ -76,15 +74,19 @@ class ConnectedSets(Primitive):
         parallel.sliced(np.copyto, least := np.empty(len(values), np.int64), values)
         parallel.sliced(lambda *some: unions.lower_roots(*some, least), self._sets, values)
         if self._comm.size > 1:
-            self._lower(tops := self._parents[self._hooked], least[self._hooked], least)
-            least[self._hooked] = self._look_up(tops, least)
+            own = arrays.take(least, self._roots)
+            self._lower(self._parents, own, own)
+            arrays.put(self._look_up(self._parents, own), self._roots, least)
         return arrays.take(least, self._sets, least)  # in place, since a root keeps its entry
 
     def _links(self, sets: Locals) -> tuple[Keys, Keys]:
         # Own vertices have the smallest slots, so a set of none has no edge here.
         plan, ghosts = self.plan, sets[self.plan.vertices :]
-        ghosts[ghosts >= len(self._parents)] = MISSING
-        mine, theirs = arrays.take(sets, plan.shared), plan.collect(sets)
+        numbers = np.empty(plan.vertices + 1, np.uint32)
+        arrays.put(arrays.positions(len(self._roots)), self._roots, numbers)
+        numbers[-1] = MISSING
+        arrays.take(numbers, np.minimum(ghosts, plan.vertices), ghosts)
+        mine, theirs = arrays.take(numbers, arrays.take(sets, plan.shared)), plan.collect(sets)
         keep, starts = _differs(mine, theirs), plan.shared_starts
         keep[starts[starts < len(keep)]] = True
         kept = np.flatnonzero(keep & (theirs != MISSING))

@@ -68,7 +68,7 @@ class Search:
 
     @property
     def has_parent(self) -> Array:
-        return np.asarray(self.status & paths.HAS_PARENT != 0)
+        return parallel.elementwise(lambda some: some & paths.HAS_PARENT != 0, self.status)
 
     @property
     def quota(self) -> int:
