@@ -23,12 +23,13 @@ def searches_along(
     """Collective. A `DeltaStepping`. A stream's outlives `prepare`, and is passed as `before`."""
     if isinstance(graph, DynamicGraph):
         return before if graph.version else DynamicPaths(graph, direction, None if weight else 1.0)
-    lengths = edge_lengths(graph, weight, direction, signed) if weight else None
-    if weight and lengths and lengths.extremes[0] < 0:
+    if not weight:
+        return DeltaStepping(graph.view(direction), graph.keys)
+    lengths = edge_lengths(graph, weight, direction, signed)
+    if lengths.extremes[0] < 0:
         return SignedPaths(graph, *safe_lengths(graph, weight, lengths))
-    paths = DeltaStepping(graph.view(direction), graph.keys, lengths.values if lengths else None)
-    if lengths:
-        paths.extremes, paths._is_symmetric = lengths.extremes.tolist(), not graph.schema.directed
+    paths = DeltaStepping(graph.view(direction), graph.keys, lengths.values)
+    paths.extremes, paths._is_symmetric = lengths.extremes.tolist(), not graph.schema.directed
     return paths
 
 

@@ -10,7 +10,7 @@ from bsp.engine.primitives.delta_stepping import Search
 from bsp.engine.result import Result
 from bsp.errors import InputError
 from bsp.graph.data import GraphData
-from bsp.kernels.primitives import arrays, parallel, unions
+from bsp.kernels.primitives import arrays, parallel, paths, unions
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Locals
 from bsp.tables.columns import Column
@@ -50,7 +50,7 @@ def stops_to(
     bound = np.finfo(float).max if signed else length
     near = arrays.where(parallel.elementwise(lambda some: some <= bound, search.distances))
     numbering = arrays.numbered(arrays.take(graph.keys, near))[0]
-    has_parent, parents = search.has_parent[near], search.parents[near]
+    has_parent, parents = search.status[near] & paths.HAS_PARENT != 0, search.parents[near]
     ups = np.where(has_parent, numbering.find(parents), np.uint32(MISSING))
     ends = np.sort(graph.keys[targets[search.distances[targets] == length]])
     key, is_stop, walked = comm.bounds([ends])[0], 1, 0

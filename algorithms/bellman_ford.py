@@ -1,7 +1,7 @@
 """Shortest paths by Bellman-Ford, with negative weights allowed.
 
 Result: each vertex's distance from the nearest source, and its parent on that path.
-Message: a distance and its sender. Combiner: the smaller distance, then the smaller sender.
+Message: a distance and its sender. Combiner: the smaller distance, fewer hops, the smaller sender.
 Stops: when no distance improves, or when the parents form a cycle, which is a negative one.
 """
 
@@ -19,7 +19,7 @@ from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.graph import weights
 from bsp.graph.data import GraphData, HasData, Length, Weight
-from bsp.graph.dynamic import Change
+from bsp.graph.dynamic import Change, DynamicGraph
 from bsp.graph.select import Vertices, select
 
 
@@ -98,7 +98,9 @@ class BellmanFord(Incremental):
 
     def output(self) -> Output:
         (distances,), search = distances_of(self.paths), self.paths.searches[""]
-        parents = pl.when(pl.Series(search.has_parent)).then(pl.Series("parent", search.parents))
+        is_live = isinstance(self.graph, DynamicGraph)  # then the search goes on
+        keys = pl.Series("parent", search.parents.copy() if is_live else search.parents)
+        parents = pl.when(pl.Series(search.has_parent)).then(keys)
         return Output([pl.Series("distance", distances), *pl.select(parents)], ("parent",))
 
 

@@ -179,7 +179,7 @@ cdef class Forest:
                         first += 1
                     slot = targets[edge]
                     ends[0][count], ends[1][count], count = first, slot, count + 1
-                    if slot >= self.starts.shape[0] and has(bits, first):  # many ghosts join only now
+                    if slot >= self.starts.shape[0] and has(bits, first):  # a ghost joins
                         bits[slot >> 6] |= <uint64_t>1 << (slot & 63)
                 if count >= CHUNK or start + 64 >= stop:
                     unite_pairs(&self.parents[0], ends[0], ends[1], count, True)
