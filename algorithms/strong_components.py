@@ -120,7 +120,7 @@ class StrongComponents(Program):
         """Also ends the last round. All that have left since its trim are the next frontier."""
         self.used, self.phase = self.used + self.colours, TRIM
         if self.used or not self.is_dense:
-            settle_closed(self.graph.view("out"), self.graph.keys, self.open, self.label)
+            settle_closed(self.graph.view("out"), self.open, self.label)
             parallel.sliced(
                 lambda token, is_open: np.putmask(token, (token == LIVE) > is_open, LABELLED),
                 self.token,

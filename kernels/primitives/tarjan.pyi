@@ -1,5 +1,5 @@
 from bsp.kernels.types import Flags, Keys, Locals, Offsets
 
 def settle_closed(
-    offsets: Offsets, targets: Locals, keys: Keys, live_ghosts: Flags, live: Flags, labels: Keys
+    offsets: Offsets, targets: Locals, live_ghosts: Flags, live: Flags, labels: Keys
 ) -> None: ...

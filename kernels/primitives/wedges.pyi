@@ -2,6 +2,8 @@ from typing import final
 
 from bsp.kernels.types import Array, Flags, Locals, Offsets
 
+OVERREAD: int
+
 @final
 class Rows:
     def __init__(

@@ -5,6 +5,7 @@ own row is intersected with the rest of that row. Threads add whole numbers to t
 """
 
 cimport cython
+from libc.string cimport memset
 
 include "common.pxi"
 
@@ -47,17 +48,17 @@ cdef enum:
     BATCH = 1024  # entries of short rows, whose middles' rows are fetched ahead
     ROOM = BATCH + 2 * SHORT
 
+OVERREAD = 8  # entries that must follow the last row
+
 cdef struct Wedge:
-    local_t middle
-    uint16_t at, stop  # in the batch: the middle, and the end of its first's row
-    uint64_t visit  # the first's row, and the middle's place among the entries
+    local_t middle, row
+    uint32_t place  # of the middle, among the entries
+    uint16_t hit, rest  # its place among the hits, and how many entries follow it in the row
 
 cdef struct Batch:
-    Py_ssize_t size, wedge_count
     Wedge wedges[ROOM]
-    local_t slots[ROOM]  # each row's entries, and then a place for its first vertex
-    int32_t hits[ROOM]
-    int64_t *counts[ROOM]
+    local_t rows[ROOM]
+    int32_t hits[ROOM]  # for each row, its entries' and then its own
 
 
 @cython.final
@@ -105,97 +106,107 @@ def close_short(Rows own, Rows firsts, const local_t[::1] rows):
     Return the other own middles, and a *visit* for each. Also return the rows that have a middle
     on another rank.
     """
-    cdef Py_ssize_t i, at, start, stop, room = 0, kept = 0, count = 0, crossings = 0
-    cdef local_t row, slot, vertices = own.starts.shape[0] - 1
+    cdef Py_ssize_t i, at, pair, start, stop, room = 0, kept = 0, count = 0, crossings = 0
+    cdef local_t row, vertices = own.starts.shape[0] - 1
+    cdef const uint32_t *starts = &firsts.starts[0]
+    cdef const local_t *entries = &firsts.entries[0]
     cdef local_t[::1] busy = np.empty(rows.shape[0], np.uint32)
     with nogil:
         for i in range(rows.shape[0]):
-            busy[kept], stop = rows[i], firsts.starts[rows[i] + 1] - firsts.starts[rows[i]]
+            busy[kept], stop = rows[i], starts[rows[i] + 1] - starts[rows[i]]
             kept += stop > 1
             room += stop
     cdef local_t[::1] middles = np.empty(room + 1, np.uint32)
     cdef uint64_t[::1] visits = np.empty(room + 1, np.uint64)
-    cdef Py_ssize_t short = SHORT * (own.ways is None), own_middles
+    cdef Py_ssize_t short = SHORT * (own.ways is None), before, wedges = 0, size = 0, batched = 0
     cdef Batch batch
-    cdef Wedge *wedge
-    batch.size = batch.wedge_count = 0
     with nogil:
-        for i in range(ROOM):
-            batch.slots[i] = batch.hits[i] = 0
+        memset(batch.hits, 0, sizeof(batch.hits))
         for i in range(kept):
-            prefetch(&firsts.entries[firsts.starts[busy[min(i + 8, kept - 1)]]])
-            row, own_middles = busy[i], 0
-            start, stop = firsts.starts[row], firsts.starts[row + 1]
-            if stop - start > short:
-                for at in range(start, stop - 1):
-                    middles[count], visits[count] = firsts.entries[at], <uint64_t>row << 32 | at
-                    count += firsts.entries[at] < vertices
-                    own_middles += firsts.entries[at] < vertices
-            else:
+            prefetch(entries + starts[busy[min(i + 8, kept - 1)]])
+            row, before = busy[i], count + wedges
+            start, stop = starts[row], starts[row + 1] - 1
+            if unlikely(stop - start >= short):
                 for at in range(start, stop):
-                    slot = batch.slots[batch.size] = firsts.entries[at]
-                    batch.counts[batch.size] = &own.counts[0] + slot
-                    wedge = &batch.wedges[batch.wedge_count + own_middles]
-                    wedge.middle, wedge.visit = slot, <uint64_t>row << 32 | at
-                    wedge.at, wedge.stop = batch.size, batch.size + stop - at
-                    own_middles += (slot < vertices) & (at < stop - 1)
-                    batch.size += 1
-                batch.counts[batch.size] = &firsts.counts[row]
-                batch.size += 1
-                batch.wedge_count += own_middles
+                    middles[count], visits[count] = entries[at], <uint64_t>row << 32 | at
+                    count += entries[at] < vertices
+            else:
+                for pair in range(start, stop, 2):  # so that a road's rows take one turn each
+                    for at in range(pair, pair + 2):
+                        batch.wedges[wedges] = Wedge(
+                            entries[at], row, at, size + at - start, stop - at
+                        )
+                        wedges += (entries[at] < vertices) & (at < stop)
+                batch.rows[batched] = row
+                batched, size = batched + 1, size + stop - start + 2
             busy[crossings] = row
-            crossings += own_middles < stop - start - 1
-            if batch.size >= BATCH or i == kept - 1:
-                count += close_batch(own, &batch, &middles[count], &visits[count])
+            crossings += count + wedges - before < stop - start
+            if size >= BATCH or i == kept - 1:
+                count += close_batch(own, entries, &batch, wedges, &middles[count], &visits[count])
+                add_hits(own, firsts, &batch, batched)
+                wedges = size = batched = 0
     return np.array(middles[:count]), np.array(visits[:count]), np.array(busy[:crossings])
 
 
 cdef Py_ssize_t close_batch(
-    Rows own, Batch *batch, local_t *middles, uint64_t *visits
+    Rows own, const local_t *entries, Batch *batch, Py_ssize_t n, local_t *middles, uint64_t *visits
 ) noexcept nogil:
-    """Empty the batch. List the middles whose rows are long, and return how many they are."""
-    cdef Py_ssize_t i, count = 0, kept = 0, n = batch.wedge_count
+    """Count the hits of n wedges. List the middles whose rows are long, and return how many."""
+    cdef Py_ssize_t i, count = 0, kept = 0
+    cdef const uint32_t *starts = &own.starts[0]
+    cdef const local_t *targets = &own.entries[0]
     cdef uint32_t spans[ROOM][2]
     cdef int32_t found[ROOM]
-    cdef const local_t *entries = &own.entries[0] if own.entries.shape[0] else NULL
-    cdef Wedge *wedge
+    cdef int32_t is_any = 0
+    cdef Wedge wedge
     for i in range(n):
-        prefetch(&own.starts[batch.wedges[min(i + AHEAD, n - 1)].middle])
-        wedge = &batch.wedges[i]
-        spans[kept][0] = own.starts[wedge.middle]
-        spans[kept][1] = own.starts[wedge.middle + 1] - spans[kept][0]
+        prefetch(starts + batch.wedges[min(i + AHEAD, n - 1)].middle)
+        wedge = batch.wedges[kept] = batch.wedges[i]
+        spans[kept][0] = starts[wedge.middle]
+        spans[kept][1] = starts[wedge.middle + 1] - starts[wedge.middle]
         if unlikely(spans[kept][1] > SHORT):
-            middles[count], visits[count] = wedge.middle, wedge.visit
+            middles[count], visits[count] = wedge.middle, <uint64_t>wedge.row << 32 | wedge.place
             count += 1
         else:
-            batch.wedges[kept] = wedge[0]
             kept += spans[kept][1] > 0
     for i in range(kept):
-        n = min(i + AHEAD // 2, kept - 1)
-        prefetch(entries + spans[n][0])
-        prefetch(entries + spans[n][0] + spans[n][1] - 1)
-        wedge = &batch.wedges[i]
+        n, wedge = min(i + AHEAD // 2, kept - 1), batch.wedges[i]
+        prefetch(targets + spans[n][0])
+        prefetch(targets + spans[n][0] + spans[n][1] - 1)
         found[i] = meet(
-            &batch.slots[wedge.at + 1],
-            wedge.stop - wedge.at - 1,
-            entries + spans[i][0],
+            entries + wedge.place + 1,
+            wedge.rest,
+            targets + spans[i][0],
             spans[i][1],
-            &batch.hits[wedge.at + 1],
+            &batch.hits[wedge.hit + 1],
         )
-    n = 0
-    for i in range(kept):
-        batch.hits[batch.wedges[i].at] += found[i]
-        batch.hits[batch.wedges[i].stop] += found[i]
-        n |= found[i]
-    kept = 0
-    for i in range(batch.size if n else 0):
-        batch.counts[kept], found[kept], batch.hits[i] = batch.counts[i], batch.hits[i], 0
-        kept += found[kept] > 0
-    for i in range(kept):
-        prefetch(batch.counts[min(i + AHEAD, kept - 1)])
-        add_to(batch.counts[i], found[i])
-    batch.size = batch.wedge_count = 0
+        is_any |= found[i]
+    for i in range(kept if is_any else 0):
+        batch.hits[batch.wedges[i].hit] += found[i]
+        batch.hits[batch.wedges[i].hit + batch.wedges[i].rest + 1] += found[i]
     return count
+
+
+cdef void add_hits(Rows own, Rows firsts, Batch *batch, Py_ssize_t rows) noexcept nogil:
+    """Move the hits of so many rows to the counts."""
+    cdef int64_t *counts[ROOM]
+    cdef int32_t amounts[ROOM]
+    cdef int32_t *hits = batch.hits
+    cdef Py_ssize_t i, at, start, n, kept = 0
+    for i in range(rows):
+        start = firsts.starts[batch.rows[i]]
+        n = firsts.starts[batch.rows[i] + 1] - start
+        if hits[n]:
+            for at in range(n):
+                counts[kept], amounts[kept] = &own.counts[firsts.entries[start + at]], hits[at]
+                kept += hits[at] > 0
+            counts[kept], amounts[kept] = &firsts.counts[batch.rows[i]], hits[n]
+            kept += 1
+        hits += n + 1
+    memset(batch.hits, 0, sizeof(batch.hits) * (kept > 0))
+    for i in range(kept):
+        prefetch(counts[min(i + AHEAD, kept - 1)])
+        add_to(counts[i], amounts[i])
 
 
 def close_long(

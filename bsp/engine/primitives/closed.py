@@ -7,10 +7,10 @@ from bsp.kernels.types import Array, Keys
 from bsp.partition.adjacency.views import View
 
 
-def settle_closed(view: View, keys: Keys, live: Array, labels: Keys) -> None:
+def settle_closed(view: View, live: Array, labels: Keys) -> None:
     """Collective. Of the strong components among the `live` vertices, settle those from which no
-    path of live vertices leads to another rank: label them by their smallest keys, and clear their
-    flags. On one rank that is all of them."""
+    path of live vertices leads to another rank: give their members the smallest of their labels, and
+    clear their flags. On one rank that is all of them."""
     flags = live.view(np.uint8)
     ghosts = view.plan.distribute(arrays.take(flags, view.plan.shared))
-    tarjan.settle_closed(view.offsets, view.targets, keys, ghosts, flags, labels)
+    tarjan.settle_closed(view.offsets, view.targets, ghosts, flags, labels)

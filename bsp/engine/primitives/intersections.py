@@ -40,14 +40,14 @@ def _oriented(graph: GraphData, keys: Keys, by_direction: bool) -> Index:
     lengths, outs = np.empty_like(order), graph.stored.offsets if by_direction else None
     given = view.offsets, view.targets, view.plan.extended(order), keys, outs, lengths
     # Only the pages that are filled take memory.
-    entries, ways = (np.empty(len(view.targets), dtype) for dtype in (np.uint32, np.uint8))
+    entries, ways = (np.zeros(len(view.targets) + wedges.OVERREAD, x) for x in ("u4", "u1"))
     pieces, wave, size = threads.cut_rows(view.offsets), WAVE * threads.count, 0
     for first in range(0, len(pieces), wave):
         parts = threads.each(partial(orienting.orient, *given), pieces[first : first + wave])
         _join([some for _, some in parts], ways[size:])
         size += _join([some for some, _ in parts], entries[size:])
     require_room(comm, size)
-    rows = parallel.cast(arrays.starts_of(lengths), np.uint32), entries[:size]
+    rows = parallel.cast(arrays.starts_of(lengths), np.uint32), entries[: size + wedges.OVERREAD]
     has_ways = by_direction and comm.total(ways[:size].max(initial=1) > 1)
     return (*rows, ways[:size]) if has_ways else rows
 
@@ -95,7 +95,7 @@ class Intersections(Primitive):
             lambda: _oriented(graph, self._keys, by_direction),
         )
         self._ways: Flags | None = ways[0] if ways else None
-        self.total_edges = comm.total(len(self._entries))
+        self.total_edges = comm.total(self._starts[-1])
         self._counts = np.zeros(self._plan.slots + 1, np.int64)  # the last is for no slot
         self._own = wedges.Rows(self._starts, self._entries, self._ways, self._counts)
 
@@ -152,8 +152,11 @@ class Intersections(Primitive):
         if self._ways is not None:
             ways = comm.exchange(arrays.take(self._ways, places), *sizes)
         keys = arrays.take(self._keys, arrays.take(self._entries, places, places))
-        slots = self._slots.find(comm.exchange(keys, *sizes))
-        parallel.sliced(lambda some: np.minimum(some, self._plan.slots, out=some), slots)
+        found = self._slots.find(comm.exchange(keys, *sizes))
+        slots = np.zeros(len(found) + wedges.OVERREAD, np.uint32)
+        parallel.sliced(
+            lambda x, to: np.minimum(x, self._plan.slots, out=to), found, slots[: len(found)]
+        )
         return parallel.cast(starts, np.uint32), slots, ways
 
     @checked()
@@ -174,7 +177,7 @@ class Intersections(Primitive):
         Returns:
             Each own vertex's number.
         """
-        earlier = arrays.count(self._entries, self._plan.slots)
+        earlier = arrays.count(self._entries[: self._starts[-1]], self._plan.slots)
         self._plan.reduce(earlier, Combiner.SUM)
         return parallel.elementwise(
             lambda own, starts, stops: own + (stops - starts),
