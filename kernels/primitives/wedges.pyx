@@ -246,6 +246,9 @@ def close_long(
                     prefetch(&entries[<uint32_t>visits[visit + 8] + 1])
                     prefetch(&firsts.starts[(visits[visit + 8] >> 32) + 1])
                     prefetch(&firsts.counts[visits[visit + 8] >> 32])
+                    row, first = visits[visit + 2] >> 32, <uint32_t>visits[visit + 2]
+                    for at in range(first + 16, firsts.starts[row + 1], 16):  # a cache line
+                        prefetch(&entries[at])
                 row, first, for_first = visits[visit] >> 32, <uint32_t>visits[visit], 0
                 step = 4 * ways[first] if has_ways else 0
                 for at in range(first + 1, firsts.starts[row + 1]):
