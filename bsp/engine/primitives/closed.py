@@ -8,9 +8,9 @@ from bsp.partition.adjacency.views import View
 
 
 def settle_closed(view: View, live: Array, labels: Keys) -> None:
-    """Collective. Of the strong components among the `live` vertices, settle those from which no
-    path of live vertices leads to another rank: give their members the smallest of their labels, and
-    clear their flags. On one rank that is all of them."""
+    """Collective. Give the members of some strong components the smallest of their labels, and
+    clear their `live` flags. Those are the components from which no path of live vertices leads
+    to another rank, and so on one rank all."""
     flags = live.view(np.uint8)
     ghosts = view.plan.distribute(arrays.take(flags, view.plan.shared))
     tarjan.settle_closed(view.offsets, view.targets, ghosts, flags, labels)
