@@ -16,7 +16,7 @@ ON_RANKS := $(BIN)/python -m tests.ranks
 # pytest-mpi would start MPI for its report, and Open MPI hangs where there is no network.
 WITHOUT_MPI := -o addopts=
 
-.PHONY: build demo fuzz test test-hosts test-install test-kills test-more test-ranks test-slurm lint bench clean
+.PHONY: build demo docs fuzz test test-hosts test-install test-kills test-more test-ranks test-slurm lint bench clean
 
 build: $(VENV)/.built $(VENV)/.mpi-$(MPI)
 
@@ -41,6 +41,12 @@ $(VENV)/.extra-%: pyproject.toml | $(BIN)/python
 
 demo: build
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh build/demo
+
+# A broken link, or a docstring that cannot be parsed, is an error.
+docs: build $(VENV)/.extra-docs
+	rm -rf build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
+	@echo "Open build/docs/index.html"
 
 # The tests that depend on ranks have the mark `mpi`. The others run once, and share the cores.
 test: build $(VENV)/.extra-test

@@ -41,6 +41,7 @@ def test_python(page, samples):
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_commands(page, samples):
     """On 2 ranks at most, and a stream only to the end of its feed."""
+    printed = ""
     for words in commands(page):
         words = [
             "2" if before == "-n" else x for before, x in zip(["", *words], words, strict=False)
@@ -49,6 +50,14 @@ def test_commands(page, samples):
         words = words[: words.index(">")] if ">" in words else words
         done = run(*launcher, *BSP, *words, *["--once"] * (words[0] == "stream"), cwd=samples)
         assert done.returncode == 0, f"{words}: {done.stderr}"
+        printed += done.stdout
+    for shown in blocks(page, "text") if page == "tutorial.md" else ():
+        assert roughly(shown) in roughly(printed)
+
+
+def roughly(text):
+    """Without alignment, and with 5 decimals."""
+    return " ".join(re.sub(r"(\.\d{5})\d+", r"\1", text).split())
 
 
 def test_links():
@@ -56,6 +65,8 @@ def test_links():
         for target, anchor in re.findall(
             r"\]\(([^)#]*)#?([^)]*)\)", re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text())
         ):
+            if "://" in target:
+                continue
             path = page.parent / (target or page.name)
             assert path.exists(), f"{page.name}: {target}"
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else [""]

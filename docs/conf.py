@@ -1,0 +1,93 @@
+"""Sphinx's settings for `make docs`.
+
+The pages are plain Markdown, so what only a site needs is derived from them here: the sidebar from
+the sections of index.md, and a page of docstrings from each section of reference.md.
+"""
+
+import inspect
+import re
+import shutil
+from operator import attrgetter
+from pathlib import Path
+
+import bsp
+
+HERE = Path(__file__).parent
+# Their other members are the engine's.
+MEMBERS = {"GraphData": "view, vertex_column, edge_column, route", "View": "arrange"}
+MEMBERS |= {"Search": "has_parent"}
+
+project, release = "bsp", bsp.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+myst_heading_anchors = 3
+default_role = "literal"
+highlight_language = "text"
+
+autodoc_member_order = "bysource"
+autodoc_preserve_defaults = True
+napoleon_use_ivar = True
+python_maximum_signature_line_length = 80
+python_use_unqualified_type_names = True
+toc_object_entries_show_parents = "hide"
+
+html_theme, html_title = "furo", "bsp manual"
+html_static_path, html_css_files = ["site.css"], ["site.css"]
+html_show_copyright = html_show_sphinx = html_copy_source = html_use_index = False
+
+
+def sections(page):
+    """Each second-level heading, with the text below it."""
+    parts = re.split(r"(?m)^## (.*)\n", (HERE / page).read_text())
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def toctree(pages, caption=""):
+    options = ":hidden:\n" + f":caption: {caption}\n" * bool(caption)
+    return "\n```{toctree}\n" + options + "\n".join(dict.fromkeys(pages)) + "\n```\n"
+
+
+def directive(name):
+    thing = attrgetter(name)(bsp)
+    module, _, short = f"bsp.{name}".rpartition(".")
+    start = f".. currentmodule:: {module}\n\n"
+    if not inspect.isclass(thing):
+        return f"{start}.. autofunction:: {short}\n"
+    lines = [f".. autoclass:: {short}", f":members: {MEMBERS.get(name, '')}"]
+    if name not in MEMBERS:
+        public = [x.__name__ for x in thing.__mro__[1:] if x.__name__ in bsp.__all__]
+        foreign = [x.__name__ for x in thing.__mro__[1:] if not x.__module__.startswith("bsp")]
+        lines += [f":inherited-members: {', '.join(public + foreign)}"]
+        lines += [":show-inheritance:"] * bool(public)
+    return start + "\n   ".join(lines) + "\n"
+
+
+def write_reference():
+    shutil.rmtree(HERE / "api", ignore_errors=True)
+    (HERE / "api").mkdir()
+    for title, text in sections("reference.md").items():
+        page = "api/" + re.sub(r"\W+", "-", title.lower())
+        entries = map(directive, re.findall(r"`bsp\.([\w.]+)`", text))
+        (HERE / f"{page}.rst").write_text("\n".join([title, "=" * len(title), "", *entries]))
+        yield page
+
+
+REFERENCE = list(write_reference())
+
+
+def add_navigation(app, page, source):
+    if page == "index":
+        for title, text in sections("index.md").items():
+            source[0] += toctree(re.findall(r"\]\(([\w-]+)\.md\)", text), title)
+    elif page == "reference":
+        source[0] = re.sub(r"`(bsp\.[\w.]+)`", r"[`\1`](#\1)", source[0]) + toctree(REFERENCE)
+
+
+def hide_private_constructor(app, kind, name, thing, options, signature, returned):
+    """A class that users never make themselves documents no arguments."""
+    is_private = signature and kind == "class" and "Args:" not in (thing.__doc__ or "")
+    return ("", None) if is_private else None
+
+
+def setup(app):
+    app.connect("source-read", add_navigation)
+    app.connect("autodoc-process-signature", hide_private_constructor)
