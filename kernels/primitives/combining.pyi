@@ -8,6 +8,7 @@ def merge(
     width: int,
     marked: Flags | None,
     runs: Offsets | None = None,
+    lists: bool = False,
 ) -> Locals: ...
 def mark(slots: Locals, marked: Flags, listed: Locals, count: int) -> int: ...
 def pull_rows(

@@ -29,6 +29,27 @@ cdef inline void merge_row(
         memcpy(entry, message, 16)
 
 
+cdef inline void merge_run(
+    const number_t *messages,
+    const local_t *targets,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+    int combiner,
+    number_t *inbox,
+    Py_ssize_t width,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(start, stop):
+        if i + 2 * AHEAD < stop:
+            prefetch(&inbox[targets[i + 2 * AHEAD] * width])
+        stream(&targets[i])
+        stream(&messages[i * width])
+        if width == 1:
+            inbox[targets[i]] = merged(combiner, inbox[targets[i]], messages[i])
+        else:
+            merge_row(combiner, &inbox[targets[i] * width], &messages[i * width], width)
+
+
 def merge(
     const number_t[::1] messages,
     const local_t[::1] targets,
@@ -37,30 +58,34 @@ def merge(
     Py_ssize_t width,
     uint8_t[::1] marked,
     const offset_t[:, ::1] runs=None,
+    bint lists=False,
 ):
     """Merge all the messages, or those from runs[0, r] to runs[1, r] for each r.
 
-    Given `marked`, return the targets that were not marked before.
+    If it `lists`, return the targets that were not marked before.
     """
-    cdef bint is_all = runs is None, marks = marked is not None
+    cdef bint is_all = runs is None
+    cdef uint8_t *flags = &marked[0] if marked is not None and len(marked) else NULL
     cdef Py_ssize_t run, i, start = 0, stop = targets.shape[0], count = 0
-    size = 0 if not marks else stop if is_all else np.diff(runs, axis=0).sum()
+    size = 0 if not lists else stop if is_all else np.diff(runs, axis=0).sum()
     cdef local_t[::1] listed = np.empty(size + 1, np.uint32)
     with nogil:
         for run in range(1 if is_all else runs.shape[1]):
             if not is_all:
                 start, stop = runs[0, run], runs[1, run]
-            for i in range(start, stop):
-                if i + 2 * AHEAD < stop:
-                    prefetch(&inbox[targets[i + 2 * AHEAD] * width])
-                stream(&targets[i])
-                stream(&messages[i * width])
-                if width == 1:
-                    inbox[targets[i]] = merged(combiner, inbox[targets[i]], messages[i])
-                else:
-                    merge_row(combiner, &inbox[targets[i] * width], &messages[i * width], width)
-            if marks and start < stop:
-                count = list_new(&targets[start], stop - start, &marked[0], &listed[0], count)
+            if start == stop:
+                continue
+            if width == 1 and combiner == SUM:  # each call is compiled with its constants
+                merge_run(&messages[0], &targets[0], start, stop, SUM, &inbox[0], 1)
+            elif width == 1:
+                merge_run(&messages[0], &targets[0], start, stop, combiner, &inbox[0], 1)
+            else:
+                merge_run(&messages[0], &targets[0], start, stop, combiner, &inbox[0], width)
+            if lists:
+                count = list_new(&targets[start], stop - start, flags, &listed[0], count)
+            elif flags:
+                for i in range(start, stop):
+                    flags[targets[i]] = 1
     return listed.base[:count].copy()
 
 

@@ -50,16 +50,16 @@ def combine(messages: Array, targets: Locals, combiner: Combiner, inbox: Array) 
 
 
 def deliver(
-    make: Make, count: int, combiner: int, inbox: Array, marked: Flags | None
+    make: Make, count: int, combiner: int, inbox: Array, marked: Flags | None, lists: bool = False
 ) -> list[Locals]:
     """Merge up to `count` messages into the inbox.
 
-    Given `marked`, mark the targets, and return lists of those that were not marked before.
+    Given `marked`, mark the targets. If it `lists`, return those that were not marked before.
     """
     into = combiner, inbox.ravel(), _width(inbox), marked
 
     def merge(targets: Locals, messages: Array, runs: Offsets | None) -> Locals:
-        return combining.merge(messages.ravel(), targets, *into, runs)
+        return combining.merge(messages.ravel(), targets, *into, runs, lists)
 
     return by_blocks(make, count, inbox, merge)
 

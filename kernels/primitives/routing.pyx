@@ -107,6 +107,12 @@ def expand(
                         edges[size + j] = edge + j
                 size, number = size + length, number + length
                 i += number == firsts[i + 1]
+            if not masked and not weighted and width == 8:  # the common case, with nothing to test
+                memcpy(&cells[count], reached, size * sizeof(local_t))
+                for j in range(size):
+                    memcpy(out + (count + j) * 8, sent + <Py_ssize_t>senders[j] * 8, 8)
+                count += size
+                continue
             # Two loops: a store whose address waits for a load would hold up the loads after it.
             for j in range(size if masked else 0):
                 passes[j] = (reached[j] >= masked) | mask[min(reached[j], masked - 1)]

@@ -11,6 +11,7 @@ from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.shuffle import merge_runs
 
 SCAN_SHARE = 64  # if more than one in so many slots are reached, a scan lists them, and no sort
+LIST_SHARE = 8  # with more than a message for so many slots, that is not even tried
 NONE = arrays.positions(0)
 
 
@@ -49,9 +50,10 @@ class Inbox:
     ) -> Locals:
         """Collective. `messages.deliver`, then a sparse exchange. Return the own recipients."""
         plan, into = self.plan, (self.combiner, self.entries, self.marked)
-        found = messages.deliver(make, count, *into)
+        lists = LIST_SHARE * count <= plan.slots
+        found = messages.deliver(make, count, *into, lists)
         if plan.comm.size > 1:
-            slots = self._listed(found, plan.slots)
+            slots = self._listed(found if lists else None, plan.slots)
             middle = slots.searchsorted(np.uint32(plan.vertices))
             found, ghosts = [slots[:middle]], slots[middle:]
             vertices, arrived = plan.to_owners(ghosts, self._items)
@@ -64,8 +66,8 @@ class Inbox:
                     some, items = some.take(passes), items.take(passes)
                 return some, self._rows(items)
 
-            found += messages.deliver(receive, len(vertices), *into)
-        return self._listed(found, plan.vertices)
+            found += messages.deliver(receive, len(vertices), *into, lists)
+        return self._listed(found if lists else None, plan.vertices)
 
     def reduce(self) -> None:
         """Collective. The dense exchange."""
@@ -76,9 +78,9 @@ class Inbox:
     def _rows(self, items: Array) -> Array:
         return items.view(self.nothing.dtype).reshape(-1, *self.nothing.shape[1:])
 
-    def _listed(self, found: list[Locals], stop: int) -> Locals:
+    def _listed(self, found: list[Locals] | None, stop: int) -> Locals:
         """The marked slots, which are below `stop`, in rising order."""
-        if SCAN_SHARE * sum(map(len, found)) > len(self.marked):
+        if found is None or SCAN_SHARE * sum(map(len, found)) > len(self.marked):
             return arrays.where(self.marked[:stop].view(bool))
         slots = np.concatenate(found)
         slots.sort()
