@@ -4,10 +4,10 @@ Result: the share of time that a surfer spends at each vertex, who follows an ed
 `damping`, and otherwise jumps. From a vertex without out-edges the surfer always jumps.
 Message: a vertex's score times its share for the edge. Combiner: sum.
 Stops: when a round changes the scores by at most the tolerance in total.
-On an undirected graph the eigenvalues are real, so a run to a tolerance may use Chebyshev's
-acceleration: each round then goes further than the plain one would, by the factor `omega`.
-Source: Page, Brin, Motwani and Winograd (1999); the LDBC Graphalytics specification; Golub and
-Varga (1961).
+On an undirected graph the eigenvalues are real, so a run to a tolerance is accelerated: a round
+goes `omega` times as far from the scores before the last as a plain one would.
+Source: Page, Brin, Motwani and Winograd (1999); the LDBC Graphalytics specification; Hageman and
+Young, "Applied Iterative Methods" (1981).
 """
 
 import math
@@ -31,6 +31,7 @@ from bsp.kernels.types import Floats
 from bsp.tables.columns import Column
 
 ROUNDING = 1e-12  # a total change that accelerated rounds may never get below
+SETTLED = 0.01  # above this change, scores may still be spreading from a few sources
 
 
 @built_in
@@ -84,8 +85,8 @@ class PageRank(Program):
     sunk = ScalarState(0.0)  # the total score of the vertices without out-edges
     rescaled = ScalarState(False)
     previous = VertexState(np.float64)  # the scores of the round before
-    omega = ScalarState(0.0)  # how far the next round goes beyond those; 0 for a plain one
-    change = ScalarState(2.0)
+    omega = ScalarState(0.0)  # from 1 up while the rounds are accelerated
+    change = ScalarState(0.0)
     accelerates = False
 
     def __init__(
@@ -125,6 +126,7 @@ class PageRank(Program):
     def begin(self) -> None:
         vertices, self.rescaled = max(self.graph.num_vertices, 1), self.is_rescaled
         arrays.fill(self.score, None, 1 / vertices)
+        self.omega = float(self.accelerates)
         sinks = sum(parallel.sliced(lambda some: np.count_nonzero(some == 0), self.shares))
         self.sunk = self.graph.comm.total(sinks) / vertices
 
@@ -142,25 +144,22 @@ class PageRank(Program):
         rule = partial(ranking.surf, base=base, damping=self.damping, omega=self.omega)
         state = self.shares, self.score, self.jumps, self.previous if self.omega else None
         self.outbox, (change, self.sunk) = self.edges.relay(self.outbox, rule, *state)
-        is_done = change <= self.tolerance and not self.omega
-        if self.accelerates:
-            self._choose_omega(change)
+        is_done = change <= self.tolerance and self.omega <= 1
+        if self.omega and change <= max(self.tolerance, ROUNDING):
+            self._end_acceleration()
+        elif self.omega and self.change and (self.jumps is None or self.change < SETTLED):
+            self._raise_omega(change / self.change)
+        self.change = change
         return 0 if is_done else self.graph.num_vertices
 
-    def _choose_omega(self, change: float) -> None:
-        """Accelerate once plain rounds prove slow, and end with plain ones."""
-        square, enough = self.damping**2, max(self.tolerance, ROUNDING)
-        rate = self.damping / (1 + math.sqrt(1 - square))  # of the accelerated rounds
-        if self.omega and change <= enough:
-            self._end_acceleration()
-        elif self.omega:
-            self.omega = 1 / (1 - square * (2 if self.omega == 1 else self.omega) / 4)
-        elif change > max(4 * enough, self.change * (rate + self.damping) / 2):
-            self.omega = 1.0
-        self.change = change
+    def _raise_omega(self, rate: float) -> None:
+        """If the change fell more slowly than `omega` allows for, suit it to that eigenvalue."""
+        if rate**2 > self.omega - 1:
+            eigenvalue = min((rate + (self.omega - 1) / rate) / self.omega, self.damping)
+            self.omega = 2 / (1 + math.sqrt(1 - eigenvalue**2))
 
     def _end_acceleration(self) -> None:
-        """It may have overshot a score that is nearly 0."""
+        """Plain rounds end the run. The others may have overshot a score that is nearly 0."""
         self.omega, comm = 0.0, self.graph.comm
         if comm.total(self.score.min(initial=0) < 0):
             self.score.clip(0, out=self.score)
