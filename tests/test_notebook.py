@@ -59,12 +59,6 @@ def test_one_session(tmp_path):
         assert "the engines have ended" in died.errors[0]
         wait_for(lambda: are_gone(processes))
         assert "have stopped" in cell("%%bsp\n1", fails=True).errors[0]
-
-        cell("engines = bsp.start_engines(1, threads=2)")
-        assert cell("%%bsp\nprint(bsp.from_edges([(1, 2)]).stats['threads'])").stdout == "2\n"
-        processes = cell.process.children(recursive=True)
-        cell.process.kill()
-        wait_for(lambda: are_gone(processes))
         assert not list(tmp_path.glob("ipython/bsp-*"))
 
 

@@ -23,7 +23,7 @@ def library() -> Any:
 
 def circle(count: int) -> Array:
     turns = np.pi / 2 - 2 * np.pi * np.arange(count) / max(count, 1)
-    return np.c_[ASPECT * np.cos(turns), np.sin(turns)]
+    return np.column_stack([ASPECT * np.cos(turns), np.sin(turns)])
 
 
 def by_forces(count: int, ends: Array, strengths: Array, seed: int) -> Array:
@@ -90,4 +90,4 @@ def _turned(points: Array) -> Array:
     """Along their principal axes, each of which ends further out on its positive side."""
     points = points - points.mean(axis=0)
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T
-    return points * np.where(points.max(axis=0) >= -points.min(axis=0), 1, -1)
+    return points * np.where(points.max(axis=0) >= -points.min(axis=0), 1, -1)  # type: ignore[no-any-return]
