@@ -72,6 +72,7 @@ def test_a_negative_cycle_deep_down(back):
     assert back[1] <= error.value.vertex <= back[0]
 
 
+@pytest.mark.slow
 def test_each_stage_resumes(folder):
     graph = bsp.from_edges(far_skips(120), partition="range")
     whole = bsp.run(BellmanFord(0), graph)

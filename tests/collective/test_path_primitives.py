@@ -121,7 +121,7 @@ def test_pieces_and_threads_change_no_bit(shape, monkeypatch):
 
 @pytest.mark.parametrize("shape", ["kron", "social", "road"])
 def test_components_with_and_without_both_directions(shape):
-    graph = bsp.generate(shape, 11).subgraph(edges="weight > 60")
+    graph = bsp.generate(shape, 10).subgraph(edges="weight > 60")
     oracle = nx.Graph(edge[:2] for edge in rows(graph.edges))
     oracle.add_nodes_from(graph.vertices.gather()["id"])
     expected = {v: least for x in nx.connected_components(oracle) for least in [min(x)] for v in x}

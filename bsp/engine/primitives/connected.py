@@ -72,7 +72,7 @@ class ConnectedSets(Primitive):
             values: An integer for each own vertex, such as its key.
         """
         parallel.sliced(np.copyto, least := np.empty(len(values), np.int64), values)
-        parallel.sliced(lambda *some: unions.lower_roots(*some, least), self._sets, values)
+        parallel.sliced(partial(unions.lower_roots, least=least), self._sets, values)
         if self._comm.size > 1:
             own = arrays.take(least, self._roots)
             self._lower(self._parents, own, own)
