@@ -1,9 +1,12 @@
 """Sets of slots whose cost follows their size, not the graph's."""
 
+from functools import partial
+
 import numpy as np
 
-from bsp.kernels.primitives import arrays, combining, parallel
-from bsp.kernels.types import Locals
+from bsp.kernels.primitives import arrays, combining, parallel, routing
+from bsp.kernels.types import Locals, Offsets
+from bsp.partition.adjacency.views import View
 
 # A set with more than one in so many vertices is read from its flags, which also sorts it.
 SCAN_SHARE = 64
@@ -39,3 +42,11 @@ class SlotSet:
             return own
         arrays.fill(self.marked, members, 0)
         return members.compress(members < self.vertices)
+
+
+def number_edges(view: View, cells: Locals, lanes: int = 1) -> Offsets:
+    """Number the cells' edges in a row. Return where each cell's begin, and the last one's end."""
+    if parallel.is_small(len(cells)):
+        return routing.number_edges(view.starts, view.stops, cells, lanes)
+    number = partial(routing.number_edges, view.starts, view.stops, lanes=lanes)
+    return arrays.starts_of(parallel.elementwise(lambda some: np.diff(number(some)), cells))

@@ -96,6 +96,6 @@ def gain(
                 scores[at + i] += gains[at + i]
             for i in range(size):
                 outbox[at + i] = passed[i]
-                senders[i] += 0.0 if passed[i] == 0 else 1.0
+                senders[i] += 1.0 if passed[i] != 0 else 0.0
             at += size
     return totals(change, senders)

@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from bsp.engine.primitives.inbox import SCAN_SHARE
-from bsp.engine.primitives.propagator import CASCADE_PIECES, LEAST_PULL_DEGREE, number_edges
+from bsp.engine.frontier import SCAN_SHARE, number_edges
+from bsp.engine.primitives.propagator import CASCADE_PIECES, LEAST_PULL_DEGREE
 from bsp.graph.data import GraphData
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, messages, parallel

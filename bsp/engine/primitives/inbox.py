@@ -4,14 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bsp.engine.frontier import SCAN_SHARE
+from bsp.errors import InputError
 from bsp.kernels.primitives import arrays, messages, parallel, routing
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Flags, Locals
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.shuffle import merge_runs
 
-SCAN_SHARE = 64  # if more than one in so many slots are reached, a scan lists them, and no sort
-LIST_SHARE = 8  # with more than a message for so many slots, that is not even tried
+LIST_SHARE = 8  # with more than a message for so many slots, a scan finds the recipients
 NONE = arrays.positions(0)
 
 
@@ -85,3 +86,13 @@ class Inbox:
         slots = np.concatenate(found)
         slots.sort()
         return slots
+
+
+def in_lanes(plan: Plan, lanes: int) -> Plan:
+    """Collective. The plan that has a slot for each slot and lane."""
+    if lanes == 1:
+        return plan
+    if plan.comm.total(plan.slots * lanes >= 2**32):
+        raise InputError("lanes times a rank's slots must be below 2^32")
+    shared = (plan.shared[:, None] * np.uint32(lanes) + arrays.positions(lanes)).ravel()
+    return Plan(plan.comm, plan.vertices * lanes, shared, plan.shared_counts * lanes)

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bsp.engine.checked import calls
+from bsp.engine.frontier import number_edges
 from bsp.engine.primitives import checks, rules, sending
 from bsp.engine.primitives.checks import Primitive, checked, optional
-from bsp.engine.primitives.inbox import Inbox
-from bsp.engine.primitives.tiled import Rule, TiledEdges, blocks
-from bsp.engine.primitives.vertices import summed
+from bsp.engine.primitives.inbox import Inbox, in_lanes
+from bsp.engine.primitives.tiled import Rule, TiledEdges
 from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, cascades, combining, parallel, routing
@@ -94,7 +94,7 @@ class Propagator(Primitive):
         if senders is not None:
             nothing, merging = nothing.repeat(2)[None], MIN_WITH_SENDER
             nothing.view(np.int64)[0, 1] = np.iinfo(np.int64).max
-        self._inbox = Inbox(_in_lanes(self.plan, lanes), nothing, merging)
+        self._inbox = Inbox(in_lanes(self.plan, lanes), nothing, merging)
         self._can_tile = not view.is_dynamic and lanes == 1 and senders is None
         self._tiled: TiledEdges | None = None
 
@@ -168,13 +168,13 @@ class Propagator(Primitive):
         """
         view, inbox, own = self.view, self._inbox, self._inbox.plan.vertices
         if frontier is None and self._can_tile:
-            return self._pull_tiles(self._sent(values, range(own))), None
+            return self._tiles().pull(self._sent(values, range(own))), None
         frontier = arrays.positions(own) if frontier is None else frontier
         sent = self._sent(values, frontier)
         firsts = number_edges(view, frontier, self.lanes)
         may_pull = self._can_tile and self._keeps_identity
         if may_pull and PUSH_COST * self.comm.total(firsts[-1]) > view.total_edges:
-            return self._pull_tiles(self._outbox(sent, frontier, own)), None
+            return self._tiles().pull(self._outbox(sent, frontier, own)), None
         inbox.clear()
         inbox.used = self._push(sent, frontier, firsts, None, False)
         return self._shown(inbox.entries[:own]), inbox.used.copy()
@@ -245,12 +245,7 @@ class Propagator(Primitive):
 
         :meta private:
         """
-        if self.comm.size > 1:  # no block is whole until the ghosts' messages have come
-            every, pieces = (self._pull_tiles(values), values, *state), threads.cut(len(values))
-            results = threads.each(lambda at: rule(*blocks(every, at)), pieces)
-            return values, summed(self.comm, results)
-        out, self._spare = self._spare, values
-        return out, summed(self.comm, self._tiles().relay(values, rule, out, *state))
+        return self._tiles().relay(values, rule, *state)
 
     def build_tiles(self, weight_indexes: Indexes | None = None) -> None:
         """Do now what the first `spread` from many vertices would.
@@ -263,12 +258,8 @@ class Propagator(Primitive):
     def _tiles(self, kept: Indexes | None = None) -> TiledEdges:
         if self._tiled is None:
             weighing = self.weights, self.adds, kept or Indexes()
-            self._tiled = TiledEdges(self.view, self.combiner, *weighing)
+            self._tiled = TiledEdges(self.view, self._inbox, *weighing)
         return self._tiled
-
-    @cached_property
-    def _spare(self) -> Floats:
-        return np.empty(self.plan.vertices)
 
     @cached_property
     def _queue(self) -> Locals:
@@ -295,7 +286,7 @@ class Propagator(Primitive):
     def _transposed_plan(self) -> Plan:
         assert self.transpose is not None
         plan = self.transpose.plan
-        return self._inbox.plan if plan is self.plan else _in_lanes(plan, self.lanes)
+        return self._inbox.plan if plan is self.plan else in_lanes(plan, self.lanes)
 
     def _sent(self, values: Array | float, frontier: Any) -> Array:
         """A value for each in the frontier, with any sender beside it."""
@@ -335,14 +326,6 @@ class Propagator(Primitive):
 
         return self._inbox.deliver(send, int(firsts[-1]), mask, once)
 
-    def _pull_tiles(self, values: Array) -> Array:
-        if (inbox := self._inbox).used is not None:
-            inbox.clear()  # its marks
-        self._tiles().pull(values, inbox.entries)
-        inbox.used = None
-        inbox.reduce()
-        return inbox.entries[: self.plan.vertices]
-
     def _pull_rows(
         self, sent: Array, frontier: Locals, edges: int, mask: Array | None
     ) -> Locals | None:
@@ -375,24 +358,6 @@ class Propagator(Primitive):
 
         threads.each(pull, threads.cut_rows(firsts))
         return arrays.where(inbox.marked[:own].view(bool))
-
-
-def number_edges(view: View, cells: Locals, lanes: int = 1) -> Offsets:
-    """Number the cells' edges in a row. Return where each cell's begin, and the last one's end."""
-    if parallel.is_small(len(cells)):
-        return routing.number_edges(view.starts, view.stops, cells, lanes)
-    number = partial(routing.number_edges, view.starts, view.stops, lanes=lanes)
-    return arrays.starts_of(parallel.elementwise(lambda some: np.diff(number(some)), cells))
-
-
-def _in_lanes(plan: Plan, lanes: int) -> Plan:
-    """Collective. The plan that has a slot for each slot and lane."""
-    if lanes == 1:
-        return plan
-    if plan.comm.total(plan.slots * lanes >= 2**32):
-        raise InputError("lanes times a rank's slots must be below 2^32")
-    shared = (plan.shared[:, None] * np.uint32(lanes) + arrays.positions(lanes)).ravel()
-    return Plan(plan.comm, plan.vertices * lanes, shared, plan.shared_counts * lanes)
 
 
 class Spreader(Propagator):
