@@ -85,9 +85,17 @@ class StrongComponents(Program):
         return Propagator(self.graph.view(direction), np.int64, combiner, transpose=back)
 
     # A search that settles every vertex needs none of these, and so no in-edges.
-    forward = cached_property(lambda self: self._edges("out", Combiner.MIN))
-    backward = cached_property(lambda self: self._edges("in", Combiner.MAX))
-    counters = cached_property(lambda self: [self._edges(x, Combiner.SUM) for x in ("out", "in")])
+    @cached_property
+    def forward(self) -> Propagator:
+        return self._edges("out", Combiner.MIN)
+
+    @cached_property
+    def backward(self) -> Propagator:
+        return self._edges("in", Combiner.MAX)
+
+    @cached_property
+    def counters(self) -> tuple[Propagator, Propagator]:
+        return self._edges("out", Combiner.SUM), self._edges("in", Combiner.SUM)
 
     def begin(self) -> None:
         parallel.sliced(np.copyto, self.label, self.graph.keys)
@@ -120,7 +128,8 @@ class StrongComponents(Program):
         """Also ends the last round. All that have left since its trim are the next frontier."""
         self.used, self.phase = self.used + self.colours, TRIM
         if self.used or not self.is_dense:
-            settle_closed(self.graph.view("out"), self.open, self.label)
+            colours = self.colour if self.used else None
+            settle_closed(self.graph.view("out"), self.open, self.label, colours)
             parallel.sliced(
                 lambda token, is_open: np.putmask(token, (token == LIVE) > is_open, LABELLED),
                 self.token,

@@ -1,5 +1,10 @@
 from bsp.kernels.types import Flags, Keys, Locals, Offsets
 
 def settle_closed(
-    offsets: Offsets, targets: Locals, live_ghosts: Flags, live: Flags, labels: Keys
+    offsets: Offsets,
+    targets: Locals,
+    colours: Keys | None,
+    live_ghosts: Flags,
+    live: Flags,
+    labels: Keys,
 ) -> None: ...

@@ -17,15 +17,18 @@ cdef struct Frame:
 def settle_closed(
     const offset_t[::1] offsets,
     const local_t[::1] targets,
+    const int64_t[::1] colours,
     const uint8_t[::1] live_ghosts,
     uint8_t[::1] live,
     id_key_t[::1] labels,
 ):
     """Among the live own vertices, find the components from which no live ghost can be reached.
-    Give their members the smallest label among them, and clear their flags."""
+    Give their members the smallest label among them, and clear their flags.
+    Given the slots' colours, follow only the edges within a colour."""
     cdef local_t root, vertex, target, low, number, own = live.shape[0], count = BEYOND
     cdef Py_ssize_t i, depth = 0, waiting = 0
     cdef offset_t edge, stop
+    cdef bint has_colours = colours is not None
     # The lowest number that each slot is known to reach. A ghost's is below every root's, so
     # whatever reaches one waits for ever.
     cdef local_t[::1] lows = np.empty(own + live_ghosts.shape[0], np.uint32)
@@ -47,6 +50,9 @@ def settle_closed(
                 stop = offsets[vertex + 1]
                 while edge < stop:
                     target = targets[edge]
+                    if has_colours and colours[target] != colours[vertex]:
+                        edge += 1
+                        continue
                     if lows[target] != NEW:
                         low = min(low, lows[target])
                         edge += 1

@@ -1,7 +1,7 @@
 """Counting triangles in a graph whose sorted rows each hold a vertex's later neighbours.
 
 A triangle has a first, a middle and a last vertex. Each entry of the first's row is a middle, whose
-own row is intersected with the rest of that row. Threads add whole numbers to the counts atomically.
+own row is intersected with the rest of that row. Threads add to the counts atomically.
 """
 
 cimport cython

@@ -56,7 +56,7 @@ def _join(parts: list[Array], out: Array) -> int:
     """Copy them to the start of `out`, and return their length."""
     places = parallel.slices_of(parts)
     threads.each(lambda i: np.copyto(out[places[i]], parts[i]), range(len(parts)))
-    return places[-1].stop
+    return sum(map(len, parts))
 
 
 class Intersections(Primitive):
