@@ -23,7 +23,7 @@ from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.errors import InputError, require
 from bsp.graph import weights
-from bsp.graph.data import Direction, GraphData, HasData, Length, Weight
+from bsp.graph.data import Direction, GraphData, GraphLike, Length, Weight
 from bsp.graph.dynamic import Change, DynamicGraph
 from bsp.graph.select import Vertices, select
 from bsp.io import in_memory, read
@@ -112,7 +112,7 @@ def pair_keys(graph: GraphData, pairs: Any) -> tuple[Keys, Keys]:
 
 @overload
 def landmarks(
-    graph: HasData,
+    graph: GraphLike,
     *,
     k: int = 8,
     source: Vertices | None = None,
@@ -122,7 +122,7 @@ def landmarks(
 ) -> Landmarks: ...
 @overload
 def landmarks(
-    graph: HasData,
+    graph: GraphLike,
     *,
     k: int = 8,
     source: Vertices | None = None,
@@ -132,7 +132,7 @@ def landmarks(
 ) -> Result: ...
 @built_in
 def landmarks(
-    graph: HasData,
+    graph: GraphLike,
     *,
     k: int = 8,
     source: Vertices | None = None,
@@ -180,7 +180,7 @@ def _require_few(named: int) -> None:
         raise InputError(f"that names {named:,} landmarks; the limit is {MOST_LANDMARKS:,}")
 
 
-def _most_followed(graph: HasData, k: int, job: JobOptions) -> list[int]:
+def _most_followed(graph: GraphLike, k: int, job: JobOptions) -> list[int]:
     scores = tunkrank(graph, weight=False, **job)._output.columns[0]
     return _highest(graph.data.comm, graph.data.keys, scores, k).to_list()
 

@@ -23,7 +23,6 @@ myst_heading_anchors = 3
 default_role = "literal"
 highlight_language = "text"
 
-autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 napoleon_use_ivar = True
 python_maximum_signature_line_length = 80
@@ -53,11 +52,11 @@ def directive(name):
     if not inspect.isclass(thing):
         return f"{start}.. autofunction:: {short}\n"
     lines = [f".. autoclass:: {short}", f":members: {MEMBERS.get(name, '')}"]
-    if name not in MEMBERS:
-        public = [x.__name__ for x in thing.__mro__[1:] if x.__name__ in bsp.__all__]
+    if any(base.__name__ in bsp.__all__ for base in thing.__bases__):
+        lines += [":show-inheritance:"]
+    elif name not in MEMBERS:
         foreign = [x.__name__ for x in thing.__mro__[1:] if not x.__module__.startswith("bsp")]
-        lines += [f":inherited-members: {', '.join(public + foreign)}"]
-        lines += [":show-inheritance:"] * bool(public)
+        lines += [f":inherited-members: {', '.join(foreign)}"]
     return start + "\n   ".join(lines) + "\n"
 
 
@@ -82,12 +81,15 @@ def add_navigation(app, page, source):
         source[0] = re.sub(r"`(bsp\.[\w.]+)`", r"[`\1`](#\1)", source[0]) + toctree(REFERENCE)
 
 
-def hide_private_constructor(app, kind, name, thing, options, signature, returned):
-    """A class that users never make themselves documents no arguments."""
-    is_private = signature and kind == "class" and "Args:" not in (thing.__doc__ or "")
-    return ("", None) if is_private else None
+def tidy_signature(app, kind, name, thing, options, signature, returned):
+    if not signature:
+        return None
+    if kind == "class" and "Args:" not in (thing.__doc__ or ""):  # users never make one themselves
+        return "", None
+    # Sphinx cannot parse these two, and would print the whole signature raw.
+    return re.sub(r"(~typing\.)?~P\b", "P", signature.replace("<factory>", "...")), returned
 
 
 def setup(app):
     app.connect("source-read", add_navigation)
-    app.connect("autodoc-process-signature", hide_private_constructor)
+    app.connect("autodoc-process-signature", tidy_signature)
