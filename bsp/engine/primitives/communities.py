@@ -92,7 +92,7 @@ class Communities(Primitive):
 
     def _divide(self, labels: Keys | None) -> None:
         # A community's number is the slot of the vertex that names it, or if there is none a later
-        # one. Only the owner of that vertex changes the community's total strength.
+        # one. The owner of that vertex keeps the community's total strength, and others copy it.
         view, graph, plan = self._view, self._graph, self.plan
         self._names, self._totals = graph.keys, np.zeros(plan.slots)
         self._cut: float | None = None  # the weight between communities, while it is known

@@ -101,10 +101,11 @@ class Contraction(Primitive):
         stored, keys = View(arrays.starts_of(lengths), targets, plan), arrays.take(graph.keys, kept)
         none, size = pl.DataFrame(), int(firsts[-1])
         merged = GraphData(comm, graph.ids, Schema(), keys, stored, none, none, size)
-        self.graph: Any = merged if self._facts is None else CheckedGraph(merged)
+        shown: Any = merged if self._facts is None else CheckedGraph(merged)
+        self.graph: Any = shown
         self.weights: Array = sums
         if self._facts is not None:
-            self.owners = Owners(self.graph, self.owners.fetch(keys))
+            self.owners = Owners(shown, self.owners.fetch(keys))
 
 
 def _send_runs(comm: Comm, bounds: Offsets, items: Array) -> Array:
