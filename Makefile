@@ -91,6 +91,7 @@ lint: build $(VENV)/.extra-lint
 	rm -rf build/tree && mkdir -p build/tree/bsp
 	cp -R bsp/* algorithms kernels partition build/tree/bsp/
 	cd build/tree && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml -p bsp
+	cd build/tree && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml ../../tests/typed_script.py
 	cd build/tree && $(abspath $(BIN))/python -m mypy.stubtest --concise --ignore-disjoint-bases \
 	  --allowlist ../../.ci/stubtest-allowlist --mypy-config-file ../../pyproject.toml \
 	  $(subst /,.,$(KERNELS:%.pyx=bsp/%))

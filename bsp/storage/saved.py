@@ -79,7 +79,8 @@ def _write(
     graph: GraphData, folder: Path, notes: dict[str, str], mode: int, with_indexes: bool
 ) -> None:
     comm, view, names = graph.comm, graph.stored, graph.ids.names
-    base = graph.slot_keys(), view.offsets, view.targets, view.plan.shared, view.plan.shared_counts
+    plan = view.plan
+    base: Index = graph.slot_keys(), view.offsets, view.targets, plan.shared, plan.shared_counts
     groups: dict[str, Index] = {name: [x] for name, x in zip(ARRAYS, base, strict=True)}
     shard = pl.DataFrame() if names is None else names.shard.to_frame()
     tables = {"names": shard, "head": graph.head if comm.rank == 0 else pl.DataFrame()}
