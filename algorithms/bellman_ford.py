@@ -18,14 +18,14 @@ from bsp.engine.program import Output
 from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.graph import weights
-from bsp.graph.data import GraphData, HasData, Length, Weight
+from bsp.graph.data import GraphData, GraphLike, Length, Weight
 from bsp.graph.dynamic import Change, DynamicGraph
 from bsp.graph.select import Vertices, select
 
 
 @built_in
 def bellman_ford(
-    graph: HasData,
+    graph: GraphLike,
     source: Vertices,
     *,
     target: Vertices | None = None,

@@ -21,7 +21,7 @@ from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, State, VertexState
 from bsp.errors import require
-from bsp.graph.data import GraphData, HasData
+from bsp.graph.data import GraphData, GraphLike
 from bsp.graph.select import Vertices, select
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING, hashed, salt_for
@@ -38,7 +38,7 @@ MOST_LANE_BITS = 6
 
 @built_in
 def betweenness(
-    graph: HasData,
+    graph: GraphLike,
     *,
     samples: int | None = None,
     source: Vertices | None = None,

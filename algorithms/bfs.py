@@ -16,14 +16,14 @@ from bsp.engine.primitives.breadth_first import BreadthFirst
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, VertexState
-from bsp.graph.data import GraphData, HasData
+from bsp.graph.data import GraphData, GraphLike
 from bsp.graph.select import Vertices, select
 from bsp.kernels.primitives import parallel
 from bsp.kernels.primitives.hops import as_distances
 
 
 @built_in
-def bfs(graph: HasData, source: Vertices, **job: Unpack[JobOptions]) -> Result:
+def bfs(graph: GraphLike, source: Vertices, **job: Unpack[JobOptions]) -> Result:
     """Count the hops along out-edges to every vertex from the nearest source.
 
     Args:

@@ -10,14 +10,14 @@ from bsp.algorithms._built_in import built_in
 from bsp.algorithms._voting import Voting
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.result import Result
-from bsp.graph.data import HasData, Weight
+from bsp.graph.data import GraphLike, Weight
 from bsp.kernels.types import Keys, Locals
 from bsp.tables.columns import Column
 
 
 @built_in
 def cdlp(
-    graph: HasData,
+    graph: GraphLike,
     *,
     weight: Weight = None,
     labels: Column | None = None,

@@ -10,11 +10,11 @@ from bsp.algorithms._triangles import TriangleCount
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output
 from bsp.engine.result import Result
-from bsp.graph.data import HasData
+from bsp.graph.data import GraphLike
 
 
 @built_in
-def clustering(graph: HasData, **job: Unpack[JobOptions]) -> Result:
+def clustering(graph: GraphLike, **job: Unpack[JobOptions]) -> Result:
     """Find the share of the possible edges among each vertex's neighbours that exist.
 
     Args:

@@ -17,13 +17,13 @@ from bsp.engine.primitives.owners import smallest_members
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State, VertexState
-from bsp.graph.data import GraphData, HasData
+from bsp.graph.data import GraphData, GraphLike
 from bsp.graph.dynamic import Change
 from bsp.partition.adjacency.transpose import ROWS
 
 
 @built_in
-def components(graph: HasData, **job: Unpack[JobOptions]) -> Result:
+def components(graph: GraphLike, **job: Unpack[JobOptions]) -> Result:
     """Label each vertex with the smallest id that it is connected to, whatever the direction.
 
     Args:

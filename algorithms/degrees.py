@@ -13,14 +13,14 @@ from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.errors import InputError
 from bsp.graph import weights
-from bsp.graph.data import GraphData, HasData, Weight
+from bsp.graph.data import GraphData, GraphLike, Weight
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array
 
 
 @built_in
-def degrees(graph: HasData, *, weight: Weight = None, **job: Unpack[JobOptions]) -> Result:
+def degrees(graph: GraphLike, *, weight: Weight = None, **job: Unpack[JobOptions]) -> Result:
     """Count each vertex's edges.
 
     Args:

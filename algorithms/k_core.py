@@ -16,7 +16,7 @@ from bsp.engine.primitives.simple import simple_view
 from bsp.engine.program import Program
 from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, VertexState
-from bsp.graph.data import GraphData, HasData
+from bsp.graph.data import GraphData, GraphLike
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Locals
@@ -25,7 +25,7 @@ GONE = 2**62  # the count of neighbours that a removed vertex is given
 
 
 @built_in
-def k_core(graph: HasData, **job: Unpack[JobOptions]) -> Result:
+def k_core(graph: GraphLike, **job: Unpack[JobOptions]) -> Result:
     """Find each vertex's core number; the k-core is the vertices with k or more.
 
     The core number is the largest k for which the vertex lies in a subgraph where every vertex

@@ -17,7 +17,7 @@ from bsp.coordinator.job import JobOptions, run
 from bsp.engine.incremental import Incremental
 from bsp.engine.primitives.votes import columns_of
 from bsp.engine.result import Result
-from bsp.graph.data import HasData, Weight
+from bsp.graph.data import GraphLike, Weight
 from bsp.graph.dynamic import Change
 from bsp.kernels.primitives import parallel, votes
 from bsp.kernels.primitives.ids import salt_for
@@ -28,7 +28,7 @@ from bsp.tables.ids import TOP_BIT
 
 @built_in
 def label_propagation(
-    graph: HasData,
+    graph: GraphLike,
     *,
     weight: Weight = None,
     labels: Column | None = None,

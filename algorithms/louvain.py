@@ -29,7 +29,7 @@ from bsp.engine.state import ScalarState, State, VertexState
 from bsp.engine.weights import edge_weights
 from bsp.errors import require
 from bsp.graph import weights
-from bsp.graph.data import GraphData, HasData, Weight
+from bsp.graph.data import GraphData, GraphLike, Weight
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.ids import salt_for
 from bsp.kernels.types import Array, Floats, Keys
@@ -48,7 +48,7 @@ LEAST_GAIN = 1e-6  # of modularity, for a level to be followed by another
 
 @built_in
 def louvain(
-    graph: HasData,
+    graph: GraphLike,
     *,
     weight: Weight = None,
     resolution: float = 1.0,

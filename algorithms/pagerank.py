@@ -24,7 +24,7 @@ from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, State, VertexState
 from bsp.errors import InputError, require
 from bsp.graph import weights
-from bsp.graph.data import GraphData, HasData, Weight
+from bsp.graph.data import GraphData, GraphLike, Weight
 from bsp.graph.select import Vertices, select
 from bsp.kernels.primitives import arrays, parallel, ranking
 from bsp.kernels.types import Floats
@@ -36,7 +36,7 @@ SETTLED = 0.01  # above this change, scores may still be spreading from a few so
 
 @built_in
 def pagerank(
-    graph: HasData,
+    graph: GraphLike,
     *,
     damping: float = 0.85,
     weight: Weight = None,

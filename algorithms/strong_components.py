@@ -27,7 +27,7 @@ from bsp.engine.primitives.propagator import Propagator
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import FrontierState, ScalarState, State, VertexState
-from bsp.graph.data import Direction, GraphData, HasData
+from bsp.graph.data import Direction, GraphData, GraphLike
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import hashed
@@ -40,7 +40,7 @@ DENSE = 6  # edges a vertex
 
 
 @built_in
-def strong_components(graph: HasData, **job: Unpack[JobOptions]) -> Result:
+def strong_components(graph: GraphLike, **job: Unpack[JobOptions]) -> Result:
     """Label each vertex with the smallest id that it can both reach and be reached from.
 
     Args:

@@ -9,11 +9,11 @@ from bsp.algorithms._triangles import TriangleCount
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.program import Output
 from bsp.engine.result import Result
-from bsp.graph.data import HasData
+from bsp.graph.data import GraphLike
 
 
 @built_in
-def triangles(graph: HasData, **job: Unpack[JobOptions]) -> Result:
+def triangles(graph: GraphLike, **job: Unpack[JobOptions]) -> Result:
     """Count the triangles at each vertex, without regard to direction, loops or parallel edges.
 
     Args:

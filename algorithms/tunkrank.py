@@ -23,7 +23,7 @@ from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import ScalarState, VertexState
 from bsp.errors import require
-from bsp.graph.data import GraphData, HasData, Weight
+from bsp.graph.data import GraphData, GraphLike, Weight
 from bsp.graph.dynamic import Change, DynamicGraph
 from bsp.kernels.primitives import arrays, messages, parallel, ranking
 from bsp.kernels.primitives.combiners import Combiner
@@ -34,7 +34,7 @@ NOISE = 1e-12  # what rounding may leave of a score that was sent and taken back
 
 @built_in
 def tunkrank(
-    graph: HasData,
+    graph: GraphLike,
     *,
     p: float = 0.05,
     weight: Weight = None,

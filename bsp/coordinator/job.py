@@ -15,7 +15,7 @@ from bsp.engine.program import Barrier, Program
 from bsp.engine.result import Result
 from bsp.engine.stats import Meter
 from bsp.errors import InputError
-from bsp.graph.data import HasData
+from bsp.graph.data import GraphLike
 from bsp.storage.paths import PathLike
 from bsp.words import option
 
@@ -44,7 +44,7 @@ class JobOptions(TypedDict, total=False):
 
 def run(
     program: Program,
-    graph: HasData,
+    graph: GraphLike,
     *,
     iterations: int | None = None,
     max_iterations: int | None = None,

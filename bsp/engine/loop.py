@@ -10,7 +10,7 @@ from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.engine.stats import Meter, Trace, caveat
 from bsp.errors import InputError
-from bsp.graph.data import HasData
+from bsp.graph.data import GraphLike
 from bsp.partition.runtime import progress
 from bsp.words import counted
 
@@ -78,7 +78,7 @@ def supersteps(
 
 def run(
     program: Program,
-    graph: HasData,
+    graph: GraphLike,
     limits: Limits,
     *,
     resume: Resume | None = None,

@@ -256,9 +256,6 @@ class GraphLike(Protocol):
     def data(self) -> GraphData: ...
 
 
-HasData = GraphLike
-
-
 class Held(NamedTuple):
     """Stands in for it."""
 
