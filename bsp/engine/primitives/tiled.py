@@ -78,15 +78,9 @@ class TiledEdges:
 
     def _pull(self, group: slice, values: Array, inbox: Array) -> None:
         tiles, inbox = self.tiles, inbox[: self.bounds[group.stop] - self.bounds[group.start]]
-        edges = tiles.starts[group], tiles.pairs, tiles.sizes[1], tiles.bounds[group]
-        sent = (
-            self.weights,
-            self.adds,
-            values.ravel(),
-            self.inbox.combiner,
-            self.inbox.nothing.ravel(),
-        )
-        combining.pull_tiles(*edges, *sent, inbox.ravel(), inbox[:1].size)
+        edges = tiles.starts[group], tiles.pairs, int(tiles.sizes[1]), tiles.bounds[group]
+        merging = values.ravel(), self.inbox.combiner, self.inbox.nothing.ravel(), inbox.ravel()
+        combining.pull_tiles(*edges, self.weights, self.adds, *merging, inbox[:1].size)
 
 
 def _blocks(arrays: Sequence[Array | None], at: slice) -> list[Array | None]:
