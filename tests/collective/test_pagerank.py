@@ -10,6 +10,8 @@ from scipy.sparse.linalg import spsolve
 import bsp
 from bsp.algorithms.pagerank import PageRank
 from bsp.engine import loop
+from bsp.kernels import threads
+from bsp.kernels.primitives import tiles
 
 N = 300
 # A long path with uneven weights, a star, and vertices without edges: all slow for plain rounds.
@@ -20,7 +22,7 @@ TOTALS = (EDGES + EDGES.T).sum(axis=1)
 STEP = (EDGES + EDGES.T) / np.maximum(TOTALS, 1)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def graph():
     edges = {"source": NEAR, "target": FAR, "weight": WEIGHTS}
     return bsp.from_edges(edges, {"id": np.arange(N)}, directed=False)
@@ -74,3 +76,21 @@ def test_a_resumed_run_has_the_same_bits(graph):
     assert {"previous" in resume.state.arrays for resume in states} == {False, True}
     for resume in states[1::9]:
         np.testing.assert_array_equal(run(resume=resume)[0], whole)
+
+
+@pytest.mark.parametrize("bits", [4, 28])
+def test_blocks_in_groups_give_the_same_bits(graph, bits, monkeypatch):
+    """With 28 bits for a target, the tiles have many columns."""
+    monkeypatch.setattr(tiles, "LEAST_BITS", bits)
+    monkeypatch.setattr(tiles, "MOST_BITS", bits)
+    monkeypatch.setattr(threads, "PIECE_ITEMS", 10)
+    found = set()
+    for size in (1, 3, 99):
+
+        def groups(self, size=size):
+            blocks = len(self.starts)
+            return [slice(at, min(at + size, blocks)) for at in range(0, blocks, size)]
+
+        monkeypatch.setattr(tiles.Tiles, "groups", groups)
+        found.add(scores(bsp.algorithms.pagerank(graph, weight=True, iterations=3)).tobytes())
+    assert len(found) == 1
