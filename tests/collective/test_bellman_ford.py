@@ -117,7 +117,7 @@ def test_doubtful_weights(read):
 
 @pytest.mark.parametrize("seed", range(9))
 def test_a_route_follows_the_parents(seed):
-    graph, ids, edges, directed = random_graph(seed, [0, 1, 1, 2.5])
+    graph, ids, edges, _ = random_graph(seed, [0, 1, 1, 2.5])
     if seed % 3 == 2:
         edges = [(a, b, w + ids.index(a) - ids.index(b)) for a, b, w in edges]
         graph = bsp.from_edges(edges, ids)
