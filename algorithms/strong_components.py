@@ -205,7 +205,7 @@ class StrongComponents(Program):
 
     def output(self) -> Output:
         labels = self.label
-        if self.colours:
+        if self.used or self.colours:  # the last round may have drawn none
             smallest = smallest_members(self.graph, self.token)
             labels = np.where(self.token == LABELLED, labels, smallest)
         return Output([pl.Series("component", labels)], ("component",))

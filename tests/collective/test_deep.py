@@ -114,3 +114,9 @@ def test_strong_components_and_cores_of_a_deep_graph(seed, partition, monkeypatc
     assert algorithms.strong_components(graph).to_dict() == expected
     oracle.remove_edges_from([*nx.selfloop_edges(oracle)])
     assert algorithms.k_core(graph).to_dict() == nx.core_number(oracle.to_undirected())
+
+
+def test_strong_components_when_the_last_round_only_trims():
+    clique = [(a, b) for a in range(20) for b in range(20) if a != b]
+    result = algorithms.strong_components(from_pairs([*clique, *path(11) + 19, (29, 29)]))
+    assert result.to_dict() == {v: v * (v >= 20) for v in range(30)}
