@@ -141,14 +141,16 @@ class PageRank(Program):
 
     def step(self, superstep: int) -> int:
         base = (1 - self.damping + self.damping * self.sunk) / (self.all_jumps or 1)
-        rule = partial(ranking.surf, base=base, damping=self.damping, omega=self.omega)
+        rule = partial(ranking.surf, base=base, damping=self.damping, omega=(omega := self.omega))
         state = self.shares, self.score, self.jumps, self.previous if self.omega else None
         self.outbox, (change, self.sunk) = self.edges.relay(self.outbox, rule, *state)
-        is_done = change <= self.tolerance and self.omega <= 1
+        is_done = change <= self.tolerance and omega <= 1
         if self.omega and change <= max(self.tolerance, ROUNDING):
             self._end_acceleration()
         elif self.omega and self.change and (self.jumps is None or self.change < SETTLED):
             self._raise_omega(change / self.change)
+            # It oscillates. A rise out of a dip would pass for slowness, so keep its envelope.
+            change = max(change, self.change * math.sqrt(omega - 1))
         self.change = change
         return 0 if is_done else self.graph.num_vertices
 

@@ -94,3 +94,11 @@ def test_blocks_in_groups_give_the_same_bits(graph, bits, monkeypatch):
         monkeypatch.setattr(tiles.Tiles, "groups", groups)
         found.add(scores(bsp.algorithms.pagerank(graph, weight=True, iterations=3)).tobytes())
     assert len(found) == 1
+
+
+@pytest.mark.parametrize("source", [None, 1])
+@pytest.mark.parametrize("damping", [0.99, 0.999999])
+def test_a_change_that_oscillates_does_not_slow_the_run(damping, source):
+    graph = bsp.from_edges([(1, 2), (2, 3), (1, 3), (3, 4)], directed=False)
+    result = bsp.algorithms.pagerank(graph, damping=damping, source=source)
+    assert result.supersteps < 70  # which plain rounds take
