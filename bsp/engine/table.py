@@ -160,7 +160,7 @@ class Table(Public):
         other: "Rows | None" = None,
         /,
         on: Column | Iterable[Column] = "id",
-        how: Literal["left", "inner", "semi", "anti"] = "left",
+        how: Literal["left", "inner", "right", "full", "semi", "anti"] = "left",
         **named: "Rows",
     ) -> "Table":
         """Add the columns of other tables, such as the results of several algorithms.
@@ -171,8 +171,9 @@ class Table(Public):
         Args:
             other: A table, a result, a Polars or pandas frame, or a file.
             on: The column or columns that must be equal, which both tables have.
-            how: `left` gives nulls where nothing matches, and `inner` drops those rows. `semi` and
-                `anti` add no columns, and keep the rows that have a match, or that have none.
+            how: `left` gives nulls where nothing matches, and `inner` drops those rows. `full` and
+                `right` are those two, followed by the other table's rows that have no match. `semi`
+                and `anti` add no columns, and keep the rows that have a match, or that have none.
             **named: More tables. The first new column of each is named by its keyword, and any
                 further one `KEYWORD_COLUMN`.
 

@@ -14,14 +14,14 @@ from bsp.partition.exchange.shuffle import Route, as_array, gathered, homes, shu
 from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.tables import expressions
-from bsp.tables.columns import HIDDEN, Column, common_type, exactly, padded, unused
+from bsp.tables.columns import HIDDEN, Column, common_type, exactly, padded, stacked, unused
 from bsp.tables.evaluate import evaluate_one, in_order
 from bsp.tables.expressions import Expressions
 from bsp.tables.frame import ROW, Field, Frame
 from bsp.tables.grouping import Groups
 
 MOST_ROWS = 2**32 - 2  # on one rank, where they are numbered in 32 bits
-HOWS = ("left", "inner", "semi", "anti")
+HOWS = ("left", "inner", "right", "full", "semi", "anti")
 
 
 def join(left: Frame, right: Frame, on: Sequence[Column], how: str, name: str | None) -> Frame:
@@ -30,11 +30,17 @@ def join(left: Frame, right: Frame, on: Sequence[Column], how: str, name: str | 
     With a `name`, the first new column is called so, and each other one NAME_COLUMN.
     """
     if how not in HOWS:
-        raise unknown("kind of join", how, HOWS)
+        raise unknown("kind of join", how, HOWS, "'full'" if how == "outer" else None)
     if not on:
         raise InputError("a join needs a column that both tables have")
     ours = [left.fields[left.find(x)] for x in on]
     shared = [replace(right, kind="column of the other table called").find(x) for x in on]
+    if how in ("right", "full"):
+        matched = join(left, right, on, "left" if how == "full" else "inner", name)
+        others = [x for x in right.names if x not in shared]
+        names = dict(zip(shared, map(left.find, on), strict=True))
+        names |= zip(others, matched.names[len(left.names) :], strict=True)
+        return _followed_by(matched, join(right, left, on, "anti", None), names)
     theirs = [right.fields[x] for x in shared]
     added: dict[str, Field] = {}
     for own in (x for x in right.names if x not in shared and how in ("left", "inner")):
@@ -54,6 +60,16 @@ def join(left: Frame, right: Frame, on: Sequence[Column], how: str, name: str | 
     fields = [Field.of(column) for column in found.get_columns()[1:]]
     joined = left.taken(as_array(found[ROW])).with_fields(dict(zip(added, fields, strict=False)))
     return replace(joined, order=(*joined.order, *fields[len(added) :]))
+
+
+def _followed_by(first: Frame, rest: Frame, names: dict[str, str]) -> Frame:
+    """The rows of both. `names` says which column each of the second one's goes to."""
+    above = [*first.table(), pl.Series(ROW, first.positions())]
+    below = [rest.column(old).alias(new) for old, new in names.items()]
+    below.append(pl.Series(ROW, rest.positions() + first.total))
+    table = stacked([pl.DataFrame(above), pl.DataFrame(below)])
+    place = Field.of(table[ROW])
+    return replace(Frame.of(first.comm, first.ids, table[:, :-1], (), 0), order=(place,))
 
 
 def _met(comm: Comm, keys: list[pl.Series], others: list[pl.Series]) -> pl.DataFrame:

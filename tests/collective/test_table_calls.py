@@ -79,6 +79,24 @@ def test_join_is_that_of_polars(how, on, small_pieces):
     assert_frame_equal(bsp.read_table(left).join(right, on, how).gather(), expected)
 
 
+@pytest.mark.parametrize("how", ["right", "full"])
+@pytest.mark.parametrize("on", [["x"], ["group", "x"]])
+def test_a_join_ends_with_the_other_rows_that_have_no_match(how, on):
+    left = sample("integers", 30, 1).with_row_index("a")
+    right = sample("integers", 20, 2).with_row_index("b")
+    expected = left.join(right, on, how, suffix="_2", coalesce=True).sort("a", "b", nulls_last=True)
+    found = bsp.read_table(left).join(right, on, how).gather()
+    assert_frame_equal(found, expected, check_column_order=False)
+
+
+@pytest.mark.parametrize("name", [int, "v{}".format])
+def test_a_full_join_of_two_graphs_results(name):
+    old, new = (bsp.from_edges([(name(n), name(n + 1))]) for n in (2, 1))
+    both = old.vertices.join(how="full", core=bsp.algorithms.k_core(new))
+    assert both.gather().rows() == [(name(2), 1), (name(3), None), (name(1), 1)]
+    assert old.join(both).vertices["core"].to_list() == [1, None]
+
+
 @pytest.mark.parametrize("name", [int, "v{}".format])
 def test_results_join_by_id(name):
     graph = bsp.from_edges([(name(n), name(n * n % 7)) for n in range(9)])
