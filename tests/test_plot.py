@@ -79,6 +79,12 @@ def test_refusals(graph, given, message):
         graph.plot(**given)
 
 
+def test_discs_on_a_map_stay_small(graph):
+    figure = graph.plot(position=("x", "x"), size="x").figure
+    areas = [x.get_sizes() for x in figure.axes[0].collections if hasattr(x, "get_sizes")]
+    assert np.concatenate(areas).max() == pytest.approx(28**2)
+
+
 def test_a_plain_install(graph, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "igraph", None)
     with pytest.raises(bsp.InputError, match="pip install igraph"):

@@ -150,8 +150,9 @@ def _radii(sketch: Sketch, legend: _Legend) -> Array:
         return np.full(len(values), 1.6 * least)
     low = min(values[known].min(), 0)
     shares = np.where(known, (values - low) / (high - low), 0)
-    fill = 0.12 if "x" in sketch.vertices.columns else 0.16  # places crowd more than a layout
-    most = np.clip(fill * room / np.sqrt(shares.mean()), 1.8 * least, min(10 + room / 5, 30))
+    # Given places crowd more than a layout, and cannot be moved apart.
+    fill, cap = (0.12, 14) if "x" in sketch.vertices.columns else (0.16, 30)
+    most = np.clip(fill * room / np.sqrt(shares.mean()), 1.8 * least, min(10 + room / 5, cap))
 
     def radius(share: Array) -> Array:
         return np.sqrt(least**2 + (most**2 - least**2) * share)  # type: ignore[no-any-return]
