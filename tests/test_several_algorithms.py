@@ -9,6 +9,7 @@ import pytest
 import bsp
 from bsp.cli import parameters
 from bsp.cli.parser import build_parser
+from bsp.engine.result import side_by_side
 from tests.processes import BSP, run
 
 
@@ -25,6 +26,13 @@ def test_each_option_goes_to_the_algorithms_that_take_it():
         "bfs": {"source": ["1"]},
         "tunkrank": {"tolerance": 0.5},
     }
+
+
+def test_degrees_keep_their_names():
+    graph = bsp.from_edges([(1, 2)])
+    results = {"degrees": graph.degrees(), "bfs": bsp.algorithms.bfs(graph, 1)}
+    columns = side_by_side(graph.data, results, graph.stats).columns
+    assert columns == ["id", "degree", "in_degree", "out_degree", "bfs_distance", "bfs_parent"]
 
 
 @pytest.mark.parametrize(

@@ -202,14 +202,16 @@ class Result(Table):
 def side_by_side(graph: GraphData, results: Mapping[str, Result], stats: Stats) -> Result:
     """Collective. One result from several that have a row for each of the graph's vertices.
 
-    A lone column takes the name of its result, and each of several is called NAME_COLUMN.
+    A lone column takes the name of its result, and each of several is called NAME_COLUMN, but
+    for the degrees, whose names say what they are.
     """
     joined, keyed, whole = [], [], []
     for job, result in results.items():
         output, own = result._output, result._graph
         is_renumbered = own.keys is not graph.keys
         for column in output.columns:
-            name = job if len(output.columns) == 1 else f"{job}_{column.name}"
+            name = column.name if job == "degrees" else f"{job}_{column.name}"
+            name = job if len(output.columns) == 1 else name
             keyed += [name] * (column.name in output.key_columns)
             whole += [name] * (column.name in output.whole_columns)
             values = gathered(column, own.local_numbers(graph.keys)) if is_renumbered else column
