@@ -2,10 +2,13 @@
 
 import difflib
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Iterable
 from types import TracebackType
 from typing import ParamSpec, TypeVar
+
+from bsp import names
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -65,8 +68,25 @@ def brief(function: Callable[P, R]) -> Callable[P, R]:
                 if earlier and _is_ours(earlier):  # the message has said what it was
                     error.__cause__ = None
             raise
+        except TypeError as error:
+            if error.__traceback__ and not error.__traceback__.tb_next:  # the call never began
+                _reword(error, function, kwargs)
+            raise
 
     return call
+
+
+def _reword(error: TypeError, function: Callable[..., object], given: Iterable[str]) -> None:
+    """Python's message names a class that users never see, and gives no advice."""
+    parameters = inspect.signature(function).parameters
+    known = [
+        name for name, x in parameters.items() if name != "self" and x.kind != x.VAR_POSITIONAL
+    ]
+    wrong = [name for name in given if name not in known]
+    if wrong and not any(x.kind == x.VAR_KEYWORD for x in parameters.values()):
+        error.args = (names.no_keyword(function.__name__, wrong[0], known),)
+    else:
+        error.args = (str(error).replace(function.__qualname__, function.__name__),)
 
 
 def _is_ours(trace: TracebackType) -> bool:

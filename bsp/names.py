@@ -46,7 +46,7 @@ CALLS = {
     "graph.ego(id)": "ego_graph ego_network",
     "graph.join(name=table)": "set_node_attributes",
     "graph.largest_component()": "giant giant_component largest_connected_component",
-    "graph.neighbors(id)": "neighbours successors adj",
+    "graph.neighbors(id)": "neighbours successors adj has_edge",
     "graph.neighbors(id, 'in')": "predecessors",
     "graph.num_edges": "number_of_edges size ecount",
     "graph.num_vertices": "number_of_nodes num_nodes order vcount",
@@ -56,9 +56,12 @@ CALLS = {
     "graph.shortest_path(a, b)": "dijkstra_path bellman_ford_path astar_path has_path route",
     "graph.subgraph(vertices=..., edges=...)": "induced_subgraph edge_subgraph",
     "graph.summarize(by)": "quotient_graph",
+    "graph.to_networkx() and NetworkX, since bsp lacks this measure": "closeness "
+    "closeness_centrality eigenvector eigenvector_centrality katz_centrality harmonic_centrality "
+    "hits diameter eccentricity",
     "graph.to_numpy()": "to_numpy_array",
     "graph.to_scipy()": "adjacency_matrix to_scipy_sparse_array",
-    "graph.vertices": "nodes get_node_attributes",
+    "graph.vertices": "nodes get_node_attributes has_node",
     "graph.edges": "get_edge_attributes to_pandas_edgelist",
     "graph.write(path)": "save write_edgelist write_graphml write_gexf",
 }
@@ -88,6 +91,17 @@ PARAMETERS = {
     "source": "sources start root",
     "tolerance": "tol",
 }
+# Keywords of the calls that are no algorithms.
+KEYWORDS = {
+    "color": "node_color colour",
+    "descending": "ascending reverse",
+    "directed": "create_using",
+    "hops": "radius",
+    "label": "labels with_labels",
+    "position": "pos",
+    "separator": "delimiter sep",
+    "size": "node_size",
+}
 NEAR = 0.85  # how alike a misspelt name must be; "closeness" is not "coreness"
 
 
@@ -107,6 +121,13 @@ def call_for(name: str) -> str | None:
     if words.in_command:
         return f"bsp run {found.replace('_', '-')}"
     return f"bsp.algorithms.{found}(graph)"
+
+
+def no_keyword(call: str, name: str, known: list[str]) -> str:
+    """What to say of a keyword that a call lacks."""
+    instead = meant(name, {x: KEYWORDS.get(x, "") for x in known})
+    advice = f"Use {instead}=" if instead else f"It takes: {', '.join(known) or 'none'}"
+    return f"{call}() has no parameter {name!r}. {advice}"
 
 
 def missing(owner: str, name: str, known: Iterable[str], instead: str | None) -> AttributeError:

@@ -28,10 +28,22 @@ def graph():
         ("graph.tripplets", "Did you mean 'triplets'?"),
         ("graph.degrees().group_by", "Use table.aggregate("),
         ("bsp.algorithms.pagerank(graph, alpha=0.9)", "Use damping="),
+        ("bsp.closeness_centrality", "Use graph.to_networkx()"),
+        ("graph.has_edge", "Use graph.neighbors(id)"),
+        ("graph.ego(1, radius=2)", "ego() has no parameter 'radius'. Use hops="),
+        ("graph.plot(node_color='id')", "Use color="),
+        ("graph.edges.head(n=1)", "It takes: count"),
+        ("bsp.read('edges.csv', create_using=None)", "Use directed="),
+        ("1 in graph", "Use graph.neighbors(id), or graph.vertices['id']"),
+        ("len(graph)", "Use graph.num_vertices"),
+        ("graph.subgraph([1, 2])", "pl.col('id').is_in(ids)"),
+        ("graph.subgraph('id = ann')", "If it is text, write 'ann'"),
+        ("graph.edges.join(graph.edges, 'source', 'outer')", "Use 'full'"),
+        ("graph.add_edges([(3, 4)]).shortest_path(1, 2)", "edges_where='weight IS NOT NULL'"),
     ],
 )
 def test_an_unknown_name_points_to_the_right_one(graph, text, advice):
-    with pytest.raises((AttributeError, bsp.InputError), match=re.escape(advice)):
+    with pytest.raises((AttributeError, TypeError, bsp.InputError), match=re.escape(advice)):
         eval(text)
 
 
@@ -41,7 +53,6 @@ def test_every_hint_names_something_that_exists(graph):
     for call in names.CALLS | names.TABLE_CALLS | names.COMMANDS:
         owner, name = call.partition("(")[0].split(".")
         assert hasattr(owners[owner], name), call
-    assert names.call_for("closeness_centrality") is None  # and not the nearest other measure
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,8 @@ def output_shows_once(cell):
     cell("engines['source'] = 2")
     cell("%%bsp\nnear = bsp.algorithms.bfs(graph, source).top(2, descending=False)")
     assert cell("print(*engines['near']['id'])").stdout == "2 3\n"
+    assert "stays on the ranks" in cell("engines['graph']", fails=True).errors[0]
+    assert "cannot fetch 'naer'" in cell("engines['naer']", fails=True).errors[0]
 
 
 def errors(cell):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from bsp.engine.result import Result
@@ -62,6 +63,13 @@ def ids(base: GraphData, given: Any, **options: Any) -> GraphData:
     """A graph of the vertices with these ids, which may repeat."""
     table = rows(base.comm, given, False, checked(options, GraphOptions)).vertex_table()
     return build.without_edges(base.comm, table.select("id"))
+
+
+def values_as_table(given: Any, on: Column) -> Any:
+    """Not collective. A dict from ids to values, as NetworkX gives, becomes a dict of columns."""
+    if isinstance(given, Mapping) and all(np.isscalar(x) or x is None for x in given.values()):
+        return {str(on): list(given), unused("value", [str(on)]): list(given.values())}
+    return given
 
 
 def keyed_table(base: GraphData, given: Any, on: Column) -> GraphData:

@@ -277,8 +277,15 @@ class Engines:
                 more = {"transient": content.get("transient"), "update": kind.startswith("update")}
                 display.publish_display_data(content["data"], content["metadata"], **more)
 
+    @brief
     def __getitem__(self, name: str) -> Any:
-        return self._view().pull(name, targets=0, block=True)
+        try:
+            return self._view().pull(name, targets=0, block=True)
+        except optional("ipyparallel", "notebook").RemoteError as error:
+            cause = error.evalue
+            if error.ename != "NameError":
+                cause += ". A graph or table stays on the ranks: gather() a table in a %%bsp cell"
+            raise InputError(f"cannot fetch {name!r}: {cause}") from None
 
     def __setitem__(self, name: str, value: object) -> None:
         self._view().push({name: value}, block=True)

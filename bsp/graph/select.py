@@ -82,10 +82,20 @@ def _key_of(graph: GraphData, wanted: object) -> int | None:
     return key if comm.total(is_own) else None
 
 
+def _hint(graph: GraphData, text: str) -> str:
+    """Collective. How to name a vertex by a property, with the first column that has this text."""
+    if not (properties := columns.visible(graph.vertex_properties)).width:
+        return ""
+    has_it = [x.dtype == pl.String and (columns.nameless(x) == text).any() for x in properties]
+    found = np.flatnonzero(graph.comm.totals(np.array(has_it)))
+    example = f"{properties.columns[found[0]]}={text}" if len(found) else "column=value"
+    return f". To go by a property, write {example}"
+
+
 def _by_property(graph: GraphData, text: str) -> Locals:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
-        hint = ". To go by a property, write column=value" if graph.vertex_properties.width else ""
+        hint = _hint(graph, text)
         if graph.ids.names is not None:
             hint = f"; ids are strings such as {graph.ids.id_of(0)!r}{hint}"
         raise InputError(f"no vertex has the id {text!r}{hint}")

@@ -103,8 +103,10 @@ def checked(graph: GraphData, name: str, signed: bool) -> Array:
     else:
         cause = f"is {value!r}, not a finite number"
     what = "the weight" if name == "weight" else f"the weight {name!r}"
+    is_plain = value is None and name.isidentifier()
+    passing = option("edges_where", f"{name} IS NOT NULL" if is_plain else None)
     raise InputError(
-        f"{place}: {what} {cause}. Mend it, or read the graph with {option('edges_where')}, with "
+        f"{place}: {what} {cause}. Mend it, or read the graph with {passing}, with "
         f"{option('weight', name)} and {option('skip_bad_rows', True)}, "
         f"or with {option('weight', False)}"
     )

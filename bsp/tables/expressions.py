@@ -47,6 +47,8 @@ def bind(frame: Frame, given: Any) -> pl.Expr:
 
 def _bound(frame: Frame, given: Any) -> pl.Expr:
     if not isinstance(given, str | pl.Expr):
+        if isinstance(given, list | set | tuple):
+            raise refusal(given, "give a Polars expression such as pl.col('id').is_in(ids), or SQL")
         if callable(given) or hasattr(given, "__len__"):
             raise refusal(given, "give a Polars expression such as pl.col('x') > 1, or SQL")
         return pl.lit(given, pl.Int64 if type(given) is int else None)
@@ -56,7 +58,13 @@ def _bound(frame: Frame, given: Any) -> pl.Expr:
         if roots := set(expression.meta.root_names()) & (prefixes | {"source", "target"}):
             expression = _with_dotted_names(frame, expression, roots)
     for name in expression.meta.root_names():
-        if frame.find(name) != name and name.strip().isdecimal():  # "2" is not the second column
+        try:
+            found = frame.find(name)
+        except InputError as error:
+            if isinstance(given, str) and re.search(rf"(=|<>)\s*\"?{re.escape(name)}\b", given):
+                raise InputError(f"{error} If it is text, write '{name}'") from None
+            raise
+        if found != name and name.strip().isdecimal():  # "2" is not the second column
             raise unknown(frame.kind, name, frame.names)
     return expression
 

@@ -32,7 +32,8 @@ def parse(aggregates: Aggregates) -> list[tuple[str, str]]:
         if function not in PARTS or not (column or function == "count"):
             raise InputError(
                 f"cannot aggregate by {aggregate!r}: write count, sum, min, max or mean, "
-                "a colon and a column, as in mean:dist"
+                "a colon and a column, as in mean:dist. A table's aggregate, in Python, has more, "
+                "such as medians"
             )
         parsed += [(function, column)] if column else []
     return parsed

@@ -88,6 +88,17 @@ def test_routes_and_distances(seed, monkeypatch):
                 assert (route[0], route[-1], length) == (a, b, far[a][b])
 
 
+@pytest.mark.parametrize("name", [int, "v{}".format])
+def test_a_dict_gives_a_property_that_labels_a_matrix(name):
+    graph = bsp.from_edges([(name(1), name(2), 5), (name(2), name(3), 9)])
+    graph = graph.join(code={name(3): "NAP", name(1): "AUS"})
+    assert graph.vertices["code"].to_list() == ["AUS", None, "NAP"]
+    assert graph.distance_matrix(["code=NAP", "code=AUS"], label="code").to_dicts() == [
+        {"code": "NAP", "NAP": 0, "AUS": math.inf},
+        {"code": "AUS", "NAP": 14, "AUS": 0},
+    ]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -98,7 +109,10 @@ def test_routes_and_distances(seed, monkeypatch):
         (lambda g: g.ego("kind=a"), "names 2 vertices, where one"),
         (lambda g: g.ego(1, -1), "hops must be"),
         (lambda g: g.shortest_path(1, 9), "no vertex has the id '9'"),
+        (lambda g: g.shortest_path(1, "kind=a"), "names 2 vertices, where one"),
+        (lambda g: g.shortest_path("a", "b"), "the id 'a'. To go by a property, write kind=a"),
         (lambda g: g.distance_matrix([]), "at least one"),
+        (lambda g: g.distance_matrix([1, 2], label="kind"), "'kind' cannot label"),
     ],
 )
 def test_refusals(call, message):

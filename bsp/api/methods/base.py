@@ -1,6 +1,6 @@
 """What all the methods of `Graph` work on."""
 
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from bsp import names
 from bsp.api.lazy import Chainable
@@ -19,6 +19,20 @@ class GraphBase(Chainable, Generic[Graph]):
         self.stats = stats or Meter(data).stats("load")
 
     _instead_of = staticmethod(names.call_for)
+
+    if not TYPE_CHECKING:  # a checker should refuse these itself
+
+        def __getitem__(self, _):  # which `for` and `in` call too
+            raise TypeError(
+                "a Graph is no container. Use graph.neighbors(id), or graph.vertices['id'] for "
+                "all the ids"
+            )
+
+        def __len__(self):
+            raise TypeError("a Graph has no len(). Use graph.num_vertices or graph.num_edges")
+
+        def __bool__(self):
+            return True
 
     def _graph(self, data: GraphData) -> Graph:
         raise NotImplementedError

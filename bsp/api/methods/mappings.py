@@ -92,7 +92,7 @@ class Mappings(GraphBase[Graph]):
             how: `left` gives nulls where no row matches, and `inner` drops those vertices. `update`
                 replaces the values of existing properties where a row matches.
             **named: More tables or results. The first column after the id is named by the keyword,
-                and any further one `KEYWORD_COLUMN`.
+                and any further one `KEYWORD_COLUMN`. A dict from ids to values works too.
 
         Returns:
             A graph with those properties too.
@@ -106,7 +106,8 @@ class Mappings(GraphBase[Graph]):
         if not tables:
             raise InputError("join takes a table or a result")
         for name, given in tables:
-            keyed = arguments.keyed_table(self.data, given, on)
+            rows = given if name is None else arguments.values_as_table(given, on)
+            keyed = arguments.keyed_table(self.data, rows, on)
             data = join.join(data, keyed if name is None else join.named(keyed, name), on, how)
         return self._graph(data)
 

@@ -10,10 +10,10 @@ from bsp.engine.program import Output
 from bsp.engine.result import Result
 from bsp.engine.stats import Meter
 from bsp.graph.data import Direction, Weight
-from bsp.graph.select import Vertices
+from bsp.graph.select import Vertices, only_id
 from bsp.operators import distances, neighbors, parts
 from bsp.operators.summarize import Columns
-from bsp.tables.columns import listed
+from bsp.tables.columns import Column, listed
 from bsp.tables.expressions import Expression, Value
 
 
@@ -43,7 +43,7 @@ class Neighbors(GraphBase[Graph]):
         """Find a shortest route between two vertices. The search ends once it is certain.
 
         Args:
-            source: Where it starts: an id, or `column=value`.
+            source: Where it starts: an id, or a `column=value` that only one vertex has.
             target: Where it ends.
             weight: The column of lengths, or False to count hops. By default a column with a usual
                 name for a length, such as `weight` or `distance`. A graph without numeric columns
@@ -57,26 +57,30 @@ class Neighbors(GraphBase[Graph]):
             >>> graph.shortest_path("a", "c"), graph.shortest_path("a", "c", weight=False)
             (['a', 'b', 'c'], ['a', 'c'])
         """
+        source, target = only_id(self.data, source), only_id(self.data, target)
         route = algorithms.bellman_ford(self, source, target=target, weight=weight)
         return route["id"].to_list() or None
 
-    def distance_matrix(self, vertices: Vertices, *, weight: Weight = None) -> pl.DataFrame:
+    def distance_matrix(
+        self, vertices: Vertices, *, weight: Weight = None, label: Column = "id"
+    ) -> pl.DataFrame:
         """Find the shortest distances among some vertices, through the whole graph.
 
         Args:
             vertices: Up to 1,000 ids. `column=value` stands for all the vertices that have it.
             weight: As for `shortest_path`. No length may be negative.
+            label: The vertex column whose values name the rows and columns. They must differ.
 
         Returns:
             A Polars frame, on every rank. It has a row for each vertex, in the order given, with
-            its `id` and its distance to each of the others. That is `inf` if there is no route.
+            its label and its distance to each of the others. That is `inf` if there is no route.
 
         Example:
             >>> graph = bsp.from_edges([(1, 2, 5), (2, 3, 9)])
             >>> graph.distance_matrix([1, 3]).to_dicts()
             [{'id': 1, '1': 0.0, '3': 14.0}, {'id': 3, '1': inf, '3': 0.0}]
         """
-        return distances.matrix(self.data, vertices, weight)
+        return distances.matrix(self.data, vertices, weight, label)
 
     def degrees(self, *, weight: Weight = None) -> Result:
         """Count each vertex's edges.
