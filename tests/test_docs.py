@@ -4,12 +4,33 @@ import re
 import shlex
 import shutil
 import sys
+from itertools import groupby
 
 import pytest
 
 from tests.processes import BSP, ROOT, mpiexec, run
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+# Imports cost more than the examples do, so these share a process, but for those that start ranks,
+# run a user's code or set something for the whole process.
+ALONE = re.compile(
+    r" -n |\.py\b|^bsp (slurm|doctor|stream)| --(checkpoint|threads|status|cache-dir|timeout)"
+)
+RUN_COMMANDS = """
+import shlex, sys
+from bsp import words
+from bsp.cli import commands, parser
+words.in_command = True
+for line in sys.argv[1:]:
+    print(line, file=sys.stderr)
+    commands.execute(parser.build_parser().parse_args(shlex.split(line)[1:]))
+"""
+RUN_SCRIPTS = """
+import os, runpy, sys
+for script in sys.argv[1:]:
+    os.chdir(os.path.dirname(script))
+    runpy.run_path(script, run_name="__main__")
+"""
 
 
 def blocks(page, language):
@@ -23,36 +44,43 @@ def commands(page):
     return [shlex.split(line, comments=True) for line in ours if "--hosts" not in line]
 
 
-@pytest.fixture
-def samples(tmp_path):
-    (tmp_path / "vertex").symlink_to(ROOT / "examples" / "vertex")
-    return shutil.copytree(ROOT / "examples" / "data", tmp_path / "data")
+def samples(folder):
+    folder.mkdir(exist_ok=True)
+    (folder / "vertex").symlink_to(ROOT / "examples" / "vertex")
+    return shutil.copytree(ROOT / "examples" / "data", folder / "data")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_python(page, samples):
-    (samples / "example.py").write_text("\n".join(blocks(page, "python")))
-    done = run(*mpiexec(2), sys.executable, "example.py", cwd=samples, timeout=120)
+def test_python(tmp_path):
+    """On 2 ranks. A failure's traceback names the page."""
+    scripts = []
+    for page in (page for page in PAGES if blocks(page, "python")):
+        scripts.append(samples(tmp_path / page) / "example.py")
+        scripts[-1].write_text("\n".join(blocks(page, "python")))
+    done = run(*mpiexec(2), sys.executable, "-c", RUN_SCRIPTS, *scripts, cwd=tmp_path, timeout=600)
     assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-def test_commands(page, samples):
-    """On 2 ranks at most, and a stream only to the end of its feed."""
-    printed = ""
-    for words in commands(page):
-        words = [
-            "2" if before == "-n" else x for before, x in zip(["", *words], words, strict=False)
-        ]
-        launcher, words = mpiexec(2) * (words[0] == "mpirun"), words[words.index("bsp") + 1 :]
-        words = words[: words.index(">")] if ">" in words else words
-        done = run(*launcher, *BSP, *words, *["--once"] * (words[0] == "stream"), cwd=samples)
-        assert done.returncode == 0, f"{words}: {done.stderr}"
-        printed += done.stdout
+def test_commands(page, tmp_path):
+    printed, folder = "", samples(tmp_path)
+    for is_alone, lines in groupby(commands(page), lambda x: bool(ALONE.search(" ".join(x)))):
+        shared = [sys.executable, "-P", "-c", RUN_COMMANDS]
+        for words in map(small, lines) if is_alone else [[*shared, *map(shlex.join, lines)]]:
+            done = run(*words, cwd=folder, timeout=120)
+            assert done.returncode == 0, f"{words}: {done.stderr}"
+            printed += done.stdout
     for shown in blocks(page, "text") if page == "tutorial.md" else ():
         assert roughly(shown) in roughly(printed)
+
+
+def small(words):
+    """On 2 ranks at most, and a stream only to the end of its feed."""
+    words = ["2" if before == "-n" else x for before, x in zip(["", *words], words, strict=False)]
+    launcher, words = mpiexec(2) * (words[0] == "mpirun"), words[words.index("bsp") + 1 :]
+    words = words[: words.index(">")] if ">" in words else words
+    return [*launcher, *BSP, *words, *["--once"] * (words[0] == "stream")]
 
 
 def roughly(text):
