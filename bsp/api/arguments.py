@@ -19,7 +19,7 @@ from bsp.io.in_memory import collected
 from bsp.io.options import TABLE_OPTIONS, GraphOptions, ReadOptions
 from bsp.operators.join import rows_for
 from bsp.partition.runtime.comm import Comm
-from bsp.tables.columns import Column, exactly, position, unused, without
+from bsp.tables.columns import Column, exactly, position, unused, visible, without
 from bsp.tables.evaluate import evaluate_one
 from bsp.tables.frame import Frame
 
@@ -68,7 +68,10 @@ def ids(base: GraphData, given: Any, **options: Any) -> GraphData:
 def values_as_table(given: Any, on: Column) -> Any:
     """Not collective. A dict from ids to values, as NetworkX gives, becomes a dict of columns."""
     if isinstance(given, Mapping) and all(np.isscalar(x) or x is None for x in given.values()):
-        return {str(on): list(given), unused("value", [str(on)]): list(given.values())}
+        values = list(given.values())
+        if any(isinstance(x, float) for x in values):  # NetworkX writes 0 among floats
+            values = [float(x) if isinstance(x, int) else x for x in values]
+        return {str(on): list(given), unused("value", [str(on)]): values}
     return given
 
 
@@ -103,7 +106,11 @@ def _keyed_by(rows: Frame, on: str, wanted: pl.DataType) -> GraphData:
 
 
 def vertex_values(base: GraphData, given: Any) -> pl.Series:
-    """A value for each own vertex, from an expression or from the first column of a result."""
+    """A value for each own vertex, from an expression, a dict, or the first column of a result."""
+    if isinstance(given, Mapping):
+        table = keyed_table(base, values_as_table(given, "id"), "id")
+        if (values := visible(rows_for(base, table, "id")[0])).width:
+            return values.to_series()
     if isinstance(given := collected(given), Table) and len(given.columns) > 1:
         name = next(name for name in given.columns if name != "id")
         return rows_for(base, keyed_table(base, given, "id"), "id")[0][name]

@@ -8,6 +8,7 @@ import networkx as nx
 import pytest
 
 import bsp
+from bsp.api import arguments
 from tests.collective.helpers import network, random_graph, rows
 
 
@@ -97,6 +98,14 @@ def test_a_dict_gives_a_property_that_labels_a_matrix(name):
         {"code": "NAP", "NAP": 0, "AUS": math.inf},
         {"code": "AUS", "NAP": 14, "AUS": 0},
     ]
+
+
+def test_a_dict_of_networkx_mixes_integers_and_floats():
+    network = nx.Graph([(0, 1), (1, 2), (2, 3), (3, 1)])
+    graph, shares = bsp.from_networkx(network), nx.clustering(network)
+    assert graph.join(share=shares).vertices["share"].to_list() == list(shares.values())
+    values = arguments.vertex_values(graph.data, shares)  # as `plot` takes them
+    assert sorted(graph.data.comm.gather_items(values.to_list())) == sorted(shares.values())
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """The method of a graph that draws it."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
+from typing import Any
 
 import polars as pl
 
@@ -25,6 +26,7 @@ from bsp.words import option
 # The vertices that are drawn by default, and at most. The layout's time grows with their square.
 LAID_OUT, PLACED, GROUPS = (5_000, 20_000), (300_000, 1_000_000), (40, 1_000)
 VAGUE = ("label", "score", "value")  # in a legend, the algorithm's name says more
+Shown = str | Table | pl.Expr | Mapping[Any, Any]
 
 
 class Drawing(GraphBase[Graph]):
@@ -34,9 +36,9 @@ class Drawing(GraphBase[Graph]):
         self,
         path: PathLike | None = None,
         *,
-        color: str | Table | pl.Expr | None = None,
-        size: str | Table | pl.Expr | None = None,
-        label: str | Table | pl.Expr | bool = True,
+        color: Shown | None = None,
+        size: Shown | None = None,
+        label: Shown | bool = True,
         position: Sequence[str] | None = None,
         communities: bool = False,
         max_vertices: int | None = None,
@@ -46,8 +48,8 @@ class Drawing(GraphBase[Graph]):
         """Draw the graph for a slide, with a legend and labels.
 
         `color`, `size` and `label` each take the name of a vertex column, the name of an algorithm
-        to run with its defaults, a result, or a Polars expression. Without `position`, this needs
-        the extra `[plot]`.
+        to run with its defaults, a result, a Polars expression, or a dict from ids to values.
+        Without `position`, this needs the extra `[plot]`.
 
         Args:
             path: A `.png` or `.svg` file to write. In a notebook you can leave it out.
@@ -102,7 +104,7 @@ class Drawing(GraphBase[Graph]):
             picture.write(path)
         return picture
 
-    def _values(self, role: str, given: str | Table | pl.Expr) -> pl.Series:
+    def _values(self, role: str, given: Shown) -> pl.Series:
         """One for each own vertex, under the name that the legend shows."""
         name, given = None, collected(given)
         columns = frames.vertices(self.data).names
