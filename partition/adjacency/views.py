@@ -34,6 +34,9 @@ class View:
     """
 
     is_dynamic = False  # else its rows have gaps, and only `starts` and `stops` bound them
+    starts: Offsets
+    stops: Offsets
+    size: int
 
     def __init__(
         self, offsets: Offsets, targets: Locals, plan: Plan, indexes: Indexes | None = None
