@@ -15,11 +15,12 @@ import numpy as np
 import polars as pl
 from answers import ROUNDS, Answers
 from graphs import SCALES, SMALL, Graph
-from processes import BSP, ENVIRONMENT, print_row, process, ratio, require
+from processes import BSP, ENVIRONMENT, print_row, process, ratio, repeated, require
 
 DELTAS = {"kron": 2, "social": 8, "road": 2000, "florida": 2000, "web": 16, "authors": 16}
 TOLERANCE = 1e-6  # GAP's float32 reaches little less
-PATIENCE = 10  # GAP's count of triangles is stopped at so many times bsp's time, and a second
+ENOUGH = 12  # seconds, after which a measurement is not repeated
+PATIENCE = 4  # GAP's count of triangles is stopped at so many times bsp's time, and a second
 PROGRAMS = {
     "pagerank": ["pr_spmv", "-i", ROUNDS, "-t", 0],
     "tunkrank": ["pr_spmv", "-i", ROUNDS, "-t", 0],
@@ -47,7 +48,7 @@ class Case:
             self.layout = ["-n", options.cores, "--threads", 1]
 
     def medians(self, measure) -> list[float]:
-        return np.median([measure() for _ in range(self.options.repeats)], axis=0).tolist()
+        return np.median(repeated(measure, self.options.repeats, ENOUGH), axis=0).tolist()
 
     def peer(self, *command: object, limit: float | None = None) -> str:
         variables = ENVIRONMENT | {"OMP_NUM_THREADS": str(self.options.cores)}

@@ -12,9 +12,9 @@ ENVIRONMENT = environment()
 BSP = [sys.executable, "-P", "-m", "bsp"]
 
 
-def repeated(measure, repeats: int) -> list:
+def repeated(measure, repeats: int, enough: float = ENOUGH_SECONDS) -> list:
     started, results = time.perf_counter(), [measure()]
-    while len(results) < repeats and time.perf_counter() - started < ENOUGH_SECONDS:
+    while len(results) < repeats and time.perf_counter() - started < enough:
         results.append(measure())
     return results
 

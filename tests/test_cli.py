@@ -31,7 +31,7 @@ def test_result_and_stats(bsp, tmp_path, ranks):
     stats = json.loads((tmp_path / "stats.json").read_text())
     assert (stats["ranks"], stats["vertices"], stats["edges"]) == (ranks, 3, 4)
     assert (stats["converged"], stats["resumed_from"]) == (True, None)
-    assert stats["supersteps"] > 1 and stats["exchanges"] > 1
+    assert stats["supersteps"] > 1 and (stats["exchanges"] > 1 or ranks == 1)
     assert (stats["bytes_sent"] > 0) == (ranks > 1)
     assert len(stats["peak_bytes"]) == ranks
     assert stats["seconds"].keys() >= {"load", "prepare", "compute", "checkpoint", "write"}

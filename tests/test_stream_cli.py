@@ -121,7 +121,8 @@ def test_a_run_that_rejects_every_record_fails_and_keeps_the_output(tmp_path):
         ("--time-format %Y", "has no times for --time-format"),
     ],
 )
-def test_an_option_without_a_use_is_refused(tmp_path, words, message):
+def test_an_option_without_a_use_is_refused(tmp_path, monkeypatch, words, message):
+    monkeypatch.setattr("bsp.words.in_command", True)
     (feed := tmp_path / "feed").write_text("1 2\n")
     command = ["stream", str(feed), "--store", str(tmp_path / "s"), "--once", *words.split()]
     with pytest.raises(InputError, match=message):

@@ -50,13 +50,14 @@ def test_communities_are_shown_by_their_sizes():
     assert found.histogram.counts.tolist() == [1, 1]
 
 
-def test_a_summary_and_a_cube_are_drawn_alike():
+def test_a_summary_and_a_cube_are_drawn_alike(comm):
     people = {"id": [1, 2, 3, 4], "town": ["Ayr", "Ayr", "Ayr", None]}
     graph = bsp.from_edges([(1, 2), (2, 3), (3, 4)], people)
     for subject in (graph.summarize("town"), graph.cube("town")):
         drawing = digest.of(subject).drawing
-        assert (drawing.names, drawing.counts) == (["Ayr", "(none)"], [3, 1])
-        assert drawing.edges == [(0, 0, 2), (0, 1, 1)]
+        vertices, edges = comm.broadcast((drawing.vertices, drawing.edges))
+        assert vertices.select("label", "size").rows() == [("Ayr", 3), ("(none)", 1)]
+        assert edges.rows() == [(0, 0, 2), (0, 1, 1)]
 
 
 def test_a_long_job_keeps_a_short_trace(monkeypatch):
