@@ -29,4 +29,3 @@ cdef extern from *:
     void unlock(uint8_t *bits, uint8_t value) noexcept nogil
     uint8_t peek(const uint8_t *bits) noexcept nogil  # in order with the loads around it
     bint replace(void *item, int64_t old, int64_t new) noexcept nogil  # any integer, if it is `old`
-    int lowest_bit "__builtin_ctzll"(uint64_t bits) noexcept nogil

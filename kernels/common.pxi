@@ -18,6 +18,7 @@ ctypedef fused bits_t:
 
 cdef extern from *:
     void prefetch "__builtin_prefetch"(const void *address) noexcept nogil
+    int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept nogil  # its place; not of 0
     bint unlikely(bint condition) noexcept nogil
 
 cdef enum:

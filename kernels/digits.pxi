@@ -7,7 +7,6 @@ cdef enum:
     ZERO = 48
 
 cdef extern from *:
-    int trailing_zeros "__builtin_ctzll"(uint64_t word) noexcept nogil
     bint IS_LITTLE_ENDIAN "PY_LITTLE_ENDIAN"
 
 
@@ -20,7 +19,7 @@ cdef inline const uint8_t *read_digits(const uint8_t *at, uint64_t *value) noexc
         memcpy(&word, at, 8)
         word ^= 0x3030303030303030ULL
         others = (word | (word + 0x7676767676767676ULL)) & 0x8080808080808080ULL
-        digits = trailing_zeros(others) >> 3 if others else 8
+        digits = lowest_bit(others) >> 3 if others else 8
         if digits == 0:
             return at
         word <<= 64 - 8 * digits

@@ -1,9 +1,6 @@
 # A batch of a breadth-first search's offers. Items are chosen by the bits of a word: a branch on
 # each would be mispredicted, and a store whose address waits for a load holds up later loads.
 
-cdef extern from *:
-    int lowest "__builtin_ctzll"(uint64_t bits) noexcept nogil
-
 cdef enum:
     BATCH = 512  # offers whose loads overlap
     FAR = 48  # items between a prefetch and its use
@@ -39,7 +36,7 @@ cdef inline Py_ssize_t keep(
     uint64_t chosen, const local_t *items, local_t *out, Py_ssize_t count
 ) noexcept nogil:
     while chosen:
-        out[count], count, chosen = items[lowest(chosen)], count + 1, chosen & chosen - 1
+        out[count], count, chosen = items[lowest_bit(chosen)], count + 1, chosen & chosen - 1
     return count
 
 
@@ -66,7 +63,7 @@ cdef void flush(Offers *offers, Py_ssize_t size) noexcept nogil:
                 prefetch(hops + slots[i + 64])
                 chosen = 2 * chosen + (hops[slots[i]] >= level)
         while chosen:
-            i, chosen = first + lowest(chosen), chosen & chosen - 1
+            i, chosen = first + lowest_bit(chosen), chosen & chosen - 1
             slots[kept], senders[kept] = slots[i], senders[i]
             prefetch(keys + senders[kept])
             if not offers.listed:

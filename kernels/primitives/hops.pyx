@@ -154,7 +154,7 @@ cdef class Search:
                     for i in reversed(range(start, min(start + 64, stop))):
                         chosen = 2 * chosen + (offers.hops[i] > level)
                     while chosen:
-                        seekers[size], size = start + lowest(chosen), size + 1
+                        seekers[size], size = start + lowest_bit(chosen), size + 1
                         chosen &= chosen - 1
                     start += 64
                 for first in range(0, size, 64):
@@ -164,7 +164,7 @@ cdef class Search:
                         stream(row)
                         for j in range(HEADS):
                             found |= bit(bits, row[j]) << j
-                        head = row[lowest(found | 1 << HEADS - 1)] ^ seekers[i]
+                        head = row[lowest_bit(found | 1 << HEADS - 1)] ^ seekers[i]
                         offers.targets[i] = seekers[i] ^ head & -<local_t>(found != 0)
                         prefetch(offers.keys + offers.targets[i])
                         chosen = 2 * chosen + (found != 0)

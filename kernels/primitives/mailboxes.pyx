@@ -16,7 +16,6 @@ include "common.pxi"
 
 cdef extern from *:
     int leading_zeros "__builtin_clzll"(uint64_t word) noexcept nogil
-    int trailing_zeros "__builtin_ctzll"(uint64_t word) noexcept nogil
 
 cdef enum:
     PAGE_BYTES = 16000
@@ -272,7 +271,7 @@ cdef class Mailboxes:
                 for i in range(words if self.visit(bucket, MARK, &flags[0], NULL, NULL) else 0):
                     word, flags[i] = flags[i], 0
                     while word:
-                        slots[n] = (bucket << self.shift) + 8 * i + trailing_zeros(word) // 8
+                        slots[n] = (bucket << self.shift) + 8 * i + lowest_bit(word) // 8
                         n, word = n + 1, word & (word - 1)
         return result[:n]
 

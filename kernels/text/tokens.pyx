@@ -462,6 +462,6 @@ cdef inline const uint8_t *find(
         other = word ^ (wanted * ones)
         found = ((word - 33 * ones) & ~word | (other - ones) & ~other) & ones << 7
         if found:
-            return at + (trailing_zeros(found) >> 3)
+            return at + (lowest_bit(found) >> 3)
         at += 8
     return at
