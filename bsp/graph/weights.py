@@ -81,13 +81,12 @@ def checked(graph: GraphData, name: str, signed: bool) -> Array:
     column = graph.edge_properties[name]
     numbers = as_numbers(column)
 
-    if signed and numbers.dtype.kind != "f":
-        return numbers
-
     def are_bad(some: Array) -> Array:
         return ~np.isfinite(some) if signed else ~np.isfinite(some) | (some < 0)
 
-    if not graph.comm.total(any(parallel.sliced(lambda some: are_bad(some).any(), numbers))):
+    is_safe = signed and numbers.dtype.kind != "f"  # on this rank: another may hold a null
+    has_bad = not is_safe and any(parallel.sliced(lambda some: are_bad(some).any(), numbers))
+    if not graph.comm.total(has_bad):
         return numbers
     edges = graph.edge_keys().filter(are_bad(numbers))
     order = [ORIGIN] if ORIGIN in edges.columns else ["source", "target"]

@@ -105,17 +105,17 @@ def test_a_passing_error_stops_the_job_and_keeps_every_checkpoint(
         graph = bsp.read(edges, checkpoint=kept)
         return pagerank(graph, max_iterations=rounds, checkpoint=kept, checkpoint_every=1)
 
-    def unreadable(path, *arguments, open=Path.open):
+    def unreadable(path, *arguments, open=Path.open, **options):
         if path.match(failing) and comm.rank == 0:
             raise OSError(errno.EIO, "Input/output error")
-        return open(path, *arguments)
+        return open(path, *arguments, **options)
 
     edges, kept = file("g.csv", "1,2\n2,3\n3,1\n1,3\n"), folder / "ck"
     job(3)
     comm.total(0)
     before = contents(kept)
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "open", lambda path, *x, **_: unreadable(path, *x))
+        patch.setattr(Path, "open", unreadable)
         with pytest.raises(bsp.InputError, match="cannot read .*ck/.*: Input/output error"):
             job(5)
     assert contents(kept) == before
