@@ -1,6 +1,7 @@
 """A pytest plugin for several ranks: one report, with each failure on any rank under its name.
 
-`python -m tests.ranks RANKS [PYTEST'S ARGUMENTS]` starts them.
+`python -m tests.ranks RANKS [PYTEST'S ARGUMENTS]` starts them. With BSP_TEST_HALF set to 0 or 1,
+they take every other test and every other core, so that two such runs fill a machine side by side.
 """
 
 import io
@@ -15,6 +16,14 @@ from tests.processes import OPEN_MPI_SETTINGS, mpiexec
 
 PATIENCE_SECONDS = 20  # for the other ranks to reach the end of a test that failed on this one
 MEETINGS = pytest.StashKey()
+HALF = os.environ.get("BSP_TEST_HALF")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items):
+    yield
+    if HALF:
+        items[:] = items[int(HALF) :: 2]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -48,6 +57,9 @@ def pytest_runtest_makereport(item):
 
 
 if __name__ == "__main__":
+    if HALF:
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[int(HALF) :: 2] or cores)
     # The default time-out is a signal, which would not end a rank that waits in MPI.
     options = ["-q", "-p", "no:cacheprovider", "--timeout-method", "thread", *sys.argv[2:]]
     command = [*mpiexec(sys.argv[1]), sys.executable, "-m", "pytest", *options]
