@@ -10,7 +10,6 @@ import pandas
 import pyarrow
 import pytest
 import scipy.sparse
-from mpi4py.MPI import Intracomm
 
 import bsp
 from tests.processes import ROOT
@@ -18,7 +17,8 @@ from tests.processes import ROOT
 EXPORTS = {name: getattr(bsp, name) for name in bsp.__all__}
 EXPORTS |= {f"algorithms.{x}": getattr(bsp.algorithms, x) for x in bsp.algorithms.__all__}
 CLASSES = {name: thing for name, thing in EXPORTS.items() if inspect.isclass(thing)}
-SEEN_BY_CHECKERS = {"Intracomm": Intracomm, **CLASSES}
+# Importing the real one would start MPI in this process, and so in the eyes of its children.
+SEEN_BY_CHECKERS = {"Intracomm": type("Intracomm", (), {"__module__": "mpi4py.MPI"}), **CLASSES}
 SEEN_BY_CHECKERS |= {module.__name__: module for module in (bsp, networkx, pandas, pyarrow, scipy)}
 # Their public part is what the manual lists. The engine uses the rest.
 HANDED_TO_PROGRAMS = [bsp.GraphData, bsp.Search, bsp.View]

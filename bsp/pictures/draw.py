@@ -225,7 +225,8 @@ def _labels(panel: Axes, sketch: Sketch, places: Array, radii: Array, colors: Ar
     """The largest vertices first: each within its disc, or else on its least crowded side."""
     is_few = len(places) <= ALL_LABELS
     size, wanted = 12 if len(places) <= 30 else 10.5, ALL_LABELS if is_few else MOST_LABELS
-    look = {"size": size, "ha": "center", "va": "center_baseline", "weight": 400 if is_few else 700}
+    weight = "normal" if is_few else "bold"
+    look = {"size": size, "ha": "center", "va": "center_baseline", "weight": weight}
     rows = np.lexsort([-sketch.vertices["rank"].to_numpy().astype(float), -radii])[: 10 * wanted]
     discs, ends = rows[: ALL_LABELS if is_few else 8], sketch.edges[:, :2].to_numpy()
     taken = np.c_[places[discs], 0.8 * radii[discs], 0.8 * radii[discs]]  # centres and half sides
