@@ -60,7 +60,7 @@ if __name__ == "__main__":
     if HALF:
         cores = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, cores[int(HALF) :: 2] or cores)
-        os.environ["OMPI_MCA_mpi_yield_when_idle"] = "1"
+        os.environ.update(OMPI_MCA_mpi_yield_when_idle="1")
     # The default time-out is a signal, which would not end a rank that waits in MPI.
     options = ["-q", "-p", "no:cacheprovider", "--timeout-method", "thread", *sys.argv[2:]]
     command = [*mpiexec(sys.argv[1]), sys.executable, "-m", "pytest", *options]
