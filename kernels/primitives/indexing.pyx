@@ -136,7 +136,7 @@ def append_rows(
     cdef offset_t j, at, first = offsets[0]
     with nogil:
         for i in range(rows.shape[0]):
-            if i + AHEAD < rows.shape[0]:
+            if i + AHEAD < rows.shape[0] and out.shape[0]:
                 prefetch(&out[0] + cursors[rows[i + AHEAD]])
             at = cursors[rows[i]] - offsets[i]
             for j in range(offsets[i], offsets[i + 1]):
