@@ -141,3 +141,9 @@ def test_an_open_graph_outlives_its_folder(read, folder, once, monkeypatch):
     opened = bsp.read(folder / "g.bsp")
     once(shutil.rmtree, folder / "g.bsp")
     assert rows(algorithms.bellman_ford(opened, 1)) == rows(algorithms.bellman_ford(graph, 1))
+
+
+@pytest.mark.parametrize("indexes", [True, False])
+def test_a_summary_is_saved_with_its_indexes_as_asked(folder, indexes):
+    bsp.generate("social", 8).summarize("community").write(folder / "s.bsp", indexes=indexes)
+    assert bool(bsp.read(folder / "s.bsp").data.indexes.saved) == indexes

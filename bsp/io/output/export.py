@@ -179,7 +179,7 @@ def pair_targets(comm: Comm, output: PathLike) -> tuple[Target, Target]:
 def write_pair(graph: GraphData, output: PathLike, build_indexes: Indexer | None = None) -> None:
     """Write the graph as a folder of two files, and leave the folder's other files alone."""
     if is_whole(output):
-        _write_whole(graph, Path(output).expanduser(), None)
+        _write_whole(graph, Path(output).expanduser(), build_indexes)
         return
     vertices, edges = pair_targets(graph.comm, output)
     tables = [(_edge_runs(graph), edges), (frames.vertices(graph).sorted_runs(), vertices)]
