@@ -40,6 +40,7 @@ def library_called(name):
 @pytest.fixture(params=NAMES)
 def library(request, monkeypatch):
     """Each in turn, for all that the test starts."""
+    library_called("own")  # before the environment names the other
     chosen = library_called(request.param)
     for name, value in chosen.env.items():
         monkeypatch.setenv(name, value)
