@@ -3,11 +3,9 @@
 bsp was tuned on kron, social and road. Tune on none of the others.
 """
 
-from functools import cached_property
-
 import numpy as np
 import polars as pl
-from scipy import sparse
+from forms import Forms
 
 import bsp
 
@@ -40,13 +38,15 @@ def _authors(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
     return np.sort([authors[:, first][is_pair], authors[:, second][is_pair]], axis=0)
 
 
-class Graph:
+class Graph(Forms):
     """`edges` has ids from 0 up, for the peers. `named` has those that bsp is given."""
 
-    def __init__(self, shape: str, seed: int, smaller: int = 0) -> None:
+    def __init__(
+        self, shape: str, seed: int, smaller: int = 0, change=None, directed: bool | None = None
+    ) -> None:
         self.scale = (SCALES | SMALL)[shape] - smaller
         self.shape = shape.removeprefix("small-")
-        self.name, self.is_directed = f"{self.shape}{self.scale}", self.shape == "web"
+        self.name = f"{self.shape}{self.scale}"
         if make := {"web": _web, "authors": _authors}.get(self.shape):
             rng = np.random.default_rng(seed)
             shuffled = rng.permutation(1 << self.scale)
@@ -57,7 +57,12 @@ class Graph:
         else:
             kind, shuffle = ("road", False) if shape == "florida" else (shape, True)
             self.edges = bsp.generate(kind, self.scale, seed=seed, shuffle=shuffle).edges.gather()
-        self.count = max(self.edges[:, :2].max().row(0)) + 1
+        self.edges = change(self.edges) if change else self.edges
+        *ends, weights = (self.edges[x].to_numpy() for x in ("source", "target", "weight"))
+        count = max(self.edges[:, :2].max().row(0)) + 1
+        super().__init__(
+            ends, weights, count, self.shape == "web" if directed is None else directed
+        )
 
     def ids(self, numbers: pl.Expr) -> pl.Expr:
         """In the order of the numbers, so that ties go the same way."""
@@ -71,28 +76,6 @@ class Graph:
     @property
     def named(self) -> pl.DataFrame:
         return self.edges.with_columns(**{x: self.ids(pl.col(x)) for x in ("source", "target")})
-
-    @cached_property
-    def ends(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.edges["source"].to_numpy(), self.edges["target"].to_numpy()
-
-    @cached_property
-    def matrix(self) -> sparse.csr_array:
-        """The weights, in both directions if it is undirected."""
-        ends = tuple(end.astype(np.int32) for end in self.ends)
-        weights = self.edges["weight"].to_numpy().astype(float)
-        half = sparse.csr_array((weights, ends), (self.count, self.count))
-        return half if self.is_directed else half + half.T
-
-    @cached_property
-    def vertices(self) -> np.ndarray:
-        """The numbers that an edge names."""
-        return np.flatnonzero(sum(np.bincount(end, minlength=self.count) for end in self.ends))
-
-    @cached_property
-    def hubs(self) -> list[int]:
-        """The two vertices with the most out-edges."""
-        return np.argsort(-np.diff(self.matrix.indptr), kind="stable")[:2].tolist()
 
     def id_of(self, number: int) -> int | str:
         return pl.select(self.ids(pl.lit(number, pl.Int64))).item()

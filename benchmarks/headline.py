@@ -15,7 +15,8 @@ import numpy as np
 import polars as pl
 from answers import ROUNDS, Answers
 from graphs import SCALES, SMALL, Graph
-from processes import BSP, ENVIRONMENT, print_row, process, ratio, repeated, require
+from processes import BSP, ENVIRONMENT, print_row, process, ratio, require
+from timing import repeated
 
 DELTAS = {"kron": 2, "social": 8, "road": 2000, "florida": 2000, "web": 16, "authors": 16}
 TOLERANCE = 1e-6  # GAP's float32 reaches little less

@@ -12,16 +12,16 @@ from functools import cached_property
 from pathlib import Path
 
 import graphblas
-import igraph
 import networkit
 import numpy as np
 import polars as pl
 from answers import ROUNDS, Answers
 from graphs import SCALES, SMALL, Graph
 from networkit import centrality, community, components
-from processes import print_row, ratio, require, timed
+from processes import print_row, ratio, require
 from scipy import sparse
 from scipy.sparse import csgraph
+from timing import timed
 
 import bsp
 from bsp import algorithms
@@ -47,12 +47,7 @@ class Jobs:
             self.graph.matrix,
             self.graph.hubs,
         )
-        self.network = networkit.Graph(self.graph.count)
-        self.network.addEdges(tuple(end.astype(np.uint64) for end in self.graph.ends))
-
-    @cached_property
-    def igraph(self) -> igraph.Graph:
-        return igraph.Graph(self.graph.count, np.column_stack(self.graph.ends))
+        self.network = self.graph.nk
 
     def ours(self, algorithm, edges: pl.DataFrame | None = None, **options) -> pl.Series:
         """Note its seconds on a new graph, which is directed if `edges` are given."""
@@ -119,7 +114,7 @@ class Jobs:
 
     def betweenness(self) -> bool:
         self.networkit(centrality.EstimateBetweenness, len(self.hubs), False, True)
-        graph = self.igraph
+        graph = self.graph.ig
         scores = self.peer("igraph", lambda: graph.betweenness(sources=self.hubs))
         return self.agree(self.ours(algorithms.betweenness, source=self.hubs), scores)
 
@@ -153,7 +148,7 @@ class Jobs:
         return self.agree(self.ours(algorithms.triangles), scores * degrees * (degrees - 1) / 2)
 
     def k_core(self) -> bool:
-        self.peer("igraph", self.igraph.coreness)
+        self.peer("igraph", self.graph.ig.coreness)
         cores = self.networkit(centrality.CoreDecomposition).scores()
         return self.agree(self.ours(algorithms.k_core), cores)
 

@@ -13,7 +13,8 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
-from processes import BSP, ENVIRONMENT, bsp, process, repeated, require
+from processes import BSP, ENVIRONMENT, bsp, process, require
+from timing import repeated
 
 from bsp.cli.parameters import ALGORITHMS
 

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from graphs import Graph
-from processes import BSP, ENVIRONMENT, print_row, ratio, require, timed
+from processes import BSP, ENVIRONMENT, print_row, ratio, require
+from timing import timed
 
 import bsp
 from bsp.algorithms.bellman_ford import BellmanFord

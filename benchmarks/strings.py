@@ -15,7 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from processes import BSP, ENVIRONMENT, repeated, require
+from processes import BSP, ENVIRONMENT, require
+from timing import repeated
 
 from bsp.coordinator.launcher import launch_command
 

@@ -16,7 +16,8 @@ from commands import COMMANDS
 from files import READERS, WRITERS
 from given import Feature, Given, size
 from operators import OPERATORS
-from processes import print_row, ratio, require, timed
+from processes import print_row, ratio, require
+from timing import timed
 
 import bsp
 
