@@ -35,6 +35,7 @@ class Runner(ABC):
         self.declaration, self.topology, self.comm = declaration, topology, topology.comm
         self.aggregates, self.failure, self.ids = aggregates, failure, failure.ids
         self.frontier = arrays.positions(0)
+        self.source = self  # whose last delivery the vertices read
 
     def compile(self) -> None:  # noqa: B027
         """Collective."""

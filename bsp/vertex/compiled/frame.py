@@ -66,7 +66,15 @@ class CodeSpec:
     Any others are `constants`. `names` holds the keys of the strings that could be ids, and
     `new_ids` for each such key that the graph lacks how many of its ids sort before."""
 
-    def __init__(self, declaration: Declaration, topology: Topology, ids: Ids) -> None:
+    def __init__(
+        self,
+        declaration: Declaration,
+        topology: Topology,
+        ids: Ids,
+        incoming: Declaration | None = None,
+    ) -> None:
+        incoming = incoming or declaration  # which has sent the mail that is read
+        self.reads = incoming.message and ("listed" if incoming.is_listed else "combined")
         self.declaration, self.flavor = declaration, ids.flavor
         self.names, self.new_ids = ids.adopt(declaration.strings()), ids.places_of_new_names()
         numbers = {n: _parameter_kind(value) for n, value in declaration.parameters.items()}
@@ -121,7 +129,8 @@ class CodeSpec:
             **dict.fromkeys(["frontier", "reached"], Pointer(LOCAL)),
             **dict.fromkeys(["has_mail", "marked"], Pointer(FLAG)),
             inbox_starts=Pointer(INT),
-            **dict.fromkeys(["inbox", "pending", "arrived"], Pointer(self.mail)),
+            inbox=Pointer(incoming.mail or FLOAT),
+            **dict.fromkeys(["pending", "arrived"], Pointer(self.mail)),
             # Lanes of `Mailboxes`.
             **dict.fromkeys(["posts", "forwards"], Pointer(self.mail)),
             pages=Pointer(record(posts=Pointer(post), count=INT, high=INT)),

@@ -43,20 +43,19 @@ class ListingRunner(Compiled):
         self.posts, self.readable = (Mailboxes(pool, LANES, capacity, shift) for _ in range(2))
         self.forwards, self._free_lanes = Mailboxes(pool, LANES, slots), list(range(LANES))[::-1]
 
+    def open(self, piece: Piece) -> None:
+        starts, messages = self.readable.open(piece.items)
+        piece.arrays = in_order(messages, starts), starts
+        piece.frame.inbox, piece.frame.inbox_starts = map(address_of, piece.arrays)
+
     def _round(self, pieces: list[Piece]) -> None:
         def compute(piece: Piece) -> None:
-            frame = piece.frame
-            if not piece.arrays:
-                starts, messages = self.readable.open(piece.items)
-                piece.arrays = in_order(messages, starts), starts
-                frame.inbox, frame.inbox_starts = map(address_of, piece.arrays)
-            lane = self._free_lanes.pop()
+            frame, lane = piece.frame, self._free_lanes.pop()
             frame.posts, frame.forwards = self.posts.address(lane), self.forwards.address(lane)
             try:
                 self._compute(piece)
             finally:
                 self._free_lanes.append(lane)
-            piece.arrays = () if piece.is_done else piece.arrays
 
         threads.each(compute, pieces)
 
@@ -103,7 +102,7 @@ class CombiningRunner(Compiled):
         self.posts = Mailboxes(self.pool, LANES, slots, frame.shift)
         self.mail = mail = CombinedMail(self.topology, spec.mail.dtype, spec.kernel, self._absorb)
         self._totals = [0]
-        point(self._fields, has_mail=mail.flags, pending=mail.pending)
+        point(self._fields, pending=mail.pending)
         point(self._fields, marked=mail.reached.marked, reached=mail.reached.listed)
         if spec.kernel is not None:
             frame.nothing = mail.nothing[0]
@@ -114,6 +113,11 @@ class CombiningRunner(Compiled):
     def begin(self, frontier: Locals, superstep: int) -> None:
         self.frame.is_sparse = SPARSE_SHARE * len(frontier) < len(self.mail.flags)
         super().begin(frontier, superstep)
+
+    def open(self, piece: Piece) -> None:
+        piece.frame.inbox, piece.frame.has_mail = map(
+            address_of, (self.mail.inbox, self.mail.flags)
+        )
 
     def _round(self, pieces: list[Piece]) -> None:
         self._post(self._compute, pieces)
@@ -184,9 +188,7 @@ class CombiningRunner(Compiled):
     def deliver(self) -> Locals | None:
         (posts, *counts), self._totals = self._totals, [0]
         sent = dict(zip(self.spec.spreads, counts, strict=False))
-        recipients = self.mail.deliver(posts > 0, self.frontier, sent)
-        self.frame.inbox = address_of(self.mail.inbox)
-        return recipients
+        return self.mail.deliver(posts > 0, self.frontier, sent)
 
     def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
         return self.mail.waiting()

@@ -69,6 +69,10 @@ class Compiled(Runner):
         """For the mail of so many own vertices, and so many slots."""
 
     @abstractmethod
+    def open(self, piece: Piece) -> None:
+        """Show a piece, of any runner, the mail that was delivered last. Runs on its thread."""
+
+    @abstractmethod
     def _round(self, pieces: list[Piece]) -> None:
         """`_compute` each, with a lane for its posts."""
 
@@ -89,8 +93,11 @@ class Compiled(Runner):
             raise
 
     def _compute(self, piece: Piece) -> None:
+        if not piece.frame.inbox:
+            self.source.open(piece)
         piece.frame.quota = self._quota
         self._call(piece)
+        piece.arrays = () if piece.is_done else piece.arrays
 
     def _guard(self, pieces: list[Piece], doing: str = "") -> AbstractContextManager[None]:
         """Blames an error on the first piece that has one."""
@@ -122,7 +129,7 @@ class Compiled(Runner):
 
     def begin(self, frontier: Locals, superstep: int) -> None:
         self._start(superstep, superstep)
-        self.frontier, self._pieces = frontier, self._cut(COMPUTE, frontier, self.readable)
+        self.frontier, self._pieces = frontier, self._cut(COMPUTE, frontier, self.source.readable)
         self._left = self._pieces if len(frontier) else []
         for lane, piece in enumerate(self._left):
             frame, vertices = piece.frame, piece.items

@@ -26,12 +26,22 @@ from bsp.vertex.mail import SMALL
 
 def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
     enter, leave = frame_copies(cursor)
-    is_listed = spec.is_listed
-    is_combined = spec.declaration.message is not None and not is_listed
+    is_combined = spec.declaration.message is not None and not spec.is_listed
+    reads_listed, reads_combined = spec.reads == "listed", spec.reads == "combined"
     has_aggregators = bool(spec.declaration.aggregators)
 
     def initialize(self: Any) -> None:
         self.value = self.initial_value()
+
+    def messages_of(self: Any, place: int) -> Any:
+        run = self._run
+        first, count = run.vertex, 0
+        if reads_listed:
+            first = run.inbox_starts[place]
+            count = run.inbox_starts[place + 1] - first
+        if reads_combined:
+            count = run.has_mail[first] & 1
+        return span(run.inbox, first, count)
 
     def entry(address: int) -> None:
         self = enter(address)
@@ -41,13 +51,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
             vertex = run.first + place if run.is_range else run.frontier[place]
             run.vertex = run.progress[0] = vertex
             run.draws, run.halts = 0, False
-            first, count = vertex, 0
-            if is_listed:
-                first = run.inbox_starts[place]
-                count = run.inbox_starts[place + 1] - first
-            if is_combined:
-                count = run.has_mail[vertex] & 1
-            self.compute(span(run.inbox, first, count))
+            self.compute(messages_of(self, place))
             run.vertices._awake[vertex] = not run.halts
             run.awake_count += not run.halts
             place += 1

@@ -216,7 +216,7 @@ class Interpreted(ObjectMail):
     def _compute(self, frontier: Locals) -> Iterator[None]:
         flags = self.topology.columns["_awake"]
         for batch in _batches(frontier):
-            self._call_each(batch, self.vertex.compute, self.read(batch))
+            self._call_each(batch, self.vertex.compute, self.source.read(batch))
             if self.failure.error is not None:
                 return
             flags[batch] = True
