@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from bsp.pictures.picture import Picture
     from bsp.reports.write import report
     from bsp.vertex.base import Aggregator, Vertex
+    from bsp.vertex.hashing import hash64
     from bsp.vertex.ids import Id
 
 __version__ = "0.1.0"
@@ -113,6 +114,7 @@ __all__ = [
     "from_numpy",
     "from_scipy",
     "generate",
+    "hash64",
     "integrate",
     "map_vertices",
     "read",
@@ -160,6 +162,7 @@ _HOMES = {
     "graph.data": ("GraphData", "GraphLike"),
     "partition.adjacency.views": ("View",),
     "vertex.base": ("Aggregator", "Vertex"),
+    "vertex.hashing": ("hash64",),
     "vertex.ids": ("Id",),
     "io.options": ("FileOptions", "GraphOptions"),
     "kernels.primitives.combiners": ("Combiner",),

@@ -72,8 +72,9 @@ def faults(function, text):
             yield f"`Args:` lacks {name}"
         if parameter.kind is parameter.VAR_KEYWORD and types[name] is typing.Any:
             yield f"**{name} is Any"
-    # An aggregate has whatever type the user's class declares.
-    if types.get("return") is typing.Any and function is not bsp.Vertex.aggregated:
+    # What a vertex reads has whatever type the user's class declares.
+    is_declared = function in (bsp.Vertex.aggregated, bsp.Vertex.edge_to)
+    if types.get("return") is typing.Any and not is_declared:
         yield "it returns Any"
     yield from (f"{name} is private" for name in private_types(list(types.values())))
 

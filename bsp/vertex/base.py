@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, ClassVar, NoReturn
 
+from bsp.vertex.lookups import Lookups
+
 UNSET: Any = object()
 REMOVE_EDGE, REMOVE_VERTEX, ADD_VERTEX, ADD_EDGE = range(4)
 
@@ -40,7 +42,7 @@ class Aggregator:
     initial: Any = None
 
 
-class Vertex:
+class Vertex(Lookups):
     """One vertex's part in a Pregel program. Define `compute`, and pass the class to `bsp.run`.
 
     A class that declares its types is compiled. Any other is interpreted, and its values and

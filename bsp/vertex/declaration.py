@@ -18,6 +18,7 @@ from bsp.vertex import declared_types
 from bsp.vertex.base import Aggregator, Vertex
 from bsp.vertex.declared_types import DeclaredType, Scalar, Vector
 from bsp.vertex.ids import Id
+from bsp.vertex.lookups import Lookups
 from bsp.vertex.references import References, unwrapped
 
 SETTINGS = frozenset(
@@ -29,9 +30,11 @@ RUN_OPTIONS = frozenset({"interpret", "checkpoint", "checkpoint_every"})
 RESERVED = {n for n in (*vars(Vertex), *Vertex.__annotations__) if not n.startswith("__")} - (
     SETTINGS | HOOKS | {"seed"}
 )
+YIELDING = {name: x for name, x in vars(Lookups).items() if name[0] != "_"}
 SENDS = frozenset({"send", "send_to_neighbors", "send_to_in_neighbors"})
 MUTATIONS = frozenset({"add_edge", "add_vertex", "remove_edge", "remove_vertex"})
 LOOKS_BACK = frozenset({"in_edges", "in_degree", "send_to_in_neighbors"})
+SEARCHES = frozenset({"neighbors", "has_edge", "edge_to"})
 EDGE_FIELDS = ("source", "target", "weight", "value")
 LONGEST_NAME = 1000  # of a string in the code that is taken for a possible id
 IN_BOTH_MODES = "A typed class cannot do this interpreted either"
@@ -123,6 +126,11 @@ def parameters_of(program: type[Vertex]) -> dict[str, Any]:
     }
 
 
+def _yielding(program: type[Vertex]) -> set[str]:
+    """The names of `Lookups` that the class has not taken for its own."""
+    return {name for name, x in YIELDING.items() if inspect.getattr_static(program, name) is x}
+
+
 def _own_copy(value: Any) -> Any:
     """A parameter as one run sees it."""
     if isinstance(value, np.ndarray):
@@ -170,7 +178,7 @@ class Declaration:
         if (given := inspect.getattr_static(program, "combiner")) is not None:
             self.combiner = _reduction(given, self.message, "combiner")
         self.aggregators = {n: self._aggregator(n, x) for n, x in program.aggregators.items()}
-        taken = {*dir(program), *RESERVED}
+        taken = {*dir(program), *RESERVED} - _yielding(program)
         self.vertex_properties = _attributes(program.vertex_properties, taken, "vertex")
         self.edge_properties = _attributes(program.edge_properties, set(EDGE_FIELDS), "edge")
         self.missing = program.missing_vertex
@@ -183,9 +191,10 @@ class Declaration:
             self.program, [program.compute, program.initial_value, *functions]
         )
         self.uses = self.references.names
+        self.lookups = _yielding(program) & self.uses - self.vertex_properties.keys()
         self.mutates = bool(self.uses & MUTATIONS) or self.missing == "create"
         self.looks_back = bool(self.uses & LOOKS_BACK)
-        self.lists_edges = bool(self.uses & {"edges", "in_edges"})
+        self.lists_edges = bool(self.uses & {"edges", "in_edges"} or self.lookups & SEARCHES)
         self.has_weights = "add_edge" in self.uses or (
             self.lists_edges and "weight" in self.uses | self.references.strings
         )
@@ -204,7 +213,8 @@ class Declaration:
 
     def member(self, name: str, default: Any) -> Any:
         """An attribute of the class that is the author's own."""
-        return default if name in RESERVED else inspect.getattr_static(self.program, name, default)
+        member = inspect.getattr_static(self.program, name, default)
+        return default if name in RESERVED or member is YIELDING.get(name, self) else member
 
     def strings(self) -> list[str]:
         """Those in the code and the parameters that could be ids, sorted."""

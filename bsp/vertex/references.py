@@ -108,6 +108,7 @@ class References:
                     self._visit(cell.cell_contents, names)
         elif isinstance(thing, FunctionType):
             self._note(thing.__qualname__)
+            self.names |= {thing.__name__} & {"hash64"}  # by whatever name it was imported
         elif isinstance(thing, list | dict):
             self._visit(tuple(thing.items() if isinstance(thing, dict) else thing))
         elif isinstance(thing, np.ndarray) and thing.dtype != object:

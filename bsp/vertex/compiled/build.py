@@ -16,7 +16,7 @@ from numba.core.untyped_passes import InlineClosureLikes, MakeFunctionToJitFunct
 
 from bsp.errors import CompileError, unknown
 from bsp.vertex.base import Vertex
-from bsp.vertex.compiled import rewrite, runtime
+from bsp.vertex.compiled import lookups, rewrite, runtime
 from bsp.vertex.compiled.frame import CodeSpec
 from bsp.vertex.compiled.lowering import CheckedLower
 from bsp.vertex.compiled.passes import MENDED
@@ -143,7 +143,7 @@ class Build:
         self.stack: list[Any] = []
         self.merges: dict[str, Any] = {}  # of the aggregators that the class adds to
         self._dispatchers: dict[Any, Any] = {}
-        self._methods = runtime.METHODS | runtime.sending(spec)
+        self._methods = runtime.METHODS | lookups.METHODS | runtime.sending(spec)
         post, absorb = self._methods.pop("post"), self._methods.pop("absorb")
         self._aggregators = {n: runtime.aggregating(spec, n) for n in spec.declaration.aggregators}
         self._entry = runtime.entry_point(spec, self.cursor, post, absorb)
@@ -205,7 +205,8 @@ class Build:
 
     def member(self, name: str) -> Any:
         member = inspect.getattr_static(self.program, name, None)
-        if name == "initial_value" or (member is not None and member is not vars(Vertex).get(name)):
+        own = inspect.getattr_static(Vertex, name, None)
+        if name == "initial_value" or (member is not None and member is not own):
             return member
         if name in self._methods or name in ("aggregate", "aggregated"):
             return self._methods.get(name)

@@ -97,11 +97,12 @@ class CodeSpec:
             if self.kernel is not None and method in declaration.uses
         ]
         # The edges that a vertex may go through one by one, and its cost beside an edge's.
+        uses = declaration.uses | ({"edges"} if "neighbors" in declaration.lookups else set())
         self.walks = [
             direction
             for direction, (listing, method) in WAYS.items()
             if direction in topology.edges
-            and {listing, None if direction in self.spreads else method} & declaration.uses
+            and {listing, None if direction in self.spreads else method} & uses
         ]
         self.vertex_cost = 2 + ((declaration.value or FLOAT).dtype.itemsize + 7) // 8
         self.keyed = record(target=ID, sender=ID, message=self.message)
@@ -128,6 +129,7 @@ class CodeSpec:
             **dict.fromkeys(["halts", "is_sparse", "is_range", "is_direct"], BOOL),
             **dict.fromkeys(["frontier", "reached"], Pointer(LOCAL)),
             **dict.fromkeys(["has_mail", "marked"], Pointer(FLAG)),
+            sought=ID,
             inbox_starts=Pointer(INT),
             inbox=Pointer(incoming.mail or FLOAT),
             **dict.fromkeys(["pending", "arrived"], Pointer(self.mail)),

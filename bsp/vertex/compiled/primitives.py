@@ -21,6 +21,7 @@ from bsp.vertex.compiled.types import (
     Cursor,
     Edge,
     Method,
+    Neighbors,
     Owned,
     RawArray,
     Ref,
@@ -32,7 +33,14 @@ from bsp.vertex.compiled.types import (
 from bsp.vertex.declared_types import INT, Struct, Vector
 
 SIDES = {"edges": "outward", "in_edges": "inward", "out_degree": "outward", "in_degree": "inward"}
+SIDES |= {"_neighbors": "outward", "_in_neighbors": "inward"}
 CHAIN_BYTES = 64  # of a `chain_t` in the kernel `mailboxes`
+
+
+def _own_name(owner: Any, name: str) -> str:
+    """The runtime reads `_neighbors`, since a class may have taken the name."""
+    is_ours = isinstance(owner, Cursor) and name in owner.build.spec.declaration.lookups
+    return "_neighbors" if is_ours and name == "neighbors" else name
 
 
 def _computed_type(context: Any, owner: Any, name: str) -> Any:
@@ -48,6 +56,8 @@ def _computed_type(context: Any, owner: Any, name: str) -> Any:
         raise refusal(f"an edge has no {name!r}: {way_out}")
     if isinstance(owner, Ref):
         raise refusal(f"{owner.detail} has no field {name!r}")
+    if name in SIDES and name.endswith("neighbors"):
+        return Neighbors(build, Edge(build, SIDES[name]))
     if name in SIDES:
         return Span(build, Edge(build, SIDES[name])) if name.endswith("edges") else types.int64
     if name in build.spec.constants:
@@ -66,13 +76,14 @@ class _Attributes(AttributeTemplate):
             return None
         if found := place(owner, name):
             return type_of(owner.build, found.kind)
-        return _computed_type(self.context, owner, name)
+        return _computed_type(self.context, owner, _own_name(owner, name))
 
 
 def _get_attribute(context: Any, builder: Any, owner: Any, value: Any, name: str) -> Any:
     build, memory = owner.build, Memory(owner.build, context, builder)
     if found := place(owner, name):
         return memory.load(found.kind, found.address(memory, value))
+    name = _own_name(owner, name)
     result = _computed_type(context.typing_context, owner, name)
     if isinstance(owner, Edge):
         return DOUBLE(1)
@@ -106,6 +117,10 @@ def _struct(builder: Any, *parts: Any) -> Any:
 
 
 def _item(context: Any, builder: Any, span: Span, base: Any, index: Any) -> Any:
+    if isinstance(span, Neighbors):
+        far: Any = place(span.detail, "target" if span.detail.detail == "outward" else "source")
+        memory = Memory(span.build, context, builder)
+        return memory.load(far.kind, far.address(memory, _struct(builder, base, index)))
     if isinstance(span.detail, Edge):
         return _struct(builder, base, index)
     memory = Memory(span.build, context, builder)

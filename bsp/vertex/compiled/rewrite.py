@@ -14,6 +14,7 @@ from bsp.vertex.compiled.builtins import TWINS
 from bsp.vertex.compiled.passes import names_read
 from bsp.vertex.compiled.primitives import require_bound
 from bsp.vertex.compiled.types import MARK
+from bsp.vertex.hashing import hash64
 from bsp.vertex.references import is_authors, unwrapped
 
 OWN = "bsp.vertex"
@@ -55,7 +56,7 @@ def compile_callees(function: Any, jit: Callable[[FunctionType], Any]) -> None:
                 builtins[step.target.name] = step
             plain = unwrapped(thing)
             if isinstance(plain, FunctionType) and (
-                is_authors(plain) or plain.__module__.startswith(OWN)
+                is_authors(plain) or (plain.__module__.startswith(OWN) and plain is not hash64)
             ):
                 step.value = ir.Global(plain.__name__, jit(plain), step.loc)
             elif isinstance(value, ir.Expr) and isinstance(

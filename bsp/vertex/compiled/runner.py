@@ -17,6 +17,7 @@ from bsp.kernels.primitives.mailboxes import GROW_ADDRESS, Mailboxes, PagePool, 
 from bsp.kernels.types import Array, Locals
 from bsp.vertex.compiled import cache
 from bsp.vertex.compiled.frame import COMPUTE, INITIALIZE, MERGE, SIDES, CodeSpec
+from bsp.vertex.compiled.hashing import NameWords
 from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, cut_vertices
 from bsp.vertex.runner import KeyedMessages, Runner
 
@@ -45,6 +46,8 @@ class Compiled(Runner):
         # These have a lane for each piece, and so keep the order of the vertices.
         self._keyed = Mailboxes(PagePool(spec.keyed.dtype), MOST_PIECES)
         self._requests = Mailboxes(PagePool(spec.request.dtype), MOST_PIECES)
+        hashes_names = self.ids.flavor == "string" and "hash64" in declaration.uses
+        self._words = NameWords(self.ids) if hashes_names else None
         self._version = -1
         self._bind()
 
@@ -118,6 +121,8 @@ class Compiled(Runner):
             cell["has_value"] = value is not None
             if value is not None:
                 cell["value"] = reduction.kind.pack([value], self.ids)[0]  # type: ignore[union-attr]
+        if self._words is not None:
+            self._words.show()
         self._bind()
 
     def initialize(self, vertices: Locals, superstep: int) -> None:

@@ -126,6 +126,14 @@ class Span(Owned, types.Sequence):
         return SpanIterator(self)
 
 
+class Neighbors(Span):
+    """The far ends of edges."""
+
+    def __init__(self, build: Any, detail: Edge) -> None:
+        super().__init__(build, detail)
+        self.dtype, self.name = build.id_type, "neighbors"
+
+
 class SpanIterator(types.SimpleIteratorType):
     def __init__(self, span: Span) -> None:
         self.span = span
@@ -177,7 +185,8 @@ for _type in (Unsigned, Name):
 for _pointer in (Cursor, Ref, RawArray, Method):
     _word_model(_pointer, ADDRESS)
 _struct_model(Edge, base=ADDRESS, entry=types.int64)
-_struct_model(Span, base=ADDRESS, start=types.int64, stop=types.int64)
+for _span in (Span, Neighbors):
+    _struct_model(_span, base=ADDRESS, start=types.int64, stop=types.int64)
 _struct_model(
     SpanIterator, base=ADDRESS, next=types.EphemeralPointer(types.int64), stop=types.int64
 )

@@ -1,7 +1,9 @@
 """Running a class as plain Python. Only the author's own code runs once a vertex."""
 
+import bisect
 import contextlib
 import copy
+import functools
 import itertools
 import pickle
 import time
@@ -87,11 +89,29 @@ class Interpreted(ObjectMail):
             return plain
         return kind.live(kind.blank(own_id) if plain is None else plain, self.ids)
 
-    def edges_of(self, place: int, direction: str) -> Sequence[Any]:
+    def _entries(self, place: int, direction: str) -> range:
         if not self.declaration.lists_edges or direction not in self.topology.edges:
             raise AttributeError(UNSEEN.format("self.edges or self.in_edges"))
         edges, vertex = self.topology.edges[direction], self._batch[place]
-        entries = range(edges.starts[vertex], edges.stops[vertex])
+        return range(edges.starts[vertex], edges.stops[vertex])
+
+    def entries_to(self, place: int, id: Any, direction: str = "out") -> range:
+        entries, key = self._entries(place, direction), self.ids.known_key(id)
+        if key is None:
+            return range(0)
+        far = functools.partial(self.topology.far_keys, self.topology.edges[direction])
+        return entries[
+            bisect.bisect_left(entries, key, key=far) : bisect.bisect_right(entries, key, key=far)
+        ]
+
+    def neighbors(self, place: int) -> Sequence[Any]:
+        entries, edges = self._entries(place, "out"), self.topology.edges["out"]
+        keys = self.topology.far_keys(edges, slice(entries.start, entries.stop))
+        return tuple(self.ids.to_list(keys))
+
+    def edges_of(self, place: int, direction: str, entries: range | None = None) -> Sequence[Any]:
+        entries = self._entries(place, direction) if entries is None else entries
+        edges = self.topology.edges[direction]
         span, columns = slice(entries.start, entries.stop), edges.columns
         fields = zip(
             itertools.repeat(self.own_ids[place]),
