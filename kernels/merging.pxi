@@ -3,6 +3,7 @@ ctypedef fused number_t:
     int64_t
     float
     long double
+    uint8_t
 
 cdef enum:
     BATCH = 512  # messages whose loads overlap

@@ -12,6 +12,7 @@ cdef enum:
     DENSE_BITS = 16  # so many slots fit the second-level cache
     LINE = 16  # pairs in a cache line
     FAR = 64  # pairs between a prefetch and its use
+    ROWS_AHEAD = 12  # the same, for rows
 
 
 cdef inline void merge_row(
@@ -19,14 +20,20 @@ cdef inline void merge_row(
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef int64_t senders[2]
-    if combiner != MIN_WITH_SENDER:
+    if combiner == SUM:  # with a constant combiner, a loop takes many numbers at once
         for i in range(width):
-            entry[i] = merged(combiner, entry[i], message[i])
-        return
-    memcpy(&senders[0], &entry[1], 8)
-    memcpy(&senders[1], &message[1], 8)
-    if message[0] < entry[0] or message[0] == entry[0] and senders[1] < senders[0]:
-        memcpy(entry, message, 16)
+            entry[i] = merged(SUM, entry[i], message[i])
+    elif combiner == MIN:
+        for i in range(width):
+            entry[i] = merged(MIN, entry[i], message[i])
+    elif combiner == MAX:
+        for i in range(width):
+            entry[i] = merged(MAX, entry[i], message[i])
+    else:
+        memcpy(&senders[0], &entry[1], 8)
+        memcpy(&senders[1], &message[1], 8)
+        if message[0] < entry[0] or message[0] == entry[0] and senders[1] < senders[0]:
+            memcpy(entry, message, 16)
 
 
 cdef inline void merge_run(
@@ -157,6 +164,7 @@ def pull_tiles(
     cdef const number_t *sent
     cdef number_t *run
     cdef number_t value = nothing[0]
+    cdef uint32_t pair, mask = (1U << bits) - 1
     if weights is not None and len(weights):
         factors = &weights[0]
     with nogil:
@@ -176,10 +184,22 @@ def pull_tiles(
             elif width == 1:
                 pull_tile(&pairs[0], start, stop, bits, factors, adds, sent, combiner, run)
             for edge in range(start, stop if width > 1 else 0):
-                source, at = (pairs[edge] >> bits) * width, (pairs[edge] & (1U << bits) - 1) * width
-                for i in range(width):
+                pair = pairs[min(edge + ROWS_AHEAD, stop - 1)]
+                prefetch_row(&sent[(pair >> bits) * width], width * sizeof(number_t))
+                prefetch_row(&run[(pair & mask) * width], width * sizeof(number_t))
+                source, at = (pairs[edge] >> bits) * width, (pairs[edge] & mask) * width
+                if factors == NULL:
+                    merge_row(combiner, &run[at], &sent[source], width)
+                for i in range(width if factors else 0):
                     value = weighed(sent[source + i], factors, edge, adds)
                     run[at + i] = merged(combiner, run[at + i], value)
+
+
+cdef inline void prefetch_row(const void *row, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(min(size + 63, 512) // 64):
+        prefetch(<const char *>row + 64 * line)
+    prefetch(<const char *>row + size - 1)
 
 
 cdef inline void pull_tile(

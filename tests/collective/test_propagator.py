@@ -101,6 +101,21 @@ def test_propagate_and_spread(seed, operation, width):
     case.run(act)
 
 
+@pytest.mark.parametrize("combiner", [MIN, MAX])
+def test_rows_of_bytes(way, combiner):
+    case = Case(7)
+    values = case.rng.integers(1, 255, (case.n, 70), np.uint8)
+
+    def act():
+        edges = bsp.Propagator(case.view, np.uint8, combiner, width=70)
+        rows, _ = edges.spread(values[case.keys], np.flatnonzero(case.keys % 2))
+        reached = np.flatnonzero(rows[:, 0] != edges.identity)
+        return case.by_id(reached, rows[reached])
+
+    chosen = case.sources % 2 == 1
+    assert_equal(case.run(act), case.combined(combiner, values[case.sources], chosen))
+
+
 @seeded
 def test_a_mask_and_a_transpose(seed, way):
     """The last values are the identity, and must reach their recipients all the same."""

@@ -31,6 +31,7 @@ from bsp.partition.exchange.plan import Plan
 PUSH_COST, ROW_COST, VERTEX_COST = 12, 4, 16
 LEAST_PULL_DEGREE = 4  # on sparser graphs a pull gains less than it costs the ranks to agree on it
 CASCADE_PIECES = 64  # the edges that a cascade follows between two barriers, in pieces
+MORE_TYPES = np.float32, np.longdouble, np.uint8  # beside those of 64 bits
 
 
 class Propagator(Primitive):
@@ -38,7 +39,8 @@ class Propagator(Primitive):
 
     Args:
         view: The edges, from `graph.view`.
-        dtype: Of the values: `float64`, `int64`, `float32` or `longdouble`.
+        dtype: Of the values: `float64`, `int64`, `float32` or `longdouble`. With `MIN` or `MAX`
+            it may be `uint8` too.
         combiner: How two messages to one vertex merge.
         weights: A number for each edge of the view, for values that are floats.
         operation: What an edge does to a value with its weight.
@@ -62,7 +64,7 @@ class Propagator(Primitive):
     """
 
     @checked(
-        dtype=lambda _, name, given: calls.combined_type(name, given, np.float32, np.longdouble),
+        dtype=lambda _, name, given: calls.combined_type(name, given, *MORE_TYPES),
         combiner=checks.combiner,
         weights=optional(checks.per_edge(np.float64)),
         operation=checks.one_of("multiply", "add"),
@@ -104,6 +106,7 @@ class Propagator(Primitive):
         is_plain = not (is_weighted or keeps or self.row)
         for is_wrong, message in [
             (is_weighted and self.dtype.kind != "f", "weights need values that are floats"),
+            (self.dtype == np.uint8 and self.combiner is Combiner.SUM, "SUM would overflow uint8"),
             (self.adds and not is_weighted, "operation needs weights"),
             (keeps and (self.row or not can_keep), "senders need MIN, of one float64 or int64"),
             (self.transpose and not is_plain, "transpose excludes weights, width and senders"),
