@@ -11,14 +11,18 @@ from bsp.algorithms.betweenness import betweenness
 from bsp.algorithms.bfs import bfs
 from bsp.algorithms.cdlp import cdlp
 from bsp.algorithms.clustering import clustering
+from bsp.algorithms.coloring import coloring
 from bsp.algorithms.components import components
 from bsp.algorithms.degrees import degrees
 from bsp.algorithms.k_core import k_core
 from bsp.algorithms.label_propagation import label_propagation
 from bsp.algorithms.landmarks import landmarks
+from bsp.algorithms.leiden import leiden
 from bsp.algorithms.louvain import louvain
+from bsp.algorithms.modularity import modularity
 from bsp.algorithms.pagerank import pagerank
 from bsp.algorithms.strong_components import strong_components
+from bsp.algorithms.topological_order import topological_order
 from bsp.algorithms.triangles import triangles
 from bsp.algorithms.tunkrank import tunkrank
 
@@ -28,14 +32,18 @@ __all__ = [
     "bfs",
     "cdlp",
     "clustering",
+    "coloring",
     "components",
     "degrees",
     "k_core",
     "label_propagation",
     "landmarks",
+    "leiden",
     "louvain",
+    "modularity",
     "pagerank",
     "strong_components",
+    "topological_order",
     "triangles",
     "tunkrank",
 ]

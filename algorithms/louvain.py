@@ -114,7 +114,7 @@ class Louvain(Program):
         self.merges: list[Owners] = []  # from each level's vertices to the next one's
         if self.merged:
             self._contract(self.member)
-        if self.sweeps:
+        if self._has_labels():
             table = state.tables["vertices"]
             table = table[arrays.inverse(self.level.local_numbers(table["key"].to_numpy()))]
             self._divide(table["label"].to_numpy())
@@ -126,17 +126,22 @@ class Louvain(Program):
         if self.merged:
             self.member = self._members(self.level.keys)
         state = super().state()
-        if self.sweeps:
+        if self._has_labels():
             own = {"key": self.level.keys, "label": self.communities.labels}
             own["awake"] = flags_of(self.awake, len(self.level.keys))
             state.tables["vertices"] = pl.DataFrame(own)
         return state
+
+    def _has_labels(self) -> bool:
+        """Whether the level's communities do not follow from `member`."""
+        return self.sweeps > 0
 
     def _contract(self, labels: Keys | Communities) -> None:
         contraction = Contraction(self.view, self.level, labels, self.weights)
         self.level, self.weights = contraction.graph, contraction.weights
         self.view = self.level.view("out")
         self.merges.append(contraction.owners)
+        self.kept = contraction.kept
 
     def _members(self, labels: Keys) -> Keys:
         """Given a label for each vertex of the last level, one for each original vertex."""
@@ -150,7 +155,8 @@ class Louvain(Program):
 
     def step(self, superstep: int) -> int:
         self.sweeps, self.reads = self.sweeps + 1, self.reads + edges_of(self.view, self.awake)
-        movers, self.awake = self.communities.move(self.awake, salt_for(self.seed, superstep))
+        self.salt = salt_for(self.seed, superstep)
+        movers, self.awake = self.communities.move(self.awake, self.salt)
         moved = self.graph.comm.total(len(movers))
         self.first_moved = moved if self.sweeps == 1 else self.first_moved
         edges, wanted = self.first_level[0].total_edges, edges_of(self.view, self.awake)

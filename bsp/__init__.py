@@ -6,7 +6,7 @@ Names load when first used, so importing `bsp` starts neither MPI nor Polars.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bsp.errors import CompileError, InputError, NegativeCycleError, VertexError
+from bsp.errors import CompileError, CycleError, InputError, NegativeCycleError, VertexError
 from bsp.partition.runtime.address_space import share_arenas
 from bsp.partition.runtime.cores import set_threads, settle_early
 
@@ -67,6 +67,7 @@ __all__ = [
     "Contraction",
     "Cube",
     "Cuboid",
+    "CycleError",
     "DeltaStepping",
     "Edges",
     "Engines",

@@ -34,6 +34,18 @@ class NegativeCycleError(InputError):
         self.vertex = vertex
 
 
+class CycleError(InputError):
+    """No topological order exists.
+
+    `vertices` has the ids along a cycle, whose first is also its last. Of a cycle of over 50
+    vertices, it has those along 50 of its edges.
+    """
+
+    def __init__(self, message: str, vertices: list[int | str]) -> None:
+        super().__init__(message)
+        self.vertices = vertices
+
+
 class CompileError(InputError):
     """A typed `Vertex` class uses something that cannot be compiled."""
 

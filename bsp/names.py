@@ -14,16 +14,21 @@ ALGORITHMS = {
     "single_source_shortest_path_length",
     "cdlp": "",
     "clustering": "lcc clustering_coefficient average_clustering",
+    "coloring": "colouring greedy_color graph_greedy_color vertex_coloring_greedy",
     "components": "wcc cc connected_components weakly_connected_components "
     "number_connected_components is_connected",
     "degrees": "degree in_degree out_degree degree_centrality",
     "k_core": "kcore core_number coreness",
     "label_propagation": "lpa label_propagation_communities asyn_lpa_communities",
     "landmarks": "",
+    "leiden": "leiden_communities leiden_partitions community_leiden",
     "louvain": "louvain_communities community communities best_partition community_multilevel "
     "greedy_modularity_communities",
+    "modularity": "",
     "pagerank": "pr page_rank personalized_pagerank",
     "strong_components": "scc strongly_connected_components",
+    "topological_order": "toposort topological_sort topological_sorting topological_generations "
+    "is_dag is_directed_acyclic_graph",
     "triangles": "tc triangle_count",
     "tunkrank": "",
 }

@@ -29,6 +29,7 @@ class Weighing(Bare):
         self.weight = weight
 """
 WEIGHTED = {"bellman-ford", "cdlp", "degrees", "label-propagation", "landmarks", "louvain"}
+WEIGHTED |= {"leiden", "modularity"}
 WEIGHTED |= {"pagerank", "tunkrank"}
 
 

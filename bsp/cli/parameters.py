@@ -47,6 +47,7 @@ class Job:
     id_parameters: Sequence[str] = ()  # each is a list of texts that name vertices
     limits: Collection[str] = ()  # those of LIMITS that a class leaves to the loop
     takes_weight: bool = False
+    gives_number: bool = False
 
 
 def _signature(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -124,6 +125,7 @@ def _built_in_job(given: str, name: str) -> Job:
         raise unknown("algorithm", given, [*ALGORITHMS, "FILE.py:CLASS"], names.call_for(given))
     job = _by_signature(name, algorithm, algorithm)
     job.takes_weight = "weight" in inspect.signature(algorithm).parameters
+    job.gives_number = inspect.signature(algorithm).return_annotation is float
     return job
 
 

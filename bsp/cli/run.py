@@ -10,9 +10,11 @@ from bsp.cli import display, inputs, parameters
 from bsp.cli.display import Outcome
 from bsp.cli.parameters import Job
 from bsp.engine.result import TXT_KEEPS_NOTHING, Result, side_by_side
-from bsp.engine.stats import Stats
+from bsp.engine.stats import Figure, Stats
+from bsp.engine.table import Table
 from bsp.errors import InputError
 from bsp.graph import weights
+from bsp.io import in_memory
 from bsp.io.output.write import Target
 from bsp.partition.runtime.comm import Comm
 
@@ -29,6 +31,8 @@ def run(comm: Comm, options: Namespace) -> Outcome:
         raise InputError("--graph-output and --interpret are for subclasses of bsp.Vertex")
     if options.pairs and kept:
         raise InputError("--keep adds to rows of vertices, and --pairs gives rows of pairs")
+    if (numbers := [job.name for job in jobs if job.gives_number]) and (kept or len(jobs) > 1):
+        raise InputError(f"{numbers[0]} gives one number, so run it by itself and without --keep")
     needs_source = [job.name for job in jobs if "source" in job.required]
     others = [job.name for job in jobs if "source" in job.examples and job.name not in needs_source]
     if options.source and needs_source and others:
@@ -44,6 +48,8 @@ def run(comm: Comm, options: Namespace) -> Outcome:
         graph.data.vertex_column(name)
     results = {job.name: _called(job, arguments, graph) for job, arguments in calls}
     result = results[jobs[0].name]
+    if isinstance(result, Figure):
+        return _one_number(comm, result, options.output)
     if len(results) > 1:
         named = {name.replace("-", "_"): found for name, found in results.items()}
         result = side_by_side(graph.data, named, _added([x.stats for x in results.values()]))
@@ -55,6 +61,15 @@ def run(comm: Comm, options: Namespace) -> Outcome:
     else:
         display.show_result(comm, result)
     return result.stats, result
+
+
+def _one_number(comm: Comm, number: Figure, output: str | None) -> Outcome:
+    table = Table(in_memory.plain(comm, {number.stats["job"]: [float(number)]}))
+    if output:
+        table.write(output)
+    else:
+        display.show_lines(comm, [repr(number)])
+    return number.stats, table
 
 
 def _called(job: Job, arguments: dict[str, Any], graph: bsp.Graph) -> Result:

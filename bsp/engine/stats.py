@@ -133,6 +133,12 @@ def caveat(stats: Stats) -> str | None:
     return None
 
 
+class Figure(float):
+    """The answer of a job that finds one number. The command also needs the job's `stats`."""
+
+    stats: Stats
+
+
 @contextmanager
 def writing(comm: Comm, stats: Stats) -> Iterator[None]:
     """Collective. Add a later write to a job's figures."""

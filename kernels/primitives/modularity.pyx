@@ -35,6 +35,10 @@ ctypedef struct run_t:
     uint8_t *sums
 
 
+cdef inline uint64_t turn_of(id_key_t key, uint64_t salt, uint64_t turns) noexcept nogil:
+    return (mix(key ^ salt) >> 32) * turns >> 32
+
+
 def in_turns(const local_t[::1] voters, const id_key_t[::1] keys, uint64_t salt, uint64_t turns):
     """Deal the voters into so many lists, at most 256, by a hash of the salt and their keys."""
     cdef Py_ssize_t i, n = voters.shape[0]
@@ -43,7 +47,7 @@ def in_turns(const local_t[::1] voters, const id_key_t[::1] keys, uint64_t salt,
     cdef offset_t[::1] starts = np.zeros(turns + 2, np.int64)
     with nogil:
         for i in range(n):
-            turn[i] = (mix(keys[voters[i]] ^ salt) >> 32) * turns >> 32
+            turn[i] = turn_of(keys[voters[i]], salt, turns)
             starts[turn[i] + 2] += 1
         for i in range(<Py_ssize_t>turns):
             starts[i + 2] += starts[i + 1]
@@ -52,6 +56,17 @@ def in_turns(const local_t[::1] voters, const id_key_t[::1] keys, uint64_t salt,
             starts[turn[i] + 1] += 1
     dealt = np.asarray(out)
     return [dealt[starts[i]:starts[i + 1]] for i in range(<Py_ssize_t>turns)]
+
+
+def alone(const local_t[::1] voters, const double[::1] strengths, const double[::1] totals):
+    """Of voters that have their own number as their label, those that no other has joined."""
+    cdef local_t[::1] out = np.empty(voters.shape[0] + 1, np.uint32)
+    cdef Py_ssize_t i, count = 0
+    with nogil:
+        for i in range(voters.shape[0]):
+            out[count] = voters[i]
+            count += totals[voters[i]] == strengths[voters[i]]
+    return np.asarray(out)[:count]
 
 
 def make_moves(
@@ -225,11 +240,13 @@ cdef class LabelledRows:
         double penalty,
         double unit,
         uint64_t salt,
+        uint64_t turns,
     ):
         """Return the voters that would raise the modularity by moving alone, where to, and the sum
         of their gains. That is in whole `unit`s of weight, which add up alike in any order.
 
         `totals` are the communities' strengths. Equal gains go by a hash of their `keys`.
+        Unless `turns` is 0, a voter stays if its choice is named by a vertex of its own turn.
         """
         cdef Py_ssize_t i, moved = 0, n = voters.shape[0]
         movers, choices = np.empty(n, np.uint32), np.empty(n, np.uint32)
@@ -260,6 +277,8 @@ cdef class LabelledRows:
                     best = best_label(self.graph, &ballot, self.tally, <narrow_t *>entries)
                 else:
                     best = best_label(self.graph, &ballot, self.tally, <real_t *>entries)
+                if turns and turn_of(keys[best], salt, turns) == turn_of(keys[voter], salt, turns):
+                    continue
                 listed[moved], chosen[moved] = voter, best
                 moved += best != self.labels[voter]
                 gain += <int64_t>(min(ballot.gain, ballot.strength) / unit)
@@ -326,6 +345,33 @@ cdef class LabelledRows:
                     cut += weight * (1 - is_inside)
                 lengths[row - start] = count - before
         return np.asarray(lengths), np.asarray(kept)[:count].copy(), cut
+
+    def within(self, rows):
+        """Of a slice of rows, return the lengths, targets and any weights of the edges within a
+        label."""
+        cdef Py_ssize_t row, before, count = 0, start = rows.start, stop = rows.stop
+        cdef offset_t edge, last = self.offsets[stop], size = last - self.offsets[start] + 1
+        cdef offset_t[::1] lengths = np.empty(stop - start, np.int64)
+        cdef local_t[::1] kept = np.empty(size, np.uint32)
+        cdef rows_t graph = self.graph
+        cdef bint is_narrow = self.weights is None
+        cdef local_t own
+        amounts = np.empty(size if graph.weights != NULL else 1, np.uint32 if is_narrow else float)
+        cdef uint8_t[::1] bytes = amounts.view(np.uint8)
+        cdef Py_ssize_t width = amounts.itemsize
+        with nogil:
+            for row in range(start, stop):
+                own, before = self.labels[row], count
+                for edge in range(self.offsets[row], self.offsets[row + 1]):
+                    if edge + FAR < last:
+                        prefetch(&graph.labels[graph.targets[edge + FAR]])
+                    kept[count] = graph.targets[edge]
+                    if graph.weights != NULL:
+                        copy(&bytes[count * width], <uint8_t *>graph.weights + edge * width, width)
+                    count += graph.labels[graph.targets[edge]] == own
+                lengths[row - start] = count - before
+        columns = [np.asarray(kept)] + [amounts] * (graph.weights != NULL)
+        return np.asarray(lengths), *[column[:count].copy() for column in columns]
 
     def leaving(self, rows):
         """Return for each row of a slice the weight of its edges to another label, or without

@@ -211,7 +211,9 @@ def test_landmarks_answer_a_file_of_pairs(file):
         algorithms.landmarks(graph, pairs=file("bad.txt", "7 8\n"))
 
 
-@pytest.mark.parametrize("name", sorted(set(algorithms.__all__) - {"bfs", "bellman_ford"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(algorithms.__all__) - {"bfs", "bellman_ford", "modularity"})
+)
 def test_graphs_without_edges(name):
     for ids in ([5], [5, 6, 7]):
         graph = bsp.from_edges([(5, 5)], ids, edges_where="source < 0")

@@ -10,14 +10,18 @@ from bsp.kernels import threads
 from tests.collective.test_checkpoints import crashed, restart  # noqa: F401
 
 COUNTS = (1, 2, 7, 16)
-WEIGHTED = ("pagerank", "tunkrank", "cdlp", "label_propagation", "louvain", "degrees")
+WEIGHTED = ("leiden", "pagerank", "tunkrank", "cdlp", "label_propagation", "louvain", "degrees")
 OPTIONS = {
     "betweenness": {"samples": 3},
     "cdlp": {"iterations": 3},
     "landmarks": {"k": 2},
+    "leiden": {"levels": True},
     "pagerank": {"iterations": 3},
     "tunkrank": {"iterations": 3},
 }
+# These take only some graphs, or give no table. Their own files test them on threads.
+SPECIAL = {"modularity", "topological_order"}
+GENERAL = [name for name in algorithms.__all__ if name not in SPECIAL]
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +47,7 @@ def job(name, graph, first, **options):
     return getattr(algorithms, name)(graph, **options, **({"weight": "weight"} if weighs else {}))
 
 
-@pytest.mark.parametrize("name", algorithms.__all__)
+@pytest.mark.parametrize("name", GENERAL)
 @pytest.mark.parametrize(
     ("names", "directed"), [("", True), pytest.param("v", False, marks=pytest.mark.slow)]
 )

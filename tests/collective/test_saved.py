@@ -11,7 +11,7 @@ from bsp import algorithms
 from bsp.partition.adjacency.indexes import Indexes
 from bsp.storage import saved, saved_part
 from tests.collective.helpers import rows
-from tests.collective.test_same_bits import job, text_of
+from tests.collective.test_same_bits import GENERAL, job, text_of
 
 COMMON = ("pagerank", "tunkrank", "bfs", "components", "bellman_ford", "triangles")
 
@@ -45,7 +45,7 @@ def test_every_algorithm_runs_on_the_mapped_arrays(read, folder, text, directed,
     graph.write(folder / "g.bsp")
     opened = bsp.read(folder / "g.bsp")
     assert not opened.data.stored.targets.flags.writeable
-    for name in algorithms.__all__:
+    for name in GENERAL:
         assert rows(job(name, opened, 1)) == rows(job(name, graph, 1)), name
     assert rows(opened.reverse().edges) == rows(graph.reverse().edges)
 

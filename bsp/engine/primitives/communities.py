@@ -1,5 +1,7 @@
 """Louvain's votes: vertices move to the neighbouring community that raises the modularity most."""
 
+import copy
+
 import numpy as np
 
 from bsp.engine.primitives import rules
@@ -32,6 +34,14 @@ def _is_symmetric(view: View, keys: Keys) -> bool:
     return sum(view.plan.comm.gather(int(own))) % 2**64 == 0
 
 
+def _inside(view: View, rows: modularity.LabelledRows) -> tuple[View, float]:
+    """Collective. The edges that connect a label's vertices, and the weight of the others."""
+    parts = threads.each(rows.inside, threads.cut_rows(view.offsets))
+    lengths, targets = columns_of([part[:2] for part in parts])
+    cut = view.plan.comm.total(sum(part[2] for part in parts))
+    return View(arrays.starts_of(lengths), targets, view.plan), cut
+
+
 class Communities(Primitive):
     """A division of the vertices, whose modularity `move` raises. Collective.
 
@@ -62,6 +72,7 @@ class Communities(Primitive):
     """
 
     gain = 0.0
+    _refines = False  # then a vertex moves only while it is alone, and never to one that may leave
 
     @checked(
         graph=rules.graph_of_view,
@@ -148,14 +159,42 @@ class Communities(Primitive):
 
         That never lowers the modularity. An edge of weight 0 connects nothing.
         """
-        plan, pieces = self.plan, threads.cut_rows(self._view.offsets)
-        parts = threads.each(self._rows.own.inside, pieces)
-        lengths, targets = columns_of([part[:2] for part in parts])
-        cut = plan.comm.total(sum(part[2] for part in parts))
-        del parts
-        sets = ConnectedSets(View(arrays.starts_of(lengths), targets, plan))
-        self._divide(sets.smallest(self._graph.keys))
+        inside, cut = _inside(self._view, self._rows.own)
+        self._divide(ConnectedSets(inside).smallest(self._graph.keys))
         self._cut = cut
+
+    def nested(self, divisions: list[Keys]) -> list[Keys]:
+        """The labels of other divisions, each cut into connected pieces that lie within those of
+        the one before it. The first one's lie within these communities.
+
+        :meta private:
+        """
+        view, found = _inside(self._view, self._rows.own)[0], []
+        for labels in divisions:
+            numbers = arrays.numbered(self.plan.extended(labels))[1]
+            rows = modularity.LabelledRows(view.offsets, view.targets, None, numbers)
+            view = _inside(view, rows)[0]
+            found.append(ConnectedSets(view).smallest(self._graph.keys))
+        return found
+
+    def refined(self, salt: int) -> "tuple[Communities, int]":
+        """Leiden's refinement: connected parts of the communities, and how many vertices moved.
+
+        All start alone. Each that still is in its turn joins the part of its community that gains
+        most. The parts serve only for a `Contraction`.
+
+        :meta private:
+        """
+        pieces = threads.each(self._rows.own.within, threads.cut_rows(self._view.offsets))
+        lengths, targets, *weights = columns_of(pieces)
+        del pieces
+        parts = copy.copy(self)
+        parts._view = View(arrays.starts_of(lengths), targets, self.plan)
+        parts._weights, parts._refines = next(iter(weights), None), True
+        parts._divide(None)
+        movers = parts._sweep(arrays.where(lengths), salt)
+        del parts._view, parts._weights, parts._rows
+        return parts, self.plan.comm.total(len(movers))
 
     @checked(voters=rules.vertex_set, salt=rules.salt)
     def move(self, voters: Locals, salt: int = 0) -> tuple[Locals, Locals]:
@@ -171,6 +210,10 @@ class Communities(Primitive):
         Returns:
             The voters that moved, and the own vertices to vote next.
         """
+        moved = self._sweep(voters, salt)
+        return moved, self._votes.wake(self._numbers, moved)
+
+    def _sweep(self, voters: Locals, salt: int) -> Locals:
         view, graph, self._cut, self._gain = self._view, self._graph, None, 0
         edges = view.total_edges * graph.comm.total(len(voters)) // max(graph.num_vertices, 1) ** 2
         turns = min(max(edges, FEWEST_TURNS), MOST_TURNS)
@@ -178,15 +221,20 @@ class Communities(Primitive):
             lambda at: modularity.in_turns(voters[at], graph.keys, salt, turns),
             cut_list(view, voters, MOVE_COST / turns),
         )
-        movers = [some for turn in zip(*dealt, strict=True) for some in self._turn(turn, salt)]
+        movers = [x for turn in zip(*dealt, strict=True) for x in self._turn(turn, salt, turns)]
         self.gain = 2 * graph.comm.total(self._gain) / GAIN_UNITS
-        return (moved := parallel.concatenate(movers)), self._votes.wake(self._numbers, moved)
+        return parallel.concatenate(movers)
 
-    def _turn(self, pieces: tuple[Locals, ...], salt: int) -> list[Locals]:
+    def _turn(self, pieces: tuple[Locals, ...], salt: int, turns: int) -> list[Locals]:
         plan, numbers, names = self.plan, self._numbers, self._names
         penalty, unit = self._resolution / self._volume, self._volume / GAIN_UNITS
-        given = self._strengths, self._totals, names, penalty, unit, salt
-        found = threads.each(lambda voters: self._rows.own.best_moves(voters, *given), pieces)
+        given = self._strengths, self._totals, names, penalty, unit, salt, turns * self._refines
+
+        def choose(voters: Locals) -> tuple[Locals, Locals, int]:
+            voters = modularity.alone(voters, *given[:2]) if self._refines else voters
+            return self._rows.own.best_moves(voters, *given)
+
+        found = threads.each(choose, pieces)
         self._gain += sum(gain for *_, gain in found)
         if plan.comm.size == 1:
             for movers, choices, _ in found:

@@ -44,6 +44,7 @@ class Contraction(Primitive):
         graph: A directed graph, whose vertices are those that the labels name.
         weights: One for each edge of `graph.view("out")`. An undirected edge counts from both its
             ends, and so does a loop. An edge of weight 0 is left out.
+        kept: The old own vertex that names each new one.
         owners: Reaches, in the new graph, the vertex that each old own vertex has become.
 
     Example:
@@ -65,7 +66,7 @@ class Contraction(Primitive):
     ) -> None:
         comm = graph.comm
         owners = labels.owners() if isinstance(labels, Communities) else Owners(graph, labels)
-        kept = arrays.where(flags_of(owners.vertices, len(graph.keys)))
+        self.kept = kept = arrays.where(flags_of(owners.vertices, len(graph.keys)))
         arrays.put(arrays.positions(len(kept)), kept, numbers := np.empty_like(graph.keys, "u4"))
         self.owners = owners.renumbered(numbers)
         # A *node* is a new vertex's place among those of all ranks.

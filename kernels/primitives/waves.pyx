@@ -1,0 +1,177 @@
+"""Settling each vertex once those before it are settled: levels of a DAG, and greedy colours.
+
+The pieces share their arrays, but what a vertex gets follows from the graph alone.
+"""
+
+cimport cython
+
+include "common.pxi"
+
+cdef extern from *:
+    """
+    #define load(item) __atomic_load_n(item, __ATOMIC_ACQUIRE)
+    #define swap(item, value) __atomic_exchange_n(item, value, __ATOMIC_ACQ_REL)
+    #define replace(item, old, new) __sync_bool_compare_and_swap(item, old, new)
+    """
+    uint64_t load(void *item) noexcept nogil
+    uint64_t swap(void *item, uint64_t value) noexcept nogil
+    bint replace(void *item, uint64_t old, uint64_t new) noexcept nogil
+
+cdef uint64_t LOW = 0xFFFFFFFFU
+cdef uint32_t BLANK = 0x80000000U
+cdef local_t NOBODY = 0xFFFFFFFFU, CLOSED = 0xFFFFFFFEU
+
+
+cdef inline bint arrives(uint64_t *word, uint64_t level, bint is_shared) noexcept nogil:
+    """A word holds a level above a count of edges to come. `level` is in its place already."""
+    cdef uint64_t old, new
+    while True:
+        old = load(word)
+        new = max(old, level | old & LOW) - 1
+        if not is_shared:
+            word[0] = new
+        elif not replace(word, old, new):
+            continue
+        return new & LOW == 0
+
+
+def hear(uint64_t[::1] words, const local_t[::1] vertices, const uint64_t[::1] heard):
+    """Give each vertex the word of one of its ghosts, and return those that wait for no more."""
+    cdef local_t[::1] ready = np.empty(vertices.shape[0] + 1, np.uint32)
+    cdef Py_ssize_t i, count = 0
+    with nogil:
+        for i in range(vertices.shape[0]):
+            ready[count] = vertices[i]
+            count += arrives(&words[vertices[i]], heard[i], False)
+    return np.asarray(ready)[:count]
+
+
+def release(
+    const offset_t[::1] offsets,
+    const local_t[::1] targets,
+    uint64_t[::1] words,
+    const local_t[::1] frontier,
+    offset_t edges,
+    offset_t widest,
+):
+    """Follow the frontier's `edges`, and return the slots that then wait for no more.
+
+    If `widest` is 0, other pieces are at work too. Else go on with those slots, a generation at a
+    time, while that has at most `widest` edges, and until 16 times as many were followed.
+    """
+    cdef Py_ssize_t own = offsets.shape[0] - 1, head = 0, end = frontier.shape[0], tail = end
+    cdef offset_t edge, room = 16 * widest
+    cdef local_t[::1] queue = np.empty(end + min(edges + room, words.shape[0]) + 1, np.uint32)
+    cdef local_t vertex
+    cdef Py_ssize_t i, ghosts = 0
+    cdef uint64_t level
+    queue[:end] = frontier
+    with nogil:
+        while True:
+            for head in range(head, end):
+                if head + 12 < tail and edges and max(queue[head + 8], queue[head + 4]) < own:
+                    prefetch(&offsets[min(queue[head + 12], own)])
+                    prefetch(&targets[0] + offsets[queue[head + 8]])
+                    vertex = queue[head + 4]
+                    for edge in range(offsets[vertex], offsets[vertex + 1]):
+                        prefetch(&words[targets[edge]])
+                vertex = queue[head]
+                if vertex >= own:
+                    queue[ghosts], ghosts = vertex, ghosts + 1
+                    continue
+                level = (words[vertex] | LOW) + 1
+                for edge in range(offsets[vertex], offsets[vertex + 1]):
+                    queue[tail] = targets[edge]
+                    tail += arrives(&words[targets[edge]], level, widest == 0)
+            head, end, edges = end, tail, 0
+            for i in range(head, end if widest else 0):
+                if queue[i] < own:
+                    edges += offsets[queue[i] + 1] - offsets[queue[i]]
+            room -= edges
+            if head == end or not widest or edges > widest or room < 0:
+                break
+    listed = np.asarray(queue)
+    return np.concatenate([listed[:ghosts], listed[head:end]])
+
+
+@cython.final
+cdef class Painter:
+    """Gives each vertex the least colour that no neighbour before it has.
+
+    A slot's `mark` is its colour, or until it has one BLANK plus its degree. Higher degrees come
+    first, and then lower `ties`. A vertex that must wait joins the list of the one it waits for.
+    """
+
+    cdef const offset_t[::1] offsets
+    cdef const local_t[::1] targets
+    cdef const id_key_t[::1] ties
+    cdef uint32_t[::1] marks, places  # in its row, up to which a vertex need not wait
+    cdef local_t[::1] heads, links
+    cdef uint32_t colors
+
+    def __init__(self, offsets, targets, ties, marks, colors):
+        """All colours are below `colors`."""
+        self.offsets, self.targets, self.ties, self.marks = offsets, targets, ties, marks
+        self.heads, self.colors = np.full(len(marks), NOBODY, np.uint32), colors
+        self.links, self.places = np.zeros((2, len(offsets) - 1), np.uint32)
+
+    cdef inline bint waits(self, local_t vertex) noexcept nogil:
+        cdef offset_t edge, start = self.offsets[vertex], last = self.targets.shape[0] - 1
+        cdef uint32_t mark, own = self.marks[vertex]
+        cdef local_t other, head
+        for edge in range(start + self.places[vertex], self.offsets[vertex + 1]):
+            prefetch(&self.marks[self.targets[min(edge + AHEAD, last)]])
+            other = self.targets[edge]
+            mark = self.marks[other]
+            if mark > own or mark == own and self.ties[other] < self.ties[vertex]:
+                self.places[vertex] = edge - start + 1
+                while True:
+                    self.links[vertex] = head = load(&self.heads[other])
+                    if head == CLOSED:
+                        break
+                    if replace(&self.heads[other], head, vertex):
+                        return True
+        return False
+
+    cdef inline void choose(self, local_t vertex, local_t *seen) noexcept nogil:
+        cdef uint32_t color = 0, colors = self.colors
+        cdef const uint32_t *marks = &self.marks[0]
+        cdef offset_t edge
+        for edge in range(self.offsets[vertex], self.offsets[vertex + 1]):
+            seen[min(marks[self.targets[edge]], colors)] = vertex
+        while seen[color] == vertex:
+            color += 1
+        self.marks[vertex] = color
+
+    def paint(self, const local_t[::1] slots, offset_t room):
+        """Colour the own vertices that need not wait, and take note of the ghosts' colours. Go on
+        with those that waited for either, for `room` edges.
+
+        Return the vertices that got a colour, and those that have yet to look again.
+        """
+        cdef Py_ssize_t i = 0, count = 0, n = slots.shape[0], own = self.offsets.shape[0] - 1
+        cdef local_t[::1] seen = np.full(self.colors + 1, NOBODY, np.uint32)
+        cdef local_t[::1] painted = np.empty(min(n + room, own) + 1, np.uint32)
+        cdef local_t slot, waiter, following, woken = NOBODY
+        cdef Py_ssize_t waiting = 0
+        with nogil:
+            while i < n or (waiting and room > 0):
+                if waiting and room > 0:
+                    slot, woken, waiting = woken, self.links[woken], waiting - 1
+                    room -= self.offsets[slot + 1] - self.offsets[slot]
+                else:
+                    slot, i = slots[i], i + 1
+                if slot < own:
+                    if self.waits(slot):
+                        continue
+                    self.choose(slot, &seen[0])
+                    painted[count], count = slot, count + 1
+                waiter = swap(&self.heads[slot], CLOSED)
+                while waiter != NOBODY:
+                    following, self.links[waiter] = self.links[waiter], woken
+                    woken, waiter, waiting = waiter, following, waiting + 1
+        cdef local_t[::1] left = np.empty(waiting, np.uint32)
+        with nogil:
+            for i in range(waiting):
+                left[i], woken = woken, self.links[woken]
+        return np.asarray(painted)[:count].copy(), np.asarray(left)
