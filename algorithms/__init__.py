@@ -9,6 +9,7 @@ from bsp import names
 from bsp.algorithms.bellman_ford import bellman_ford
 from bsp.algorithms.betweenness import betweenness
 from bsp.algorithms.bfs import bfs
+from bsp.algorithms.bridges import bridges
 from bsp.algorithms.cdlp import cdlp
 from bsp.algorithms.clustering import clustering
 from bsp.algorithms.coloring import coloring
@@ -21,6 +22,9 @@ from bsp.algorithms.leiden import leiden
 from bsp.algorithms.louvain import louvain
 from bsp.algorithms.modularity import modularity
 from bsp.algorithms.pagerank import pagerank
+from bsp.algorithms.projection import projection
+from bsp.algorithms.similarity import similarity
+from bsp.algorithms.spanning_forest import spanning_forest
 from bsp.algorithms.strong_components import strong_components
 from bsp.algorithms.topological_order import topological_order
 from bsp.algorithms.triangles import triangles
@@ -30,6 +34,7 @@ __all__ = [
     "bellman_ford",
     "betweenness",
     "bfs",
+    "bridges",
     "cdlp",
     "clustering",
     "coloring",
@@ -42,6 +47,9 @@ __all__ = [
     "louvain",
     "modularity",
     "pagerank",
+    "projection",
+    "similarity",
+    "spanning_forest",
     "strong_components",
     "topological_order",
     "triangles",

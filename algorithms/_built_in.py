@@ -16,6 +16,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 # With the first parameter of a pair, the second would have no effect.
 RIVALS = [
+    ("pairs", "top"),
     ("iterations", "max_iterations"),
     *(("source", name) for name in ("k", "personalization", "samples", "seed")),
 ]

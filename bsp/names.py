@@ -12,6 +12,7 @@ ALGORITHMS = {
     "betweenness": "betweenness_centrality bc",
     "bfs": "breadth_first_search bfs_tree bfs_edges bfs_layers bfs_predecessors descendants "
     "single_source_shortest_path_length",
+    "bridges": "has_bridges cut_edges",
     "cdlp": "",
     "clustering": "lcc clustering_coefficient average_clustering",
     "coloring": "colouring greedy_color graph_greedy_color vertex_coloring_greedy",
@@ -26,12 +27,19 @@ ALGORITHMS = {
     "greedy_modularity_communities",
     "modularity": "",
     "pagerank": "pr page_rank personalized_pagerank",
+    "projection": "projected_graph weighted_projected_graph bipartite_projection project",
+    "similarity": "jaccard jaccard_coefficient adamic_adar adamic_adar_index common_neighbors "
+    "resource_allocation_index node_similarity link_prediction",
+    "spanning_forest": "mst minimum_spanning_tree maximum_spanning_tree spanning_tree kruskal "
+    "minimum_spanning_edges minimum_spanning_forest",
     "strong_components": "scc strongly_connected_components",
     "topological_order": "toposort topological_sort topological_sorting topological_generations "
     "is_dag is_directed_acyclic_graph",
     "triangles": "tc triangle_count",
     "tunkrank": "",
 }
+# The algorithms whose result is no table with a row for each vertex.
+NOT_BY_VERTEX = {"bridges", "projection", "similarity", "spanning_forest"}
 CALLS = {
     "bsp.from_edges(table)": "from_edgelist from_pandas from_pandas_edgelist from_polars digraph "
     "multigraph multidigraph",

@@ -45,6 +45,7 @@ JOBS = [
     ["betweenness", "small.txt"],
     ["landmarks", "small.txt", "--param", "k=3"],
     ["degrees", "social.txt"],
+    ["projection", "small.txt", "--bipartite", "--onto", "source"],
     ["sets.py", "small.txt"],
 ]
 JOBS += [[name, "small.txt"] for name in ALGORITHMS if name not in [job[0] for job in JOBS]]

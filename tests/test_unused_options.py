@@ -30,7 +30,7 @@ class Weighing(Bare):
 """
 WEIGHTED = {"bellman-ford", "cdlp", "degrees", "label-propagation", "landmarks", "louvain"}
 WEIGHTED |= {"leiden", "modularity"}
-WEIGHTED |= {"pagerank", "tunkrank"}
+WEIGHTED |= {"pagerank", "spanning-forest", "tunkrank"}
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from typing import Any
 import bsp
 from bsp.cli import cube, display, inputs, match, plot, run, streams
 from bsp.cli.display import Outcome
+from bsp.cli.parameters import gives_graph
 from bsp.coordinator.folder import leased
 from bsp.coordinator.signals import Stopped
 from bsp.errors import InputError
@@ -62,7 +63,7 @@ def _plan_paths(comm: Comm, options: Namespace) -> None:
     output, command = given.get("output"), options.command
     if given.get("no_indexes"):
         saved.require_indexed(options.output)
-    if output and command in ("convert", "generate", "summarize"):
+    if output and (command in ("convert", "generate", "summarize") or gives_graph(options)):
         outputs += export.destinations(comm, output, as_pair=command == "summarize")
     elif output and output != "-" and command != "cube":  # a cube may grow in place
         outputs.append(output)

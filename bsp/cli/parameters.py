@@ -47,6 +47,7 @@ class Job:
     id_parameters: Sequence[str] = ()  # each is a list of texts that name vertices
     limits: Collection[str] = ()  # those of LIMITS that a class leaves to the loop
     takes_weight: bool = False
+    is_by_vertex: bool = True
     gives_number: bool = False
 
 
@@ -90,6 +91,8 @@ def calls_for(options: Namespace) -> list[tuple[Job, dict[str, Any]]]:
     jobs = [_built_in_job(name, _built_in_name(name)) for name in listed]
     if twice := [x.name for x in jobs if sum(x.name == y.name for y in jobs) > 1]:
         raise InputError(f"{twice[0]} is named twice")
+    if lone := [x.name for x in jobs if not x.is_by_vertex]:
+        raise InputError(f"{lone[0]} gives no row for each vertex, so run it by itself")
     _refuse_unused(options, options.algorithm, jobs)
     shared: dict[str, list[tuple[str, str]]] = {job.name: [] for job in jobs}
     own: dict[str, list[tuple[str, str]]] = {job.name: [] for job in jobs}
@@ -111,6 +114,10 @@ def calls_for(options: Namespace) -> list[tuple[Job, dict[str, Any]]]:
     return [(job, _arguments(job, own[job.name], options)) for job in jobs]
 
 
+def gives_graph(options: Namespace) -> bool:
+    return options.command == "run" and _built_in_name(options.algorithm) == "projection"
+
+
 def _is_class(name: str) -> bool:
     return ":" in name or name.endswith(".py")
 
@@ -125,6 +132,7 @@ def _built_in_job(given: str, name: str) -> Job:
         raise unknown("algorithm", given, [*ALGORITHMS, "FILE.py:CLASS"], names.call_for(given))
     job = _by_signature(name, algorithm, algorithm)
     job.takes_weight = "weight" in inspect.signature(algorithm).parameters
+    job.is_by_vertex = algorithm.__name__ not in names.NOT_BY_VERTEX
     job.gives_number = inspect.signature(algorithm).return_annotation is float
     return job
 

@@ -119,7 +119,11 @@ def _run(parser: Parser) -> None:
     add("--max-iterations", metavar="N", help="stop unconverged after N supersteps")
     add("--tolerance", metavar="X", help="stop once a round changes the result by at most X")
     add("--labels", metavar="COL", help="a vertex column of labels, to start from or to score")
-    add("--pairs", metavar="FILE", help="for landmarks: pairs of ids whose distances to estimate")
+    add(
+        "--pairs",
+        metavar="FILE",
+        help="for landmarks and similarity: the pairs of ids to ask about",
+    )
     add("--seed", metavar="N", help="of the algorithm's random choices")
     add(
         "--param",

@@ -22,7 +22,8 @@ from bsp.partition.runtime.comm import Comm
 def run(comm: Comm, options: Namespace) -> Outcome:
     calls, kept = parameters.calls_for(options), inputs.split(options.keep)
     jobs = [job for job, _ in calls]
-    if options.output and Target.parse(comm, options.output).suffix == ".txt":
+    is_table = not parameters.gives_graph(options)
+    if options.output and is_table and Target.parse(comm, options.output).suffix == ".txt":
         if len(jobs) > 1:
             raise InputError("a .txt result is `id value` only: write several as .csv or .parquet")
         if kept:
@@ -33,6 +34,8 @@ def run(comm: Comm, options: Namespace) -> Outcome:
         raise InputError("--keep adds to rows of vertices, and --pairs gives rows of pairs")
     if (numbers := [job.name for job in jobs if job.gives_number]) and (kept or len(jobs) > 1):
         raise InputError(f"{numbers[0]} gives one number, so run it by itself and without --keep")
+    if kept and not jobs[0].is_by_vertex:
+        raise InputError(f"--keep adds to rows of vertices, and {jobs[0].name} gives none")
     needs_source = [job.name for job in jobs if "source" in job.required]
     others = [job.name for job in jobs if "source" in job.examples and job.name not in needs_source]
     if options.source and needs_source and others:
@@ -58,6 +61,8 @@ def run(comm: Comm, options: Namespace) -> Outcome:
     result = result.keep(kept) if kept else result
     if options.output:
         result.write(options.output)
+    elif isinstance(result, bsp.Graph):
+        display.show_table(comm, result.edges, "edges", by="weight")
     else:
         display.show_result(comm, result)
     return result.stats, result

@@ -46,11 +46,11 @@ cdef void unite_pairs(
 
 
 def join(const local_t[::1] firsts, const local_t[::1] seconds, local_t[::1] parents):
-    """Unite the sets of each pair. No other piece may run beside it."""
+    """Unite the sets of each pair."""
     cdef Py_ssize_t i = 0, n = firsts.shape[0]
     with nogil:
         while i < n:
-            unite_pairs(&parents[0], &firsts[i], &seconds[i], min(ROOM, n - i), False)
+            unite_pairs(&parents[0], &firsts[i], &seconds[i], min(ROOM, n - i), True)
             i += ROOM
 
 

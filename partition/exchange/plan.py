@@ -52,6 +52,14 @@ class Plan:
         places, starts = arrays.positions(len(slots)), self.slot_starts
         return self._send_pairs(slots, starts, items, places, self.shared_starts, self.shared)
 
+    def to_ghosts(self, vertices: Locals, items: Array) -> tuple[Locals, Array]:
+        """The reverse of `forward`: each item goes to all the ghosts of its own vertex."""
+        starts, places = self._places
+        places = arrays.take(places, indexing.row_places(starts, starts[1:], vertices))
+        copies = arrays.take(starts[1:], vertices) - arrays.take(starts, vertices)
+        rows = indexing.expand(arrays.starts_of(copies), 0, len(places))
+        return self._send_pairs(places, self.shared_starts, items, rows, self.slot_starts, None)
+
     def distribute(self, values: Array, out: Array | None = None) -> Array:
         """The reverse of `collect`: given a value for each of `shared`, one a remote slot."""
         return self.comm.exchange(values, self.shared_counts, self.slot_counts, out)

@@ -10,6 +10,7 @@ import pytest
 import bsp
 from bsp import algorithms
 from bsp.engine.primitives import connected
+from bsp.names import NOT_BY_VERTEX
 from tests.collective.helpers import arcs, network, random_graph, rows
 
 seeded = pytest.mark.parametrize("seed", range(24))
@@ -212,7 +213,7 @@ def test_landmarks_answer_a_file_of_pairs(file):
 
 
 @pytest.mark.parametrize(
-    "name", sorted(set(algorithms.__all__) - {"bfs", "bellman_ford", "modularity"})
+    "name", sorted(set(algorithms.__all__) - NOT_BY_VERTEX - {"bfs", "bellman_ford", "modularity"})
 )
 def test_graphs_without_edges(name):
     for ids in ([5], [5, 6, 7]):

@@ -40,6 +40,12 @@ def text_of(names):
 
 
 def job(name, graph, first, **options):
+    if name == "projection":
+        graph = graph.map_vertices(label=pl.col("id").cast(pl.String).str.tail(1) < "5")
+        found = algorithms.projection(graph, onto="true")
+        edges = found.edges
+        edges.stats = found.stats
+        return edges
     options |= OPTIONS.get(name, {}) | (
         {"source": first} if name in ("bfs", "bellman_ford") else {}
     )
@@ -58,8 +64,9 @@ def test_an_algorithm(file, folder, name, names, directed):
         result = job(name, bsp.read(path, directed=directed), f"{names}1")
         result.write(output := folder / f"{count}.csv")
         assert result.stats["threads"] == count
-        written.add((output.read_bytes(), result.supersteps))
-    assert len(written) == 1 and pl.read_csv(output, infer_schema=False).height > 300
+        written.add((output.read_bytes(), result.stats["supersteps"]))
+    least = 3 if name == "bridges" else 300
+    assert len(written) == 1 and pl.read_csv(output, infer_schema=False).height > least
 
 
 @pytest.mark.parametrize("name", ["pagerank", "bellman_ford", "louvain", "betweenness"])

@@ -15,6 +15,7 @@ from bsp.engine.table import Table
 from bsp.errors import InputError, require, unknown
 from bsp.graph import frames
 from bsp.io.in_memory import collected
+from bsp.names import NOT_BY_VERTEX
 from bsp.operators import parallel_edges
 from bsp.operators.summarize import summarize
 from bsp.pictures import sketch
@@ -109,7 +110,8 @@ class Drawing(GraphBase[Graph]):
         name, given = None, collected(given)
         columns = frames.vertices(self.data).names
         if isinstance(given, str) and column_position(given, columns) is None:
-            known = {x.replace("_", "-"): getattr(algorithms, x) for x in algorithms.__all__}
+            by_vertex = (x for x in algorithms.__all__ if x not in NOT_BY_VERTEX)
+            known = {x.replace("_", "-"): getattr(algorithms, x) for x in by_vertex}
             known["degree"] = algorithms.degrees
             if (algorithm := known.get(given.replace("_", "-"))) is None:
                 raise unknown("vertex column or algorithm", given, [*columns, *known])

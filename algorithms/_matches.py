@@ -1,0 +1,64 @@
+"""The program that `similarity` and `projection` share.
+
+Each superstep finds the matches of as many vertices as a bound on its work allows. So beside the
+result itself, little is held at any time.
+"""
+
+from numbers import Integral
+
+import polars as pl
+
+from bsp.engine.primitives.shared_neighbors import ALL, MATCHES, MEASURES, BestMatches, next_round
+from bsp.engine.program import Program
+from bsp.engine.state import FrontierState, State
+from bsp.errors import require, unknown
+from bsp.partition.runtime import memory
+from bsp.words import counted
+
+MATCH_BYTES = 24
+
+
+def measure_called(given: object) -> str:
+    if (name := str(given).lower().replace("_", "-")) not in MEASURES:
+        raise unknown("measure", given, MEASURES)
+    return name
+
+
+def most_matches(top: int | None) -> int:
+    is_whole = isinstance(top, Integral) and not isinstance(top, bool)
+    require(top is None or (is_whole and top > 0), "top", "a whole number from 1 up", top)
+    return ALL if top is None else min(int(top), ALL)
+
+
+class Matching(Program):
+    """A subclass sets `matches` in `prepare`, and the vertices that are `waiting` in `begin`."""
+
+    matches: BestMatches
+    mend: str  # what to do about a result that does not fit
+    waiting = FrontierState()
+
+    def initial_state(self) -> State:
+        self.found = [pl.DataFrame(schema=MATCHES)]
+        return super().initial_state()
+
+    def start(self, state: State) -> None:
+        super().start(state)
+        self.found, comm = [state.tables["found"]], self.graph.comm
+        self.held = self.found[0].height
+        self.costs, least = self.matches.estimates(self.waiting)
+        what = f"a result of {counted(comm.total(least), 'pair')} or more"
+        memory.require(comm, MATCH_BYTES * least, what, self.mend)
+
+    def step(self, superstep: int) -> int:
+        comm, taken = self.graph.comm, next_round(self.costs)
+        self.found.append(self.matches.of(self.waiting[:taken]))
+        self.waiting, self.costs = self.waiting[taken:], self.costs[taken:]
+        self.held += self.found[-1].height
+        pairs, left = comm.totals([self.held, len(self.waiting)])
+        what = f"a result of {counted(pairs, 'pair')}{' and more' * bool(left)}"
+        memory.require(comm, MATCH_BYTES * self.held, what, self.mend)  # for one more copy
+        return left
+
+    def state(self) -> State:
+        self.found = [pl.concat(self.found)]
+        return State(super().state().arrays, tables={"found": self.found[0]})
