@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from bsp.vertex.base import Aggregator, Vertex
     from bsp.vertex.hashing import hash64
     from bsp.vertex.ids import Id
+    from bsp.vertex.phases import phase
 
 __version__ = "0.1.0"
 __all__ = [
@@ -118,6 +119,7 @@ __all__ = [
     "hash64",
     "integrate",
     "map_vertices",
+    "phase",
     "read",
     "read_collection",
     "read_cube",
@@ -165,6 +167,7 @@ _HOMES = {
     "vertex.base": ("Aggregator", "Vertex"),
     "vertex.hashing": ("hash64",),
     "vertex.ids": ("Id",),
+    "vertex.phases": ("phase",),
     "io.options": ("FileOptions", "GraphOptions"),
     "kernels.primitives.combiners": ("Combiner",),
     "pictures.picture": ("Picture",),

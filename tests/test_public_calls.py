@@ -73,7 +73,7 @@ def faults(function, text):
         if parameter.kind is parameter.VAR_KEYWORD and types[name] is typing.Any:
             yield f"**{name} is Any"
     # What a vertex reads has whatever type the user's class declares.
-    is_declared = function in (bsp.Vertex.aggregated, bsp.Vertex.edge_to)
+    is_declared = function in (bsp.Vertex.aggregated, bsp.Vertex.edge_to, bsp.Vertex.response)
     if types.get("return") is typing.Any and not is_declared:
         yield "it returns Any"
     yield from (f"{name} is private" for name in private_types(list(types.values())))

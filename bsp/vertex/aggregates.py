@@ -91,11 +91,12 @@ class Master:
 
     def __init__(self, declaration: Declaration, aggregates: Aggregates) -> None:
         self.wakes = self.stops = False
+        self.phase = next(iter(declaration.phases))
 
         def refuse(*_: Any) -> None:
             raise AttributeError(
                 "master() is no vertex, and keeps no attributes: it has parameters, superstep, "
-                "num_vertices, aggregated, set_aggregate, wake_all and stop"
+                "num_vertices, aggregated, set_aggregate, phase, set_phase, wake_all and stop"
             )
 
         def set_aggregate(_: Vertex, name: str, value: Any) -> None:
@@ -104,7 +105,16 @@ class Master:
         def aggregated(_: Vertex, name: str) -> Any:
             return None if aggregates.values.get(name, 0) is None else aggregates.read(name)
 
+        def set_phase(vertex: Vertex, phase: Any) -> None:
+            names = [x for x in declaration.phases if phase in (x, getattr(vertex, x))]
+            if not names:
+                name = getattr(phase, "__name__", phase)
+                raise LookupError(str(unknown("phase called", name, declaration.phases)))
+            self.phase = names[0]
+
+        own = {"set_phase": set_phase, "phase": property(lambda _: self.phase)}
         members: dict[str, Any] = dict.fromkeys(RESERVED - HOOKS, property(refuse))
+        members |= {name: own.get(name, property(refuse)) for name in declaration.yielding}
         members |= {"__setattr__": refuse, "set_aggregate": set_aggregate, "aggregated": aggregated}
         members["wake_all"] = lambda _: setattr(self, "wakes", True)
         members["stop"] = lambda _: setattr(self, "stops", True)

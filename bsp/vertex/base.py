@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, ClassVar, NoReturn
 
 from bsp.vertex.lookups import Lookups
+from bsp.vertex.phases import Phased
 
 UNSET: Any = object()
 REMOVE_EDGE, REMOVE_VERTEX, ADD_VERTEX, ADD_EDGE = range(4)
@@ -42,7 +43,7 @@ class Aggregator:
     initial: Any = None
 
 
-class Vertex(Lookups):
+class Vertex(Lookups, Phased):
     """One vertex's part in a Pregel program. Define `compute`, and pass the class to `bsp.run`.
 
     A class that declares its types is compiled. Any other is interpreted, and its values and
@@ -153,6 +154,7 @@ class Vertex(Lookups):
         """Its out-edges, sorted by target.
 
         Each has `source`, `target`, `weight`, a writable `value`, and the `edge_properties`.
+        `edge.send(message)` sends to its far end.
         """
         return self._run.edges_of(self._index, "out")  # type: ignore[no-any-return]
 

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import dis
 import inspect
 import keyword
 import operator
@@ -14,11 +15,11 @@ import numpy as np
 
 from bsp.errors import InputError, unknown
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.vertex import declared_types
+from bsp.vertex import declared_types, phases
 from bsp.vertex.base import Aggregator, Vertex
-from bsp.vertex.declared_types import DeclaredType, Scalar, Vector
+from bsp.vertex.declared_types import DeclaredType, Scalar, Struct, Vector
 from bsp.vertex.ids import Id
-from bsp.vertex.lookups import Lookups
+from bsp.vertex.lookups import Envelope, Lookups
 from bsp.vertex.references import References, unwrapped
 
 SETTINGS = frozenset(
@@ -30,11 +31,12 @@ RUN_OPTIONS = frozenset({"interpret", "checkpoint", "checkpoint_every"})
 RESERVED = {n for n in (*vars(Vertex), *Vertex.__annotations__) if not n.startswith("__")} - (
     SETTINGS | HOOKS | {"seed"}
 )
-YIELDING = {name: x for name, x in vars(Lookups).items() if name[0] != "_"}
+YIELDING = {name: x for name, x in (vars(Lookups) | vars(phases.Phased)).items() if name[0] != "_"}
 SENDS = frozenset({"send", "send_to_neighbors", "send_to_in_neighbors"})
 MUTATIONS = frozenset({"add_edge", "add_vertex", "remove_edge", "remove_vertex"})
 LOOKS_BACK = frozenset({"in_edges", "in_degree", "send_to_in_neighbors"})
-SEARCHES = frozenset({"neighbors", "has_edge", "edge_to"})
+SEARCHES = frozenset({"neighbors", "has_edge", "edge_to", "edge_messages"})
+WALKS = frozenset({"edges", "in_edges", "neighbors"})
 EDGE_FIELDS = ("source", "target", "weight", "value")
 LONGEST_NAME = 1000  # of a string in the code that is taken for a possible id
 IN_BOTH_MODES = "A typed class cannot do this interpreted either"
@@ -131,6 +133,14 @@ def _yielding(program: type[Vertex]) -> set[str]:
     return {name for name, x in YIELDING.items() if inspect.getattr_static(program, name) is x}
 
 
+def _reads_messages(method: Any) -> bool:
+    code = getattr(unwrapped(method), "__code__", None)
+    if code is None or code.co_argcount < 2 or (name := code.co_varnames[1]) in code.co_cellvars:
+        return True
+    loaded = (x.argval for x in dis.get_instructions(code) if "LOAD_FAST" in x.opname)
+    return any(name in (x if isinstance(x, tuple) else (x,)) for x in loaded)
+
+
 def _own_copy(value: Any) -> Any:
     """A parameter as one run sees it."""
     if isinstance(value, np.ndarray):
@@ -142,7 +152,17 @@ def _own_copy(value: Any) -> Any:
 
 
 class Declaration:
-    """A class with its parameters set. `program` is a subclass that holds them."""
+    """A class with its parameters set. `program` is a subclass that holds them.
+
+    `phases` has a copy for each method that can run, with that method as `program._bsp_step`, and
+    with the `message` and the `combiner` of what it sends.
+    """
+
+    phase: str
+    sends: bool
+    reads_mail: bool  # in `messages` or `edge_messages`
+    reads_edge_mail: bool
+    has_envelopes: bool  # whether `message` wraps the declared type, for `edge_messages`
 
     def __init__(self, program: type[Vertex], parameters: Mapping[str, Any]) -> None:
         _check_class(program)
@@ -185,21 +205,67 @@ class Declaration:
         if self.missing not in ("error", "drop", "create"):
             raise unknown("missing_vertex called", self.missing, ["error", "drop", "create"])
 
-        reductions = [self.combiner, *(reduction for _, reduction in self.aggregators.values())]
+        self._marks = phases.marked(program)
+        names = ["compute"] * (program.compute is not Vertex.compute) + list(self._marks)
+        sending = {name: self._sending(name) for name in names}
+        reductions = [combiner for _, combiner in sending.values()]
+        reductions += [reduction for _, reduction in self.aggregators.values()]
         functions = [reduction.function for reduction in reductions if reduction]
         self.references = References(
-            self.program, [program.compute, program.initial_value, *functions]
+            self.program,
+            [*(getattr(program, x) for x in sending), program.initial_value, *functions],
         )
         self.uses = self.references.names
-        self.lookups = _yielding(program) & self.uses - self.vertex_properties.keys()
+        self.yielding = _yielding(program) - self.vertex_properties.keys()
+        self.lookups = self.yielding & self.uses
         self.mutates = bool(self.uses & MUTATIONS) or self.missing == "create"
-        self.looks_back = bool(self.uses & LOOKS_BACK)
+        self.looks_back = bool(self.uses & LOOKS_BACK) or "edge_messages" in self.lookups
         self.lists_edges = bool(self.uses & {"edges", "in_edges"} or self.lookups & SEARCHES)
         self.has_weights = "add_edge" in self.uses or (
             self.lists_edges and "weight" in self.uses | self.references.strings
         )
         self.has_master = program.master is not Vertex.master
         self._check_uses(program)
+        self.phases = {name: self._phase(name, *sent) for name, sent in sending.items()}
+
+    def _sending(self, name: str) -> tuple[DeclaredType | None, Reduction | None]:
+        if name not in self._marks:
+            return self.message, self.combiner
+        (declared, given), message = self._marks[name], self.message
+        if declared is not None:
+            message = declared_types.parse(declared, f"the message_type of {name}")
+        if given is phases.THE_CLASS:
+            return message, self.combiner
+        return message, None if given is None else _reduction(given, message, f"combiner of {name}")
+
+    def _phase(
+        self, name: str, message: DeclaredType | None, combiner: Reduction | None
+    ) -> "Declaration":
+        step, phase = inspect.getattr_static(self.program, name), copy.copy(self)
+        names = References(self.program, [step]).names if self._marks else self.uses
+        members = {"_bsp_step": step, "__module__": self.program.__module__}
+        phase.phase, phase.program = name, type(self.name, (self.program,), members)
+        phase.uses, phase.sends = self.uses - ((SENDS | WALKS) - names), bool(names & SENDS)
+        phase.reads_edge_mail = "edge_messages" in self.lookups & names
+        phase.reads_mail = phase.reads_edge_mail or not self._marks or _reads_messages(step)
+        phase.has_envelopes = "edge_messages" in self.lookups and combiner is None
+        lacks = None
+        if not self.is_typed and (message or self.edge_value):
+            lacks = "value_type"
+        elif self.is_typed and message is None and phase.sends:
+            lacks = "message_type" + f" for {name}" * bool(self._marks)
+        if lacks:
+            raise InputError(
+                f"{self.name} declares some types, but no {lacks}. Declare it to be compiled, "
+                "or declare none to be interpreted"
+            )
+        if phase.reads_edge_mail and combiner and not self._marks:
+            raise InputError(f"{self.name} reads edge_messages, which its combiner would merge")
+        if phase.has_envelopes and self.is_typed:
+            kinds = declared_types.ID, declared_types.INT, message or declared_types.FLOAT
+            message = Struct(tuple(zip(Envelope._fields, kinds, strict=True)))
+        phase.message, phase.combiner = message, combiner
+        return phase
 
     @property
     def mail(self) -> DeclaredType | None:
@@ -228,6 +294,7 @@ class Declaration:
         settings = [inspect.getattr_static(program, name) for name in sorted(SETTINGS)]
         roots = [self.references.digest, program.master, *settings]
         roots += [self.member(name, None) for name in sorted(self.uses) if re.match("_[^_]", name)]
+        roots += self._marks.items()
         return References(program.__base__, roots).digest
 
     def _aggregator(self, name: str, given: Any) -> tuple[Aggregator, Reduction]:
@@ -245,18 +312,11 @@ class Declaration:
         return aggregator, Reduction(reduction.function, reduction.name, kind)
 
     def _check_uses(self, program: type[Vertex]) -> None:
-        lacks = None
-        if not self.is_typed and (self.message or self.edge_value):
-            lacks = "value_type"
-        elif self.is_typed and self.message is None and self.uses & SENDS:
-            lacks = "message_type"
-        if lacks:
-            raise InputError(
-                f"{self.name} declares some types, but no {lacks}. Declare it to be compiled, "
-                "or declare none to be interpreted"
-            )
         used = self.uses | References(program, [program.master]).names | SETTINGS | HOOKS | RESERVED
-        for name in sorted(set(dir(program)) - used):
+        has_choice = len({*self._marks, "compute"}) > 1 + (program.compute is Vertex.compute)
+        if has_choice and "set_phase" not in used & self.yielding:
+            raise InputError(f"{self.name} has phases, but no master() that calls set_phase()")
+        for name in sorted(set(dir(program)) - used - self._marks.keys()):
             close = difflib.get_close_matches(name, SETTINGS | HOOKS, 1, 0.85)
             close += ["master"] * (name == "master_compute")
             if close and inspect.getattr_static(program, close[0]) is vars(Vertex)[close[0]]:
@@ -271,9 +331,10 @@ class Declaration:
 def _check_class(program: Any) -> None:
     if not (isinstance(program, type) and issubclass(program, Vertex)):
         raise InputError(f"a program is a subclass of bsp.Vertex, not {program!r}")
-    if program.compute is Vertex.compute:
+    marks = phases.marked(program)
+    if program.compute is Vertex.compute and not marks:
         raise InputError(f"{program.__name__} defines no compute(self, messages)")
-    for name, arguments in HOOK_ARGUMENTS.items():
+    for name, arguments in (HOOK_ARGUMENTS | dict.fromkeys(marks, "self, messages")).items():
         hook = unwrapped(getattr(program, name))
         try:
             inspect.signature(hook).bind(*arguments.split(","))

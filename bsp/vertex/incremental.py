@@ -22,7 +22,6 @@ from bsp.kernels.types import Array, Keys, Locals
 from bsp.tables import columns
 from bsp.vertex import values
 from bsp.vertex.declaration import Declaration
-from bsp.vertex.interpreted.mail import objects
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.topology import Dynamic, Storages, Topology, blank, visible
 
@@ -187,6 +186,7 @@ class IncrementalVertex(VertexProgram, Incremental):
         topology.columns["_awake"][self.frontier] = True
         topology.wake(self.frontier)
         self.aggregates.values, self.failure.superstep = copy.deepcopy(self.aggregates.initial), 0
+        self.master.phase = self.runners.first
         self._initialize(born, 0)
         return 0 if earlier is not None and earlier.is_current else self._open(0)
 
@@ -198,6 +198,9 @@ class IncrementalVertex(VertexProgram, Incremental):
         """The mail and the awake vertices that a limit or the master has left."""
         self.runner.waiting(self.frontier, keep=False)
         self.runner.deliver()
+        self._has_mail = False
+        if self.responses is not None:
+            self.responses.forget()
         self.topology.columns["_awake"][self.frontier] = False
         self.topology.rest()
         self.ids.forget_new_names()
@@ -242,7 +245,7 @@ class IncrementalVertex(VertexProgram, Incremental):
             array = values.restored(held["value"], np.dtype(object))
         else:
             array = values.from_result_columns(held, kind, to_keys)
-            array = array if self.is_compiled else objects(kind.unpack(array, self.ids))
+            array = array if self.is_compiled else values.objects(kind.unpack(array, self.ids))
         (array,), vertices = self._locate(table["id"], array)
         known = arrays.where(vertices != MISSING)
         self.topology.columns["value"][vertices[known]] = array[known]

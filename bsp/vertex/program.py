@@ -25,7 +25,9 @@ from bsp.vertex.failure import Failure
 from bsp.vertex.ids import Ids
 from bsp.vertex.interpreted.runner import Interpreted
 from bsp.vertex.mutation import Mutable
+from bsp.vertex.responses import Responses
 from bsp.vertex.runner import KeyedMessages, Runner
+from bsp.vertex.runners import Runners
 from bsp.vertex.topology import OBJECTS, Fixed, MissingVertex, Storages, Topology, seen_graph
 
 
@@ -71,11 +73,12 @@ class VertexProgram(Program):
         if declaration.value is not None and self.is_compiled:
             from bsp.vertex.compiled.mail import runner_for
 
-            runner: type[Runner] = runner_for(declaration)
+            kinds: list[type[Runner]] = list(map(runner_for, declaration.phases.values()))
             storage = declaration.value, declaration.edge_value
         else:
             has_values = declaration.edge_value if declaration.is_typed else declaration.lists_edges
-            runner, storage = Interpreted, (OBJECTS, OBJECTS if has_values else None)
+            kinds = [Interpreted] * len(declaration.phases)
+            storage = OBJECTS, OBJECTS if has_values else None
         self.topology = self._topology(graph, storage)
         self.ids, self.comm = Ids(self.graph), graph.comm
         try:
@@ -84,7 +87,18 @@ class VertexProgram(Program):
             raise InputError(f"an aggregator's initial value: {error}") from None
         self.master = Master(declaration, self.aggregates)
         self.failure = Failure(self.name, self.ids)
-        self.runner = runner(declaration, self.topology, self.aggregates, self.failure)
+        asks = declaration.lookups & {"request", "response"}
+        self.responses = Responses(self.topology, self.failure) if asks else None
+        runners = {}
+        for kind, (name, phase) in zip(kinds, declaration.phases.items(), strict=True):
+            runners[name] = kind(phase, self.topology, self.aggregates, self.failure)
+            runners[name].responses = self.responses
+        self.runners, self._has_mail = Runners(runners), False
+
+    @property
+    def runner(self) -> Runner:
+        """That of the phase that runs or ran last. It holds the mail."""
+        return self.runners.current
 
     def _topology(self, graph: GraphData, storage: Storages) -> Topology:
         self.graph, weight = seen_graph(graph, self.declaration, self.weight)
@@ -102,7 +116,7 @@ class VertexProgram(Program):
                     self.comm.warn(f"{self.name}.{name} is {value!r}, and no vertex has that id")
 
     def compile(self) -> None:
-        self.runner.compile()
+        self.runners.compile()
 
     def initial_state(self) -> State:
         return State()
@@ -118,7 +132,8 @@ class VertexProgram(Program):
         self._open(0)
 
     def step(self, superstep: int) -> int:
-        runner, topology = self.runner, self.topology
+        self.runners.switch(self.master.phase, self._has_mail, superstep)
+        runner, topology, responses = self.runner, self.topology, self.responses
         runner.begin(self.frontier, superstep)
         with self._missing_named(superstep):
             while True:
@@ -128,7 +143,12 @@ class VertexProgram(Program):
                     break
                 if keyed is not None:
                     runner.receive(*self._routed(keyed))
-            awake = runner.still_awake()
+            if responses is None:
+                awake = runner.still_awake()
+            else:
+                responses.forget()
+                responses.take(self.frontier, runner.asked())
+                awake = Runner.still_awake(runner)
             if self.declaration.aggregators:
                 contributions = runner.contributions()
                 with self.failure.guard("'s aggregators"):
@@ -137,6 +157,8 @@ class VertexProgram(Program):
                 awake = self._mutate(topology, keyed, awake, superstep)
             elif keyed is not None:
                 runner.receive(*self._routed(keyed))
+        if responses is not None:
+            responses.fetch()
         self._gather_frontier(awake, runner.deliver())
         return self._open(superstep + 1)
 
@@ -204,6 +226,7 @@ class VertexProgram(Program):
 
     def _gather_frontier(self, awake: Locals, recipients: Locals | None) -> None:
         flags = self.topology.columns["_awake"]
+        self._has_mail = recipients is None or len(recipients) > 0
         if len(awake) == self.topology.count:
             self.frontier = awake
         elif recipients is None:
@@ -227,8 +250,9 @@ class VertexProgram(Program):
                 if self.comm.rank == 0:
                     self.master.run(superstep, self.topology.num_vertices)
             self.failure.totals()
-            decided = self.aggregates.values, self.master.wakes, self.master.stops
-            self.aggregates.values, wakes, stops = self.comm.broadcast(decided)
+            master = self.master
+            decided = self.aggregates.values, master.phase, master.wakes, master.stops
+            self.aggregates.values, master.phase, wakes, stops = self.comm.broadcast(decided)
             if wakes:
                 self.frontier, active = self.topology.living(), self.topology.num_vertices
                 self.topology.columns["_awake"][self.frontier] = True
@@ -260,6 +284,8 @@ class VertexProgram(Program):
         add("mail", arrays.take(topology.keys, recipients), message=messages)
         if (edges := self._edge_values()) is not None:
             add("edges", edges[0], value=edges[2])
+        if self.responses is not None:
+            tables["requests"] = self.responses.table()
         aggregates: Any = self.aggregates.values
         aggregates = (
             self.comm.broadcast(pickle.dumps(aggregates).hex())
@@ -268,6 +294,8 @@ class VertexProgram(Program):
         )
         scalars: dict[str, Any] = {"superstep": self.failure.superstep, "finished": self.finished}
         scalars |= {"aggregates": aggregates, "new_names": list(self.ids.new_names)}
+        if len(self.runners.of) > 1:
+            scalars["phases"] = [self.runner.declaration.phase, self.master.phase]
         return State(scalars=scalars, tables=tables)
 
     def _restore(self, state: State) -> None:
@@ -290,8 +318,14 @@ class VertexProgram(Program):
             edges.columns["value"][entries] = stored[np.argsort(located("edges"), kind="stable")]
         self.aggregates.values = _aggregates(scalars["aggregates"], self.pickles)
         self.failure.superstep, self.finished = scalars["superstep"], scalars["finished"]
+        if "phases" in scalars:
+            sender, self.master.phase = scalars["phases"]
+            self.runners.current = self.runners.of[sender]
+        if self.responses is not None:
+            self.responses.restore(tables.get("requests"))
+            topology.new_keys.append(self.responses.keys)
         self._initialize(arrays.positions(0), self.failure.superstep)
-        if (kind := self.declaration.mail) is not None or not self.is_compiled:
+        if (kind := self.runner.declaration.mail) is not None or not self.is_compiled:
             dtype = kind.dtype if kind is not None and self.is_compiled else np.dtype(object)
             self.runner.receive(located("mail"), values.restored(tables["mail"]["message"], dtype))
         awake = arrays.where(topology.columns["_awake"][: topology.count])

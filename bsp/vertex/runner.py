@@ -9,6 +9,7 @@ from bsp.vertex.aggregates import Aggregates
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.failure import Failure
 from bsp.vertex.mail import CombinedMail
+from bsp.vertex.responses import Responses
 from bsp.vertex.topology import Topology
 
 
@@ -28,6 +29,7 @@ class Runner(ABC):
     """
 
     mail: CombinedMail | None = None  # if the kernels' arrays hold what was delivered last
+    responses: Responses | None = None  # if the class makes requests
 
     def __init__(
         self, declaration: Declaration, topology: Topology, aggregates: Aggregates, failure: Failure
@@ -37,8 +39,8 @@ class Runner(ABC):
         self.frontier = arrays.positions(0)
         self.source = self  # whose last delivery the vertices read
 
-    def compile(self) -> None:  # noqa: B027
-        """Collective."""
+    def compile(self, incoming: Declaration) -> None:  # noqa: B027
+        """Collective. Get ready to read the mail of that phase."""
 
     def check_parameters(self) -> None:  # noqa: B027
         """Fail if the author's code has changed one."""
@@ -62,6 +64,10 @@ class Runner(ABC):
     @abstractmethod
     def requests(self) -> dict[str, Array]:
         """Collective. The changes to the graph that this rank's vertices asked for."""
+
+    @abstractmethod
+    def asked(self) -> Keys:
+        """Collective. The keys whose values the frontier has requested, in its order."""
 
     @abstractmethod
     def receive(self, vertices: Locals, messages: Array) -> None: ...

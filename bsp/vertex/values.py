@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from bsp.tables.ids import integer_type
 from bsp.vertex import pickles
 from bsp.vertex.declared_types import EXACT_FLOATS, DeclaredType, Struct, Vector
 from bsp.vertex.ids import Ids
-from bsp.vertex.interpreted.mail import objects
 
 PLAIN_TYPES: dict[frozenset[type], Any] = {
     frozenset(): pl.Float64,
@@ -24,6 +23,10 @@ PLAIN_TYPES: dict[frozenset[type], Any] = {
     frozenset({str}): pl.String,
     frozenset({float}): pl.Float64,
 }
+
+
+def objects(items: Sequence[Any]) -> Array:
+    return np.fromiter(items, object, len(items))
 
 
 def stored(name: str, array: Array) -> pl.Series:

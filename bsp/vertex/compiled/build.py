@@ -16,7 +16,7 @@ from numba.core.untyped_passes import InlineClosureLikes, MakeFunctionToJitFunct
 
 from bsp.errors import CompileError, unknown
 from bsp.vertex.base import Vertex
-from bsp.vertex.compiled import lookups, rewrite, runtime
+from bsp.vertex.compiled import edge_mail, lookups, rewrite, runtime
 from bsp.vertex.compiled.frame import CodeSpec
 from bsp.vertex.compiled.lowering import CheckedLower
 from bsp.vertex.compiled.passes import MENDED
@@ -147,6 +147,9 @@ class Build:
         post, absorb = self._methods.pop("post"), self._methods.pop("absorb")
         self._aggregators = {n: runtime.aggregating(spec, n) for n in spec.declaration.aggregators}
         self._entry = runtime.entry_point(spec, self.cursor, post, absorb)
+        self._methods |= edge_mail.sending(spec, self._methods["send"])
+        self._methods["edge_messages"] = edge_mail.reading(self._entry.messages_of)
+        self.send_along = self._methods.pop("along")
         self._blames = {f: getattr(self.program, name) for f, name in self._entry.blames.items()}
         if combiner := spec.declaration.combiner:
             self._blames[absorb] = combiner.function
@@ -210,6 +213,8 @@ class Build:
             return member
         if name in self._methods or name in ("aggregate", "aggregated"):
             return self._methods.get(name)
+        if name == "phase":
+            raise refusal("only master() can read self.phase")
         if member is not None:
             raise refusal(f"only master() can call {name}(); tell it through an aggregator")
         raise refusal(

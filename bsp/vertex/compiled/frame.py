@@ -75,6 +75,7 @@ class CodeSpec:
     ) -> None:
         incoming = incoming or declaration  # which has sent the mail that is read
         self.reads = incoming.message and ("listed" if incoming.is_listed else "combined")
+        self.unwraps = incoming.has_envelopes and declaration.reads_mail
         self.declaration, self.flavor = declaration, ids.flavor
         self.names, self.new_ids = ids.adopt(declaration.strings()), ids.places_of_new_names()
         numbers = {n: _parameter_kind(value) for n, value in declaration.parameters.items()}
@@ -97,7 +98,9 @@ class CodeSpec:
             if self.kernel is not None and method in declaration.uses
         ]
         # The edges that a vertex may go through one by one, and its cost beside an edge's.
-        uses = declaration.uses | ({"edges"} if "neighbors" in declaration.lookups else set())
+        uses = declaration.uses | (
+            {"edges"} if "neighbors" in declaration.lookups & declaration.uses else set()
+        )
         self.walks = [
             direction
             for direction, (listing, method) in WAYS.items()
@@ -129,7 +132,10 @@ class CodeSpec:
             **dict.fromkeys(["halts", "is_sparse", "is_range", "is_direct"], BOOL),
             **dict.fromkeys(["frontier", "reached"], Pointer(LOCAL)),
             **dict.fromkeys(["has_mail", "marked"], Pointer(FLAG)),
-            sought=ID,
+            # For look-ups, and `Responses`.
+            **{"sought": ID, "is_directed": BOOL, "next_answer": INT, "asks": Pointer(INT)},
+            **{"asked": Pointer(INT), "places": Pointer(LOCAL)},
+            answers=Pointer(declaration.value),
             inbox_starts=Pointer(INT),
             inbox=Pointer(incoming.mail or FLOAT),
             **dict.fromkeys(["pending", "arrived"], Pointer(self.mail)),

@@ -24,6 +24,7 @@ from bsp.vertex.compiled.types import (
     type_of,
 )
 from bsp.vertex.declared_types import EXACT_FLOATS, ID, LARGEST_FLOAT32, Scalar, Struct, Vector
+from bsp.vertex.lookups import NO_VALUE_BACK
 
 BYTES = cgutils.voidptr_t
 
@@ -214,6 +215,8 @@ def _vertex_place(owner: Cursor, name: str) -> Location | None:
 
 def _edge_place(owner: Edge, name: str) -> Location | None:
     spec, side = owner.build.spec, owner.detail
+    if side == "either":
+        return _either_place(owner, name)
     near, far = ("source", "target") if side == "outward" else ("target", "source")
 
     def entry(memory: Memory, edge: Any, column: str) -> Any:
@@ -231,9 +234,32 @@ def _edge_place(owner: Edge, name: str) -> Location | None:
         memory.store(*memory.field(frame, spec.frame, "hint"), types.int64, slot)
         return memory.entry(frame, slot, "vertices", "_key")
 
-    if name in (near, far):
+    if name in (near, far, "_far"):
         return Location(ID, False, key)
     column = _kind(spec.frame, side, "columns", name)
     if column is None or (name == "value" and side == "inward"):
         return None
     return Location(column.item, name == "value", lambda memory, edge: entry(memory, edge, name))
+
+
+def _either_place(owner: Edge, name: str) -> Location | None:
+    """Of an edge that is an in-edge if its entry is negative, as ~entry."""
+    outward, inward = (_edge_place(Edge(owner.build, x), name) for x in ("outward", "inward"))
+
+    def address(memory: Memory, edge: Any) -> Any:
+        assert outward is not None
+        builder, entry = memory.builder, memory.builder.extract_value(edge, 1)
+        is_out = builder.icmp_signed(">=", entry, I64(0))
+        if inward is None:
+            memory.require(is_out, NO_VALUE_BACK, AttributeError)
+            return outward.address(memory, edge)
+        found = cgutils.alloca_once(builder, BYTES)
+        with builder.if_else(is_out) as (then, otherwise):
+            with then:
+                builder.store(outward.address(memory, edge), found)
+            with otherwise:
+                turned = builder.insert_value(edge, builder.not_(entry), 1)
+                builder.store(inward.address(memory, turned), found)
+        return builder.load(found)
+
+    return outward and outward._replace(address=address)

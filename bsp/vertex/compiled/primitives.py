@@ -76,6 +76,8 @@ class _Attributes(AttributeTemplate):
             return None
         if found := place(owner, name):
             return type_of(owner.build, found.kind)
+        if isinstance(owner, Edge) and name == "send":
+            return None  # it is in `edge_mail`
         return _computed_type(self.context, owner, _own_name(owner, name))
 
 

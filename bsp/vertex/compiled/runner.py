@@ -14,11 +14,12 @@ import numpy as np
 from bsp.kernels import threads
 from bsp.kernels.primitives.ids import UNIFORM_ADDRESS, salt_for
 from bsp.kernels.primitives.mailboxes import GROW_ADDRESS, Mailboxes, PagePool, address_of
-from bsp.kernels.types import Array, Locals
+from bsp.kernels.types import Array, Keys, Locals
 from bsp.vertex.compiled import cache
 from bsp.vertex.compiled.frame import COMPUTE, INITIALIZE, MERGE, SIDES, CodeSpec
 from bsp.vertex.compiled.hashing import NameWords
 from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, cut_vertices
+from bsp.vertex.declaration import Declaration
 from bsp.vertex.runner import KeyedMessages, Runner
 
 LANES = 32  # pieces of a round
@@ -46,13 +47,19 @@ class Compiled(Runner):
         # These have a lane for each piece, and so keep the order of the vertices.
         self._keyed = Mailboxes(PagePool(spec.keyed.dtype), MOST_PIECES)
         self._requests = Mailboxes(PagePool(spec.request.dtype), MOST_PIECES)
+        self._asked = Mailboxes(PagePool(np.dtype(np.int64)), MOST_PIECES)
+        self._entries: dict[Declaration, Any] = {}
+        self.frame.is_directed = self.topology.graph.schema.directed
         hashes_names = self.ids.flavor == "string" and "hash64" in declaration.uses
         self._words = NameWords(self.ids) if hashes_names else None
         self._version = -1
         self._bind()
 
-    def compile(self) -> None:
-        self.entry = cache.machine_code(self.comm, self.spec)
+    def compile(self, incoming: Declaration) -> None:
+        if incoming not in self._entries:
+            spec = CodeSpec(self.declaration, self.topology, self.ids, incoming)
+            self._entries[incoming] = cache.machine_code(self.comm, spec)
+        self.entry = self._entries[incoming]
 
     def _bind(self) -> None:
         """Follow the topology's arrays. They move only while no mail is pending."""
@@ -134,6 +141,8 @@ class Compiled(Runner):
 
     def begin(self, frontier: Locals, superstep: int) -> None:
         self._start(superstep, superstep)
+        if (known := self.responses) is not None:
+            point(self._fields, asked=known.keys, places=known.places, answers=known.answers)
         self.frontier, self._pieces = frontier, self._cut(COMPUTE, frontier, self.source.readable)
         self._left = self._pieces if len(frontier) else []
         for lane, piece in enumerate(self._left):
@@ -141,6 +150,7 @@ class Compiled(Runner):
             frame.first = frame.hint = vertices.item(0)
             frame.is_range = vertices.item(-1) - frame.first == len(vertices) - 1
             frame.keyed, frame.requests = self._keyed.address(lane), self._requests.address(lane)
+            frame.asks = self._asked.address(lane)
 
     def advance(self) -> list[int]:
         running = self._left[: self.width]
@@ -172,6 +182,9 @@ class Compiled(Runner):
 
     def requests(self) -> dict[str, Array]:
         return _columns(self._requests)
+
+    def asked(self) -> Keys:
+        return self._asked.take()[1]
 
     def still_awake(self) -> Locals:
         count = sum(piece.frame.awake_count for piece in self._pieces)

@@ -9,6 +9,7 @@ from typing import Any
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.vertex import base
 from bsp.vertex.aggregates import NO_VALUE
+from bsp.vertex.compiled.edge_mail import bodies
 from bsp.vertex.compiled.frame import ABSORB, COMPUTE, INITIALIZE, POST, CodeSpec
 from bsp.vertex.compiled.keys import key_of
 from bsp.vertex.compiled.primitives import (
@@ -28,7 +29,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
     enter, leave = frame_copies(cursor)
     is_combined = spec.declaration.message is not None and not spec.is_listed
     reads_listed, reads_combined = spec.reads == "listed", spec.reads == "combined"
-    has_aggregators = bool(spec.declaration.aggregators)
+    has_aggregators, unwraps = bool(spec.declaration.aggregators), spec.unwraps
 
     def initialize(self: Any) -> None:
         self.value = self.initial_value()
@@ -51,7 +52,11 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
             vertex = run.first + place if run.is_range else run.frontier[place]
             run.vertex = run.progress[0] = vertex
             run.draws, run.halts = 0, False
-            self.compute(messages_of(self, place))
+            if unwraps:
+                run.place = place
+                self._bsp_step(bodies(messages_of(self, place)))
+            else:
+                self._bsp_step(messages_of(self, place))
             run.vertices._awake[vertex] = not run.halts
             run.awake_count += not run.halts
             place += 1
@@ -76,6 +81,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
         leave(self, address)
 
     entry.blames = {initialize: "initial_value"}  # type: ignore[attr-defined]
+    entry.messages_of = messages_of  # type: ignore[attr-defined]
     return entry
 
 

@@ -16,14 +16,11 @@ from bsp.kernels.types import Array, Locals
 from bsp.vertex import declared_types
 from bsp.vertex.mail import SMALL, CombinedMail, in_order
 from bsp.vertex.runner import KeyedMessages, Runner
+from bsp.vertex.values import objects
 
 IMMUTABLE = frozenset({int, float, bool, str, bytes, complex, type(None)})
 WAYS = ("direct", "out", "in")
 FORMS = ("floats", "integers", "large integers", "objects")
-
-
-def objects(items: Sequence[Any]) -> Array:
-    return np.fromiter(items, object, len(items))
 
 
 class ObjectMail(Runner):

@@ -1,14 +1,11 @@
 """Running a class as plain Python. Only the author's own code runs once a vertex."""
 
-import bisect
 import contextlib
 import copy
-import functools
 import itertools
 import pickle
 import time
-from collections import namedtuple
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,26 +16,22 @@ from bsp.vertex import declared_types
 from bsp.vertex.aggregates import Aggregates
 from bsp.vertex.base import ADD_EDGE, UNSET, Vertex
 from bsp.vertex.declared_types import Scalar
-from bsp.vertex.interpreted.mail import ObjectMail, objects
+from bsp.vertex.interpreted.lookups import UNSEEN, ObjectLookups
+from bsp.vertex.values import objects
 
 BATCH = 4096  # vertices whose values are in lists at once
 ROUND_SECONDS = 0.25  # between looks at whether another rank has failed
-UNSEEN = (
-    "bsp did not see this use in the class's code, so it is not prepared. Write {} out in the class"
-)
 
 
-class Interpreted(ObjectMail):
+class Interpreted(ObjectLookups):
     """Values are stored plain. `Vertex`'s methods work on the attributes that `_open` sets, in
     which a vertex is its place in the batch."""
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
-        self.vertex: Any = self._vertex_class()()
+        self.vertex = self._vertex_class()()
         self.vertex._run = self
-        self._edge_class = {direction: self._edge_type(direction) for direction in ("out", "in")}
         self._requests: list[tuple[Any, ...]] = []
-        self._opened_edges: dict[int, Any] = {}
         self._work: Iterator[None] = iter(())
 
     def _vertex_class(self) -> type:
@@ -55,77 +48,9 @@ class Interpreted(ObjectMail):
                     members[name] = _Ascending(member)
         for name in self.declaration.vertex_properties:
             members[name] = property(lambda v, name=name: self._properties[name][v._index])  # type: ignore[misc]
+        if self.declaration.has_envelopes:
+            members |= self._sends_in_envelopes()
         return type(self.declaration.name, (self.declaration.program,), members)
-
-    def _edge_type(self, direction: str) -> Any:
-        ends = ["source", "target"] if direction == "out" else ["target", "source"]
-        fields = [*ends, "weight", *self.declaration.edge_properties, "entry_"]
-        members: dict[str, Any] = {"__slots__": (), "__iter__": None}
-        if not self.declaration.has_weights:
-
-            def refuse(_: Any) -> None:
-                raise RuntimeError(UNSEEN.format("edge.weight"))
-
-            members["weight"] = property(refuse)
-        if direction == "out" and self.topology.edge_storage is not None:
-            members["value"] = property(self._edge_value, self._set_edge_value)
-        return type("Edge", (namedtuple("Edge", fields),), members)
-
-    def _edge_value(self, edge: Any) -> Any:
-        if edge.entry_ not in self._opened_edges:
-            plain = self.topology.edges["out"].columns["value"][edge.entry_]
-            self._opened_edges[edge.entry_] = self._live(
-                self.declaration.edge_value, plain, edge.target
-            )
-        return self._opened_edges[edge.entry_]
-
-    def _set_edge_value(self, edge: Any, value: Any) -> None:
-        if kind := self.declaration.edge_value:
-            value = declared_types.assigned(kind, self._edge_value(edge), value, self.ids)
-        self._opened_edges[edge.entry_] = value
-
-    def _live(self, kind: declared_types.DeclaredType | None, plain: Any, own_id: Any) -> Any:
-        if kind is None:
-            return plain
-        return kind.live(kind.blank(own_id) if plain is None else plain, self.ids)
-
-    def _entries(self, place: int, direction: str) -> range:
-        if not self.declaration.lists_edges or direction not in self.topology.edges:
-            raise AttributeError(UNSEEN.format("self.edges or self.in_edges"))
-        edges, vertex = self.topology.edges[direction], self._batch[place]
-        return range(edges.starts[vertex], edges.stops[vertex])
-
-    def entries_to(self, place: int, id: Any, direction: str = "out") -> range:
-        entries, key = self._entries(place, direction), self.ids.known_key(id)
-        if key is None:
-            return range(0)
-        far = functools.partial(self.topology.far_keys, self.topology.edges[direction])
-        return entries[
-            bisect.bisect_left(entries, key, key=far) : bisect.bisect_right(entries, key, key=far)
-        ]
-
-    def neighbors(self, place: int) -> Sequence[Any]:
-        entries, edges = self._entries(place, "out"), self.topology.edges["out"]
-        keys = self.topology.far_keys(edges, slice(entries.start, entries.stop))
-        return tuple(self.ids.to_list(keys))
-
-    def edges_of(self, place: int, direction: str, entries: range | None = None) -> Sequence[Any]:
-        entries = self._entries(place, direction) if entries is None else entries
-        edges = self.topology.edges[direction]
-        span, columns = slice(entries.start, entries.stop), edges.columns
-        fields = zip(
-            itertools.repeat(self.own_ids[place]),
-            self.ids.to_list(self.topology.far_keys(edges, span)),
-            columns["weight"][span].tolist() if "weight" in columns else itertools.repeat(1.0),
-            *(columns[name][span].tolist() for name in self.declaration.edge_properties),
-            entries,
-        )
-        return tuple(map(tuple.__new__, itertools.repeat(self._edge_class[direction]), fields))
-
-    def in_degree(self, place: int) -> int:
-        if (edges := self.topology.edges.get("in")) is None:
-            raise AttributeError(UNSEEN.format("self.in_degree"))
-        return int(edges.stops[self._batch[place]] - edges.starts[self._batch[place]])
 
     def random(self, place: int) -> float:
         draw = self._draws[place] = self._draws.get(place, -1) + 1
@@ -178,6 +103,7 @@ class Interpreted(ObjectMail):
         self._batch, self.own_ids = batch, self.ids.to_list(topology.keys[batch])
         names = self.declaration.vertex_properties
         self._properties = {name: topology.columns[name][batch].tolist() for name in names}
+        self._envelopes = ()
         self._draws: dict[int, int] = {}
         self.halted: list[int] = []
         self.direct: list[Any] = []
@@ -210,14 +136,6 @@ class Interpreted(ObjectMail):
             self.topology.columns["value"][batch] = objects(values)
             self._close_edges()
 
-    def _close_edges(self) -> None:
-        if opened := self._opened_edges:
-            kind, values = self.declaration.edge_value, list(opened.values())
-            values = [kind.plain(value, self.ids) for value in values] if kind else values
-            self.topology.edges["out"].columns["value"][list(opened)] = objects(values)
-            self.topology.has_edge_values = True
-            opened.clear()
-
     def initialize(self, vertices: Locals, superstep: int) -> None:
         self._start(superstep, ~superstep)
 
@@ -236,7 +154,10 @@ class Interpreted(ObjectMail):
     def _compute(self, frontier: Locals) -> Iterator[None]:
         flags = self.topology.columns["_awake"]
         for batch in _batches(frontier):
-            self._call_each(batch, self.vertex.compute, self.source.read(batch))
+            mail, is_wrapped = self.source.read(batch), self.source.declaration.has_envelopes
+            self._call_each(
+                batch, self.vertex._bsp_step, self._unwrapped(mail) if is_wrapped else mail
+            )
             if self.failure.error is not None:
                 return
             flags[batch] = True
