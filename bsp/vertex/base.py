@@ -62,6 +62,8 @@ class Vertex(Lookups, Phased):
         simple_undirected: Show the class no directions, loops or parallel edges.
         missing_vertex: What a message or a new edge does to a vertex that does not exist:
             "error", "drop" or "create".
+        ordered_messages: Give `compute` its messages in the order of their senders' ids, and those
+            of one sender in the order of sending.
         seed: The seed of `self.random()`.
         value: All that the vertex keeps from one superstep to the next.
         id: The vertex's id.

@@ -7,7 +7,7 @@ import inspect
 import keyword
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +37,7 @@ MUTATIONS = frozenset({"add_edge", "add_vertex", "remove_edge", "remove_vertex"}
 LOOKS_BACK = frozenset({"in_edges", "in_degree", "send_to_in_neighbors"})
 SEARCHES = frozenset({"neighbors", "has_edge", "edge_to", "edge_messages"})
 WALKS = frozenset({"edges", "in_edges", "neighbors"})
+ORDERED = "ordered_messages"
 EDGE_FIELDS = ("source", "target", "weight", "value")
 LONGEST_NAME = 1000  # of a string in the code that is taken for a possible id
 IN_BOTH_MODES = "A typed class cannot do this interpreted either"
@@ -225,6 +226,7 @@ class Declaration:
             self.lists_edges and "weight" in self.uses | self.references.strings
         )
         self.has_master = program.master is not Vertex.master
+        self.is_ordered = self._is_ordered(sending.values())
         self._check_uses(program)
         self.phases = {name: self._phase(name, *sent) for name, sent in sending.items()}
 
@@ -277,6 +279,15 @@ class Declaration:
         """Whether a typed class reads each of its messages."""
         return self.message is not None and self.combiner is None
 
+    @property
+    def is_signed(self) -> bool:
+        """Whether messages are read in the order of their senders, and not of what they hold.
+
+        Where all go to all neighbours, that is the order in which they lie.
+        """
+        is_shared = bool(self.uses & SENDS) and "send" not in self.uses and not self.mutates
+        return self.combiner is None and (self.is_ordered or (self.is_listed and is_shared))
+
     def member(self, name: str, default: Any) -> Any:
         """An attribute of the class that is the author's own."""
         member = inspect.getattr_static(self.program, name, default)
@@ -310,6 +321,18 @@ class Declaration:
             )
         reduction = _reduction(aggregator.combine, kind, what)
         return aggregator, Reduction(reduction.function, reduction.name, kind)
+
+    def _is_ordered(self, sending: Iterable[tuple[Any, Reduction | None]]) -> bool:
+        """The setting is a parameter, since a class may have one of that name for its own use."""
+        given = self.parameters.get(ORDERED, False)
+        if ORDERED not in self.uses and not isinstance(given, bool):
+            raise InputError(f"{self.name}.{ORDERED} must be True or False, not {given!r}")
+        if ORDERED not in self.uses and given and all(combiner for _, combiner in sending):
+            raise InputError(
+                f"{self.name} has a combiner, which leaves one message and so no order: "
+                f"remove it, or {ORDERED}"
+            )
+        return given is True
 
     def _check_uses(self, program: type[Vertex]) -> None:
         used = self.uses | References(program, [program.master]).names | SETTINGS | HOOKS | RESERVED

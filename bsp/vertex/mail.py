@@ -9,17 +9,33 @@ from bsp.engine.frontier import SlotSet
 from bsp.engine.primitives.propagator import PUSH_COST, Propagator
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.primitives.mailboxes import sort_runs
-from bsp.kernels.types import Array, Locals, Offsets
+from bsp.kernels.primitives.reading import sort_runs
+from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.tables.ids import TOP_BIT
 from bsp.vertex.topology import Topology
 
 # Whole numbers above 0 and under this add up to neither nothing nor an overflow.
 SMALL = 2**31
 
 
-def in_order(messages: Array, starts: Offsets) -> Array:
-    """Each vertex's messages, sorted by their bits: an order that owes nothing to the way by which
-    they came, and so is the same in both modes and on any ranks. `messages` is used up."""
+def signed(senders: Keys, numbers: Array, messages: Array) -> Array:
+    """Each message with its sender, and a number that rises with each send of that sender."""
+    fields = [("sender", np.int64), ("number", np.int64), ("message", messages.dtype)]
+    records = np.empty(len(messages), np.dtype(fields, align=True))
+    records["sender"], records["number"], records["message"] = senders, numbers, messages
+    return records
+
+
+def in_order(messages: Array, starts: Offsets, are_signed: bool = False) -> Array:
+    """Each vertex's messages in an order that owes nothing to the way by which they came, and so is
+    the same in both modes and on any ranks: that of their signatures, which go, or else of their
+    bits. `messages` is used up."""
+    if are_signed:
+        order = np.empty((len(messages), 3), np.uint64)
+        order[:, 0], order[:, 1] = messages["sender"].view(np.uint64) ^ TOP_BIT, messages["number"]
+        order[:, 2] = np.arange(len(messages))
+        sort_runs(order.ravel(), starts, 3)
+        return messages["message"].take(order[:, 2].view(np.int64))
     dtype, width = messages.dtype, -(-messages.itemsize // 8)
     words = messages.view(np.uint64) if dtype.kind != "V" and dtype.itemsize == 8 else None
     if words is None:  # into whole words, without the bytes between fields
@@ -120,6 +136,11 @@ class CombinedMail:
             arrays.fill(self.flags, self.recipients, False, distinct=True)
             arrays.fill(self.flags, recipients, True, distinct=True)
         self.inbox, self.recipients = inbox, recipients
+
+    def opened(self) -> tuple[Array, Array]:
+        """The inbox and its flags after a delivery, for more mail to be merged into."""
+        self.recipients = None
+        return self.inbox, self.flags
 
     def waiting(self) -> tuple[Locals, Array]:
         """The recipients of the last delivery, and their mail."""

@@ -18,7 +18,7 @@ from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Locals
 from bsp.tables.frame import Frame
-from bsp.vertex import pickles, values
+from bsp.vertex import pickles, saved_mail, values
 from bsp.vertex.aggregates import Aggregates, Master
 from bsp.vertex.declaration import IN_BOTH_MODES, Declaration
 from bsp.vertex.failure import Failure
@@ -205,7 +205,7 @@ class VertexProgram(Program):
         self, keyed: KeyedMessages, doing: str = "sent a message to {}, which is no vertex"
     ) -> tuple[Locals, Array]:
         route, vertices = self.topology.resolve(*keyed[:2], doing)
-        messages = route.send(keyed.messages)
+        messages = route.send(self.runner.exported(keyed.messages, route.ranks))
         if self.declaration.missing == "drop":
             return vertices[vertices != MISSING], messages[vertices != MISSING]
         return vertices, messages
@@ -280,8 +280,7 @@ class VertexProgram(Program):
 
         own = {name: arrays.take(topology.columns[name], living) for name in ("value", "_awake")}
         add("vertices", arrays.take(topology.keys, living), **own)
-        recipients, messages = self.runner.waiting(self.frontier)
-        add("mail", arrays.take(topology.keys, recipients), message=messages)
+        tables |= saved_mail.tables(self.runner, self.frontier)
         if (edges := self._edge_values()) is not None:
             add("edges", edges[0], value=edges[2])
         if self.responses is not None:
@@ -325,9 +324,8 @@ class VertexProgram(Program):
             self.responses.restore(tables.get("requests"))
             topology.new_keys.append(self.responses.keys)
         self._initialize(arrays.positions(0), self.failure.superstep)
-        if (kind := self.runner.declaration.mail) is not None or not self.is_compiled:
-            dtype = kind.dtype if kind is not None and self.is_compiled else np.dtype(object)
-            self.runner.receive(located("mail"), values.restored(tables["mail"]["message"], dtype))
+        if self.runner.declaration.mail is not None or not self.is_compiled:
+            saved_mail.restore(self.runner, tables)
         awake = arrays.where(topology.columns["_awake"][: topology.count])
         self._gather_frontier(awake, self.runner.deliver())
 

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.vertex.aggregates import Aggregates
+from bsp.vertex.budget import Budget
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.failure import Failure
-from bsp.vertex.mail import CombinedMail
+from bsp.vertex.mail import CombinedMail, signed
 from bsp.vertex.responses import Responses
 from bsp.vertex.topology import Topology
 
@@ -30,6 +33,8 @@ class Runner(ABC):
 
     mail: CombinedMail | None = None  # if the kernels' arrays hold what was delivered last
     responses: Responses | None = None  # if the class makes requests
+    mail_type = posted_type = np.dtype(object)  # of a message, and of what `receive` takes
+    signed = staticmethod(signed)
 
     def __init__(
         self, declaration: Declaration, topology: Topology, aggregates: Aggregates, failure: Failure
@@ -37,6 +42,7 @@ class Runner(ABC):
         self.declaration, self.topology, self.comm = declaration, topology, topology.comm
         self.aggregates, self.failure, self.ids = aggregates, failure, failure.ids
         self.frontier = arrays.positions(0)
+        self.budget = Budget(self.comm)
         self.source = self  # whose last delivery the vertices read
 
     def compile(self, incoming: Declaration) -> None:  # noqa: B027
@@ -64,6 +70,10 @@ class Runner(ABC):
     @abstractmethod
     def requests(self) -> dict[str, Array]:
         """Collective. The changes to the graph that this rank's vertices asked for."""
+
+    def exported(self, messages: Array, ranks: Locals) -> Array:
+        """Collective. The messages as these ranks can read them."""
+        return messages
 
     @abstractmethod
     def asked(self) -> Keys:
@@ -96,3 +106,11 @@ class Runner(ABC):
 
         Unless they are kept, `receive` and `deliver` must follow.
         """
+
+    def shared(self) -> dict[str, tuple[Locals, Array]]:
+        """By direction, the delivered messages that are not `waiting`, each under its sender."""
+        return {}
+
+    def share_again(self, direction: str, senders: Locals, messages: Array) -> None:
+        """Collective. Take back what `shared` gave."""
+        raise NotImplementedError

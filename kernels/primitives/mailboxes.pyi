@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, final
 
 import numpy as np
@@ -7,11 +8,12 @@ from bsp.kernels.types import Array, Flags, Locals, Offsets
 GROW_ADDRESS: int
 
 def address_of(array: Array) -> int: ...
-def sort_runs(words: Array, starts: Offsets, width: int) -> None: ...
 
 @final
 class PagePool:
-    def __new__(cls, dtype: np.dtype[Any]) -> PagePool: ...
+    def __new__(
+        cls, dtype: np.dtype[Any], admit: Callable[[int], None] | None = None
+    ) -> PagePool: ...
 
 @final
 class Mailboxes:

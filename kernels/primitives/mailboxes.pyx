@@ -10,18 +10,12 @@ from cpython.pythread cimport (
     PyThread_release_lock,
     PyThread_type_lock,
 )
-from libc.string cimport memset
 
 include "common.pxi"
-
-cdef extern from *:
-    int leading_zeros "__builtin_clzll"(uint64_t word) noexcept nogil
 
 cdef enum:
     PAGE_BYTES = 16000
     SLAB_BYTES = 1 << 24
-    FEW_WORDS = 32
-    MOST_BUCKETS = 512
 
 cdef enum:  # the tasks of `visit`
     MARK
@@ -53,39 +47,49 @@ def address_of(array):
 
 @cython.final
 cdef class PagePool:
-    """Pages for items of one type. Threads take and return them under a lock."""
+    """Pages for items of one type. Threads take and return them under a lock.
+
+    `admit` is told the bytes of each new slab of pages, and may raise MemoryError.
+    """
 
     cdef page_t *spare
     cdef PyThread_type_lock lock
     cdef list slabs
-    cdef object dtype
+    cdef object dtype, admit, refusal
     cdef Py_ssize_t width, room  # bytes of a record, and records of a page
 
-    def __cinit__(self, dtype):
-        self.dtype, self.width, self.slabs = dtype, dtype.itemsize + 2, []
+    def __cinit__(self, dtype, admit=None):
+        self.dtype, self.width, self.slabs, self.admit = dtype, dtype.itemsize + 2, [], admit
         self.room, self.lock = PAGE_BYTES // self.width + 1, PyThread_allocate_lock()
 
     def __dealloc__(self):
         PyThread_free_lock(self.lock)
 
-    cdef int add_slab(self) except -1 with gil:
+    cdef bint add_slab(self) noexcept with gil:
         """From NumPy, which asks for huge pages."""
         cdef Py_ssize_t i, size = (sizeof(page_t) + self.room * self.width + 63) & -64
         cdef Py_ssize_t pages = max(1, min(16 << min(len(self.slabs), 10), SLAB_BYTES // size))
-        cdef uint8_t[::1] slab = np.empty(pages * size, np.uint8)
+        cdef uint8_t[::1] slab
+        try:
+            if self.admit is not None:
+                self.admit(pages * size)
+            slab = np.empty(pages * size, np.uint8)
+        except BaseException as error:
+            self.refusal = error
+            return False
         self.slabs.append(slab)
         with nogil:
             for i in range(pages - 1):
                 (<page_t *>&slab[i * size]).later = <page_t *>&slab[(i + 1) * size]
             self.release(<page_t *>&slab[0], <page_t *>&slab[(pages - 1) * size])
-        return 0
+        return True
 
     cdef void release(self, page_t *first, page_t *last) noexcept nogil:
         PyThread_acquire_lock(self.lock, WAIT_LOCK)
         last.later, self.spare = self.spare, first
         PyThread_release_lock(self.lock)
 
-    cdef int extend(self, chain_t *chain) except -1 nogil:
+    cdef bint extend(self, chain_t *chain) noexcept nogil:
         cdef page_t *page = NULL
         while page == NULL:
             PyThread_acquire_lock(self.lock, WAIT_LOCK)
@@ -93,8 +97,8 @@ cdef class PagePool:
             if page != NULL:
                 self.spare = page.later
             PyThread_release_lock(self.lock)
-            if page == NULL:
-                self.add_slab()
+            if page == NULL and not self.add_slab():
+                return False
         if chain.pages:
             chain.last.later = page
         else:
@@ -102,7 +106,7 @@ cdef class PagePool:
         page.later, chain.last, chain.pages = NULL, page, chain.pages + 1
         chain.free = <uint8_t *>(page + 1)
         chain.end = chain.free + self.room * self.width
-        return 1
+        return True
 
 
 cdef int64_t grow(chain_t *chain) noexcept nogil:
@@ -167,8 +171,9 @@ cdef class Mailboxes:
         with nogil:
             for i in range(slots.shape[0]):
                 chain, low = &chains[slots[i] >> self.shift], <uint16_t>slots[i]
-                if unlikely(chain.free == chain.end):
-                    self.pool.extend(chain)
+                if unlikely(chain.free == chain.end) and not self.pool.extend(chain):
+                    with gil:
+                        raise self.pool.refusal
                 prefetch(chain.free + 96)
                 memcpy(chain.free, &low, 2)
                 copy(chain.free + 2, &items[i * size], size)
@@ -300,83 +305,3 @@ cdef class Mailboxes:
                     self.clear(bucket)
                 first = stop
         return result
-
-
-def sort_runs(uint64_t[::1] words, const offset_t[::1] starts, Py_ssize_t width):
-    """Sort the rows from each start to the next. A row is `width` words; the first counts most."""
-    cdef Py_ssize_t i, count, longest = np.diff(starts).max(initial=1)
-    cdef uint64_t[::1] spare = np.empty(longest * width, np.uint64)
-    with nogil:
-        for i in range(starts.shape[0] - 1):
-            count = starts[i + 1] - starts[i]
-            if count > 1 and width == 1:
-                sort_words(&words[starts[i]], count, &spare[0])
-            elif count > 1:
-                sort_rows(&words[starts[i] * width], count, width, &spare[0])
-
-
-cdef void sort_words(uint64_t *words, Py_ssize_t count, uint64_t *spare) noexcept nogil:
-    """Many words are dealt into buckets by their range. Few are sorted without branches on them,
-    which would be guessed wrong half the time."""
-    cdef Py_ssize_t i, j, buckets
-    cdef uint64_t word, other, low = words[0], high = words[0]
-    cdef int64_t cursors[MOST_BUCKETS + 1]
-    cdef int shift
-    if count <= FEW_WORDS:
-        for i in range(1, count):
-            word = words[i]
-            for j in range(i, 0, -1):
-                other = words[j - 1]
-                words[j], word = max(word, other), min(word, other)
-            words[0] = word
-        return
-    for i in range(count):
-        low, high = min(low, words[i]), max(high, words[i])
-    if low == high:
-        return
-    shift = max(0, leading_zeros(min(count // 2, MOST_BUCKETS)) + 1 - leading_zeros(high - low))
-    buckets = ((high - low) >> shift) + 1
-    memset(cursors, 0, 8 * (buckets + 1))
-    for i in range(count):
-        cursors[((words[i] - low) >> shift) + 1] += 1
-    for j in range(buckets):
-        cursors[j + 1] += cursors[j]
-    for i in range(count):
-        j = (words[i] - low) >> shift
-        spare[cursors[j]] = words[i]
-        cursors[j] += 1
-    memcpy(words, spare, 8 * count)
-    i = 0
-    for j in range(buckets):
-        if cursors[j] - i > 1:
-            sort_words(words + i, cursors[j] - i, spare)
-        i = cursors[j]
-
-
-cdef void sort_rows(
-    uint64_t *rows, Py_ssize_t count, Py_ssize_t width, uint64_t *spare
-) noexcept nogil:
-    """A merge sort."""
-    cdef Py_ssize_t i, half = count // 2
-    cdef uint64_t *left = spare
-    cdef uint64_t *right = rows + half * width
-    cdef uint64_t *end = rows + count * width
-    cdef uint64_t *taken
-    cdef bint takes_right
-    if half > 1:
-        sort_rows(rows, half, width, spare)
-    if count - half > 1:
-        sort_rows(right, count - half, width, spare)
-    memcpy(spare, rows, 8 * half * width)
-    while rows < right < end:
-        i = 0
-        while i < width - 1 and left[i] == right[i]:
-            i += 1
-        takes_right = right[i] < left[i]
-        taken = right if takes_right else left
-        for i in range(width):
-            rows[i] = taken[i]
-        rows += width
-        right += width * takes_right
-        left += width * (not takes_right)
-    memcpy(rows, left, 8 * (right - rows))

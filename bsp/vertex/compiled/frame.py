@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from bsp.graph.data import Direction
 from bsp.kernels.types import Array
 from bsp.vertex.declaration import Declaration
-from bsp.vertex.declared_types import BOOL, FLOAT, ID, INT, DeclaredType, Scalar, Struct
+from bsp.vertex.declared_types import BOOL, FLOAT, ID, INT, DeclaredType, Scalar, Struct, Vector
 from bsp.vertex.ids import Ids
 from bsp.vertex.references import unwrapped
-from bsp.vertex.topology import Topology
+from bsp.vertex.topology import Fixed, Topology
 
-COMPUTE, INITIALIZE, POST, ABSORB, MERGE = range(5)
+COMPUTE, INITIALIZE, POST, ABSORB, MERGE, GATHER = range(6)
 LOCAL, FLAG, UNSIGNED = (Scalar(np.dtype(dtype)) for dtype in (np.uint32, np.uint8, np.uint64))
 WORD = np.dtype(np.int64)
 SIDES = {"out": "outward", "in": "inward"}
+OPPOSITE: dict[str, Direction] = {"out": "in", "in": "out"}
 WAYS = {"out": ("edges", "send_to_neighbors"), "in": ("in_edges", "send_to_in_neighbors")}
 
 
@@ -92,11 +94,25 @@ class CodeSpec:
         self.kernel = (
             declaration.combiner.kernel if declaration.combiner and declaration.message else None
         )
+        is_named = bool(declaration.combiner and declaration.combiner.name)
+        self.is_elementwise = is_named and isinstance(self.mail, Vector)
         self.spreads = [
             direction
             for direction, (_, method) in WAYS.items()
             if self.kernel is not None and method in declaration.uses
         ]
+        # The same without the kernels. Listed mail is read later, from rows that must not change.
+        self.shares = [
+            direction
+            for direction, (_, method) in WAYS.items()
+            if self.kernel is None and declaration.message and method in declaration.uses
+            if not declaration.has_envelopes
+            if isinstance(topology, Fixed)
+            or (not self.is_listed and OPPOSITE[direction] in topology.views)
+        ]
+        self.is_signed, self.posted = declaration.is_signed and self.is_listed, self.mail
+        if self.is_signed:
+            self.posted = record(sender=ID, number=INT, message=self.message)
         # The edges that a vertex may go through one by one, and its cost beside an edge's.
         uses = declaration.uses | (
             {"edges"} if "neighbors" in declaration.lookups & declaration.uses else set()
@@ -108,7 +124,8 @@ class CodeSpec:
             and {listing, None if direction in self.spreads else method} & uses
         ]
         self.vertex_cost = 2 + ((declaration.value or FLOAT).dtype.itemsize + 7) // 8
-        self.keyed = record(target=ID, sender=ID, message=self.message)
+        keyed = self.posted if self.is_signed else self.message
+        self.keyed = record(target=ID, sender=ID, message=keyed)
         self.request = record(
             **{"op": INT, "by": ID, "source": ID, "target": ID, "weight": FLOAT, "given": BOOL},
             value=declaration.value,
@@ -140,9 +157,17 @@ class CodeSpec:
             inbox=Pointer(incoming.mail or FLOAT),
             **dict.fromkeys(["pending", "arrived"], Pointer(self.mail)),
             # Lanes of `Mailboxes`.
-            **dict.fromkeys(["posts", "forwards"], Pointer(self.mail)),
+            **dict.fromkeys(["posts", "forwards"], Pointer(self.posted)),
             pages=Pointer(record(posts=Pointer(post), count=INT, high=INT)),
             arrival=self.mail,
+            sends=INT,
+            rows=record(  # of an `Outbox`
+                **dict.fromkeys(["starts", "stops"], Pointer(INT)),
+                slots=Pointer(LOCAL),
+                last=INT,
+                has_sent=Pointer(FLAG),
+                messages=Pointer(self.mail),
+            ),
             keyed=Pointer(self.keyed),
             requests=Pointer(self.request),
             stage=self.message,
@@ -166,5 +191,7 @@ class CodeSpec:
             stops=Pointer(INT),
             columns=record(**_pointers(topology.edges[direction].columns, declared)),
             outbox=Pointer(self.mail),
+            numbers=Pointer(INT),
+            has_sent=Pointer(FLAG),
             count=INT,
         )

@@ -1,4 +1,4 @@
-"""The mail of a compiled class: combined into one message a vertex, or listed."""
+"""The mail of a compiled class that is combined into one message a vertex."""
 
 import threading
 from collections import deque
@@ -7,82 +7,20 @@ from collections.abc import Callable
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import parallel
 from bsp.kernels.primitives.mailboxes import Mailboxes, address_of
 from bsp.kernels.types import Array, Locals
-from bsp.vertex.compiled.frame import ABSORB, POST, SIDES
-from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, cut_work
+from bsp.vertex.compiled.frame import ABSORB, GATHER, POST, SIDES
+from bsp.vertex.compiled.listing import ListingRunner
+from bsp.vertex.compiled.outbox import Outbox
+from bsp.vertex.compiled.pieces import Piece, bucket_shift, cut_work
 from bsp.vertex.compiled.runner import LANES, Compiled, point
 from bsp.vertex.declaration import Declaration
-from bsp.vertex.mail import CombinedMail, in_order
+from bsp.vertex.mail import CombinedMail
 from bsp.vertex.runner import KeyedMessages
-
-SPARSE_SHARE = 64  # with a frontier of under one vertex in so many, recipients are listed
 
 
 def runner_for(declaration: Declaration) -> type[Compiled]:
     return ListingRunner if declaration.is_listed else CombiningRunner
-
-
-def _shift(slots: int, buckets: int) -> int:
-    return min((slots // buckets).bit_length(), 16)
-
-
-class ListingRunner(Compiled):
-    """A piece sorts the mail that it is about to read, so posts may take any lane that is free.
-
-    Those to remote slots are `forwards`, and leave after each round.
-    """
-
-    readable: Mailboxes
-
-    def _make_room(self, capacity: int, slots: int) -> None:
-        edges, pool = self.topology.edges["out"], self.pool
-        work = 16 * capacity + int(edges.stops.sum() - edges.starts.sum())
-        self.frame.shift = shift = _shift(capacity, threads.piece_count(work, MOST_PIECES))
-        self.posts, self.readable = (Mailboxes(pool, LANES, capacity, shift) for _ in range(2))
-        self.forwards, self._free_lanes = Mailboxes(pool, LANES, slots), list(range(LANES))[::-1]
-
-    def open(self, piece: Piece) -> None:
-        starts, messages = self.readable.open(piece.items)
-        piece.arrays = in_order(messages, starts), starts
-        piece.frame.inbox, piece.frame.inbox_starts = map(address_of, piece.arrays)
-
-    def _round(self, pieces: list[Piece]) -> None:
-        def compute(piece: Piece) -> None:
-            frame, lane = piece.frame, self._free_lanes.pop()
-            frame.posts, frame.forwards = self.posts.address(lane), self.forwards.address(lane)
-            try:
-                self._compute(piece)
-            finally:
-                self._free_lanes.append(lane)
-
-        threads.each(compute, pieces)
-
-    def _traffic(self) -> list[int]:
-        return [len(self.forwards)]
-
-    def outgoing(self, traffic: list[int], is_last: bool) -> KeyedMessages | None:
-        if traffic[1]:
-            self.receive(*self.topology.views["out"].plan.forward(*self.forwards.take()))
-        return super().outgoing(traffic, is_last)
-
-    def receive(self, vertices: Locals, messages: Array) -> None:
-        def post(cut: slice) -> None:
-            lane = self._free_lanes.pop()
-            self.posts.add(lane, vertices[cut], messages[cut].view(np.uint8))
-            self._free_lanes.append(lane)
-
-        self._bind()
-        threads.each(post, threads.cut(len(vertices), most=LANES))
-
-    def deliver(self) -> Locals | None:
-        self.readable, self.posts = self.posts, self.readable
-        return parallel.joined(self.readable.recipients, cut_work(self.readable.counts()))
-
-    def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
-        starts, messages = self.readable.open(frontier, keep)
-        return frontier.repeat(np.diff(starts)), in_order(messages, starts)
 
 
 class CombiningRunner(Compiled):
@@ -98,10 +36,10 @@ class CombiningRunner(Compiled):
 
     def _make_room(self, capacity: int, slots: int) -> None:
         spec, frame = self.spec, self.frame
-        frame.shift = _shift(slots, 64)
+        frame.shift = bucket_shift(slots, 64)
         self.posts = Mailboxes(self.pool, LANES, slots, frame.shift)
         self.mail = mail = CombinedMail(self.topology, spec.mail.dtype, spec.kernel, self._absorb)
-        self._totals = [0]
+        self._has_posts = False
         point(self._fields, pending=mail.pending)
         point(self._fields, marked=mail.reached.marked, reached=mail.reached.listed)
         if spec.kernel is not None:
@@ -110,30 +48,21 @@ class CombiningRunner(Compiled):
             getattr(frame, SIDES[direction]).outbox = address_of(mail.outbox(direction))
             mail.propagators[direction].build_tiles()
 
-    def begin(self, frontier: Locals, superstep: int) -> None:
-        self.frame.is_sparse = SPARSE_SHARE * len(frontier) < len(self.mail.flags)
-        super().begin(frontier, superstep)
-
     def open(self, piece: Piece) -> None:
         piece.frame.inbox, piece.frame.has_mail = map(
             address_of, (self.mail.inbox, self.mail.flags)
         )
 
     def _round(self, pieces: list[Piece]) -> None:
-        self._post(self._compute, pieces)
+        self._posting(self._compute, pieces)
 
-    def advance(self) -> list[int]:
-        has_more, keyed, *traffic = super().advance()
+    def _end_round(self) -> int:
         self._absorb_posts(self.frame.is_sparse)
-        if not (has_more or self.frame.is_sparse):
+        if not (self._left or self.frame.is_sparse):
             self.mail.reached.relist()
-        return [has_more, keyed, self.mail.reached.count, *traffic]
+        return self.mail.reached.count
 
-    def _traffic(self) -> list[int]:
-        done = () if self._left else self._pieces
-        return [sum(getattr(x.frame, SIDES[d]).count for x in done) for d in self.spec.spreads]
-
-    def _post(self, work: Callable[[Piece], None], pieces: list[Piece]) -> None:
+    def _posting(self, work: Callable[[Piece], None], pieces: list[Piece]) -> None:
         reached, left, front = self.mail.reached, deque(pieces), threading.Lock()
         is_direct = True
 
@@ -159,7 +88,7 @@ class CombiningRunner(Compiled):
             pieces.append(piece := Piece(self.frame, POST, slots[cut]))
             piece.frame.arrived, piece.frame.is_sparse = address_of(messages[cut]), True
         with self.failure.guard(""):
-            self._post(self._call, pieces)
+            self._posting(self._call, pieces)
         self._absorb_posts(True)
 
     def _absorb_posts(self, lists_slots: bool) -> None:
@@ -178,17 +107,41 @@ class CombiningRunner(Compiled):
             reached.count += len(slots)
 
     def outgoing(self, traffic: list[int], is_last: bool) -> KeyedMessages | None:
-        self._totals = traffic[1:]
+        self._has_posts = traffic[1] > 0
         return super().outgoing(traffic, is_last)
 
     def receive(self, vertices: Locals, messages: Array) -> None:
         self._bind()
         self._absorb(vertices, messages)
 
+    def _post(self, outbox: Outbox) -> None:
+        slots, senders = outbox.posts()
+        self._absorb(slots, outbox.taken(senders))
+        self._has_posts = True
+
     def deliver(self) -> Locals | None:
-        (posts, *counts), self._totals = self._totals, [0]
-        sent = dict(zip(self.spec.spreads, counts, strict=False))
-        return self.mail.deliver(posts > 0, self.frontier, sent)
+        pulled = self._close_outboxes()
+        recipients = self.mail.deliver(self._has_posts, self.frontier, self._sent)
+        self._has_posts, self._sent = False, {}
+        for outbox in pulled:
+            outbox.share(False, False, self.exported)
+            self._gather(outbox)
+            outbox.clear()
+        return None if pulled else recipients
+
+    def _gather(self, outbox: Outbox) -> None:
+        """Each recipient combines its senders' messages where they lie, into its inbox."""
+        rows, fields, (inbox, flags) = outbox.rows, self._fields["rows"], self.mail.opened()
+        point(fields, starts=rows.starts, stops=rows.stops, slots=rows.targets)
+        point(fields, has_sent=outbox.has_sent, messages=outbox.messages)
+        fields["last"], pieces = len(rows.targets) - 1, []
+        for cut in outbox.cuts():
+            pieces.append(piece := Piece(self.frame, GATHER, flags[cut]))
+            piece.frame.pending, piece.frame.marked = address_of(inbox), address_of(flags)
+            piece.frame.first, piece.frame.is_sparse = cut.start, False
+        if self.failure.error is None:
+            with self._guard(pieces, "'s combiner"):
+                threads.each(self._call, pieces)
 
     def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
         return self.mail.waiting()

@@ -31,6 +31,15 @@ class Piece:
     def is_done(self) -> bool:
         return bool(self.frame.place == self.frame.stop)
 
+    @property
+    def begun(self) -> int:
+        """How many of its vertices have begun to compute."""
+        return int(self.items.searchsorted(self.frame.vertex)) + 1 if self.frame.inbox else 0
+
+
+def bucket_shift(slots: int, buckets: int) -> int:
+    return min((slots // buckets).bit_length(), 16)
+
 
 def cut_vertices(
     vertices: Locals, cost: int, edges: Sequence[Any], mail: Mailboxes | None

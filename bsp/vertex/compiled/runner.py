@@ -15,21 +15,26 @@ from bsp.kernels import threads
 from bsp.kernels.primitives.ids import UNIFORM_ADDRESS, salt_for
 from bsp.kernels.primitives.mailboxes import GROW_ADDRESS, Mailboxes, PagePool, address_of
 from bsp.kernels.types import Array, Keys, Locals
+from bsp.partition.runtime import memory
 from bsp.vertex.compiled import cache
 from bsp.vertex.compiled.frame import COMPUTE, INITIALIZE, MERGE, SIDES, CodeSpec
 from bsp.vertex.compiled.hashing import NameWords
+from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, cut_vertices
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.runner import KeyedMessages, Runner
 
 LANES = 32  # pieces of a round
 ROUND_BYTES = 1 << 25  # of the messages that a rank holds before they are combined or sent on
+SPARSE_SHARE = 64  # a frontier is sparse with under one vertex in so many
+ROUTED_COPIES = 4  # of what is routed by id all at once
 
 
 class Compiled(Runner):
     """`frame` is what each piece's frame starts as. It holds addresses only, so every array in it
     is an attribute here or elsewhere. `posts` takes the messages that go by slot."""
 
+    source: "Compiled"
     posts: Mailboxes
     readable: Mailboxes | None = None  # if pieces take their mail from there
 
@@ -43,16 +48,17 @@ class Compiled(Runner):
         for name in self._fields["parameters"].dtype.names or ():
             self._fields["parameters"][name] = declaration.parameters[name]
         self.width = 1 if declaration.references.prints else LANES
-        self.pool = PagePool(spec.mail.dtype)
+        self.mail_type, self.posted_type = spec.mail.dtype, spec.posted.dtype
+        self.pool = PagePool(self.posted_type, self.budget.take)
         # These have a lane for each piece, and so keep the order of the vertices.
-        self._keyed = Mailboxes(PagePool(spec.keyed.dtype), MOST_PIECES)
-        self._requests = Mailboxes(PagePool(spec.request.dtype), MOST_PIECES)
-        self._asked = Mailboxes(PagePool(np.dtype(np.int64)), MOST_PIECES)
+        self._keyed = Mailboxes(PagePool(spec.keyed.dtype, self.budget.take), MOST_PIECES)
+        self._requests = Mailboxes(PagePool(spec.request.dtype, self.budget.take), MOST_PIECES)
+        self._asked = Mailboxes(PagePool(np.dtype(np.int64), self.budget.take), MOST_PIECES)
         self._entries: dict[Declaration, Any] = {}
         self.frame.is_directed = self.topology.graph.schema.directed
         hashes_names = self.ids.flavor == "string" and "hash64" in declaration.uses
         self._words = NameWords(self.ids) if hashes_names else None
-        self._version = -1
+        self._version, self._ways = -1, spec.spreads or spec.shares
         self._bind()
 
     def compile(self, incoming: Declaration) -> None:
@@ -72,7 +78,17 @@ class Compiled(Runner):
             point(frame[SIDES[direction]], starts=edges.starts, stops=edges.stops)
             point(frame[SIDES[direction]]["columns"], **edges.columns)
         self.frame.own_count = topology.count
+        self.outboxes = self._new_outboxes()
+        self._sent: dict[str, int] = {}  # for each outbox, the `count` of its side on all ranks
         self._make_room(topology.count, len(topology.keys))
+
+    def _new_outboxes(self) -> dict[str, Outbox]:
+        return {way: Outbox(self.topology, way, self.mail_type) for way in self.spec.shares}
+
+    @property
+    def pulled(self) -> list[Outbox]:
+        """The outboxes that pieces take their mail from."""
+        return []
 
     @abstractmethod
     def _make_room(self, capacity: int, slots: int) -> None:
@@ -87,18 +103,39 @@ class Compiled(Runner):
         """`_compute` each, with a lane for its posts."""
 
     @abstractmethod
-    def _traffic(self) -> list[int]:
-        """Counts of the mail by slot that waits for other ranks."""
+    def _end_round(self) -> int:
+        """Return 0 if no post waits for another rank."""
 
-    def _cut(self, task: int, vertices: Locals, mail: Mailboxes | None = None) -> list[Piece]:
-        edges = [self.topology.edges[direction] for direction in self.spec.walks]
+    @abstractmethod
+    def _post(self, outbox: Outbox) -> None:
+        """Collective. Post a message along each edge of its senders."""
+
+    def _close_outboxes(self) -> list[Outbox]:
+        """Collective. Return those from which the recipients are to pull."""
+        for direction, outbox in self.outboxes.items():
+            if edges := self._sent.pop(direction, 0):
+                outbox.close(self.frontier, edges)
+                if not outbox.pulls:
+                    self._post(outbox)
+                    outbox.clear()
+        return [outbox for outbox in self.outboxes.values() if outbox.pulls]
+
+    def _for_owners(self, slots: Locals, messages: Array) -> Array:
+        return messages
+
+    def _cut(self, task: int, vertices: Locals) -> list[Piece]:
+        edges: list[Any] = [self.topology.edges[direction] for direction in self.spec.walks]
+        mail = self.source.readable if task == COMPUTE else None
+        edges += [outbox.rows for outbox in self.source.pulled if mail is not None]
         cuts = cut_vertices(vertices, self.spec.vertex_cost, edges, mail)
         return [Piece(self.frame, task, vertices[cut]) for cut in cuts]
 
     def _call(self, piece: Piece) -> None:
         try:
             self.entry(piece.frame.progress)
+            self.budget.stand()
         except Exception as error:
+            self.budget.stand()  # which is no one vertex's doing
             piece.error = error
             raise
 
@@ -143,7 +180,13 @@ class Compiled(Runner):
         self._start(superstep, superstep)
         if (known := self.responses) is not None:
             point(self._fields, asked=known.keys, places=known.places, answers=known.answers)
-        self.frontier, self._pieces = frontier, self._cut(COMPUTE, frontier, self.source.readable)
+        self.frame.is_sparse = SPARSE_SHARE * len(frontier) < self.topology.count
+        for direction, outbox in self.outboxes.items():
+            side = getattr(self.frame, SIDES[direction])
+            columns = outbox.messages, outbox.numbers, outbox.has_sent
+            side.outbox, side.numbers, side.has_sent = map(address_of, columns)
+        self.frontier, self._pieces = frontier, (pieces := self._cut(COMPUTE, frontier))
+        self.budget.begin(lambda: sum(piece.begun for piece in pieces) / max(len(frontier), 1))
         self._left = self._pieces if len(frontier) else []
         for lane, piece in enumerate(self._left):
             frame, vertices = piece.frame, piece.items
@@ -155,7 +198,7 @@ class Compiled(Runner):
     def advance(self) -> list[int]:
         running = self._left[: self.width]
         if running and self.failure.error is None:
-            self._quota = ROUND_BYTES // (max(self.spec.mail.dtype.itemsize, 16) * len(running)) + 1
+            self._quota = ROUND_BYTES // (max(self.posted_type.itemsize, 16) * len(running)) + 1
             with self._guard(running):
                 try:
                     self._round(running)
@@ -163,7 +206,9 @@ class Compiled(Runner):
                     self._raise_first_error(running)
                     raise
             self._left = [x for x in running if not x.is_done] + self._left[len(running) :]
-        return [len(self._left) > 0, len(self._keyed), *self._traffic()]
+        frames = [piece.frame for piece in (() if self._left else self._pieces)]
+        sent = [sum(getattr(x, SIDES[way]).count for x in frames) for way in self._ways]
+        return [len(self._left) > 0, len(self._keyed), self._end_round(), *sent]
 
     def _raise_first_error(self, pieces: list[Piece]) -> None:
         """The pieces before one that has failed need not have ended."""
@@ -176,11 +221,19 @@ class Compiled(Runner):
                 raise piece.error from None
 
     def outgoing(self, traffic: list[int], is_last: bool) -> KeyedMessages | None:
+        self._sent = dict(zip(self._ways, traffic[2:], strict=True))
         if not traffic[0] or (self.declaration.mutates and not is_last):
             return None
+        if self.declaration.mutates:
+            self._require_copies(self._keyed, self.spec.keyed, "the mail by id")
         return KeyedMessages(*_columns(self._keyed).values())
 
+    def _require_copies(self, records: Mailboxes, kind: Any, what: str) -> None:
+        size = ROUTED_COPIES * len(records) * kind.dtype.itemsize
+        memory.require(self.comm, size, f"in superstep {self.failure.superstep}, routing {what}")
+
     def requests(self) -> dict[str, Array]:
+        self._require_copies(self._requests, self.spec.request, "the changes to the graph")
         return _columns(self._requests)
 
     def asked(self) -> Keys:

@@ -10,8 +10,9 @@ from bsp.kernels.primitives.combiners import Combiner
 from bsp.vertex import base
 from bsp.vertex.aggregates import NO_VALUE
 from bsp.vertex.compiled.edge_mail import bodies
-from bsp.vertex.compiled.frame import ABSORB, COMPUTE, INITIALIZE, POST, CodeSpec
+from bsp.vertex.compiled.frame import ABSORB, COMPUTE, GATHER, INITIALIZE, POST, CodeSpec
 from bsp.vertex.compiled.keys import key_of
+from bsp.vertex.compiled.merging import array_merger, prefetch
 from bsp.vertex.compiled.primitives import (
     append,
     call_uniform,
@@ -24,12 +25,31 @@ from bsp.vertex.compiled.primitives import (
 from bsp.vertex.declared_types import FLOAT, ID, Struct, Vector
 from bsp.vertex.mail import SMALL
 
+SHORT = 16  # bytes of a message that is copied as fast as it is pointed to
+BYTES_AHEAD = 4096  # of messages, between a prefetch and its use
+
 
 def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
     enter, leave = frame_copies(cursor)
     is_combined = spec.declaration.message is not None and not spec.is_listed
     reads_listed, reads_combined = spec.reads == "listed", spec.reads == "combined"
     has_aggregators, unwraps = bool(spec.declaration.aggregators), spec.unwraps
+
+    gathers, is_elementwise = is_combined and bool(spec.shares), spec.is_elementwise
+    ahead = 2 + BYTES_AHEAD // max(spec.mail.dtype.itemsize, 128)
+
+    def gather(self: Any, vertex: int) -> None:
+        run, rows = self._run, self._run.rows
+        for edge in range(rows.starts[vertex], rows.stops[vertex]):
+            later = rows.slots[min(edge + ahead, rows.last)]
+            prefetch(rows.messages, later * rows.has_sent[later])
+            slot = rows.slots[edge]
+            if rows.has_sent[slot]:
+                if is_elementwise:
+                    absorb(self, vertex, rows.messages[slot])
+                else:
+                    run.arrival = rows.messages[slot]  # which the combiner may change
+                    absorb(self, vertex, run.arrival)
 
     def initialize(self: Any) -> None:
         self.value = self.initial_value()
@@ -74,6 +94,9 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
                     run.arrival = posts[number].message  # where it is aligned
                     slot = run.progress[0] = high | posts[number].low
                     absorb(self, slot, run.arrival)
+            elif gathers and run.task == GATHER:
+                run.progress[0] = run.first + place
+                gather(self, run.first + place)
             elif has_aggregators:
                 merge_aggregates(self, run.others[place])
             place += 1
@@ -94,13 +117,27 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
     # The kernels order ids by their keys, which is wrong for those that the graph lacks.
     has_new_ids = bool(spec.new_ids) and spec.mail == ID
     first_new = min(spec.new_ids, default=0)
+    shares, is_signed, is_elementwise = bool(spec.shares), spec.is_signed, spec.is_elementwise
+    may_change = not (is_listed or is_elementwise)  # a message, in the combiner
+    is_long = spec.mail.dtype.itemsize > SHORT
+    copy_array = merge_array = None
+    if isinstance(spec.mail, Vector) and spec.declaration.combiner and is_elementwise:
+        copy_array = array_merger(spec.mail, None)
+        merge_array = array_merger(spec.mail, spec.declaration.combiner.name)
+
+    def sign(self: Any, entry: Any, message: Any) -> None:
+        entry.sender, entry.number, entry.message = self.id, self._run.sends, message
+        self._run.sends += 1
 
     def post(self: Any, slot: int, message: Any) -> None:
         run = self._run
         if is_listed:  # mail for own vertices is already where it will be read
             is_own = slot < run.own_count
             lane, shift = run.posts if is_own else run.forwards, run.shift if is_own else 16
-            append(lane, slot, shift, run.grow)[0] = message
+            if is_signed:
+                sign(self, append(lane, slot, shift, run.grow)[0], message)
+            else:
+                append(lane, slot, shift, run.grow)[0] = message
             run.quota -= not is_own
             return
         run.quota -= 1
@@ -114,7 +151,12 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
 
     def absorb(self: Any, slot: int, message: Any) -> None:
         run = self._run
-        if has_kernel or run.marked[slot]:
+        if is_elementwise:
+            if run.marked[slot]:
+                merge_array(run.pending[slot], message)
+            else:
+                copy_array(run.pending[slot], message)
+        elif has_kernel or run.marked[slot]:
             first, second = run.pending[slot], message
             if is_record and precedes(second, first):  # so that ties go one way
                 first, second = second, first
@@ -130,7 +172,11 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
     def mail(self: Any, target: Any) -> None:
         self._run.quota -= 3  # routing by id takes that much more memory
         entry = append(self._run.keyed, 0, 0, self._run.grow)[0]
-        entry.target, entry.sender, entry.message = target, self.id, self._run.stage
+        entry.target, entry.sender = target, self.id
+        if is_signed:
+            sign(self, entry.message, self._run.stage)
+        else:
+            entry.message = self._run.stage
 
     def send(self: Any, target: Any, message: Any) -> None:
         run = self._run
@@ -157,8 +203,17 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
                 side.outbox[run.vertex] = combine(side.outbox[run.vertex], value)
                 side.count += 1
                 return
+        if shares:  # noqa: SIM102
+            if (is_long or not run.is_sparse) and len(edges) and not side.has_sent[run.vertex]:
+                side.outbox[run.vertex], side.has_sent[run.vertex] = run.stage, 1
+                if is_signed:
+                    side.numbers[run.vertex] = run.sends
+                    run.sends += 1
+                side.count += len(edges)
+                return
         for edge in edges:
-            run.stage = message  # anew, in case the combiner has changed it
+            if may_change:
+                run.stage = message
             post(self, edge._slot, run.stage)
 
     def send_to_neighbors(self: Any, message: Any) -> None:

@@ -2,25 +2,31 @@
 any other objects are routed in arrays and combined when they are read."""
 
 import functools
+import itertools
 import pickle
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
+import psutil
 
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.messages import combine
-from bsp.kernels.types import Array, Locals
+from bsp.kernels.types import Array, Keys, Locals
+from bsp.partition.runtime import memory
 from bsp.vertex import declared_types
 from bsp.vertex.mail import SMALL, CombinedMail, in_order
 from bsp.vertex.runner import KeyedMessages, Runner
 from bsp.vertex.values import objects
 
 IMMUTABLE = frozenset({int, float, bool, str, bytes, complex, type(None)})
+SIZED = frozenset({tuple, bytearray, bytes, str})
 WAYS = ("direct", "out", "in")
 FORMS = ("floats", "integers", "large integers", "objects")
+WATCH_EVERY = 1024  # messages, of which a long one counts as several
+ROUTED_BYTES = 128  # that a message takes on its way, beside its object
 
 
 class ObjectMail(Runner):
@@ -31,6 +37,10 @@ class ObjectMail(Runner):
         self.kind, self.combiner = self.declaration.message, self.declaration.combiner
         self.kernel = self.combiner.kernel if self.combiner else None
         self.bare = float if self.kind in (None, declared_types.FLOAT) else None  # needs no sealing
+        self.is_signed = self.declaration.is_signed
+        self.bare = None if self.is_signed else self.bare
+        self._numbers, self._process = itertools.count(), psutil.Process()
+        self._unwatched, self._resident = 0, 0
         self._targets: list[Any] = []
         self._sent: dict[str, list[tuple[Locals, Array]]] = {way: [] for way in WAYS}
         self._forms: set[str] = set()
@@ -43,13 +53,27 @@ class ObjectMail(Runner):
     def seal(self, message: Any) -> Any:
         """What could change is pickled into a bytearray, so each recipient opens its own copy."""
         if self.kind is not None:
-            return self.kind.plain(message, self.ids)
-        if isinstance(message, np.number | np.bool_):
-            return message.item()
-        parts = message if type(message) is tuple else (message,)
-        if IMMUTABLE.issuperset(map(type, parts)):
-            return message
-        return bytearray(pickle.dumps(message))
+            message = self.kind.plain(message, self.ids)
+        elif isinstance(message, np.number | np.bool_):
+            message = message.item()
+        elif not IMMUTABLE.issuperset(map(type, message if type(message) is tuple else (message,))):
+            message = bytearray(pickle.dumps(message))
+        self._unwatched += 1 + (len(message) >> 6 if type(message) in SIZED else 0)
+        if self._unwatched > WATCH_EVERY:
+            self.watch()
+        return (next(self._numbers), message) if self.is_signed else message
+
+    def watch(self) -> None:
+        """Objects tell no size, so all that the process has gained counts as mail."""
+        before, self._resident = self._resident, self._process.memory_info().rss
+        self._unwatched = 0
+        if before and self._resident > before:
+            self.budget.take(self._resident - before)
+
+    @staticmethod
+    def signed(senders: Keys, numbers: Array, messages: Array) -> Array:
+        numbered = zip(numbers.tolist(), messages, strict=True)
+        return objects(list(zip(senders.tolist(), numbered, strict=True)))
 
     def _opened(self, message: Any) -> Any:
         if self.kind is not None:
@@ -76,6 +100,7 @@ class ObjectMail(Runner):
             return repeat(())
         starts = np.searchsorted(recipients, np.append(batch, batch[-1] + 1))
         items = messages[starts[0] : starts[-1]].tolist()
+        items = [message for _, (_, message) in items] if self.is_signed else items
         runs = (
             tuple(map(self._opened, items[a:b])) for a, b in pairwise((starts - starts[0]).tolist())
         )
@@ -89,7 +114,12 @@ class ObjectMail(Runner):
         columns = [(direct[::3], direct[2::3]), *((flat[::2], flat[1::2]) for flat in along)]
         for way, (places, messages) in zip(WAYS, columns, strict=True):
             if places:
-                self._sent[way].append((batch[np.array(places)], self._array(messages)))
+                senders = batch[np.array(places)]
+                if self.is_signed:
+                    messages = list(
+                        zip(self.topology.keys[senders].tolist(), messages, strict=True)
+                    )
+                self._sent[way].append((senders, self._array(messages)))
 
     def _array(self, messages: list[Any]) -> Array:
         types = set(map(type, messages))
@@ -125,19 +155,29 @@ class ObjectMail(Runner):
             senders = np.concatenate([senders for senders, _ in sent])
             messages = np.concatenate([messages.astype(dtype, copy=False) for _, messages in sent])
             if way == "direct":
+                self._require_room(total, len(senders))
                 parts.append((self.ids.to_keys(self._targets), senders, messages))
                 continue
             if dtype.kind != "O":
                 spread = self._spread(way, senders, messages, total)
                 senders, messages = senders[~spread], messages[~spread]
-            entries, places = topology.edges[way].entries(senders)
-            targets = topology.far_keys(topology.edges[way], entries)
+            edges = topology.edges[way]
+            count = (edges.stops[senders] - edges.starts[senders]).sum()
+            self._require_room(self.comm.total(count), count)
+            entries, places = edges.entries(senders)
+            targets = topology.far_keys(edges, entries)
             parts.append((targets, senders[places], messages[places]))
         self._targets, self._sent, self._forms = [], {way: [] for way in WAYS}, set()
         if not topology.comm.total(sum(len(part[0]) for part in parts)):
             return None
         targets, senders, messages = map(np.concatenate, zip(*parts, strict=True))
         return KeyedMessages(targets, topology.keys[senders], messages)
+
+    def _require_room(self, total: int, count: int) -> None:
+        """Collective. To route so many messages, of all ranks and of this one."""
+        if ROUTED_BYTES * total >= memory.UNCHECKED_BYTES:
+            what = f"in superstep {self.failure.superstep}, routing {total:,} messages"
+            memory.require(self.comm, ROUTED_BYTES * int(count), what)
 
     def _spread(self, direction: str, senders: Locals, messages: Array, total: int) -> Array:
         """Flag the messages that cannot vanish into the combiner's identity, and keep those."""
@@ -180,10 +220,14 @@ class ObjectMail(Runner):
             self.mail = self._box_for(messages.dtype)
             self.mail.absorb(vertices, messages)
             return self.mail.deliver(False, self.frontier, sent)
-        order = np.argsort(vertices, kind="stable")
+        if self.is_signed:
+            sends = np.fromiter((number for _, (number, _) in messages), np.int64)
+            order = np.lexsort([sends, np.fromiter((x[0] for x in messages), np.int64), vertices])
+        else:
+            order = np.argsort(vertices, kind="stable")
         vertices, messages = vertices[order], messages[order]
         recipients, firsts = np.unique(vertices, return_index=True)
-        if self.kind is not None and self.combiner is None:
+        if self.kind is not None and self.combiner is None and not self.is_signed:
             packed = self.kind.pack(messages.tolist(), self.ids)
             packed = in_order(packed.copy(), np.append(firsts, len(vertices)))
             messages = objects(self.kind.unpack(packed, self.ids))

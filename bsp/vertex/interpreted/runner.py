@@ -12,11 +12,13 @@ import numpy as np
 
 from bsp.kernels.primitives.ids import salt_for, uniform
 from bsp.kernels.types import Array, Locals
+from bsp.partition.runtime import memory
 from bsp.vertex import declared_types
 from bsp.vertex.aggregates import Aggregates
 from bsp.vertex.base import ADD_EDGE, UNSET, Vertex
 from bsp.vertex.declared_types import Scalar
 from bsp.vertex.interpreted.lookups import UNSEEN, ObjectLookups
+from bsp.vertex.interpreted.mail import ROUTED_BYTES, WATCH_EVERY
 from bsp.vertex.values import objects
 
 BATCH = 4096  # vertices whose values are in lists at once
@@ -72,9 +74,14 @@ class Interpreted(ObjectLookups):
             self.topology.keys[self._batch[place]],
             declared_types.FLOAT.plain(weight, self.ids),
         )
+        if not len(self._requests) % WATCH_EVERY and self._requests:
+            self.watch()
         self._requests.append((op, by, *ends, weight, value is not UNSET, plain))
 
     def requests(self) -> dict[str, Array]:
+        size = 4 * ROUTED_BYTES * len(self._requests)
+        what = f"in superstep {self.failure.superstep}, routing the changes to the graph"
+        memory.require(self.comm, size, what)
         op, by, sources, targets, weights, given, values = (
             [request[field] for request in self._requests] for field in range(7)
         )
@@ -131,6 +138,7 @@ class Interpreted(ObjectLookups):
                         "self.value from one superstep to the next"
                     )
                 values.append(vertex._held)
+            self.budget.stand()
             if kind is not None and not isinstance(kind, Scalar):
                 values = [kind.plain(value, self.ids) for value in values]
             self.topology.columns["value"][batch] = objects(values)
@@ -150,6 +158,13 @@ class Interpreted(ObjectLookups):
     def begin(self, frontier: Locals, superstep: int) -> None:
         self._start(superstep, superstep)
         self.frontier, self._work = frontier, self._compute(frontier)
+        self._batch, self._resident = frontier[:0], 0
+        self.budget.begin(self._share_done)
+
+    def _share_done(self) -> float:
+        return float(self.frontier.searchsorted(self._batch[self.vertex._index]) + 1) / len(
+            self.frontier
+        )
 
     def _compute(self, frontier: Locals) -> Iterator[None]:
         flags = self.topology.columns["_awake"]
