@@ -7,7 +7,7 @@ from bsp.errors import VertexError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
-from bsp.kernels.primitives.mailboxes import sort_runs
+from bsp.kernels.primitives.reading import sort_runs
 from bsp.kernels.types import Keys, Locals, Offsets
 from bsp.tables.ids import TOP_BIT
 from bsp.vertex import values

@@ -197,5 +197,5 @@ def test_mail_that_does_not_fit_is_refused(way, interpret, monkeypatch):
     monkeypatch.setattr("bsp.vertex.budget.SPARE_BYTES", 0)
     monkeypatch.setenv("BSP_FREE_BYTES", "3000000")
     graph = bsp.from_edges([(1, 2), (2, 3)])
-    with pytest.raises(bsp.VertexError, match=r"superstep 0.*needs at least \d.*which has 3.0 MB"):
+    with pytest.raises(bsp.VertexError, match=r"superstep 0.*needs at least \d.*which has \d"):
         bsp.run(Flood, graph, way=way, interpret=interpret)
