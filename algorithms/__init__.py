@@ -15,6 +15,7 @@ from bsp.algorithms.clustering import clustering
 from bsp.algorithms.coloring import coloring
 from bsp.algorithms.components import components
 from bsp.algorithms.degrees import degrees
+from bsp.algorithms.fastrp import fastrp
 from bsp.algorithms.k_core import k_core
 from bsp.algorithms.label_propagation import label_propagation
 from bsp.algorithms.landmarks import landmarks
@@ -29,6 +30,7 @@ from bsp.algorithms.strong_components import strong_components
 from bsp.algorithms.topological_order import topological_order
 from bsp.algorithms.triangles import triangles
 from bsp.algorithms.tunkrank import tunkrank
+from bsp.algorithms.walks import walks
 
 __all__ = [
     "bellman_ford",
@@ -40,6 +42,7 @@ __all__ = [
     "coloring",
     "components",
     "degrees",
+    "fastrp",
     "k_core",
     "label_propagation",
     "landmarks",
@@ -54,6 +57,7 @@ __all__ = [
     "topological_order",
     "triangles",
     "tunkrank",
+    "walks",
 ]
 
 if not TYPE_CHECKING:  # or a checker would pass any name

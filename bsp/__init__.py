@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from bsp.graph.data import GraphData, GraphLike
     from bsp.io.options import FileOptions, GraphOptions
     from bsp.kernels.primitives.combiners import Combiner
+    from bsp.operators.samples import Sample
     from bsp.partition.adjacency.views import View
     from bsp.partition.runtime.progress import show_progress
     from bsp.pictures.picture import Picture
@@ -91,6 +92,7 @@ __all__ = [
     "Program",
     "Propagator",
     "Result",
+    "Sample",
     "ScalarState",
     "Search",
     "Snapshot",
@@ -163,6 +165,7 @@ _HOMES = {
     "engine.primitives.propagator": ("Propagator", "Spreader"),
     "engine.primitives.vertices": ("map_vertices",),
     "graph.data": ("GraphData", "GraphLike"),
+    "operators.samples": ("Sample",),
     "partition.adjacency.views": ("View",),
     "vertex.base": ("Aggregator", "Vertex"),
     "vertex.hashing": ("hash64",),

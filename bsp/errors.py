@@ -5,6 +5,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable
+from numbers import Integral
 from types import TracebackType
 from typing import ParamSpec, TypeVar
 
@@ -128,3 +129,8 @@ def unknown(
 def require(holds: bool, name: str, wanted: str, value: object) -> None:
     if not holds:
         raise InputError(f"{name} must be {wanted}, not {value!r}")
+
+
+def require_count(name: str, value: object, most: int) -> None:
+    is_count = isinstance(value, Integral) and 1 <= int(value) <= most
+    require(is_count, name, f"a whole number from 1 to {most:,}", value)

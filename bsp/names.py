@@ -19,6 +19,7 @@ ALGORITHMS = {
     "components": "wcc cc connected_components weakly_connected_components "
     "number_connected_components is_connected",
     "degrees": "degree in_degree out_degree degree_centrality",
+    "fastrp": "fast_rp embedding embeddings random_projection",
     "k_core": "kcore core_number coreness",
     "label_propagation": "lpa label_propagation_communities asyn_lpa_communities",
     "landmarks": "",
@@ -37,9 +38,10 @@ ALGORITHMS = {
     "is_dag is_directed_acyclic_graph",
     "triangles": "tc triangle_count",
     "tunkrank": "",
+    "walks": "random_walk random_walks generate_random_paths node2vec deepwalk",
 }
 # The algorithms whose result is no table with a row for each vertex.
-NOT_BY_VERTEX = {"bridges", "projection", "similarity", "spanning_forest"}
+NOT_BY_VERTEX = {"bridges", "projection", "similarity", "spanning_forest", "walks"}
 CALLS = {
     "bsp.from_edges(table)": "from_edgelist from_pandas from_pandas_edgelist from_polars digraph "
     "multigraph multidigraph",
@@ -66,6 +68,7 @@ CALLS = {
     "graph.plot()": "draw draw_networkx spring_layout",
     "graph.remove_edges(rows)": "remove_edge remove_edges_from",
     "graph.remove_vertices(ids)": "remove_node remove_nodes_from",
+    "graph.sample_neighbors(seeds, fanouts)": "neighbor_loader neighbor_sample",
     "graph.shortest_path(a, b)": "dijkstra_path bellman_ford_path astar_path has_path route",
     "graph.subgraph(vertices=..., edges=...)": "induced_subgraph edge_subgraph",
     "graph.summarize(by)": "quotient_graph",

@@ -31,6 +31,7 @@ class Weighing(Bare):
 WEIGHTED = {"bellman-ford", "cdlp", "degrees", "label-propagation", "landmarks", "louvain"}
 WEIGHTED |= {"leiden", "modularity"}
 WEIGHTED |= {"pagerank", "spanning-forest", "tunkrank"}
+WEIGHTED |= {"fastrp", "walks"}
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1]))
-from cases import PACKAGES, Case, arguments, cases_of
+from cases import Case, arguments, cases_of, package_of
 from graphs import SCALES, Graph
 from processes import print_row, ratio, require
 from timing import timed
@@ -33,7 +33,7 @@ THREADS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_
 @cache
 def is_installed(library: str, python: str) -> bool:
     """icebug takes NetworKit's package, so it is told by its distribution."""
-    package = PACKAGES.get(library, library.lower())
+    package = package_of(library)
     code = f"import importlib.util as x; assert x.find_spec({package!r})"
     if library == "icebug":
         code = "import importlib.metadata as x; x.version('icebug')"

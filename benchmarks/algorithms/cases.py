@@ -36,7 +36,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 # A peer's name, up to a comma, gives its package. It is the name in lower case, or else is here.
-PACKAGES = {"icebug": "networkit", "graph-tool": "graph_tool", "scikit-learn": "sklearn"}
+PACKAGES = {"icebug": "networkit", "scikit-learn": "sklearn"}
+
+
+def package_of(library: str) -> str:
+    return PACKAGES.get(library, library.lower().replace("-", "_"))
 
 
 class Library:

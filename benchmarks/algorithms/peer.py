@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1]))
-from cases import PACKAGES, Library, Peer, arguments, cases_of
+from cases import Library, Peer, arguments, cases_of, package_of
 from forms import Forms
 from timing import timed
 
@@ -35,7 +35,7 @@ def main() -> None:
     library, path = sys.argv[1:]
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a peer prints must not spoil the replies
-    package = PACKAGES.get(library, library.lower())
+    package = package_of(library)
     stored = np.load(path)
     given = Forms(stored["ends"], stored["weights"], int(stored["count"]), bool(stored["directed"]))
     given.cores, given.seed = int(stored["cores"]), int(stored["seed"])

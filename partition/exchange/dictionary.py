@@ -13,6 +13,7 @@ from bsp.partition.exchange.strings import Interner, Strings
 from bsp.partition.runtime.comm import Comm
 
 SEEDS = 32
+SEARCH_COST = 16  # of finding a string by bisection, in rows of a join
 
 
 class Dictionary:
@@ -110,6 +111,10 @@ class Dictionary:
 
     def _own_codes(self, values: pl.Series) -> Keys:
         first, last = self.starts[self.comm.rank : self.comm.rank + 2]
+        if values.dtype == pl.String and SEARCH_COST * len(values) < len(self.shard):
+            places = self.shard.search_sorted(values).clip(0, len(self.shard) - 1)
+            is_known = (self.shard.gather(places) == values).to_numpy()
+            return np.where(is_known, first + places.to_numpy(), -1)
         return _translate(values, self.shard, np.arange(first, last))
 
     def _own_values(self, places: Keys) -> pl.Series:

@@ -14,10 +14,12 @@ WEIGHTED = ("leiden", "pagerank", "tunkrank", "cdlp", "label_propagation", "louv
 OPTIONS = {
     "betweenness": {"samples": 3},
     "cdlp": {"iterations": 3},
+    "fastrp": {"dimensions": 9},
     "landmarks": {"k": 2},
     "leiden": {"levels": True},
     "pagerank": {"iterations": 3},
     "tunkrank": {"iterations": 3},
+    "walks": {"length": 5, "q": 2},
 }
 # These take only some graphs, or give no table. Their own files test them on threads.
 SPECIAL = {"modularity", "topological_order"}

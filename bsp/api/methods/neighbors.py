@@ -11,7 +11,8 @@ from bsp.engine.result import Result
 from bsp.engine.stats import Meter
 from bsp.graph.data import Direction, Weight
 from bsp.graph.select import Vertices, only_id
-from bsp.operators import distances, neighbors, parts
+from bsp.operators import distances, neighbors, parts, samples
+from bsp.operators.samples import Sample
 from bsp.operators.summarize import Columns
 from bsp.tables.columns import Column, listed
 from bsp.tables.expressions import Expression, Value
@@ -36,6 +37,40 @@ class Neighbors(GraphBase[Graph]):
             ([2, 3], [4])
         """
         return parts.neighbors(self.data, id, direction)
+
+    def sample_neighbors(
+        self,
+        seeds: Vertices,
+        fanouts: Iterable[int],
+        seed: int = 0,
+        *,
+        features: Column | Iterable[Column] | None = None,
+        label: Column | None = None,
+    ) -> Sample:
+        """Draw a mini-batch for a graph neural network, as PyG's `NeighborLoader` does.
+
+        Each seed draws some of its in-edges. The vertices that are new then draw in the next hop.
+        The first call builds an index, and later ones cost only by the sample. Every rank must
+        make the call, but each may name its own seeds, or none.
+
+        Args:
+            seeds: Distinct ids.
+            fanouts: For each hop, how many edges a vertex draws at most, or -1 for all.
+            seed: Of the random choices. With one seed a vertex always draws the same edges, so
+                give each batch its own.
+            features: The vertex columns that make `x`. They hold numbers, or arrays of numbers.
+            label: The vertex column that makes `y`.
+
+        Returns:
+            The sample for this rank's seeds.
+
+        Example:
+            >>> graph = bsp.from_edges([(2, 1), (3, 2)], {"id": [1, 2, 3], "age": [20, 30, 40]})
+            >>> batch = graph.sample_neighbors([1], [10, 10], features="age")
+            >>> batch.n_id.tolist(), batch.edge_index.tolist(), batch.x.tolist()
+            ([1, 2, 3], [[1, 2], [0, 1]], [[20.0], [30.0], [40.0]])
+        """
+        return samples.sample(self.data, seeds, fanouts, seed, listed(features), label)
 
     def shortest_path(
         self, source: int | str, target: int | str, *, weight: Weight = None

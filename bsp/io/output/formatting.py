@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
@@ -57,17 +58,36 @@ def line_chunks(lines: pl.Series, packer: str | None) -> Iterator[bytes]:
     return _packed(lines.to_frame(), False, packer, {"quote_style": "never"})
 
 
+def word_chunks(lists: pl.Series, packer: str | None) -> Iterator[bytes]:
+    """A line for each list. No list is empty, and no item has a blank."""
+
+    def chunk(rows: slice) -> bytes:
+        words, buffer = lists[rows].explode().to_frame("x"), io.BytesIO()
+        words.write_csv(buffer, include_header=False, line_terminator=" ", quote_style="never")
+        text = np.frombuffer(buffer.getbuffer(), np.uint8)
+        lasts = lists[rows].list.len().cum_sum().to_numpy() - 1
+        text[np.flatnonzero(text == ord(" "))[lasts]] = ord("\n")
+        return _compressed(text.tobytes(), packer)
+
+    pieces = threads.cut(len(lists), lists.list.len().sum() / max(len(lists), 1))
+    yield from threads.each(chunk, pieces) if len(lists) else [_compressed(b"", packer)]
+
+
+def _compressed(text: bytes, packer: str | None) -> bytes:
+    return (
+        importlib.import_module(packer).compress(text, **LEVELS.get(packer, {})) if packer else text
+    )
+
+
 def _packed(
     rows: pl.DataFrame, header: bool, packer: str | None, style: dict[str, Any]
 ) -> Iterator[bytes]:
-    module = packer and importlib.import_module(packer)
-
     def chunk(start: int) -> bytes:
         buffer, some = io.BytesIO(), rows.slice(start, CHUNK_ROWS)
         some.write_csv(buffer, include_header=header and start == 0, **style)
         text = buffer.getvalue()
         if style.get("separator") == " " and any(dtype.is_float() for dtype in rows.dtypes[-1:]):
             text = text.replace(b" inf\n", b" infinity\n")  # as Graphalytics spells it
-        return module.compress(text, **LEVELS.get(packer or "", {})) if module else text
+        return _compressed(text, packer)
 
     yield from threads.each(chunk, range(0, max(rows.height, 1), CHUNK_ROWS))

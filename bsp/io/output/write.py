@@ -32,6 +32,7 @@ class Target(NamedTuple):
     suffix: str = ".csv"
     compression: str = ""  # its suffix
     parts: bool = False
+    in_words: bool = False  # a line holds only the items of the last column's list
 
     @property
     def packer(self) -> str | None:
@@ -97,7 +98,13 @@ def write(comm: Comm, tables: Sequence[tuple[Runs, Target]]) -> None:
 
 def _text(comm: Comm, runs: Runs, target: Target) -> Iterator[Iterable[bytes]]:
     for number, rows in enumerate(runs):
-        yield formatting.chunks(comm, rows, target.suffix, number + comm.rank == 0, target.packer)
+        yield _chunks(comm, rows, target, number + comm.rank == 0)
+
+
+def _chunks(comm: Comm, rows: pl.DataFrame, target: Target, header: bool) -> Iterable[bytes]:
+    if target.in_words:
+        return formatting.word_chunks(rows[:, -1], target.packer)
+    return formatting.chunks(comm, rows, target.suffix, header, target.packer)
 
 
 def _funnel(comm: Comm, rounds: Iterable[Iterable[bytes]], sink: Callable[[bytes], object]) -> None:
@@ -127,7 +134,7 @@ def _write_parts(comm: Comm, runs: Runs, target: Target, folder: Path) -> None:
     comm.once(folder.mkdir)
     writer = binary.WRITERS.get(target.suffix)
     for part, rows in zip(itertools.count(comm.rank, comm.size), runs, strict=False):
-        chunks = () if writer else formatting.chunks(comm, rows, target.suffix, True, target.packer)
+        chunks = () if writer else _chunks(comm, rows, target, True)
         with comm.together():
             if rows.height or part == 0:
                 name = f"part-{part:05}{target.suffix}{target.compression}"

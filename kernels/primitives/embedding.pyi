@@ -1,0 +1,6 @@
+from bsp.kernels.types import Array, Floats, Keys
+
+def project(keys: Keys, scales: Floats, out: Array, *, salt: int) -> None: ...
+def absorb(
+    sums: Array, shares: Floats, vectors: Array, embedding: Array, *, weight: float
+) -> None: ...
