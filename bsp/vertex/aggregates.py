@@ -37,7 +37,7 @@ class Aggregates:
             return None
         if item.dtype.kind != "f" and math.isinf(neutral):
             neutral = item.bounds[neutral > 0]
-        return self.plain(name, [neutral] * kind.length if isinstance(kind, Vector) else neutral)
+        return self.plain(name, np.full(getattr(kind, "shape", ()), neutral, object).tolist())
 
     def plain(self, name: str, value: Any) -> Any:
         if name not in self.declared:

@@ -15,7 +15,7 @@ import numpy as np
 
 from bsp.errors import InputError, unknown
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.vertex import declared_types, phases
+from bsp.vertex import declared_types, phases, type_syntax
 from bsp.vertex.base import Aggregator, Vertex
 from bsp.vertex.declared_types import DeclaredType, Scalar, Struct, Vector
 from bsp.vertex.ids import Id
@@ -191,7 +191,7 @@ class Declaration:
         ]
 
         self.value, self.message, self.edge_value = (
-            None if (given := getattr(program, name)) is None else declared_types.parse(given, name)
+            None if (given := getattr(program, name)) is None else type_syntax.parse(given, name)
             for name in ("value_type", "message_type", "edge_value_type")
         )
         self.is_typed = self.value is not None
@@ -235,7 +235,7 @@ class Declaration:
             return self.message, self.combiner
         (declared, given), message = self._marks[name], self.message
         if declared is not None:
-            message = declared_types.parse(declared, f"the message_type of {name}")
+            message = type_syntax.parse(declared, f"the message_type of {name}")
         if given is phases.THE_CLASS:
             return message, self.combiner
         return message, None if given is None else _reduction(given, message, f"combiner of {name}")
@@ -312,7 +312,9 @@ class Declaration:
         aggregator = given if isinstance(given, Aggregator) else Aggregator(given)
         kind, what = None, f"aggregator {name!r}"
         if aggregator.type is not None:
-            kind = declared_types.parse(aggregator.type, what)
+            kind = type_syntax.parse(aggregator.type, what)
+            if kind.has_lists:
+                raise InputError(f"the {what} cannot hold a list: declare (TYPE, LENGTH)")
         elif self.is_typed:
             kind = (
                 declared_types.BOOL

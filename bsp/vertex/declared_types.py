@@ -1,31 +1,64 @@
-"""Declared types: scalars, fixed-size arrays and records, and what fits them.
+"""Declared types: scalars, arrays, lists and records, and what fits them.
 
 A *plain* value is a Python number, an id, or a tuple of such. A *live* one is what an interpreted
 program holds: its arrays and records can be changed in place, and check what they are given.
+An *item* is a live value inside a list, where a record is a named tuple.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, pairwise
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from bsp.errors import InputError
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
-from bsp.vertex.ids import Id, Ids
+from bsp.tables import grouping
+from bsp.vertex import lists
+from bsp.vertex.ids import Ids
+from bsp.vertex.lists import Heap
 from bsp.vertex.typed_arrays import CheckedArray
+from bsp.vertex.typed_lists import RecordArray, RowList, row_class
 
 EXACT_FLOATS = 2**53  # above it, a float may be a rounded integer
-MOST_BYTES = 1 << 16  # of one value or message
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+GIVE_FIELDS = "give a tuple in that order, or a dict of those fields"
+
+
+class Kind:
+    def parts(self) -> Iterator[Any]:
+        """Itself, and all the kinds inside it."""
+        yield self
+        if inner := getattr(self, "item", None) or getattr(self, "kind", None):
+            yield from inner.parts()
+        for _, kind in getattr(self, "fields", ()):
+            yield from kind.parts()
+
+    @cached_property
+    def has_lists(self) -> bool:
+        return any(isinstance(part, Listed) for part in self.parts())
+
+    def live(self, plain: Any, ids: Ids) -> Any:
+        return plain
+
+    def as_item(self, plain: Any, ids: Ids) -> Any:
+        return self.live(plain, ids)
+
+    def _require_sequence(self, value: Any, length: int | None = None) -> None:
+        is_array = isinstance(value, RecordArray) or (isinstance(value, np.ndarray) and value.ndim)
+        is_sequence = is_array or (isinstance(value, Sequence) and not isinstance(value, str))
+        if not is_sequence or length not in (None, len(value)):
+            hint = ": give sorted(...) of it" * isinstance(value, set | frozenset)
+            raise TypeError(f"{value!r} does not fit {self}{hint}")
 
 
 @dataclass(frozen=True)
-class Scalar:
+class Scalar(Kind):
     dtype: np.dtype[Any]
     is_id: bool = False
 
@@ -58,14 +91,11 @@ class Scalar:
                 return bool(number) if self.dtype.kind == "b" else int(number)
         raise OverflowError(f"{value!r} does not fit {self}")
 
-    def live(self, plain: Any, ids: Ids) -> Any:
-        return plain
-
     def blank(self, own_id: Any) -> Any:
         return own_id if self.is_id else self.dtype.type(0).item()
 
-    def pack(self, plains: list[Any], ids: Ids) -> Array:
-        """Collective, like `unpack` and `series`. Ids become keys."""
+    def pack(self, plains: list[Any], ids: Ids, heap: Heap | None = None) -> Array:
+        """Collective, like `unpack` and `series`. Ids become keys, and lists go into `heap`."""
         return ids.to_keys(plains) if self.is_id else np.array(plains, self.dtype)
 
     def unpack(self, array: Array, ids: Ids) -> list[Any]:
@@ -77,21 +107,33 @@ class Scalar:
 
 
 @dataclass(frozen=True)
-class Vector:
+class Vector(Kind):
+    """An array of scalars."""
+
     item: Scalar
-    length: int
+    shape: tuple[int, ...]
 
     def __str__(self) -> str:
-        return f"an array of {self.length} {self.item}"
+        return f"an array of {' x '.join(map(str, self.shape))} {self.item}"
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype([("items", self.item.dtype, (self.length,))])
+        return np.dtype([("items", self.item.dtype, self.shape)])
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def row(self) -> "Scalar | Vector":
+        return Vector(self.item, self.shape[1:]) if self.shape[1:] else self.item
 
     def plain(self, value: Any, ids: Ids) -> Any:
-        if not isinstance(value, tuple | list | np.ndarray) or len(value) != self.length:
-            raise TypeError(f"{value!r} does not fit {self}")
-        return tuple(self.item.plain(item, ids) for item in value)
+        self._require_sequence(value, self.shape[0])
+        is_flat = isinstance(value, np.ndarray) and value.ndim == len(self.shape) == 1
+        if is_flat and value.dtype == self.item.dtype and not self.item.is_id:
+            return tuple(value.tolist())
+        return tuple(self.row.plain(item, ids) for item in value)
 
     def live(self, plain: Any, ids: Ids) -> Any:
         array = np.array(plain, object if self.item.is_id else self.item.dtype).view(CheckedArray)
@@ -99,40 +141,130 @@ class Vector:
         return array
 
     def blank(self, own_id: Any) -> Any:
-        return (self.item.blank(own_id),) * self.length
+        return (self.row.blank(own_id),) * self.shape[0]
 
-    def pack(self, plains: list[Any], ids: Ids) -> Array:
-        return self.item.pack([item for plain in plains for item in plain], ids).view(self.dtype)
+    def pack(self, plains: list[Any], ids: Ids, heap: Heap | None = None) -> Array:
+        return self.row.pack(_joined(plains), ids).view(np.uint8).view(self.dtype)
 
     def unpack(self, array: Array, ids: Ids) -> list[Any]:
-        return list(map(tuple, self.series(array, ids).to_list()))
+        rows = self.item.unpack(array["items"].reshape(-1), ids)
+        for length in reversed(self.shape):
+            rows = _runs(rows, range(0, len(rows) + 1, length))
+        return rows
 
     def series(self, array: Array, ids: Ids) -> pl.Series:
         items = self.item.series(array["items"].reshape(-1), ids)
         if items.is_empty():
-            return pl.Series(dtype=pl.Array(items.dtype, self.length))
-        return items.reshape((-1, self.length))
+            return pl.Series(dtype=pl.Array(items.dtype, self.shape))
+        return items.reshape((-1, *self.shape))
 
 
 @dataclass(frozen=True)
-class Struct:
+class Records(Kind):
+    """An array of records, or of such arrays."""
+
+    item: "DeclaredType"
+    length: int
+
+    def __str__(self) -> str:
+        return f"an array of {self.length}, each {self.item}"
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype([("items", self.item.dtype, (self.length,))], align=True)
+
+    def plain(self, value: Any, ids: Ids) -> Any:
+        self._require_sequence(value, self.length)
+        return tuple(self.item.plain(item, ids) for item in value)
+
+    def live(self, plain: Any, ids: Ids) -> Any:
+        records = [self.item.live(item, ids) for item in plain]
+        return RecordArray(records, lambda held, value: assigned(self.item, held, value, ids))
+
+    def blank(self, own_id: Any) -> Any:
+        return (self.item.blank(own_id),) * self.length
+
+    def pack(self, plains: list[Any], ids: Ids, heap: Heap | None = None) -> Array:
+        return self.item.pack(_joined(plains), ids).view(np.uint8).view(self.dtype)
+
+    def unpack(self, array: Array, ids: Ids) -> list[Any]:
+        items = self.item.unpack(array["items"].reshape(-1), ids)
+        return _runs(items, range(0, len(items) + 1, self.length))
+
+    def series(self, array: Array, ids: Ids) -> pl.Series:
+        items = self.item.series(array["items"].reshape(-1), ids)
+        runs = grouping.lists(items, np.arange(len(array) + 1) * self.length)
+        return runs.cast(pl.Array(items.dtype, self.length))
+
+
+@dataclass(frozen=True)
+class Listed(Kind):
+    """A list. In an array it is a cell: see `lists`."""
+
+    item: "DeclaredType"
+
+    def __str__(self) -> str:
+        return f"a list of {self.item}"
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return lists.cell_type(self.item.dtype)
+
+    def plain(self, value: Any, ids: Ids) -> Any:
+        self._require_sequence(value)
+        return tuple(self.item.plain(item, ids) for item in value)
+
+    def live(self, plain: Any, ids: Ids) -> Any:
+        if isinstance(kind := self.item, Struct):
+            row = row_class(kind.names)
+            return RowList(
+                plain, lambda x: x if type(x) is row else kind.as_item(kind.plain(x, ids), ids)
+            )
+        return list(plain) if isinstance(kind, Scalar) else [kind.as_item(x, ids) for x in plain]
+
+    def blank(self, own_id: Any) -> Any:
+        return ()
+
+    def pack(self, plains: list[Any], ids: Ids, heap: Heap | None = None) -> Array:
+        assert heap is not None
+        lengths = np.fromiter(map(len, plains), np.int64, len(plains))
+        return lists.cells_for(lengths, self.item.pack(_joined(plains), ids, heap), heap)
+
+    def unpack(self, array: Array, ids: Ids) -> list[Any]:
+        starts = arrays.starts_of(lists.lengths_of(array))
+        return _runs(self.item.unpack(lists.items_of(array), ids), starts.tolist())
+
+    def series(self, array: Array, ids: Ids) -> pl.Series:
+        starts = arrays.starts_of(lists.lengths_of(array))
+        return grouping.lists(self.item.series(lists.items_of(array), ids), starts)
+
+
+@dataclass(frozen=True)
+class Struct(Kind):
     fields: tuple[tuple[str, "DeclaredType"], ...]
 
     def __str__(self) -> str:
-        return f"a record of {', '.join(name for name, _ in self.fields)}"
+        return f"a record of {', '.join(self.names)}"
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype([(name, kind.dtype) for name, kind in self.fields], align=True)
 
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self.fields)
+
     def plain(self, value: Any, ids: Ids) -> Any:
-        if isinstance(value, Record) and value._kind == self:
-            value = tuple(value._fields())
-        names = self.dtype.names
-        is_named_otherwise = getattr(value, "_fields", names) != names
-        if not isinstance(value, tuple) or len(value) != len(self.fields) or is_named_otherwise:
-            raise TypeError(f"{value!r} does not fit {self}: give a tuple in that order")
-        return tuple(kind.plain(x, ids) for (_, kind), x in zip(self.fields, value, strict=True))
+        given = value
+        if isinstance(value, Record):
+            given = dict(zip(value._kind.names, value, strict=True))
+        elif isinstance(value, tuple) and type(value) is not row_class(self.names):
+            given = value._asdict() if hasattr(value, "_fields") else value  # type: ignore[attr-defined]
+        if isinstance(given, Mapping) and given.keys() == set(self.names):
+            given = tuple(map(given.__getitem__, self.names))
+        if not isinstance(given, tuple) or len(given) != len(self.fields):
+            raise TypeError(f"{value!r} does not fit {self}: {GIVE_FIELDS}")
+        return tuple(kind.plain(x, ids) for (_, kind), x in zip(self.fields, given, strict=True))
 
     def live(self, plain: Any, ids: Ids) -> Any:
         record = Record()
@@ -141,13 +273,17 @@ class Struct:
         record.__dict__.update(_kind=self, _ids=ids)
         return record
 
+    def as_item(self, plain: Any, ids: Ids) -> Any:
+        pairs = zip(self.fields, plain, strict=True)
+        return row_class(self.names)._make(kind.as_item(x, ids) for (_, kind), x in pairs)
+
     def blank(self, own_id: Any) -> Any:
         return tuple(kind.blank(own_id) for _, kind in self.fields)
 
-    def pack(self, plains: list[Any], ids: Ids) -> Array:
+    def pack(self, plains: list[Any], ids: Ids, heap: Heap | None = None) -> Array:
         array = np.zeros(len(plains), self.dtype)
         for place, (name, kind) in enumerate(self.fields):
-            array[name] = kind.pack([plain[place] for plain in plains], ids)
+            array[name] = kind.pack([plain[place] for plain in plains], ids, heap)
         return array
 
     def unpack(self, array: Array, ids: Ids) -> list[Any]:
@@ -158,17 +294,25 @@ class Struct:
         return pl.DataFrame({n: kind.series(array[n], ids) for n, kind in self.fields}).to_struct()
 
 
-DeclaredType = Scalar | Vector | Struct
+DeclaredType = Scalar | Vector | Records | Listed | Struct
 ID = Scalar(np.dtype(np.int64), is_id=True)
 INT, FLOAT, BOOL = (Scalar(np.dtype(dtype)) for dtype in (np.int64, np.float64, np.bool_))
+
+
+def _joined(plains: list[Any]) -> list[Any]:
+    return list(chain.from_iterable(plains))
+
+
+def _runs(items: list[Any], starts: Sequence[int]) -> list[Any]:
+    return [tuple(items[start:stop]) for start, stop in pairwise(starts)]
 
 
 class Record:
     _kind: Struct
     _ids: Ids
 
-    def _fields(self) -> Iterator[Any]:
-        return (self.__dict__[name] for name, _ in self._kind.fields)
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__dict__.__getitem__, self._kind.names)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if (kind := dict(self._kind.fields).get(name)) is None:
@@ -179,52 +323,21 @@ class Record:
         raise TypeError("records do not compare: compare their fields")
 
     def __repr__(self) -> str:
-        pairs = zip(self._kind.fields, self._fields(), strict=True)
-        return f"Record({', '.join(f'{name}={value!r}' for (name, _), value in pairs)})"
+        pairs = zip(self._kind.names, self, strict=True)
+        return f"Record({', '.join(f'{name}={value!r}' for name, value in pairs)})"
 
 
 def assigned(kind: DeclaredType, held: Any, value: Any, ids: Ids) -> Any:
     """What a place holds once given `value`. Arrays and records change in place, as compiled."""
+    if isinstance(kind, Listed):
+        return held if value is held else kind.live(kind.plain(value, ids), ids)
     plain = kind.plain(value, ids)
     if isinstance(kind, Vector):
         held[:] = plain
+    elif isinstance(kind, Records):
+        for place, item in enumerate(plain):
+            held[place] = item
     elif isinstance(kind, Struct):
-        for (name, _), item in zip(kind.fields, plain, strict=True):
+        for name, item in zip(kind.names, plain, strict=True):
             setattr(held, name, item)
     return plain if isinstance(kind, Scalar) else held
-
-
-def parse(declared: Any, what: str, nested: bool = False) -> DeclaredType:
-    """The kind that an author declared as `what`."""
-    kind = _parse(declared, what, nested)
-    if kind.dtype.itemsize > MOST_BYTES:
-        raise InputError(f"{what} takes {kind.dtype.itemsize:,} bytes; the limit is {MOST_BYTES:,}")
-    return kind
-
-
-def _parse(declared: Any, what: str, nested: bool) -> DeclaredType:
-    if isinstance(declared, np.dtype) and declared.names:
-        declared = {name: declared[name] for name in declared.names}
-    elif isinstance(declared, np.dtype) and len(declared.shape) == 1:
-        declared = declared.base, declared.shape[0]
-    elif isinstance(declared, type) and issubclass(declared, tuple):
-        declared = getattr(declared, "__annotations__", None)
-    if declared is Id:
-        return ID
-    if isinstance(declared, Mapping) and declared and not nested:
-        if bad := [n for n in declared if not str(n).isidentifier() or n.startswith("_")]:
-            raise InputError(f"{what}: {bad[0]!r} cannot name a field")
-        return Struct(tuple((n, parse(x, f"{what}.{n}", True)) for n, x in declared.items()))
-    if isinstance(declared, tuple) and len(declared) == 2 and isinstance(declared[1], int):
-        item = parse(declared[0], what, True)
-        if isinstance(item, Scalar) and 0 < declared[1] < 2**24:
-            return Vector(item, declared[1])
-    elif isinstance(declared, type | np.dtype):
-        dtype = np.dtype(declared)
-        if dtype.kind in "biu" or dtype in (np.float32, np.float64):
-            return Scalar(np.dtype(dtype.type))
-    raise InputError(
-        f"{what} cannot be {declared!r}. Declare a number type such as np.float64, bsp.Id, "
-        "(TYPE, LENGTH) for an array, or a dict of those for a record. "
-        "For other objects declare no types, and the class is interpreted"
-    )

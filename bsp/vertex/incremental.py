@@ -20,10 +20,10 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.tables import columns
-from bsp.vertex import values
+from bsp.vertex import lists, values
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.program import VertexProgram
-from bsp.vertex.topology import Dynamic, Storages, Topology, blank, visible
+from bsp.vertex.topology import Dynamic, Storages, Topology, blank
 
 
 class Earlier(NamedTuple):
@@ -54,7 +54,7 @@ class Streamed(Dynamic):
             self.views["in"] = self.views["out"]
         for name, column in declaration.vertex_properties.items():
             columns.find(column, ["id"], "vertex column")
-            self.columns[name] = visible(pl.Series(dtype=graph.ids.dtype), declaration, False)
+            self.columns[name] = self.visible(pl.Series(dtype=graph.ids.dtype))
         for column in declaration.edge_properties.values():
             graph.edge_column(column)
         self.columns["_awake"][:], self.active = False, [arrays.positions(0)]
@@ -83,9 +83,7 @@ class Streamed(Dynamic):
         keys = arrays.take(self.keys, change.born)
         self.columns["value"][change.born] = blank(keys, self.value_storage)
         for name in declaration.vertex_properties:
-            self.columns[name][change.born] = visible(
-                graph.ids.to_ids(pl.Series(keys)), declaration, False
-            )
+            self.columns[name][change.born] = self.visible(graph.ids.to_ids(pl.Series(keys)))
         self.new_keys += [keys, *(arrays.take(self.keys, change.of(x).added.fars) for x in touched)]
 
     def _simplify(self, rows: Locals) -> None:
@@ -232,7 +230,8 @@ class IncrementalVertex(VertexProgram, Incremental):
     def _locate(self, ids: pl.Series, *items: Array) -> tuple[list[Array], Locals]:
         """The items on the ids' owners, and there each one's vertex or MISSING."""
         route = self.graph.route(keys := self.graph.ids.to_keys(ids)[0])
-        return list(map(route.send, items)), self.topology.locate(route.send(keys))
+        arrived = [lists.sent(route, array, self.topology.heap) for array in items]
+        return arrived, self.topology.locate(route.send(keys))
 
     def _adopt(self, table: pl.DataFrame) -> Locals:
         """Returns the vertices that got a value."""
@@ -244,7 +243,7 @@ class IncrementalVertex(VertexProgram, Incremental):
         if kind is None:
             array = values.restored(held["value"], np.dtype(object))
         else:
-            array = values.from_result_columns(held, kind, to_keys)
+            array = values.from_result_columns(held, kind, to_keys, self.topology.heap)
             array = array if self.is_compiled else values.objects(kind.unpack(array, self.ids))
         (array,), vertices = self._locate(table["id"], array)
         known = arrays.where(vertices != MISSING)

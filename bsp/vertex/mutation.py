@@ -4,6 +4,7 @@ A change costs the degrees of the vertices that it touches. Methods are collecti
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,10 +21,11 @@ from bsp.partition.exchange.shuffle import shuffle
 from bsp.partition.exchange.sorting import sort_order
 from bsp.tables import columns
 from bsp.tables.columns import without
+from bsp.vertex import lists
 from bsp.vertex.base import ADD_EDGE, ADD_VERTEX, REMOVE_EDGE, REMOVE_VERTEX
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.ids import Ids
-from bsp.vertex.topology import Dynamic, Storages, blank, visible
+from bsp.vertex.topology import Dynamic, Storages, blank
 
 # Columns of a checkpoint's tables. A mirror is an undirected edge's way back.
 KEY, OTHER, WEIGHT, MIRROR, ALIVE = "\0key", "\0other", "\0weight", "\0mirror", "\0alive"
@@ -102,15 +104,16 @@ class Mutable(Dynamic):
         self._properties[part] = table = pl.concat([properties.clear(1), properties])
         read: Columns = {"_row": np.arange(table.height)} if table.width else {}
         for name, column in names.items():
-            has_nulls = may_lack or bool(self.comm.total(properties[column].has_nulls()))
-            source = table if has_nulls else properties
-            read[name] = visible(source[column], declaration, has_nulls)
+            read[name] = self.visible((table if may_lack else properties)[column])
         self._defaults[part] = {name: column[:1] for name, column in read.items()}
         return {name: x[len(x) - properties.height :] for name, x in read.items()}
 
     def _shown(self, direction: str) -> Columns:
         held = self.graph.views[direction].columns
         return {x.lstrip("."): held[x] for x in held if x in ("weight", "value") or x[0] == "."}
+
+    def _written_entries(self) -> Any:
+        return self.edges["out"].entries(arrays.positions(self.count))[0]
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """The graph as it stands, without values. Removed vertices keep their place."""
@@ -164,7 +167,7 @@ class Mutable(Dynamic):
     def _gathered(self, requests: Columns, keys: Keys, *names: str) -> Columns:
         """On the keys' owners, with the smallest asker first."""
         route = self.graph.route(keys)
-        asked = {name: route.send(requests[name]) for name in ("source", "by", *names)}
+        asked = {x: lists.sent(route, requests[x], self.heap) for x in ("source", "by", *names)}
         return taken(asked, np.argsort(asked["by"], kind="stable").astype(np.uint32))
 
     def _remove_vertices(self, requests: Columns) -> None:

@@ -134,6 +134,7 @@ class VertexProgram(Program):
     def step(self, superstep: int) -> int:
         self.runners.switch(self.master.phase, self._has_mail, superstep)
         runner, topology, responses = self.runner, self.topology, self.responses
+        topology.reclaim()
         runner.begin(self.frontier, superstep)
         with self._missing_named(superstep):
             while True:
@@ -309,10 +310,14 @@ class VertexProgram(Program):
         topology.columns["_awake"][:] = False
         for name in ("value", "_awake"):
             column = topology.columns[name]
-            column[located("vertices")] = values.restored(tables["vertices"][name], column.dtype)
+            column[located("vertices")] = values.restored(
+                tables["vertices"][name], column.dtype, topology.heap
+            )
         if "edges" in tables:
             edges, topology.has_edge_values = topology.edges["out"], True
-            stored = values.restored(tables["edges"]["value"], edges.columns["value"].dtype)
+            stored = values.restored(
+                tables["edges"]["value"], edges.columns["value"].dtype, topology.heap
+            )
             entries, _ = edges.entries(arrays.positions(topology.count))
             edges.columns["value"][entries] = stored[np.argsort(located("edges"), kind="stable")]
         self.aggregates.values = _aggregates(scalars["aggregates"], self.pickles)

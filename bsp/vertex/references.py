@@ -8,7 +8,7 @@ import sys
 import sysconfig
 from collections.abc import Hashable, Iterable
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, GenericAlias, ModuleType
 from typing import Any
 
 import numpy as np
@@ -114,6 +114,8 @@ class References:
         elif isinstance(thing, np.ndarray) and thing.dtype != object:
             self._note(thing.dtype, thing.shape)
             self._hash.update(thing.tobytes())
+        elif isinstance(thing, GenericAlias):
+            self._visit((thing.__origin__, thing.__args__))
         elif isinstance(thing, Aggregator):
             self._visit(vars(thing))
         else:

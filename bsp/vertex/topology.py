@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from bsp.engine.weights import edge_weights
-from bsp.errors import InputError
 from bsp.graph import derive, weights
 from bsp.graph.data import Direction, GraphData, Weight
 from bsp.graph.dynamic import DynamicGraph
@@ -20,10 +19,13 @@ from bsp.partition.adjacency.transpose import TransposedView
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.shuffle import Route, gathered
 from bsp.partition.exchange.sorting import sort_order
+from bsp.vertex import lists, properties
 from bsp.vertex.declaration import Declaration
-from bsp.vertex.declared_types import DeclaredType, Struct, Vector
+from bsp.vertex.declared_types import DeclaredType, Records, Scalar, Struct, Vector
+from bsp.vertex.lists import Heap
 
 OBJECTS: Final = "objects"
+SPARE_BYTES = 1 << 20  # of lists that are no longer in use, and are not worth a look
 Storage = DeclaredType | Literal["objects"]
 Storages = tuple[Storage, Storage | None]  # of the vertices' values, and of the edges'
 
@@ -42,22 +44,6 @@ class EdgeColumns:
         lengths = self.stops[vertices] - starts
         places = np.repeat(np.arange(len(vertices)), lengths)
         return np.arange(len(places)) + (starts - arrays.starts_of(lengths)[:-1])[places], places
-
-
-def visible(column: pl.Series, declaration: Declaration, has_nulls: bool) -> Array:
-    """A property as the program reads it. Typed, a null is NaN, false or the empty string."""
-    if not declaration.is_typed:
-        return np.fromiter(column.to_list(), object, len(column))
-    if column.dtype in (pl.String, pl.Boolean):
-        return column.fill_null("" if column.dtype == pl.String else False).to_numpy()
-    if not (column.dtype.is_numeric() or column.dtype == pl.Null):
-        raise InputError(
-            f"a typed class cannot read {column.name!r}, which holds {column.dtype}: "
-            "only numbers, booleans and text. Declare no types to read any column"
-        )
-    if has_nulls or not column.dtype.is_integer():
-        return column.cast(pl.Float64).to_numpy()
-    return column.to_numpy()
 
 
 def seen_graph(
@@ -82,9 +68,9 @@ def blank(keys: Keys, storage: Storage) -> Array:
     if isinstance(storage, Struct):
         for name, kind in storage.fields:
             array[name] = blank(keys, kind)
-    elif isinstance(storage, Vector):
-        array["items"] = blank(keys, storage.item)[:, None]
-    elif storage.is_id:
+    elif isinstance(storage, Vector | Records):
+        array["items"].T[...] = blank(keys, storage.item)
+    elif isinstance(storage, Scalar) and storage.is_id:
         array[:] = keys
     return array
 
@@ -92,7 +78,8 @@ def blank(keys: Keys, storage: Storage) -> Array:
 class Topology:
     """`columns` have an entry for each of the `count` own vertices, some of which may be spare.
 
-    `_key` goes on with the remote slots.
+    `_key` goes on with the remote slots. `heap` holds the lists in values, and `property_heap`
+    those in properties.
     """
 
     views: dict[str, View]
@@ -107,6 +94,7 @@ class Topology:
         self.graph, self.declaration, self.comm = graph, declaration, graph.comm
         self.weight, (self.value_storage, self.edge_storage) = weight, storage
         self.count, self.new_keys = len(graph.keys), []
+        self.heap, self.property_heap, self._full_at = Heap(), Heap(), SPARE_BYTES
         self.columns: dict[str, Array] = {
             "value": blank(graph.keys, self.value_storage),
             "_awake": np.ones(self.count, np.bool_),
@@ -144,6 +132,32 @@ class Topology:
 
     def _recipients(self, keys: Keys) -> Locals:
         return self.locate(keys)
+
+    def visible(self, column: pl.Series) -> Array:
+        """Collective. A property as the program reads it."""
+        if not self.declaration.is_typed:
+            return properties.as_objects(column.to_list())
+        is_compiled = self.value_storage != OBJECTS
+        return properties.typed(self.comm, column, self.property_heap if is_compiled else None)
+
+    def reclaim(self) -> None:
+        """Between supersteps, move the lists that are in use to a new heap. That waits until as
+        much has been written as it will read, so a superstep still costs by its frontier."""
+        if self.heap.nbytes < self._full_at:
+            return
+        heap, columns = Heap(), [(self.columns["value"], slice(None))]
+        if (column := self.edges["out"].columns.get("value")) is not None:
+            columns.append((column, self._written_entries()))
+        self._full_at = SPARE_BYTES
+        for column, places in columns:
+            if lists.has_lists(column.dtype):
+                column[places] = lists.move(column[places], heap)
+                self._full_at += column.nbytes
+        self.heap, self._full_at = heap, self._full_at + 2 * heap.nbytes
+
+    def _written_entries(self) -> Any:
+        """Of the edges' values."""
+        return slice(None)
 
     def far_keys(self, edges: EdgeColumns, entries: Any) -> Keys:
         return self.keys[edges.columns["_slot"][entries]]  # type: ignore[no-any-return]
@@ -190,13 +204,17 @@ class Fixed(Topology):
         self.whole = graph.view(self.direction)
         self.columns["_key"] = graph.view_keys(self.direction)
         self.new_keys.append(self.keys)
-        for name, column in declaration.vertex_properties.items():
-            self.columns[name] = self._visible(graph.vertex_column(column))
 
         wanted = declaration.edge_properties if declaration.lists_edges else {}
         shape = self.direction, declaration.lists_edges, declaration.has_weights and weight
-        key = "vertex edges", *shape, declaration.is_typed, *wanted.items()
-        built = graph.cached(key, lambda: self._build(wanted))
+        mode = declaration.is_typed, bool(wanted) and self.value_storage == OBJECTS
+        key = "vertex edges", *shape, *mode, *wanted.items()
+        built, self._edge_heap = graph.cached(
+            key, lambda: (self._build(wanted), self.property_heap)
+        )
+        self.property_heap = Heap()  # the graph keeps the first
+        for name, column in declaration.vertex_properties.items():
+            self.columns[name] = self.visible(graph.vertex_column(column))
         self.views = {direction: view for direction, (view, _) in built.items()}
         self.edges = {
             direction: EdgeColumns(view.offsets[:-1], view.offsets[1:], dict(columns))
@@ -207,9 +225,6 @@ class Fixed(Topology):
             out.columns["value"] = blank(self.far_keys(out, slice(None)), self.edge_storage)
         if not graph.schema.directed:
             self.views["in"], self.edges["in"] = self.views["out"], self.edges["out"]
-
-    def _visible(self, column: pl.Series) -> Array:
-        return visible(column, self.declaration, bool(self.comm.total(column.has_nulls())))
 
     def _build(self, wanted: dict[str, str]) -> dict[str, tuple[View, dict[str, Array]]]:
         graph, whole = self.graph, self.whole
@@ -248,5 +263,5 @@ class Fixed(Topology):
                     sort_order(by + [c[order[tied]] for c in columns.values()])
                 ]
             columns = {name: gathered(column, order) for name, column in columns.items()}
-        seen = {n: c.to_numpy() if n == "weight" else self._visible(c) for n, c in columns.items()}
+        seen = {n: c.to_numpy() if n == "weight" else self.visible(c) for n, c in columns.items()}
         return view, {"_slot": view.targets} | seen

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array, Keys
 from bsp.partition.runtime.comm import Comm
-from bsp.tables import columns
+from bsp.tables import columns, grouping
 from bsp.tables.ids import integer_type
-from bsp.vertex import pickles
-from bsp.vertex.declared_types import EXACT_FLOATS, DeclaredType, Struct, Vector
+from bsp.vertex import lists, pickles, properties
+from bsp.vertex.declared_types import EXACT_FLOATS, DeclaredType, Listed, Scalar, Struct, Vector
 from bsp.vertex.ids import Ids
+from bsp.vertex.lists import Heap
 
 PLAIN_TYPES: dict[frozenset[type], Any] = {
     frozenset(): pl.Float64,
@@ -32,13 +34,35 @@ def objects(items: Sequence[Any]) -> Array:
 def stored(name: str, array: Array) -> pl.Series:
     if array.dtype == object:
         return pl.Series(name, list(map(pickle.dumps, array.tolist())), pl.Binary)
+    if lists.has_lists(array.dtype):
+        return _stored_with_lists(name, array.copy())
     if array.dtype.kind != "V":
         return pl.Series(name, array)
     rows = np.ascontiguousarray(array).view(np.uint8).reshape(-1, array.itemsize)
     return pl.Series(name, rows, pl.Array(pl.UInt8, array.itemsize))
 
 
-def restored(column: pl.Series, dtype: np.dtype[Any]) -> Array:
+def _stored_with_lists(name: str, array: Array) -> pl.Series:
+    """A struct of each list's items, and of the bytes without the addresses."""
+    fields = []
+    for number, cells in enumerate(lists.cells_in(array)):
+        items, starts = stored("", lists.items_of(cells)), arrays.starts_of(lists.lengths_of(cells))
+        fields.append(grouping.lists(items, starts).alias(str(number)))
+        cells["address"] = 0
+    rest = stored("rest", array.view(f"V{array.itemsize}"))
+    return pl.DataFrame([*fields, rest]).to_struct(name)
+
+
+def restored(column: pl.Series, dtype: np.dtype[Any], heap: Heap | None = None) -> Array:
+    if lists.has_lists(dtype):
+        assert heap is not None
+        array = restored(column.struct.field("rest"), np.dtype(f"V{dtype.itemsize}")).view(dtype)
+        for cells, field in zip(lists.cells_in(array), column.struct.unnest(), strict=False):
+            lengths, items = properties.list_items(field)
+            cells[...] = lists.cells_for(
+                lengths, restored(items, cells.dtype["_item"].base, heap), heap
+            )
+        return array
     if dtype.hasobject:
         return objects(list(map(pickles.loads, column.to_list())))
     return np.ascontiguousarray(column.to_numpy()).reshape(-1).view(dtype).copy()
@@ -50,9 +74,10 @@ def result_columns(
     """Collective. A record gives a column a field, and anything else the column `value`."""
     if kind is None:
         return [_objects_column(ids.comm, array.tolist())]
+    heap = Heap()
     if array.dtype == object:
         plains = zip(array.tolist(), ids.to_list(blank_keys), strict=True)
-        array = kind.pack([kind.blank(own) if x is None else x for x, own in plains], ids)
+        array = kind.pack([kind.blank(own) if x is None else x for x, own in plains], ids, heap)
     if not isinstance(kind, Struct):
         return [kind.series(array, ids).alias("value")]
     taken = ["id", "source", "target"]
@@ -60,16 +85,28 @@ def result_columns(
 
 
 def from_result_columns(
-    table: pl.DataFrame, kind: DeclaredType, to_keys: Callable[[pl.Series], Keys]
+    table: pl.DataFrame, kind: DeclaredType, to_keys: Callable[[pl.Series], Keys], heap: Heap
 ) -> Array:
     """Collective. The reverse of `result_columns`, in the declared type."""
+
+    def read(column: pl.Series, kind: DeclaredType) -> Array:
+        if isinstance(kind, Scalar):
+            return np.array(to_keys(column) if kind.is_id else column.to_numpy(), kind.dtype)
+        if isinstance(kind, Struct):
+            return from_result_columns(column.struct.unnest(), kind, to_keys, heap)
+        lengths, items = properties.list_items(
+            column.arr.to_list() if column.dtype == pl.Array else column
+        )
+        if isinstance(kind, Listed):
+            return lists.cells_for(lengths, read(items, kind.item), heap)
+        flat = read(items, kind.row if isinstance(kind, Vector) else kind.item)
+        return flat.view(np.uint8).view(kind.dtype)
+
+    if not isinstance(kind, Struct):
+        return read(table.to_series(), kind)
     array = np.zeros(table.height, kind.dtype)
-    parts = [(array[n], x) for n, x in kind.fields] if isinstance(kind, Struct) else [(array, kind)]
-    for column, (part, item) in zip(table, parts, strict=True):
-        if isinstance(item, Vector):
-            column, part, item = column.reshape((-1,)), part["items"], item.item
-        assert not isinstance(item, Struct)
-        part[...] = (to_keys(column) if item.is_id else column.to_numpy()).reshape(part.shape)
+    for column, (name, part) in zip(table, kind.fields, strict=True):
+        array[name] = read(column, part)
     return array
 
 

@@ -16,8 +16,10 @@ from numba.core.untyped_passes import InlineClosureLikes, MakeFunctionToJitFunct
 
 from bsp.errors import CompileError, unknown
 from bsp.vertex.base import Vertex
-from bsp.vertex.compiled import edge_mail, lookups, rewrite, runtime
+from bsp.vertex.compiled import edge_mail, literals, lookups, rewrite, runtime
+from bsp.vertex.compiled.forms import Received
 from bsp.vertex.compiled.frame import CodeSpec
+from bsp.vertex.compiled.lists import Notes
 from bsp.vertex.compiled.lowering import CheckedLower
 from bsp.vertex.compiled.passes import MENDED
 from bsp.vertex.compiled.types import MARK, Cursor, Edge, Name, Unsigned, refusal
@@ -51,6 +53,7 @@ class _Rewrite(FunctionPass):
 
     def run_pass(self, state: Any) -> bool:
         rewrite.compile_callees(state.func_ir, state.func_id.func.build.jit)
+        literals.rewrite(state.func_ir, state.func_id.func.build)
         rewrite.negate_truths(state.func_ir)
         rewrite.check_unbound(state.func_ir)
         state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
@@ -134,7 +137,10 @@ def _positional(function: FunctionType) -> Any:
 class Build:
     """`label` keeps the symbols of this build apart from any other's in the process."""
 
-    def __init__(self, spec: CodeSpec, label: str) -> None:
+    notes = Notes
+
+    def __init__(self, spec: CodeSpec, label: str, views_mail: bool = True) -> None:
+        self.views_mail = views_mail
         self.spec, self.label, self.program = spec, label, spec.declaration.program
         self.id_type = {"signed": types.int64, "unsigned": Unsigned()}.get(spec.flavor) or Name(
             spec.names, spec.new_ids
@@ -162,6 +168,8 @@ class Build:
                 warnings.simplefilter("ignore", errors.NumbaWarning)
                 entry.compile((types.int64,))
         except errors.NumbaError as error:
+            if self.views_mail and any(isinstance(x, Received) for x in self.spec.frame.parts()):
+                return Build(self.spec, f"{self.label}_copying", views_mail=False).compile()
             reason = str(error).split(PLACED if PLACED in str(error) else MARK)[1]
             reason += f"\n{WAY_OUT}{option('interpret', True)}" * (IN_BOTH_MODES not in reason)
             raise CompileError(f"{self.program.__name__} cannot be compiled: {reason}") from None

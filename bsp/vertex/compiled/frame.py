@@ -7,8 +7,21 @@ import numpy as np
 
 from bsp.graph.data import Direction
 from bsp.kernels.types import Array
+from bsp.vertex import lists, properties
+from bsp.vertex.compiled.forms import VALUE_HEAP, sealed, viewed
 from bsp.vertex.declaration import Declaration
-from bsp.vertex.declared_types import BOOL, FLOAT, ID, INT, DeclaredType, Scalar, Struct, Vector
+from bsp.vertex.declared_types import (
+    BOOL,
+    FLOAT,
+    ID,
+    INT,
+    DeclaredType,
+    Kind,
+    Listed,
+    Scalar,
+    Struct,
+    Vector,
+)
 from bsp.vertex.ids import Ids
 from bsp.vertex.references import unwrapped
 from bsp.vertex.topology import Fixed, Topology
@@ -22,7 +35,7 @@ WAYS = {"out": ("edges", "send_to_neighbors"), "in": ("in_edges", "send_to_in_ne
 
 
 @dataclass(frozen=True)
-class Pointer:
+class Pointer(Kind):
     """The address of an array."""
 
     item: Any
@@ -30,7 +43,7 @@ class Pointer:
 
 
 @dataclass(frozen=True)
-class TextPointer:
+class TextPointer(Kind):
     """The address of a Python string."""
 
     dtype = WORD
@@ -55,12 +68,18 @@ def _parameter_kind(value: Any) -> Scalar | None:
 def _pointers(
     columns: dict[str, Array], declared: dict[str, DeclaredType | None]
 ) -> dict[str, Pointer]:
-    return {
-        name: Pointer(
-            declared.get(name) or (TextPointer() if c.dtype == object else Scalar(c.dtype))
-        )
-        for name, c in columns.items()
-    }
+    return {n: Pointer(declared.get(n) or viewed(_kind_of(c.dtype))) for n, c in columns.items()}
+
+
+def _kind_of(dtype: np.dtype[Any]) -> Any:
+    """Of a column that has no declared type."""
+    if dtype.hasobject or dtype == properties.TEXT:
+        return TextPointer()
+    if lists.is_cell(dtype):
+        return Listed(_kind_of(dtype["_item"].base))
+    if dtype.names == ("_rows",):
+        return Vector(Scalar(dtype[0].base), dtype[0].shape)
+    return record(**{n: _kind_of(dtype[n]) for n in dtype.names}) if dtype.names else Scalar(dtype)
 
 
 class CodeSpec:
@@ -128,8 +147,8 @@ class CodeSpec:
         self.keyed = record(target=ID, sender=ID, message=keyed)
         self.request = record(
             **{"op": INT, "by": ID, "source": ID, "target": ID, "weight": FLOAT, "given": BOOL},
-            value=declaration.value,
-            edge_value=declaration.edge_value,
+            value=sealed(declaration.value, VALUE_HEAP),
+            edge_value=sealed(declaration.edge_value, VALUE_HEAP),
         )
         post = Packed((("low", Scalar(np.dtype(np.uint16))), ("message", self.mail)))
         cells = {
@@ -153,6 +172,7 @@ class CodeSpec:
             **{"sought": ID, "is_directed": BOOL, "next_answer": INT, "asks": Pointer(INT)},
             **{"asked": Pointer(INT), "places": Pointer(LOCAL)},
             answers=Pointer(declaration.value),
+            **dict.fromkeys(["value_heap", "mail_heap"], INT),
             inbox_starts=Pointer(INT),
             inbox=Pointer(incoming.mail or FLOAT),
             **dict.fromkeys(["pending", "arrived"], Pointer(self.mail)),

@@ -1,29 +1,44 @@
-"""Reading and writing declared kinds, and where each attribute of a vertex or an edge lies."""
+"""Reading and writing declared kinds."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.cpython.listobj import ListInstance
-from numba.np.arrayobj import load_item, populate_array
 
 from bsp.vertex.compiled.exact import DOUBLE, I64, TOP_BIT, Emitter
+from bsp.vertex.compiled.forms import Sealed, Viewed, has_cells, viewed
 from bsp.vertex.compiled.frame import Pointer, TextPointer
 from bsp.vertex.compiled.types import (
     TEXTS,
     WHOLE,
     Cursor,
     Edge,
+    Empty,
     Name,
     Ref,
+    Span,
     Unsigned,
+    View,
     item_type,
+    order_of,
     refusal,
+    shown,
     type_of,
 )
-from bsp.vertex.declared_types import EXACT_FLOATS, ID, LARGEST_FLOAT32, Scalar, Struct, Vector
+from bsp.vertex.declared_types import (
+    EXACT_FLOATS,
+    GIVE_FIELDS,
+    ID,
+    LARGEST_FLOAT32,
+    Listed,
+    Records,
+    Scalar,
+    Struct,
+    Vector,
+)
 from bsp.vertex.lookups import NO_VALUE_BACK
 
 BYTES = cgutils.voidptr_t
@@ -55,10 +70,44 @@ class Memory(Emitter):
     def _raw(self, llvm_type: Any, address: Any) -> Any:
         return self.builder.load(self.builder.bitcast(address, llvm_type.as_pointer()), align=1)
 
+    def cell(self, address: Any) -> tuple[Any, Any]:
+        """The address of a list's items, and their number."""
+        return self._raw(BYTES, address), self._raw(I64, self.builder.gep(address, [I64(8)]))
+
+    def set_cell(self, address: Any, items: Any, count: Any) -> None:
+        cell = cgutils.make_anonymous_struct(self.builder, [items, count])
+        self.builder.store(cell, self.builder.bitcast(address, cell.type.as_pointer()), align=1)
+
+    def scratch(self, kind: Any) -> Any:
+        words = ir.ArrayType(I64, kind.dtype.itemsize // 8 + 1)
+        return self.builder.bitcast(cgutils.alloca_once(self.builder, words, zfill=True), BYTES)
+
+    def call(self, function: Any, result: Any, *operands: Any) -> Any:
+        kinds, values = zip(*operands, strict=True)
+        return self.context.compile_internal(self.builder, function, result(*kinds), values)
+
+    def external(self, name: str, result: Any, *args: Any) -> Any:
+        shape = ir.FunctionType(result, [arg.type for arg in args])
+        function = cgutils.get_or_insert_function(self.builder.module, shape, name)
+        return self.builder.call(function, args)
+
+    def allocated(self, address: Any) -> Any:
+        self.require(cgutils.is_not_null(self.builder, address), "no room for a list", MemoryError)
+        return address
+
+    def release(self, given: Any, value: Any) -> None:
+        self.context.nrt.decref(self.builder, given, value)
+
     def load(self, kind: Any, address: Any) -> Any:
+        """A new reference."""
         context, builder, result = self.context, self.builder, type_of(self.build, kind)
-        if isinstance(kind, Struct):
+        kind = shown(self.build, kind)
+        if isinstance(kind, Struct | Sealed):
             return address
+        if isinstance(kind, Listed):
+            return self.build.notes(self).read(kind, address)
+        if isinstance(kind, Viewed | Vector | Records):
+            return self._in_place(getattr(kind, "kind", kind), result, address)
         if isinstance(kind, Pointer):
             return self._raw(BYTES, address)
         if isinstance(kind, TextPointer):
@@ -70,11 +119,6 @@ class Memory(Emitter):
             text.data, text.length, text.kind, text.is_ascii, _ = parts
             text.hash = text.hash.type(-1)  # not yet computed
             return text._getvalue()
-        if isinstance(kind, Vector):
-            array, size = context.make_array(result)(context, builder), kind.item.dtype.itemsize
-            data = builder.bitcast(address, array.data.type)
-            populate_array(array, data, [I64(kind.length)], [I64(size)], I64(size), None)
-            return array._getvalue()
         stored = item_type(self.build, kind)
         value = context.data_model_manager[stored].from_data(
             builder, self._raw(context.get_data_type(stored), address)
@@ -85,58 +129,145 @@ class Memory(Emitter):
             else context.cast(builder, value, stored, result)
         )
 
-    def store(self, kind: Any, address: Any, given: Any, value: Any) -> None:
-        context, builder, size = self.context, self.builder, I64(kind.dtype.itemsize)
+    def _in_place(self, kind: Any, result: Any, address: Any) -> Any:
+        context, builder = self.context, self.builder
+        if isinstance(kind, Struct):
+            places = (self.field(address, kind, name) for name in kind.names)
+            parts = [self.load(viewed(part), place) for part, place in places]
+            return context.make_tuple(builder, result, parts)
+        if not isinstance(kind, Vector):
+            is_list = isinstance(kind, Listed)
+            items, count = self.cell(address) if is_list else (address, I64(kind.length))
+            return cgutils.make_anonymous_struct(builder, [items, I64(0), count])
+        array = cgutils.create_struct_proxy(result)(context, builder)
+        model = np.empty(kind.shape, kind.item.dtype)
+        array.data = builder.bitcast(address, array.data.type)
+        array.nitems, array.itemsize = I64(model.size), I64(model.itemsize)
+        array.shape = cgutils.pack_array(builder, list(map(I64, model.shape)))
+        array.strides = cgutils.pack_array(builder, list(map(I64, model.strides)))
+        return array._getvalue()
+
+    def present(self, given: Any, value: Any) -> tuple[Any, Any]:
         if isinstance(given, types.Optional):
-            given, value = given.type, context.cast(builder, value, given, given.type)
+            return given.type, self.context.cast(self.builder, value, given, given.type)
+        return given, value
+
+    def store(self, kind: Any, address: Any, given: Any, value: Any) -> None:
+        given, value = self.present(given, value)
+        if isinstance(kind, Viewed):
+            raise refusal("this cannot be changed: change a copy of it")
+        if has_cells(kind):
+            self.build.notes(self).assign(kind, address, given, value)
+        elif isinstance(kind, Scalar) or self._is_alike(kind, given):
+            self.write(kind, address, given, value)
+        else:  # by way of a copy, since the new value may be made of parts of the old one
+            self.write(kind, copy := self.scratch(kind), given, value)
+            cgutils.raw_memmove(self.builder, address, copy, I64(kind.dtype.itemsize), 1)
+
+    def _is_alike(self, kind: Any, given: Any) -> bool:
+        """Whether the value already has the bytes of that kind."""
+        if isinstance(given, Ref):
+            return given.detail == kind and not has_cells(kind)
+        if isinstance(given, View) and isinstance(kind, Listed):
+            return given.listed == kind and not kind.item.has_lists
+        if not (isinstance(given, types.Array) and isinstance(kind, Vector | Listed)):
+            return False
+        ndim = len(kind.shape) if isinstance(kind, Vector) else 1
+        item = item_type(self.build, kind.item) if isinstance(kind.item, Scalar) else None
+        return (given.dtype, given.ndim, given.layout) == (item, ndim, "C")
+
+    def write(self, kind: Any, address: Any, given: Any, value: Any, heap: Any = None) -> None:
+        """Check a value, and write its bytes. The items of its lists go into a heap."""
+        builder, (given, value) = self.builder, self.present(given, value)
         if isinstance(kind, Scalar):
-            model = context.data_model_manager[item_type(self.build, kind)]
+            model = self.context.data_model_manager[item_type(self.build, kind)]
             data = model.as_data(builder, self.fitted(kind, given, value))
             builder.store(data, builder.bitcast(address, data.type.as_pointer()), align=1)
-            return
-        if not (isinstance(given, Ref) and given.detail == kind):
-            # By way of a copy, since the new value may be made of parts of the old one.
-            words = ir.ArrayType(I64, kind.dtype.itemsize // 8 + 1)
-            copy = builder.bitcast(cgutils.alloca_once(builder, words, zfill=True), BYTES)
-            self._fill(kind, copy, given, value)
-            value = copy
-        cgutils.raw_memmove(builder, address, value, size, 1)
+        elif isinstance(given, Ref) and self._is_alike(kind, given):
+            cgutils.raw_memmove(builder, address, value, I64(kind.dtype.itemsize), 1)
+        elif isinstance(kind, Sealed):
+            self.write(kind.kind, address, given, value, kind.heap)
+        elif isinstance(kind, Struct):
+            for name, (part, *field) in zip(
+                kind.names, self.fields(kind, given, value), strict=True
+            ):
+                self.write(part, self.field(address, kind, name)[1], *field, heap)
+        else:
+            self._write_items(kind, address, given, value, heap)
 
-    def _fill(self, kind: Vector | Struct, address: Any, given: Any, value: Any) -> None:
-        context, builder = self.context, self.builder
-        length = kind.length if isinstance(kind, Vector) else len(kind.fields)
-        names = kind.dtype.names if isinstance(kind, Struct) else None
-        is_named_otherwise = names and tuple(getattr(given, "fields", names)) != names
-        if isinstance(given, types.BaseTuple) and len(given) == length and not is_named_otherwise:
-            for place, part in enumerate(given):
-                if isinstance(kind, Vector):
-                    target = kind.item, self.at(address, kind.item, I64(place))
-                else:
-                    target = self.field(address, kind, kind.fields[place][0])
-                self.store(*target, part, builder.extract_value(value, place))
-            return
-        is_array = isinstance(given, types.Array) and given.ndim == 1
-        if isinstance(kind, Struct) or not (is_array or isinstance(given, types.List)):
-            hint = ": give a tuple in that order" * isinstance(kind, Struct)
-            raise refusal(f"{given} does not fit {kind}{hint}")
-        items = (
-            context.make_array(given)(context, builder, value)
-            if is_array
-            else ListInstance(context, builder, given, value)
-        )
-        count = items.nitems if is_array else items.size
-        self.require(
-            builder.icmp_signed("==", count, I64(length)),
-            f"a sequence of another length does not fit {kind}",
-            TypeError,
-        )
-        with cgutils.for_range(builder, count) as loop:
-            if is_array:
-                pointer = cgutils.get_item_pointer(context, builder, given, items, [loop.index])
-                item = load_item(context, builder, given, pointer)
+    def _write_items(self, kind: Any, address: Any, given: Any, value: Any, heap: Any) -> None:
+        builder, count = self.builder, self.count(kind, given, value)
+        item = kind.row if isinstance(kind, Vector) else kind.item
+        size, start = builder.mul(count, I64(item.dtype.itemsize)), address
+        if isinstance(kind, Listed):
+            padded = builder.or_(size, builder.zext(builder.icmp_signed("==", size, I64(0)), I64))
+            start = self.allocated(self.external("bsp_allocate", BYTES, I64(heap), padded))
+            if isinstance(item, Struct):  # for the bytes between its fields
+                cgutils.memset(builder, start, size, 0)
+        if not self._is_alike(kind, given):
+            for index, *part in self.items(given, value, count):
+                self.write(item, self.at(start, item, index), *part, heap)
+        elif isinstance(given, View):
+            first = self.at(builder.extract_value(value, 0), item, builder.extract_value(value, 1))
+            cgutils.raw_memmove(builder, start, first, size, 1)
+        else:
+            data = cgutils.create_struct_proxy(given)(self.context, builder, value).data
+            cgutils.raw_memmove(builder, start, builder.bitcast(data, BYTES), size, 1)
+        if isinstance(kind, Listed):
+            self.set_cell(address, start, count)
+
+    def fields(self, kind: Struct, given: Any, value: Any) -> Iterator[tuple[Any, Any, Any]]:
+        """Each field's kind, and the type and the value that an author gives it."""
+        if (order := order_of(kind, given)) is None:
+            raise refusal(f"{given} does not fit {kind}: {GIVE_FIELDS}")
+        for (name, part), place in zip(kind.fields, order, strict=True):
+            if isinstance(given, Ref):
+                source = self.field(value, given.detail, name)
+                read = type_of(self.build, source[0]), self.load(*source)
+                yield part, *read
+                self.release(*read)
             else:
-                item = items.getitem(loop.index)
-            self.store(kind.item, self.at(address, kind.item, loop.index), given.dtype, item)
+                yield part, given[place], self.builder.extract_value(value, place)
+
+    def count(self, kind: Any, given: Any, value: Any) -> Any:
+        """The length of a sequence, which must fit the kind."""
+        builder, shape = self.builder, ()
+        if not isinstance(kind, Listed):
+            shape = kind.shape if isinstance(kind, Vector) else (kind.length,)
+        if isinstance(given, types.BaseTuple | Empty):
+            lengths = [I64(0 if isinstance(given, Empty) else len(given))]
+            if shape and lengths[0].constant != shape[0]:
+                raise refusal(f"{given} does not fit {kind}")
+        elif isinstance(given, types.Array) and given.ndim:
+            array = cgutils.create_struct_proxy(given)(self.context, builder, value)
+            lengths = cgutils.unpack_tuple(builder, array.shape, given.ndim)
+        elif isinstance(given, types.List | Span):
+            lengths = [self._apply(len, (given, value))[1]]
+        else:
+            hint = ": give sorted(...) of it" * ("set" in str(given).lower())
+            raise refusal(f"{given} does not fit {kind}{hint}")
+        misfit = f"a sequence of another length does not fit {kind}"
+        for length, wanted in zip(lengths, shape, strict=False):
+            self.require(builder.icmp_signed("==", length, I64(wanted)), misfit, TypeError)
+        return lengths[0]
+
+    def items(self, given: Any, value: Any, count: Any) -> Iterator[tuple[Any, Any, Any]]:
+        """The place, the type and the value of each item. The caller's code is a loop's body."""
+        if isinstance(given, types.BaseTuple):
+            for place, part in enumerate(given):
+                yield I64(place), part, self.builder.extract_value(value, place)
+        elif not isinstance(given, Empty):
+            with cgutils.for_range(self.builder, count) as loop:
+                item = self._apply(operator.getitem, (given, value), (types.int64, loop.index))
+                yield loop.index, *item
+                self.release(*item)
+
+    def _apply(self, function: Any, *operands: Any) -> tuple[Any, Any]:
+        """The type and the value of a built-in's result."""
+        (kinds, values), typing = zip(*operands, strict=True), self.context.typing_context
+        callee = typing.resolve_value_type(function)
+        full = typing.resolve_function_type(callee, kinds, {})
+        return full.return_type, self.context.get_function(callee, full)(self.builder, values)
 
     def fitted(self, kind: Scalar, given: Any, value: Any) -> Any:
         """A scalar in the type of its kind, by the rules of `Scalar.plain`."""

@@ -13,8 +13,9 @@ from numba.core.typing.templates import (
     infer_global,
     signature,
 )
-from numba.extending import intrinsic, lower_builtin, lower_cast
+from numba.extending import intrinsic, lower_builtin, lower_cast, overload
 
+from bsp.vertex.compiled import views  # noqa: F401
 from bsp.vertex.compiled.exact import DOUBLE, I64, Emitter
 from bsp.vertex.compiled.memory import BYTES, Memory, place
 from bsp.vertex.compiled.types import (
@@ -25,12 +26,13 @@ from bsp.vertex.compiled.types import (
     Owned,
     RawArray,
     Ref,
+    Slots,
     Span,
     SpanIterator,
     refusal,
     type_of,
 )
-from bsp.vertex.declared_types import INT, Struct, Vector
+from bsp.vertex.declared_types import INT, Records, Struct, Vector
 
 SIDES = {"edges": "outward", "in_edges": "inward", "out_degree": "outward", "in_degree": "inward"}
 SIDES |= {"_neighbors": "outward", "_in_neighbors": "inward"}
@@ -152,7 +154,39 @@ def _index(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 
 @lower_builtin(operator.getitem, Span, types.SliceType)
 def _slice(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    raise refusal(f"{sig.args[0]} cannot be sliced: loop over a range of indices")
+    if sig.args[1].has_step:
+        raise refusal(f"a slice of {sig.args[0]} cannot have a step: slice list(...) of it")
+    (base, start, stop), memory = (
+        cgutils.unpack_tuple(builder, args[0], 3),
+        Memory(None, context, builder),
+    )
+    operands = (sig.args[1], args[1]), (types.int64, builder.sub(stop, start))
+    bounds = memory.call(_bounds, types.UniTuple(types.int64, 2), *operands)
+    return _struct(
+        builder, base, *(builder.add(start, x) for x in cgutils.unpack_tuple(builder, bounds))
+    )
+
+
+def _bounds(cut: slice, length: int) -> tuple[int, int]:
+    start, stop, _ = cut.indices(length)
+    return start, max(start, stop)
+
+
+@overload(operator.setitem, strict=False)
+def _set_record(records: Any, index: Any, value: Any) -> Any:
+    if isinstance(records, Slots) and isinstance(index, types.Integer):
+        return lambda records, index, value: _overwrite(records, records[index], value)
+    return None
+
+
+@intrinsic
+def _overwrite(_: Any, records: Any, record: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        address = args[1] if isinstance(record, Ref) else builder.extract_value(args[1], 0)
+        Memory(records.build, context, builder).store(records.detail, address, value, args[2])
+        return context.get_dummy_value()
+
+    return types.none(records, record, value), emit
 
 
 @lower_builtin("getiter", Span)
@@ -162,7 +196,7 @@ def _iterate(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 
 
 @lower_builtin("iternext", SpanIterator)
-@iternext_impl(RefType.BORROWED)
+@iternext_impl(RefType.NEW)
 def _next(context: Any, builder: Any, sig: Any, args: Any, result: Any) -> None:
     base, cursor, stop = cgutils.unpack_tuple(builder, args[0], 3)
     index = builder.load(cursor)
@@ -224,7 +258,7 @@ def precedes(_: Any, first: Any, second: Any) -> Any:
             if isinstance(kind, Struct):
                 for name, part in kind.fields:
                     compare(part, [memory.field(x, kind, name)[1] for x in addresses])
-            elif isinstance(kind, Vector):
+            elif isinstance(kind, Vector | Records):
                 with cgutils.for_range(builder, I64(kind.length)) as loop:
                     compare(kind.item, [memory.at(x, kind.item, loop.index) for x in addresses])
             else:

@@ -158,6 +158,7 @@ class Compiled(Runner):
     def _start(self, superstep: int, stream: int) -> None:
         frame, salt = self.frame, salt_for(self.declaration.parameters["seed"], stream)
         frame.superstep, frame.num_vertices = superstep, self.topology.num_vertices
+        frame.value_heap = self.topology.heap.address
         frame.salt = salt - (salt >> 63 << 64)
         for number, (name, (_, reduction)) in enumerate(self.declaration.aggregators.items()):
             cell = self._fields["aggregates"][f"number_{number}"]

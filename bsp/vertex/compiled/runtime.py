@@ -12,6 +12,7 @@ from bsp.vertex.aggregates import NO_VALUE
 from bsp.vertex.compiled.edge_mail import bodies
 from bsp.vertex.compiled.frame import ABSORB, COMPUTE, GATHER, INITIALIZE, POST, CodeSpec
 from bsp.vertex.compiled.keys import key_of
+from bsp.vertex.compiled.lists import close_lists, use_heaps
 from bsp.vertex.compiled.merging import array_merger, prefetch
 from bsp.vertex.compiled.primitives import (
     append,
@@ -68,6 +69,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
         self = enter(address)
         run = self._run
         place = run.place
+        use_heaps(self)
         while run.task == COMPUTE and place < run.stop and run.quota > 0:
             vertex = run.first + place if run.is_range else run.frontier[place]
             run.vertex = run.progress[0] = vertex
@@ -77,6 +79,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
                 self._bsp_step(bodies(messages_of(self, place)))
             else:
                 self._bsp_step(messages_of(self, place))
+            close_lists(self)
             run.vertices._awake[vertex] = not run.halts
             run.awake_count += not run.halts
             place += 1
@@ -84,6 +87,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
             run.vertex = run.progress[0] = run.frontier[place]
             run.draws = 0
             initialize(self)
+            close_lists(self)
             place += 1
         while run.task != COMPUTE and place < run.stop:
             if is_combined and run.task == POST:

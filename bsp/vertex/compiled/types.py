@@ -7,8 +7,10 @@ from numba.core import errors, types
 from numba.core.typeconv import Conversion
 from numba.extending import models, register_model
 
+from bsp.vertex.compiled.forms import Received, Sealed, Viewed, viewed
 from bsp.vertex.compiled.frame import Pointer, TextPointer
-from bsp.vertex.declared_types import Struct, Vector
+from bsp.vertex.declared_types import Listed, Records, Struct, Vector
+from bsp.vertex.typed_lists import row_class
 
 ADDRESS = types.CPointer(types.uint8)
 TEXTS = (types.UnicodeType, types.StringLiteral)
@@ -134,6 +136,71 @@ class Neighbors(Span):
         self.dtype, self.name = build.id_type, "neighbors"
 
 
+class Slots(Span):
+    """An array of records, in place."""
+
+    def __init__(self, build: Any, detail: Any) -> None:
+        super().__init__(build, detail)
+        self.name = "array"
+
+
+class View(Span):
+    """A list that is read in place, and cannot be changed. `detail` is the kind of its items."""
+
+    def __init__(self, build: Any, detail: Any) -> None:
+        super().__init__(build, detail)
+        self.listed = Listed(detail.kind if isinstance(detail, Viewed) else detail)
+        self.name = "read-only list"
+
+
+class Empty(Owned):
+    """A `[]` to which nothing is added, so that its items have no type."""
+
+    label = "[]"
+
+    def unify(self, context: Any, other: Any) -> Any:
+        return other if isinstance(other, types.List | View) else None
+
+    def can_convert_to(self, context: Any, other: Any) -> Any:
+        return Conversion.safe if isinstance(other, types.List | View) else None
+
+
+class Row(types.NamedTuple):
+    """A record by value, as a list holds it. Beside a tuple, it gives that its names."""
+
+    def __init__(self, build: Any, kind: Struct, parts: tuple[Any, ...]) -> None:
+        self.build, self.kind = build, kind
+        super().__init__(parts, row_class(kind.names))
+
+    @property
+    def key(self) -> Any:
+        return self.build, self.kind, self.types
+
+    @property
+    def mangling_args(self) -> Any:
+        return "Row", (self._code,)
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        fits = order_of(self.kind, other) is not None and self == held_type(self.build, self.kind)
+        return Conversion.safe if fits else None
+
+    def unify(self, context: Any, other: Any) -> Any:
+        return self if self.can_convert_from(context, other) else None
+
+
+def order_of(kind: Struct, given: Any) -> list[int] | None:
+    """Where each of a record's fields is in a tuple or another record, if that has them all."""
+    if isinstance(given, Ref):
+        names = tuple(name for name, _ in given.detail.fields)
+    elif isinstance(given, types.BaseTuple) and len(given) == len(kind.fields):
+        names = getattr(given, "fields", kind.names)
+    else:
+        return None
+    if names == row_class(kind.names)._fields:  # which cannot be keywords
+        names = kind.names
+    return list(map(names.index, kind.names)) if set(names) == set(kind.names) else None
+
+
 class SpanIterator(types.SimpleIteratorType):
     def __init__(self, span: Span) -> None:
         self.span = span
@@ -153,19 +220,47 @@ def item_type(build: Any, kind: Any) -> Any:
 
 def type_of(build: Any, kind: Any) -> Any:
     """The type that a kind is read as. Numbers widen, as they do into Python's."""
-    if isinstance(kind, Struct):
+    kind = shown(build, kind)
+    if isinstance(kind, Struct | Sealed):
         return Ref(build, kind)
+    if isinstance(kind, Viewed):
+        return _viewed_type(build, kind.kind)
+    if isinstance(kind, Listed):
+        return types.List(held_type(build, kind.item))
+    if isinstance(kind, Records):
+        return Slots(build, kind.item)
     if isinstance(kind, Pointer):
         return RawArray(build, kind.item)
     if isinstance(kind, TextPointer):
         return types.unicode_type
     if isinstance(kind, Vector):
-        return types.Array(item_type(build, kind.item), 1, "C")
+        return types.Array(item_type(build, kind.item), len(kind.shape), "C")
     if kind.is_id:
         return build.id_type
     if kind.dtype.name == "uint64":
         return Unsigned()
     return {"f": types.float64, "b": types.boolean}.get(kind.dtype.kind, types.int64)
+
+
+def shown(build: Any, kind: Any) -> Any:
+    if isinstance(kind, Received):
+        return kind.with_views if build.views_mail else kind.kind
+    return kind
+
+
+def held_type(build: Any, kind: Any) -> Any:
+    """The type of a list's item."""
+    if isinstance(kind, Struct):
+        return Row(build, kind, tuple(held_type(build, part) for _, part in kind.fields))
+    return type_of(build, kind)
+
+
+def _viewed_type(build: Any, kind: Any) -> Any:
+    if isinstance(kind, Struct):
+        return Row(build, kind, tuple(type_of(build, viewed(part)) for _, part in kind.fields))
+    if isinstance(kind, Vector):
+        return type_of(build, kind).copy(readonly=True)
+    return View(build, viewed(kind.item))
 
 
 def _word_model(numba_type: Any, word: Any) -> None:
@@ -182,10 +277,11 @@ def _struct_model(numba_type: Any, **members: Any) -> None:
 
 for _type in (Unsigned, Name):
     _word_model(_type, types.int64)
-for _pointer in (Cursor, Ref, RawArray, Method):
+for _pointer in (Cursor, Ref, RawArray, Method, Empty):
     _word_model(_pointer, ADDRESS)
+register_model(Row)(models.TupleModel)
 _struct_model(Edge, base=ADDRESS, entry=types.int64)
-for _span in (Span, Neighbors):
+for _span in (Span, Slots, View, Neighbors):
     _struct_model(_span, base=ADDRESS, start=types.int64, stop=types.int64)
 _struct_model(
     SpanIterator, base=ADDRESS, next=types.EphemeralPointer(types.int64), stop=types.int64

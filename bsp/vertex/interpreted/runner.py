@@ -126,7 +126,9 @@ class Interpreted(ObjectLookups):
         degrees = (edges.stops[batch] - edges.starts[batch]).tolist()
         rows = zip(itertools.count(), self._open(batch), self.own_ids, degrees, arguments)
         values: list[Any] = []
-        stray = vars(vertex)
+        stray, plain = vars(vertex), not isinstance(kind, Scalar) and kind and kind.plain
+        # What a list was given is checked when its vertex is done.
+        checks_edges = getattr(self.declaration.edge_value, "has_lists", False)
         with self.failure.guard(
             "", lambda: int(self.topology.keys[batch[len(values) % len(batch)]])
         ):
@@ -137,10 +139,10 @@ class Interpreted(ObjectLookups):
                         f"self.{next(iter(stray))} cannot be assigned: a vertex keeps only "
                         "self.value from one superstep to the next"
                     )
-                values.append(vertex._held)
+                if checks_edges:
+                    self._close_edges()
+                values.append(plain(vertex._held, self.ids) if plain else vertex._held)
             self.budget.stand()
-            if kind is not None and not isinstance(kind, Scalar):
-                values = [kind.plain(value, self.ids) for value in values]
             self.topology.columns["value"][batch] = objects(values)
             self._close_edges()
 

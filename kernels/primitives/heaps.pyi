@@ -1,0 +1,15 @@
+from typing import final
+
+from bsp.kernels.types import Array, Offsets
+
+FUNCTIONS: dict[str, int]
+
+def gather(addresses: Offsets, lengths: Offsets, width: int, out: Array) -> None: ...
+
+@final
+class Heap:
+    @property
+    def address(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+    def keep(self, array: Array) -> None: ...
