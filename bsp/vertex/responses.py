@@ -12,6 +12,7 @@ from bsp.kernels.types import Keys, Locals, Offsets
 from bsp.tables.ids import TOP_BIT
 from bsp.vertex import values
 from bsp.vertex.failure import Failure
+from bsp.vertex.lists import Heap
 from bsp.vertex.topology import Topology
 
 
@@ -79,7 +80,8 @@ class Responses:
             vertices[is_missing] = 0
         column = topology.columns["value"]
         answers = values.stored("value", arrays.take(column, vertices)).to_frame()
-        self.answers = values.restored(route.reply_table(answers).to_series(), column.dtype)
+        arrived, self._heap = route.reply_table(answers).to_series(), Heap()
+        self.answers = values.restored(arrived, column.dtype, self._heap)
 
     def _pairs(self) -> tuple[Locals, Keys]:
         """Each request's vertex and key."""

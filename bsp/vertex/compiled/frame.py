@@ -171,7 +171,7 @@ class CodeSpec:
             # For look-ups, and `Responses`.
             **{"sought": ID, "is_directed": BOOL, "next_answer": INT, "asks": Pointer(INT)},
             **{"asked": Pointer(INT), "places": Pointer(LOCAL)},
-            answers=Pointer(declaration.value),
+            answers=Pointer(viewed(declaration.value)),
             **dict.fromkeys(["value_heap", "mail_heap"], INT),
             inbox_starts=Pointer(INT),
             inbox=Pointer(incoming.mail or FLOAT),
