@@ -276,8 +276,8 @@ class Declaration:
 
     @property
     def is_listed(self) -> bool:
-        """Whether a typed class reads each of its messages."""
-        return self.message is not None and self.combiner is None
+        """Whether a typed class's messages wait one by one. Lists are combined as they are read."""
+        return self.message is not None and (self.combiner is None or self.message.has_lists)
 
     @property
     def is_signed(self) -> bool:
@@ -285,6 +285,8 @@ class Declaration:
 
         Where all go to all neighbours, that is the order in which they lie.
         """
+        if self.message is not None and self.message.has_lists:
+            return True
         is_shared = bool(self.uses & SENDS) and "send" not in self.uses and not self.mutates
         return self.combiner is None and (self.is_ordered or (self.is_listed and is_shared))
 

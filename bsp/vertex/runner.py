@@ -11,6 +11,7 @@ from bsp.vertex.aggregates import Aggregates
 from bsp.vertex.budget import Budget
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.failure import Failure
+from bsp.vertex.lists import Heap
 from bsp.vertex.mail import CombinedMail, signed
 from bsp.vertex.responses import Responses
 from bsp.vertex.topology import Topology
@@ -34,6 +35,7 @@ class Runner(ABC):
     mail: CombinedMail | None = None  # if the kernels' arrays hold what was delivered last
     responses: Responses | None = None  # if the class makes requests
     mail_type = posted_type = np.dtype(object)  # of a message, and of what `receive` takes
+    heap: Heap | None = None  # for the items of the lists in what `receive` takes
     signed = staticmethod(signed)
 
     def __init__(

@@ -1,20 +1,28 @@
 """The mail that was delivered last, as tables of a checkpoint."""
 
+import pickle
+
 import numpy as np
 import polars as pl
 
 from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array, Locals
-from bsp.vertex import values
+from bsp.partition.runtime import memory
+from bsp.vertex import lists, values
 from bsp.vertex.runner import Runner
 
 SHARED = "shared_"  # and a direction: what went to all neighbours, under its sender
+COPIES = 3  # as a column, and as the bytes of a file
+SAMPLE = 256  # objects whose pickles stand for all
 
 
 def tables(runner: Runner, frontier: Locals) -> dict[str, pl.DataFrame]:
     """Collective."""
     name = "signed" if runner.declaration.is_signed else "message"
     parts = {SHARED + direction: part for direction, part in runner.shared().items()}
+    parts["mail"] = runner.waiting(frontier)
+    size = COPIES * sum(_stored_bytes(messages) for _, messages in parts.values())
+    memory.require(runner.comm, size, "saving the mail in a checkpoint")
     return {
         table: pl.DataFrame(
             [
@@ -22,8 +30,16 @@ def tables(runner: Runner, frontier: Locals) -> dict[str, pl.DataFrame]:
                 values.stored(name, messages),
             ]
         )
-        for table, (vertices, messages) in ({"mail": runner.waiting(frontier)} | parts).items()
+        for table, (vertices, messages) in parts.items()
     }
+
+
+def _stored_bytes(messages: Array) -> int:
+    """There each recipient has a copy of what it shares in memory."""
+    if messages.dtype != object:
+        return messages.nbytes + int(lists.sizes(messages).sum())
+    step = len(messages) // SAMPLE + 1
+    return step * sum(len(pickle.dumps(message)) for message in messages[::step])
 
 
 def restore(runner: Runner, tables: dict[str, pl.DataFrame]) -> None:
@@ -32,7 +48,7 @@ def restore(runner: Runner, tables: dict[str, pl.DataFrame]) -> None:
     def read(table: pl.DataFrame) -> tuple[Locals, Array]:
         vertices = runner.topology.locate(table["key"].to_numpy())
         if "signed" in table.columns:
-            return vertices, values.restored(table["signed"], runner.posted_type)
+            return vertices, values.restored(table["signed"], runner.posted_type, runner.heap)
         messages = values.restored(table["message"], runner.mail_type)
         if runner.declaration.is_signed:  # version 1 kept no senders
             numbers = np.arange(len(messages))

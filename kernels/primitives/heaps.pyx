@@ -35,15 +35,17 @@ cdef enum:
 
 @cython.final
 cdef class Heap:
-    """Nothing in it is freed until all is."""
+    """Nothing in it is freed until all is. `admit` is told of its growth, and may raise."""
 
     cdef void *blocks  # each starts with the address of the one before
     cdef list arrays
     cdef PyThread_type_lock lock
+    cdef object admit
+    cdef int64_t untold
     cdef readonly int64_t nbytes
 
-    def __cinit__(self):
-        self.arrays, self.lock = [], PyThread_allocate_lock()
+    def __cinit__(self, admit=None):
+        self.arrays, self.lock, self.admit = [], PyThread_allocate_lock(), admit
 
     def __dealloc__(self):
         cdef void *block
@@ -68,8 +70,19 @@ cdef class Heap:
         PyThread_acquire_lock(self.lock, WAIT_LOCK)
         block[0], self.blocks = self.blocks, block
         self.nbytes += size
+        self.untold += size
+        size = self.untold if self.untold > 8 * LARGEST_BLOCK else 0
+        self.untold -= size
         PyThread_release_lock(self.lock)
-        return <uint8_t *>(block + 1)
+        return <uint8_t *>(block + 1) if not size or self.admits(size) else NULL
+
+    cdef bint admits(self, int64_t size) noexcept with gil:
+        try:
+            if self.admit is not None:
+                self.admit(size)
+        except BaseException:
+            return False
+        return True
 
 
 cdef void use_heaps(void *first, void *second) noexcept nogil:

@@ -174,6 +174,80 @@ def test_what_goes_to_all_neighbours_crosses_once(comm):
     assert sizes[1] - sizes[0] <= 60 * (comm.size - 1) * (2 * 37 + 1)
 
 
+class Trails(bsp.Vertex):
+    """Lists of lists go to all neighbours, along an edge, and by id."""
+
+    value_type = list[int]
+    message_type = {"by": bsp.Id, "trails": list[list[int]]}
+    vertex_properties = ["place"]
+    every, by_id = 1, False
+
+    def compute(self, messages):
+        for message in messages:
+            if len(message.trails[0]):
+                self.value.append(sum(message.trails[0]) + len(message.trails[1]))
+            if self.by_id and self.superstep == 1:
+                self.send(message.by, (self.id, [[self.place], self.value[:2]]))
+        if self.superstep < 2 and self.place % self.every == 0:
+            self.send_to_neighbors((self.id, [[self.place] * (self.place % 5), self.value]))
+        if self.superstep > 1:
+            self.vote_to_halt()
+
+
+def trails(ids, pairs, every, by_id):
+    values, mail = {vertex: [] for vertex in ids}, {}
+    for superstep in range(3):
+        inbox, mail = mail, defaultdict(list)
+        for vertex in sorted(ids):
+            place, value = ids.index(vertex), values[vertex]
+            for by, first, length in inbox.get(vertex, ()):
+                value += [sum(first) + length] if first else []
+                if by_id and superstep == 1:
+                    mail[by].append((vertex, [place], len(value[:2])))
+            for a, b in pairs if place % every == 0 else ():
+                mail[b] += [(vertex, [place] * (place % 5), len(value))] * (a == vertex)
+    return values
+
+
+@pytest.mark.parametrize("interpret", [False, True])
+@pytest.mark.parametrize(("every", "by_id"), [(1, False), (2, True), (70, True)])
+def test_lists_travel_in_every_way(every, by_id, interpret, tiny_pieces, folder, restart):  # noqa: F811
+    graph, ids, pairs = placed(1)
+    given = {"every": every, "by_id": by_id, "interpret": interpret}
+    expected = trails(ids, pairs, every, by_id)
+    assert bsp.run(Trails, graph, **given).to_dict() == expected
+    bsp.run(Trails, graph, max_iterations=2, checkpoint=folder, **given)
+    restart()
+    resumed = bsp.run(Trails, graph.repartition("range"), checkpoint=folder, **given)
+    assert resumed.to_dict() == expected
+
+
+class Smallest(bsp.Vertex):
+    """On a graph that changes meanwhile."""
+
+    value_type = message_type = list[bsp.Id]
+
+    def combiner(first, second):
+        return sorted(list(first) + list(second))[:3]
+
+    def compute(self, messages):
+        if self.superstep == 0:
+            self.send_to_neighbors([self.id])
+            self.send(self.id, [self.id, self.id])
+            for edge in self.edges:
+                self.remove_edge(self.id, edge.target)
+        for message in messages:
+            self.value = message
+        self.vote_to_halt()
+
+
+@pytest.mark.parametrize("interpret", [False, True])
+def test_a_combiner_of_lists(interpret):
+    graph, ids, pairs = placed(3)
+    expected = {v: sorted([v, v, *(a for a, b in pairs if b == v)])[:3] for v in ids}
+    assert bsp.run(Smallest, graph, interpret=interpret).to_dict() == expected
+
+
 class Flood(bsp.Vertex):
     """One vertex sends without end."""
 

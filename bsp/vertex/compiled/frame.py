@@ -8,7 +8,7 @@ import numpy as np
 from bsp.graph.data import Direction
 from bsp.kernels.types import Array
 from bsp.vertex import lists, properties
-from bsp.vertex.compiled.forms import VALUE_HEAP, sealed, viewed
+from bsp.vertex.compiled.forms import VALUE_HEAP, received, sealed, viewed
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.declared_types import (
     BOOL,
@@ -108,7 +108,10 @@ class CodeSpec:
             and (value := declaration.member(name, self)) is not self
             and not callable(unwrapped(value))
         }
-        self.message, self.mail = declaration.message or FLOAT, declaration.mail or FLOAT
+        self.message, self.mail = (
+            sealed(x or FLOAT) for x in (declaration.message, declaration.mail)
+        )
+        self.fold = incoming.combiner.function if incoming.is_listed and incoming.combiner else None
         self.is_listed = declaration.is_listed
         self.kernel = (
             declaration.combiner.kernel if declaration.combiner and declaration.message else None
@@ -174,7 +177,8 @@ class CodeSpec:
             answers=Pointer(viewed(declaration.value)),
             **dict.fromkeys(["value_heap", "mail_heap"], INT),
             inbox_starts=Pointer(INT),
-            inbox=Pointer(incoming.mail or FLOAT),
+            inbox=Pointer(received(incoming.mail or FLOAT)),
+            folded=Pointer(sealed(incoming.mail or FLOAT)),  # the same array, to be written
             **dict.fromkeys(["pending", "arrived"], Pointer(self.mail)),
             # Lanes of `Mailboxes`.
             **dict.fromkeys(["posts", "forwards"], Pointer(self.posted)),

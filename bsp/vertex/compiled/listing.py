@@ -1,5 +1,7 @@
 """The mail of a compiled class that reads each of its messages."""
 
+from typing import Any
+
 import numpy as np
 
 from bsp.kernels import threads
@@ -7,9 +9,11 @@ from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.mailboxes import Mailboxes, address_of
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.runtime.memory import UNCHECKED_BYTES
+from bsp.vertex.compiled.exports import exported
 from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, bucket_shift, cut_work
 from bsp.vertex.compiled.runner import LANES, Compiled
+from bsp.vertex.lists import Heap
 from bsp.vertex.mail import in_order
 from bsp.vertex.runner import KeyedMessages
 
@@ -24,6 +28,16 @@ class ListingRunner(Compiled):
     """
 
     readable: Mailboxes
+
+    def __init__(self, *context: Any) -> None:
+        super().__init__(*context)
+        self.heap: Heap = Heap()
+
+    def begin(self, frontier: Locals, superstep: int) -> None:
+        if self.spec.mail.has_lists:
+            self._read_heap, self.heap = self.heap, Heap(self.budget.take)
+            self.frame.mail_heap = self.heap.address
+        super().begin(frontier, superstep)
 
     def _make_room(self, capacity: int, slots: int) -> None:
         edges, pool = self.topology.edges["out"], self.pool
@@ -46,7 +60,9 @@ class ListingRunner(Compiled):
             starts, messages = self._gathered(piece.items)
             messages = in_order(messages, starts, self.declaration.is_signed)
         piece.arrays = messages, starts
-        piece.frame.inbox, piece.frame.inbox_starts = map(address_of, piece.arrays)
+        frame = piece.frame
+        frame.inbox, frame.inbox_starts = map(address_of, piece.arrays)
+        frame.folded, frame.mail_heap = frame.inbox, frame.mail_heap or self.heap.address
 
     def _gathered(self, readers: Locals) -> tuple[Offsets, Array]:
         """Where each reader's messages start, and those that came in any way."""
@@ -86,7 +102,13 @@ class ListingRunner(Compiled):
 
     def _forward(self, slots: Locals, messages: Array) -> None:
         plan = self.topology.views["out"].plan
-        self.receive(*plan.forward(slots, self._for_owners(slots, messages)))
+        if self.spec.mail.has_lists:
+            ranks = plan.slot_starts.searchsorted(slots, "right").astype(np.uint32) - np.uint32(1)
+            messages = self.exported(messages, ranks)
+        self.receive(*plan.forward(slots, messages))
+
+    def exported(self, messages: Array, ranks: Locals) -> Array:
+        return exported(self.comm, messages, ranks, self.heap)
 
     def receive(self, vertices: Locals, messages: Array) -> None:
         def post(cut: slice) -> None:

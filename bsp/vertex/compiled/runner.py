@@ -120,9 +120,6 @@ class Compiled(Runner):
                     outbox.clear()
         return [outbox for outbox in self.outboxes.values() if outbox.pulls]
 
-    def _for_owners(self, slots: Locals, messages: Array) -> Array:
-        return messages
-
     def _cut(self, task: int, vertices: Locals) -> list[Piece]:
         edges: list[Any] = [self.topology.edges[direction] for direction in self.spec.walks]
         mail = self.source.readable if task == COMPUTE else None

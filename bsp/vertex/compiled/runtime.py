@@ -12,7 +12,7 @@ from bsp.vertex.aggregates import NO_VALUE
 from bsp.vertex.compiled.edge_mail import bodies
 from bsp.vertex.compiled.frame import ABSORB, COMPUTE, GATHER, INITIALIZE, POST, CodeSpec
 from bsp.vertex.compiled.keys import key_of
-from bsp.vertex.compiled.lists import close_lists, use_heaps
+from bsp.vertex.compiled.lists import close_lists, list_bytes, use_heaps
 from bsp.vertex.compiled.merging import array_merger, prefetch
 from bsp.vertex.compiled.primitives import (
     append,
@@ -36,6 +36,8 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
     reads_listed, reads_combined = spec.reads == "listed", spec.reads == "combined"
     has_aggregators, unwraps = bool(spec.declaration.aggregators), spec.unwraps
 
+    fold: Any = spec.fold
+    folds = fold is not None
     gathers, is_elementwise = is_combined and bool(spec.shares), spec.is_elementwise
     ahead = 2 + BYTES_AHEAD // max(spec.mail.dtype.itemsize, 128)
 
@@ -61,6 +63,13 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
         if reads_listed:
             first = run.inbox_starts[place]
             count = run.inbox_starts[place + 1] - first
+        if folds:  # in pairs, since each result is a new list
+            step = 1
+            while step < count:
+                for left in range(first, first + count - step, 2 * step):
+                    run.folded[left] = fold(run.inbox[left], run.inbox[left + step])
+                step *= 2
+            count = min(count, 1)
         if reads_combined:
             count = run.has_mail[first] & 1
         return span(run.inbox, first, count)
@@ -185,6 +194,7 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
     def send(self: Any, target: Any, message: Any) -> None:
         run = self._run
         run.stage = message
+        run.quota -= list_bytes(run.stage) // SHORT
         if run.vertices._key[run.hint] == target:
             post(self, run.hint, run.stage)
         else:

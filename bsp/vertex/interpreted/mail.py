@@ -83,7 +83,8 @@ class ObjectMail(Runner):
     def _merged(self, first: Any, second: Any) -> Any:
         assert self.combiner is not None
         kind = self.combiner.kind
-        if isinstance(kind, declared_types.Struct):  # the smaller first, so that ties go one way
+        if isinstance(kind, declared_types.Struct) and not self.is_signed:
+            # The smaller first, so that ties go one way.
             first, second = sorted((first, second), key=lambda x: kind.plain(x, self.ids))
         merged = self.combiner.function(first, second)
         return kind.live(kind.plain(merged, self.ids), self.ids) if kind else merged
