@@ -3,11 +3,12 @@
 Result: the smallest id in each vertex's community.
 The vertices move as in Louvain. But what becomes one vertex of the next level is a connected part
 of a community, which starts there in that community, and so can still leave it. A *round* ends
-when no community has two vertices. Then the original vertices move again, and another round
-follows while the graph is small and the last one gained. Stops: after that.
+when no community has two vertices. Odd rounds start afresh, and even ones go on from the one before.
+Stops: after the last round, once the original vertices have moved again in the best division.
 Source: Traag, Waltman and van Eck (2019); the greedy refinement is from Sahu (2024).
 """
 
+from numbers import Integral
 from typing import Unpack
 
 import numpy as np
@@ -19,14 +20,16 @@ from bsp.coordinator.job import JobOptions, run
 from bsp.engine.primitives.owners import smallest_members
 from bsp.engine.program import Output
 from bsp.engine.result import Result
-from bsp.engine.state import ScalarState, State, VertexState
+from bsp.engine.state import ScalarState, VertexState
 from bsp.errors import require
-from bsp.graph.data import GraphLike, Weight
+from bsp.graph.data import GraphData, GraphLike, Weight
 from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.ids import salt_for
 from bsp.kernels.types import Keys
 
-ROUND_GAIN = 1e-3  # the share of the modularity that a round must add, for another to follow
-ROUND_EDGES = 2**21  # all rounds together begin on at most so many edges, unless there is only one
+# On a small graph, one round's modularity varies by a few percent, and more rounds take little time.
+MOST_ROUNDS, ROUND_EDGES = 8, 2**20  # by default; the edges are those of all rounds together
+SWEEP_GAIN = 1e-4  # of modularity, that a sweep must gain for each pass of the next
 
 
 @built_in
@@ -37,6 +40,7 @@ def leiden(
     resolution: float = 1.0,
     seed: int = 0,
     levels: bool = False,
+    rounds: int | None = None,
     **job: Unpack[JobOptions],
 ) -> Result:
     """Find connected communities of high modularity, refining them at each level.
@@ -46,7 +50,9 @@ def leiden(
         weight: The edge column of weights. By default each edge weighs 1.
         resolution: Above 1 gives smaller communities, and below 1 larger ones.
         seed: Another seed moves the vertices in another order.
-        levels: Also give the smaller groups of which the communities were built.
+        levels: Also give a hierarchy of smaller groups within the communities.
+        rounds: Run the method so many times, and keep the best. By default 8 times on a small
+            graph, falling to once above about 260,000 edges.
         **job: `checkpoint` and `checkpoint_every`, as `bsp.JobOptions` describes them.
 
     Returns:
@@ -62,75 +68,82 @@ def leiden(
         {1: 1, 2: 1, 3: 1, 4: 4, 5: 4, 6: 4}
     """
     require(0 <= resolution < np.inf, "the resolution", "0 or more", resolution)
-    return run(Leiden(weight, resolution, seed, levels), graph, **job)
+    is_count = rounds is None or (isinstance(rounds, Integral) and rounds > 0)
+    require(is_count, "rounds", "a whole number from 1 up", rounds)
+    return run(Leiden(weight, resolution, seed, levels, rounds), graph, **job)
 
 
 class Leiden(Louvain):
     name = "leiden"
     best = VertexState(np.int64)  # the division whose `modularity` is the highest so far
-    rounds = ScalarState(0)  # that have ended
-    is_last_round = ScalarState(False)
-    depth = ScalarState(0)  # the length of `history`
+    ended = ScalarState(0)  # rounds
 
-    def __init__(self, weight: Weight, resolution: float, seed: int, levels: bool) -> None:
+    def __init__(
+        self, weight: Weight, resolution: float, seed: int, levels: bool, rounds: int | None
+    ) -> None:
         super().__init__(weight, resolution, seed)
-        self.levels = levels
-        self.history: list[Keys] = []  # `member` at each level of this round, if that is wanted
+        self.levels, self.rounds = levels, rounds or 0
 
-    def start(self, state: State) -> None:
-        super().start(state)
-        self.history = [state.arrays[f"level_{level}"] for level in range(self.depth)]
-
-    def state(self) -> State:
-        self.depth = len(self.history)
-        state = super().state()
-        state.arrays |= {f"level_{level}": labels for level, labels in enumerate(self.history)}
-        return state
+    def prepare(self, graph: GraphData) -> None:
+        super().prepare(graph)
+        affordable = ROUND_EDGES // max(self.first_level[0].total_edges, 1)
+        self.rounds = self.rounds or min(max(affordable, 1), MOST_ROUNDS)
 
     def _has_labels(self) -> bool:
-        return self.merged or super()._has_labels()
+        return bool(self.sweeps or self.merged or self.ended)
 
-    def step(self, superstep: int) -> int:
-        if (active := super().step(superstep)) or self.is_last_round:
-            return active
-        self.refines, self.history = False, []
-        self._next_level()
-        return self.level.num_vertices
+    def _is_spent(self, wanted: int) -> bool:
+        edges = self.first_level[0].total_edges
+        repays = self.rounds > 1 or self.communities.gain * edges >= SWEEP_GAIN * wanted
+        return not repays or super()._is_spent(wanted)
 
     def _next_level(self) -> None:
-        level, labels = self.level, self.communities.labels
-        parts, joined = self.communities.refined(~self.salt % 2**64)
-        self._contract(parts if joined else self.communities)
+        before = self.level.num_vertices
+        # Then the first parts find new communities, and the next round mends what that harmed.
+        forgets = not self.merged and self.ended % 2 == 0 and self.ended + 1 < self.rounds
+        labels = self._contract_parts(self.salt)
+        if labels is None:
+            self._contract(self.communities)
+        self._divide(None if forgets else labels)
         self.merged, self.sweeps, self.reads = True, 0, 0
-        if joined:  # a part is named by one of its own vertices
-            labels = arrays.take(labels, self.kept)
-        self._divide(smallest_members(self.level, labels) if joined else None)
-        if self.level.num_vertices == level.num_vertices:
+        if self.level.num_vertices == before:
             self._end_round()
-        elif self.levels:
-            self.history.append(self._members(self.level.keys))
+
+    def _contract_parts(self, salt: int) -> Keys | None:
+        """Refine, and if any vertices joined, contract the parts and return their communities."""
+        parts, joined = self.communities.refined(~salt % 2**64)
+        if not joined:
+            return None
+        labels = self.communities.labels
+        namers = self._contract(parts).kept  # each is one of its part's own vertices
+        return smallest_members(self.level, arrays.take(labels, namers))
 
     def _end_round(self) -> None:
-        before, modularity = self.modularity, self.communities.modularity()
-        if before is None or modularity > before:
-            self.best, self.modularity = self._members(self.level.keys), modularity
-        self.rounds += 1
-        is_spent = (self.rounds + 1) * self.first_level[0].total_edges > ROUND_EDGES
-        is_still = before is not None and modularity - before <= ROUND_GAIN * abs(before)
-        self.is_last_round = is_spent or is_still
-        self._refine(self.best)
+        found, modularity = self._members(self.level.keys), self.communities.modularity()
+        if self.modularity is None or modularity > self.modularity:
+            self.best, self.modularity = found, modularity
+        self.ended += 1
+        if self.ended == self.rounds:
+            self._refine(self.best)
+        else:
+            self._refine(found if self.ended % 2 else self.graph.keys)
+            self.refines = False
 
     def output(self) -> Output:
         output = super().output()
         if self.levels:
-            found, counts = [self.communities.labels], set()
-            found += self.communities.nested(self.history[::-1])
-            columns = []
-            for labels in reversed(found):  # nested levels with as many groups are the same
-                count = self.graph.comm.total(np.count_nonzero(labels == self.graph.keys))
-                if count not in counts:
-                    columns.append(pl.Series(f"level_{len(columns) + 1}", labels))
-                counts.add(count)
-            output.columns += columns
-            output.key_columns += tuple(column.name for column in columns)
+            found = enumerate(self._hierarchy(), 1)
+            output.columns += [pl.Series(f"level_{level}", labels) for level, labels in found]
+            output.key_columns = tuple(column.name for column in output.columns)
         return output
+
+    def _hierarchy(self) -> list[Keys]:
+        """The levels of one more round, in which no vertex leaves its community."""
+        last, found = self.communities.labels, []
+        count = self.graph.comm.total(np.count_nonzero(last == self.graph.keys))
+        while (labels := self._contract_parts(salt_for(self.seed, ~len(found)))) is not None:
+            if self.level.num_vertices == count:
+                break
+            self._divide(labels)
+            found.append(smallest_members(self.graph, self._members(self.level.keys)))
+        return [*found, last]

@@ -136,12 +136,12 @@ class Louvain(Program):
         """Whether the level's communities do not follow from `member`."""
         return self.sweeps > 0
 
-    def _contract(self, labels: Keys | Communities) -> None:
+    def _contract(self, labels: Keys | Communities) -> Contraction:
         contraction = Contraction(self.view, self.level, labels, self.weights)
         self.level, self.weights = contraction.graph, contraction.weights
         self.view = self.level.view("out")
         self.merges.append(contraction.owners)
-        self.kept = contraction.kept
+        return contraction
 
     def _members(self, labels: Keys) -> Keys:
         """Given a label for each vertex of the last level, one for each original vertex."""
@@ -160,15 +160,19 @@ class Louvain(Program):
         moved = self.graph.comm.total(len(movers))
         self.first_moved = moved if self.sweeps == 1 else self.first_moved
         edges, wanted = self.first_level[0].total_edges, edges_of(self.view, self.awake)
-        is_free = self.reads + wanted <= FREE_READS
         if self.refines:
+            is_free = self.reads + wanted <= FREE_READS
             repays = is_free or self.communities.gain * edges >= PASS_GAIN * wanted
             goes_on = moved and repays and self.sweeps < REFINING_SWEEPS
             return self.level.num_vertices if goes_on else 0
-        is_spent = not is_free and self.reads + wanted > LEVEL_PASSES * edges
-        if is_spent or STILL_SHARE * moved <= self.first_moved or self.sweeps >= MOST_SWEEPS:
+        is_still = STILL_SHARE * moved <= self.first_moved
+        if is_still or self._is_spent(wanted) or self.sweeps >= MOST_SWEEPS:
             self._next_level()
         return self.level.num_vertices
+
+    def _is_spent(self, wanted: int) -> bool:
+        """Whether this level cannot afford a sweep that reads so many edges."""
+        return self.reads + wanted > max(FREE_READS, LEVEL_PASSES * self.first_level[0].total_edges)
 
     def _next_level(self) -> None:
         keys, before = self.level.keys, self.level.num_vertices

@@ -34,14 +34,6 @@ def _is_symmetric(view: View, keys: Keys) -> bool:
     return sum(view.plan.comm.gather(int(own))) % 2**64 == 0
 
 
-def _inside(view: View, rows: modularity.LabelledRows) -> tuple[View, float]:
-    """Collective. The edges that connect a label's vertices, and the weight of the others."""
-    parts = threads.each(rows.inside, threads.cut_rows(view.offsets))
-    lengths, targets = columns_of([part[:2] for part in parts])
-    cut = view.plan.comm.total(sum(part[2] for part in parts))
-    return View(arrays.starts_of(lengths), targets, view.plan), cut
-
-
 class Communities(Primitive):
     """A division of the vertices, whose modularity `move` raises. Collective.
 
@@ -159,23 +151,14 @@ class Communities(Primitive):
 
         That never lowers the modularity. An edge of weight 0 connects nothing.
         """
-        inside, cut = _inside(self._view, self._rows.own)
-        self._divide(ConnectedSets(inside).smallest(self._graph.keys))
+        plan, pieces = self.plan, threads.cut_rows(self._view.offsets)
+        parts = threads.each(self._rows.own.inside, pieces)
+        lengths, targets = columns_of([part[:2] for part in parts])
+        cut = plan.comm.total(sum(part[2] for part in parts))
+        del parts
+        sets = ConnectedSets(View(arrays.starts_of(lengths), targets, plan))
+        self._divide(sets.smallest(self._graph.keys))
         self._cut = cut
-
-    def nested(self, divisions: list[Keys]) -> list[Keys]:
-        """The labels of other divisions, each cut into connected pieces that lie within those of
-        the one before it. The first one's lie within these communities.
-
-        :meta private:
-        """
-        view, found = _inside(self._view, self._rows.own)[0], []
-        for labels in divisions:
-            numbers = arrays.numbered(self.plan.extended(labels))[1]
-            rows = modularity.LabelledRows(view.offsets, view.targets, None, numbers)
-            view = _inside(view, rows)[0]
-            found.append(ConnectedSets(view).smallest(self._graph.keys))
-        return found
 
     def refined(self, salt: int) -> "tuple[Communities, int]":
         """Leiden's refinement: connected parts of the communities, and how many vertices moved.
