@@ -3,7 +3,7 @@
 Result: the smallest id in each vertex's community.
 The vertices move as in Louvain. But what becomes one vertex of the next level is a connected part
 of a community, which starts there in that community, and so can still leave it. A *round* ends
-when no community has two vertices. Odd rounds start afresh, and even ones go on from the one before.
+when no community has two vertices. Odd rounds start afresh, and even ones go on from the last.
 Stops: after the last round, once the original vertices have moved again in the best division.
 Source: Traag, Waltman and van Eck (2019); the greedy refinement is from Sahu (2024).
 """
@@ -27,9 +27,10 @@ from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import salt_for
 from bsp.kernels.types import Keys
 
-# On a small graph, one round's modularity varies by a few percent, and more rounds take little time.
+# On a small graph, a round's modularity varies by a few percent, and more rounds take little time.
 MOST_ROUNDS, ROUND_EDGES = 8, 2**20  # by default; the edges are those of all rounds together
-SWEEP_GAIN = 1e-4  # of modularity, that a sweep must gain for each pass of the next
+# A lone round leaves a level sooner than Louvain does, since the parts can still move in the next.
+LEVEL_PASSES, STILL_SHARE = 2.25, 16
 
 
 @built_in
@@ -92,10 +93,8 @@ class Leiden(Louvain):
     def _has_labels(self) -> bool:
         return bool(self.sweeps or self.merged or self.ended)
 
-    def _is_spent(self, wanted: int) -> bool:
-        edges = self.first_level[0].total_edges
-        repays = self.rounds > 1 or self.communities.gain * edges >= SWEEP_GAIN * wanted
-        return not repays or super()._is_spent(wanted)
+    def _limits(self, edges: int) -> tuple[float, int]:
+        return (LEVEL_PASSES * edges, STILL_SHARE) if self.rounds == 1 else super()._limits(edges)
 
     def _next_level(self) -> None:
         before = self.level.num_vertices

@@ -165,14 +165,15 @@ class Louvain(Program):
             repays = is_free or self.communities.gain * edges >= PASS_GAIN * wanted
             goes_on = moved and repays and self.sweeps < REFINING_SWEEPS
             return self.level.num_vertices if goes_on else 0
-        is_still = STILL_SHARE * moved <= self.first_moved
-        if is_still or self._is_spent(wanted) or self.sweeps >= MOST_SWEEPS:
+        most_reads, still_share = self._limits(edges)
+        is_spent = self.reads + wanted > most_reads or self.sweeps >= MOST_SWEEPS
+        if is_spent or still_share * moved <= self.first_moved:
             self._next_level()
         return self.level.num_vertices
 
-    def _is_spent(self, wanted: int) -> bool:
-        """Whether this level cannot afford a sweep that reads so many edges."""
-        return self.reads + wanted > max(FREE_READS, LEVEL_PASSES * self.first_level[0].total_edges)
+    def _limits(self, edges: int) -> tuple[float, int]:
+        """The edges that a level may read, and its STILL_SHARE."""
+        return max(FREE_READS, LEVEL_PASSES * edges), STILL_SHARE
 
     def _next_level(self) -> None:
         keys, before = self.level.keys, self.level.num_vertices

@@ -1,6 +1,6 @@
-"""Times bsp's command beside the GAP suite and GVE's Louvain, and checks its answers by SciPy.
+"""Times bsp's command beside the GAP suite and GVE's programs, and checks its answers by SciPy.
 
-Both peers are builds of your own. Run nothing else meanwhile.
+The peers are builds of your own. Run nothing else meanwhile.
 """
 
 import argparse
@@ -30,7 +30,8 @@ PROGRAMS = {
     "bellman-ford": ["sssp"],
     "triangles": ["tc"],
 }
-JOBS = [*PROGRAMS, "converging", "louvain"]
+GVE_JOBS = ["louvain", "leiden"]
+JOBS = [*PROGRAMS, "converging", *GVE_JOBS]
 HEADER = "Job | Graph | Load | Prepare | Compute | Peak GB | Saved | Peer loads | Computes | Saved"
 HEADER += " | From text | Compute | From saved"
 PLAIN = {"separator": " ", "include_header": False}
@@ -123,7 +124,7 @@ class Case:
         times = building, computing, reading + computing
         print_row(job, self.graph.name, *ours, peak, opened, *times, *ratios)
 
-    def beside_gve(self) -> None:
+    def beside_gve(self, job: str, program: Path) -> None:
         count, matrix = self.graph.count, self.folder / "theirs.mtx"
         with matrix.open("wb", buffering=0) as file:
             head = "%%MatrixMarket matrix coordinate pattern symmetric"
@@ -131,13 +132,13 @@ class Case:
             (self.graph.edges[:, :2] + 1).write_csv(file, **PLAIN)
 
         def theirs() -> list[float]:
-            said = self.peer(self.options.gve, matrix, 1, 0)
-            found = re.search(r"\{([\d.]+)ms.* ([\d.]+) modularity.*louvainStaticOmp", said)
+            said = self.peer(program, matrix, 1, 0)
+            found = re.search(rf"\{{([\d.]+)ms.* ([\d.]+) modularity.*{job}StaticOmp", said)
             return [float(found[1]) / 1000, float(found[2])]
 
         text, (seconds, modularity) = self.converted("el")[0], self.medians(theirs)
-        *ours, peak = self.medians(partial(self.ours, "louvain", text, *self.reading))
-        name = f"louvain, {self.answers.modularity(self.found):.4f} to {modularity:.4f}"
+        *ours, peak = self.medians(partial(self.ours, job, text, *self.reading))
+        name = f"{job}, {self.answers.modularity(self.found):.5f} to {modularity:.5f}"
         times = "", "", seconds, "", "", ratio(seconds, sum(ours[1:])), ""
         print_row(name, self.graph.name, *ours, peak, *times)
 
@@ -145,7 +146,8 @@ class Case:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gap", type=Path, help="a folder of the GAP suite's programs")
-    parser.add_argument("--gve", type=Path, help="GVE's program, built for so many threads")
+    parser.add_argument("--gve", type=Path, help="GVE's Louvain, built for so many threads")
+    parser.add_argument("--gve-leiden", type=Path, help="GVE's Leiden, likewise")
     parser.add_argument("--shapes", nargs="+", choices=SCALES | SMALL, default=[*SCALES, *SMALL])
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
     parser.add_argument("--smaller", type=int, default=0, help="take so much from each scale")
@@ -158,12 +160,13 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="bsp-bench-") as folder:
             case = Case(Path(folder), Graph(shape, options.seed, options.smaller), options)
             for job in options.jobs:
-                if case.graph.is_directed and job in ("triangles", "converging", "louvain"):
+                if case.graph.is_directed and job in ("triangles", "converging", *GVE_JOBS):
                     continue  # the peers do not take it, or mean something else
-                if job != "louvain":
+                program = options.gve if job == "louvain" else options.gve_leiden
+                if job not in GVE_JOBS:
                     case.beside_gap(job)
-                elif options.gve and shape != "florida":
-                    case.beside_gve()
+                elif program and shape != "florida":
+                    case.beside_gve(job, program)
 
 
 main()

@@ -39,7 +39,7 @@ JOBS = [
     ["clustering", "social.txt"],
     ["k-core", "small.txt"],
     ["louvain", "small.txt"],
-    ["leiden", "small.txt", "--levels"],
+    ["leiden", "small.txt", "--levels", "--rounds", 2],
     ["modularity", "small.txt", "--labels", "id"],
     ["topological-order", "road.txt", "--edges-where", "source < target"],
     ["betweenness", "small.txt"],

@@ -58,7 +58,7 @@ def test_modularity_needs_one_label_for_each_vertex():
 def test_the_levels_are_nested_and_connected(seed):
     graph, ids, edges, _ = random_graph(seed, [0, 1, 1, 2.5], large=seed > 1)
     resolution = 1 + seed % 3 / 2
-    found = leiden(graph, weight=True, resolution=resolution, seed=seed, levels=True)
+    found = leiden(graph, weight=True, resolution=resolution, seed=seed, levels=True, rounds=3)
     table, oracle = found.gather(), network(ids, [x for x in edges if x[2]], nx.MultiGraph)
     levels = [groups_of(zip(table["id"], x, strict=True)) for x in table[:, 2:]]
     assert table[:, -1].to_list() == table["label"].to_list()
@@ -81,11 +81,12 @@ def test_leiden_finds_the_best_division_of_the_karate_club():
 def test_leiden_resumes_on_other_ranks(folder, crashed, alone, comm):  # noqa: F811
     graph, ids, edges, directed = random_graph(16, large=True)
     lonely = bsp.from_edges(edges[::-1], ids, directed=directed, comm=alone)
-    options = {"weight": True, "levels": True}
+    options = {"weight": True, "levels": True, "rounds": 3}
     whole, own = leiden(lonely, **options), folder / f"own-{comm.rank}"
     options["checkpoint_every"] = 1
-    for superstep in range(1, min(whole.supersteps, 16)):
+    for superstep in range(1, whole.supersteps, 1 if comm.size == 1 else 7):
         crashed(superstep, lambda: leiden(graph, checkpoint=folder / "ck", **options))
     shutil.copytree(folder / "ck", own)
-    for again in leiden(lonely, checkpoint=own, **options), leiden(graph, weight=True, levels=True):
+    for each, kept in (lonely, own), (graph, folder / "ck"):
+        again = leiden(each, checkpoint=kept, **options)
         assert (rows(again), again.supersteps) == (rows(whole), whole.supersteps)

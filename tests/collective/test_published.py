@@ -191,3 +191,9 @@ def test_summarize_worked_example():
     summary = bsp.from_edges([(int(a), int(b)) for a, b in pairs], towns).summarize("city")
     assert rows(summary.vertices) == [(0, "L", 2), (2, "D", 3), (5, "B", 1)]
     assert rows(summary.edges) == [(0, 0, 2), (0, 2, 1), (2, 0, 3), (2, 2, 2), (5, 2, 2)]
+
+
+def test_leiden_on_a_real_graph(data):
+    """igraph's Leiden scores 0.269 here on average, and Louvain about 0.26."""
+    graph = bsp.read(data / "real" / "CollegeMsg.txt", directed=False)
+    assert bsp.algorithms.leiden(graph.merge_edges()).stats["modularity"] >= 0.269

@@ -16,7 +16,7 @@ OPTIONS = {
     "cdlp": {"iterations": 3},
     "fastrp": {"dimensions": 9},
     "landmarks": {"k": 2},
-    "leiden": {"levels": True},
+    "leiden": {"levels": True, "rounds": 1},
     "pagerank": {"iterations": 3},
     "tunkrank": {"iterations": 3},
     "walks": {"length": 5, "q": 2},
