@@ -42,7 +42,7 @@ def is_coloring(ours, theirs, given):
 
 SORTERS = {
     "igraph": Peer(lambda ig: ig.topological_sorting()),
-    "NetworKit": Peer(lambda nk: graphtools.topologicalSort(nk)),
+    "NetworKit": Peer(lambda nk: graphtools.GraphTools.topologicalSort(nk)),
     "rustworkx": Peer(lambda rx: rustworkx.topological_sort(rx), list),
     "graph-tool": Peer(lambda gt: topology.topological_sort(gt)),
 }

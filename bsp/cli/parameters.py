@@ -48,7 +48,6 @@ class Job:
     limits: Collection[str] = ()  # those of LIMITS that a class leaves to the loop
     takes_weight: bool = False
     is_by_vertex: bool = True
-    gives_number: bool = False
 
 
 def _signature(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -133,7 +132,6 @@ def _built_in_job(given: str, name: str) -> Job:
     job = _by_signature(name, algorithm, algorithm)
     job.takes_weight = "weight" in inspect.signature(algorithm).parameters
     job.is_by_vertex = algorithm.__name__ not in names.NOT_BY_VERTEX
-    job.gives_number = inspect.signature(algorithm).return_annotation is float
     return job
 
 

@@ -32,8 +32,6 @@ def run(comm: Comm, options: Namespace) -> Outcome:
         raise InputError("--graph-output and --interpret are for subclasses of bsp.Vertex")
     if options.pairs and kept:
         raise InputError("--keep adds to rows of vertices, and --pairs gives rows of pairs")
-    if (numbers := [job.name for job in jobs if job.gives_number]) and (kept or len(jobs) > 1):
-        raise InputError(f"{numbers[0]} gives one number, so run it by itself and without --keep")
     if kept and not jobs[0].is_by_vertex:
         raise InputError(f"--keep adds to rows of vertices, and {jobs[0].name} gives none")
     needs_source = [job.name for job in jobs if "source" in job.required]

@@ -213,7 +213,7 @@ def test_landmarks_answer_a_file_of_pairs(file):
 
 
 @pytest.mark.parametrize(
-    "name", sorted(set(algorithms.__all__) - NOT_BY_VERTEX - {"bfs", "bellman_ford", "modularity"})
+    "name", sorted(set(algorithms.__all__) - NOT_BY_VERTEX - {"bfs", "bellman_ford"})
 )
 def test_graphs_without_edges(name):
     for ids in ([5], [5, 6, 7]):
