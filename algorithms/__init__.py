@@ -11,12 +11,19 @@ from bsp.algorithms.betweenness import betweenness
 from bsp.algorithms.bfs import bfs
 from bsp.algorithms.bridges import bridges
 from bsp.algorithms.cdlp import cdlp
+from bsp.algorithms.closeness import closeness
 from bsp.algorithms.clustering import clustering
 from bsp.algorithms.coloring import coloring
 from bsp.algorithms.components import components
 from bsp.algorithms.degrees import degrees
+from bsp.algorithms.eccentricity import eccentricity
+from bsp.algorithms.edge_betweenness import edge_betweenness
+from bsp.algorithms.eigenvector import eigenvector
 from bsp.algorithms.fastrp import fastrp
+from bsp.algorithms.harmonic import harmonic
+from bsp.algorithms.hits import hits
 from bsp.algorithms.k_core import k_core
+from bsp.algorithms.katz import katz
 from bsp.algorithms.label_propagation import label_propagation
 from bsp.algorithms.landmarks import landmarks
 from bsp.algorithms.leiden import leiden
@@ -38,12 +45,19 @@ __all__ = [
     "bfs",
     "bridges",
     "cdlp",
+    "closeness",
     "clustering",
     "coloring",
     "components",
     "degrees",
+    "eccentricity",
+    "edge_betweenness",
+    "eigenvector",
     "fastrp",
+    "harmonic",
+    "hits",
     "k_core",
+    "katz",
     "label_propagation",
     "landmarks",
     "leiden",

@@ -18,7 +18,7 @@ R = TypeVar("R")
 RIVALS = [
     ("pairs", "top"),
     ("iterations", "max_iterations"),
-    *(("source", name) for name in ("k", "personalization", "samples", "seed")),
+    *(("source", name) for name in ("k", "personalization", "registers", "samples", "seed")),
 ]
 
 

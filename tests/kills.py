@@ -43,6 +43,7 @@ JOBS = [
     ["modularity", "small.txt", "--labels", "id"],
     ["topological-order", "road.txt", "--edges-where", "source < target"],
     ["betweenness", "small.txt"],
+    ["katz", "small.txt", "--alpha", 0.001],
     ["landmarks", "small.txt", "--param", "k=3"],
     ["degrees", "social.txt"],
     ["projection", "small.txt", "--bipartite", "--onto", "source"],

@@ -28,7 +28,7 @@ def graph():
         ("graph.tripplets", "Did you mean 'triplets'?"),
         ("graph.degrees().group_by", "Use table.aggregate("),
         ("bsp.algorithms.pagerank(graph, alpha=0.9)", "Use damping="),
-        ("bsp.closeness_centrality", "Use graph.to_networkx()"),
+        ("bsp.closeness_centrality", "Use bsp.algorithms.closeness(graph)"),
         ("graph.has_edge", "Use graph.neighbors(id)"),
         ("graph.ego(1, radius=2)", "ego() has no parameter 'radius'. Use hops="),
         ("graph.plot(node_color='id')", "Use color="),

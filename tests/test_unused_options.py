@@ -32,6 +32,8 @@ WEIGHTED = {"bellman-ford", "cdlp", "degrees", "label-propagation", "landmarks",
 WEIGHTED |= {"leiden", "modularity"}
 WEIGHTED |= {"pagerank", "spanning-forest", "tunkrank"}
 WEIGHTED |= {"fastrp", "walks"}
+WEIGHTED |= {"betweenness", "closeness", "eccentricity", "edge-betweenness", "eigenvector"}
+WEIGHTED |= {"harmonic", "hits", "katz"}
 
 
 @pytest.fixture
@@ -104,7 +106,7 @@ def graph():
     [
         ("betweenness", {"source": 1, "samples": 2}),
         ("betweenness", {"source": 1, "seed": 2}),
-        ("betweenness", {"weight": "weight"}),
+        ("k_core", {"weight": "weight"}),
         ("landmarks", {"source": 1, "k": 2}),
         ("louvain", {"seed": 1.5}),
         *(

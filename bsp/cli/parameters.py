@@ -218,6 +218,8 @@ def _arguments(job: Job, given: list[tuple[str, str]], options: Namespace) -> di
             raise InputError(f"{name} is given twice")
         else:
             arguments[name] = typed(name, job.examples[name], value)
+    if options.weight and job.name.endswith("betweenness"):  # which takes no weight unasked
+        arguments["weight"] = True
     is_described = Path(options.inputs[0]).suffix in (".properties", ".bsp")  # it may hold a source
     is_built_in = job.call in ALGORITHMS.values()
     for name in () if is_described and is_built_in else job.required:

@@ -126,6 +126,8 @@ def caveat(stats: Stats) -> str | None:
     if jobs := stats.get("jobs"):
         return ", and ".join(f"{x} in {job['job']}" for job in jobs if (x := caveat(job))) or None
     if stats.get("estimate"):
+        if error := stats.get("standard_error"):
+            return f"an estimate with a standard error of {error:.1%}"
         sources = stats.get("sources")
         return "an estimate" + (f" from {counted(sources, 'random source')}" if sources else "")
     if not stats.get("converged", True):

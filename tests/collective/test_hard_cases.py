@@ -107,7 +107,7 @@ def test_betweenness_is_exact_by_default():
 
 @pytest.mark.parametrize("limit", ["EXACT_VERTICES", "EXACT_EDGES"])
 def test_an_estimate_says_so(limit, monkeypatch, caplog, comm, folder):
-    monkeypatch.setattr(sys.modules["bsp.algorithms.betweenness"], limit, 200)
+    monkeypatch.setattr(sys.modules["bsp.algorithms._brandes"], limit, 200)
     found = betweenness(bsp.generate("social", 8))
     assert (found.stats["estimate"], found.stats["sources"]) == (True, 100)
     assert "is an estimate, from 100 of the 256" in comm.broadcast(caplog.text)
