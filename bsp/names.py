@@ -48,7 +48,15 @@ ALGORITHMS = {
     "walks": "random_walk random_walks generate_random_paths node2vec deepwalk",
 }
 # The algorithms whose result is no table with a row for each vertex.
-NOT_BY_VERTEX = {"bridges", "modularity", "projection", "similarity", "spanning_forest", "walks"}
+NOT_BY_VERTEX = {
+    "edge_betweenness",
+    "bridges",
+    "modularity",
+    "projection",
+    "similarity",
+    "spanning_forest",
+    "walks",
+}
 CALLS = {
     "bsp.from_edges(table)": "from_edgelist from_pandas from_pandas_edgelist from_polars digraph "
     "multigraph multidigraph",
