@@ -16,9 +16,29 @@ OWN_FOLDER = str(Path(__file__).parents[2])
 
 def authors_frames(error: BaseException) -> str:
     """The part of a traceback that an author wrote."""
-    frames = traceback.extract_tb(error.__traceback__)
+    return "".join(traceback.format_list(_authors(error)))
+
+
+def _authors(error: BaseException) -> list[traceback.FrameSummary]:
+    frames = [*traceback.extract_tb(error.__traceback__), *getattr(error, "compiled_frames", ())]
     own = (OWN_FOLDER, "<frozen ", *(str(Path(traceback.__file__).parent / "contextlib"),))
-    return "".join(traceback.format_list([f for f in frames if not f.filename.startswith(own)]))
+    return [frame for frame in frames if not frame.filename.startswith(own)]
+
+
+def place_number(files: list[str], file: str, line: int) -> int:
+    """A line of an author's code as one number above 1, which machine code can return."""
+    return 2 + files.index(file) + len(files) * max(line, 0)
+
+
+def locate(error: Exception, files: list[str], place: int) -> Exception:
+    """Give an error from machine code the author's line, and put an index's numbers in words."""
+    if type(error) is IndexError and list(map(type, error.args)) == [int, int]:
+        error.args = ("index {} is out of range for a length of {}".format(*error.args),)
+    if place > 1:
+        line, number = divmod(place - 2, len(files))
+        frame = traceback.FrameSummary(files[number], line, "compiled code")
+        error.compiled_frames = [frame]  # type: ignore[attr-defined]
+    return error
 
 
 class Failure:
@@ -57,6 +77,8 @@ class Failure:
     def _described(self, vertex: object) -> str:
         where = "" if vertex is None else f" at vertex {vertex!r}"
         cause = traceback.format_exception_only(self.error)[0].strip()
+        for frame in getattr(self.error, "compiled_frames", ()):
+            cause += f" ({Path(frame.filename).name}, line {frame.lineno})"
         return f"{self.name}{self._doing} failed{where} in superstep {self.superstep}: {cause}"
 
     def _raise(self) -> None:

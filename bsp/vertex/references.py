@@ -63,6 +63,10 @@ class References:
     def digest(self) -> str:
         return self._hash.hexdigest()
 
+    @property
+    def files(self) -> list[str]:
+        return sorted({file for file, _ in self.places})
+
     def _note(self, *parts: object) -> None:
         self._hash.update(repr(parts).encode(errors="backslashreplace"))
 
@@ -138,7 +142,7 @@ class References:
         for step in dis.get_instructions(code):
             self.hashes |= step.opname == "BUILD_SET" or isinstance(step.argval, frozenset)
             if step.opname == "LOAD_GLOBAL":
-                self.hashes |= step.argval in ("hash", "set")
+                self.hashes |= step.argval in ("hash", "set", "frozenset")
                 self._visit(scope.get(step.argval), names)
         # A method that is reached through `super()` or an alias counts too.
         for base in self.owner.__mro__ if self.owner else ():

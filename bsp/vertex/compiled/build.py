@@ -1,121 +1,33 @@
-"""Compiling one class, and saying in the author's terms why that failed."""
+"""Compiling one class."""
 
+import gc
 import inspect
-import linecache
-import re
 import warnings
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import compiler, errors, ir_utils, types
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.typed_passes import BaseNativeLowering, NativeLowering
-from numba.core.untyped_passes import InlineClosureLikes, MakeFunctionToJitFunction
+from numba import types
 
 from bsp.errors import CompileError, unknown
 from bsp.vertex.base import Vertex
-from bsp.vertex.compiled import edge_mail, literals, lookups, rewrite, runtime
+from bsp.vertex.compiled import edge_mail, linear, lookups, reports, runtime
 from bsp.vertex.compiled.forms import Received
 from bsp.vertex.compiled.frame import CodeSpec
 from bsp.vertex.compiled.lists import Notes
-from bsp.vertex.compiled.lowering import CheckedLower
-from bsp.vertex.compiled.passes import MENDED
-from bsp.vertex.compiled.types import MARK, Cursor, Edge, Name, Unsigned, refusal
+from bsp.vertex.compiled.passes import Compiler, adopt_parts
+from bsp.vertex.compiled.translation import UNKNOWN
+from bsp.vertex.compiled.types import Cursor, Edge, Name, Unsigned, refusal
 from bsp.vertex.declaration import IN_BOTH_MODES
 from bsp.vertex.references import is_authors, unwrapped
 from bsp.words import option
 
-PLACED = "\x03"  # surrounds a refusal once it has its file and line
 LONGEST_TUPLE = 64
 WAY_OUT = (
-    "Compiled code takes numbers, tuples, lists and NumPy arrays. To use any Python, declare no "
-    "types, or run with "
+    "Compiled code takes numbers, tuples, lists, sets, dicts and NumPy arrays. To use any Python, "
+    "declare no types, or run with "
 )
-HINTS = {
-    "DictType[undefined": "a dict gets its types from its first entry: start it with one",
-    "CPUDispatcher": "this call cannot take a function as its key: write a loop",
-    "has no attribute 'args'": "an array cannot take another type in place: assign a new one",
-    "exception_match": "only `except Exception` can be compiled",
-    "(readonly array": "an array that is a parameter or a global cannot be changed: copy it",
-    "yield in a closure": "a generator expression cannot be compiled: put it in [brackets]",
-    "Untyped global name": "this uses {}, which is no number, tuple, array or plain function",
-}
-
-
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _Rewrite(FunctionPass):
-    _name = "bsp_rewrite"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        rewrite.compile_callees(state.func_ir, state.func_id.func.build.jit)
-        literals.rewrite(state.func_ir, state.func_id.func.build)
-        rewrite.negate_truths(state.func_ir)
-        rewrite.check_unbound(state.func_ir)
-        state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
-        return True
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(BaseNativeLowering):
-    _name = "bsp_lowering"
-    lowering_class = CheckedLower
-
-
-class _Compiler(compiler.CompilerBase):
-    def define_pipelines(self) -> Any:
-        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_Rewrite, InlineClosureLikes)
-        # Early, so that a lambda which is passed on is compiled like any other callee.
-        passes.add_pass_after(MakeFunctionToJitFunction, InlineClosureLikes)
-        own = MENDED | {NativeLowering: _Lowering}
-        passes.passes = [(own.get(step, step), text) for step, text in passes.passes]
-        passes.finalize()
-        return [passes]
-
-    def compile_extra(self, function: Any) -> Any:
-        stack = function.build.stack
-        if function in stack:
-            raise refusal(f"{function.__name__} calls itself: write it as a loop")
-        stack.append(function)
-        try:
-            return super().compile_extra(function)
-        except Exception as error:  # Numba meets some code with errors of any class
-            raise errors.TypingError(_placed(error, function)) from None
-        finally:
-            stack.pop()
-
-
-def _placed(error: Exception, function: Any) -> str:
-    """The error's message, with the author's line if `function` is the innermost that has one."""
-    text, blamed = str(error), function.blamed
-    if PLACED in text:
-        return PLACED + text.split(PLACED)[1] + PLACED
-    cause = text.split(MARK)[1] if MARK in text else _cause(text)
-    if blamed is None:
-        return f"{MARK}{cause}{MARK}"
-    file, line = blamed.__code__.co_filename, blamed.__code__.co_firstlineno
-    if getattr(loc := getattr(error, "loc", None), "filename", None) == file:
-        line = loc.line  # type: ignore[union-attr]
-    elif found := re.search(rf"{re.escape(file)}(?:\", line | \()(\d+)", text):
-        line = int(found[1])
-    source = linecache.getline(file, line).strip()
-    return f"{PLACED}{file}, line {line}: {cause}" + f"\n    {source}" * bool(source) + PLACED
-
-
-def _cause(text: str) -> str:
-    lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", text).splitlines()]
-    lines = [line for line in lines if line and not line.startswith("Failed in ")] or ["unknown"]
-    if call := next((line[4:] for line in lines[:4] if line.startswith(">>> ")), None):
-        hint = next((hint for sign, hint in HINTS.items() if sign in call), None)
-        return hint or f"Numba has no {call}"
-    quoted = re.search(r"'\w+'", lines[0])
-    hint = next((hint for sign, hint in HINTS.items() if sign in lines[0]), None)
-    return hint.format(quoted[0] if quoted else "a name") if hint else lines[0]
 
 
 def _positional(function: FunctionType) -> Any:
@@ -146,6 +58,7 @@ class Build:
             spec.names, spec.new_ids
         )
         self.cursor = Cursor(self)
+        self.files = spec.declaration.references.files
         self.stack: list[Any] = []
         self.merges: dict[str, Any] = {}  # of the aggregators that the class adds to
         self._dispatchers: dict[Any, Any] = {}
@@ -163,30 +76,38 @@ class Build:
     def compile(self) -> Any:
         """Numba's result for the entry point."""
         entry = self.jit(self._entry, is_entry=True)
+        collects = gc.isenabled()
+        gc.disable()  # Numba makes many objects and frees few
         try:
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore", errors.NumbaWarning)
+                warnings.simplefilter("ignore", numba.NumbaWarning)
                 entry.compile((types.int64,))
-        except errors.NumbaError as error:
+        except numba.NumbaError as error:
             if self.views_mail and any(isinstance(x, Received) for x in self.spec.frame.parts()):
                 return Build(self.spec, f"{self.label}_copying", views_mail=False).compile()
-            reason = str(error).split(PLACED if PLACED in str(error) else MARK)[1]
+            reason = "\n".join(reports.listed(error))
             reason += f"\n{WAY_OUT}{option('interpret', True)}" * (IN_BOTH_MODES not in reason)
             raise CompileError(f"{self.program.__name__} cannot be compiled: {reason}") from None
-        return entry.overloads[types.int64,]
+        finally:
+            if collects:
+                gc.enable()
+        result = entry.overloads[types.int64,]
+        adopt_parts(result, [x for d in self._dispatchers.values() for x in d.overloads.values()])
+        return result
 
     def jit(self, function: FunctionType, is_entry: bool = False) -> Any:
         if function not in self._dispatchers:
             twin = _positional(function)
             twin.__qualname__, twin.build = f"{function.__name__}_{self.label}", self
+            twin.is_entry = is_entry
             blamed = self._blames.get(function, function)
             twin.blamed = (
                 blamed if isinstance(blamed, FunctionType) and is_authors(blamed) else None
             )
             self._dispatchers[function] = numba.njit(
                 twin,
-                pipeline_class=_Compiler,
-                boundscheck=True,
+                pipeline_class=Compiler,
+                boundscheck=function.__module__ != linear.__name__,
                 nogil=is_entry,
                 forceinline=not is_entry,
                 no_cpython_wrapper=not is_entry,
@@ -229,6 +150,15 @@ class Build:
             f"self.{name} is not declared. A vertex keeps only self.value; a class attribute is a "
             "parameter, and vertex_properties lists the columns to read"
         )
+
+    def inherited(self, owner: type, name: str) -> Any:
+        """What `super().name` is in a method of the class `owner`, or UNKNOWN."""
+        bases = self.program.__mro__
+        for base in bases[bases.index(owner) + 1 :] if owner in bases else ():
+            if name in vars(base):
+                is_written = is_authors(base) or name == "initial_value"
+                return vars(base)[name] if is_written else self._methods.get(name, UNKNOWN)
+        return UNKNOWN
 
     def makes(self, item: Any) -> bool:
         """Whether the class may hold NumPy's whole numbers of this type, besides declared ones."""

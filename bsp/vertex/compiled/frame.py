@@ -165,6 +165,7 @@ class CodeSpec:
         self.frame = record(
             vertex=INT,  # first, so that `progress` is the frame's own address
             progress=Pointer(INT),
+            failed_at=INT,
             **dict.fromkeys(["task", "place", "stop", "first", "hint", "draws", "salt"], INT),
             **dict.fromkeys(["superstep", "num_vertices", "uniform", "grow", "quota"], INT),
             **dict.fromkeys(["own_count", "awake_count", "reached_count", "shift"], INT),

@@ -5,17 +5,43 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba.core import errors, ir, ir_utils, types
+from llvmlite import ir as llvm
+from numba.core import cgutils, errors, ir, ir_utils, types
 from numba.core.imputils import for_iter
 from numba.core.lowering import Lower
 
-from bsp.vertex.compiled import arrays, exact, refusals, runtime, scalars
+from bsp.vertex.compiled import arrays, exact, raising, reports, runtime, scalars
 from bsp.vertex.compiled.builtins import UNORDERED
 from bsp.vertex.compiled.memory import Memory, place
-from bsp.vertex.compiled.types import Cursor, Method, Name, Owned, RawArray, refusal
+from bsp.vertex.compiled.types import MARK, Cursor, Method, Name, Owned, RawArray, Span, refusal
+from bsp.vertex.failure import place_number
 
 OPERATORS = ("unary", "binop", "inplace_binop")
 OWN_FOLDER = f"{Path(__file__).parents[1]}/"
+
+
+def _set_attribute(memory: Memory, owner: Any, address: Any, name: str, *given: Any) -> None:
+    found = place(owner, name)
+    if not (found and found.is_writable):
+        keeps = (
+            "a vertex keeps only self.value"
+            if isinstance(owner, Cursor)
+            else "an edge keeps only its value"
+        )
+        raise refusal(f"{name} cannot be assigned: {keeps}")
+    memory.store(found.kind, found.address(memory, address), *given)
+
+
+def try_setting(state: Any, owner: Any, name: str, given: Any) -> None:
+    """Raise what `owner.name = given` would be refused with. The code is thrown away."""
+    context = state.targetctx
+    if isinstance(owner, Owned):
+        shape = context.call_conv.get_function_type(types.none, [])
+        function = llvm.Function(context.create_module("trial"), shape, "trial")
+        memory = Memory(owner.build, context, llvm.IRBuilder(function.append_basic_block()))
+        nulls = map(context.get_constant_null, (owner, given))
+        with context.push_code_library(context.codegen().create_library("trial")):
+            _set_attribute(memory, owner, next(nulls), name, given, next(nulls))
 
 
 class CheckedLower(Lower):
@@ -24,6 +50,7 @@ class CheckedLower(Lower):
     def init(self) -> None:
         super().init()
         self._copies: dict[str, Any] = {}  # that stand in for variables during one operation
+        self._refusals: list[Exception] = []
 
     @property
     def is_checked(self) -> bool:
@@ -34,8 +61,7 @@ class CheckedLower(Lower):
         return not self.loc.filename.startswith(OWN_FOLDER)
 
     def memory(self, build: Any = None) -> Memory:
-        where = f" ({self.loc.filename.rpartition('/')[2]}, line {self.loc.line})" * self.is_authors
-        return Memory(build or self.func_ir.func_id.func.build, self.context, self.builder, where)
+        return Memory(build or self.func_ir.func_id.func.build, self.context, self.builder)
 
     def loadvar(self, name: str) -> Any:
         return self._copies[name] if name in self._copies else super().loadvar(name)
@@ -50,32 +76,38 @@ class CheckedLower(Lower):
             return kind.type, self.context.cast(self.builder, value, kind, kind.type)
         return kind, value
 
-    def lower_inst(self, inst: Any) -> None:
-        try:
-            if isinstance(inst, ir.SetAttr) and isinstance(self.typeof(inst.target.name), Owned):
-                self._set_attribute(inst)
-                return
-            if isinstance(inst, ir.Assign) and isinstance(
-                self.typeof(inst.target.name), types.Float
-            ):
-                self._check_widening(inst.value)
-            super().lower_inst(inst)
-        except errors.NumbaError as error:
-            error.loc = error.loc or self.loc
-            raise
+    def lower_function_body(self) -> Any:
+        tail = super().lower_function_body()
+        if self._refusals:
+            raise reports.gathered(self._refusals, self.func_ir.func_id.func)
+        return tail
 
-    def _set_attribute(self, inst: Any) -> None:
-        owner, value = self.operand(inst.target)
-        found = place(owner, inst.attr)
-        if not (found and found.is_writable):
-            keeps = (
-                "a vertex keeps only self.value"
-                if isinstance(owner, Cursor)
-                else "an edge keeps only its value"
-            )
-            raise refusal(f"{inst.attr} cannot be assigned: {keeps}")
-        memory = self.memory(owner.build)
-        memory.store(found.kind, found.address(memory, value), *self.operand(inst.value))
+    def lower_inst(self, inst: Any) -> None:
+        """After a refusal it goes on, only to find the others."""
+        try:
+            with raising.exits(self.builder) as exits:
+                self._lower_statement(inst)
+        except Exception as error:
+            if not self._refusals or MARK in str(error):
+                error.loc = self.loc  # type: ignore[attr-defined]
+                self._refusals.append(error)
+            self.builder.position_at_end(self.builder.append_basic_block())
+            return
+        function = self.func_ir.func_id.func
+        for exit in exits if not isinstance(inst, ir.Return) else ():
+            if self.loc.filename in function.build.files:
+                raising.mark(exit, place_number(function.build.files, self.loc.filename, self.loc.line))
+            elif function.is_entry:
+                raising.keep(exit, self.fnargs[0], function.build.spec.frame)
+
+    def _lower_statement(self, inst: Any) -> None:
+        if isinstance(inst, ir.SetAttr) and isinstance(self.typeof(inst.target.name), Owned):
+            owner, value = self.operand(inst.target)
+            _set_attribute(self.memory(owner.build), owner, value, inst.attr, *self.operand(inst.value))
+            return
+        if isinstance(inst, ir.Assign) and isinstance(self.typeof(inst.target.name), types.Float):
+            self._check_widening(inst.value)
+        super().lower_inst(inst)
 
     def _check_widening(self, value: Any) -> None:
         if isinstance(value, ir.Expr) and value.op == "cast":
@@ -91,10 +123,31 @@ class CheckedLower(Lower):
                 self.loadvar(target_var.name), target.detail, self.loadvar(index_var.name)
             )
             return memory.store(target.detail, address, *self.operand(value_var))
+        if self.is_authors:
+            self._check_index(target_var, index_var)
         if isinstance(target, types.Array | types.List | types.NumpyFlatType):
             item = getattr(target, "array_type", target).dtype
             arrays.require_fit(self.memory(), item, *self._present(value_var))
         return super().lower_setitem(target_var, index_var, value_var, signature)
+
+    def _check_index(self, sequence: Any, index: Any) -> None:
+        """Ahead of Numba's own check, which tells neither the index nor the length."""
+        emit, (kind, value) = self.memory(), self.operand(sequence)
+        if isinstance(kind, types.Array) and kind.ndim:
+            shape = self.context.make_array(kind)(self.context, self.builder, value).shape
+            lengths = cgutils.unpack_tuple(self.builder, shape)
+        elif isinstance(kind, types.List | types.UniTuple | Span):
+            lengths = [self.context.get_function(len, types.int64(kind))(self.builder, [value])]
+        else:
+            return
+        parts = [self.operand(index)] if index else []
+        if parts and isinstance(kinds := parts[0][0], types.BaseTuple):
+            parts = list(zip(kinds, cgutils.unpack_tuple(self.builder, parts[0][1]), strict=True))
+        for (kind, value), length in zip(parts, lengths, strict=False):
+            if isinstance(kind, types.Integer):
+                raising.require_index(emit, self.context.cast(self.builder, value, kind, types.int64), length)
+            elif not isinstance(kind, types.SliceType):
+                break
 
     def lower_print(self, inst: Any) -> None:
         if any(isinstance(self.typeof(arg.name), Name | Owned) for arg in inst.args):
@@ -103,8 +156,9 @@ class CheckedLower(Lower):
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:
         if self.is_authors:
-            refusals.check(expr, self.fndesc.typemap, self.func_ir)
             self._check_entries(expr)
+        if expr.op in ("getitem", "static_getitem") and self.is_authors:
+            self._check_index(expr.value, expr.index if expr.op == "getitem" else expr.index_var)
         kinds = [self.typeof(variable.name) for variable in expr.list_vars()]
         is_ufunc = any(isinstance(getattr(k, "typing_key", None), np.ufunc) for k in kinds)
         if is_ufunc or (expr.op in OPERATORS and any(isinstance(k, types.Array) for k in kinds)):
@@ -114,7 +168,7 @@ class CheckedLower(Lower):
         return super().lower_expr(resty, expr)
 
     def _check_entries(self, expr: Any) -> None:
-        """Numba casts what a list or a set is given, or asked for, to the type of its entries."""
+        """Numba casts what a list is given, or asked for, to the type of its entries."""
         emit, method = self.memory(), None
         if expr.op in ("binop", "inplace_binop") and expr.fn in (operator.contains, operator.iadd):
             owner, entries = self.typeof(expr.lhs.name), [expr.rhs]
@@ -124,7 +178,7 @@ class CheckedLower(Lower):
             method = naming.attr if getattr(naming, "op", None) == "getattr" else None
         else:
             return
-        if isinstance(owner, types.List | types.Set) or method == "fill":
+        if isinstance(owner, types.List) or method == "fill":
             for entry in entries[method in ("insert", "pop") :][:1]:
                 arrays.require_fit(emit, owner.dtype, *self.operand(entry))
         if isinstance(owner, types.List) and method == "sort" and owner.dtype == types.float64:
@@ -197,6 +251,9 @@ class CheckedLower(Lower):
         callee = self.typeof(expr.func.name)
         if isinstance(callee, Method):
             return self._call_method(callee, resty, expr)
+        if self.fndesc.calltypes[expr].args == (types.none,) and resty == types.boolean:
+            if getattr(callee, "typing_key", None) is bool:  # Numba has this only to inline
+                return cgutils.false_bit
         given, emit = [*expr.args, *(arg for _, arg in expr.kws)], self.memory()
         are_numbers = all(scalars.is_number(self.typeof(arg.name)) for arg in given)
         is_built_in = isinstance(callee, types.Function | types.NumberClass)

@@ -1,12 +1,18 @@
 """What Numba would compile to something else than Python does, told by the types in a function."""
 
 import operator
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba.core import ir, types
+from numba import TypingError, types
+from numba.core import ir
 
-from bsp.vertex.compiled.builtins import BLIND_TO_ORDER
+from bsp.vertex.compiled.lowering import try_setting
+from bsp.vertex.compiled.table_methods import count_common
+from bsp.vertex.compiled.table_types import Table, is_set
+from bsp.vertex.compiled.tables import new_table, put, read_only
 from bsp.vertex.compiled.types import TEXTS, Method, Name, Owned, refusal
 from bsp.vertex.declaration import IN_BOTH_MODES
 
@@ -17,8 +23,23 @@ TEXT_HASH = (
 )
 
 
-def check(expr: Any, typemap: Any, function: Any) -> None:
-    """Refuse an expression in an author's `function`."""
+def find(state: Any, known: dict[str, Any], is_lost: bool) -> Iterator[Exception]:
+    """The refusals in an author's function, as far as its types are known. If it `is_lost`, no code
+    will be written for it, and so its stores are tried here."""
+    function, typemap = state.func_ir, defaultdict(lambda: types.unknown, known)
+    steps = (step for block in function.blocks.values() for step in block.body)
+    for step in steps if state.func_id.func.blamed else ():
+        try:
+            if isinstance(step, ir.Assign) and isinstance(step.value, ir.Expr):
+                _check(step.value, typemap, function)
+            elif is_lost and isinstance(step, ir.SetAttr) and step.value.name in known:
+                try_setting(state, typemap[step.target.name], step.attr, known[step.value.name])
+        except TypingError as error:
+            error.loc = step.loc
+            yield error
+
+
+def _check(expr: Any, typemap: Any, function: Any) -> None:
     if expr.op == "call":
         keywords = {name: typemap[arg.name] for name, arg in expr.kws}
         _check_call(typemap[expr.func.name], [typemap[arg.name] for arg in expr.args], keywords)
@@ -26,8 +47,8 @@ def check(expr: Any, typemap: Any, function: Any) -> None:
     kinds = [typemap[variable.name] for variable in expr.list_vars()]
     op = expr._kws.get("immutable_fn") or expr._kws.get("fn")
     are_flags = all(isinstance(kind, types.Boolean) for kind in kinds)
-    if any(isinstance(kind, types.Set) for kind in kinds) and (
-        expr.op in ("getiter", "exhaust_iter")
+    if any(map(is_set, kinds)) and (
+        (expr.op in ("getiter", "exhaust_iter") and not expr._kws.get("is_blind"))
         or op is operator.add
         or (expr.op == "getattr" and expr.attr == "pop")
     ):
@@ -43,7 +64,7 @@ def check(expr: Any, typemap: Any, function: Any) -> None:
 
 def _check_call(callee: Any, args: list[Any], keywords: dict[str, Any]) -> None:
     key = getattr(callee, "typing_key", None)
-    if any(isinstance(arg, types.Set) for arg in args) and not _takes_sets(callee):
+    if any(map(is_set, args)) and not _takes_sets(callee):
         raise refusal(SET_ORDER)
     if key is hash and _holds_text(args[0]):
         raise refusal(TEXT_HASH)
@@ -57,12 +78,12 @@ def _check_call(callee: Any, args: list[Any], keywords: dict[str, Any]) -> None:
 def _takes_sets(callee: Any) -> bool:
     """Whether it ignores their order, or is the author's and so is checked itself."""
     if isinstance(callee, types.Dispatcher):
-        function = callee.dispatcher.py_func
-        return function.blamed is not None or function.__name__ in BLIND_TO_ORDER
+        return callee.dispatcher.py_func.blamed is not None
+    key = getattr(callee, "typing_key", None)
     return (
         isinstance(callee, Method)
-        or isinstance(getattr(callee, "this", None), types.Set)
-        or getattr(callee, "typing_key", None) in (len, bool, set)
+        or is_set(getattr(callee, "this", None))
+        or key in (len, bool, count_common, put, read_only, new_table, "table.get", (Table, "setdefault"))
     )
 
 

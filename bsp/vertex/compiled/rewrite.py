@@ -1,170 +1,296 @@
-"""Changes to a function's Numba IR, before its types are inferred."""
+"""Rewriting a function into the plain constructs that Numba compiles as Python means them."""
 
 import enum
 import inspect
 import operator
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Hashable
 from types import FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
-from numba.core import analysis, errors, ir, ir_utils
+from numba import NumbaError
+from numba.core import ir
+from numba.core.registry import cpu_target
 
-from bsp.vertex.compiled.builtins import TWINS
-from bsp.vertex.compiled.passes import names_read
-from bsp.vertex.compiled.primitives import require_bound
-from bsp.vertex.compiled.types import MARK
-from bsp.vertex.hashing import hash64
+from bsp.vertex.compiled import displays, linear, table_methods
+from bsp.vertex.compiled.builtins import (
+    BLIND_TO_ORDER,
+    METHOD_TWINS,
+    OF_ARRAYS,
+    TWINS,
+    listed,
+    member,
+)
+from bsp.vertex.compiled.inlining import Callee, Inliner, bound
+from bsp.vertex.compiled.translation import UNKNOWN, op_of
+from bsp.vertex.compiled.types import Cursor, Refused
 from bsp.vertex.references import is_authors, unwrapped
 
 OWN = "bsp.vertex"
 RANDOM = ("random", "numpy.random")
+ONE_USE = "a generator can be compiled only for one use: put it in [brackets]"
 
 
-def compile_callees(function: Any, jit: Callable[[FunctionType], Any]) -> None:
-    """Compile each Python function that is named, also by way of a module or a class."""
-    known: dict[str, Any] = {}
-    builtins: dict[str, Any] = {}
-    for label in ir_utils.find_topo_order(function.blocks):
-        _pair_up(function, function.blocks[label])
-        for step in function.blocks[label].find_insts(ir.Assign):
-            value = step.value
-            if isinstance(value, ir.Global | ir.FreeVar):
-                thing = value.value
-            elif isinstance(value, ir.Expr) and value.op == "getattr" and value.value.name in known:
-                thing = inspect.getattr_static(known[value.value.name], value.attr, None)
+class Rewriter(Inliner):
+    """`first` is the type of the function's first argument."""
+
+    def __init__(self, function: Any, build: Any, first: Any) -> None:
+        self.function, self.build = function, build
+        self._self = function.arg_names[0] if isinstance(first, Cursor) else None
+        self._waiting: deque[Any] = deque()
+        self._generators: list[tuple[Any, Callee]] = []
+        self._depths: dict[int, tuple[Any, ...]] = {}  # the codes that a statement came in by
+        super().__init__(function)
+
+    def adopt(self, function: Any, steps: list[Any], cells: dict[str, Any], first: Any) -> None:
+        super().adopt(function, steps, cells, first)
+        self._waiting += steps
+        code = function.__code__
+        if "__class__" in code.co_freevars and "super" in code.co_names and first:
+            owner = function.__closure__[code.co_freevars.index("__class__")].cell_contents
+            for step in steps:
+                call = getattr(step, "value", None)
+                if op_of(call) == "call" and not call.args and self.known(call.func) is super:
+                    step.value = self.call(step, super, owner, self.scope.get_exact(first[0]))
+
+    def run(self) -> None:
+        while self._waiting or self._generators:
+            if self._waiting:
+                self._visit(self._waiting.popleft())
             else:
-                if isinstance(value, ir.Var) and value.name in known:
-                    known[step.target.name] = known[value.name]
-                if isinstance(value, ir.Expr) and value.op == "getattr" and value.attr == "sort":
-                    builtins[step.target.name] = step
-                if isinstance(value, ir.Expr) and value.op == "call" and not value.vararg:
-                    _use_twin(builtins.pop(value.func.name, None), value, jit)
-                continue
-            _refuse_traps(thing, step.loc)
-            if isinstance(thing, ModuleType | type):
-                known[step.target.name] = thing
-            if (
-                isinstance(thing, type)
-                and is_authors(thing)
-                and not issubclass(thing, (tuple, enum.Enum, Exception))
-            ):
-                step.value = ir.Const(None, step.loc)  # only its functions and constants are wanted
-            if isinstance(thing, list):
-                step.value = ir.Global("a list", tuple(thing), step.loc)
-            if inspect.isbuiltin(thing):
-                builtins[step.target.name] = step
-            plain = unwrapped(thing)
-            if isinstance(plain, FunctionType) and (
-                is_authors(plain) or (plain.__module__.startswith(OWN) and plain is not hash64)
-            ):
-                step.value = ir.Global(plain.__name__, jit(plain), step.loc)
-            elif isinstance(value, ir.Expr) and isinstance(
-                thing, int | float | str | tuple | np.ndarray
-            ):
-                step.value = ir.Global(value.attr, thing, step.loc)
+                self._unroll(*self._generators.pop())
+        for step in list(self.steps()):
+            displays.rewrite(self, step)
+        for step in list(self.steps()):
+            if isinstance(step, ir.Assign) and op_of(step.value) == "make_function":
+                self._free(step)
+        self.sweep()
+        for step in list(self.steps()):
+            if isinstance(step, ir.Assign):
+                self._finish(step)
+        self.renumber()
 
+    def refuse(self, step: Any, cause: str) -> None:
+        """It fails when its type is sought, along with all else that does."""
+        step.value = self.call(step, Refused(cause))
 
-def _pair_up(function: Any, block: Any) -> None:
-    """Turn `min(a, b, c)` into `min(min(a, b), c)`, and so for any number, and for `max`."""
-    for step in list(block.find_insts(ir.Assign)):
+    def known(self, variable: Any) -> Any:
+        if op_of(self.value(variable)) == "getattr":
+            self._look_up(self.origin(variable))
+        return super().known(variable)
+
+    def _look_up(self, step: Any) -> None:
+        """Settle an attribute of a module or a class."""
+        name, thing = step.value.attr, UNKNOWN
+        space = self.known(step.value.value) if step.value.value != step.target else None
+        if isinstance(space, ModuleType | enum.EnumMeta) or space is dict:
+            thing = getattr(space, name, UNKNOWN)
+        elif isinstance(space, type):
+            thing = inspect.getattr_static(space, name, UNKNOWN)
+        if thing is not UNKNOWN:
+            step.value = ir.Global(name, thing, step.loc)
+
+    def _visit(self, step: Any) -> None:
+        value = step.value if isinstance(step, ir.Assign) else None
+        if op_of(value) == "getattr":
+            self._look_up(step)
+            self._from_base(step)
+        elif op_of(value) == "call" and not (value.vararg or value.varkwarg):
+            self._visit_call(step)
+        elif op_of(value) == "binop" and value.fn is operator.matmul:
+            step.value = self.call(step, linear.product, value.lhs, value.rhs)
+        elif op_of(value) == "unary" and value.fn is operator.not_:  # Numba negates no sequence
+            value.value = self.evaluate(step, bool, value.value).target
+
+    def _from_base(self, step: Any) -> None:
+        """`super().name`."""
+        call = self.value(step.value.value) if op_of(step.value) == "getattr" else None
+        if op_of(call) != "call" or self.known(call.func) is not super or len(call.args) != 2:
+            return
+        found = self.build.inherited(self.known(call.args[0]), step.value.attr)
+        if isinstance(found, FunctionType):
+            for reader in self.readers(step.target):
+                if op_of(reader.value) == "call" and self.origin(reader.value.func) is step:
+                    reader.value.args = [call.args[1], *reader.value.args]
+        self.origin(step.value.value).value = ir.Const(None, step.loc)
+        if found is UNKNOWN:
+            self.refuse(step, f"no base class has a {step.value.attr!r} that can be compiled")
+        elif isinstance(found, property):
+            step.value = self.call(step, found.fget, call.args[1])
+        else:
+            step.value = ir.Global(step.value.attr, found, step.loc)
+
+    def _visit_call(self, step: Any) -> None:
         call = step.value
-        if getattr(call, "op", None) != "call" or len(call.args) < 3:
-            continue
-        named = ir_utils.guard(ir_utils.get_definition, function, call.func)
-        if isinstance(named, ir.Global) and (named.value is min or named.value is max):
+        thing, source = unwrapped(self.known(call.func)), self.value(call.func)
+        if op_of(source) == "make_function":
+            function, captured = self.closure(self.origin(call.func))
+            if (arguments := bound(function, call.args, call.kws)) is None:
+                names = ", ".join(inspect.signature(function).parameters)
+                self.refuse(step, f"these arguments do not fit {function.__name__}({names})")
+            else:
+                self._expand(step, Callee(function, captured, arguments))
+        elif op_of(source) == "getattr":
+            self._visit_method(step, source.value, source.attr)
+        elif isinstance(thing, FunctionType) and is_authors(thing):
+            self._try(step, [thing] * self._passes_code(call), call.args)
+        elif isinstance(thing, enum.EnumMeta) and len(call.args) == 1:
+            self._try(step, [member], [tuple(thing), *call.args])
+        elif callable(thing) and isinstance(thing, Hashable):
+            self._visit_library(step, thing)
+
+    def _visit_method(self, step: Any, owner: Any, name: str) -> None:
+        call, candidates = step.value, METHOD_TWINS.get(name, [])
+        origin = self.value(owner)
+        if isinstance(origin, ir.Arg) and origin.name == self._self:
+            method = inspect.getattr_static(self.build.program, name, None)
+            is_plain = isinstance(method, FunctionType) and is_authors(method)
+            candidates = [method] * (is_plain and self._passes_code(call))
+        elif name == "dot" and len(call.args) == 1:
+            step.value = self.call(step, linear.product, owner, *call.args)
+        naming = self.origin(call.func)
+        if self._try(step, candidates, [owner, *call.args]) and not self.readers(naming.target):
+            naming.value = ir.Const(None, step.loc)
+
+    def _visit_library(self, step: Any, function: Any) -> None:
+        call = step.value
+        if function in (min, max):
             while len(call.args) > 2:
-                name, first = (block.scope.make_temp(step.loc) for _ in range(2))
-                pair = ir.Expr.call(name, call.args[:2], (), step.loc)
-                place = next(n for n, other in enumerate(block.body) if other is step)
-                block.body[place:place] = [
-                    ir.Assign(ir.Global(named.name, named.value, step.loc), name, step.loc),
-                    ir.Assign(pair, first, step.loc),
-                ]
-                call.args = [first, *call.args[2:]]
+                first = self.evaluate(step, function, *call.args[:2], **dict(call.kws))
+                call.args = [first.target, *call.args[2:]]
+                self._waiting.append(first)
+        if function is filter and call.args and self.known(call.args[0]) is None:
+            call.args = self.call(step, filter, bool, *call.args[1:]).args
+        if function in OF_ARRAYS and call.args:
+            call.args = [self.evaluate(step, linear.as_array, call.args[0]).target, *call.args[1:]]
+        elif function in linear.STAND_INS and bound(linear.STAND_INS[function], call.args, call.kws):
+            step.value = self.call(step, linear.STAND_INS[function], *call.args, **dict(call.kws))
+        elif function is len and len(call.args) == 1:
+            self._count_common(step)
+        else:
+            self._try(step, TWINS.get(function, []), call.args)
+
+    def _count_common(self, step: Any) -> None:
+        """`len(a.intersection(b))` needs no new set."""
+        inner = self.origin(step.value.args[0])
+        call = inner.value if inner and op_of(inner.value) == "call" else None
+        naming = call and len(call.args) == 1 and self.value(call.func)
+        is_meeting = op_of(naming) == "getattr" and naming.attr == "intersection"
+        if is_meeting and len(self.readers(inner.target)) == 1:
+            inner.value = self.call(inner, table_methods.count_common, naming.value, *call.args)
+            step.value = step.value.args[0]
+
+    def _passes_code(self, call: Any) -> bool:
+        """Whether an argument is a lambda or a generator, which only an inlined callee can take."""
+        origins = [self.origin(x) for x in (*call.args, *(value for _, value in call.kws))]
+        return any(
+            op_of(origin.value) == "make_function" or any(origin is x for x, _ in self._generators)
+            for origin in origins
+            if origin
+        )
+
+    def _try(self, step: Any, candidates: list[Any], args: list[Any]) -> bool:
+        for function in candidates:
+            is_lazy = inspect.isgeneratorfunction(function) and is_authors(function)
+            if not is_lazy and (arguments := bound(function, args, step.value.kws)) is not None:
+                self._expand(step, Callee(function, {}, arguments))
+                return True
+        return False
+
+    def _expand(self, step: Any, callee: Callee) -> None:
+        code, outer = callee.function.__code__, self._depths.get(id(step), ())
+        if outer.count(code) > 1 and is_authors(callee.function):
+            self.refuse(step, f"{code.co_name} calls itself: write it as a loop")
+        elif not inspect.isgeneratorfunction(callee.function):
+            is_blind = step.value._kws.get("is_blind") or code.co_name in BLIND_TO_ORDER
+            self._came(self.inline(step, callee), callee, outer, is_blind)
+        elif code.co_name == "<genexpr>" or not is_authors(callee.function):
+            self._generators.append((step, callee))
+        else:
+            self.refuse(step, "an inner function cannot yield: let it return a list")
+
+    def _came(self, steps: list[Any], callee: Callee, outer: Any, is_blind: bool) -> None:
+        """Mark the loops that may go through a set. A comprehension is given its first iterator."""
+        self._depths |= dict.fromkeys(map(id, steps), (*outer, callee.function.__code__))
+        sources = [self.origin(x) for x in callee.arguments if isinstance(x, ir.Var)]
+        for step in [*steps, *sources] if is_blind else ():
+            value = getattr(step, "value", None)
+            is_copying = op_of(value) == "call" and self.known(value.func) in (list, sorted)
+            if op_of(value) == "getiter" or (is_copying and not is_authors(callee.function)):
+                value.is_blind = True
+
+    def _unroll(self, step: Any, callee: Callee) -> None:
+        """Join a generator to the loop that reads it, or else make a list of it."""
+        readers = self.readers(step.target, "getiter")
+        for place, (other, _) in enumerate(self._generators):
+            if any(other is reader for reader in readers):  # which must be a loop first
+                self._generators += [(step, callee), self._generators.pop(place)]
+                return
+        if loop := self.loop_over(step):
+            is_blind = self.value(loop.value.value)._kws.get("is_blind")
+            steps = self.splice(step, callee, loop)
+            self._came(steps, callee, self._depths.get(id(step), ()), is_blind)
+            return
+        is_used_at_once = len(readers) == 1 and self.is_once(step, readers[0])
+        if not is_used_at_once and is_authors(callee.function):
+            self.refuse(step, ONE_USE)
+            return
+        self.insert(step, inner := self.assign(step.value, step.loc))
+        whole = self.evaluate(step, list, inner.target)
+        step.value = whole.target if is_used_at_once else self.call(step, iter, whole.target)
+        self._generators.append((inner, callee))
+        self._try(whole, [listed], [inner.target])
+
+    def _finish(self, step: Any) -> None:
+        """Turn a global into what Numba can hold."""
+        if not isinstance(step.value, ir.Global | ir.FreeVar):
+            return
+        name, thing = step.value.name, step.value.value
+        plain = unwrapped(thing)
+        if cause := _trap(name, thing):
+            self.refuse(step, cause)
+        elif isinstance(thing, list):
+            step.value = ir.Global("a list", tuple(thing), step.loc)
+        elif isinstance(plain, FunctionType) and _is_compiled_here(plain):
+            step.value = ir.Global(plain.__name__, self.build.jit(plain), step.loc)
+        elif not _has_type(step.value.value):
+            self.refuse(step, f"this uses {name!r}, which is no number, tuple, array or function")
+
+    def _free(self, step: Any) -> None:
+        """Make a function of its own of a lambda that is still in use."""
+        if not self.readers(step.target):
+            return
+        function, captured = self.closure(step)
+        variables = [*captured.values(), *function.__defaults__]  # type: ignore[misc]
+        if any(self.known(variable) is UNKNOWN for variable in variables):
+            self.refuse(step, "a lambda that uses variables can be called or passed, but not kept")
+            return
+        function.__defaults__ = tuple(map(self.known, function.__defaults__ or ()))
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            if name in captured:
+                cell.cell_contents = self.known(captured[name])
+        step.value = ir.Global(function.__name__, function, step.loc)
 
 
-def _use_twin(naming: Any, call: Any, jit: Callable[[Any], Any]) -> None:
-    if naming is None:
-        return
-    is_method = isinstance(naming.value, ir.Expr) and naming.value.attr == "sort"
-    if is_method or isinstance(naming.value, ir.Global | ir.FreeVar):
-        function = list.sort if is_method else naming.value.value
-        args = [naming.value.value] * is_method + list(call.args)
-        if twin := TWINS.get((function, len(args), *sorted(name for name, _ in call.kws))):
-            naming.value, call.args = ir.Global(twin.__name__, jit(twin), naming.loc), args
+def _is_compiled_here(function: FunctionType) -> bool:
+    """Not if Numba's extension interface knows it."""
+    return is_authors(function) or (function.__module__.startswith(OWN) and not _has_type(function))
 
 
-def _refuse_traps(thing: Any, loc: Any) -> None:
+def _has_type(thing: Any) -> bool:
+    try:
+        cpu_target.typing_context.resolve_value_type(thing)
+    except (ValueError, NumbaError):
+        return False
+    return True
+
+
+def _trap(name: str, thing: Any) -> str | None:
     home = thing.__name__ if isinstance(thing, ModuleType) else None
     if callable(thing) and not isinstance(thing, type):
         home = type(getattr(thing, "__self__", None)).__module__.removesuffix(".mtrand")
-    cause = None
-    if home in RANDOM:
-        cause = "these random numbers would not repeat: use self.random()"
-    elif thing is super:
-        cause = "super() cannot be compiled: name the class, as in Base.compute(self, messages)"
-    if cause:
-        raise errors.TypingError(f"{MARK}{cause}{MARK}", loc=loc)
-
-
-def negate_truths(function: Any) -> None:
-    """Turn `not x` into `not bool(x)`: Numba negates no sequence."""
-    for block in function.blocks.values():
-        body = []
-        for step in block.body:
-            value = step.value if isinstance(step, ir.Assign) else None
-            if isinstance(value, ir.Expr) and value.op == "unary" and value.fn is operator.not_:
-                name, truth = (block.scope.make_temp(step.loc) for _ in range(2))
-                call = ir.Expr.call(name, [value.value], (), step.loc)
-                body.append(ir.Assign(ir.Global("bool", bool, step.loc), name, step.loc))
-                body.append(ir.Assign(call, truth, step.loc))
-                value.value = truth
-            body.append(step)
-        block.body = body
-
-
-def check_unbound(function: Any) -> None:
-    """Raise where a variable is read before it is set. Numba would read a zero."""
-    blocks = function.blocks
-    live = _read_first(blocks)
-    first = blocks[min(blocks)]
-    flags = {
-        name: first.scope.redefine(f"{name}_is_bound", first.loc)
-        for name in live
-        if name.isidentifier() and name not in function.arg_names
-    }
-    for block in blocks.values() if flags else ():
-        body = []
-        for step in block.body:
-            target = step.target.name if isinstance(step, ir.Assign) else None
-            for name in flags.keys() & names_read(step):
-                body += _check(block.scope, flags[name], name, step.loc)
-            body.append(step)
-            if target in flags:
-                body.append(ir.Assign(ir.Const(True, step.loc), flags[target], step.loc))
-        block.body = body
-    first.body[:0] = [
-        ir.Assign(ir.Const(False, first.loc), flag, first.loc) for flag in flags.values()
-    ]
-
-
-def _read_first(blocks: dict[int, Any]) -> set[str]:
-    """The variables that some path from the start reads before it sets them."""
-    uses = analysis.compute_use_defs(blocks)
-    live, before = {label: set(names) for label, names in uses.usemap.items()}, -1
-    while before < (before := sum(map(len, live.values()))):
-        for label, block in blocks.items():
-            for successor in block.terminator.get_targets():
-                live[label] |= live[successor] - uses.defmap[label]
-    return live[min(blocks)]
-
-
-def _check(scope: Any, flag: Any, name: str, loc: Any) -> list[Any]:
-    function, message, result = (scope.make_temp(loc) for _ in range(3))
-    text = f"{name!r} is read before it has a value (line {loc.line})"
-    return [
-        ir.Assign(ir.Global("require_bound", require_bound, loc), function, loc),
-        ir.Assign(ir.Const(text, loc), message, loc),
-        ir.Assign(ir.Expr.call(function, [flag, message], (), loc), result, loc),
-    ]
+    if home in RANDOM or getattr(thing, "__module__", None) in RANDOM:
+        return "these random numbers would not repeat: use self.random()"
+    if thing is ir.UNDEFINED:
+        return f"name {name!r} is not defined"
+    return None

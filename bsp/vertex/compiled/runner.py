@@ -22,6 +22,7 @@ from bsp.vertex.compiled.hashing import NameWords
 from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, cut_vertices
 from bsp.vertex.declaration import Declaration
+from bsp.vertex.failure import locate
 from bsp.vertex.runner import KeyedMessages, Runner
 
 LANES = 32  # pieces of a round
@@ -133,7 +134,7 @@ class Compiled(Runner):
             self.budget.stand()
         except Exception as error:
             self.budget.stand()  # which is no one vertex's doing
-            piece.error = error
+            piece.error = locate(error, self.declaration.references.files, piece.frame.failed_at)
             raise
 
     def _compute(self, piece: Piece) -> None:

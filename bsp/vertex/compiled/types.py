@@ -23,6 +23,10 @@ def refusal(cause: str) -> Exception:
     return errors.TypingError(f"{MARK}{cause}{MARK}")  # type: ignore[no-any-return]
 
 
+class Refused(types.Opaque):
+    """A function whose call is refused. Its name is the cause."""
+
+
 class Key(types.Hashable):
     """An id in the form of its key. Signed ids need no such type: they are their keys."""
 
