@@ -7,7 +7,7 @@ import pytest
 
 import bsp
 
-TABLE = {1: "one"}
+TABLE = object()
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def stores_text(self, messages):
 
 
 def generates(self, messages):
-    self.value = sum(edge.weight for edge in self.edges)
+    self.value = sum(weights := (edge.weight for edge in self.edges)) / max(weights)
 
 
 def draws(self, messages):
@@ -84,7 +84,7 @@ def typed(compute, **members):
         (assigns_a_parameter, "seed cannot be assigned"),
         (reads, "self.vlaue is not declared"),
         (stores_text, "does not fit float64"),
-        (generates, "a generator expression cannot be compiled"),
+        (generates, "only for one use"),
         (draws, "use self.random()"),
         (looks_up, "this uses 'TABLE'"),
         (opens, "Numba has no ord"),

@@ -132,7 +132,7 @@ def _next_or(items: Any, default: Any, /) -> Any:
 def listed(items: Any, /) -> Any:
     result = []
     for item in items:
-        result.append(item)  # noqa: PERF402
+        result.append(item)
     return result
 
 

@@ -75,15 +75,15 @@ def _fields(names: tuple[str, ...]) -> type:
 
 def _call(body: Any, step: Any, function: Any, args: list[Any]) -> None:
     naming = body.value(step.value.func)
+    is_append = op_of(naming) == "getattr" and naming.attr == "append" and len(args) == 1
     if function is Counter and not args:
         _fill(body, step, Site("Counter"), [], 0)
     elif any(function is kind for kind in (set, frozenset, dict)) and not args:
         _fill(body, step, Site("dict" if function is dict else "set"), [])
     elif function is defaultdict and len(args) == 1:
         _default_dict(body, step, args[0])
-    elif op_of(naming) == "getattr" and naming.attr == "append" and len(args) == 1:
-        if table := _holder(body, body.value(naming.value)):
-            body.evaluate(step, tables.holds_lists_of, table, args[0])
+    elif is_append and (table := _holder(body, body.value(naming.value))):
+        body.evaluate(step, tables.holds_lists_of, table, args[0])
 
 
 def _default_dict(body: Any, step: Any, factory: Any) -> None:

@@ -12,7 +12,9 @@ from bsp.vertex.compiled.translation import Body, op_of, redirect, translated
 from bsp.vertex.references import is_authors
 
 RENAMED = "__in"  # parts an inlined variable's name from its number
-UNSET: Any = object()  # to assign it does nothing, so the variable takes the type of what comes next
+UNSET: Any = (
+    object()
+)  # to assign it does nothing, so the variable takes the type of what comes next
 
 
 class Callee(NamedTuple):

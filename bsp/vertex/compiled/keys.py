@@ -3,7 +3,8 @@
 import operator
 from typing import Any
 
-from numba.core import types
+from numba import types
+from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import box, intrinsic, lower_builtin, lower_cast, overload_method
 
@@ -130,6 +131,25 @@ def key_of(_: Any, vertex: Any) -> Any:
 @intrinsic
 def _number_of(_: Any, key: Any) -> Any:
     return types.uint64(key), lambda context, builder, sig, args: builder.xor(args[0], TOP_BIT)
+
+
+@intrinsic
+def _bits(_: Any, number: Any) -> Any:
+    """Of its magnitude: how many bits it takes, and how many of them are 1."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        wide = Emitter(context, builder).wide(sig.args[0], args[0])
+        size = builder.select(builder.icmp_signed("<", wide, wide.type(0)), builder.neg(wide), wide)
+        size = builder.trunc(size, I64)
+        counts = builder.sub(I64(64), builder.ctlz(size, cgutils.false_bit)), builder.ctpop(size)
+        return context.make_tuple(builder, sig.return_type, counts)
+
+    return types.UniTuple(types.int64, 2)(number), emit
+
+
+for _kind in (types.Integer, Unsigned):
+    overload_method(_kind, "bit_length")(lambda number: lambda number: _bits(number)[0])
+    overload_method(_kind, "bit_count")(lambda number: lambda number: _bits(number)[1])
 
 
 @overload_method(Key, "__hash__")

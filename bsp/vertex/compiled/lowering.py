@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir as llvm
-from numba.core import cgutils, errors, ir, ir_utils, types
+from numba.core import cgutils, ir, ir_utils, types
 from numba.core.imputils import for_iter
 from numba.core.lowering import Lower
 
@@ -96,14 +96,18 @@ class CheckedLower(Lower):
         function = self.func_ir.func_id.func
         for exit in exits if not isinstance(inst, ir.Return) else ():
             if self.loc.filename in function.build.files:
-                raising.mark(exit, place_number(function.build.files, self.loc.filename, self.loc.line))
+                raising.mark(
+                    exit, place_number(function.build.files, self.loc.filename, self.loc.line)
+                )
             elif function.is_entry:
                 raising.keep(exit, self.fnargs[0], function.build.spec.frame)
 
     def _lower_statement(self, inst: Any) -> None:
         if isinstance(inst, ir.SetAttr) and isinstance(self.typeof(inst.target.name), Owned):
             owner, value = self.operand(inst.target)
-            _set_attribute(self.memory(owner.build), owner, value, inst.attr, *self.operand(inst.value))
+            _set_attribute(
+                self.memory(owner.build), owner, value, inst.attr, *self.operand(inst.value)
+            )
             return
         if isinstance(inst, ir.Assign) and isinstance(self.typeof(inst.target.name), types.Float):
             self._check_widening(inst.value)
@@ -145,7 +149,9 @@ class CheckedLower(Lower):
             parts = list(zip(kinds, cgutils.unpack_tuple(self.builder, parts[0][1]), strict=True))
         for (kind, value), length in zip(parts, lengths, strict=False):
             if isinstance(kind, types.Integer):
-                raising.require_index(emit, self.context.cast(self.builder, value, kind, types.int64), length)
+                raising.require_index(
+                    emit, self.context.cast(self.builder, value, kind, types.int64), length
+                )
             elif not isinstance(kind, types.SliceType):
                 break
 
@@ -251,9 +257,9 @@ class CheckedLower(Lower):
         callee = self.typeof(expr.func.name)
         if isinstance(callee, Method):
             return self._call_method(callee, resty, expr)
-        if self.fndesc.calltypes[expr].args == (types.none,) and resty == types.boolean:
-            if getattr(callee, "typing_key", None) is bool:  # Numba has this only to inline
-                return cgutils.false_bit
+        is_truth = getattr(callee, "typing_key", None) is bool
+        if is_truth and self.fndesc.calltypes[expr].args == (types.none,):
+            return cgutils.false_bit  # Numba has this only to inline
         given, emit = [*expr.args, *(arg for _, arg in expr.kws)], self.memory()
         are_numbers = all(scalars.is_number(self.typeof(arg.name)) for arg in given)
         is_built_in = isinstance(callee, types.Function | types.NumberClass)

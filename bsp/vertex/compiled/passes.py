@@ -21,7 +21,9 @@ from bsp.vertex.compiled.types import Refused, refusal
 def _pass(run: Any) -> Any:
     members = {"_name": f"bsp{run.__name__}", "run_pass": lambda _, state: run(state) or True}
     members["__init__"] = lambda self: FunctionPass.__init__(self)
-    return register_pass(mutates_CFG=True, analysis_only=False)(type("Pass", (FunctionPass,), members))
+    return register_pass(mutates_CFG=True, analysis_only=False)(
+        type("Pass", (FunctionPass,), members)
+    )
 
 
 @_pass
@@ -46,6 +48,8 @@ class _Inferer(TypeInferer):
         are_numbers = all(isinstance(arg, types.Number | types.Boolean) for arg in args)
         if is_pythons and are_numbers and types.uint64 not in args:
             args = type(args)(map(_widened, args))
+        if key is float and tuple(map(types.unliteral, args)) == (types.boolean,):
+            args = (types.int64,)
         return super().resolve_call(callee, args, keywords)
 
 
@@ -69,7 +73,7 @@ def _infer(state: Any) -> None:
         tables = [getattr(x, "table", x) for x in state.args if isinstance(x, Table | View)]
         if any(table.is_stale for table in tables):  # the caller will ask again
             raise refusal("the types of a set or a dict cannot be settled")
-        failures = [*(failures or ()), *refusals.find(state, known, is_lost=bool(failures))]
+        failures = [*refusals.find(state, known, is_lost=bool(failures)), *(failures or ())]
         if failures:
             raise reports.gathered(failures, state.func_id.func)
         state.typemap, state.return_type, state.calltypes = inferer.unify()
@@ -130,7 +134,9 @@ class _Lowering(typed_passes.BaseNativeLowering):
             state.library = _Part(state.targetctx.codegen(), state.func_id.func_qualname)
             state.flags.no_compile = True
         super().run_pass(state)
-        if state.flags.no_cpython_wrapper:  # Numba finds a callee's code by a built-in function: any new one
+        if (
+            state.flags.no_cpython_wrapper
+        ):  # Numba finds a callee's code by a built-in function: any new one
             state.cr = state.cr._replace(cfunc=object().__sizeof__)
             state.targetctx.insert_user_function(state.cr.cfunc, state.cr.fndesc, [state.library])
         return True

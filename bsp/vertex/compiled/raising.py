@@ -27,7 +27,9 @@ def _missing(key: Any) -> None:
 
 def require_index(emit: Emitter, index: Any, length: Any) -> None:
     builder = emit.builder
-    place = builder.select(builder.icmp_signed("<", index, I64(0)), builder.add(index, length), index)
+    place = builder.select(
+        builder.icmp_signed("<", index, I64(0)), builder.add(index, length), index
+    )
     with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", place, length)):
         shape = types.none(types.int64, types.int64)
         emit.context.compile_internal(builder, _outside, shape, [index, length])

@@ -83,7 +83,8 @@ def _takes_sets(callee: Any) -> bool:
     return (
         isinstance(callee, Method)
         or is_set(getattr(callee, "this", None))
-        or key in (len, bool, count_common, put, read_only, new_table, "table.get", (Table, "setdefault"))
+        or key
+        in (len, bool, count_common, put, read_only, new_table, "table.get", (Table, "setdefault"))
     )
 
 

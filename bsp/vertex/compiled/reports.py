@@ -12,7 +12,7 @@ from numba import TypingError
 from bsp.vertex.compiled.types import MARK
 
 PLACED = "\x03"  # surrounds a refusal once it has its file and line
-FOLLOWS = "Undecided type"  # Numba's words for what only follows from another error
+FOLLOWS = re.compile("Undecided type|nothing is ever put|cannot be settled")  # from other errors
 HINTS = {
     "has no attribute 'args'": "an array cannot take another type in place: assign a new one",
     "exception_match": "only `except Exception` can be compiled",
@@ -26,7 +26,8 @@ HINTS = {
 
 def gathered(errors: list[Exception], function: Any) -> Exception:
     """One error for all. Each gets the author's line, if `function` is the innermost with one."""
-    firsts = [error for error in errors if FOLLOWS not in str(error)] or errors
+    firsts = [error for error in errors if not FOLLOWS.search(str(error))]
+    firsts = firsts or [error for error in errors if MARK in str(error)] or errors
     return TypingError("".join(dict.fromkeys(_placed(error, function) for error in firsts)))  # type: ignore[no-any-return]
 
 

@@ -163,7 +163,9 @@ class Rewriter(Inliner):
             call.args = self.call(step, filter, bool, *call.args[1:]).args
         if function in OF_ARRAYS and call.args:
             call.args = [self.evaluate(step, linear.as_array, call.args[0]).target, *call.args[1:]]
-        elif function in linear.STAND_INS and bound(linear.STAND_INS[function], call.args, call.kws):
+        elif function in linear.STAND_INS and bound(
+            linear.STAND_INS[function], call.args, call.kws
+        ):
             step.value = self.call(step, linear.STAND_INS[function], *call.args, **dict(call.kws))
         elif function is len and len(call.args) == 1:
             self._count_common(step)
@@ -266,7 +268,9 @@ class Rewriter(Inliner):
             self.refuse(step, "a lambda that uses variables can be called or passed, but not kept")
             return
         function.__defaults__ = tuple(map(self.known, function.__defaults__ or ()))
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
             if name in captured:
                 cell.cell_contents = self.known(captured[name])
         step.value = ir.Global(function.__name__, function, step.loc)

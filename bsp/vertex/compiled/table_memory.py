@@ -101,13 +101,16 @@ class Layout(Emitter):
 
     def _destroy(self, _: Any) -> None:
         with cgutils.for_range(self.builder, self.get(USED)) as loop:
-            with self.builder.if_then(self.is_live(entry := self.entry_at(loop.index))):
+            entry = self.entry_at(loop.index)
+            with self.builder.if_then(self.is_live(entry)):
                 self.release(entry)
         self._free(self.get(SLOTS))
 
     def create(self) -> Any:
         builder, nrt = self.builder, self.context.nrt
-        size = builder.add(self._bytes_for(I64(FIRST_ROOM)), I64(self.context.get_abi_sizeof(self.shape)))
+        size = builder.add(
+            self._bytes_for(I64(FIRST_ROOM)), I64(self.context.get_abi_sizeof(self.shape))
+        )
         owner = nrt.meminfo_alloc_dtor(builder, size, self._function("destroy", Layout._destroy))
         self._open(header := nrt.meminfo_data(builder, owner))
         self._move_to(self._first_block(), I64(FIRST_ROOM))
@@ -126,7 +129,8 @@ class Layout(Emitter):
         builder, (slots, entries, used) = self.builder, map(self.get, (SLOTS, ENTRIES, USED))
         self._move_to(block, self._next_room())
         with cgutils.for_range(builder, used) as loop:
-            with builder.if_then(self.is_live(entry := builder.gep(entries, [loop.index]))):
+            entry = builder.gep(entries, [loop.index])
+            with builder.if_then(self.is_live(entry)):
                 builder.store(builder.load(entry), self._append(self.get(HASH, entry)))
         self._free(slots)
 
@@ -148,7 +152,8 @@ class Layout(Emitter):
             entry = self.entry_at(builder.sub(number, I64(1)))
             is_alike = builder.icmp_unsigned("==", self.get(HASH, entry), hashed)
             with builder.if_then(builder.and_(is_alike, self.is_live(entry))):
-                with builder.if_then(fits(entry), likely=True):
+                is_same = fits(entry)
+                with builder.if_then(is_same, likely=True):
                     builder.store(entry, found)
                     builder.branch(end)
         builder.store(builder.and_(builder.add(builder.load(place), I64(1)), last), place)
@@ -172,9 +177,9 @@ class Layout(Emitter):
         if isinstance(kind, types.Float):
             word = builder.bitcast(builder.fadd(value, DOUBLE(0)), I64)  # -0.0 is 0.0
             word = builder.xor(word, builder.lshr(word, I64(32)))
-        elif isinstance(kind, Key | types.EnumMember | types.Integer | types.Boolean) and isinstance(
-            value.type, ir.IntType
-        ):
+        elif isinstance(
+            kind, Key | types.EnumMember | types.Integer | types.Boolean
+        ) and isinstance(value.type, ir.IntType):
             word = builder.zext(value, I64)
         elif isinstance(kind, types.Hashable):
             word = context.compile_internal(builder, _hash, types.int64(kind), [value])
@@ -203,12 +208,16 @@ class Layout(Emitter):
     def find(self, key: Any) -> Any:
         """Its entry, or null."""
         kind = self.kinds[0]
-        return self._search(self._hashed(key), lambda x: self._is_same(kind, self.get(KEY, x), key))[1]
+        return self._search(
+            self._hashed(key), lambda x: self._is_same(kind, self.get(KEY, x), key)
+        )[1]
 
     def insert(self, key: Any) -> Any:
         """A new entry, without its value."""
         builder, hashed = self.builder, self._hashed(key)
-        with cgutils.if_unlikely(builder, builder.icmp_unsigned("==", self.get(USED), self.get(ROOM))):
+        with cgutils.if_unlikely(
+            builder, builder.icmp_unsigned("==", self.get(USED), self.get(ROOM))
+        ):
             room = self._next_room()
             is_small = builder.icmp_unsigned("<=", room, I64(2**32 // SPARSENESS))
             self.require(is_small, f"a {self.table.flavor} has too many entries", MemoryError)

@@ -20,12 +20,18 @@ def _for(flavors: str, *names: Any) -> Any:
     def define(function: Any) -> Any:
         def choose(*args: Any, **keywords: Any) -> Any:
             table = args[0]
-            return function if isinstance(table, Table) and table.flavor in flavors.split() else None
+            return (
+                function if isinstance(table, Table) and table.flavor in flavors.split() else None
+            )
 
         choose.__wrapped__ = function  # type: ignore[attr-defined]
         for name in names:
             is_method = isinstance(name, str)
-            (overload_method(Table, name, strict=False) if is_method else overload(name, strict=False))(choose)
+            (
+                overload_method(Table, name, strict=False)
+                if is_method
+                else overload(name, strict=False)
+            )(choose)
         return function
 
     return define

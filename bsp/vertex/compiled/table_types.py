@@ -42,7 +42,9 @@ def _plain(kind: Any) -> Any:
     """The type in which a table keeps such a key or value."""
     kind = kind and types.unliteral(kind)
     if isinstance(kind, types.BaseTuple):
-        return types.BaseTuple.from_types(list(map(_plain, kind)), getattr(kind, "instance_class", None))
+        return types.BaseTuple.from_types(
+            list(map(_plain, kind)), getattr(kind, "instance_class", None)
+        )
     if isinstance(kind, types.Integer) and kind.bitwidth < 64:
         return types.int64
     return types.float64 if kind == types.float32 else kind

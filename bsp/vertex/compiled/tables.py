@@ -200,7 +200,9 @@ def _put_type(context: Any, table: Table, key: Any, value: Any = types.none) -> 
 
 
 put = _operation(_put_type)(_put)
-_operation(lambda c, t, *x: _put_type(c, t, *x) if t.flavor != "set" else None, operator.setitem)(_put)
+_operation(lambda c, t, *x: _put_type(c, t, *x) if t.flavor != "set" else None, operator.setitem)(
+    _put
+)
 _operation(_put_type, "table.add")(_put)
 
 

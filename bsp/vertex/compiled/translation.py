@@ -26,11 +26,11 @@ class _Interpreter(Interpreter):
     def _remove_unused_temporaries(self) -> None:
         """Numba removes the value of `(x := ...)` while that is still in use."""
 
-    def op_LOAD_CLOSURE(self, inst: Any, res: str) -> None:  # noqa: N802
+    def op_LOAD_CLOSURE(self, inst: Any, res: str) -> None:
         """A closure finds its variables by their names, once it is inlined."""
         self.store(ir.Const(None, self.loc), res)
 
-    def op_MAP_ADD(self, inst: Any, target: str, key: str, value: str, **names: str) -> None:  # noqa: N802
+    def op_MAP_ADD(self, inst: Any, target: str, key: str, value: str, **names: str) -> None:
         self.current_block.append(ir.SetItem(*map(self.get, (target, key, value)), self.loc))
 
     def _call(self, function: Any, args: list[str], result: str) -> None:
