@@ -1,4 +1,4 @@
-"""Rewriting what makes a set or a dict: into a `Table`, or into a named tuple for a record."""
+"""Rewriting what makes a set, a dict or an empty list, and what unpacks a record."""
 
 import functools
 import operator
@@ -7,12 +7,16 @@ from typing import Any
 
 from numba.core import ir
 
-from bsp.vertex.compiled import tables
+from bsp.vertex.compiled import literals, tables
 from bsp.vertex.compiled.table_types import Site
 from bsp.vertex.compiled.translation import UNKNOWN, Body, op_of
+from bsp.vertex.compiled.types import Empty
+from bsp.vertex.declared_types import Struct
 
 LONGEST = 256  # of a global set or dict, which is built anew at each use
 ZEROS: dict[Any, Any] = {int: 0, float: 0.0, bool: False}
+WRAPPING = ("cast", "build_tuple", "build_map", "build_list")
+OF_DICTS = ("get", "setdefault", "pop", "update")
 
 
 def rewrite(body: Any, step: Any) -> None:
@@ -23,6 +27,8 @@ def rewrite(body: Any, step: Any) -> None:
         _dict(body, step, value.items)
     elif op_of(value) == "build_list" and not value.items:
         _empty_list(body, step)
+    elif op_of(value) == "exhaust_iter":
+        value.value = body.evaluate(step, literals.unpacked, value.value).target
     elif op_of(value) == "call" and not (value.kws or value.vararg):
         _call(body, step, body.known(value.func), value.args)
     elif isinstance(value, ir.Global | ir.FreeVar) and type(value.value) in (set, frozenset, dict):
@@ -49,28 +55,37 @@ def _dict(body: Any, step: Any, entries: list[Any]) -> None:
     keys = tuple(body.known(key) for key, _ in entries)
     if not (keys and all(isinstance(key, str) for key in keys)):
         _fill(body, step, Site("dict"), entries)
-    elif frozenset(keys) in _records(body.build.spec.frame) and not _is_indexed(body, step):
+    elif _is_only_handed_on(body, step) and any(
+        isinstance(kind, Struct) and sorted(kind.names) == sorted(keys)
+        for kind in body.build.spec.frame.parts()
+    ):
         step.value = body.call(step, _fields(keys), *(value for _, value in entries))
 
 
-def _is_indexed(body: Body, step: Any) -> bool:
-    return any(
-        op_of(getattr(reader, "value", None)) in ("getitem", "getattr", "getiter", "binop")
-        or (isinstance(reader, ir.SetItem) and body.origin(reader.target) is step)
-        for reader in body.readers(step.target)
-    )
+def _may_be(body: Body, variable: Any, making: Any) -> bool:
+    return any(origin is making for origin in body.origins(variable))
 
 
-def _records(kind: Any) -> set[frozenset[str]]:
-    """The names of the fields of each record in a kind."""
-    fields = dict(getattr(kind, "fields", ()))
-    parts = [*fields.values(), *([kind.item] if hasattr(kind, "item") else [])]
-    return {frozenset(fields)}.union(*map(_records, parts))
+def _is_only_handed_on(body: Body, making: Any) -> bool:
+    """Whether nothing here looks into it, or changes it."""
+
+    def hands_on(step: Any) -> bool:
+        if not isinstance(step, ir.Assign):
+            return isinstance(step, ir.SetAttr | ir.SetItem) and not _may_be(
+                body, step.target, making
+            )
+        if op_of(step.value) != "call":
+            return op_of(step.value) in WRAPPING
+        if op_of(callee := body.value(step.value.func)) == "getattr":
+            return callee.attr not in OF_DICTS
+        return hasattr(body.known(step.value.func), "_fields")
+
+    return all(map(hands_on, body.readers(making.target)))
 
 
 @functools.cache
 def _fields(names: tuple[str, ...]) -> type:
-    return namedtuple("Fields", names)
+    return namedtuple("Fields", names, rename=True)
 
 
 def _call(body: Any, step: Any, function: Any, args: list[Any]) -> None:
@@ -123,7 +138,7 @@ def _holder(body: Body, value: Any) -> Any:
     return value.value if is_read and _is_table(body, value.value) else None
 
 
-def _empty_list(body: Body, step: Any) -> None:
+def _empty_list(body: Any, step: Any) -> None:
     """One that goes straight into a table takes its type from there."""
     readers = body.readers(step.target)
     if len(readers) == 1 and (
@@ -132,6 +147,8 @@ def _empty_list(body: Body, step: Any) -> None:
         else _holder(body, getattr(readers[0], "value", None))
     ):
         step.value = body.call(step, tables.empty_list)
+    elif body.build.spec.frame.has_lists and _is_only_handed_on(body, step):
+        step.value = body.call(step, literals.empty, Empty(body.build))
 
 
 def _shared(body: Any, step: Any, entries: Any) -> None:

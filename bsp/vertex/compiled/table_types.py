@@ -41,7 +41,7 @@ class Site(types.Opaque):
 def _plain(kind: Any) -> Any:
     """The type in which a table keeps such a key or value."""
     kind = kind and types.unliteral(kind)
-    if isinstance(kind, types.BaseTuple):
+    if isinstance(kind, types.BaseTuple) and list(map(_plain, kind)) != list(kind):
         return types.BaseTuple.from_types(
             list(map(_plain, kind)), getattr(kind, "instance_class", None)
         )

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
-from numba.extending import lower_builtin, lower_cast, type_callable
+from numba.extending import lower_builtin, type_callable
 
 from bsp.vertex.compiled import raising
 from bsp.vertex.compiled.arrays import require_fit
@@ -154,7 +154,6 @@ def empty_list() -> Any: ...
 
 type_callable(empty_list)(lambda context: lambda: EmptyList())
 lower_builtin(empty_list)(lambda context, *_: context.get_dummy_value())
-lower_cast(EmptyList, types.List)(lambda c, builder, _, kind, __: c.build_list(builder, kind, []))
 
 
 @_operation(lambda _, table: Table(table.flavor, table.kinds, table.sites))
@@ -255,6 +254,8 @@ def _get(emit: Access, key: Any, default: Any = None) -> Any:
     kind, value = default or (types.none, emit.context.get_dummy_value())
 
     def missing() -> Any:
+        if isinstance(kind, EmptyList):
+            return emit.fresh()
         return emit.context.cast(emit.builder, emit.owned(kind, value), kind, emit.result)
 
     if emit.table.kinds[1] is None:

@@ -147,8 +147,8 @@ class Body:
         block.body = list(steps)
         return label
 
-    def origin(self, variable: Any) -> Any:
-        """The one statement whose value the variable holds, by way of any copies; or None."""
+    def origins(self, variable: Any) -> list[Any]:
+        """The statements whose values the variable may hold, by way of any copies."""
         seen, waiting, found = {variable.name}, [variable.name], []
         while waiting:
             for step in self.settings[waiting.pop()]:
@@ -157,7 +157,11 @@ class Body:
                 elif step.value.name not in seen:
                     seen.add(step.value.name)
                     waiting.append(step.value.name)
-        return found[0] if len(found) == 1 else None
+        return found
+
+    def origin(self, variable: Any) -> Any:
+        """The one such statement, or None."""
+        return found[0] if len(found := self.origins(variable)) == 1 else None
 
     def value(self, variable: Any) -> Any:
         return getattr(self.origin(variable), "value", None)
