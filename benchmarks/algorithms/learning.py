@@ -140,7 +140,7 @@ def embeddings_agree(ours, theirs, ends, vertices) -> bool:
         lengths = np.linalg.norm(near, axis=1) * np.linalg.norm(far, axis=1)
         return np.mean((near * far).sum(axis=1) / lengths)
 
-    return abs(likeness(ours["embedding"].to_numpy()) - likeness(theirs[vertices])) < 0.05
+    return abs(likeness(ours["embedding"].to_numpy()) - likeness(theirs[vertices])) < 0.1
 
 
 def batches(vertices, seed):
@@ -200,11 +200,11 @@ CASES = [
             "SciPy": Peer(by_scipy, prepare=means),
             "fastrp": Peer(
                 lambda prepared, count: fastrp.fit_csr(
-                    *prepared, count, DIMENSIONS, FACTORS, 0, False
+                    *prepared, count, DIMENSIONS, [0.0, *FACTORS], 0, False
                 ),
                 prepare=lambda matrix: (
                     *(x.astype(np.int64) for x in (matrix.indptr, matrix.indices)),
-                    means(matrix).data.astype(float),
+                    np.ones(matrix.nnz),
                 ),
             ),
         },

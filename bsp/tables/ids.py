@@ -65,6 +65,8 @@ class IdSpace:
                 texts = spellings.integers(ids).cast(pl.String).fill_null(texts)
             keys = self.names.encode(texts)
             return keys, keys >= 0
+        if ids.dtype == self.dtype and not ids.has_nulls():
+            return self.integer_keys(ids), np.ones(len(ids), bool)
         if not ids.dtype.is_numeric() and ids.dtype != pl.String:
             return np.zeros(len(ids), np.int64), np.zeros(len(ids), bool)
         numbers = spellings.integers(ids).cast(self.dtype, strict=False)

@@ -15,5 +15,5 @@ def arrange(
     degrees: Locals,
 ) -> None: ...
 def sample(
-    rows: Array, cells: Locals, places: Keys, streams: Array, offsets: Offsets, out: Keys
+    rows: Array, cells: Locals, places: Keys, salts: Array, offsets: Offsets, out: Keys
 ) -> None: ...

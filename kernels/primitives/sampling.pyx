@@ -89,34 +89,48 @@ def sample(
     const row_t[::1] rows,
     const local_t[::1] cells,
     const int64_t[::1] places,
-    const uint64_t[::1] streams,
+    const uint64_t[::1] salts,
     const offset_t[::1] offsets,
     int64_t[::1] out,
 ):
-    """Fill each run of `out` from so many distinct cells of a place's row, by Floyd's method."""
+    """Fill each run of `out` from so many distinct cells of a place's row."""
     cdef Py_ssize_t i, at, n = places.shape[0], first = offsets[0], last = offsets[n]
     cdef uint32_t longest = 0
-    cdef uint64_t bound, pick, counter
+    cdef uint64_t bound, counter, word
     cdef row_t row
+    if first == last:
+        return
     with nogil:
         for i in range(n):
             longest = max(longest, rows[places[i]].degree)
     cdef uint64_t[::1] taken = np.zeros(longest // 64 + 1, np.uint64)  # a bit a cell
     with nogil:
         for i in range(n):
-            row, counter = rows[places[i]], streams[i]
+            row = rows[places[i]]
+            counter = mix(row.key ^ salts[i])
             bound = row.degree - (offsets[i + 1] - offsets[i])
             if bound == 0:
                 for at in range(offsets[i], offsets[i + 1]):
                     out[at] = row.start + at - offsets[i]
-                continue
-            for at in range(offsets[i], offsets[i + 1]):
-                pick = scaled(mix(counter), bound + 1)
-                pick += (bound - pick) * (taken[pick >> 6] >> (pick & 63) & 1)
-                taken[pick >> 6] |= 1ULL << (pick & 63)
-                out[at], bound, counter = row.start + pick, bound + 1, counter + STRIDE
-            for at in range(offsets[i], offsets[i + 1]):
-                taken[(out[at] - row.start) >> 6] = 0
+            elif row.degree <= 64:
+                word = 0
+                choose(row, bound, counter, &word, 0, &out[0] + offsets[i])
+            else:
+                choose(row, bound, counter, &taken[0], ~0ULL, &out[0] + offsets[i])
+                for at in range(offsets[i], offsets[i + 1]):
+                    taken[(out[at] - row.start) >> 6] = 0
         for at in range(first, last):
             prefetch(&cells[out[min(at + 2 * AHEAD, last - 1)]])
             out[at] = cells[out[at]]
+
+
+cdef inline void choose(
+    row_t row, uint64_t skipped, uint64_t counter, uint64_t *taken, uint64_t words, int64_t *out
+) noexcept nogil:
+    """Floyd's method. `words` masks the number of a word: with 0, `taken` stays in a register."""
+    cdef uint64_t pick, bound
+    for bound in range(skipped, row.degree):
+        pick = scaled(mix(counter + bound * STRIDE), bound + 1)
+        pick += (bound - pick) * (taken[pick >> 6 & words] >> (pick & 63) & 1)
+        taken[pick >> 6 & words] |= 1ULL << (pick & 63)
+        out[bound - skipped] = row.start + pick

@@ -19,6 +19,8 @@ ctypedef struct walker_t:
     double draw, total  # from 0 up to 1; the scanned mass
     Py_ssize_t number, length
 
+cdef object WALKER = np.dtype("u8, i8, i8, i8, i8, f8, f8, i8, i8")
+
 
 cdef class Index:
     """Answers for the places of one rank."""
@@ -128,7 +130,7 @@ cdef class Walkers:
 
     cdef allocate(self, Py_ssize_t size):
         size = max(size, 1)
-        self.walkers = np.empty(size, "u8,i8,i8,i8,i8,f8,f8,i8,i8")
+        self.walkers = np.empty(size, WALKER)
         self.vertices, self.doubters, self.sources, self.targets = np.empty((4, size), np.int64)
         self.tickets, self.answers = np.empty(size, np.uint64), np.empty(size, np.uint8)
 

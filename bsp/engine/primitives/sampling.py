@@ -61,7 +61,7 @@ class Sampler:
 
         kept = graph.weight_indexes.under(f"{direction}/{weight}") if weight else view.indexes
         rows, self._cells = kept.get("rows by key", build)
-        self._rows, self._direction = rows.view(sampling.ROW), direction
+        self._rows = rows.view(sampling.ROW)
         self._index = walking.Index(self._rows, self._cells, bool(weight))
 
     def names_of(self, keys: Keys) -> Keys:
@@ -80,14 +80,19 @@ class Sampler:
         return arrays.numbering_for(0, len(self._rows) - 1, TABLE_GAIN * expected)
 
     def _keys(self, places: Keys) -> Keys:
-        return parallel.elementwise(self._rows["key"].__getitem__, places)
+        return arrays.take(self._slot_keys, places.astype(np.uint32))
 
     def _places(self, keys: Keys) -> Keys:
         """A key without a slot here gets a place that no row holds."""
-        numbering = self.graph.indexed(
-            ("places", self._direction), lambda: arrays.numbered(self._rows["key"].copy())[0]
-        )
-        return numbering.find(keys).astype(np.int64)
+        return self._numbering.find(keys).astype(np.int64)
+
+    @cached_property
+    def _slot_keys(self) -> Keys:
+        return np.ascontiguousarray(self._rows["key"])
+
+    @cached_property
+    def _numbering(self) -> Numbering:
+        return arrays.numbered(self._slot_keys)[0]
 
     @cached_property
     def _sorted_keys(self) -> Dictionary:
@@ -155,11 +160,11 @@ class Sampler:
 
     def neighbors(self, names: Keys, most: int, salt: int) -> tuple[Keys, Offsets]:
         """The far ends of up to `most` distinct edges of each vertex, and how many each has."""
-        streams = hashed(self.keys_of(names), salt)
+        salts = np.full(len(names), salt, np.uint64)  # each rank may have its own
         if self.comm.size == 1:
-            return self._sample(names, streams, most)
+            return self._sample(names, salts, most)
         route = self.graph.route(names)
-        found, counts = self._sample(self._places(route.send(names)), route.send(streams), most)
+        found, counts = self._sample(self._places(route.send(names)), route.send(salts), most)
         sizes = np.diff(arrays.starts_of(counts)[arrays.starts_of(route.incoming)])
         found = self.comm.exchange(self._keys(found), sizes, self.comm.swap_counts(sizes))
         # They come back by rank, and a rank's in the order in which they were asked for.
@@ -168,13 +173,13 @@ class Sampler:
         starts[order] = arrays.starts_of(counts[order])[:-1]
         return _runs(found, starts, arrays.starts_of(counts)), counts
 
-    def _sample(self, places: Keys, streams: Array, most: int) -> tuple[Keys, Offsets]:
-        counts = np.minimum(self._rows["degree"][places], most, dtype=np.int64)
+    def _sample(self, places: Keys, salts: Array, most: int) -> tuple[Keys, Offsets]:
+        counts = np.minimum(self._rows.take(places)["degree"], most, dtype=np.int64)
         found = np.empty((offsets := arrays.starts_of(counts))[-1], np.int64)
         index = self._rows, self._cells
 
         def sample(run: Offsets, at: slice) -> None:
-            sampling.sample(*index, places[at], streams[at], run, found)
+            sampling.sample(*index, places[at], salts[at], run, found)
 
         csr.by_rows(sample, offsets, 2)
         return found, counts
