@@ -107,7 +107,7 @@ class Sequences(Result):
         elif target.is_text:
             runs = (rows.with_columns(as_json(rows[self._name])) for rows in runs)
         with writing(comm, self.stats):
-            write(comm, [(runs, target)])
+            write(comm, [(runs, target._replace(row_bytes=self._row_bytes))])
 
     def _require_words(self) -> None:
         if self._graph.ids.names is not None:

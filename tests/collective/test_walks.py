@@ -125,6 +125,13 @@ def test_every_form_holds_the_same_walks(folder, small_blocks, names):
     assert result.filter(is_long).gather().equals(expected.filter(is_long))
 
 
+def test_integers_of_every_size_are_spelled(folder):
+    ids = sorted({s * (10**x - y) for s in (1, -1) for x in range(19) for y in (0, 1)})
+    ids = [-(2**63), *ids, 2**63 - 1]
+    walks(bsp.from_edges([(x, x) for x in ids]), 2).write(folder / "w.txt")
+    assert (folder / "w.txt").read_text() == "".join(f"{x} {x}\n" for x in ids)
+
+
 @pytest.mark.parametrize("name", ["New York", "a\tb", "a\u00a0b", "a\x1fb"])
 def test_an_id_is_never_split_into_words(folder, name):
     result = walks(bsp.from_edges([("Oslo", name)]))

@@ -16,18 +16,26 @@ from bsp.tables.columns import as_json
 
 CHUNK_ROWS = 1 << 19
 GROUP_ROWS = 1 << 17  # stated, or the file would show how the rows lay in memory
+GROUP_BYTES = 1 << 23
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = (1 << 20) - 1, 1 << 14, (1 << 15) - 1
 SHEET_DIGITS = 15  # a spreadsheet rounds a longer number
 EXACT_IN_FLOAT = 2**53
 
 
-def _parquet(rows: pl.LazyFrame, file: IO[bytes]) -> None:
-    rows.sink_parquet(file, compression_level=1, row_group_size=GROUP_ROWS)
+def write(rows: pl.LazyFrame, file: IO[bytes], suffix: str, row_bytes: int = 1) -> None:
+    """A writer holds some groups of rows at once, so wide rows get smaller groups."""
+    group = min(max(GROUP_BYTES // row_bytes, 1), GROUP_ROWS)
+    writer = WRITERS[suffix]
+    writer(rows, file, group) if writer in (_parquet, _arrow) else writer(rows, file)
 
 
-def _arrow(rows: pl.LazyFrame, file: IO[bytes]) -> None:
+def _parquet(rows: pl.LazyFrame, file: IO[bytes], group: int) -> None:
+    rows.sink_parquet(file, compression_level=1, row_group_size=group)
+
+
+def _arrow(rows: pl.LazyFrame, file: IO[bytes], group: int) -> None:
     # Plain strings, since readers older than Arrow 15 do not know string views.
-    rows.sink_ipc(file, compat_level=pl.CompatLevel.oldest(), record_batch_size=GROUP_ROWS)
+    rows.sink_ipc(file, compat_level=pl.CompatLevel.oldest(), record_batch_size=group)
 
 
 def _npy(rows: pl.LazyFrame, file: IO[bytes]) -> None:
@@ -121,7 +129,7 @@ def _for_sheet(column: pl.Series) -> pl.Series:
     return column
 
 
-WRITERS: dict[str, Callable[[pl.LazyFrame, IO[bytes]], None]] = {
+WRITERS: dict[str, Callable[..., None]] = {
     ".parquet": _parquet,
     ".arrow": _arrow,
     ".feather": _arrow,

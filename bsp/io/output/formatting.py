@@ -5,12 +5,12 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.io.schema.naming import TAG
 from bsp.kernels import threads
+from bsp.kernels.text import words
 from bsp.partition.runtime.comm import Comm
 from bsp.tables import pieces
 from bsp.tables.columns import split_type
@@ -62,12 +62,12 @@ def word_chunks(lists: pl.Series, packer: str | None) -> Iterator[bytes]:
     """A line for each list. No list is empty, and no item has a blank."""
 
     def chunk(rows: slice) -> bytes:
-        words, buffer = lists[rows].explode().to_frame("x"), io.BytesIO()
-        words.write_csv(buffer, include_header=False, line_terminator=" ", quote_style="never")
-        text = np.frombuffer(buffer.getbuffer(), np.uint8)
-        lasts = lists[rows].list.len().cum_sum().to_numpy() - 1
-        text[np.flatnonzero(text == ord(" "))[lasts]] = ord("\n")
-        return _compressed(text.tobytes(), packer)
+        some = lists[rows]
+        if some.dtype == pl.List(pl.Int64):
+            text = words.lines(some.explode().to_numpy(), some.list.len().to_numpy())
+        else:
+            text = b"".join(line_chunks(some.cast(pl.List(pl.String)).list.join(" "), None))
+        return _compressed(text, packer)
 
     pieces = threads.cut(len(lists), lists.list.len().sum() / max(len(lists), 1))
     yield from threads.each(chunk, pieces) if len(lists) else [_compressed(b"", packer)]

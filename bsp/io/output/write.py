@@ -33,6 +33,7 @@ class Target(NamedTuple):
     compression: str = ""  # its suffix
     parts: bool = False
     in_words: bool = False  # a line holds only the items of the last column's list
+    row_bytes: int = 1  # at most, if rows are known to be wide
 
     @property
     def packer(self) -> str | None:
@@ -132,14 +133,16 @@ def to_stdout(text: str) -> None:
 def _write_parts(comm: Comm, runs: Runs, target: Target, folder: Path) -> None:
     """One file a run, each with its header; in the order of their names the rows are sorted."""
     comm.once(folder.mkdir)
-    writer = binary.WRITERS.get(target.suffix)
     for part, rows in zip(itertools.count(comm.rank, comm.size), runs, strict=False):
-        chunks = () if writer else _chunks(comm, rows, target, True)
+        chunks = _chunks(comm, rows, target, True) if target.is_text else ()
         with comm.together():
             if rows.height or part == 0:
                 name = f"part-{part:05}{target.suffix}{target.compression}"
                 with parts.writing(folder / name) as file:
-                    writer(rows.lazy(), file) if writer else file.writelines(chunks)
+                    if target.is_text:
+                        file.writelines(chunks)
+                    else:
+                        binary.write(rows.lazy(), file, target.suffix, target.row_bytes)
 
 
 def _write_file(comm: Comm, runs: Runs, target: Target, path: Path) -> None:
@@ -160,7 +163,7 @@ def _write_file(comm: Comm, runs: Runs, target: Target, path: Path) -> None:
     with comm.together():
         if comm.rank == 0:
             with parts.writing(path) as file:
-                binary.WRITERS[target.suffix](table, file)
+                binary.write(table, file, target.suffix, target.row_bytes)
 
 
 def write_lines(comm: Comm, path: Path, runs: list[pl.Series], packer: str | None = None) -> None:

@@ -1,0 +1,3 @@
+from bsp.kernels.types import Keys, Locals
+
+def lines(numbers: Keys, lengths: Locals) -> bytes: ...
