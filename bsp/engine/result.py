@@ -19,6 +19,7 @@ from bsp.storage.paths import PathLike
 from bsp.tables import columns, pieces
 from bsp.tables.columns import Column
 from bsp.tables.frame import Field, Frame, sortable
+from bsp.tables.nested import as_text
 from bsp.words import counted
 
 TXT_KEEPS_NOTHING = "a .txt result is `id value` only: write .csv or .tsv to keep properties"
@@ -63,15 +64,6 @@ def _as_whole(column: pl.Series, suffix: str) -> pl.Series:
     if suffix == ".txt" or not whole.has_nulls():
         return whole.fill_null(2**63 - 1)  # as Graphalytics spells it
     return pieces.mapped(whole, lambda some: some.cast(pl.String).fill_null("inf"))
-
-
-def _as_text(column: pl.Series) -> pl.Series:
-    """An array in the manner of JSON, but for `inf`. Any other column stays as it is."""
-    if not isinstance(column.dtype, pl.Array):
-        return column
-    if column.dtype.inner == pl.String:
-        return columns.as_json(column)
-    return ("[" + column.cast(pl.List(pl.String)).list.join(",") + "]").alias(column.name)
 
 
 class Result(Table):
@@ -183,7 +175,7 @@ class Result(Table):
         def spelled(rows: pl.DataFrame) -> pl.DataFrame:
             wholes = self._output.whole_columns
             return pl.DataFrame(
-                [_as_whole(x, target.suffix) if x.name in wholes else _as_text(x) for x in rows]
+                [_as_whole(x, target.suffix) if x.name in wholes else as_text(x) for x in rows]
             )
 
         runs = frame.sorted_runs()

@@ -21,6 +21,7 @@ from bsp.tables.aggregate import Aggregation
 from bsp.tables.columns import Column, listed
 from bsp.tables.expressions import Expression, Expressions, Value, bind_all
 from bsp.tables.frame import Field, Frame
+from bsp.tables.nested import as_text
 from bsp.words import counted
 
 if TYPE_CHECKING:
@@ -298,7 +299,9 @@ class Table(Public):
                 folder of parts.
         """
         target = Target.parse(self.frame.comm, path)
-        write(self.frame.comm, [(self.frame.sorted_runs(), target)])
+        runs = self.frame.sorted_runs()
+        spelled = (pl.DataFrame(list(map(as_text, rows))) for rows in runs)
+        write(self.frame.comm, [(spelled if target.is_text else runs, target)])
 
     def __repr__(self) -> str:
         return f"<bsp.Table of {', '.join(self.columns)}; {counted(len(self), 'row')}>"

@@ -57,7 +57,8 @@ class Vertex(Lookups, Phased):
             a function of two messages.
         aggregators: A dict from names to `bsp.Aggregator` objects, or to names such as "sum".
         vertex_properties: The columns to read as attributes of `self`: a list of names, or a dict
-            from attribute to column.
+            from attribute to column. A type in place of the column, as in
+            `{"walk": list[bsp.Id]}`, reads the column of that name in that type.
         edge_properties: The same for the attributes of an edge.
         simple_undirected: Show the class no directions, loops or parallel edges.
         missing_vertex: What a message or a new edge does to a vertex that does not exist:
@@ -92,8 +93,8 @@ class Vertex(Lookups, Phased):
     edge_value_type: ClassVar[Any] = None
     combiner: ClassVar[Any] = None
     aggregators: ClassVar[Mapping[str, Any]] = {}
-    vertex_properties: ClassVar[Sequence[str] | Mapping[str, str]] = ()
-    edge_properties: ClassVar[Sequence[str] | Mapping[str, str]] = ()
+    vertex_properties: ClassVar[Sequence[str] | Mapping[str, Any]] = ()
+    edge_properties: ClassVar[Sequence[str] | Mapping[str, Any]] = ()
     simple_undirected: ClassVar[bool] = False
     missing_vertex: ClassVar[str] = "error"
     seed = 0

@@ -200,8 +200,12 @@ class Declaration:
             self.combiner = _reduction(given, self.message, "combiner")
         self.aggregators = {n: self._aggregator(n, x) for n, x in program.aggregators.items()}
         taken = {*dir(program), *RESERVED} - _yielding(program)
-        self.vertex_properties = _attributes(program.vertex_properties, taken, "vertex")
-        self.edge_properties = _attributes(program.edge_properties, set(EDGE_FIELDS), "edge")
+        self.vertex_properties, self.vertex_kinds = _attributes(
+            program.vertex_properties, taken, "vertex"
+        )
+        self.edge_properties, self.edge_kinds = _attributes(
+            program.edge_properties, set(EDGE_FIELDS), "edge"
+        )
         self.missing = program.missing_vertex
         if self.missing not in ("error", "drop", "create"):
             raise unknown("missing_vertex called", self.missing, ["error", "drop", "create"])
@@ -384,8 +388,10 @@ def _check_class(program: Any) -> None:
             raise InputError(f"{base.__name__} cannot define {taken[0]!r}: Vertex has it{hint}")
 
 
-def _attributes(declared: Any, taken: set[str], what: str) -> dict[str, str]:
-    """Each property's attribute, and its column."""
+def _attributes(
+    declared: Any, taken: set[str], what: str
+) -> tuple[dict[str, str], dict[str, DeclaredType]]:
+    """By each property's attribute: its column, and its type if that stands in for the column."""
     if not isinstance(declared, Mapping):
         declared = {n: n for n in ([declared] if isinstance(declared, str) else declared)}
     for name, column in declared.items():
@@ -394,4 +400,9 @@ def _attributes(declared: Any, taken: set[str], what: str) -> dict[str, str]:
                 f"{name!r} cannot be an attribute. Give the column another name, as in "
                 f"{what}_properties = {{'other': {column!r}}}"
             )
-    return dict(declared)
+    kinds = {
+        name: type_syntax.parse(given, f"{what}_properties[{name!r}]")
+        for name, given in declared.items()
+        if not isinstance(given, str | int)
+    }
+    return {name: name if name in kinds else given for name, given in declared.items()}, kinds

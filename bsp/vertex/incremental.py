@@ -142,6 +142,8 @@ class IncrementalVertex(VertexProgram, Incremental):
         self.max_iterations, self.weighs_by_default = max_iterations, declaration.has_weights
         if declaration.mutates:
             raise InputError(f"{self.name} changes the graph, which in a stream only the feeds do")
+        if declaration.vertex_kinds or declaration.edge_kinds:
+            raise InputError(f"{self.name} gives a property a type, which it cannot in a stream")
 
     def prepare(self, graph: Any) -> None:
         """The rest waits for the first edges, among whose ids those in the code get their keys."""

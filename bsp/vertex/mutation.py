@@ -103,8 +103,10 @@ class Mutable(Dynamic):
         may_lack = bool(adds) or declaration.missing == "create"
         self._properties[part] = table = pl.concat([properties.clear(1), properties])
         read: Columns = {"_row": np.arange(table.height)} if table.width else {}
+        kinds = declaration.vertex_kinds if part == "members" else declaration.edge_kinds
         for name, column in names.items():
-            read[name] = self.visible((table if may_lack else properties)[column])
+            source = table if may_lack else properties
+            read[name] = self.visible(source[column], kinds.get(name.lstrip(".")))
         self._defaults[part] = {name: column[:1] for name, column in read.items()}
         return {name: x[len(x) - properties.height :] for name, x in read.items()}
 

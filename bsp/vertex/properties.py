@@ -10,6 +10,7 @@ from bsp.errors import InputError
 from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array
 from bsp.partition.runtime.comm import Comm
+from bsp.tables import nested
 from bsp.vertex import lists
 from bsp.vertex.lists import Heap
 from bsp.vertex.typed_arrays import CheckedArray
@@ -31,11 +32,11 @@ def typed(comm: Comm, column: pl.Series, heap: Heap | None) -> Array:
     def read(column: pl.Series) -> Array:
         leaves, shape = column, ()
         while isinstance(leaves.dtype, pl.Array):
-            leaves, shape = _array_items(leaves), (*shape, leaves.dtype.size)
+            leaves, shape = nested.array_items(leaves), (*shape, leaves.dtype.size)
         if shape and all(shape) and (leaves.dtype.is_numeric() or leaves.dtype == pl.Boolean):
             return block(scalars(leaves, is_item=True).reshape(-1, *shape))
         if isinstance(column.dtype, pl.Array | pl.List):
-            return runs(column.arr.to_list() if column.dtype == pl.Array else column)
+            return runs(column)
         if isinstance(column.dtype, pl.Struct) and column.dtype.fields:
             return records({field.name: inner(field) for field in column.struct.unnest()})
         return scalars(column)
@@ -53,7 +54,7 @@ def typed(comm: Comm, column: pl.Series, heap: Heap | None) -> Array:
         return np.ascontiguousarray(rows).reshape(-1).view([("_rows", rows.dtype, rows.shape[1:])])
 
     def runs(column: pl.Series) -> Array:
-        lengths, items = list_items(column)
+        lengths, items = nested.items_of(column)
         if heap is not None:
             return lists.cells_for(lengths, inner(items), heap)
         flat, starts = inner(items).tolist(), arrays.starts_of(lengths).tolist()
@@ -86,20 +87,3 @@ def typed(comm: Comm, column: pl.Series, heap: Heap | None) -> Array:
 
     name = column.name
     return read(column)
-
-
-def list_items(column: pl.Series) -> tuple[Array, pl.Series]:
-    """The lengths of lists, of which a null has none, and all their items."""
-    lengths = column.list.len().fill_null(0).cast(pl.Int64).to_numpy()
-    return lengths, column.explode(empty_as_null=False, keep_nulls=False)
-
-
-def _array_items(column: pl.Series) -> pl.Series:
-    """A null array has null items."""
-    dtype: Any = column.dtype
-    if column.has_nulls():
-        nulls = pl.Series([[None] * dtype.size], dtype=pl.List(dtype.inner)).cast(dtype)
-        column = pl.concat([column, nulls.alias(column.name)]).gather(
-            np.where(column.is_null().to_numpy(), len(column), np.arange(len(column)))
-        )
-    return column.explode(empty_as_null=False, keep_nulls=False)

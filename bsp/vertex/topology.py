@@ -20,8 +20,10 @@ from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.shuffle import Route, gathered
 from bsp.partition.exchange.sorting import sort_order
 from bsp.vertex import lists, properties
+from bsp.vertex.converting import declared_property
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.declared_types import DeclaredType, Records, Scalar, Struct, Vector
+from bsp.vertex.ids import Ids
 from bsp.vertex.lists import Heap
 
 OBJECTS: Final = "objects"
@@ -133,12 +135,17 @@ class Topology:
     def _recipients(self, keys: Keys) -> Locals:
         return self.locate(keys)
 
-    def visible(self, column: pl.Series) -> Array:
-        """Collective. A property as the program reads it."""
+    def visible(self, column: pl.Series, kind: DeclaredType | None = None) -> Array:
+        """Collective. A property as the program reads it, in a type that the class may give."""
+        is_compiled, heap = self.value_storage != OBJECTS, self.property_heap
+        if kind is not None:
+            array = declared_property(self.graph, column, kind, heap)
+            if is_compiled:
+                return array
+            column = kind.series(array, Ids(self.graph))
         if not self.declaration.is_typed:
             return properties.as_objects(column.to_list())
-        is_compiled = self.value_storage != OBJECTS
-        return properties.typed(self.comm, column, self.property_heap if is_compiled else None)
+        return properties.typed(self.comm, column, heap if is_compiled else None)
 
     def reclaim(self) -> None:
         """Between supersteps, move the lists that are in use to a new heap. That waits until as
@@ -208,13 +215,15 @@ class Fixed(Topology):
         wanted = declaration.edge_properties if declaration.lists_edges else {}
         shape = self.direction, declaration.lists_edges, declaration.has_weights and weight
         mode = declaration.is_typed, bool(wanted) and self.value_storage == OBJECTS
-        key = "vertex edges", *shape, *mode, *wanted.items()
+        key = "vertex edges", *shape, *mode, *wanted.items(), *declaration.edge_kinds.items()
         built, self._edge_heap = graph.cached(
             key, lambda: (self._build(wanted), self.property_heap)
         )
         self.property_heap = Heap()  # the graph keeps the first
         for name, column in declaration.vertex_properties.items():
-            self.columns[name] = self.visible(graph.vertex_column(column))
+            self.columns[name] = self.visible(
+                graph.vertex_column(column), declaration.vertex_kinds.get(name)
+            )
         self.views = {direction: view for direction, (view, _) in built.items()}
         self.edges = {
             direction: EdgeColumns(view.offsets[:-1], view.offsets[1:], dict(columns))
@@ -263,5 +272,9 @@ class Fixed(Topology):
                     sort_order(by + [c[order[tied]] for c in columns.values()])
                 ]
             columns = {name: gathered(column, order) for name, column in columns.items()}
-        seen = {n: c.to_numpy() if n == "weight" else self.visible(c) for n, c in columns.items()}
+        kinds = self.declaration.edge_kinds
+        seen = {
+            n: c.to_numpy() if n == "weight" else self.visible(c, kinds.get(n))
+            for n, c in columns.items()
+        }
         return view, {"_slot": view.targets} | seen

@@ -12,10 +12,11 @@ import polars as pl
 from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Array, Keys
 from bsp.partition.runtime.comm import Comm
-from bsp.tables import columns, grouping
+from bsp.tables import columns, grouping, nested
 from bsp.tables.ids import integer_type
-from bsp.vertex import lists, pickles, properties
-from bsp.vertex.declared_types import EXACT_FLOATS, DeclaredType, Listed, Scalar, Struct, Vector
+from bsp.vertex import lists, pickles
+from bsp.vertex.converting import converted
+from bsp.vertex.declared_types import EXACT_FLOATS, DeclaredType, Struct
 from bsp.vertex.ids import Ids
 from bsp.vertex.lists import Heap
 
@@ -58,7 +59,7 @@ def restored(column: pl.Series, dtype: np.dtype[Any], heap: Heap | None = None) 
         assert heap is not None
         array = restored(column.struct.field("rest"), np.dtype(f"V{dtype.itemsize}")).view(dtype)
         for cells, field in zip(lists.cells_in(array), column.struct.unnest(), strict=False):
-            lengths, items = properties.list_items(field)
+            lengths, items = nested.items_of(field)
             cells[...] = lists.cells_for(
                 lengths, restored(items, cells.dtype["_item"].base, heap), heap
             )
@@ -88,26 +89,10 @@ def from_result_columns(
     table: pl.DataFrame, kind: DeclaredType, to_keys: Callable[[pl.Series], Keys], heap: Heap
 ) -> Array:
     """Collective. The reverse of `result_columns`, in the declared type."""
-
-    def read(column: pl.Series, kind: DeclaredType) -> Array:
-        if isinstance(kind, Scalar):
-            return np.array(to_keys(column) if kind.is_id else column.to_numpy(), kind.dtype)
-        if isinstance(kind, Struct):
-            return from_result_columns(column.struct.unnest(), kind, to_keys, heap)
-        lengths, items = properties.list_items(
-            column.arr.to_list() if column.dtype == pl.Array else column
-        )
-        if isinstance(kind, Listed):
-            return lists.cells_for(lengths, read(items, kind.item), heap)
-        flat = read(items, kind.row if isinstance(kind, Vector) else kind.item)
-        return flat.view(np.uint8).view(kind.dtype)
-
     if not isinstance(kind, Struct):
-        return read(table.to_series(), kind)
-    array = np.zeros(table.height, kind.dtype)
-    for column, (name, part) in zip(table, kind.fields, strict=True):
-        array[name] = read(column, part)
-    return array
+        return converted(table.to_series(), kind, to_keys, heap)
+    named = table.rename(dict(zip(table.columns, kind.names, strict=True)))
+    return converted(named.to_struct(), kind, to_keys, heap)
 
 
 def _objects_column(comm: Comm, values: list[Any]) -> pl.Series:

@@ -66,9 +66,12 @@ def _parameter_kind(value: Any) -> Scalar | None:
 
 
 def _pointers(
-    columns: dict[str, Array], declared: dict[str, DeclaredType | None]
+    columns: dict[str, Array], value: DeclaredType | None, declared: dict[str, DeclaredType]
 ) -> dict[str, Pointer]:
-    return {n: Pointer(declared.get(n) or viewed(_kind_of(c.dtype))) for n, c in columns.items()}
+    return {
+        name: Pointer(value if name == "value" else viewed(declared.get(name) or _kind_of(c.dtype)))
+        for name, c in columns.items()
+    }
 
 
 def _kind_of(dtype: np.dtype[Any]) -> Any:
@@ -201,7 +204,9 @@ class CodeSpec:
             aggregates=self.cells if cells else None,
             others=Pointer(self.cells),
             vertices=record(
-                **_pointers(topology.columns, {"value": declaration.value, "_key": ID})
+                **_pointers(
+                    topology.columns, declaration.value, {"_key": ID} | declaration.vertex_kinds
+                )
             ),
             outward=self._side(topology, "out"),
             inward=self._side(topology, "in"),
@@ -210,11 +215,11 @@ class CodeSpec:
     def _side(self, topology: Topology, direction: str) -> Struct | None:
         if direction not in topology.edges:
             return None
-        declared = {"value": self.declaration.edge_value}
+        declared = self.declaration.edge_value, self.declaration.edge_kinds
         return record(
             starts=Pointer(INT),
             stops=Pointer(INT),
-            columns=record(**_pointers(topology.edges[direction].columns, declared)),
+            columns=record(**_pointers(topology.edges[direction].columns, *declared)),
             outbox=Pointer(self.mail),
             numbers=Pointer(INT),
             has_sent=Pointer(FLAG),
