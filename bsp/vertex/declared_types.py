@@ -6,6 +6,7 @@ An *item* is a live value inside a list, where a record is a named tuple.
 """
 
 import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -307,6 +308,15 @@ def _runs(items: list[Any], starts: Sequence[int]) -> list[Any]:
     return [tuple(items[start:stop]) for start, stop in pairwise(starts)]
 
 
+def _as_tuples(compare: Any) -> Any:
+    def compared(record: "Record", other: Any) -> Any:
+        if not isinstance(other, Record | tuple):
+            return NotImplemented
+        return compare(tuple(record), tuple(other))
+
+    return compared
+
+
 class Record:
     _kind: Struct
     _ids: Ids
@@ -319,8 +329,12 @@ class Record:
             raise AttributeError(f"{self._kind} has no field {name!r}")
         self.__dict__[name] = assigned(kind, self.__dict__[name], value, self._ids)
 
-    def __eq__(self, other: object) -> bool:
-        raise TypeError("records do not compare: compare their fields")
+    def __getitem__(self, place: int) -> Any:
+        return self.__dict__[self._kind.names[place]]
+
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = (
+        _as_tuples(getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")
+    )
 
     def __repr__(self) -> str:
         pairs = zip(self._kind.names, self, strict=True)

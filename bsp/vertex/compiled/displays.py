@@ -7,7 +7,7 @@ from typing import Any
 
 from numba.core import ir
 
-from bsp.vertex.compiled import literals, tables
+from bsp.vertex.compiled import tables, views
 from bsp.vertex.compiled.table_types import Site
 from bsp.vertex.compiled.translation import UNKNOWN, Body, op_of
 from bsp.vertex.compiled.types import Empty
@@ -28,7 +28,7 @@ def rewrite(body: Any, step: Any) -> None:
     elif op_of(value) == "build_list" and not value.items:
         _empty_list(body, step)
     elif op_of(value) == "exhaust_iter":
-        value.value = body.evaluate(step, literals.unpacked, value.value).target
+        value.value = body.evaluate(step, views.unpacked, value.value).target
     elif op_of(value) == "call" and not (value.kws or value.vararg):
         _call(body, step, body.known(value.func), value.args)
     elif isinstance(value, ir.Global | ir.FreeVar) and type(value.value) in (set, frozenset, dict):
@@ -148,7 +148,7 @@ def _empty_list(body: Any, step: Any) -> None:
     ):
         step.value = body.call(step, tables.empty_list)
     elif body.build.spec.frame.has_lists and _is_only_handed_on(body, step):
-        step.value = body.call(step, literals.empty, Empty(body.build))
+        step.value = body.call(step, views.empty, Empty(body.build))
 
 
 def _shared(body: Any, step: Any, entries: Any) -> None:

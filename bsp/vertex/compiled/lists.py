@@ -5,6 +5,7 @@ an ordinary list, which a *note* holds, and the cell then points to the note. Wh
 the lists of the vertex and of its edges are written into the heap, and all notes go.
 """
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,11 +33,10 @@ def held(memory: Memory, kind: Any, given: Any, value: Any) -> Any:
         return memory.context.make_tuple(builder, result, parts)
     if isinstance(kind, Listed):
         count = memory.count(kind, given, value)
-        blank = memory.context.get_constant_null(result.dtype)
-        made = memory.call(_repeated, result, (result.dtype, blank), (types.int64, count))
+        made = _filled(memory, result, count)
         for index, *item in memory.items(given, value, count):
             copy = result.dtype, held(memory, kind.item, *item)
-            memory.call(_set, types.none, (result, made), (types.int64, index), copy)
+            memory.apply(operator.setitem, (result, made), (types.int64, index), copy)
             memory.release(*copy)
         return made
     if isinstance(kind, TextPointer):
@@ -47,20 +47,18 @@ def held(memory: Memory, kind: Any, given: Any, value: Any) -> Any:
     return read if isinstance(kind, Scalar) else memory.call(_copy, result, (result, read))
 
 
-def _repeated(item: Any, count: int) -> Any:
-    return [item] * count
-
-
-def _set(items: Any, index: int, item: Any) -> None:
-    items[index] = item
+def _filled(memory: Memory, result: Any, count: Any, item: Any = None) -> Any:
+    """A new list. Without an item, its places are yet to be set."""
+    context = memory.context
+    item = context.get_constant_null(result.dtype) if item is None else item
+    one = context.build_list(memory.builder, result, [item])
+    _, made = memory.apply(operator.mul, (result, one), (types.int64, count))
+    memory.release(result, one)
+    return made
 
 
 def _copy(array: Any) -> Any:
     return array.copy()
-
-
-def _is_same(first: Any, second: Any) -> bool:
-    return first is second
 
 
 def _as_list(view: Any) -> Any:
@@ -120,7 +118,7 @@ class Notes:
         """A cast must not return a new reference, so a note takes that over."""
         memory = self.memory
         if memory.context.data_model_manager[given].contains_nrt_meminfo():
-            one = memory.call(_repeated, types.List(given), (given, made), (types.int64, I64(1)))
+            one = _filled(memory, types.List(given), I64(1), made)
             self._add(one, BYTES(None), -1)
             memory.release(given, made)
         return made
@@ -141,7 +139,7 @@ class Notes:
         if isinstance(kind, Listed) and given == result:  # as after `+=`
             with builder.if_then(self._is_open(address)):
                 old = builder.load(self._list(self.memory.cell(address)[0], kind)[1])
-                is_same = self.memory.call(_is_same, types.boolean, (result, old), (given, value))
+                _, is_same = self.memory.apply(operator.is_, (result, old), (given, value))
                 builder.store(builder.not_(is_same), is_new)
         with builder.if_then(builder.load(is_new)):
             # All is read before any is written, since the new value may have parts of the old.
@@ -279,9 +277,8 @@ def _to_tuple(context: Any, builder: Any, row: Row, wanted: Any, value: Any) -> 
 
 @lower_cast(Empty, types.List)
 def _to_list(context: Any, builder: Any, given: Empty, wanted: Any, value: Any) -> Any:
-    memory, blank = Memory(given.build, context, builder), context.get_constant_null(wanted.dtype)
-    made = memory.call(_repeated, wanted, (wanted.dtype, blank), (types.int64, I64(0)))
-    return Notes(memory).lent(wanted, made)
+    memory = Memory(given.build, context, builder)
+    return Notes(memory).lent(wanted, _filled(memory, wanted, I64(0)))
 
 
 @lower_cast(Empty, View)

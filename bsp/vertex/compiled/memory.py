@@ -242,7 +242,7 @@ class Memory(Emitter):
             array = cgutils.create_struct_proxy(given)(self.context, builder, value)
             lengths = cgutils.unpack_tuple(builder, array.shape, given.ndim)
         elif isinstance(given, types.List | Span):
-            lengths = [self._apply(len, (given, value))[1]]
+            lengths = [self.apply(len, (given, value))[1]]
         else:
             hint = ": give sorted(...) of it" * ("set" in str(given).lower())
             raise refusal(f"{given} does not fit {kind}{hint}")
@@ -258,11 +258,11 @@ class Memory(Emitter):
                 yield I64(place), part, self.builder.extract_value(value, place)
         elif not isinstance(given, Empty):
             with cgutils.for_range(self.builder, count) as loop:
-                item = self._apply(operator.getitem, (given, value), (types.int64, loop.index))
+                item = self.apply(operator.getitem, (given, value), (types.int64, loop.index))
                 yield loop.index, *item
                 self.release(*item)
 
-    def _apply(self, function: Any, *operands: Any) -> tuple[Any, Any]:
+    def apply(self, function: Any, *operands: Any) -> tuple[Any, Any]:
         """The type and the value of a built-in's result."""
         (kinds, values), typing = zip(*operands, strict=True), self.context.typing_context
         callee = typing.resolve_value_type(function)
