@@ -249,7 +249,7 @@ class Acquaintances(bsp.Vertex):
 def test_a_stream_keeps_lists_when_it_is_opened_again(folder, interpret):
     def follow(*updates):
         options = {"store": folder / "s", "snapshot_every": 1, "interpret": interpret}
-        return [*bsp.stream(updates, run=Acquaintances, **options)][-1].result.to_dict()
+        return dict(rows([*bsp.stream(updates, run=Acquaintances, **options)][-1].result))
 
     follow([("m", "q")], [("m", "b"), ("-", "m", "q")])
     found = follow([("m", "a"), ("b", "m")])
