@@ -59,7 +59,7 @@ class Trips(bsp.Vertex):
                 if self.superstep < ROUNDS:
                     self.send(edge.target, {"stops": trip[1], "cost": trip[0] + edge.weight})
         me.grew += len(before) < len(me.best)
-        me.counts[self.superstep] = len(messages), len(trips)
+        me.counts[self.superstep, 0], me.counts[self.superstep][1] = len(messages), len(trips)
         me.log.sizes.append(len(trips))
         self.vote_to_halt()
 
