@@ -15,7 +15,6 @@ from bsp.coordinator.job import JobOptions, run
 from bsp.engine.primitives.forest import outflows, side_sums
 from bsp.engine.program import Output
 from bsp.engine.result import Result
-from bsp.engine.state import State
 from bsp.graph.data import GraphLike
 from bsp.kernels.primitives import forests, parallel
 from bsp.partition.exchange.shuffle import as_array
@@ -45,19 +44,11 @@ class Bridges(SpanningForest):
 
     name = "bridges"
 
-    def start(self, state: State) -> None:
-        super().start(state)
-        self.steps = self._steps()
-
-    def _steps(self) -> Iterator[int]:
-        while joined := super().step(0):
-            yield joined
+    def work(self) -> Iterator[int]:
+        yield from super().work()
         ends = [as_array(self.edges[end]) for end in ("source", "target")]
         sums = yield from side_sums(self.graph, ends[0], ends[1], outflows(self.graph))
         self.edges = self.edges.filter(sums == parallel.elementwise(forests.flows, *ends))
-
-    def step(self, superstep: int) -> int:
-        return next(self.steps, 0)
 
     def output(self) -> Output:
         sources, targets = (as_array(self.edges[end]) for end in ("source", "target"))

@@ -1,9 +1,10 @@
 """A spanning forest of the least or the greatest weight.
 
-Result: its edges. Each superstep is one round of `GrowingForest`, until no tree has an edge to
-another. Of edges that weigh the same, the one with the smaller ids wins.
+Result: its edges. Each superstep is one round of `GrowingForest`.
+Of edges that weigh the same, the one with the smaller ids wins.
 """
 
+from collections.abc import Iterator
 from typing import Unpack
 
 import numpy as np
@@ -17,7 +18,6 @@ from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.graph import weights
 from bsp.graph.data import GraphData, GraphLike, Length
-from bsp.kernels.primitives import parallel
 from bsp.partition.exchange.shuffle import as_array
 
 
@@ -50,31 +50,33 @@ class SpanningForest(Program):
     name = "spanning-forest"
 
     def __init__(self, weight: str | None = None, maximum: bool = False) -> None:
-        self.weight, self.sign = weight, -1.0 if maximum else 1.0
+        self.weight, self.sign = weight, -1 if maximum else 1
 
     def prepare(self, graph: GraphData) -> None:
-        self.weights = None
-        if self.weight:
-            numbers = weights.checked(graph, self.weight, signed=True)
-            self.weights = parallel.elementwise(lambda x: self.sign * x + 0.0, numbers)
+        self.weights = weights.checked(graph, self.weight, signed=True) if self.weight else None
 
     def initial_state(self) -> State:
         return State(tables={"edges": pl.DataFrame(schema=EDGES)})
 
     def start(self, state: State) -> None:
-        self.forest = GrowingForest(self.graph, self.weights, state.arrays.get("tree"))
-        self.edges = state.tables["edges"]
+        self.forest = GrowingForest(self.graph, self.weights, self.sign, state.arrays.get("tree"))
+        self.edges, self.steps = state.tables["edges"], self.work()
+
+    def work(self) -> Iterator[int]:
+        """After each superstep, the number of trees."""
+        for new in self.forest.rounds():
+            self.edges = self.edges.vstack(new)
+            yield self.graph.num_vertices - self.graph.comm.total(self.edges.height)
 
     def step(self, superstep: int) -> int:
-        self.edges = pl.concat([self.edges, new := self.forest.grow()])
-        return self.graph.comm.total(new.height)
+        return next(self.steps, 0)
 
     def state(self) -> State:
         return State({"tree": self.forest.trees()}, tables={"edges": self.edges})
 
     def output(self) -> Output:
         sources, targets, found = map(as_array, self.edges)
-        found = self.sign * found + 0.0 if self.weight else found
+        found = found if self.sign > 0 else 0 - found
         with np.errstate(over="ignore", invalid="ignore"):
             total = self.graph.comm.total(float(found.sum()))
         is_whole = not self.weight or self.graph.edge_properties[self.weight].dtype.is_integer()

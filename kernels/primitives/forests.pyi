@@ -1,18 +1,19 @@
-from typing import Any
-
-import numpy as np
-
 from bsp.kernels.types import Array, Floats, Keys, Locals, Offsets
 
-CHOICE: np.dtype[Any]
-
-def clear(choices: Array, first: int) -> None: ...
+def crossing(
+    offsets: Offsets,
+    first: int,
+    targets: Locals,
+    weights: Array,
+    sign: float,
+    sets: Locals,
+    ranks: Locals,
+    bits: int,
+    most_weight: float,
+    most_ends: int,
+) -> tuple[Floats, Keys]: ...
 def flows(sources: Keys, targets: Keys) -> Keys: ...
 def add_flows(
     offsets: Offsets, targets: Locals, keys: Keys, first: int, outflows: Keys
 ) -> None: ...
 def side_sums(firsts: Locals, seconds: Locals, values: Keys) -> Keys: ...
-
-class LiveEdges:
-    def __init__(self, sources: Locals, targets: Locals, weights: Floats | None) -> None: ...
-    def choose(self, sets: Locals, ranks: Locals, choices: Array) -> int: ...

@@ -1,84 +1,43 @@
-"""Spanning forests: each set's lightest edge, and the flows along a forest's edges."""
-
-cimport cython
+"""Spanning forests: the edges that may join one, and the flows along a forest's edges."""
 
 include "common.pxi"
 include "atomics.pxi"
 
-cdef enum:
-    CHUNK = 512  # edges that are sifted before they are offered
 
-ctypedef struct choice_t:
-    double weight
-    uint64_t ends  # the places of the two in the order of the keys, the smaller in the upper half
-    local_t other  # the set that it leads to
-    uint8_t lock
+def crossing(
+    const offset_t[::1] offsets,
+    Py_ssize_t first,
+    const local_t[::1] targets,
+    const value_t[::1] weights,
+    double sign,
+    const local_t[::1] sets,
+    const local_t[::1] ranks,
+    int bits,
+    double most_weight,
+    int64_t most_ends,
+):
+    """Some rows' edges between two sets, up to a given one. Without any `weights`, all weigh 1.
 
-CHOICE = np.dtype([("weight", "f8"), ("ends", "u8"), ("other", "u4"), ("lock", "u1")], align=True)
-
-
-cdef inline void offer(choice_t *to, double weight, uint64_t ends, local_t other) noexcept nogil:
-    """A choice only gets better, so most offers are turned down without its lock."""
-    if weight > to.weight or (weight == to.weight and peek(&to.lock) == 0 and ends >= to.ends):
-        return
-    lock(&to.lock)
-    if weight < to.weight or (weight == to.weight and ends < to.ends):
-        to.weight, to.ends, to.other = weight, ends, other
-    unlock(&to.lock, 0)
-
-
-def clear(choice_t[::1] choices, local_t first):
-    """Let each of these sets choose itself, at no finite weight."""
-    cdef Py_ssize_t i
-    cdef double never = np.inf
+    Returns their weights times the sign, and their ends' ranks: the smaller, then `bits` of the other.
+    """
+    cdef Py_ssize_t row, count = 0, rows = offsets.shape[0] - 1
+    cdef double[::1] found = np.empty(offsets[rows] - offsets[0])
+    cdef int64_t[::1] ends = np.empty(found.shape[0], np.int64)
+    cdef offset_t edge
+    cdef int64_t a, b
+    cdef local_t own
+    cdef double weight = sign
     with nogil:
-        for i in range(choices.shape[0]):
-            choices[i].weight, choices[i].ends = never, 0
-            choices[i].other, choices[i].lock = first + i, 0
-
-
-@cython.final
-cdef class LiveEdges:
-    """Those of a run of edges whose ends were in two sets when last seen."""
-
-    cdef const local_t[::1] targets
-    cdef const double[::1] weights
-    cdef local_t[::1] sources, places
-    cdef Py_ssize_t count
-
-    def __init__(self, sources, targets, weights):
-        self.sources, self.targets, self.weights = sources, targets, weights
-        self.count, self.places = len(sources), np.arange(len(sources), dtype=np.uint32)
-
-    def choose(self, const local_t[::1] sets, const local_t[::1] ranks, choice_t[::1] choices):
-        """Offer each edge to the sets at both its ends. Return how many are left."""
-        cdef local_t far[CHUNK + AHEAD]
-        cdef local_t source, place, near
-        cdef Py_ssize_t i, chunk, first, start, kept = 0
-        cdef uint64_t a, b, ends
-        cdef double weight = 1
-        cdef bint is_weighted = self.weights is not None
-        with nogil:
-            for chunk in range((self.count + CHUNK - 1) // CHUNK):
-                first, start = kept, chunk * CHUNK
-                for i in range(start, min(start + CHUNK, self.count)):
-                    source, place = self.sources[i], self.places[i]
-                    self.sources[kept], self.places[kept] = source, place
-                    far[kept - first] = sets[self.targets[place]]
-                    kept += far[kept - first] != sets[source]
-                for i in range(first, kept):
-                    prefetch(&choices[far[min(i + AHEAD, kept - 1) - first]])
-                    source, place = self.sources[i], self.places[i]
-                    near = sets[source]
-                    if is_weighted:
-                        weight = self.weights[place]
-                    if weight <= max(choices[near].weight, choices[far[i - first]].weight):
-                        a, b = ranks[source], ranks[self.targets[place]]
-                        ends = min(a, b) << 32 | max(a, b)
-                        offer(&choices[near], weight, ends, far[i - first])
-                        offer(&choices[far[i - first]], weight, ends, near)
-            self.count = kept
-        return kept
+        for row in range(rows):
+            own, a = sets[first + row], ranks[first + row]
+            for edge in range(offsets[row], offsets[row + 1]):
+                if weights.shape[0]:
+                    weight = sign * weights[edge]
+                if (weight <= most_weight) & (sets[targets[edge]] != own):
+                    b = ranks[targets[edge]]
+                    found[count], ends[count] = weight + 0.0, min(a, b) << bits | max(a, b)
+                    count += (weight < most_weight) | (ends[count] <= most_ends)
+    return found.base[:count], ends.base[:count]
 
 
 cdef inline int64_t flow(id_key_t source, id_key_t target) noexcept nogil:

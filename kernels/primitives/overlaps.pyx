@@ -7,7 +7,7 @@ each of its hubs instead, and a hub's column is read only while it can still hol
 """
 
 cimport cython
-from libc.math cimport log, sqrt
+from libc.math cimport INFINITY, log, sqrt
 from libc.stdlib cimport free, realloc
 
 include "common.pxi"
@@ -17,6 +17,9 @@ cdef enum:  # in the order of MEASURES
     JACCARD, OVERLAP, COSINE, COMMON, ADAMIC_ADAR, RESOURCE_ALLOCATION
 
 MEASURES = ("jaccard", "overlap", "cosine", "common", "adamic-adar", "resource-allocation")
+
+cdef enum:
+    CHUNK = 128  # candidates that are sifted before they are scored
 
 cdef double SLACK = 1 - 1e-9  # keeps a bound on the safe side of its rounding
 
@@ -273,11 +276,12 @@ cdef void search(
     cdef offset_t at, i, end
     cdef local_t column, candidate
     cdef sum_t entry
+    cdef double total = 0
     for at in range(start, stop):
-        prefetch(&starts[rows[min(at + 16, last)] + 1])
-        end = starts[rows[min(at + 6, last)] + 1]
-        prefetch(members + end - 1)
-        prefetch(members + end - 17)
+        prefetch(&starts[rows[min(at + 16, last)]])
+        i = starts[rows[min(at + 6, last)]]
+        prefetch(members + i)
+        prefetch(members + i + 16)
         column = rows[at]
         if column >= columns.first_hub:
             hubs |= <uint64_t>1 << (column - columns.first_hub)
@@ -285,23 +289,33 @@ cdef void search(
         entry.amount = 1
         if sum_t is real_t:
             entry.amount = columns.worths[column]
-        i, end = starts[column + 1] - 1, starts[column]
-        while entry.amount and i >= end and members[i] >= first:
+        i, end = starts[column], starts[column + 1]
+        if first:
+            i = bisect(members, i, end, first)
+        total += entry.amount * (end - i)
+        for i in range(i, end if entry.amount else 0):
             claim(&tally, entries, members[i]).amount += entry.amount
-            i -= 1
 
-    cdef double shared, most = columns.with_hubs(0, hubs)
-    cdef double needed = least_shared(columns.measure, best.bar.score, size) - most
-    for i in range(tally.count):
-        entry = entries[tally.used[i]] if hubs else pop(&tally, entries, i)
-        if entry.amount >= needed:
-            shared = entry.amount
-            if hubs:
-                shared = columns.with_hubs(shared, hubs & columns.hubs[entry.label])
-            if consider(columns, best, entry.label, shared, key, size):
-                needed = least_shared(columns.measure, best.bar.score, size) - most
-    if not hubs:
-        return
+    # Those that share more than the average go first, and raise the bar for the many others.
+    cdef double shared, needed, most = columns.with_hubs(0, hubs)
+    cdef double low = total / tally.count if best.top < tally.count else 0, high = INFINITY
+    cdef uint32_t passed[CHUNK]
+    cdef Py_ssize_t count, done
+    while high > 0:
+        done, needed = 0, least_shared(columns.measure, best.bar.score, size)
+        while done < tally.count and high + most >= needed:
+            count = 0
+            for i in range(done, min(done + CHUNK, tally.count)):
+                passed[count], shared = tally.used[i], entries[tally.used[i]].amount
+                count += (low < shared) & (shared <= high) & (shared + most >= needed)
+            for i in range(count):
+                entry, shared = entries[passed[i]], entries[passed[i]].amount
+                if hubs:
+                    shared = columns.with_hubs(shared, hubs & columns.hubs[entry.label])
+                if shared >= needed and consider(columns, best, entry.label, shared, key, size):
+                    needed = least_shared(columns.measure, best.bar.score, size)
+            done += CHUNK
+        low, high = 0, low
 
     # Who shares only hubs is met in the column of the first, and so shares at most those `left`.
     cdef match_t bound

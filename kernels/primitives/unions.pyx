@@ -46,12 +46,35 @@ cdef void unite_pairs(
 
 
 def join(const local_t[::1] firsts, const local_t[::1] seconds, local_t[::1] parents):
-    """Unite the sets of each pair."""
+    """Unite the sets of each pair. No other piece may run beside it."""
     cdef Py_ssize_t i = 0, n = firsts.shape[0]
     with nogil:
         while i < n:
-            unite_pairs(&parents[0], &firsts[i], &seconds[i], min(ROOM, n - i), True)
+            unite_pairs(&parents[0], &firsts[i], &seconds[i], min(ROOM, n - i), False)
             i += ROOM
+
+
+def join_in_order(const int64_t[::1] pairs, int bits, local_t[::1] parents):
+    """The same, one pair after another. Return the places of those that were in two sets.
+
+    A pair is the lowest two fields of its word, each of so many bits.
+    """
+    cdef local_t[::1] joined = np.empty(pairs.shape[0], np.uint32)
+    cdef Py_ssize_t i, count = 0, last = pairs.shape[0] - 1
+    cdef int64_t ahead, mask = (<int64_t>1 << bits) - 1
+    cdef local_t x, y
+    with nogil:
+        for i in range(last + 1):
+            ahead = pairs[min(i + AHEAD, last)]
+            prefetch(&parents[ahead >> bits & mask])
+            prefetch(&parents[ahead & mask])
+            ahead = pairs[min(i + AHEAD // 2, last)]
+            prefetch(&parents[parents[ahead >> bits & mask]])
+            prefetch(&parents[parents[ahead & mask]])
+            x, y = find(&parents[0], pairs[i] >> bits & mask), find(&parents[0], pairs[i] & mask)
+            parents[max(x, y)], joined[count] = min(x, y), i
+            count += x != y
+    return joined.base[:count]
 
 
 def flatten(local_t[::1] parents, Py_ssize_t first=0, last=None):

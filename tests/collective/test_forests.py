@@ -38,6 +38,10 @@ def test_random_graphs(monkeypatch, seed, size):
         found = spanning_forest(graph, maximum=sign < 0)
         assert rows(found) == (expected := kruskal(edges, sign))
         assert found.stats["total_weight"] == sum(x for *_, x in expected)
+    monkeypatch.setattr(forest, "FIRST_BATCH", 20)
+    for scale in (0.3, 2.0**60):
+        found = spanning_forest(bsp.from_edges(scaled := [(a, b, scale * x) for a, b, x in edges]))
+        assert rows(found) == kruskal(scaled, 1)
     assert rows(spanning_forest(graph, weight=False)) == kruskal([(*x[:2], 1) for x in edges], 1)
     expected = sorted(tuple(sorted(x)) for x in nx.bridges(nx.MultiGraph([x[:2] for x in edges])))
     for share in (0, 0.1, 9):
@@ -66,9 +70,10 @@ def test_tiny_graphs_and_string_ids():
         spanning_forest(bsp.from_edges([(1, 2, np.nan)]))
 
 
-@pytest.mark.parametrize(("job", "superstep"), [(spanning_forest, 2), (bridges, 2), (bridges, 7)])
+@pytest.mark.parametrize(("job", "superstep"), [(spanning_forest, 3), (bridges, 2), (bridges, 9)])
 def test_checkpoints(monkeypatch, folder, crashed, restart, job, superstep):  # noqa: F811
     monkeypatch.setattr(forest, "GATHERED_SHARE", 0.1)
+    monkeypatch.setattr(forest, "FIRST_BATCH", 16)
     graph = bsp.from_edges(random_edges(0, 100, 120))
     kept = {"checkpoint": folder / "ck", "checkpoint_every": 1}
     crashed(superstep, lambda: job(graph, **kept))

@@ -134,8 +134,12 @@ class BestMatches(SharedNeighbors):
         starts, slots = _some_rows(view.offsets, view.targets, order)
         sort = CountingSort(arrays.take(self.numbers, slots, slots), view.plan.slots)
         members = sort.sorted(lambda at: indexing.expand(starts, at.start, at.stop))
-        first_hub = max(int(self.degrees.searchsorted(HUB_DEGREE)), view.plan.slots - MOST_HUBS)
-        sizes = parallel.cast(arrays.lengths_of(starts), np.uint32)
+        # A hub's column is longer than all the others of an average row, or it is quicker tallied.
+        others = self.degrees[: max(view.plan.slots - MOST_HUBS, 0)]
+        usual = float((others * np.diff(sort.starts[: len(others) + 1])).sum(dtype=float))
+        usual /= max(np.count_nonzero(sizes := arrays.lengths_of(starts)), 1)
+        first_hub = max(int(self.degrees.searchsorted(int(max(HUB_DEGREE, usual)))), len(others))
+        sizes = parallel.cast(sizes, np.uint32)
         self._hub_degree = self.degrees[first_hub:].min(initial=ALL)
         self._columns = overlaps.Columns(
             sort.starts, members, self._keys, sizes, self.worths, self.measure, first_hub, by_size
