@@ -8,7 +8,14 @@ from numbers import Integral
 
 import polars as pl
 
-from bsp.engine.primitives.shared_neighbors import ALL, MATCHES, MEASURES, BestMatches, next_round
+from bsp.engine.primitives.shared_neighbors import (
+    ALL,
+    MATCHES,
+    MEASURES,
+    BestMatches,
+    Found,
+    next_round,
+)
 from bsp.engine.program import Program
 from bsp.engine.state import FrontierState, State
 from bsp.errors import require, unknown
@@ -38,27 +45,32 @@ class Matching(Program):
     waiting = FrontierState()
 
     def initial_state(self) -> State:
-        self.found = [pl.DataFrame(schema=MATCHES)]
-        return super().initial_state()
+        self.begin()
+        state = State(tables={"found": pl.DataFrame(schema=MATCHES)})
+        state.arrays |= Program.state(self).arrays
+        return state
 
     def start(self, state: State) -> None:
         super().start(state)
-        self.found, comm = [state.tables["found"]], self.graph.comm
-        self.held = self.found[0].height
+        self.found, comm = state.tables["found"], self.graph.comm
+        self.held = self.found.height
         self.costs, least = self.matches.estimates(self.waiting)
         what = f"a result of {counted(comm.total(least), 'pair')} or more"
         memory.require(comm, MATCH_BYTES * least, what, self.mend)
 
     def step(self, superstep: int) -> int:
         comm, taken = self.graph.comm, next_round(self.costs)
-        self.found.append(self.matches.of(self.waiting[:taken]))
+        self.held += self.keep(self.matches.of(self.waiting[:taken]))
         self.waiting, self.costs = self.waiting[taken:], self.costs[taken:]
-        self.held += self.found[-1].height
         pairs, left = comm.totals([self.held, len(self.waiting)])
         what = f"a result of {counted(pairs, 'pair')}{' and more' * bool(left)}"
         memory.require(comm, MATCH_BYTES * self.held, what, self.mend)  # for one more copy
         return left
 
+    def keep(self, new: Found) -> int:
+        """Return how many matches this rank has gained."""
+        self.found.vstack(table := self.matches.table(new), in_place=True)
+        return table.height
+
     def state(self) -> State:
-        self.found = [pl.concat(self.found)]
-        return State(super().state().arrays, tables={"found": self.found[0]})
+        return State(super().state().arrays, tables={"found": self.found})

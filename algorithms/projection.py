@@ -5,26 +5,28 @@ neighbour on the other side.
 """
 
 import math
-from dataclasses import replace
 from numbers import Real
 from typing import TypeVar, Unpack
 
+import numpy as np
 import polars as pl
 
 from bsp.algorithms._built_in import built_in
 from bsp.algorithms._matches import Matching, measure_called, most_matches
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.primitives.reductions import flags_of
-from bsp.engine.primitives.shared_neighbors import ALL, BestMatches
+from bsp.engine.primitives.shared_neighbors import ALL, BestMatches, Found
 from bsp.engine.primitives.simple import simple_view
 from bsp.engine.program import Output
+from bsp.engine.state import State
 from bsp.errors import InputError, require, unknown
 from bsp.graph import build, derive
 from bsp.graph.data import GraphData, GraphLike, Schema
 from bsp.graph.select import select
-from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Locals
-from bsp.partition.exchange.shuffle import gathered_rows
+from bsp.partition.exchange.shuffle import as_array, gathered_rows
+from bsp.tables.columns import without
 from bsp.words import option
 
 Graph = TypeVar("Graph", bound=GraphLike)  # stands for `bsp.Graph`, which imports this file
@@ -103,14 +105,37 @@ class Projection(Matching):
     def begin(self) -> None:
         self.waiting = self.side
 
+    def resume(self) -> None:
+        # Where all is found in one place and in order, the matches are the new graph's rows.
+        is_whole = self.graph.comm.size == 1 and len(self.waiting) == len(self.side)
+        self.rows: list[Found] | None = [] if is_whole and self.top == ALL else None
+
+    def keep(self, new: Found) -> int:
+        if self.rows is None:
+            return super().keep(new)
+        self.rows.append(new)
+        return int(new.counts.sum())
+
+    def state(self) -> State:
+        state = super().state()
+        state.tables["found"] = pl.concat([self.found, *map(self.matches.table, self.rows or ())])
+        return state
+
     def output(self) -> Output:
-        graph, dtype = self.graph, pl.Int64 if self.measure == "common" else pl.Float64
-        edges = [pl.concat(self.found).rename({"score": "weight"}).cast({"weight": dtype})]
-        self.found.clear()
+        graph, dtype = self.graph, np.int64 if self.measure == "common" else np.float64
         vertices = gathered_rows(graph.vertex_keys(), self.side)
-        schema = Schema(directed=False, vertex_columns=graph.schema.vertex_columns)
-        schema = replace(schema, edge_columns=(*build.ENDS, "weight"))
-        projected = build.from_keys(graph.comm, graph.ids, schema, edges, vertices)
+        schema = Schema(False, None, (*build.ENDS, "weight"), graph.schema.vertex_columns)
+        if self.rows:
+            stored, weights = self.matches.joined(self.rows, self.side, dtype)
+            properties = without(vertices, "id"), pl.DataFrame({"weight": weights})
+            keys = as_array(vertices["id"])
+            projected = GraphData(
+                graph.comm, graph.ids, schema, keys, stored, *properties, len(keys)
+            )
+        else:
+            weights = parallel.cast(as_array(self.found.drop_in_place("score")), dtype)
+            edges, self.found = [self.found.with_columns(weight=weights)], self.found.clear()
+            projected = build.from_keys(graph.comm, graph.ids, schema, edges, vertices)
         if self.top < ALL:  # both ends may have chosen an edge
             projected = derive.simple(projected, None)
         return Output([], graph=projected, figures={"projected_edges": projected.num_edges})

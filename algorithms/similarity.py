@@ -101,7 +101,7 @@ class Similarity(Matching):
         )
 
     def output(self) -> Output:
-        return _pairs(pl.concat(self.found))
+        return _pairs(self.found)
 
 
 class GivenPairs(Program):
@@ -146,7 +146,9 @@ class GivenPairs(Program):
         return min(self.graph.comm.total(len(self.waiting)), self.graph.num_vertices)
 
     def state(self) -> State:
-        return State(tables={"pairs": self.pairs.with_columns(score=self.scores)})
+        return State(
+            tables={"pairs": pl.DataFrame([*self.pairs[:, :-1], pl.Series("score", self.scores)])}
+        )
 
     def output(self) -> Output:
         return _pairs(self.state().tables["pairs"])

@@ -1,4 +1,4 @@
-from bsp.kernels.types import Floats, Keys, Locals, Offsets
+from bsp.kernels.types import Floats, Locals, Offsets
 
 MEASURES: tuple[str, ...]
 
@@ -7,11 +7,11 @@ def sums_and_peaks(starts: Offsets, rows: Locals, values: Offsets) -> tuple[Offs
 def score_pairs(
     measure: int,
     worths: Floats,
+    slots: int,
     starts: Offsets,
     rows: Locals,
     their_starts: Offsets,
     their_rows: Locals,
-    their_sizes: Offsets,
     ours: Locals,
     theirs: Locals,
 ) -> Floats: ...
@@ -23,21 +23,20 @@ class Columns:
         self,
         starts: Offsets,
         members: Locals,
-        keys: Keys,
         sizes: Locals,
+        ranks: Locals | None,
         worths: Floats,
         measure: int,
         first_hub: int,
-        by_size: bool,
     ) -> None: ...
     def best(
         self,
         space: Workspace,
         starts: Offsets,
         rows: Locals,
-        keys: Keys,
         sizes: Offsets,
-        firsts: Offsets,
+        selves: Locals,
+        firsts: Locals,
         top: int,
         least: float,
-    ) -> tuple[Keys, Keys, Floats]: ...
+    ) -> tuple[Offsets, Locals, Floats]: ...

@@ -7,51 +7,24 @@ each of its hubs instead, and a hub's column is read only while it can still hol
 """
 
 cimport cython
-from libc.math cimport INFINITY, log, sqrt
-from libc.stdlib cimport free, realloc
+from libc.math cimport INFINITY, log
+from libc.stdlib cimport free
 
 include "common.pxi"
+include "matches.pxi"
 include "tally.pxi"
-
-cdef enum:  # in the order of MEASURES
-    JACCARD, OVERLAP, COSINE, COMMON, ADAMIC_ADAR, RESOURCE_ALLOCATION
-
-MEASURES = ("jaccard", "overlap", "cosine", "common", "adamic-adar", "resource-allocation")
 
 cdef enum:
     CHUNK = 128  # candidates that are sifted before they are scored
+    FEW = 1 << 15  # candidates, of which each has its own entry in a tally
 
-cdef double SLACK = 1 - 1e-9  # keeps a bound on the safe side of its rounding
+ctypedef struct candidate_t:
+    uint64_t hubs
+    local_t size, rank
 
 ctypedef fused sum_t:
     narrow_t
     real_t
-
-ctypedef struct match_t:
-    double score
-    id_key_t key
-
-ctypedef struct best_t:  # the matches of some rows. Those from `first` on are the present row's
-    match_t *matches
-    Py_ssize_t first, count, room, top
-    match_t bar  # what a match must beat
-    bint has_failed
-
-
-cdef inline double score_of(int measure, double shared, double a, double b) noexcept nogil:
-    """Given the two sizes. One division, so that equal fractions give equal scores."""
-    if measure == JACCARD:
-        return shared / (a + b - shared)
-    if measure == OVERLAP:
-        return shared / min(a, b)
-    return sqrt(shared * shared / (a * b)) if measure == COSINE else shared
-
-
-cdef inline double least_shared(int measure, double score, double size) noexcept nogil:
-    """A candidate that shares less cannot reach the score, whatever its own size."""
-    if measure == JACCARD or measure == COSINE:
-        return SLACK * size * score * (score if measure == COSINE else 1)
-    return 0 if measure == OVERLAP else SLACK * score
 
 
 cdef inline int count_bits(uint64_t x) noexcept nogil:
@@ -61,7 +34,7 @@ cdef inline int count_bits(uint64_t x) noexcept nogil:
 
 
 cdef inline offset_t bisect(
-    const local_t *items, offset_t start, offset_t stop, local_t least
+    const local_t[::1] items, offset_t start, offset_t stop, local_t least
 ) noexcept nogil:
     """The first place whose item is at least so large."""
     cdef offset_t half, length = stop - start
@@ -69,42 +42,6 @@ cdef inline offset_t bisect(
         half = length >> 1
         start, length = start + half * (items[start + half - 1] < least), length - half
     return start + (length == 1 and items[start] < least)
-
-
-cdef inline bint beats(match_t a, match_t b) noexcept nogil:
-    return (a.score > b.score) | ((a.score == b.score) & (a.key < b.key))
-
-
-cdef inline void sink(match_t *heap, Py_ssize_t n, Py_ssize_t at, match_t match) noexcept nogil:
-    cdef Py_ssize_t child = 2 * at + 1
-    while child < n:
-        child += beats(heap[child], heap[min(child + 1, n - 1)])
-        if beats(heap[child], match):
-            break
-        heap[at], at, child = heap[child], child, 2 * child + 1
-    heap[at] = match
-
-
-cdef inline void admit(best_t *best, match_t match) noexcept nogil:
-    """Once a row has `top` matches, they are a heap with the worst at its root."""
-    cdef Py_ssize_t i
-    cdef void *grown
-    if best.count - best.first == best.top:
-        sink(best.matches + best.first, best.top, 0, match)
-    else:
-        if unlikely(best.count == best.room):
-            grown = realloc(best.matches, (2 * best.room + 1024) * sizeof(match_t))
-            if grown == NULL:
-                best.has_failed = True
-                return
-            best.matches, best.room = <match_t *>grown, 2 * best.room + 1024
-        best.matches[best.count] = match
-        best.count += 1
-        if best.count - best.first < best.top:
-            return
-        for i in range(best.top // 2 - 1, -1, -1):
-            sink(best.matches + best.first, best.top, i, best.matches[best.first + i])
-    best.bar = best.matches[best.first]
 
 
 def worths(int measure, const int64_t[::1] degrees):
@@ -147,82 +84,82 @@ cdef class Workspace:
 
 @cython.final
 cdef class Columns:
-    """The candidates are in the order of their keys, or if `by_size` of their sizes and keys."""
+    """The candidates are in the order of their keys, unless `ranks` gives their places in that.
+
+    Then they are in the order of their sizes and keys.
+    """
 
     cdef const offset_t[::1] starts
-    cdef const local_t[::1] members, sizes
-    cdef const id_key_t[::1] keys
+    cdef const local_t[::1] members
     cdef const double[::1] worths
-    cdef uint64_t[::1] hubs
+    cdef candidate_t[::1] candidates
     cdef local_t first_hub
     cdef int measure
     cdef bint by_size
 
-    def __init__(self, starts, members, keys, sizes, worths, measure, first_hub, by_size):
-        self.starts, self.members, self.keys, self.sizes = starts, members, keys, sizes
-        self.worths, self.measure = worths, measure
-        self.first_hub, self.by_size = first_hub, by_size
-        self.hubs = np.zeros(len(keys), np.uint64)
+    def __init__(self, starts, members, sizes, ranks, worths, measure, first_hub):
+        candidates = np.zeros(len(sizes), [("hubs", "u8"), ("size", "u4"), ("rank", "u4")])
+        candidates["size"], self.by_size = sizes, ranks is not None
+        candidates["rank"] = ranks if self.by_size else np.arange(len(sizes))
+        self.starts, self.members, self.candidates = starts, members, candidates
+        self.worths, self.measure, self.first_hub = worths, measure, first_hub
         cdef Py_ssize_t hub
         cdef offset_t at
         with nogil:
             for hub in range(self.first_hub, self.starts.shape[0] - 1):
                 for at in range(self.starts[hub], self.starts[hub + 1]):
-                    self.hubs[self.members[at]] |= <uint64_t>1 << (hub - self.first_hub)
+                    self.candidates[self.members[at]].hubs |= <uint64_t>1 << (hub - self.first_hub)
 
     def best(
         self,
         Workspace space,
         const offset_t[::1] starts,
         const local_t[::1] rows,
-        const id_key_t[::1] keys,
         const int64_t[::1] sizes,
-        const int64_t[::1] firsts,
+        const local_t[::1] selves,
+        const local_t[::1] firsts,
         Py_ssize_t top,
         double least,
     ):
         """Each row's `top` matches of at least a score, among the candidates from its `first` on.
 
-        Returns the rows' keys, the candidates' keys and the scores.
+        None has the row's own rank. Returns how many each has, their ranks, and their scores.
         """
-        cdef Py_ssize_t row, i, count = keys.shape[0]
+        cdef Py_ssize_t row, i, count = sizes.shape[0], candidates = self.candidates.shape[0]
         cdef offset_t at, longest = 0, last = starts[count] - 1
-        cdef offset_t[::1] lengths = np.zeros(count, np.int64), stops = np.empty(count, np.int64)
+        cdef offset_t[::1] counts = np.full(count, candidates * (candidates <= FEW), np.int64)
         cdef best_t *best = &space.best
         with nogil:
             for row in range(count):
                 for at in range(starts[row], starts[row + 1]):
                     prefetch(&self.starts[rows[min(at + AHEAD, last)]])
                     if rows[at] < self.first_hub:
-                        lengths[row] += self.starts[rows[at] + 1] - self.starts[rows[at]]
-                lengths[row] = min(lengths[row], self.keys.shape[0])
-                longest = max(longest, lengths[row])
+                        counts[row] += self.starts[rows[at] + 1] - self.starts[rows[at]]
+                counts[row] = min(counts[row], candidates)
+                longest = max(longest, counts[row])
         if space.words is None or longest > space.tally.room:
             space.words = allocate(&space.tally, 2 * longest)
         best.count, best.top = 0, top
         with nogil:
             for row in range(count):
-                best.first, best.bar.score, best.bar.key = best.count, least, 0x7FFFFFFFFFFFFFFF
-                if starts[row] < starts[row + 1]:
-                    begin(&space.tally, lengths[row], self.keys.shape[0])
-                    if self.measure > COMMON:
-                        search(self, space, <real_t *>space.tally.entries, &rows[0], starts[row],
-                               starts[row + 1], last, keys[row], sizes[row], firsts[row])
-                    else:
-                        search(self, space, <narrow_t *>space.tally.entries, &rows[0], starts[row],
-                               starts[row + 1], last, keys[row], sizes[row], firsts[row])
-                stops[row] = best.count
+                best.first, best.bar.score, best.bar.rank = best.count, least, 0xFFFFFFFFU
+                best.size, best.own = sizes[row], selves[row]
+                begin(&space.tally, counts[row], candidates)
+                if starts[row] < starts[row + 1] and self.measure > COMMON:
+                    search(self, space, <real_t *>space.tally.entries, &rows[0], starts[row],
+                           starts[row + 1], last, firsts[row])
+                elif starts[row] < starts[row + 1]:
+                    search(self, space, <narrow_t *>space.tally.entries, &rows[0], starts[row],
+                           starts[row + 1], last, firsts[row])
+                counts[row] = best.count - best.first
         if best.has_failed:
             raise MemoryError
-        cdef id_key_t[::1] sources = np.empty(best.count, np.int64)
-        cdef id_key_t[::1] targets = np.empty(best.count, np.int64)
+        cdef local_t[::1] ranks = np.empty(best.count, np.uint32)
         cdef double[::1] scores = np.empty(best.count)
         with nogil:
-            for row in range(count):
-                for i in range(stops[row - 1] if row else 0, stops[row]):
-                    sources[i], targets[i] = keys[row], best.matches[i].key
-                    scores[i] = best.matches[i].score
-        return sources.base, targets.base, scores.base
+            for i in range(best.count):
+                ranks[i], scores[i] = best.matches[i].rank, best.matches[i].score
+        return counts.base, ranks.base, scores.base
 
     cdef inline double with_hubs(self, double shared, uint64_t hubs) noexcept nogil:
         if self.measure <= COMMON:
@@ -232,49 +169,89 @@ cdef class Columns:
             hubs &= hubs - 1
         return shared
 
-    cdef inline double score(self, double shared, double size, local_t candidate) noexcept nogil:
-        if self.measure >= COMMON:
-            return shared
-        return score_of(self.measure, shared, size, self.sizes[candidate])
+    cdef inline match_t match(self, local_t candidate, double shared, double size) noexcept nogil:
+        cdef match_t match
+        match.score, match.rank = shared, candidate
+        if self.by_size:
+            match.rank = self.candidates[candidate].rank
+        if self.measure < COMMON:
+            match.score = score_of(self.measure, shared, size, self.candidates[candidate].size)
+        return match
+
+    cdef inline double bound(self, local_t candidate, double shared, double size) noexcept nogil:
+        """No score is higher, from this candidate on, if it shares at most so much."""
+        cdef double other = self.by_size * self.candidates[candidate].size
+        return score_of(self.measure, shared, size, max(shared, other))
+
+    cdef inline local_t reach(self, best_t *best, double shared) noexcept nogil:
+        """The last candidate that may be small enough to win, if it shares at most so much."""
+        cdef local_t half, last = 0, length = self.candidates.shape[0]
+        while self.by_size and shared < best.size and length > 1 + (last >> 4):
+            half = length >> 1
+            last += half * (self.bound(last + half, shared, best.size) >= best.bar.score)
+            length -= half
+        return last + length - 1
 
     cdef offset_t past_ties(self, offset_t at, offset_t stop) noexcept nogil:
         """Where the run of a column ends in which the keys rise."""
-        cdef local_t size = self.sizes[self.members[at]]
+        cdef local_t size = self.candidates[self.members[at]].size
         cdef offset_t middle
         while self.by_size and at + 1 < stop:
             middle = (at + stop) >> 1
-            if self.sizes[self.members[middle]] == size:
+            if self.candidates[self.members[middle]].size == size:
                 at = middle
             else:
                 stop = middle
         return stop
 
+    cdef void search_hubs(
+        self, best_t *best, tally_t *tally, uint64_t hubs, local_t first
+    ) noexcept nogil:
+        """Who shares only hubs is met in the column of the first, and has at most those `left`."""
+        cdef uint64_t theirs, left = hubs
+        cdef offset_t at, end
+        cdef local_t candidate, column
+        cdef double most
+        cdef match_t match
+        while left:
+            column, most = self.first_hub + lowest_bit(left), self.with_hubs(0, left)
+            end = self.starts[column + 1]
+            at = bisect(self.members, self.starts[column], end, first)
+            while at < end:
+                candidate, at = self.members[at], at + 1
+                prefetch(&self.candidates[self.members[min(at + 8, end - 1)]])
+                theirs, match.rank = self.candidates[candidate].hubs, self.candidates[candidate].rank
+                match.score = self.bound(candidate, most, best.size)
+                if match.score < best.bar.score:
+                    break
+                if not beats(match, best.bar):
+                    at = self.past_ties(at - 1, end)
+                elif not theirs & (hubs ^ left):
+                    match = self.match(candidate, self.with_hubs(0, theirs & left), best.size)
+                    if wins(best, match) and not is_tallied(tally, self.measure, candidate):
+                        admit(best, match)
+            left &= left - 1
 
-cdef inline bint consider(
-    Columns columns, best_t *best, local_t candidate, double shared, id_key_t key, double size
-) noexcept nogil:
-    cdef match_t match
-    match.score = columns.score(shared, size, candidate)
-    if match.score < best.bar.score:
-        return False
-    match.key = columns.keys[candidate]
-    if match.key == key or (best.count - best.first == best.top and not beats(match, best.bar)):
-        return False
-    admit(best, match)
-    return True
+
+cdef inline bint is_tallied(tally_t *tally, int measure, local_t candidate) noexcept nogil:
+    cdef real_t *reals = <real_t *>tally.entries
+    cdef narrow_t *counts = <narrow_t *>tally.entries
+    if measure > COMMON:
+        return reals[place(tally, reals, candidate)].amount != 0
+    return counts[place(tally, counts, candidate)].amount != 0
 
 
 cdef void search(
     Columns columns, Workspace space, sum_t *entries, const local_t *rows, offset_t start,
-    offset_t stop, offset_t last, id_key_t key, double size, local_t first
+    offset_t stop, offset_t last, local_t first
 ) noexcept nogil:
     cdef tally_t tally = space.tally  # a copy, which stays in registers
     cdef best_t *best = &space.best
     cdef const local_t *members = &columns.members[0] if columns.members.shape[0] else NULL
     cdef const offset_t *starts = &columns.starts[0]
-    cdef uint64_t hubs = 0, left
+    cdef uint64_t hubs = 0
     cdef offset_t at, i, end
-    cdef local_t column, candidate
+    cdef local_t column, reach
     cdef sum_t entry
     cdef double total = 0
     for at in range(start, stop):
@@ -282,64 +259,55 @@ cdef void search(
         i = starts[rows[min(at + 6, last)]]
         prefetch(members + i)
         prefetch(members + i + 16)
-        column = rows[at]
+        column, entry.amount = rows[at], 1
         if column >= columns.first_hub:
             hubs |= <uint64_t>1 << (column - columns.first_hub)
             continue
-        entry.amount = 1
         if sum_t is real_t:
             entry.amount = columns.worths[column]
         i, end = starts[column], starts[column + 1]
         if first:
-            i = bisect(members, i, end, first)
+            i = bisect(columns.members, i, end, first)
         total += entry.amount * (end - i)
         for i in range(i, end if entry.amount else 0):
             claim(&tally, entries, members[i]).amount += entry.amount
 
     # Those that share more than the average go first, and raise the bar for the many others.
+    # The two sifts have no branch that depends on a candidate.
     cdef double shared, needed, most = columns.with_hubs(0, hubs)
     cdef double low = total / tally.count if best.top < tally.count else 0, high = INFINITY
-    cdef uint32_t passed[CHUNK]
-    cdef Py_ssize_t count, done
+    if sum_t is narrow_t:
+        low = <uint32_t>low
+    cdef sum_t passed[CHUNK]
+    cdef match_t matches[CHUNK]
+    cdef Py_ssize_t count, kept, done
     while high > 0:
-        done, needed = 0, least_shared(columns.measure, best.bar.score, size)
-        while done < tally.count and high + most >= needed:
-            count = 0
+        done, needed = 0, least_shared(columns.measure, best.bar.score, best.size) - most
+        reach = columns.reach(best, high + most)
+        while done < tally.count and high >= needed:
+            count = kept = 0
             for i in range(done, min(done + CHUNK, tally.count)):
-                passed[count], shared = tally.used[i], entries[tally.used[i]].amount
-                count += (low < shared) & (shared <= high) & (shared + most >= needed)
+                passed[count], shared = entries[tally.used[i]], entries[tally.used[i]].amount
+                count += (
+                    (low < shared) & (shared <= high) & (shared >= needed)
+                    & (passed[count].label <= reach)
+                )
+            for i in range(count if hubs or columns.measure < COMMON else 0):
+                prefetch(&columns.candidates[passed[i].label])
             for i in range(count):
-                entry, shared = entries[passed[i]], entries[passed[i]].amount
+                shared = passed[i].amount
                 if hubs:
-                    shared = columns.with_hubs(shared, hubs & columns.hubs[entry.label])
-                if shared >= needed and consider(columns, best, entry.label, shared, key, size):
-                    needed = least_shared(columns.measure, best.bar.score, size)
+                    shared = columns.with_hubs(shared, hubs & columns.candidates[passed[i].label].hubs)
+                matches[kept] = columns.match(passed[i].label, shared, best.size)
+                kept += beats(matches[kept], best.bar)
+            for i in range(kept):
+                if wins(best, matches[i]):
+                    admit(best, matches[i])
             done += CHUNK
+            needed = least_shared(columns.measure, best.bar.score, best.size) - most
         low, high = 0, low
-
-    # Who shares only hubs is met in the column of the first, and so shares at most those `left`.
-    cdef match_t bound
-    left = hubs
-    while left:
-        column, most = columns.first_hub + lowest_bit(left), columns.with_hubs(0, left)
-        at, end = bisect(members, starts[column], starts[column + 1], first), starts[column + 1]
-        while at < end:
-            candidate = members[at]
-            bound.score = score_of(
-                columns.measure, most, size, max(most, columns.by_size * columns.sizes[candidate])
-            )
-            if bound.score < best.bar.score:
-                break
-            if bound.score == best.bar.score and columns.keys[candidate] > best.bar.key:
-                at = columns.past_ties(at, end)
-                continue
-            at += 1
-            if not columns.hubs[candidate] & (hubs ^ left):
-                shared = columns.with_hubs(0, columns.hubs[candidate] & left)
-                if columns.score(shared, size, candidate) >= best.bar.score:
-                    if not entries[place(&tally, entries, candidate)].amount:
-                        consider(columns, best, candidate, shared, key, size)
-        left &= left - 1
+    if hubs:
+        columns.search_hubs(best, &space.tally, hubs, first)
     for i in range(tally.count):
         pop(&tally, entries, i)
 
@@ -347,43 +315,40 @@ cdef void search(
 def score_pairs(
     int measure,
     const double[::1] worths,
+    Py_ssize_t slots,
     const offset_t[::1] starts,
     const local_t[::1] rows,
     const offset_t[::1] their_starts,
     const local_t[::1] their_rows,
-    const int64_t[::1] their_sizes,
     const local_t[::1] ours,
     const local_t[::1] theirs,
 ):
-    """The score of each pair of rows, which are sorted. Theirs may lack what ours cannot hold."""
+    """The score of each pair of rows, in runs of one of ours. In theirs, `slots` is for no slot."""
     cdef double[::1] scores = np.zeros(ours.shape[0])
-    cdef Py_ssize_t pair, last = ours.shape[0] - 1
-    cdef const local_t *a
-    cdef const local_t *b
-    cdef offset_t i, j, n, m, size
+    cdef uint64_t[::1] marks = np.zeros(slots // 64 + 1, np.uint64)
+    cdef Py_ssize_t pair, count, last = ours.shape[0] - 1
+    cdef offset_t at, start = 0, stop = 0, first, end
     cdef double shared
     if not rows.shape[0] or not their_rows.shape[0]:
         return scores.base
     with nogil:
         for pair in range(last + 1):
-            prefetch(&starts[ours[min(pair + 8, last)]])
             prefetch(&their_starts[theirs[min(pair + 8, last)]])
-            prefetch(&rows[0] + starts[ours[min(pair + 4, last)]])
             prefetch(&their_rows[0] + their_starts[theirs[min(pair + 4, last)]])
-            size = starts[ours[pair] + 1] - starts[ours[pair]]
-            a, n = &rows[0] + starts[ours[pair]], size
-            b = &their_rows[0] + their_starts[theirs[pair]]
-            m = their_starts[theirs[pair] + 1] - their_starts[theirs[pair]]
-            if n > m:
-                a, n, b, m = b, m, a, n
-            i = j = 0
-            shared = 0
-            while i < n and j < m:
-                if m > 8 * n:
-                    j = min(bisect(b, j, m, a[i]), m - 1)
-                if a[i] == b[j]:
-                    shared += worths[a[i]] if measure > COMMON else 1
-                i, j = i + (a[i] <= b[j]), j + (b[j] <= a[i])
-            if shared:
-                scores[pair] = score_of(measure, shared, size, their_sizes[theirs[pair]])
+            if not pair or ours[pair] != ours[pair - 1]:
+                for at in range(start, stop):
+                    marks[rows[at] >> 6] = 0
+                start, stop = starts[ours[pair]], starts[ours[pair] + 1]
+                for at in range(start, stop):
+                    marks[rows[at] >> 6] |= <uint64_t>1 << (rows[at] & 63)
+            first, end = their_starts[theirs[pair]], their_starts[theirs[pair] + 1]
+            count = 0
+            for at in range(first, end):
+                count += marks[their_rows[at] >> 6] >> (their_rows[at] & 63) & 1
+            shared = count * (measure <= COMMON)
+            for at in range(first, end if count and measure > COMMON else 0):
+                if marks[their_rows[at] >> 6] >> (their_rows[at] & 63) & 1:
+                    shared += worths[their_rows[at]]
+            if count:
+                scores[pair] = score_of(measure, shared, stop - start, end - first)
     return scores.base

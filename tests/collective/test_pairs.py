@@ -20,6 +20,7 @@ from tests.collective.test_checkpoints import crashed, restart  # noqa: F401
 def in_parts(monkeypatch):
     """Hubs and several supersteps on a small graph."""
     monkeypatch.setattr(shared_neighbors, "HUB_DEGREE", 4)
+    monkeypatch.setattr(shared_neighbors, "HUB_SHARE", 0)
     monkeypatch.setattr(shared_neighbors, "MOST_HUBS", 7)
     monkeypatch.setattr(shared_neighbors, "ROUND_COST", 6000)
 

@@ -6,9 +6,14 @@ sends its best matches back. Neighbours are numbered by rising degree, and their
 that order, so that a score is the same bit for bit on any ranks.
 """
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
+from numpy.typing import DTypeLike
 
+from bsp.engine.primitives.owners import Owners
 from bsp.engine.primitives.votes import columns_of
 from bsp.graph.data import GraphData
 from bsp.kernels import threads
@@ -18,13 +23,15 @@ from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.primitives.overlaps import MEASURES
 from bsp.kernels.types import Array, Floats, Keys, Locals, Offsets
-from bsp.partition.adjacency.views import View
+from bsp.partition.adjacency.views import View, require_room
+from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.shuffle import as_array, gathered_rows
 from bsp.partition.exchange.sorting import sort_order
 
 COMMON = MEASURES.index("common")  # those before it use the sizes, and those after it the worths
 MOST_HUBS = 64
 HUB_DEGREE = 128  # at least
+HUB_SHARE = 1  # at least, of the other columns of an average row. A shorter one is quicker tallied
 ROUND_COST = 1 << 27  # of a rank in one superstep, in entries of columns that are tallied
 ITEM_COST = 16  # of a match, or of an entry that travels
 ALL = 1 << 40  # as a number of matches
@@ -52,104 +59,122 @@ def _sums_and_peaks(starts: Offsets, entries: Locals, values: Offsets) -> list[A
     )
 
 
-class SharedNeighbors:
-    """The rows of a view that has no loops and no parallel edges. Collective."""
+def _neighbor_degrees(view: View) -> Offsets:
+    """Collective. For each slot, in how many rows of all ranks its vertex is."""
+    degrees = arrays.count(view.targets, view.plan.slots)
+    view.plan.reduce(degrees, Combiner.SUM)
+    view.plan.broadcast(degrees)
+    return degrees
+
+
+def _worths(measure: int, degrees: Offsets) -> Floats:
+    return parallel.elementwise(partial(overlaps.worths, measure), degrees)
+
+
+class PairScores:
+    """The scores of given pairs, in a view without loops and parallel edges. Collective.
+
+    The shorter row travels to the owner of the longer one.
+    """
 
     def __init__(self, graph: GraphData, view: View, measure: str) -> None:
-        self.graph, self.view, self.measure = graph, view, MEASURES.index(measure)
-        degrees = arrays.count(view.targets, view.plan.slots)
-        view.plan.reduce(degrees, Combiner.SUM)
-        view.plan.broadcast(degrees)
-        order = sort_order([pl.Series(degrees)])
-        self.numbers, self.degrees = arrays.inverse(order), arrays.take(degrees, order)
-        self.worths = np.zeros(0)
-        if self.measure > COMMON:
-            self.worths = parallel.elementwise(
-                lambda some: overlaps.worths(self.measure, some), self.degrees
-            )
-
-    def numbered(self, starts: Offsets, slots: Locals, in_order: bool) -> Locals:
-        """Rows of slots, as rows of their numbers. Not collective."""
-        numbers = arrays.take(self.numbers, slots)
-        return csr.order_rows(starts, slots, self.numbers, numbers)[0] if in_order else numbers
-
-
-class PairScores(SharedNeighbors):
-    """The scores of given pairs. The shorter row travels to the owner of the longer one."""
-
-    def __init__(self, graph: GraphData, view: View, measure: str) -> None:
-        super().__init__(graph, view, measure)
-        self._rows = view.offsets, self.numbered(view.offsets, view.targets, in_order=True)
+        self.graph, self._measure, self._worths = graph, MEASURES.index(measure), np.zeros(0)
+        if self._measure > COMMON:
+            self._worths = _worths(self._measure, degrees := _neighbor_degrees(view))
+            view = view.sorted_by(view.slot_ranks(degrees))
+        self.view = view
         if graph.comm.size > 1:
             self._keys = view.plan.extended(graph.keys)
             self._slots = arrays.numbered(self._keys)[0]
 
     def hosts(self, sources: Keys, targets: Keys) -> tuple[Keys, Offsets]:
         """The end of each pair on whose owner it is to be scored, and what that costs."""
-        a, b = (self.graph.fetch(end, self.view.degrees)[0] for end in (sources, targets))
+        a, b = (Owners(self.graph, end).fetch(self.view.degrees) for end in (sources, targets))
         return np.where(a > b, sources, targets), 4 * np.minimum(a, b) + ITEM_COST
 
     def scores(self, own: Keys, others: Keys) -> Floats:
-        graph, ours = self.graph, self.graph.local_numbers(own)
-        if graph.comm.size == 1:
-            rows, sizes, theirs = self._rows, self.view.degrees, graph.local_numbers(others)
-        else:
-            rows, sizes, theirs = self._fetch(others)
-        given = self.measure, self.worths, *self._rows, *rows, sizes
-        return parallel.joined(
-            lambda at: overlaps.score_pairs(*given, ours[at], theirs[at]),
-            threads.cut(len(ours), ITEM_COST),
-        )
+        graph, view = self.graph, self.view
+        order = CountingSort(ours := graph.local_numbers(own), len(graph.keys)).order()
+        rows, theirs = self._fetch(arrays.take(others, order))
+        given = self._measure, self._worths, view.plan.slots, view.offsets, view.targets, *rows
+        work = partial(overlaps.score_pairs, *given)
+        scores, ours = np.empty(len(order)), arrays.take(ours, order)
+        found = parallel.joined(lambda at: work(ours[at], theirs[at]), threads.cut(len(ours), 4))
+        arrays.put(found, order, scores, distinct=True)
+        return scores
 
-    def _fetch(self, keys: Keys) -> tuple[Rows, Offsets, Locals]:
-        """Rows without the neighbours that have no slot here; their whole sizes; each key's row."""
-        comm, (distinct, places) = self.graph.comm, arrays.numbered(keys)
-        route = self.graph.route(distinct.keys())
-        asked = self.graph.local_numbers(route.send(distinct.keys()))
-        sent, entries = _some_rows(self.view.offsets, self.view.targets, asked)
+    def _fetch(self, keys: Keys) -> tuple[Rows, Locals]:
+        """Rows in this rank's slots, and which of them is each key's."""
+        graph, view, comm = self.graph, self.view, self.graph.comm
+        if comm.size == 1:
+            return (view.offsets, view.targets), graph.local_numbers(keys)
+        distinct, places = arrays.numbered(keys)
+        route = graph.route(distinct.keys())
+        asked = graph.local_numbers(route.send(distinct.keys()))
+        sent, entries = _some_rows(view.offsets, view.targets, asked)
         sizes = comm.exchange(arrays.lengths_of(sent), route.incoming, route.counts)
         starts = arrays.starts_of(sizes)
         counts = np.diff(sent[arrays.starts_of(route.incoming)]), np.diff(starts[route.starts])
         slots = self._slots.find(comm.exchange(arrays.take(self._keys, entries), *counts))
-        starts, slots = csr.compact(starts, slots, slots != MISSING)
-        arrived = arrays.inverse(
-            arrays.group(arrays.positions(len(sizes)), route.ranks, route.starts)
-        )
-        return (starts, self.numbered(starts, slots, True)), sizes, arrays.take(arrived, places)
+        arrived = arrays.group(arrays.positions(len(sizes)), route.ranks, route.starts)
+        rows = starts, np.minimum(slots, view.plan.slots, out=slots)
+        return rows, arrays.take(arrays.inverse(arrived), places)
 
 
-class BestMatches(SharedNeighbors):
-    """Each vertex's `top` matches of at least a score. With `once`, only those of larger keys."""
+class Found(NamedTuple):
+    """The matches of some vertices, in pieces. A place is one among the candidates, by key."""
+
+    keys: Keys
+    counts: Offsets
+    places: list[Locals]
+    scores: list[Floats]
+
+
+class BestMatches:
+    """Each vertex's `top` matches of at least a score. With `once`, only those of larger keys.
+
+    The view has no loops and no parallel edges. Collective.
+    """
 
     def __init__(
         self, graph: GraphData, view: View, measure: str, top: int, least: float, once: bool
     ) -> None:
-        super().__init__(graph, view, measure)
+        self.graph, self.view, self.measure = graph, view, MEASURES.index(measure)
         self._top, self._least, self._once = top, least, once
-        by_size = self.measure < COMMON and not once
-        order = sort_order([pl.Series(graph.keys)])
-        if by_size:
-            order = arrays.take(order, sort_order([pl.Series(arrays.take(view.degrees, order))]))
-        self._keys, self._places = arrays.take(graph.keys, order), arrays.inverse(order)
+        self._slot_degrees = _neighbor_degrees(view)
+        order = sort_order([pl.Series(self._slot_degrees)])
+        self._numbers, self._degrees = arrays.inverse(order), arrays.take(self._slot_degrees, order)
+
+        order, ranks = arrays.where(view.degrees), None
+        order = arrays.take(order, sort_order([pl.Series(arrays.take(graph.keys, order))]))
+        self._candidates, self._keys = order, arrays.take(graph.keys, order)
+        self._places = np.zeros(len(graph.keys), np.uint32)
+        arrays.put(arrays.positions(len(order)), order, self._places, distinct=True)
+        if self.measure < COMMON and not once:
+            ranks = sort_order([pl.Series(arrays.take(view.degrees, order))])
+            order = arrays.take(order, ranks)
         starts, slots = _some_rows(view.offsets, view.targets, order)
-        sort = CountingSort(arrays.take(self.numbers, slots, slots), view.plan.slots)
+        sort = CountingSort(arrays.take(self._numbers, slots, slots), view.plan.slots)
         members = sort.sorted(lambda at: indexing.expand(starts, at.start, at.stop))
-        # A hub's column is longer than all the others of an average row, or it is quicker tallied.
-        others = self.degrees[: max(view.plan.slots - MOST_HUBS, 0)]
-        usual = float((others * np.diff(sort.starts[: len(others) + 1])).sum(dtype=float))
-        usual /= max(np.count_nonzero(sizes := arrays.lengths_of(starts)), 1)
-        first_hub = max(int(self.degrees.searchsorted(int(max(HUB_DEGREE, usual)))), len(others))
-        sizes = parallel.cast(sizes, np.uint32)
-        self._hub_degree = self.degrees[first_hub:].min(initial=ALL)
+
+        others = self._degrees[: max(view.plan.slots - MOST_HUBS, 0)]
+        usual = (others * np.diff(sort.starts[: len(others) + 1])).sum() // max(len(order), 1)
+        first_hub = max(
+            int(self._degrees.searchsorted(max(HUB_DEGREE, HUB_SHARE * usual))), len(others)
+        )
+        self._hub_degree = self._degrees[first_hub:].min(initial=ALL)
+        sizes = parallel.cast(arrays.lengths_of(starts), np.uint32)
+        worths = _worths(
+            self.measure, self._degrees[: len(self._degrees) * (self.measure > COMMON)]
+        )
         self._columns = overlaps.Columns(
-            sort.starts, members, self._keys, sizes, self.worths, self.measure, first_hub, by_size
+            sort.starts, members, sizes, ranks, worths, self.measure, first_hub
         )
         self._spaces = threads.Scratch(overlaps.Workspace)
 
     def estimates(self, vertices: Locals) -> tuple[Offsets, int]:
         """What all before each own vertex cost, and the least number of matches that they have."""
-        degrees = arrays.take(self.degrees, self.numbers)
-        sums, peaks = _sums_and_peaks(self.view.offsets, self.view.targets, degrees)
+        sums, peaks = _sums_and_peaks(self.view.offsets, self.view.targets, self._slot_degrees)
         sums, peaks, sizes = (arrays.take(x, vertices) for x in (sums, peaks, self.view.degrees))
         takes_all = self._least <= (self.measure == COMMON)
         matches = takes_all * int((peaks - 1).clip(0, self._top).sum()) // (1 + self._once)
@@ -165,29 +190,28 @@ class BestMatches(SharedNeighbors):
         items = np.minimum(sums, self._top * ranks) + np.minimum(sums, sizes * ranks)
         return sums + ITEM_COST * items  # type: ignore[no-any-return]
 
-    def of(self, vertices: Locals) -> pl.DataFrame:
-        """The matches of all ranks' own vertices, as MATCHES. Each is on some rank."""
-        graph = self.graph
+    def of(self, vertices: Locals) -> Found:
+        """Among this rank's candidates, the matches of the own vertices that all ranks name."""
         starts, slots = _some_rows(self.view.offsets, self.view.targets, vertices)
-        keys, sizes = arrays.take(graph.keys, vertices), arrays.lengths_of(starts)
-        if graph.comm.size > 1:
-            starts, slots, keys, sizes = self._spread(starts, slots, keys, sizes)
-        if not self._once:
-            firsts = np.zeros(len(keys), np.int64)
-        elif graph.comm.size > 1:
-            firsts = self._keys.searchsorted(keys, "right")
+        keys, sizes = arrays.take(self.graph.keys, vertices), arrays.lengths_of(starts)
+        if self.graph.comm.size == 1:
+            after = (selves := arrays.take(self._places, vertices)) + np.uint32(1)
         else:
-            firsts = arrays.take(self._places, vertices) + np.int64(1)
-        rows = self.numbered(starts, slots, in_order=self.measure > COMMON)
+            starts, slots, keys, sizes = self._spread(starts, slots, keys, sizes)
+            after = self._keys.searchsorted(keys, "right").astype(np.uint32)
+            selves = np.where(self._keys.searchsorted(keys) < after, after - 1, MISSING)
+        firsts, rows = after * self._once, arrays.take(self._numbers, slots)
+        if self.measure > COMMON:
+            rows = csr.order_rows(starts, slots, self._numbers, rows)[0]
 
-        def best(at: slice) -> pl.DataFrame:
-            given = starts[at.start : at.stop + 1], rows, keys[at], sizes[at], firsts[at]
-            found = self._columns.best(self._spaces.own, *given, self._top, self._least)
-            return pl.DataFrame(dict(zip(MATCHES, found, strict=True)))
+        def best(at: slice) -> tuple[Offsets, Locals, Floats]:
+            given = starts[at.start : at.stop + 1], rows, sizes[at], selves[at], firsts[at]
+            return self._columns.best(self._spaces.own, *given, self._top, self._least)
 
-        costs = self._costs(*_sums_and_peaks(starts, rows, self.degrees), sizes)
-        found = pl.concat(threads.each(best, threads.cut_rows(arrays.starts_of(costs), 0.25)))
-        return found if graph.comm.size == 1 or self._top == ALL else self._merged(found)
+        costs = self._costs(*_sums_and_peaks(starts, rows, self._degrees), sizes)
+        pieces = threads.cut_rows(arrays.starts_of(costs), 0.125)
+        counts, places, scores = map(list, zip(*threads.each(best, pieces), strict=True))
+        return Found(keys, parallel.concatenate(counts), places, scores)
 
     def _spread(
         self, starts: Offsets, slots: Locals, keys: Keys, sizes: Offsets
@@ -205,6 +229,30 @@ class BestMatches(SharedNeighbors):
         arrays.put(np.ascontiguousarray(asked["size"]), rows, sizes)
         slots = (sort := CountingSort(rows, len(distinct))).sorted(slots)
         return sort.starts, slots, distinct.keys(), sizes
+
+    def table(self, found: Found) -> pl.DataFrame:
+        """As MATCHES. Of all ranks' matches of a vertex, only the `top` stay."""
+        starts, places = arrays.starts_of(found.counts), parallel.concatenate(found.places)
+        sources = parallel.generated(
+            lambda at: found.keys[indexing.expand(starts, at.start, at.stop)], len(places), np.int64
+        )
+        columns = sources, arrays.take(self._keys, places), parallel.concatenate(found.scores)
+        table = pl.DataFrame(dict(zip(MATCHES, columns, strict=True)))
+        return table if self.graph.comm.size == 1 or self._top == ALL else self._merged(table)
+
+    def joined(self, found: list[Found], vertices: Locals, dtype: DTypeLike) -> tuple[View, Array]:
+        """On one rank, the matches of all these rising vertices as edges among them, and scores."""
+        offsets = arrays.starts_of(parallel.concatenate([x.counts for x in found]))
+        require_room(self.graph.comm, size := int(offsets[-1]))
+        numbers = np.empty(len(self.graph.keys), np.uint32)
+        arrays.put(arrays.positions(len(vertices)), vertices, numbers, distinct=True)
+        targets = parallel.concatenate([part for x in found for part in x.places])
+        arrays.take(arrays.take(numbers, self._candidates), targets, targets)
+        parts = [part for x in found for part in x.scores]
+        scores, places = np.empty(size, dtype), parallel.slices_of(parts)
+        threads.each(lambda i: np.copyto(scores[places[i]], parts[i], "unsafe"), range(len(parts)))
+        plan = Plan(self.graph.comm, len(vertices), numbers[:0], np.zeros(1, np.int64))
+        return View(offsets, targets, plan), scores
 
     def _merged(self, found: pl.DataFrame) -> pl.DataFrame:
         found = self.graph.route(as_array(found["source"])).send_table(found)
