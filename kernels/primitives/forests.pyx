@@ -18,7 +18,7 @@ def crossing(
 ):
     """Some rows' edges between two sets, up to a given one. Without any `weights`, all weigh 1.
 
-    Returns their weights times the sign, and their ends' ranks: the smaller, then `bits` of the other.
+    Returns their weights times the sign, and their ends' ranks, with the larger in the low `bits`.
     """
     cdef Py_ssize_t row, count = 0, rows = offsets.shape[0] - 1
     cdef double[::1] found = np.empty(offsets[rows] - offsets[0])

@@ -220,7 +220,8 @@ cdef class Columns:
             while at < end:
                 candidate, at = self.members[at], at + 1
                 prefetch(&self.candidates[self.members[min(at + 8, end - 1)]])
-                theirs, match.rank = self.candidates[candidate].hubs, self.candidates[candidate].rank
+                theirs = self.candidates[candidate].hubs
+                match.rank = self.candidates[candidate].rank
                 match.score = self.bound(candidate, most, best.size)
                 if match.score < best.bar.score:
                     break
@@ -249,7 +250,7 @@ cdef void search(
     cdef best_t *best = &space.best
     cdef const local_t *members = &columns.members[0] if columns.members.shape[0] else NULL
     cdef const offset_t *starts = &columns.starts[0]
-    cdef uint64_t hubs = 0
+    cdef uint64_t theirs, hubs = 0
     cdef offset_t at, i, end
     cdef local_t column, reach
     cdef sum_t entry
@@ -273,7 +274,7 @@ cdef void search(
             claim(&tally, entries, members[i]).amount += entry.amount
 
     # Those that share more than the average go first, and raise the bar for the many others.
-    # The two sifts have no branch that depends on a candidate.
+    # The sifts have no branch that depends on a candidate.
     cdef double shared, needed, most = columns.with_hubs(0, hubs)
     cdef double low = total / tally.count if best.top < tally.count else 0, high = INFINITY
     if sum_t is narrow_t:
@@ -297,7 +298,8 @@ cdef void search(
             for i in range(count):
                 shared = passed[i].amount
                 if hubs:
-                    shared = columns.with_hubs(shared, hubs & columns.candidates[passed[i].label].hubs)
+                    theirs = columns.candidates[passed[i].label].hubs
+                    shared = columns.with_hubs(shared, hubs & theirs)
                 matches[kept] = columns.match(passed[i].label, shared, best.size)
                 kept += beats(matches[kept], best.bar)
             for i in range(kept):
