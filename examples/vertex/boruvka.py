@@ -6,11 +6,9 @@ edge as `low`, `high` and `weight`. Those that never do, one a component, keep `
 bsp run examples/vertex/boruvka.py:Boruvka GRAPH
 """
 
-import math
-
 import bsp
 
-OFFER = {"weight": float, "low": bsp.Id, "high": bsp.Id, "root": bsp.Id}
+EDGE = {"weight": float, "low": bsp.Id, "high": bsp.Id}
 NEXT = {"offer": "hook", "hook": "untie", "untie": "jump", "jump": "follow", "follow": "ask"}
 
 
@@ -19,7 +17,8 @@ def lighter(first, second):
 
 
 class Boruvka(bsp.Vertex):
-    value_type = {"root": bsp.Id, "low": bsp.Id, "high": bsp.Id, "weight": float, "inside": bool}
+    # A vertex's lightest edge out of its tree has some `length`, and ends at `far` in tree `other`.
+    value_type = {"root": bsp.Id, "other": bsp.Id, "far": bsp.Id, "length": float} | EDGE
     aggregators = {"busy": "any", "total": bsp.Aggregator("sum", persistent=True)}
     simple_undirected = True
 
@@ -32,33 +31,34 @@ class Boruvka(bsp.Vertex):
         if self.phase == "follow":
             self.wake_all()
 
-    @bsp.phase(message_type=OFFER, combiner=lighter)
+    @bsp.phase(message_type=EDGE | {"other": bsp.Id}, combiner=lighter)
     def offer(self, messages):
         """Tell the root of this vertex's lightest edge to another tree."""
         me = self.value
-        me.inside, weight, far, other = True, math.inf, self.id, self.id
-        for edge in self.edges:
-            if edge.weight < weight or me.inside:
+        if me.other == me.root:
+            for edge in self.edges:
                 root = self.response(edge.target).root if self.superstep else edge.target
-                if root != me.root:
-                    me.inside, weight, far, other = False, edge.weight, edge.target, root
-        if not me.inside:
-            self.send(me.root, (weight, min(self.id, far), max(self.id, far), other))
+                if root != me.root and (me.other == me.root or edge.weight < me.length):
+                    me.other, me.far, me.length = root, edge.target, edge.weight
+        if me.other != me.root:
+            self.send(me.root, (me.length, min(self.id, me.far), max(self.id, me.far), me.other))
             self.aggregate("busy", True)
+        else:
+            me.far = self.id  # for good
         self.vote_to_halt()
 
     @bsp.phase
     def hook(self, messages):
-        best = messages[0]
-        self.value = best.root, best.low, best.high, best.weight, self.value.inside
-        self.request(best.root)
+        me, best = self.value, messages[0]
+        me.root, me.weight, me.low, me.high = best.other, best.weight, best.low, best.high
+        self.request(me.root)
 
     @bsp.phase
     def untie(self, messages):
         """Two trees may have chosen each other. Then the smaller root stays one."""
         me = self.value
         if self.response(me.root).root == self.id and self.id < me.root:
-            self.value = self.id, self.id, self.id, 0.0, me.inside
+            me.root, me.weight, me.low, me.high = self.id, 0.0, self.id, self.id
         self.aggregate("total", me.weight)
         self.request(me.root)
 
@@ -76,13 +76,15 @@ class Boruvka(bsp.Vertex):
     @bsp.phase
     def follow(self, messages):
         self.request(self.value.root)
+        self.request(self.value.other)
 
     @bsp.phase
     def ask(self, messages):
+        """Look for another edge only if the lightest one now lies within the tree."""
         me = self.value
-        me.root = self.response(me.root).root
-        if me.inside:
+        me.root, me.other = self.response(me.root).root, self.response(me.other).root
+        if me.far == self.id:
             self.vote_to_halt()
-        else:
+        elif me.other == me.root:
             for neighbor in self.neighbors:
                 self.request(neighbor)
