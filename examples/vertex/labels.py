@@ -3,6 +3,8 @@
 bsp run examples/vertex/labels.py:Labels GRAPH --param rounds=5
 """
 
+from collections import Counter
+
 import bsp
 
 
@@ -13,21 +15,11 @@ class Labels(bsp.Vertex):
 
     def compute(self, messages):
         if messages:
-            self.value = commonest(messages)
+            votes = Counter(messages)
+            self.value = min(votes, key=lambda label: (-votes[label], label))
         if self.superstep < self.rounds:
             # On an undirected graph each neighbour then votes twice, which changes nothing.
             self.send_to_neighbors(self.value)
             self.send_to_in_neighbors(self.value)
         else:
             self.vote_to_halt()
-
-
-def commonest(labels):
-    """The smallest of the commonest."""
-    ordered = sorted(labels)
-    best, most, count = ordered[0], 0, 0
-    for place, label in enumerate(ordered):
-        count = count + 1 if label == ordered[place - 1] else 1
-        if count > most:
-            best, most = label, count
-    return best
