@@ -16,13 +16,12 @@ from bsp.graph.dynamic import DynamicGraph
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Keys, Locals
-from bsp.partition.adjacency.dynamic import Columns, taken
+from bsp.partition.adjacency.dynamic import Columns, taken, tally
 from bsp.partition.exchange.shuffle import shuffle
 from bsp.partition.exchange.sorting import sort_order
 from bsp.tables import columns
 from bsp.tables.columns import without
 from bsp.vertex import lists
-from bsp.vertex.base import ADD_EDGE, ADD_VERTEX, REMOVE_EDGE, REMOVE_VERTEX
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.ids import Ids
 from bsp.vertex.topology import Dynamic, Storages, blank
@@ -30,6 +29,7 @@ from bsp.vertex.topology import Dynamic, Storages, blank
 # Columns of a checkpoint's tables. A mirror is an undirected edge's way back.
 KEY, OTHER, WEIGHT, MIRROR, ALIVE = "\0key", "\0other", "\0weight", "\0mirror", "\0alive"
 HELD = {"weight": WEIGHT, "is_reversed": MIRROR}  # by their names in a view
+BATCH, MOST_BATCHES = 1 << 20, 16  # a change to an edge takes some 300 bytes while it is made
 
 
 class Mutable(Dynamic):
@@ -151,31 +151,42 @@ class Mutable(Dynamic):
         )
         return build.from_ids(self.comm, schema, [edges.with_columns(**named)], vertices)
 
-    def apply(self, requests: Columns) -> None:
-        """Remove edges, remove vertices, add vertices, then add edges."""
-        counts = self.comm.totals(np.bincount(requests["op"], minlength=4))
-        of = [taken(requests, arrays.where(requests["op"] == op)) for op in range(4)]
-        if counts[REMOVE_EDGE]:
-            pairs = {end: of[REMOVE_EDGE][end] for end in ENDS}
-            self.graph.update(None, pairs | {"weight": np.full(len(pairs["source"]), np.nan)})
-        if counts[REMOVE_VERTEX]:
-            self._remove_vertices(of[REMOVE_VERTEX])
-        if counts[ADD_VERTEX]:
-            self._add_vertices(of[ADD_VERTEX])
-        if counts[ADD_EDGE]:
-            self._add_edges(of[ADD_EDGE])
+    def apply(self, requests: list[Columns]) -> None:
+        """Remove edges, remove vertices, add vertices, then add edges. Uses up the requests."""
+        counts = self.comm.totals([len(some["source"]) for some in requests])
+        changes = self._remove_edges, self._remove_vertices, self._add_vertices, self._add_edges
+        for change, count, some in zip(changes, counts, requests, strict=True):
+            if count:
+                change(some)
+                some.clear()
         self.bind()
 
+    def _batches(self, count: int) -> list[slice]:
+        """Of changes to edges. Each may visit every row, so there are only a few."""
+        size = max(BATCH, (self.graph.stored.size + count) // MOST_BATCHES)
+        starts = range(0, size * max(self.comm.gather(-(-count // size))), size)
+        return [slice(start, start + size) for start in starts]
+
+    def _remove_edges(self, requests: Columns) -> None:
+        for batch in self._batches(len(requests["source"])):
+            pairs = {end: requests[end][batch] for end in ENDS}
+            self.graph.update(None, pairs | {"weight": np.full(len(pairs["source"]), np.nan)})
+        for view in self.graph.views.values():
+            view.shrink()
+        self.graph.settle()
+
     def _gathered(self, requests: Columns, keys: Keys, *names: str) -> Columns:
-        """On the keys' owners, with the smallest asker first."""
-        route = self.graph.route(keys)
-        asked = {x: lists.sent(route, requests[x], self.heap) for x in ("source", "by", *names)}
-        return taken(asked, np.argsort(asked["by"], kind="stable").astype(np.uint32))
+        """On the keys' owners, with the smallest asker first. Uses up the requests."""
+        route, asked = self.graph.route(keys), {}
+        order = sort_order([pl.Series(route.send(requests.pop("by")))])
+        for name in ("source", *names):
+            asked[name] = arrays.take(lists.sent(route, requests.pop(name), self.heap), order)
+        return asked
 
     def _remove_vertices(self, requests: Columns) -> None:
-        asked = self._gathered(requests, requests["source"])
+        asked = self._gathered(requests | {"asker": requests["by"]}, requests["source"], "asker")
         vertices, firsts = np.unique(self.locate(asked["source"]), return_index=True)
-        self._removals = vertices, asked["by"][firsts]
+        self._removals = vertices, asked["asker"][firsts]
         self.graph.remove_vertices(vertices := vertices[vertices != MISSING])
         self.columns["_awake"][vertices] = False
 
@@ -212,19 +223,37 @@ class Mutable(Dynamic):
         return self.locate(keys)
 
     def _add_edges(self, requests: Columns) -> None:
+        graph, ends = self.graph, []
         for end in ENDS:
             doing = "added an edge at {}, which is no vertex"
             route, vertices = self.resolve(requests[end], requests["by"], doing)
-            requests = taken(requests, arrays.where(route.reply(vertices != MISSING)))
+            ends.append(arrays.compress(vertices, vertices != MISSING))
+            if self.declaration.missing == "drop":
+                requests |= taken(requests, arrays.where(route.reply(vertices != MISSING)))
+        rows = dict(
+            zip(graph.views, ends if len(graph.views) > 1 else [np.concatenate(ends)], strict=True)
+        )
+        touched = {direction: graph.views[direction].reserve(x)[0] for direction, x in rows.items()}
+        del ends, rows, vertices
+        graph.settle()
+        self.bind()
         # All parallel edges go through one rank, so that they arrive in one order on any ranks.
         names = ["target", "weight", *(["given", "edge_value"] if self.edge_storage else [])]
-        new = self._gathered(requests, np.minimum(requests["source"], requests["target"]), *names)
-        new |= {name: x.repeat(len(new["by"])) for name, x in self._defaults["out"].items()}
+        asked = self._gathered(requests, np.minimum(requests["source"], requests["target"]), *names)
+        for batch in self._batches(len(asked["source"])):
+            new = self._completed({name: column[batch] for name, column in asked.items()})
+            for added, *_ in graph.update(new, None).values():
+                slots, _ = tally(graph.plan.slots, added.fars)
+                self.new_keys.append(arrays.take(graph.plan.keys, slots))
+        for direction, vertices in touched.items():
+            graph.views[direction].sort_by_keys(vertices)
+
+    def _completed(self, new: Columns) -> Columns:
+        """New edges, with all the columns of a view."""
+        new |= {name: x.repeat(len(new["source"])) for name, x in self._defaults["out"].items()}
         if self.edge_storage:
-            given, values = new["given"], new.pop("edge_value")
+            given, values = new.pop("given"), new.pop("edge_value")
             for name, far_end in (("value", "target"), ("back_value", "source")):
                 new[name] = blank(new[far_end], self.edge_storage)
                 new[name][given] = values[given]
-        for direction, (added, _, touched) in self.graph.update(new, None).items():
-            self.graph.views[direction].sort_by_keys(touched)
-            self.new_keys.append(arrays.take(self.graph.plan.keys, added.fars))
+        return new

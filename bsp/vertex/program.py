@@ -30,6 +30,8 @@ from bsp.vertex.runner import KeyedMessages, Runner
 from bsp.vertex.runners import Runners
 from bsp.vertex.topology import OBJECTS, Fixed, MissingVertex, Storages, Topology, seen_graph
 
+MANY_CHANGES = 1 << 20  # to the graph, which need the memory that the mail has used
+
 
 class VertexProgram(Program):
     """`frontier` lists the vertices that compute next: those that are awake or have mail."""
@@ -169,12 +171,15 @@ class VertexProgram(Program):
         """Mail by slot crosses the graph as it was, and waits aside while that changes. Mail by id
         finds the graph as it will be. Returns the vertices that are awake then."""
         runner, requests, mail = self.runner, self.runner.requests(), []
-        if self.comm.total(len(requests["op"])) or (keyed and self.declaration.missing == "create"):
+        count = self.comm.total(sum(len(some["source"]) for some in requests))
+        if count or (keyed and self.declaration.missing == "create"):
             recipients = runner.deliver()
             recipients = (
                 arrays.where(runner.has_mail()) if recipients is None else np.sort(recipients)
             )
             vertices, messages = runner.waiting(recipients, keep=False)
+            if count > MANY_CHANGES:
+                runner.free_pages()
             topology.apply(requests)
             lives = arrays.take(topology.graph.is_alive, vertices)
             lost = (

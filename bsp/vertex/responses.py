@@ -12,7 +12,7 @@ from bsp.kernels.types import Keys, Locals, Offsets
 from bsp.tables.ids import TOP_BIT
 from bsp.vertex import values
 from bsp.vertex.failure import Failure
-from bsp.vertex.lists import Heap
+from bsp.vertex.lists import Heap, has_lists
 from bsp.vertex.topology import Topology
 
 
@@ -79,9 +79,11 @@ class Responses:
             self._refuse(route.reply(is_missing)[self.places])
             vertices[is_missing] = 0
         column = topology.columns["value"]
-        answers = values.stored("value", arrays.take(column, vertices)).to_frame()
-        arrived, self._heap = route.reply_table(answers).to_series(), Heap()
-        self.answers = values.restored(arrived, column.dtype, self._heap)
+        self.answers = arrays.take(column, vertices)
+        if self.comm.size > 1 or column.dtype.hasobject or has_lists(column.dtype):
+            arrived = route.reply_table(values.stored("value", self.answers).to_frame())
+            self._heap = Heap()
+            self.answers = values.restored(arrived.to_series(), column.dtype, self._heap)
 
     def _pairs(self) -> tuple[Locals, Keys]:
         """Each request's vertex and key."""

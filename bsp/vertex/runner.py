@@ -70,8 +70,11 @@ class Runner(ABC):
         """Collective. Given all ranks' counts, what must be routed now; None on all, or on none."""
 
     @abstractmethod
-    def requests(self) -> dict[str, Array]:
-        """Collective. The changes to the graph that this rank's vertices asked for."""
+    def requests(self) -> list[dict[str, Array]]:
+        """Collective. The changes to the graph that this rank's vertices asked for, by kind."""
+
+    def free_pages(self) -> None:  # noqa: B027
+        """Collective. Give back the memory of the mail, while none waits."""
 
     def exported(self, messages: Array, ranks: Locals) -> Array:
         """Collective. The messages as these ranks can read them."""

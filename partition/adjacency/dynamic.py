@@ -66,8 +66,8 @@ class DynamicRows:
     def _pieces(self, rows: Locals, cost: float = 1) -> list[slice]:
         return threads.cut_rows(arrays.starts_of(arrays.take(self.degrees, rows)), cost)
 
-    def append(self, rows: Locals, entries: Columns) -> None:
-        """Add an entry to each of these rows, which may repeat. It is 0 in the other columns."""
+    def reserve(self, rows: Locals) -> tuple[Locals, Offsets]:
+        """Make room for an entry in each of these rows, which may repeat. Returns their tally."""
         distinct, counts = tally(len(self.starts), rows)
         needs = arrays.take(self.degrees, distinct) + counts
         is_full = arrays.take(self.starts, distinct) + needs > arrays.take(self._limits, distinct)
@@ -76,6 +76,16 @@ class DynamicRows:
             self._move(distinct[is_full], rooms, self.columns)
         else:
             self._pack(distinct, needs)
+        return distinct, counts
+
+    def shrink(self) -> None:
+        """Give back the pool, if little of it is in use."""
+        if len(next(iter(self.columns.values()))) > 8 * (self.size + len(self.starts)):
+            self._pack(arrays.positions(0), self.degrees[:0])
+
+    def append(self, rows: Locals, entries: Columns) -> None:
+        """Add an entry to each of these rows, which may repeat. It is 0 in the other columns."""
+        distinct, counts = self.reserve(rows)
         # For a moment `stops` serves as the cursors that group the entries by row.
         stops, order = arrays.take(self.stops, distinct), np.empty_like(rows)
         arrays.put(arrays.starts_of(counts)[:-1], distinct, self.stops)
@@ -85,7 +95,7 @@ class DynamicRows:
             values = entries[name] if name in entries else np.zeros(len(rows), column.dtype)
             arrays.put(arrays.take(values, order), places, column, distinct=True)
         arrays.put(stops + counts, distinct, self.stops)
-        arrays.put(needs, distinct, self.degrees)
+        arrays.put(arrays.take(self.degrees, distinct) + counts, distinct, self.degrees)
         self.size += len(rows)
 
     def remove(self, rows: Locals, goes: Callable[[Locals, Locals], Array]) -> Columns:

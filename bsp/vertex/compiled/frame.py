@@ -151,11 +151,24 @@ class CodeSpec:
         self.vertex_cost = 2 + ((declaration.value or FLOAT).dtype.itemsize + 7) // 8
         keyed = self.posted if self.is_signed else self.message
         self.keyed = record(target=ID, sender=ID, message=keyed)
-        self.request = record(
-            **{"op": INT, "by": ID, "source": ID, "target": ID, "weight": FLOAT, "given": BOOL},
-            value=sealed(declaration.value, VALUE_HEAP),
-            edge_value=sealed(declaration.edge_value, VALUE_HEAP),
+        value, edge_value = (
+            sealed(x, VALUE_HEAP) for x in (declaration.value, declaration.edge_value)
         )
+        # Beside the mail by id: the changes to the graph, in their order, and the requests.
+        self.records = (
+            {
+                "edge_removals": record(source=ID, target=ID),
+                "vertex_removals": record(by=ID, source=ID),
+                "new_vertices": record(by=ID, source=ID, given=BOOL, value=value),
+                "new_edges": record(
+                    by=ID, source=ID, target=ID, weight=FLOAT, given=BOOL, edge_value=edge_value
+                ),
+            }
+            if declaration.mutates
+            else {}
+        )
+        if declaration.lookups & {"request", "response"}:
+            self.records["asks"] = record(key=INT)
         post = Packed((("low", Scalar(np.dtype(np.uint16))), ("message", self.mail)))
         cells = {
             f"number_{number}": record(
@@ -176,7 +189,7 @@ class CodeSpec:
             **dict.fromkeys(["frontier", "reached"], Pointer(LOCAL)),
             **dict.fromkeys(["has_mail", "marked"], Pointer(FLAG)),
             # For look-ups, and `Responses`.
-            **{"sought": ID, "is_directed": BOOL, "next_answer": INT, "asks": Pointer(INT)},
+            **{"sought": ID, "is_directed": BOOL, "next_answer": INT, "last_answer": INT},
             **{"asked": Pointer(INT), "places": Pointer(LOCAL)},
             answers=Pointer(viewed(declaration.value)),
             **dict.fromkeys(["value_heap", "mail_heap"], INT),
@@ -197,7 +210,7 @@ class CodeSpec:
                 messages=Pointer(self.mail),
             ),
             keyed=Pointer(self.keyed),
-            requests=Pointer(self.request),
+            **{name: Pointer(kind) for name, kind in self.records.items()},
             stage=self.message,
             nothing=self.mail if self.kernel is not None else None,
             parameters=record(**numbers),

@@ -3,8 +3,10 @@
 from typing import Any
 
 from bsp.vertex.compiled.keys import key_of
-from bsp.vertex.compiled.primitives import append, span
+from bsp.vertex.compiled.primitives import append, prefetch, span
 from bsp.vertex.lookups import NO_EDGE, NOT_ASKED
+
+AHEAD = 16  # requests, whose answer is fetched from memory meanwhile
 
 
 def _key(self: Any, id: Any) -> Any:
@@ -44,7 +46,7 @@ def edge_to(self: Any, id: Any) -> Any:
 
 def request(self: Any, id: Any) -> None:
     run, key = self._run, _key(self, id)
-    append(run.asks, 0, 0, run.grow)[0] = key
+    append(run.asks, 0, 0, run.grow)[0].key = key
     run.vertices._asks[run.vertex] += 1
 
 
@@ -57,6 +59,7 @@ def response(self: Any, id: Any) -> Any:
         if found == stop or run.asked[found] != key:
             raise LookupError(NOT_ASKED)
     run.next_answer = found + 1
+    prefetch(run.answers, run.places[min(found + AHEAD, run.last_answer)])
     return run.answers[run.places[found]]
 
 

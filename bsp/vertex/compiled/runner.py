@@ -20,7 +20,8 @@ from bsp.vertex.compiled import cache
 from bsp.vertex.compiled.frame import COMPUTE, INITIALIZE, MERGE, SIDES, CodeSpec
 from bsp.vertex.compiled.hashing import NameWords
 from bsp.vertex.compiled.outbox import Outbox
-from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, cut_vertices
+from bsp.vertex.compiled.pieces import Piece, cut_vertices
+from bsp.vertex.compiled.records import Records
 from bsp.vertex.declaration import Declaration
 from bsp.vertex.failure import locate
 from bsp.vertex.runner import KeyedMessages, Runner
@@ -28,7 +29,7 @@ from bsp.vertex.runner import KeyedMessages, Runner
 LANES = 32  # pieces of a round
 ROUND_BYTES = 1 << 25  # of the messages that a rank holds before they are combined or sent on
 SPARSE_SHARE = 64  # a frontier is sparse with under one vertex in so many
-ROUTED_COPIES = 4  # of what is routed by id all at once
+ROUTED_COPIES = 2  # of what is routed by id all at once
 
 
 class Compiled(Runner):
@@ -51,10 +52,11 @@ class Compiled(Runner):
         self.width = 1 if declaration.references.prints else LANES
         self.mail_type, self.posted_type = spec.mail.dtype, spec.posted.dtype
         self.pool = PagePool(self.posted_type, self.budget.take)
-        # These have a lane for each piece, and so keep the order of the vertices.
-        self._keyed = Mailboxes(PagePool(spec.keyed.dtype, self.budget.take), MOST_PIECES)
-        self._requests = Mailboxes(PagePool(spec.request.dtype, self.budget.take), MOST_PIECES)
-        self._asked = Mailboxes(PagePool(np.dtype(np.int64), self.budget.take), MOST_PIECES)
+        self._records = {
+            name: Records(kind.dtype, self.budget.take, name == "asks" or not declaration.mutates)
+            for name, kind in (spec.records | {"keyed": spec.keyed}).items()
+        }
+        self._keyed = self._records["keyed"]
         self._entries: dict[Declaration, Any] = {}
         self.frame.is_directed = self.topology.graph.schema.directed
         hashes_names = self.ids.flavor == "string" and "hash64" in declaration.uses
@@ -179,6 +181,7 @@ class Compiled(Runner):
         self._start(superstep, superstep)
         if (known := self.responses) is not None:
             point(self._fields, asked=known.keys, places=known.places, answers=known.answers)
+            self.frame.last_answer = len(known.places) - 1
         self.frame.is_sparse = SPARSE_SHARE * len(frontier) < self.topology.count
         for direction, outbox in self.outboxes.items():
             side = getattr(self.frame, SIDES[direction])
@@ -191,8 +194,8 @@ class Compiled(Runner):
             frame, vertices = piece.frame, piece.items
             frame.first = frame.hint = vertices.item(0)
             frame.is_range = vertices.item(-1) - frame.first == len(vertices) - 1
-            frame.keyed, frame.requests = self._keyed.address(lane), self._requests.address(lane)
-            frame.asks = self._asked.address(lane)
+            for name, records in self._records.items():
+                setattr(frame, name, records.address(lane))
 
     def advance(self) -> list[int]:
         running = self._left[: self.width]
@@ -224,19 +227,24 @@ class Compiled(Runner):
         if not traffic[0] or (self.declaration.mutates and not is_last):
             return None
         if self.declaration.mutates:
-            self._require_copies(self._keyed, self.spec.keyed, "the mail by id")
-        return KeyedMessages(*_columns(self._keyed).values())
+            self._require_copies("the mail by id", self._keyed)
+        return KeyedMessages(*self._keyed.take().values())
 
-    def _require_copies(self, records: Mailboxes, kind: Any, what: str) -> None:
-        size = ROUTED_COPIES * len(records) * kind.dtype.itemsize
+    def _require_copies(self, what: str, *records: Records) -> None:
+        size = ROUTED_COPIES * sum(len(some) * some.dtype.itemsize for some in records)
         memory.require(self.comm, size, f"in superstep {self.failure.superstep}, routing {what}")
 
-    def requests(self) -> dict[str, Array]:
-        self._require_copies(self._requests, self.spec.request, "the changes to the graph")
-        return _columns(self._requests)
+    def requests(self) -> list[dict[str, Array]]:
+        changes = list(self._records.values())[:4]
+        self._require_copies("the changes to the graph", *changes)
+        return [records.take() for records in changes]
 
     def asked(self) -> Keys:
-        return self._asked.take()[1]
+        return self._records["asks"].take()["key"]
+
+    def free_pages(self) -> None:
+        self.pool, self._version = PagePool(self.posted_type, self.budget.take), -1
+        self._bind()
 
     def still_awake(self) -> Locals:
         count = sum(piece.frame.awake_count for piece in self._pieces)
@@ -259,8 +267,3 @@ class Compiled(Runner):
 def point(record: Any, /, **columns: Array) -> None:
     for name, column in columns.items():
         record[name] = address_of(column)
-
-
-def _columns(records: Mailboxes) -> dict[str, Array]:
-    _, taken = records.take()
-    return {name: taken[name].copy() for name in taken.dtype.names or ()}

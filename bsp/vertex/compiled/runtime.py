@@ -7,7 +7,6 @@ the code that it needs.
 from typing import Any
 
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.vertex import base
 from bsp.vertex.aggregates import NO_VALUE
 from bsp.vertex.compiled.edge_mail import bodies
 from bsp.vertex.compiled.frame import ABSORB, COMPUTE, GATHER, INITIALIZE, POST, CodeSpec
@@ -279,29 +278,25 @@ def random(self: Any) -> Any:
     return call_uniform(run.uniform, run.salt, key_of(self.id), run.draws - 1)
 
 
-def _request(self: Any, op: int, source: Any, target: Any, weight: float, given: bool) -> Any:
-    entry = append(self._run.requests, 0, 0, self._run.grow)[0]
-    entry.op, entry.by, entry.source, entry.target = op, self.id, source, target
-    entry.weight, entry.given = weight, given
-    return entry
-
-
 def remove_edge(self: Any, source: Any, target: Any) -> None:
-    _request(self, base.REMOVE_EDGE, source, target, 1.0, False)
+    append(self._run.edge_removals, 0, 0, self._run.grow)[0] = source, target
 
 
 def remove_vertex(self: Any, id: Any) -> None:
-    _request(self, base.REMOVE_VERTEX, id, id, 1.0, False)
+    append(self._run.vertex_removals, 0, 0, self._run.grow)[0] = self.id, id
 
 
 def add_vertex(self: Any, id: Any, value: Any = None) -> None:
-    entry = _request(self, base.ADD_VERTEX, id, id, 1.0, False)
+    entry = append(self._run.new_vertices, 0, 0, self._run.grow)[0]
+    entry.by, entry.source, entry.given = self.id, id, False
     if value is not None:
         entry.value, entry.given = value, True
 
 
 def add_edge(self: Any, source: Any, target: Any, weight: float = 1.0, value: Any = None) -> None:
-    entry = _request(self, base.ADD_EDGE, source, target, weight, False)
+    entry = append(self._run.new_edges, 0, 0, self._run.grow)[0]
+    entry.by, entry.source, entry.target = self.id, source, target
+    entry.weight, entry.given = weight, False
     if value is not None:
         entry.edge_value, entry.given = value, True
 

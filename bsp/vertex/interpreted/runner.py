@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import salt_for, uniform
 from bsp.kernels.types import Array, Locals
+from bsp.partition.adjacency.dynamic import taken
 from bsp.partition.runtime import memory
 from bsp.vertex import declared_types
 from bsp.vertex.aggregates import Aggregates
@@ -78,7 +80,7 @@ class Interpreted(ObjectLookups):
             self.watch()
         self._requests.append((op, by, *ends, weight, value is not UNSET, plain))
 
-    def requests(self) -> dict[str, Array]:
+    def requests(self) -> list[dict[str, Array]]:
         size = 4 * ROUTED_BYTES * len(self._requests)
         what = f"in superstep {self.failure.superstep}, routing the changes to the graph"
         memory.require(self.comm, size, what)
@@ -86,8 +88,7 @@ class Interpreted(ObjectLookups):
             [request[field] for request in self._requests] for field in range(7)
         )
         self._requests = []
-        return {
-            "op": np.array(op, np.int64),
+        columns = {
             "by": np.array(by, np.int64),
             "source": self.ids.to_keys(sources),
             "target": self.ids.to_keys(targets),
@@ -96,6 +97,7 @@ class Interpreted(ObjectLookups):
             "value": objects(values),
             "edge_value": objects(values),
         }
+        return [taken(columns, arrays.where(np.equal(op, kind))) for kind in range(4)]
 
     def _start(self, superstep: int, stream: int) -> None:
         vertex_class = type(self.vertex)
