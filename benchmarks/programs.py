@@ -1,119 +1,153 @@
-"""What a superstep, a compilation, an interpreted class and checkpoints cost, on 2 ranks."""
+"""Classes from examples/vertex beside their peers, on one rank with all threads.
 
+A time is that of the supersteps. Indexing the graph comes beside it, and compiling is not counted.
+"""
+
+import argparse
+import importlib
 import json
-import re
-import statistics
-import subprocess
+import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
+import numba
 import numpy as np
 import polars as pl
-import psutil
 from graphs import Graph
-from processes import BSP, ENVIRONMENT, bsp, require
+from processes import bsp as command
+from processes import print_row, require
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+import bsp
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "vertex"
-RANKS = 2
+sys.path.insert(0, str(EXAMPLES))
+Row = tuple[str, dict, str, float, str]  # the job, its statistics, the peer, its seconds, a remark
 
 
-def plain_pagerank(edges: pl.DataFrame, ids: list[int], rounds: int) -> tuple[float, list[float]]:
-    """Pregel in dicts and lists: its seconds, and the scores."""
-    out = {vertex: [] for vertex in ids}
-    for a, b in edges.select("source", "target").iter_rows():
-        out[a].append(b)
-        out[b].append(a)
-    started, values, mail, sunk = time.perf_counter(), dict.fromkeys(ids, 1 / len(ids)), {}, 0.0
-    for superstep in range(rounds + 1):
-        inbox, mail, shared, sunk = mail, defaultdict(list), (0.15 + 0.85 * sunk) / len(ids), 0.0
-        for vertex, targets in out.items():
-            if superstep:
-                values[vertex] = shared + 0.85 * sum(inbox.get(vertex, ()))
-            if not targets:
-                sunk += values[vertex]
-            elif superstep < rounds:
-                share = values[vertex] / len(targets)
-                for target in targets:
-                    mail[target].append(share)
-    return time.perf_counter() - started, list(values.values())
+def example(name: str, graph: bsp.Graph, repeats: int = 1, **options) -> tuple[dict, pl.DataFrame]:
+    module, _, kind = name.partition(":")
+    program = getattr(importlib.import_module(module), kind)
+    return fastest(lambda: bsp.run(program, graph, **options), repeats)
 
 
-def stats_of(folder: Path, *arguments: object) -> dict:
-    bsp(RANKS, "run", *arguments, "-o", folder / "out.parquet", "--stats", folder / "stats.json")
-    return json.loads((folder / "stats.json").read_text())
+def fastest(job: Callable[[], bsp.Result], repeats: int = 1) -> tuple[dict, pl.DataFrame]:
+    """The seconds of the first run's preparation and of the best run's supersteps; the result."""
+    results = [job() for _ in range(repeats)]
+    compute = min(result.stats["seconds"]["compute"] for result in results)
+    return results[0].stats["seconds"] | {"compute": compute}, results[0].gather().sort("id")
 
 
-def interpreted(folder: Path) -> str:
-    graph, program = Graph("road", 0, 4), folder / "untyped.py"
-    graph.edges[:, :2].write_csv(folder / "road.csv")
-    typed = (EXAMPLES / "pagerank.py").read_text()
-    program.write_text(re.sub(r"(?m)^    (value|message)_type.*$", "", typed))
-    stats = stats_of(folder, program, folder / "road.csv", "--undirected", "--param", "rounds=10")
-    seconds, scores = plain_pagerank(graph.edges, graph.vertices.tolist(), 10)
-    require(np.allclose(pl.read_parquet(folder / "out.parquet")[:, 1], scores), "PageRank")
-    gain = seconds / stats["seconds"]["compute"]
-    return f"interpreted PageRank on {graph.name}: {gain:.1f}x a Pregel in dicts and lists"
+def timed(job: Callable[[], object]) -> tuple[float, object]:
+    started = time.perf_counter()
+    result = job()
+    return time.perf_counter() - started, result
 
 
-def small_costs(folder: Path) -> list[str]:
-    """Compiling, a tiny job, and a superstep with one vertex in its frontier."""
-    path = folder / "path.txt"
-    path.write_text("".join(f"{v} {v + 1}\n" for v in range(20_000)))
-    lines = []
-    for job in ("bfs", EXAMPLES / "shortest_paths.py"):
-        runs = [stats_of(folder, job, path, "--source", 0) for _ in range(3)]
-        each = statistics.median(run["seconds"]["compute"] / run["supersteps"] for run in runs)
-        lines.append(f"a superstep of {Path(job).name} along a path: {each * 1e6:.0f} microseconds")
-    cached = [EXAMPLES / "pagerank.py", path, "--cache-dir", folder / "cache"]
-    for state in ("cold", "cached"):
-        seconds = stats_of(folder, *cached)["seconds"]
-        total = seconds["prepare"] + seconds["compile"]
-        lines.append(f"compiling PageRank, {state}, with Numba's import: {total:.2f} s")
-    path.write_text("1 2\n2 3\n")
-    tiny = statistics.median(
-        bsp(RANKS, "run", "tunkrank", path, "-o", folder / "out.csv") for _ in range(3)
+def loaded(graph: Graph, **columns: np.ndarray) -> bsp.Graph:
+    vertices = pl.DataFrame({"id": np.arange(graph.count), **columns})
+    return bsp.from_edges(graph.edges, vertices, directed=False)
+
+
+def pagerank(graph: Graph) -> Row:
+    ours, scores = example("pagerank:PageRank", loaded(graph), 3, rounds=20)
+    whole = loaded(graph)
+    theirs, expected = fastest(lambda: bsp.algorithms.pagerank(whole, iterations=20), 3)
+    require(np.allclose(scores[:, 1], expected[:, 1], 1e-4, 0), "PageRank")
+    return "PageRank", ours, "built-in", theirs["compute"], ""
+
+
+@numba.njit(parallel=True)
+def merge_counters(starts, neighbors, old, new):
+    for vertex in numba.prange(len(old)):
+        counter = new[vertex]
+        counter[:] = old[vertex]
+        for neighbor in neighbors[starts[vertex] : starts[vertex + 1]]:
+            theirs = old[neighbor]
+            for register in range(64):
+                counter[register] = max(counter[register], theirs[register])
+
+
+def hyperball(graph: Graph, hops: int = 4) -> Row:
+    whole, rows = loaded(graph), (graph.matrix.indptr, graph.matrix.indices)
+    first, start = example("hyperball:HyperBall", whole, iterations=1)
+    ours, found = example("hyperball:HyperBall", whole, 2, iterations=1 + hops)
+    old = start["counter"].to_numpy().copy()
+    merge_counters(*rows, old, new := old.copy())  # to compile it
+    seconds = 0.0
+    for _ in range(hops):
+        seconds += timed(lambda old=old, new=new: merge_counters(*rows, old, new))[0]
+        old, new = new, old
+    require(np.array_equal(found["counter"].to_numpy(), old), "HyperBall")
+    ours |= {"prepare": first["prepare"]}
+    return (
+        f"HyperBall, {hops} hops",
+        ours,
+        "a merge in Numba",
+        seconds,
+        "the merge estimates nothing",
     )
-    return [*lines, f"a tiny job in all: {tiny:.2f} s"]
 
 
-def checkpoint_costs(folder: Path) -> list[str]:
-    bsp(RANKS, "generate", "kron", "--scale", 22, "--unweighted", "-o", folder / "edges.txt")
-    job, lines = ["tunkrank", folder / "edges.txt", "--undirected", "--iterations", 100], []
-    for name, every in (("every 10 supersteps", ["--checkpoint-every", 10]), ("by default", [])):
-        seconds = stats_of(folder, *job, "--checkpoint", folder / name, *every)["seconds"]
-        share = seconds["checkpoint"] / seconds["compute"]
-        lines.append(
-            f"checkpoints {name} add {share:.1%} to {seconds['compute']:.1f} s; "
-            f"storing the graph takes {seconds['store']:.1f} s"
-        )
-    unbroken, kept = pl.read_parquet(folder / "out.parquet"), folder / "killed"
-    command = [*BSP, "run", *job, "-q", "-n", RANKS, "-o", folder / "out.parquet"]
-    command += ["--checkpoint", kept, "--checkpoint-every", 1]
-    with subprocess.Popen(
-        list(map(str, command)), env=ENVIRONMENT, stdout=subprocess.DEVNULL
-    ) as run:
-
-        def newest() -> Path:
-            time.sleep(0.02)
-            return max(kept.glob("run-*"), default=kept)
-
-        while newest() == kept and run.poll() is None:
-            pass
-        psutil.Process(json.loads(next(kept.glob("claim-*")).read_text())["pid"]).kill()
-        killed, before = time.perf_counter(), newest()
-        while newest() == before and run.poll() is None:
-            pass
-        lines.append(
-            f"from a killed rank to the next checkpoint: {time.perf_counter() - killed:.1f} s"
-        )
-    require(
-        not run.returncode and pl.read_parquet(folder / "out.parquet").equals(unbroken),
-        "the resumed run",
-    )
-    return lines
+def features(graph: Graph) -> Row:
+    x = np.random.default_rng(0).random((graph.count, 128), np.float32)
+    ours, found = example("features:Features", loaded(graph, x=x))
+    matrix = (graph.matrix > 0).astype(np.float32)
+    sizes, seconds = 1 + np.diff(matrix.indptr).astype(np.float32)[:, None], 0.0
+    for _ in range(2):
+        product, sums = timed(lambda x=x: matrix @ x)
+        x, seconds = (x + sums) / sizes, seconds + product
+    require(np.allclose(found["value"].to_numpy(), x, 1e-4), "the layers")
+    return "Two layers over 128 floats", ours, "SciPy's two products", seconds, ""
 
 
-with tempfile.TemporaryDirectory(prefix="bsp-bench-") as top:
-    print(*small_costs(Path(top)), interpreted(Path(top)), *checkpoint_costs(Path(top)), sep="\n")
+def triangles(graph: Graph) -> Row:
+    """In processes of their own, for their memory."""
+    with tempfile.TemporaryDirectory(prefix="bsp-bench-") as top:
+        edges, out, stats = (Path(top) / name for name in ("e.parquet", "o.parquet", "s.json"))
+        graph.edges[:, :2].write_parquet(edges)
+        runs = []
+        for job in (EXAMPLES / "triangles.py", "triangles"):
+            command(1, "run", job, edges, "--undirected", "-o", out, "--stats", stats)
+            runs.append((json.loads(stats.read_text()), pl.read_parquet(out).sort("id")[:, 1]))
+    (ours, found), (theirs, expected) = runs
+    require((found == expected).all(), "the triangles")
+    memory = f"{ours['peak_bytes'][0] / theirs['peak_bytes'][0]:.1f}x its memory"
+    name = f"Triangles by neighbour lists, on {graph.name}"
+    return name, ours["seconds"], "built-in", theirs["seconds"]["compute"], memory
+
+
+def labels(graph: Graph) -> Row:
+    ours, found = example("labels:Labels", loaded(graph), rounds=5)
+    theirs, expected = fastest(lambda: bsp.algorithms.cdlp(loaded(graph), iterations=5))
+    require((found[:, 1] == expected[:, 1]).all(), "the labels")
+    return "Label propagation with a Counter", ours, "built-in", theirs["compute"], ""
+
+
+def boruvka(graph: Graph) -> Row:
+    ours, found = example("boruvka:Boruvka", loaded(graph))
+    half = type(graph.matrix)((graph.weights, graph.ends), graph.matrix.shape)
+    seconds, forest = timed(lambda: minimum_spanning_tree(half))
+    require(found["weight"].sum() == forest.sum(), "the forest")
+    return "Boruvka", ours, "SciPy", seconds, ""
+
+
+CASES = {x.__name__: x for x in (pagerank, hyperball, features, triangles, labels, boruvka)}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; by default all")
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--scale", type=int, default=20)
+options = parser.parse_args()
+if unknown := set(options.cases) - CASES.keys():
+    parser.error(f"there is no case called {min(unknown)}")
+social = Graph("social", options.seed, 21 - options.scale)
+print_row(f"On {social.name}", "Indexing, s", "Class, s", "Peer", "Peer, s", "Class / peer", "")
+print_row(*["---"] * 7)
+for chosen in options.cases or CASES:
+    others = [Graph("kron", options.seed, 22 - options.scale)] if chosen == "triangles" else []
+    for shape in (social, *others):
+        job, own, peer, seconds, remark = CASES[chosen](shape)
+        share = f"{own['compute'] / seconds:.1f}x"
+        print_row(job, own["prepare"], own["compute"], peer, seconds, share, remark)
