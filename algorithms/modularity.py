@@ -127,7 +127,7 @@ class Modularity(Program):
         names, groups = arrays.numbered(view.plan.extended(self.tokens))
         sent = sums_by_source(view, amounts)
         if amounts is None:
-            received = parallel.cast(arrays.count(view.targets, len(groups)), np.float64)
+            received = parallel.cast(self.graph.in_degrees(), np.float64)
         else:
             received = folded(amounts, view.targets, len(groups), Combiner.SUM)
         total = comm.total(float(sent.sum()))

@@ -5,7 +5,7 @@ from cases import Case, Library, Peer
 
 algorithms = Library("bsp.algorithms")
 community, networkit = Library("networkit.community"), Library("networkit")
-inference = Library("graph_tool.inference")
+graph_tool = Library("graph_tool.all")
 GROUPS = 1000  # of the division that is scored
 
 
@@ -68,7 +68,7 @@ CASES = [
                 prepare=partition,
             ),
             "graph-tool": Peer(
-                lambda gt, prepared: inference.modularity(gt, prepared),
+                lambda gt, prepared: graph_tool.modularity(gt, prepared),
                 prepare=lambda gt, count: gt.new_vertex_property("int", groups(count)),
             ),
         },

@@ -40,6 +40,11 @@ def is_coloring(ours, theirs, given):
     return is_proper and f"{colors.max() + 1} colours to {max(theirs) + 1}"
 
 
+def by_degree(gt):
+    order = np.argsort(-gt.degree_property_map("total").a, kind="stable")
+    return topology.sequential_vertex_coloring(gt, gt.new_vertex_property("int64_t", order))
+
+
 SORTERS = {
     "igraph": Peer(lambda ig: ig.topological_sorting()),
     "NetworKit": Peer(lambda nk: graphtools.GraphTools.topologicalSort(nk)),
@@ -74,6 +79,7 @@ CASES = [
             "graph-tool": Peer(
                 lambda gt: topology.sequential_vertex_coloring(gt), lambda x: np.array(x.a)
             ),
+            "graph-tool, by degree": Peer(by_degree, lambda x: np.array(x.a)),
         },
         is_coloring,
     ),

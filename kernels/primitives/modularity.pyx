@@ -379,14 +379,20 @@ cdef class LabelledRows:
         cdef Py_ssize_t row, start = rows.start, stop = rows.stop
         cdef double[::1] sums = np.empty(stop - start)
         cdef bint takes_all = self.labels is None
-        cdef offset_t edge
+        cdef offset_t edge, count, last = self.offsets[stop]
+        cdef rows_t graph = self.graph
+        cdef bint leaves = True
         cdef double total
         with nogil:
             for row in range(start, stop):
-                total = 0
+                total = count = 0
                 for edge in range(self.offsets[row], self.offsets[row + 1]):
-                    total += self.weight(edge) * (
-                        takes_all or self.labels[self.targets[edge]] != self.labels[row]
-                    )
-                sums[row - start] = total
+                    if not takes_all:
+                        prefetch(&graph.labels[graph.targets[min(edge + FAR, last - 1)]])
+                        leaves = graph.labels[graph.targets[edge]] != graph.labels[row]
+                    if graph.weights == NULL:
+                        count += leaves
+                    else:
+                        total += self.weight(edge) * leaves
+                sums[row - start] = total + count
         return np.asarray(sums)

@@ -82,6 +82,8 @@ def release(
                 level = (words[vertex] | LOW) + 1
                 for edge in range(offsets[vertex], offsets[vertex + 1]):
                     queue[tail] = targets[edge]
+                    if end - head < 4:  # too few for the look ahead above
+                        prefetch(&offsets[min(targets[edge], own)])
                     tail += arrives(&words[targets[edge]], level, widest == 0)
             head, end, edges = end, tail, 0
             for i in range(head, end if widest else 0):
@@ -115,63 +117,67 @@ cdef class Painter:
         self.heads, self.colors = np.full(len(marks), NOBODY, np.uint32), colors
         self.links, self.places = np.zeros((2, len(offsets) - 1), np.uint32)
 
-    cdef inline bint waits(self, local_t vertex) noexcept nogil:
-        cdef offset_t edge, start = self.offsets[vertex], last = self.targets.shape[0] - 1
-        cdef uint32_t mark, own = self.marks[vertex]
+    cdef inline bint chooses(self, local_t vertex, local_t *seen) noexcept nogil:
+        """Give it a colour, or else let it wait. `seen` holds who last saw each colour."""
+        cdef offset_t edge, start = self.offsets[vertex], stop = self.offsets[vertex + 1]
+        cdef const local_t *targets = &self.targets[0] if stop else NULL
+        cdef const uint32_t *marks = &self.marks[0]
+        cdef uint32_t mark, own = marks[vertex], color = 0, colors = self.colors
         cdef local_t other, head
-        for edge in range(start + self.places[vertex], self.offsets[vertex + 1]):
-            prefetch(&self.marks[self.targets[min(edge + AHEAD, last)]])
-            other = self.targets[edge]
-            mark = self.marks[other]
-            if mark > own or mark == own and self.ties[other] < self.ties[vertex]:
+        for edge in range(start + self.places[vertex], stop):
+            prefetch(&marks[targets[min(edge + AHEAD, stop - 1)]])
+            other = targets[edge]
+            mark = marks[other]
+            seen[min(mark, colors)] = vertex
+            if unlikely(mark >= own) and (mark > own or self.ties[other] < self.ties[vertex]):
                 self.places[vertex] = edge - start + 1
                 while True:
                     self.links[vertex] = head = load(&self.heads[other])
                     if head == CLOSED:
                         break
                     if replace(&self.heads[other], head, vertex):
-                        return True
-        return False
-
-    cdef inline void choose(self, local_t vertex, local_t *seen) noexcept nogil:
-        cdef uint32_t color = 0, colors = self.colors
-        cdef const uint32_t *marks = &self.marks[0]
-        cdef offset_t edge
-        for edge in range(self.offsets[vertex], self.offsets[vertex + 1]):
-            seen[min(marks[self.targets[edge]], colors)] = vertex
+                        return False
+        for edge in range(start, start + self.places[vertex]):
+            seen[min(marks[targets[edge]], colors)] = vertex
         while seen[color] == vertex:
             color += 1
         self.marks[vertex] = color
+        return True
 
-    def paint(self, const local_t[::1] slots, offset_t room):
-        """Colour the own vertices that need not wait, and take note of the ghosts' colours. Go on
-        with those that waited for either, for `room` edges.
-
-        Return the vertices that got a colour, and those that have yet to look again.
-        """
+    def paint(self, const local_t[::1] slots):
+        """Colour those of some own vertices that need not wait, or take note of some ghosts'
+        colours. Go on with all that waited for them, and return the vertices that got a colour."""
         cdef Py_ssize_t i = 0, count = 0, n = slots.shape[0], own = self.offsets.shape[0] - 1
         cdef local_t[::1] seen = np.full(self.colors + 1, NOBODY, np.uint32)
-        cdef local_t[::1] painted = np.empty(min(n + room, own) + 1, np.uint32)
-        cdef local_t slot, waiter, following, woken = NOBODY
-        cdef Py_ssize_t waiting = 0
+        cdef local_t slot, waiter, following, woken = NOBODY, painted = NOBODY
+        cdef offset_t edge, start
         with nogil:
-            while i < n or (waiting and room > 0):
-                if waiting and room > 0:
-                    slot, woken, waiting = woken, self.links[woken], waiting - 1
-                    room -= self.offsets[slot + 1] - self.offsets[slot]
+            while i < n or woken != NOBODY:
+                if woken != NOBODY:
+                    slot, woken = woken, self.links[woken]
                 else:
                     slot, i = slots[i], i + 1
+                    if i + 12 < n and slot < own and self.targets.shape[0]:
+                        prefetch(&self.offsets[slots[i + 12]])
+                        prefetch(&self.heads[slots[i + 12]])
+                        prefetch(&self.places[slots[i + 12]])
+                        prefetch(&self.links[slots[i + 12]])
+                        prefetch(&self.targets[0] + self.offsets[slots[i + 6]])
+                        prefetch(&self.targets[0] + self.offsets[slots[i + 6] + 1] - 1)
+                        start = self.offsets[slots[i + 1]]
+                        for edge in range(start, min(self.offsets[slots[i + 1] + 1], start + AHEAD)):
+                            prefetch(&self.marks[self.targets[edge]])
                 if slot < own:
-                    if self.waits(slot):
+                    if not self.chooses(slot, &seen[0]):
                         continue
-                    self.choose(slot, &seen[0])
-                    painted[count], count = slot, count + 1
+                    self.links[slot], painted, count = painted, slot, count + 1
                 waiter = swap(&self.heads[slot], CLOSED)
                 while waiter != NOBODY:
+                    prefetch(&self.targets[0] + self.offsets[waiter])
                     following, self.links[waiter] = self.links[waiter], woken
-                    woken, waiter, waiting = waiter, following, waiting + 1
-        cdef local_t[::1] left = np.empty(waiting, np.uint32)
+                    woken, waiter = waiter, following
+        cdef local_t[::1] listed = np.empty(count, np.uint32)
         with nogil:
-            for i in range(waiting):
-                left[i], woken = woken, self.links[woken]
-        return np.asarray(painted)[:count].copy(), np.asarray(left)
+            for i in range(count):
+                listed[i], painted = painted, self.links[painted]
+        return np.asarray(listed)

@@ -8,14 +8,16 @@ from math import isqrt
 import numpy as np
 
 from bsp.engine.frontier import number_edges
-from bsp.engine.primitives.votes import columns_of, on_rows
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, parallel, waves
-from bsp.kernels.types import Array, Keys
+from bsp.kernels.types import Array, Keys, Locals
+from bsp.partition.adjacency.order import SPARSE_DEGREE
 from bsp.partition.adjacency.views import View
 
 LOW = np.uint64(2**32 - 1)
 BLANK = 2**31
+MOST_PIECES, WINDOWS = 1024, 32  # to colour, and the windows of those that run one after another
+GHOST_COST = 16  # in items moved
 
 
 class Depths:
@@ -87,23 +89,31 @@ class GreedyColors:
         colors = isqrt(plan.comm.total(int(degrees.sum()))) + 1
         ties = plan.extended(ties) if plan.comm.size > 1 else ties
         self._painter = waves.Painter(view.offsets, view.targets, ties, self._marks, colors)
-        self._ready, self._ghosts = arrays.where(known < 0), arrays.positions(0)
-        self._blank = plan.comm.total(len(self._ready))
+        blank, self._ghosts = arrays.where(known < 0), arrays.positions(0)
+        if len(view.targets) > SPARSE_DEGREE * plan.vertices:
+            # In this order few must wait. On a sparse graph, the slots' locality saves more.
+            def packed(some: Locals) -> Array:
+                falling, tie = -np.minimum(degrees[some], 2**15), (ties[some] >> 48) + 2**15
+                return np.asarray(falling << 48 | tie << 32 | some)
+
+            blank = parallel.cast(np.sort(parallel.elementwise(packed, blank)), np.uint32)
+        self._unasked, self._blank = blank, plan.comm.total(len(blank))
 
     def advance(self) -> int:
         """Colour all that wait for no other rank, and return how many vertices have no colour."""
-        view, plan, paint = self._view, self._view.plan, self._painter.paint
-        painted, ready = [self._ready[:0]], np.r_[self._ready, paint(self._ghosts, 0)[1]]
-        while len(ready):
-            found = on_rows(view, lambda x: paint(x, 8 * len(x) + threads.PIECE_ITEMS), ready)
-            some, ready = columns_of(found)
-            painted.append(some)
-            ready.sort()
-        self._ready = ready
+        plan, paint, unasked = self._view.plan, self._painter.paint, self._unasked
+        ghosts = [self._ghosts[at] for at in threads.cut(len(self._ghosts), GHOST_COST)]
+        painted = threads.each(paint, ghosts)
+        # Threads that ran far ahead would only leave vertices waiting, for another thread to do.
+        pieces = threads.cut_rows(number_edges(self._view, unasked), most=MOST_PIECES)
+        size = max(len(pieces) // WINDOWS, 1)
+        for first in range(0, len(pieces), size):
+            painted += threads.each(lambda at: paint(unasked[at]), pieces[first : first + size])
+        self._unasked = unasked[:0]
         if plan.comm.size > 1:
-            ghosts = plan.broadcast(self._marks, np.concatenate(painted))
-            assert ghosts is not None
-            self._ghosts = ghosts
+            told = plan.broadcast(self._marks, np.concatenate(painted))
+            assert told is not None
+            self._ghosts = told
         self._blank -= plan.comm.total(sum(map(len, painted)))
         return self._blank
 
