@@ -287,11 +287,11 @@ class Declaration:
     def is_signed(self) -> bool:
         """Whether messages are read in the order of their senders, and not of what they hold.
 
-        Where all go to all neighbours, that is the order in which they lie.
+        Where all go to all neighbours in one direction, that is the order in which they lie.
         """
         if self.message is not None and self.message.has_lists:
             return True
-        is_shared = bool(self.uses & SENDS) and "send" not in self.uses and not self.mutates
+        is_shared = len(self.uses & SENDS) == 1 and "send" not in self.uses and not self.mutates
         return self.combiner is None and (self.is_ordered or (self.is_listed and is_shared))
 
     def member(self, name: str, default: Any) -> Any:

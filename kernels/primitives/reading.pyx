@@ -69,6 +69,19 @@ def take(const uint8_t[::1] items, const local_t[::1] slots, uint8_t[::1] out):
             copy(&out[i * width], &items[slots[i] * width], width)
 
 
+def append_runs(
+    const uint8_t[::1] items, const offset_t[::1] starts, offset_t[::1] cursors, uint8_t[::1] out
+):
+    """Copy each run of some items to its cursor, which moves on."""
+    cdef Py_ssize_t i, count, width = items.shape[0] // starts[cursors.shape[0]]
+    with nogil:
+        for i in range(cursors.shape[0]):
+            count = starts[i + 1] - starts[i]
+            if count:
+                memcpy(&out[cursors[i] * width], &items[starts[i] * width], count * width)
+                cursors[i] += count
+
+
 def sort_runs(uint64_t[::1] words, const offset_t[::1] starts, Py_ssize_t width):
     """Sort the rows from each start to the next. A row is `width` words; the first counts most."""
     cdef Py_ssize_t i, count, longest = np.diff(starts).max(initial=1)

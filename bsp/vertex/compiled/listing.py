@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives import arrays, parallel, reading
 from bsp.kernels.primitives.mailboxes import Mailboxes, address_of
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.runtime.memory import UNCHECKED_BYTES
@@ -76,9 +76,7 @@ class ListingRunner(Compiled):
         starts = np.sum([starts for starts, _ in parts], axis=0)
         messages, free = np.empty(starts[-1], parts[0][1].dtype), starts[:-1].copy()
         for firsts, some in parts:
-            counts = np.diff(firsts)
-            messages[np.arange(len(some)) + (free - firsts[:-1]).repeat(counts)] = some
-            free += counts
+            reading.append_runs(some.view(np.uint8), firsts, free, messages.view(np.uint8))
         return starts, messages
 
     def _round(self, pieces: list[Piece]) -> None:
