@@ -350,6 +350,10 @@ class Declaration:
         for name in sorted(set(dir(program)) - used - self._marks.keys()):
             close = difflib.get_close_matches(name, SETTINGS | HOOKS, 1, 0.85)
             close += ["master"] * (name == "master_compute")
+            if ORDERED not in self.parameters and difflib.get_close_matches(
+                name, [ORDERED], 1, 0.9
+            ):
+                raise InputError(f"{self.name}.{name} is never used. Did you mean {ORDERED}?")
             if close and inspect.getattr_static(program, close[0]) is vars(Vertex)[close[0]]:
                 raise InputError(f"{self.name}.{name} is never used. Did you mean {close[0]}?")
         effects = SENDS | MUTATIONS | {"aggregate", "vote_to_halt"}

@@ -7,11 +7,9 @@ import numpy as np
 
 from bsp.engine.frontier import SlotSet
 from bsp.engine.primitives.propagator import PUSH_COST, Propagator
-from bsp.kernels.primitives import arrays, parallel
+from bsp.kernels.primitives import arrays, parallel, reading
 from bsp.kernels.primitives.combiners import Combiner
-from bsp.kernels.primitives.reading import sort_runs
 from bsp.kernels.types import Array, Keys, Locals, Offsets
-from bsp.tables.ids import TOP_BIT
 from bsp.vertex.topology import Topology
 
 # Whole numbers above 0 and under this add up to neither nothing nor an overflow.
@@ -31,11 +29,9 @@ def in_order(messages: Array, starts: Offsets, are_signed: bool = False) -> Arra
     the same in both modes and on any ranks: that of their signatures, which go, or else of their
     bits. `messages` is used up."""
     if are_signed:
-        order = np.empty((len(messages), 3), np.uint64)
-        order[:, 0], order[:, 1] = messages["sender"].view(np.uint64) ^ TOP_BIT, messages["number"]
-        order[:, 2] = np.arange(len(messages))
-        sort_runs(order.ravel(), starts, 3)
-        return messages["message"].take(order[:, 2].view(np.int64))
+        bare = np.empty(len(messages), messages.dtype["message"])
+        reading.unsign(messages.view(np.uint8), starts, bare.view(np.uint8))
+        return bare
     dtype, width = messages.dtype, -(-messages.itemsize // 8)
     words = messages.view(np.uint64) if dtype.kind != "V" and dtype.itemsize == 8 else None
     if words is None:  # into whole words, without the bytes between fields
@@ -47,7 +43,7 @@ def in_order(messages: Array, starts: Offsets, are_signed: bool = False) -> Arra
     for field in _fields(messages):
         if field.dtype.kind == "f":
             field[np.isnan(field)] = np.nan  # whose sign depends on how it came about
-    sort_runs(words, starts, width)
+    reading.sort_runs(words, starts, width)
     return np.ascontiguousarray(messages)
 
 
@@ -63,6 +59,7 @@ class CombinedMail:
     `reached`; `absorb` posts many. What a vertex leaves in an *outbox* goes along all its edges.
 
     `inbox` holds the mail that was delivered last, for the own vertices that have their `flags`.
+    After a dense superstep those are set only on demand, since an entry without mail is `nothing`.
     """
 
     def __init__(
@@ -81,17 +78,37 @@ class CombinedMail:
             self.nothing[0] = kernel.no_message(dtype)
             arrays.fill(self.pending, None, self.nothing[0])
         self.inbox = self._posted = np.empty(capacity, dtype)
-        self.flags = np.zeros(capacity, bool)
+        self._flags, self.has_flags = np.zeros(capacity, bool), True
         self.recipients: Locals | None = arrays.positions(0)  # None for very many
         self.propagators: dict[str, Propagator] = {}
         self._outboxes: dict[str, Array] = {}
+        self._stale: set[str] = set()  # outboxes that still hold the last superstep's mail
+
+    @property
+    def flags(self) -> Array:
+        if not self.has_flags:
+            nothing, inbox = arrays.bits(self.nothing)[0], arrays.bits(self.inbox)
+            parallel.sliced(lambda a, b: np.not_equal(a, nothing, b), inbox, self._flags)
+            self.has_flags = True
+        return self._flags
+
+    def empty_outboxes(self, is_needed: bool = True) -> None:
+        """Before vertices send. It is not needed if all will set their own entries."""
+        while self._stale:
+            outbox = self._outboxes[self._stale.pop()]
+            if is_needed:
+                self._clear(outbox, None)
+
+    def shown(self) -> tuple[Array, Array | None]:
+        """The inbox, and its flags if they are set."""
+        return self.inbox, self._flags if self.has_flags else None
 
     def outbox(self, direction: str) -> Array:
         if direction not in self._outboxes:
             assert self.kernel is not None
             view = self.topology.views[direction]
             self.propagators[direction] = Propagator(view, self.pending.dtype, self.kernel)
-            self._outboxes[direction] = self.nothing.repeat(len(self.flags))
+            self._outboxes[direction] = self.nothing.repeat(len(self._flags))
         return self._outboxes[direction]
 
     def deliver(self, has_posts: bool, frontier: Locals, sent: dict[str, int]) -> Locals | None:
@@ -119,7 +136,10 @@ class CombinedMail:
             has_sent = arrays.take(arrays.bits(outbox), frontier) != arrays.bits(self.nothing)
             senders = arrays.compress(frontier, has_sent)
         result = self.propagators[way].spread(outbox, senders)
-        self._clear(outbox, senders)
+        if senders is None:
+            self._stale.add(way)
+        else:
+            self._clear(outbox, senders)
         return result
 
     def _clear(self, values: Array, slots: Locals | None) -> None:
@@ -127,20 +147,16 @@ class CombinedMail:
         arrays.fill(values, None if is_much else slots, self.nothing[0], distinct=True)
 
     def _show(self, inbox: Array, recipients: Locals | None) -> None:
-        if recipients is None:
-            nothing = arrays.bits(self.nothing)[0]
-            parallel.sliced(
-                lambda a, b: np.not_equal(a, nothing, b), arrays.bits(inbox), self.flags
-            )
-        else:
-            arrays.fill(self.flags, self.recipients, False, distinct=True)
-            arrays.fill(self.flags, recipients, True, distinct=True)
+        self.has_flags = recipients is not None
+        if recipients is not None:
+            arrays.fill(self._flags, self.recipients, False, distinct=True)
+            arrays.fill(self._flags, recipients, True, distinct=True)
         self.inbox, self.recipients = inbox, recipients
 
     def opened(self) -> tuple[Array, Array]:
         """The inbox and its flags after a delivery, for more mail to be merged into."""
         self.recipients = None
-        return self.inbox, self.flags
+        return self.inbox, self._flags
 
     def waiting(self) -> tuple[Locals, Array]:
         """The recipients of the last delivery, and their mail."""

@@ -82,6 +82,29 @@ def append_runs(
                 cursors[i] += count
 
 
+def unsign(const uint8_t[::1] records, const offset_t[::1] starts, uint8_t[::1] messages):
+    """Copy out each run's messages, in the order of the two int64 that begin their records."""
+    cdef Py_ssize_t run, i, count, longest = 1, runs = starts.shape[0] - 1
+    if not starts[runs]:
+        return
+    cdef Py_ssize_t size = records.shape[0] // starts[runs]
+    cdef Py_ssize_t width = messages.shape[0] // starts[runs]
+    for run in range(runs):
+        longest = max(longest, starts[run + 1] - starts[run])
+    cdef uint64_t[::1] rows = np.empty(6 * longest, np.uint64)
+    with nogil:
+        for run in range(runs):
+            count = starts[run + 1] - starts[run]
+            for i in range(count):
+                memcpy(&rows[3 * i], &records[(starts[run] + i) * size], 16)
+                rows[3 * i] ^= 1ULL << 63
+                rows[3 * i + 2] = (starts[run] + i) * size + 16
+            if count > 1:
+                sort_rows(&rows[0], count, 3, &rows[3 * longest])
+            for i in range(count):
+                copy(&messages[(starts[run] + i) * width], &records[rows[3 * i + 2]], width)
+
+
 def sort_runs(uint64_t[::1] words, const offset_t[::1] starts, Py_ssize_t width):
     """Sort the rows from each start to the next. A row is `width` words; the first counts most."""
     cdef Py_ssize_t i, count, longest = np.diff(starts).max(initial=1)

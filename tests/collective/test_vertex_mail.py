@@ -120,7 +120,10 @@ def test_the_order_outlives_a_checkpoint(pattern, interpret, folder, restart):  
     assert resumed.to_dict() == heard(ids, pairs, pattern[0], pattern[1].split())
 
 
-def test_a_combiner_leaves_no_order():
+def test_an_order_that_would_be_ignored():
+    misspelt = type("Misspelt", (Rows,), {"ordered_message": True})
+    with pytest.raises(bsp.InputError, match="Did you mean ordered_messages"):
+        bsp.run(misspelt, placed(4)[0])
     with pytest.raises(bsp.InputError, match="leaves one message"):
         bsp.run(type("Summed", (Heard,), {"combiner": "sum"}), placed(4)[0])
 

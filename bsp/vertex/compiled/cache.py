@@ -56,7 +56,7 @@ def _digest(spec: CodeSpec) -> str:
         [reduction and (reduction.name, reduction.function) for reduction in reductions],
         *(repr(spec.frame), spec.constants, spec.flavor, spec.names),
         *(spec.new_ids, spec.reads, spec.unwraps, declaration.phase, declaration.has_envelopes),
-        *(spec.shares, spec.fold),
+        *(spec.spreads, spec.shares, spec.fold),
     )
     return References(None, parts).digest[:40]
 

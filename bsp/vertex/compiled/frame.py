@@ -193,6 +193,7 @@ class CodeSpec:
             **{"asked": Pointer(INT), "places": Pointer(LOCAL)},
             answers=Pointer(viewed(declaration.value)),
             **dict.fromkeys(["value_heap", "mail_heap"], INT),
+            **{"has_flags": BOOL, "inbox_bits": Pointer(INT), "no_mail": INT},
             inbox_starts=Pointer(INT),
             inbox=Pointer(received(incoming.mail or FLOAT)),
             folded=Pointer(sealed(incoming.mail or FLOAT)),  # the same array, to be written

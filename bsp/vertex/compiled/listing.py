@@ -8,7 +8,7 @@ from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, parallel, reading
 from bsp.kernels.primitives.mailboxes import Mailboxes, address_of
 from bsp.kernels.types import Array, Locals, Offsets
-from bsp.partition.runtime.memory import UNCHECKED_BYTES
+from bsp.partition.runtime import memory
 from bsp.vertex.compiled.exports import exported
 from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, bucket_shift, cut_work
@@ -18,6 +18,7 @@ from bsp.vertex.mail import in_order
 from bsp.vertex.runner import KeyedMessages
 
 SORT_COPIES = 3  # of a piece's mail, while it is put in order
+FEW = 256  # messages, for which there is room whatever their size
 
 
 class ListingRunner(Compiled):
@@ -140,7 +141,8 @@ class ListingRunner(Compiled):
         self.readable, self.posts = self.posts, self.readable
         self._read, self.outboxes = self.outboxes, self._read
         counts = self.readable.counts()
-        self._require_room_to_read(counts)
+        if pulled or len(self.readable) > FEW:
+            self._require_room_to_read(counts)
         recipients = parallel.joined(self.readable.recipients, cut_work(counts))
         if not pulled:
             return recipients
@@ -152,20 +154,21 @@ class ListingRunner(Compiled):
 
     def _require_room_to_read(self, counts: Offsets) -> None:
         """Given each bucket's posts. So many pieces may be open as there are lanes."""
-        size, firsts = self.spec.posted.dtype.itemsize, np.arange(len(counts) + 1)
         for outbox in self.pulled:
-            bounds = np.minimum(firsts << self.readable.shift, self.topology.count)
-            counts = counts + np.diff(outbox.rows.offsets[bounds])
-        if SORT_COPIES * size * int(counts.sum()) >= UNCHECKED_BYTES:
-            largest = np.sort(counts)[::-1]
-            held = largest[:LANES].sum() + (SORT_COPIES - 1) * largest[: threads.count].sum()
+            firsts = np.arange(len(counts) + 1) << self.readable.shift
+            counts = counts + np.diff(outbox.rows.offsets[np.minimum(firsts, self.topology.count)])
+        size, largest = self.posted_type.itemsize, np.sort(counts)[::-1]
+        held = int(largest[:LANES].sum() + (SORT_COPIES - 1) * largest[: threads.count].sum())
+        if size * held >= memory.UNCHECKED_BYTES:
             with self.failure.guard(""):
-                self.budget.require(size * int(held))
+                self.budget.require(size * held)
 
     def has_mail(self) -> Array:
         return self._flags
 
     def waiting(self, frontier: Locals, keep: bool = True) -> tuple[Locals, Array]:
+        size = SORT_COPIES * len(self.readable) * self.posted_type.itemsize
+        memory.require(self.comm, size, f"in superstep {self.failure.superstep}, copying the mail")
         starts, messages = self.readable.open(frontier, keep)
         return frontier.repeat(np.diff(starts)), messages
 

@@ -48,10 +48,18 @@ class CombiningRunner(Compiled):
             getattr(frame, SIDES[direction]).outbox = address_of(mail.outbox(direction))
             mail.propagators[direction].build_tiles()
 
+    def begin(self, frontier: Locals, superstep: int) -> None:
+        super().begin(frontier, superstep)
+        self.mail.empty_outboxes(len(frontier) < self.topology.count)
+
     def open(self, piece: Piece) -> None:
-        piece.frame.inbox, piece.frame.has_mail = map(
-            address_of, (self.mail.inbox, self.mail.flags)
-        )
+        frame, (inbox, flags) = piece.frame, self.mail.shown()
+        frame.inbox = frame.inbox_bits = address_of(inbox)
+        frame.has_flags = flags is not None
+        if flags is None:
+            frame.no_mail = self.mail.nothing.view(np.int64).item()
+        else:
+            frame.has_mail = address_of(flags)
 
     def _round(self, pieces: list[Piece]) -> None:
         self._posting(self._compute, pieces)

@@ -62,6 +62,9 @@ class Compiled(Runner):
         hashes_names = self.ids.flavor == "string" and "hash64" in declaration.uses
         self._words = NameWords(self.ids) if hashes_names else None
         self._version, self._ways = -1, spec.spreads or spec.shares
+        columns = (1 + spec.is_listed) * len(self._ways) + 2 * (not spec.is_listed)
+        size = columns * self.topology.count * self.mail_type.itemsize
+        memory.require(self.comm, size, f"a message of {declaration.name} for each vertex")
         self._bind()
 
     def compile(self, incoming: Declaration) -> None:

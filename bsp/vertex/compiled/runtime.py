@@ -35,6 +35,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
     reads_listed, reads_combined = spec.reads == "listed", spec.reads == "combined"
     has_aggregators, unwraps = bool(spec.declaration.aggregators), spec.unwraps
 
+    spreads_out, spreads_in = "out" in spec.spreads, "in" in spec.spreads
     fold: Any = spec.fold
     folds = fold is not None
     gathers, is_elementwise = is_combined and bool(spec.shares), spec.is_elementwise
@@ -70,7 +71,10 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
                 step *= 2
             count = min(count, 1)
         if reads_combined:
-            count = run.has_mail[first] & 1
+            if run.has_flags:
+                count = run.has_mail[first] & 1
+            else:
+                count = 1 * (run.inbox_bits[first] != run.no_mail)
         return span(run.inbox, first, count)
 
     def entry(address: int) -> None:
@@ -82,6 +86,10 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
             vertex = run.first + place if run.is_range else run.frontier[place]
             run.vertex = run.progress[0] = vertex
             run.draws, run.halts = 0, False
+            if spreads_out:
+                run.outward.outbox[vertex] = run.nothing
+            if spreads_in:
+                run.inward.outbox[vertex] = run.nothing
             if unwraps:
                 run.place = place
                 self._bsp_step(bodies(messages_of(self, place)))

@@ -190,6 +190,7 @@ class ObjectMail(Runner):
             messages, spread = messages + 0.0, np.ones(len(messages), bool)
         else:
             spread = messages > 0
+        box.empty_outboxes()
         combine(messages[spread], senders[spread], self.kernel, box.outbox(direction))
         self._in_outboxes[direction] = total
         self.receive(senders[:0], messages[:0])  # which tells `deliver` the type
