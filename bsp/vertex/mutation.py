@@ -12,12 +12,14 @@ import polars as pl
 from bsp.graph import build, weights
 from bsp.graph.build import ENDS
 from bsp.graph.data import ORIGIN, GraphData, Schema
-from bsp.graph.dynamic import DynamicGraph
+from bsp.graph.dynamic import DynamicGraph, DynamicView
+from bsp.kernels import threads
 from bsp.kernels.primitives import arrays
+from bsp.kernels.primitives.counting import row_numbers
 from bsp.kernels.primitives.ids import MISSING
-from bsp.kernels.types import Keys, Locals
+from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.adjacency.dynamic import Columns, taken, tally
-from bsp.partition.exchange.shuffle import shuffle
+from bsp.partition.exchange.shuffle import as_array, gathered_rows, is_plain, shuffle
 from bsp.partition.exchange.sorting import sort_order
 from bsp.tables import columns
 from bsp.tables.columns import without
@@ -30,6 +32,13 @@ from bsp.vertex.topology import Dynamic, Storages, blank
 KEY, OTHER, WEIGHT, MIRROR, ALIVE = "\0key", "\0other", "\0weight", "\0mirror", "\0alive"
 HELD = {"weight": WEIGHT, "is_reversed": MIRROR}  # by their names in a view
 BATCH, MOST_BATCHES = 1 << 20, 16  # a change to an edge takes some 300 bytes while it is made
+
+
+def _joined(first: pl.Series, second: pl.Series) -> pl.Series:
+    """In NumPy's memory if it can be, since Polars is slow to give any back."""
+    if is_plain(first) and is_plain(second):
+        return pl.Series(first.name, np.concatenate([as_array(first), as_array(second)]))
+    return pl.concat([first, second])
 
 
 class Mutable(Dynamic):
@@ -51,6 +60,8 @@ class Mutable(Dynamic):
         graph, name = self.first, self.weight
         lengths = weights.checked(graph, name, signed=True) if name else None
         out = without(graph.edge_keys(), ORIGIN).rename({"source": KEY, "target": OTHER})
+        if name and name not in self._edge_names().values():
+            out = without(out, name)  # `to_graph` writes it anew
         out = out.with_columns(
             pl.Series(WEIGHT, np.ones(out.height) if lengths is None else lengths, pl.Float64),
             pl.Series(MIRROR, np.zeros(out.height, bool)),
@@ -58,9 +69,11 @@ class Mutable(Dynamic):
         back = out.with_columns(out[OTHER].alias(KEY), out[KEY].alias(OTHER), ~out[MIRROR])
         back = back if graph.schema.directed else back.filter(back[KEY] != back[OTHER])
         back = shuffle(self.comm, back, graph.owners(back[KEY].to_numpy()))
-        parts = [out, back] if graph.schema.directed else [pl.concat([out, back])]
+        parts = (
+            [out, back] if graph.schema.directed else [pl.DataFrame(list(map(_joined, out, back)))]
+        )
         by = [KEY, OTHER, WEIGHT, *self._edge_names().values(), MIRROR]
-        ordered = (table[sort_order([table[name] for name in by])] for table in parts)
+        ordered = (gathered_rows(x, sort_order([x[name] for name in by])) for x in parts)
         tables = dict(zip(("out", "in"), ordered, strict=False))
         members = graph.vertex_keys().rename({"id": KEY})
         return tables | {"members": members.with_columns(pl.lit(True).alias(ALIVE))}
@@ -87,22 +100,32 @@ class Mutable(Dynamic):
         for direction, view in graph.views.items():
             table, (rows, fars, *slots) = tables[direction], slots
             own = {"slot": fars} | {name: table[x].to_numpy() for name, x in HELD.items()}
-            if direction == "out" and self.edge_storage is not None:
-                own["value"] = blank(table[OTHER].to_numpy(), self.edge_storage)
             properties = without(table, KEY, OTHER, WEIGHT, MIRROR)
             own |= self._read(direction, properties, self._edge_names())
             view.columns = {name: column[:0] for name, column in own.items()}
             view.append(rows, own)
+            if direction == "out" and self.edge_storage is not None:
+                view.columns["value"] = self._blank_values(view)
         graph.settle()
         self.new_keys, self._bound = [graph.plan.keys], -1
         self.bind()
+
+    def _blank_values(self, view: DynamicView) -> Array:
+        """Row by row, so that the pool's spare room stays untouched."""
+        storage, keys, slots = self.edge_storage, self.graph.plan.keys, view.columns["slot"]
+        assert storage is not None
+        values = np.zeros(len(slots), blank(keys[:0], storage).dtype)
+        for rows in threads.cut_rows(arrays.starts_of(view.degrees)):
+            places = view.places(row_numbers(rows))
+            values[places] = blank(keys[slots[places]], storage)
+        return values
 
     def _read(self, part: str, properties: pl.DataFrame, names: dict[str, str]) -> Columns:
         """The columns that the program reads, and `_row`."""
         declaration, adds = self.declaration, self.declaration.uses & {"add_vertex", "add_edge"}
         may_lack = bool(adds) or declaration.missing == "create"
         self._properties[part] = table = pl.concat([properties.clear(1), properties])
-        read: Columns = {"_row": np.arange(table.height)} if table.width else {}
+        read: Columns = {"_row": arrays.positions(table.height)} if table.width else {}
         kinds = declaration.vertex_kinds if part == "members" else declaration.edge_kinds
         for name, column in names.items():
             source = table if may_lack else properties
@@ -142,7 +165,8 @@ class Mutable(Dynamic):
             name = self.weight or columns.unused("weight", edges.columns)
             edges = edges.with_columns(edges[WEIGHT].alias(name))
             schema = replace(schema, edge_columns=(*dict.fromkeys([*schema.edge_columns, name]),))
-        edges = without(edges, WEIGHT, MIRROR)
+        names = dict.fromkeys([*ENDS, *self.first.edge_properties.columns, *edges.columns])
+        edges = pl.DataFrame([edges[name] for name in names if name not in (WEIGHT, MIRROR)])
         if not ids.new_names:
             return build.from_keys(self.comm, self.first.ids, schema, [edges], vertices)
         named = {end: ids.to_series(edges[end].to_numpy()) for end in ENDS}

@@ -1,6 +1,5 @@
 """From edges on any rank to each rank's vertices and out-edges."""
 
-import ctypes
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -73,9 +72,8 @@ def partition(
     stored = sort.sorted(lambda at: arrays.take(slots, numbers(at)))
     targets.clear()
     properties = pl.DataFrame([_sorted(sort, columns.pop(x), x in narrowed) for x in list(columns)])
-    # The many small arrays of the input are free now, but glibc would keep their memory.
-    if edges >= TRIMMED_EDGES and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    if edges >= TRIMMED_EDGES:
+        memory.trim()  # the many small arrays of the input are free now
     return keys, degrees, View(sort.starts, stored, plan), properties
 
 

@@ -1,5 +1,6 @@
 """Saying that something will not fit, before the system ends the job for it."""
 
+import ctypes
 import gc
 import os
 from collections.abc import Iterator, Mapping
@@ -30,6 +31,12 @@ def available() -> int:
             raise InputError(f"BSP_FREE_BYTES must be a whole number, not {stated!r}")
         return int(stated)
     return min([psutil.virtual_memory().available, *_room_in_cgroups()])
+
+
+def trim() -> None:
+    """Give back what has been freed in small parts, which glibc would keep."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)
 
 
 def _room_in_cgroups() -> Iterator[int]:

@@ -9,11 +9,14 @@ from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.mailboxes import Mailboxes, PagePool
 from bsp.kernels.types import Array
+from bsp.partition.runtime import memory
+
+TWICE_BYTES = 1 << 26  # of records that do not recur, which may be held twice
 
 
 class Records:
     """There is a lane for each piece. Unless they `recur` in most supersteps, records give back
-    their memory as they are taken, and so are never held twice."""
+    their memory as they are taken, so that only few are held twice."""
 
     def __init__(self, dtype: np.dtype[Any], admit: Callable[[int], None], recur: bool) -> None:
         self.dtype, self._admit = dtype, admit
@@ -53,6 +56,10 @@ class Records:
         filled = np.flatnonzero(np.diff(starts)).tolist()
         if parallel.is_small(starts[-1]):
             list(map(take_lane, filled))
-        else:
-            threads.each(take_lane, filled)
+            return columns
+        groups = 1 if self._pool else 1 + int(starts[-1]) * self.dtype.itemsize // TWICE_BYTES
+        for group in np.array_split(filled, groups):
+            threads.each(take_lane, group.tolist())
+            if groups > 1:
+                memory.trim()
         return columns

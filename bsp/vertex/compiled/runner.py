@@ -248,6 +248,7 @@ class Compiled(Runner):
     def free_pages(self) -> None:
         self.pool, self._version = PagePool(self.posted_type, self.budget.take), -1
         self._bind()
+        memory.trim()
 
     def still_awake(self) -> Locals:
         count = sum(piece.frame.awake_count for piece in self._pieces)
