@@ -25,10 +25,19 @@ EDGES = [
 ]
 
 CLASS = """
-import math
+import bisect, enum, heapq, itertools, math, operator
+from collections import Counter, defaultdict
 from functools import reduce
 import numpy as np
 import bsp
+
+class Phase(enum.IntEnum):
+    ASK, TELL = 0, 1
+
+NEXT = {{Phase.ASK: Phase.TELL, Phase.TELL: Phase.ASK}}
+
+def best_of(items, rank):
+    return max(items, key=rank, default=-1)
 
 def row_of(holder):
     return holder.x

@@ -16,13 +16,9 @@ OWN_FOLDER = str(Path(__file__).parents[2])
 
 def authors_frames(error: BaseException) -> str:
     """The part of a traceback that an author wrote."""
-    return "".join(traceback.format_list(_authors(error)))
-
-
-def _authors(error: BaseException) -> list[traceback.FrameSummary]:
-    frames = [*traceback.extract_tb(error.__traceback__), *getattr(error, "compiled_frames", ())]
+    frames = getattr(error, "compiled_frames", None) or traceback.extract_tb(error.__traceback__)
     own = (OWN_FOLDER, "<frozen ", *(str(Path(traceback.__file__).parent / "contextlib"),))
-    return [frame for frame in frames if not frame.filename.startswith(own)]
+    return "".join(traceback.format_list([f for f in frames if not f.filename.startswith(own)]))
 
 
 def place_number(files: list[str], file: str, line: int) -> int:

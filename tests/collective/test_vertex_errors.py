@@ -82,6 +82,21 @@ def test_faults_name_the_vertex(graph, fault, cause, interpret):
         assert "at vertex 2 in superstep 1" in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (4, "index 2 is out of range for a length of 2"),
+        (6, "index 0 is out of range for a length of 0"),
+        (8, "division by zero"),
+        (9, "'mine'"),
+    ],
+)
+def test_compiled_faults_name_the_line(graph, fault, cause):
+    line = Faulty.commit.__code__.co_firstlineno + 2 + 2 * fault
+    with pytest.raises(bsp.VertexError, match=rf"{cause} \(test_vertex_errors.py, line {line}\)"):
+        bsp.run(Faulty, graph, fault=fault, max_iterations=3)
+
+
 class Misspelt(bsp.Vertex):
     value_type = float
 

@@ -91,8 +91,7 @@ class Build:
         finally:
             if collects:
                 gc.enable()
-        result = entry.overloads[types.int64,]
-        adopt_parts(result, [x for d in self._dispatchers.values() for x in d.overloads.values()])
+        adopt_parts(result := entry.overloads[types.int64,])
         return result
 
     def jit(self, function: FunctionType, is_entry: bool = False) -> Any:

@@ -180,8 +180,9 @@ def _sort_by(items: Any, /, *, key: Any, reverse: bool = False) -> None:
 
 
 def _reversed(items: Any, /) -> Any:
-    for place in range(len(items) - 1, -1, -1):
-        yield items[place]
+    given = list(items)
+    for place in range(len(given) - 1, -1, -1):
+        yield given[place]
 
 
 def _map(function: Any, items: Any, /) -> Any:

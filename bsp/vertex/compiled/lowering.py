@@ -12,6 +12,7 @@ from numba.core.lowering import Lower
 
 from bsp.vertex.compiled import arrays, exact, raising, reports, runtime, scalars
 from bsp.vertex.compiled.builtins import UNORDERED
+from bsp.vertex.compiled.catching import Catching
 from bsp.vertex.compiled.memory import Memory, place
 from bsp.vertex.compiled.types import MARK, Cursor, Method, Name, Owned, RawArray, Span, refusal
 from bsp.vertex.failure import place_number
@@ -51,6 +52,12 @@ class CheckedLower(Lower):
         super().init()
         self._copies: dict[str, Any] = {}  # that stand in for variables during one operation
         self._refusals: list[Exception] = []
+        self._catching = Catching(self.blocks if self.func_ir.func_id.func.blamed else {})
+
+    @property
+    def _disable_sroa_like_opt(self) -> bool:
+        """Numba's shortcut for variables needs each block to run to its end."""
+        return bool(getattr(self, "_catching", False) or super()._disable_sroa_like_opt)
 
     @property
     def is_checked(self) -> bool:
@@ -84,9 +91,11 @@ class CheckedLower(Lower):
 
     def lower_inst(self, inst: Any) -> None:
         """After a refusal it goes on, only to find the others."""
+        self._catching.before(self.builder, inst)
         try:
             with raising.exits(self.builder) as exits:
                 self._lower_statement(inst)
+                self._catching.check(self.context, self.builder, inst)
         except Exception as error:
             if not self._refusals or MARK in str(error):
                 error.loc = self.loc  # type: ignore[attr-defined]
@@ -101,6 +110,7 @@ class CheckedLower(Lower):
                 )
             elif function.is_entry:
                 raising.keep(exit, self.fnargs[0], function.build.spec.frame)
+            self._catching.divert(self.context, self.builder, inst, exit)
 
     def _lower_statement(self, inst: Any) -> None:
         if isinstance(inst, ir.SetAttr) and isinstance(self.typeof(inst.target.name), Owned):

@@ -142,12 +142,10 @@ class _Lowering(typed_passes.BaseNativeLowering):
         return True
 
 
-def adopt_parts(entry: Any, parts: list[Any]) -> None:
-    """Give the callees in the entry point's machine code the Python objects that `print` needs."""
-    codegen = entry.library.codegen
-    for environment in (part.environment for part in parts):
-        if codegen._engine.is_symbol_defined(environment.env_name):
-            codegen.set_env(environment.env_name, environment)
+def adopt_parts(entry: Any) -> None:
+    """Give the callees in the entry point's code the Python objects that they print or raise by."""
+    for environment in entry._find_referenced_environments():
+        entry.library.codegen.set_env(environment.env_name, environment)
 
 
 _OWN = {

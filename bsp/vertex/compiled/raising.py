@@ -36,12 +36,11 @@ def require_index(emit: Emitter, index: Any, length: Any) -> None:
 
 
 def require_key(emit: Emitter, is_found: Any, kind: Any, key: Any) -> None:
-    if not isinstance(kind, types.Integer):
-        emit.require(is_found, "this key is not in the dict", KeyError)
-        return
-    with cgutils.if_unlikely(emit.builder, emit.builder.not_(is_found)):
-        number = emit.context.cast(emit.builder, key, kind, types.int64)
-        emit.context.compile_internal(emit.builder, _missing, types.none(types.int64), [number])
+    if isinstance(kind, types.Integer):
+        with cgutils.if_unlikely(emit.builder, emit.builder.not_(is_found)):
+            number = emit.context.cast(emit.builder, key, kind, types.int64)
+            emit.context.compile_internal(emit.builder, _missing, types.none(types.int64), [number])
+    emit.require(is_found, "this key is not in the dict", KeyError)  # in a `try` that call returns
 
 
 @contextmanager

@@ -142,9 +142,9 @@ class Rewriter(Inliner):
     def _visit_method(self, step: Any, owner: Any, name: str) -> None:
         call, candidates = step.value, METHOD_TWINS.get(name, [])
         origin = self.value(owner)
-        if isinstance(origin, ir.Arg) and origin.name == self._self:
-            method = inspect.getattr_static(self.build.program, name, None)
-            is_plain = isinstance(method, FunctionType) and is_authors(method)
+        if (method := inspect.getattr_static(self.build.program, name, None)) is not None:
+            is_own = isinstance(origin, ir.Arg) and origin.name == self._self
+            is_plain = is_own and isinstance(method, FunctionType) and is_authors(method)
             candidates = [method] * (is_plain and self._passes_code(call))
         elif name == "dot" and len(call.args) == 1:
             step.value = self.call(step, linear.product, owner, *call.args)

@@ -1,8 +1,6 @@
-"""The methods and operators of sets, dicts and Counters, in plain Python.
+"""The methods and operators of sets, dicts and Counters, in plain Python."""
 
-Each is a function that is given types, and returns the function that does the work.
-"""
-
+import functools
 import operator
 from typing import Any
 
@@ -13,28 +11,32 @@ from bsp.vertex.compiled.builtins import sort
 from bsp.vertex.compiled.table_types import Table, View, is_set
 from bsp.vertex.compiled.tables import begin_visits, count_one, discard, new_like, put, visit
 
+_BY_FLAVOR: dict[Any, dict[str, Any]] = {}
+
 
 def _for(flavors: str, *names: Any) -> Any:
     """Make the decorated function these methods and operators, of tables of these flavors."""
 
     def define(function: Any) -> Any:
-        def choose(*args: Any, **keywords: Any) -> Any:
-            table = args[0]
-            return (
-                function if isinstance(table, Table) and table.flavor in flavors.split() else None
-            )
-
-        choose.__wrapped__ = function  # type: ignore[attr-defined]
         for name in names:
-            is_method = isinstance(name, str)
-            (
-                overload_method(Table, name, strict=False)
-                if is_method
-                else overload(name, strict=False)
-            )(choose)
+            if name not in _BY_FLAVOR:
+                _declare(name, function, _BY_FLAVOR.setdefault(name, {}))
+            _BY_FLAVOR[name] |= dict.fromkeys(flavors.split(), function)
         return function
 
     return define
+
+
+def _declare(name: Any, like: Any, functions: dict[str, Any]) -> None:
+    @functools.wraps(like)
+    def choose(table: Any, *args: Any, **keywords: Any) -> Any:
+        return functions.get(table.flavor) if isinstance(table, Table) else None
+
+    if isinstance(name, str):
+        choose.__name__ = name
+        overload_method(Table, name, strict=False)(choose)
+    else:
+        overload(name, strict=False)(choose)
 
 
 DICTS = "dict Counter defaultdict"
@@ -129,7 +131,10 @@ def _update(table: Any, items: Any) -> Any:
 
 @_for("Counter", "total")
 def _total(table: Any) -> Any:
-    return sum(table.values())
+    total = 0
+    for count in table.values():
+        total += count
+    return total
 
 
 @overload_method(Table, "most_common")
