@@ -38,6 +38,8 @@ def shown(value: object, width: int = 40) -> str:
     """A value for people. A name from a file must not steer the terminal."""
     if value is None:
         return ""
+    if hasattr(value, "to_list"):  # a cell of a column of lists
+        value = f"[{', '.join(shown(x, width) for x in value.to_list()[:width])}]"
     text = f"{value:.10g}" if isinstance(value, float) else str(value)
     text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[: width + 1])
     return text if len(text) <= width else f"{text[: width - 3]}..."

@@ -27,7 +27,8 @@ def show_result(comm: Comm, result: Result) -> None:
         return
     doubts = [f"(this result is {doubt})"] if (doubt := caveat(result.stats)) else []
     rows, which = highlights(result, ROWS)
-    show_lines(comm, _table(rows, len(result), which, "vertices") + doubts)
+    things = "walks" if result.stats["job"] == "walks" else "vertices"
+    show_lines(comm, _table(rows, len(result), which, things) + doubts)
 
 
 def show_table(comm: Comm, table: Table, things: str, by: str | None = None) -> None:

@@ -71,7 +71,7 @@ def _by_signature(name: str, function: Any, call: Callable[..., Result]) -> Job:
     for parameter in known.values():
         kinds = typing.get_args(parameter.annotation) or (parameter.annotation,)
         example = None if parameter.default is parameter.empty else parameter.default
-        kind = str if str in kinds else kinds[0]
+        kind = None if isinstance(example, tuple) else str if str in kinds else kinds[0]
         examples[parameter.name] = kind if kind in (int, float, bool, str) else example
     required = tuple(name for name, p in known.items() if p.default is p.empty)
     hints = {x: y.annotation for x, y in inspect.signature(function).parameters.items()}
