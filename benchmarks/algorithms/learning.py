@@ -85,6 +85,10 @@ def by_pecanpy(kind: str, p: float, q: float) -> Peer:
     return Peer(lambda prepared: prepared(), some, compiled)
 
 
+def by_igraph(ig, vertices):
+    return [ig.random_walk(x, LENGTH - 1) for x in vertices.tolist()]
+
+
 def walks_agree(ours, theirs, matrix) -> bool:
     """In the shares of steps that go back and that close a triangle, and in the mean weight."""
 
@@ -102,17 +106,17 @@ def walks_agree(ours, theirs, matrix) -> bool:
     return found[0] and np.allclose(found, figures(theirs), rtol=0.03, atol=0.002)
 
 
-def walk_case(job: str, peers: dict[str, Peer], **options) -> Case:
+def walk_cases(job: str, peers: dict[str, Peer], slow: dict[str, Peer], **options) -> list[Case]:
+    """The slow peers get only the small input."""
+
     def plain(graph):
         return algorithms.walks(graph, LENGTH, **options).gather()
 
-    return Case(
-        job,
-        INPUTS,
-        (lambda weighted: plain(weighted)) if "weight" in options else plain,
-        peers,
-        walks_agree,
-    )
+    ours = (lambda weighted: plain(weighted)) if "weight" in options else plain
+    return [
+        Case(job, INPUTS[:1], ours, peers | slow, walks_agree),
+        Case(job, INPUTS[1:], ours, peers, walks_agree),
+    ]
 
 
 def by_scipy(prepared, seed):
@@ -169,26 +173,18 @@ def by_pyg(has_workers: bool) -> Peer:
 
 
 CASES = [
-    walk_case(
+    *walk_cases(
         "walks",
-        {
-            "torch-cluster": by_torch(1, 1),
-            "fastnode2vec": by_fastnode2vec(1.0, 1.0, False),
-            "pecanpy": by_pecanpy("FirstOrderUnweighted", 1, 1),
-            "igraph": Peer(
-                lambda ig, vertices: [ig.random_walk(x, LENGTH - 1) for x in vertices.tolist()],
-                some,
-            ),
-        },
+        {"torch-cluster": by_torch(1, 1), "fastnode2vec": by_fastnode2vec(1.0, 1.0, False)},
+        {"pecanpy": by_pecanpy("FirstOrderUnweighted", 1, 1), "igraph": Peer(by_igraph, some)},
     ),
-    walk_case("weighted-walks", {"fastnode2vec": by_fastnode2vec(1.0, 1.0, True)}, weight="weight"),
-    walk_case(
+    *walk_cases(
+        "weighted-walks", {"fastnode2vec": by_fastnode2vec(1.0, 1.0, True)}, {}, weight="weight"
+    ),
+    *walk_cases(
         "node2vec",
-        {
-            "torch-cluster": by_torch(0.5, 2),
-            "fastnode2vec": by_fastnode2vec(0.5, 2.0, False),
-            "pecanpy": by_pecanpy("SparseOTF", 0.5, 2),
-        },
+        {"fastnode2vec": by_fastnode2vec(0.5, 2.0, False)},
+        {"torch-cluster": by_torch(0.5, 2), "pecanpy": by_pecanpy("SparseOTF", 0.5, 2)},
         p=0.5,
         q=2,
     ),
