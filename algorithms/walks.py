@@ -99,9 +99,10 @@ class Walks(Program):
     def step(self, superstep: int) -> int:
         if self.stored is None:
             return 0
-        walks = next(in_rounds(self.graph.comm, self.numbers[len(self.checksums) :]))
+        total, size = self.numbers.stop, self.numbers.step
+        walks = next(in_rounds(self.graph.comm, range(size * len(self.checksums), total, size)))
         self.checksums += self.stored.write(walks, self._walk(walks))
-        return max(self.numbers.stop - self.numbers.step * len(self.checksums), 0)
+        return max(total - size * len(self.checksums), 0)
 
     def block(self, walks: range) -> tuple[Keys, Offsets]:
         """Collective. The walks of a block, or its first few. A lost block is taken again."""

@@ -1,7 +1,8 @@
 """A result whose rows are lists of ids, which are made in blocks while they are read."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,8 @@ class Sequences(Result):
         @cache
         def own() -> pl.DataFrame:
             mend = "write them to a file, which takes them in rounds"
-            memory.require(comm, height * self._row_bytes, f"holding every {name}", mend)
-            return pl.concat(self._runs(firsts))
+            require = partial(memory.require, comm, what=f"holding every {name}", mend=mend)
+            return pl.concat(self._kept_runs(firsts, require))
 
         def numbers() -> pl.Series:
             return pl.concat(pl.Series(np.arange(x.start, x.stop)) for x in in_rounds(comm, firsts))
@@ -77,17 +78,25 @@ class Sequences(Result):
                 {"id": starts, self._name: lists(ids.to_ids(pl.Series(keys)), offsets)}
             )
 
+    def _kept_runs(self, firsts: range, require: Callable[[int], None]) -> Iterator[pl.DataFrame]:
+        """`require` gets the bytes that are still to come, if later runs are like this one."""
+        rounds = -(-len(firsts) // self._graph.comm.size)
+        for number, run in enumerate(self._runs(firsts), 1):
+            require(int(run.estimated_size()) * max(rounds - number, 0))
+            yield run
+
     def _gathered(self, count: int) -> pl.DataFrame:
         comm, firsts = self._graph.comm, range(0, count, self._firsts.step)
-        size = len(comm.share(count)) * self._row_bytes
-        memory.require_everywhere(comm, size, f"gathering every {self._name}")
-        return pl.concat(x for run in self._runs(firsts) for x in comm.gather_large(run))
+        require = partial(memory.require_everywhere, comm, what=f"gathering every {self._name}")
+        return pl.concat(
+            x for run in self._kept_runs(firsts, require) for x in comm.gather_large(run)
+        )
 
     def gather(self) -> pl.DataFrame:
         return self._gathered(len(self))
 
     def head(self, count: int = 10) -> pl.DataFrame:
-        is_count = isinstance(count, int) and count >= 0
+        is_count = isinstance(count, Integral) and count >= 0
         return self._gathered(min(count, len(self))) if is_count else super().head(count)
 
     def _require_vertices(self, call: str) -> None:

@@ -6,6 +6,7 @@ Source: Hamilton, Ying and Leskovec, "Inductive representation learning on large
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -94,7 +95,7 @@ def sample(
 def _ids(seeds: Vertices) -> pl.Series:
     """Not collective."""
     if hasattr(seeds, "__array__") and not isinstance(seeds, pl.Series):  # such as a tensor
-        array = np.atleast_1d(seeds)
+        array = np.atleast_1d(np.asarray(seeds))
         require(array.ndim == 1, "seeds", "a list of ids", f"an array of shape {array.shape}")
         seeds = array.tolist() if array.dtype.hasobject else pl.Series(array)
     ids = seeds if isinstance(seeds, pl.Series) else pl.Series(as_list(seeds), strict=False)
@@ -156,13 +157,14 @@ def _matrix(graph: GraphData, features: list[Column]) -> Array:
 
 def _numbers(graph: GraphData, column: pl.Series) -> Array:
     """A row of float32 for each own vertex."""
-    name, shape = column.name, []
+    name = column.name
+    shape: list[int] = []
     if isinstance(column.dtype, pl.List):
         least, most = graph.comm.bounds([column.list.len().drop_nulls()])
         if not 0 < least == most:
             raise InputError(f"the feature {name!r} has lists of {least} to {most} numbers")
         column = column.list.to_array(most)
-    dtype = column.dtype
+    dtype: Any = column.dtype
     while isinstance(dtype, pl.Array):
         dtype, shape = dtype.inner, [*shape, dtype.size]
     if not (dtype.is_numeric() or dtype == pl.Boolean):

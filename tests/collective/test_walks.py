@@ -144,6 +144,7 @@ def test_more_walks_than_fit_can_be_looked_at(monkeypatch):
     monkeypatch.setenv("BSP_FREE_BYTES", str(1 << 30))
     result = walks(bsp.from_edges([(1, 2), (2, 1)]), 100, 1_000_000)
     assert result.head(2)["walk"].to_list() == [[1, 2] * 50, [2, 1] * 50]
+    assert len(walks(bsp.from_edges([(1, 2)]), 100_000, 1000).gather()) == 2000  # they end early
     for call in result.gather, lambda: result["walk"]:
         with pytest.raises(bsp.InputError, match="needs at least"):
             call()
@@ -151,11 +152,12 @@ def test_more_walks_than_fit_can_be_looked_at(monkeypatch):
 
 def test_a_job_keeps_its_finished_blocks(folder, once, small_blocks, monkeypatch, crashed):  # noqa: F811
     graph, kept = bsp.from_edges(random_edges()), {"checkpoint": folder / "ck"}
-    expected = walks(graph, 10, 8).gather()
-    crashed(3, lambda: walks(graph, 10, 8, checkpoint_every=1, **kept))
-    resumed = walks(graph, 10, 8, **kept)
+    expected = walks(graph, 10, 7).gather()
+    crashed(3, lambda: walks(graph, 10, 7, checkpoint_every=1, **kept))
+    resumed = walks(graph, 10, 7, **kept)
     assert resumed.stats["resumed_from"] == 2
-    first, second, *_ = sorted(folder.glob("ck/blocks-*/*"))
+    first, second = (next(folder.glob(f"ck/blocks-*/{x}.part")) for x in ("0-30", "90-120"))
+    assert len(expected) % 30
     once(first.unlink)
     once(second.write_bytes, second.read_bytes()[:-1] + b"x")
     program, taken = sys.modules["bsp.algorithms.walks"].Walks, []

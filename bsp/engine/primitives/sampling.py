@@ -23,6 +23,7 @@ from bsp.partition.adjacency.indexes import Index
 from bsp.partition.adjacency.views import require_room
 from bsp.partition.exchange import sorting
 from bsp.partition.exchange.dictionary import Dictionary
+from bsp.partition.exchange.shuffle import Route
 from bsp.partition.runtime import memory
 
 TABLE_GAIN = 8  # few entries of a table are touched, so it may be so much larger than usual
@@ -37,7 +38,10 @@ class Sampler:
     """
 
     def __init__(self, graph: GraphData, direction: Direction, weight: str | None = None) -> None:
-        self.graph, self.comm, view = graph, graph.comm, graph.view(direction)
+        # A graph may keep its sampler, which must not keep the graph alive in turn.
+        self.comm, self._placement, self._own_keys = graph.comm, graph.ids.placement, graph.keys
+        self._vertices, view = max(graph.num_vertices, 1), graph.view(direction)
+        self._mean_degree = view.total_edges // self._vertices + 1
         direction = direction if graph.schema.directed else "both"
 
         def build() -> Index:
@@ -73,11 +77,13 @@ class Sampler:
 
     def numbering(self, count: int, fanouts: list[int]) -> Numbering:
         """For the names in a sample from so many vertices. Not collective."""
-        degree = 2 * self.graph.num_edges // max(self.graph.num_vertices, 1) + 1
-        expected = count * math.prod(min(most, degree) for most in fanouts)
+        expected = count * math.prod(min(most, self._mean_degree) for most in fanouts)
         if self.comm.size > 1:
             return Numbering()
         return arrays.numbering_for(0, len(self._rows) - 1, TABLE_GAIN * expected)
+
+    def _route(self, keys: Keys) -> Route:
+        return Route(self.comm, self._placement.owners(keys, self.comm.size))
 
     def _keys(self, places: Keys) -> Keys:
         return arrays.take(self._slot_keys, places.astype(np.uint32))
@@ -96,7 +102,7 @@ class Sampler:
 
     @cached_property
     def _sorted_keys(self) -> Dictionary:
-        keys = pl.DataFrame({"key": self.graph.keys})
+        keys = pl.DataFrame({"key": self._own_keys})
         return Dictionary(self.comm, sorting.sort(self.comm, keys, ["key"])["key"])
 
     def walk(
@@ -109,7 +115,7 @@ class Sampler:
         count, is_alone = len(numbers), self.comm.size == 1
         paths, lengths = np.empty((count, length), np.int64), np.empty(count, np.int64)
         streams = hashed(which := np.arange(numbers.start, numbers.stop), salt)
-        firsts = which % max(self.graph.num_vertices, 1)
+        firsts = which % self._vertices
         firsts = firsts if is_alone else self._sorted_keys.decode(firsts).to_numpy()
 
         def walkers(at: slice) -> walking.Walkers:
@@ -148,7 +154,7 @@ class Sampler:
     def _answer(self, groups: list[list[Array]], work: Callable[..., list[Array]]) -> None:
         """A group's first two arrays go to the owners of the first. Its last get the answers."""
         vertices, others = (parallel.concatenate([x[i] for x in groups]) for i in (0, 1))
-        route = self.graph.route(vertices)
+        route = self._route(vertices)
         vertices, others = route.send(vertices), route.send(others)
         pieces = threads.cut(len(vertices), ASKING_COST)
         found = threads.each(lambda at: work(vertices[at], others[at]), pieces)
@@ -163,7 +169,7 @@ class Sampler:
         salts = np.full(len(names), salt, np.uint64)  # each rank may have its own
         if self.comm.size == 1:
             return self._sample(names, salts, most)
-        route = self.graph.route(names)
+        route = self._route(names)
         found, counts = self._sample(self._places(route.send(names)), route.send(salts), most)
         sizes = np.diff(arrays.starts_of(counts)[arrays.starts_of(route.incoming)])
         found = self.comm.exchange(self._keys(found), sizes, self.comm.swap_counts(sizes))

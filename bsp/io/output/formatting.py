@@ -69,7 +69,7 @@ def word_chunks(lists: pl.Series, packer: str | None) -> Iterator[bytes]:
             text = b"".join(line_chunks(some.cast(pl.List(pl.String)).list.join(" "), None))
         return _compressed(text, packer)
 
-    pieces = threads.cut(len(lists), lists.list.len().sum() / max(len(lists), 1))
+    pieces = threads.cut(len(lists), int(lists.list.len().sum()) / max(len(lists), 1))
     yield from threads.each(chunk, pieces) if len(lists) else [_compressed(b"", packer)]
 
 
