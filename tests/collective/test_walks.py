@@ -144,7 +144,7 @@ def test_more_walks_than_fit_can_be_looked_at(monkeypatch):
     monkeypatch.setenv("BSP_FREE_BYTES", str(1 << 30))
     result = walks(bsp.from_edges([(1, 2), (2, 1)]), 100, 1_000_000)
     assert result.head(2)["walk"].to_list() == [[1, 2] * 50, [2, 1] * 50]
-    assert len(walks(bsp.from_edges([(1, 2)]), 100_000, 1000).gather()) == 2000  # they end early
+    assert len(walks(bsp.from_edges([(1, 2)]), 50_000, 2000).gather()) == 4000  # they end early
     for call in result.gather, lambda: result["walk"]:
         with pytest.raises(bsp.InputError, match="needs at least"):
             call()
@@ -152,19 +152,19 @@ def test_more_walks_than_fit_can_be_looked_at(monkeypatch):
 
 def test_a_job_keeps_its_finished_blocks(folder, once, small_blocks, monkeypatch, crashed):  # noqa: F811
     graph, kept = bsp.from_edges(random_edges()), {"checkpoint": folder / "ck"}
-    expected = walks(graph, 10, 7).gather()
-    crashed(3, lambda: walks(graph, 10, 7, checkpoint_every=1, **kept))
-    resumed = walks(graph, 10, 7, **kept)
+    expected = walks(graph, 9, 7).gather()
+    crashed(3, lambda: walks(graph, 9, 7, checkpoint_every=1, **kept))
+    resumed = walks(graph, 9, 7, **kept)
     assert resumed.stats["resumed_from"] == 2
-    first, second = (next(folder.glob(f"ck/blocks-*/{x}.part")) for x in ("0-30", "90-120"))
-    assert len(expected) % 30
+    first, second = (next(folder.glob(f"ck/blocks-*/{x}.part")) for x in ("0-33", "99-132"))
+    assert len(expected) % 33  # so the last block is short
     once(first.unlink)
     once(second.write_bytes, second.read_bytes()[:-1] + b"x")
     program, taken = sys.modules["bsp.algorithms.walks"].Walks, []
     walk = program._walk
     monkeypatch.setattr(program, "_walk", lambda self, x: taken.append(len(x)) or walk(self, x))
     assert resumed.gather().equals(expected)
-    assert graph.data.comm.total(sum(taken)) == 2 * 30
+    assert graph.data.comm.total(sum(taken)) == 2 * 33
 
 
 def test_the_smallest_graphs(folder):
