@@ -11,6 +11,8 @@ from bsp.vertex.phases import Phased
 
 UNSET: Any = object()
 REMOVE_EDGE, REMOVE_VERTEX, ADD_VERTEX, ADD_EDGE = range(4)
+# What gives way to a class's own names, and so is no part of its digest.
+YIELDING = {name: x for name, x in (vars(Lookups) | vars(Phased)).items() if name[0] != "_"}
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ import numpy as np
 from bsp.errors import InputError, unknown
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.vertex import declared_types, phases, type_syntax
-from bsp.vertex.base import Aggregator, Vertex
+from bsp.vertex.base import YIELDING, Aggregator, Vertex
 from bsp.vertex.declared_types import DeclaredType, Scalar, Struct, Vector
 from bsp.vertex.ids import Id
-from bsp.vertex.lookups import Envelope, Lookups
+from bsp.vertex.lookups import Envelope
 from bsp.vertex.references import References, unwrapped
 
 SETTINGS = frozenset(
@@ -31,7 +31,6 @@ RUN_OPTIONS = frozenset({"interpret", "checkpoint", "checkpoint_every"})
 RESERVED = {n for n in (*vars(Vertex), *Vertex.__annotations__) if not n.startswith("__")} - (
     SETTINGS | HOOKS | {"seed"}
 )
-YIELDING = {name: x for name, x in (vars(Lookups) | vars(phases.Phased)).items() if name[0] != "_"}
 SENDS = frozenset({"send", "send_to_neighbors", "send_to_in_neighbors"})
 MUTATIONS = frozenset({"add_edge", "add_vertex", "remove_edge", "remove_vertex"})
 LOOKS_BACK = frozenset({"in_edges", "in_degree", "send_to_in_neighbors"})

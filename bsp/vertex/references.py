@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from bsp.vertex import pickles
-from bsp.vertex.base import Aggregator
+from bsp.vertex.base import YIELDING, Aggregator
 
 LIBRARIES = ("bsp", "numba", "numpy", "scipy", "polars")
 STANDARD = Path(sysconfig.get_path("stdlib"))
@@ -101,7 +101,8 @@ class References:
         if isinstance(space, enum.EnumMeta):
             self._note(space.__members__)
         for name in names:
-            self._visit(inspect.getattr_static(space, name, None), names)
+            member = inspect.getattr_static(space, name, None)
+            self._visit(None if member is YIELDING.get(name) else member, names)
 
     def _visit_object(self, thing: Any) -> None:
         if isinstance(thing, FunctionType) and is_authors(thing):
