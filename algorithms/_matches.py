@@ -22,7 +22,8 @@ from bsp.errors import require, unknown
 from bsp.partition.runtime import memory
 from bsp.words import counted
 
-MATCH_BYTES = 24
+MATCH_BYTES = 24  # at the peak
+COPIED_BYTES = 12  # of those, which are taken only at the end
 
 
 def measure_called(given: object) -> str:
@@ -64,7 +65,7 @@ class Matching(Program):
         self.waiting, self.costs = self.waiting[taken:], self.costs[taken:]
         pairs, left = comm.totals([self.held, len(self.waiting)])
         what = f"a result of {counted(pairs, 'pair')}{' and more' * bool(left)}"
-        memory.require(comm, MATCH_BYTES * self.held, what, self.mend)  # for one more copy
+        memory.require(comm, COPIED_BYTES * self.held, what, self.mend)
         return left
 
     def keep(self, new: Found) -> int:

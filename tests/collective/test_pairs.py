@@ -131,7 +131,7 @@ def test_a_result_that_outgrows_the_memory_is_refused(monkeypatch):
     graph = two_sides(0)[2]
     assert projection(graph, onto="a", min_weight=2).num_edges > 10  # which builds the view too
     monkeypatch.setattr("bsp.partition.runtime.memory.UNCHECKED_BYTES", 0)
-    monkeypatch.setenv("BSP_FREE_BYTES", "240")
+    monkeypatch.setenv("BSP_FREE_BYTES", "120")
     with pytest.raises(bsp.InputError, match="pairs needs at least .* min_weight"):
         projection(graph, onto="a", min_weight=2)
 
