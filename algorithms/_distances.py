@@ -17,7 +17,7 @@ import polars as pl
 
 from bsp.coordinator.job import JobOptions, run
 from bsp.engine.primitives.many_searches import DistanceSums
-from bsp.engine.primitives.propagator import Propagator
+from bsp.engine.primitives.propagator import PUSH_COST, Propagator
 from bsp.engine.primitives.reductions import flags_of
 from bsp.engine.primitives.vertices import map_vertices
 from bsp.engine.program import Output, Program
@@ -31,12 +31,13 @@ from bsp.graph.select import Vertices, select
 from bsp.kernels.primitives import arrays, counters
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import hashed, salt_for
-from bsp.kernels.types import Floats
+from bsp.kernels.types import Array, Floats
 from bsp.partition.runtime import memory
 from bsp.words import option
 
 EXACT_VERTICES, EXACT_EDGES = 100_000, 5_000_000
 REGISTERS = 128
+DISTANCES = "eccentricity", "total_distance"  # by hops, they are written as whole numbers
 SUMS = np.dtype((np.float64, 4))  # as `DistanceSums` has them
 
 # Given the other vertices that reach each, their distances, the reciprocals, and the greatest.
@@ -109,9 +110,6 @@ class Searches(Program):
         return Output(_series(columns), whole_columns=() if self.weight else DISTANCES)
 
 
-DISTANCES = "eccentricity", "total_distance"
-
-
 class HyperBall(Program):
     counter = VertexState(np.uint8)  # `begin` gives it a row for each vertex
     sums = VertexState(SUMS)
@@ -120,13 +118,12 @@ class HyperBall(Program):
 
     def __init__(self, registers: int, seed: int) -> None:
         self.registers, self.seed, self.error = registers, seed, 1.04 / math.sqrt(registers)
-        zeros = np.arange(registers)
-        power, for_zeros = zeros / registers, np.zeros(registers)
-        for doubling in range(24):
+        power, for_zeros = np.arange(registers) / registers, np.zeros(registers)
+        for doubling in range(24):  # Ertl's series, which suits the estimate to small counts
             power = power * power
             for_zeros += power * (registers << doubling)
-        self.scale = 0.7213 / (1 + 1.079 / registers) * registers**2
-        self.grow = partial(counters.grow, for_zeros=for_zeros, scale=self.scale)
+        scale = 0.7213 / (1 + 1.079 / registers) * registers**2
+        self.grow = partial(counters.grow, for_zeros=for_zeros, scale=scale)
 
     def prepare(self, graph: GraphData) -> None:
         view, width = graph.view("out"), self.registers
@@ -142,15 +139,17 @@ class HyperBall(Program):
         first[np.arange(len(bits)), bits % np.uint64(self.registers)] = 53 - exponents
         self._hear(first, 0)
 
-    def _hear(self, heard: Floats, level: int) -> int:
+    def _hear(self, heard: Array, level: int) -> int:
         state = self.counter, heard, self.sums, self.grew
         return int(*map_vertices(self.graph, partial(self.grow, level=level), *state))
 
     def step(self, superstep: int) -> int:
-        heard, _ = self.edges.spread(self.counter, arrays.where(self.grew.view(bool)))
+        grown = arrays.where(self.grew.view(bool))  # the others have nothing new to say
+        are_few = PUSH_COST * self.graph.comm.total(len(grown)) < self.graph.num_vertices
+        heard, _ = self.edges.spread(self.counter, grown if are_few else None)
         return self._hear(heard, superstep + 1)
 
     def output(self) -> Output:
-        reached, total, reciprocals, _ = self.sums.T
-        columns = self.columns(reached - 1, total, reciprocals, _)
+        reached, *others = self.sums.T
+        columns = self.columns(np.maximum(reached - 1, 0), *others)
         return Output(_series(columns), figures={"estimate": True, "standard_error": self.error})

@@ -8,10 +8,7 @@ Source: Knyazev, "Toward the Optimal Preconditioned Eigensolver" (LOBPCG, 2001).
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
 from functools import partial
-from itertools import combinations
-from operator import mul
 
 import numpy as np
 
@@ -86,15 +83,7 @@ class LeadingVector(Program):
 
     def step(self, superstep: int) -> int:
         graph, vectors = self.graph, (self.x, self.r, self.p, self.q, self.times(self.r))
-        xx, xp, xr, pp, pr, rr, pq, pa, ra = map_vertices(graph, eigen.gram, *vectors)
-        pa, ra = pa - self.value * pr, ra - self.value * rr
-        # The three are at right angles in theory, but trusting that lets rounding errors grow.
-        basis = _orthonormal([[xx, xp, xr], [xp, pp, pr], [xr, pr, rr]])
-        images = [_times([[xr, pr, rr], [pr, pq, pa], [rr, pa, ra]], u) for u in basis]
-        rise, (a, *step) = _leading([_times(basis, image) for image in images])
-        moved, columns = math.sqrt(sum(x * x for x in step)), [*zip(*basis, strict=True)]
-        to_x = _times(columns, [a, *step])
-        to_p = _times(columns, [-moved, *(a * x / (moved or 1) for x in step)])
+        rise, to_x, to_p = eigen.best_blend(map_vertices(graph, eigen.gram, *vectors), self.value)
         rule = partial(eigen.rotate, to_x=to_x, to_p=to_p, value=self.value, rise=rise)
         size, squares = map_vertices(graph, rule, *vectors)
         self.value += rise
@@ -105,40 +94,3 @@ class LeadingVector(Program):
         """Collective. A score that is nearly 0 may have been overshot."""
         sign = math.copysign(1, self.graph.comm.total(self.x.sum()))
         return unit(self.graph, np.maximum(self.x * sign, 0))
-
-
-# Vectors and matrices of at most 3 rows, by hand: BLAS and LAPACK would depend on the processor.
-
-
-def _times(rows: Sequence[Sequence[float]], vector: Sequence[float]) -> list[float]:
-    return [sum(map(mul, row, vector)) for row in rows]
-
-
-def _orthonormal(products: list[list[float]]) -> list[list[float]]:
-    """Given the products of three vectors, blends of them that are a basis of their span."""
-    basis: list[list[float]] = []
-    for i, row in enumerate(products):
-        new = [float(i == j) for j in range(3)]
-        for old, overlap in zip(basis, _times(basis, row), strict=True):
-            new = [x - overlap * y for x, y in zip(new, old, strict=True)]
-        if (square := sum(map(mul, row, new))) > 1e-6 * row[i]:
-            basis.append([x / math.sqrt(square) for x in new])
-    return basis
-
-
-def _leading(m: list[list[float]]) -> tuple[float, list[float]]:
-    """The greatest eigenvalue of a symmetric matrix and its vector, by Jacobi's rotations."""
-    places = range(len(m))
-    vectors = [[float(i == j) for j in places] for i in places]
-    for i, j in [*combinations(places, 2)] * 5:
-        if abs(off := m[i][j]) > 1e-30 * abs(gap := m[j][j] - m[i][i]):
-            ratio, others = gap / (2 * off), [k for k in places if i != k != j]
-            tan = math.copysign(1, ratio) / (abs(ratio) + math.sqrt(ratio * ratio + 1))
-            sin = tan * (cos := 1 / math.sqrt(tan * tan + 1))
-            m[i][i], m[j][j], m[i][j], m[j][i] = m[i][i] - tan * off, m[j][j] + tan * off, 0, 0
-            for row in [m[k] for k in others] + vectors:
-                row[i], row[j] = cos * row[i] - sin * row[j], sin * row[i] + cos * row[j]
-            for k in others:
-                m[i][k], m[j][k] = m[k][i], m[k][j]
-    best = max(places, key=lambda i: m[i][i])
-    return m[best][best], [row[best] for row in vectors]

@@ -1,5 +1,4 @@
 # Rows of one cache line, which hold a vertex's part in several searches: 8 doubles or 512 bits.
-# The vectors have 128 bits, which every processor has.
 
 cdef extern from *:
     """
@@ -13,22 +12,22 @@ cdef extern from *:
     #define lesser(a, b) ((doubles)((words)((a) < (b)) & ((words)(a) ^ (words)(b)) ^ (words)(b)))
     #define flags_of(x) ((x)[0] & 1 | (x)[1] & 2)
     #endif
+    #if defined(__x86_64__) && defined(__GLIBC__) && defined(__OPTIMIZE__) && !defined(__clang__)
+    #pragma GCC diagnostic ignored "-Wattributes"  /* Cython gives a variable that type too */
+    #define CLONED __attribute__((target_clones("avx2", "default"), flatten))
+    #else
+    #define CLONED
+    #endif
     #define EACH_VECTOR for (int i = 0; i < 4; i++)
 
     static inline void unite(uint64_t *row, const uint64_t *other) {
-        EACH_VECTOR ((words *)row)[i] |= ((const words *)other)[i];
+        typedef uint64_t half __attribute__((vector_size(32), aligned(8), may_alias));
+        for (int i = 0; i < 2; i++) ((half *)row)[i] |= ((const half *)other)[i];
     }
     static inline int count_bits(const uint64_t *row) {
-        words bytes = {0, 0};
-        EACH_VECTOR {
-            words x = ((const words *)row)[i];
-            x -= x >> 1 & 0x5555555555555555;
-            x = (x & 0x3333333333333333) + (x >> 2 & 0x3333333333333333);
-            bytes += (x + (x >> 4)) & 0x0F0F0F0F0F0F0F0F;
-        }
-        uint64_t all = bytes[0] + bytes[1];
-        all = (all & 0x00FF00FF00FF00FF) + (all >> 8 & 0x00FF00FF00FF00FF);
-        return all * 0x0001000100010001 >> 48;
+        int count = 0;
+        for (int i = 0; i < 8; i++) count += __builtin_popcountll(row[i]);
+        return count;
     }
     static inline int any_shorter(const double *row, const double *other, double length) {
         words any = {0, 0};
@@ -55,6 +54,8 @@ cdef extern from *:
         return lanes;
     }
     """
+    # As a result's type: the function has a twin for AVX2, which gives the same bits.
+    ctypedef Py_ssize_t cloned_size "CLONED Py_ssize_t"
     void unite(uint64_t *row, const uint64_t *other) noexcept nogil
     int count_bits(const uint64_t *row) noexcept nogil
     # In these, each lane of `other` plus the length is an offer to that lane of `row`.

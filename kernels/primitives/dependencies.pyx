@@ -31,7 +31,8 @@ cdef class Dependencies(Batch):
     cdef bint is_long, has_shares, by_edge
     cdef const double[::1] shares
     cdef double[::1] scores
-    cdef uint8_t[::1] tight, visit_lanes
+    cdef uint8_t[::1] tight, visit_lanes, is_put_off
+    cdef Py_ssize_t put_off  # vertices, which `frontier` lists
     cdef local_t[::1] visited
     cdef Py_ssize_t[LANES] sources
     cdef readonly Py_ssize_t visits
@@ -44,6 +45,7 @@ cdef class Dependencies(Batch):
         self.shares, self.has_shares = shares, shares is not None
         self.scores, self.by_edge = scores, by_edge
         self.tight = np.empty(len(view.targets), np.uint8)
+        self.is_put_off = np.zeros(self.own, np.uint8)
         self.visited = np.empty(LANES * self.own, np.uint32)
         self.visit_lanes = np.empty(LANES * self.own, np.uint8)
 
@@ -87,10 +89,10 @@ cdef class Dependencies(Batch):
                 mark(self, vertices[i])
 
     cdef void advance(self) noexcept nogil:
-        if self.is_long:
-            visit(self, <long double *>self.counts)
-        else:
-            visit(self, <double *>self.counts)
+        while self.is_long and visit(self, <long double *>self.counts):
+            pass
+        while not self.is_long and visit(self, <double *>self.counts):
+            pass
 
     def undo(self, Py_ssize_t kept):
         """Add to the scores for all visits but so many."""
@@ -110,23 +112,23 @@ cdef inline void add(count_t *row, const count_t *values, int lanes) noexcept no
         row[lane] = sums[lane]
 
 
-cdef void link(
+cdef cloned_size link(
     Dependencies self, count_t *counts, const double[:, ::1] distances, const double[::1] lengths
 ) noexcept nogil:
-    cdef count_t[LANES] ones
+    cdef count_t[LANES] ones, less
     cdef double[LANES] ours, far
     cdef Py_ssize_t vertex, slot, lane
     cdef offset_t edge
     cdef int reached, lanes
     cdef bint has_lengths = lengths is not None
     for lane in range(LANES):
-        ones[lane], far[lane] = 1, INFINITY
+        ones[lane], less[lane], far[lane] = 1, -1, INFINITY
         if self.sources[lane] >= 0:
             counts[2 * LANES * self.sources[lane] + lane] = UNIT
     for vertex in range(self.own):
         memcpy(ours, &distances[vertex, 0], LINE)
         reached = ties(ours, far, 0) ^ 255
-        add(counts + 2 * LANES * vertex + LANES, ones, reached ^ 255)
+        add(counts + 2 * LANES * vertex + LANES, less, reached ^ 255)
         self.unvisited += lane_count(reached)
         for edge in range(self.offsets[vertex], self.offsets[vertex + 1] if reached else 0):
             slot = self.targets[edge]
@@ -152,31 +154,58 @@ cdef inline int sift(
     return count
 
 
-cdef void visit(Dependencies self, count_t *counts) noexcept nogil:
-    cdef count_t[LANES] paths, sent, less
+cdef inline int lanes_at(const count_t *row, double value) noexcept nogil:
+    cdef int lane, lanes = 0
+    if count_t is double:
+        return ties(row, ZEROS, value)
+    else:
+        for lane in range(LANES):
+            lanes |= (row[lane] == value) << lane
+        return lanes
+
+
+cdef inline void enter(Dependencies self, count_t *row, local_t vertex, int lanes) noexcept nogil:
+    cdef count_t[LANES] less = [-1, -1, -1, -1, -1, -1, -1, -1]
+    add(row + LANES, less, lanes)
+    self.visited[self.visits], self.visit_lanes[self.visits] = vertex, lanes
+    self.unvisited -= lane_count(lanes)
+    self.visits += 1
+
+
+cdef cloned_size visit(Dependencies self, count_t *counts) noexcept nogil:
+    """One pass, which returns its number of visits. So that the lanes share a visit, a vertex that
+    is ready in only some is put off until nothing else can be done."""
+    cdef count_t[LANES] paths, sent
+    cdef count_t[LANES] less = [-1, -1, -1, -1, -1, -1, -1, -1]
     cdef count_t *row
     cdef offset_t[CHUNK] found
     cdef offset_t start, stop, edge
-    cdef Py_ssize_t i, j, slot, vertex, first = self.visits, visits = self.visits
+    cdef Py_ssize_t i, j, slot, vertex, first = self.visits
     cdef int lane, ready
-    order_if_long(self)
-    for lane in range(LANES):
-        less[lane] = -1
     for i in range(self.count):
         vertex = self.listed[i]
-        self.marked[vertex], row, ready = 0, counts + 2 * LANES * vertex, 0
-        if count_t is double:
-            ready = ties(row + LANES, ZEROS, 0)
-        else:
-            for lane in range(LANES):
-                ready |= (row[LANES + lane] == 0) << lane
-        if ready:
-            add(row + LANES, less, ready)
-            self.visited[visits], self.visit_lanes[visits] = vertex, ready
-            self.unvisited -= lane_count(ready)
-            visits += 1
-    self.count, self.visits = 0, visits
-    for i in range(first, visits):
+        if vertex >= self.own:
+            self.ghosts[self.ghost_count] = vertex
+            self.ghost_count += 1
+            continue
+        self.marked[vertex], row = 0, counts + 2 * LANES * vertex
+        ready = lanes_at(row + LANES, 0)
+        if ready and ready | lanes_at(row + LANES, -1) == 255:
+            enter(self, row, vertex, ready)
+        elif ready:
+            self.frontier[self.put_off] = vertex
+            self.put_off += 1 - self.is_put_off[vertex]
+            self.is_put_off[vertex] = 1
+    self.count = 0
+    if self.visits == first:
+        for i in range(self.put_off):
+            vertex = self.frontier[i]
+            self.is_put_off[vertex], row = 0, counts + 2 * LANES * vertex
+            ready = lanes_at(row + LANES, 0)
+            if ready:
+                enter(self, row, vertex, ready)
+        self.put_off = 0
+    for i in range(first, self.visits):
         vertex, ready = self.visited[i], self.visit_lanes[i]
         start, stop = self.offsets[vertex], self.offsets[vertex + 1]
         memcpy(paths, counts + 2 * LANES * vertex, sizeof(paths))
@@ -190,9 +219,10 @@ cdef void visit(Dependencies self, count_t *counts) noexcept nogil:
                 add(counts + 2 * LANES * slot + LANES, less, self.tight[edge] & ready)
                 mark(self, slot)
             start += CHUNK
+    return self.visits - first
 
 
-cdef void undo(Dependencies self, count_t *counts, Py_ssize_t kept) noexcept nogil:
+cdef cloned_size undo(Dependencies self, count_t *counts, Py_ssize_t kept) noexcept nogil:
     cdef count_t[LANES] earned, more
     cdef count_t *row
     cdef count_t *far

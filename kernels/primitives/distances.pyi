@@ -5,7 +5,6 @@ from typing_extensions import disjoint_base
 from bsp.kernels.types import Array, Flags, Floats, Locals
 
 def nearby_order(view: Any, wanted: Flags, size: int, filled: int) -> Locals: ...
-def join(sums: Floats, more: Floats) -> None: ...
 
 @disjoint_base
 class Batch:

@@ -24,7 +24,7 @@ def nearby_order(view, const uint8_t[::1] wanted, Py_ssize_t size, Py_ssize_t fi
     cdef uint8_t[::1] waiting = np.array(wanted)
     cdef local_t[::1] out, queue, seen_from
     cdef local_t seed, vertex, other
-    cdef offset_t edge
+    cdef offset_t first, edge
     out, queue, seen_from = np.zeros((3, own + 1), np.uint32)
     with nogil:
         for seed in range(own):
@@ -35,24 +35,13 @@ def nearby_order(view, const uint8_t[::1] wanted, Py_ssize_t size, Py_ssize_t fi
             while head < tail and count < stop:
                 vertex = out[count] = queue[head]
                 head, count, waiting[vertex] = head + 1, count + waiting[vertex], 0
-                for edge in range(offsets[vertex], min(offsets[vertex + 1], offsets[vertex] + budget)):
+                first = offsets[vertex]
+                for edge in range(first, min(offsets[vertex + 1], first + budget)):
                     other, budget = targets[edge], budget - 1
                     if other < own and seen_from[other] != seed + 1:
                         queue[tail], seen_from[other] = other, seed + 1
                         tail += 1
     return np.asarray(out)[:count]
-
-
-def join(double[:, ::1] sums, double[:, ::1] more):
-    """Move the second sums into the first."""
-    cdef Py_ssize_t vertex, i
-    with nogil:
-        for vertex in range(sums.shape[0]):
-            for i in range(3):
-                sums[vertex, i] += more[vertex, i]
-            sums[vertex, 3] = max(sums[vertex, 3], more[vertex, 3])
-            for i in range(4):
-                more[vertex, i] = 0
 
 
 @cython.final
@@ -87,39 +76,56 @@ cdef class Hops(Batch):
                 mark(self, vertices[i])
 
     cdef void advance(self) noexcept nogil:
-        cdef Py_ssize_t i, count = 0
-        cdef double gain, level = self.level, share = 1 / level if level else 0
-        cdef double *sums
-        cdef int known
-        cdef local_t vertex
-        order_if_long(self)
-        for i in range(self.count):
-            vertex = self.frontier[count] = self.listed[i]
-            self.marked[vertex], known = 0, count_bits(&self.bits[vertex, 0])
-            if known > self.known[vertex]:
-                gain, sums = known - self.known[vertex], &self.sums[vertex, 0]
-                sums[0], sums[1] = sums[0] + gain, sums[1] + gain * level
-                sums[2], sums[3] = sums[2] + gain * share, max(sums[3], level)
-                memcpy(&self.sent[count, 0], &self.bits[vertex, 0], LINE)
-                self.known[vertex], count = known, count + 1
-        self.count, self.level = self.push(count) if count else 0, level + 1
+        if self.count:
+            order_if_long(self)
+            self.count = push_bits(self, count_new_bits(self))
+        self.level += 1
 
-    cdef Py_ssize_t push(self, Py_ssize_t senders) noexcept nogil:
-        cdef uint64_t[LANES] sent
-        cdef uint64_t *bits = &self.bits[0, 0]
-        cdef uint8_t *marked = &self.marked[0]
-        cdef local_t *listed = &self.listed[0]
-        cdef const local_t *targets = &self.targets[0] if self.targets.shape[0] else NULL
-        cdef Py_ssize_t i, slot, count = 0
-        cdef offset_t edge
-        for i in range(senders):
-            memcpy(sent, &self.sent[i, 0], LINE)
-            for edge in range(self.offsets[self.frontier[i]], self.offsets[self.frontier[i] + 1]):
-                slot = listed[count] = targets[edge]
-                unite(bits + LANES * slot, sent)
-                count += 1 - marked[slot]
-                marked[slot] = 1
-        return count
+
+cdef cloned_size count_new_bits(Hops self) noexcept nogil:
+    """Return how many of the listed have any. Those become the frontier, and copy their rows."""
+    cdef uint64_t *bits = &self.bits[0, 0]
+    cdef uint64_t *sent = &self.sent[0, 0]
+    cdef double *all_sums = &self.sums[0, 0]
+    cdef double *sums
+    cdef local_t *listed = &self.listed[0]
+    cdef local_t *frontier = &self.frontier[0]
+    cdef uint16_t *known = &self.known[0]
+    cdef uint8_t *marked = &self.marked[0]
+    cdef double level = self.level, share = 1 / level if level else 0
+    cdef Py_ssize_t i, vertex, gain, count = 0
+    for i in range(self.count):
+        vertex = frontier[count] = listed[i]
+        gain = count_bits(bits + LANES * vertex) - known[vertex]
+        marked[vertex] = 0
+        if gain:
+            sums = all_sums + 4 * vertex
+            sums[0], sums[1] = sums[0] + gain, sums[1] + gain * level
+            sums[2], sums[3] = sums[2] + gain * share, max(sums[3], level)
+            memcpy(sent + LANES * count, bits + LANES * vertex, LINE)
+            known[vertex] += gain
+            count += 1
+    return count
+
+
+cdef cloned_size push_bits(Hops self, Py_ssize_t senders) noexcept nogil:
+    """Return how many slots are listed."""
+    cdef uint64_t *bits = &self.bits[0, 0]
+    cdef const uint64_t *sent = &self.sent[0, 0]
+    cdef uint8_t *marked = &self.marked[0]
+    cdef local_t *listed = &self.listed[0]
+    cdef local_t *frontier = &self.frontier[0]
+    cdef const offset_t *offsets = &self.offsets[0]
+    cdef const local_t *targets = &self.targets[0] if self.targets.shape[0] else NULL
+    cdef Py_ssize_t i, slot, count = 0
+    cdef offset_t edge
+    for i in range(senders):
+        for edge in range(offsets[frontier[i]], offsets[frontier[i] + 1]):
+            slot = listed[count] = targets[edge]
+            unite(bits + LANES * slot, sent + LANES * i)
+            count += 1 - marked[slot]
+            marked[slot] = 1
+    return count
 
 
 @cython.final

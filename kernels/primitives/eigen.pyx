@@ -3,7 +3,7 @@
 Each total is kept in LANES parts, as in `ranking`.
 """
 
-from libc.math cimport fabs
+from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memset
 
 cdef enum:
@@ -78,6 +78,78 @@ def blend(double[::1] x, const double[::1] y, const double[::1] z, *, double a, 
                 x[at + i] = new[i]
             at += size
     return total(change), total(squares)
+
+
+def best_blend(products, double value):
+    """Given the totals of `gram`, the rise of the value, and the new x and p as blends of x, p and
+    r. Those three are at right angles in theory, but trusting that lets rounding errors grow."""
+    cdef double xx, xp, xr, pp, pr, rr, pq, pa, ra, overlap, square, moved = 0
+    xx, xp, xr, pp, pr, rr, pq, pa, ra = products
+    pa, ra = pa - value * pr, ra - value * rr
+    cdef double[3][3] inner = [[xx, xp, xr], [xp, pp, pr], [xr, pr, rr]]
+    cdef double[3][3] shifted = [[xr, pr, rr], [pr, pq, pa], [rr, pa, ra]]
+    cdef double[3][3] basis, small, vectors
+    cdef double[3] to_x = [0, 0, 0], to_p = [0, 0, 0]
+    cdef int i, j, k, best = 0, size = 0
+    for i in range(3):
+        for k in range(3):
+            basis[size][k] = k == i
+        for j in range(size):
+            overlap = form(inner, basis[j], basis[size])
+            for k in range(3):
+                basis[size][k] -= overlap * basis[j][k]
+        square = form(inner, basis[size], basis[size])
+        if square > 1e-6 * inner[i][i]:  # else it lies in the span of the others
+            for k in range(3):
+                basis[size][k] /= sqrt(square)
+            size += 1
+    for i in range(size):
+        for j in range(size):
+            small[i][j], vectors[i][j] = form(shifted, basis[i], basis[j]), i == j
+    for k in range(8):
+        for i in range(size):
+            for j in range(i):
+                annul(small, vectors, size, j, i)
+    for i in range(size):
+        best = i if small[i][i] > small[best][best] else best
+    for i in range(1, size):
+        moved += vectors[i][best] * vectors[i][best]
+    moved = sqrt(moved)
+    for i in range(size):
+        overlap = vectors[0][best] * vectors[i][best] / moved if i and moved else -moved
+        for k in range(3):
+            to_x[k] += vectors[i][best] * basis[i][k]
+            to_p[k] += overlap * basis[i][k]
+    return small[best][best], to_x, to_p
+
+
+cdef double form(double[3][3] matrix, const double *u, const double *v) noexcept:
+    cdef double result = 0
+    cdef int i, j
+    for i in range(3):
+        for j in range(3):
+            result += u[i] * matrix[i][j] * v[j]
+    return result
+
+
+cdef void annul(double[3][3] m, double[3][3] vectors, int size, int i, int j) noexcept:
+    """One of Jacobi's rotations. LAPACK's eigenvectors would depend on the processor."""
+    cdef double off = m[i][j], gap = m[j][j] - m[i][i], ratio, tan, cos, sin, a, b
+    cdef int k
+    if fabs(off) <= 1e-30 * fabs(gap):
+        return
+    ratio = gap / (2 * off)
+    tan = copysign(1, ratio) / (fabs(ratio) + sqrt(ratio * ratio + 1))
+    cos = 1 / sqrt(tan * tan + 1)
+    sin = tan * cos
+    m[i][i], m[j][j], m[i][j], m[j][i] = m[i][i] - tan * off, m[j][j] + tan * off, 0, 0
+    for k in range(size):
+        a, b = vectors[k][i], vectors[k][j]
+        vectors[k][i], vectors[k][j] = cos * a - sin * b, sin * a + cos * b
+        if i != k != j:
+            a, b = m[k][i], m[k][j]
+            m[i][k] = m[k][i] = cos * a - sin * b
+            m[j][k] = m[k][j] = sin * a + cos * b
 
 
 def rotate(

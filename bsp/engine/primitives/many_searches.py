@@ -29,7 +29,7 @@ T = TypeVar("T")
 VERTEX_COST = 16  # in edges
 PIECE_COST, STEP_COST = 1 << 20, 1 << 26
 LEAST_PIECES = 8  # in a superstep
-WAVE_BYTES = 1 << 26  # up to which a wave outnumbers the threads, to save exchanges
+WAVE_BYTES = 1 << 26  # up to which a wave outnumbers the threads
 
 
 class Space:
@@ -37,6 +37,11 @@ class Space:
 
     def __init__(self, searches: "ManySearches") -> None:
         self.searches, self.totals = searches, np.zeros(searches.shape)
+
+    def drain(self) -> Floats:
+        totals = self.totals.copy()
+        self.totals.fill(0)
+        return totals
 
     @cached_property
     def hops(self) -> distances.Hops:
@@ -83,7 +88,6 @@ class ManySearches(ABC):
     def join(self, totals: Floats, more: Floats) -> None:
         """Not collective."""
         totals += more
-        more.fill(0)
 
     def start(self, sources: Array, searched: Array, totals: Floats) -> None:
         """Given flags for the own vertices. `step` changes `searched` and the totals in place."""
@@ -98,11 +102,15 @@ class ManySearches(ABC):
         pieces = 1 << (STEP_COST // (run * self._cost)).bit_length()
         pieces = min(max(pieces, LEAST_PIECES), threads.MOST_PIECES)
         self._piece, self._step = run * self.lanes, pieces * run * self.lanes
-        counts, sizes = comm.gather_numbers(threads.count, self.space_bytes + 1)
-        width = max(*counts, (comm.size > 1) * WAVE_BYTES // max(sizes))
-        self._width = int(min(width, pieces, batches))
-        memory.require(comm, self._width * self.space_bytes, "searching from many vertices")
-        self._spaces = [Space(self) for _ in range(self._width)]
+        # A wave holds the totals of all its pieces, and on several ranks their spaces too.
+        totals_bytes = self._totals.nbytes + 1
+        held = totals_bytes + (comm.size > 1) * self.space_bytes
+        counts, sizes = comm.gather_numbers(threads.count, held)
+        self._wave = int(min(max(*counts, WAVE_BYTES // max(sizes)), pieces, max(batches, 1)))
+        spaces = self._wave if comm.size > 1 else min(self._wave, threads.count)
+        size = spaces * (self.space_bytes + totals_bytes) + self._wave * totals_bytes
+        memory.require(comm, size, "searching from many vertices")
+        self._spaces = [Space(self) for _ in range(spaces)]
 
     def _place(self, count: int) -> tuple[int, int]:
         """How many the ranks before this one have, and how many all have."""
@@ -113,14 +121,9 @@ class ManySearches(ABC):
         """Return how many sources are left."""
         stop = min(self._done + self._step, self._count)
         firsts = range(self._done, stop, self._piece)
-        while firsts:
-            wave, firsts = [*zip(self._spaces, firsts, strict=False)], firsts[self._width :]
-            if self.comm.size > 1:
-                self.search([self._batch(*piece) for piece in wave])
-            else:
-                self._each(self._search_alone, wave)
-            for space, _ in wave:
-                parallel.sliced(self.join, self._totals, space.totals)
+        for at in range(0, len(firsts), self._wave):
+            for totals in self._search_wave(firsts[at : at + self._wave]):
+                parallel.sliced(self.join, self._totals, totals)
         self._done = stop
         progress.report(1 - (self._count - stop) / max(self._all, 1))
         return self._count - stop
@@ -131,10 +134,21 @@ class ManySearches(ABC):
         self._searched[sources] = True
         return Batch(space, sources, max(-at, 0))
 
-    def _search_alone(self, piece: tuple[Space, int]) -> None:
-        space, start = piece
+    def _search_wave(self, firsts: range) -> list[Floats]:
+        """Return the totals of each piece."""
+        if self.comm.size == 1:
+            return self._each(self._search_alone, firsts)
+        spaces = self._spaces[: len(firsts)]
+        self.search([*map(self._batch, spaces, firsts)])
+        return self._each(Space.drain, spaces)
+
+    def _search_alone(self, start: int) -> Floats:
+        space = self._spaces.pop()
         for first in range(start, min(start + self._piece, self._count), self.lanes):
             self.search([self._batch(space, first)])
+        totals = space.drain()
+        self._spaces.append(space)
+        return totals
 
     def _each(self, work: Callable[[T], Any], items: Sequence[T], share: float = 1) -> list[Any]:
         """On the threads, if so much of a batch's cost repays that."""
@@ -195,7 +209,7 @@ class DistanceSums(ManySearches):
     def __init__(self, view: View, lengths: Floats | None) -> None:
         super().__init__(view, lengths)
         self.lanes = 512 if lengths is None else 8
-        self.shape, self.space_bytes = (self.plan.vertices, 4), 176 * self.plan.slots
+        self.shape, self.space_bytes = (self.plan.vertices, 4), 144 * self.plan.slots
 
     def search(self, batches: list[Batch]) -> None:
         if self.lengths is None:
@@ -206,7 +220,9 @@ class DistanceSums(ManySearches):
             self._each(lambda x: x.space.distances.add_to(x.space.totals), batches)
 
     def join(self, totals: Floats, more: Floats) -> None:
-        distances.join(totals, more)
+        greatest = np.maximum(totals[:, 3], more[:, 3])
+        totals += more
+        totals[:, 3] = greatest
 
 
 class PathShares(ManySearches):
@@ -219,7 +235,7 @@ class PathShares(ManySearches):
         super().__init__(view, lengths)
         self.shares, self.by_edge = shares, by_edge
         self.shape = (view.size if by_edge else self.plan.vertices,)
-        self.space_bytes = 270 * self.plan.slots + view.size + 8 * self.shape[0]
+        self.space_bytes = 270 * self.plan.slots + view.size
         self._counters: dict[tuple[Space, Any], Dependencies] = {}
 
     def search(self, batches: list[Batch]) -> None:
