@@ -225,6 +225,15 @@ def test_lists_travel_in_every_way(every, by_id, interpret, tiny_pieces, folder,
     assert resumed.to_dict() == expected
 
 
+@pytest.mark.parametrize("count", [0, 2])
+def test_fewer_vertices_than_ranks(count):
+    ids, none = list(range(count)), np.zeros(0, np.int64)
+    edges = [(0, 1)] if count else {"source": none, "target": none}
+    graph = bsp.from_edges(edges, {"id": np.arange(count), "place": np.arange(count)[::-1] + 0})
+    pairs = [(0, 1)] * bool(count)
+    assert bsp.run(Trails, graph, by_id=True).to_dict() == trails(ids[::-1], pairs, 1, True)
+
+
 class Smallest(bsp.Vertex):
     """On a graph that changes meanwhile."""
 

@@ -114,6 +114,7 @@ class CodeSpec:
         self.message, self.mail = (
             sealed(x or FLOAT) for x in (declaration.message, declaration.mail)
         )
+        self.reads_lists = declaration.reads_mail and (incoming.message or FLOAT).has_lists
         self.fold = incoming.combiner.function if incoming.is_listed and incoming.combiner else None
         self.is_listed = declaration.is_listed
         self.kernel = (

@@ -1,6 +1,6 @@
-"""The named combiners on arrays: in place, and many items with each instruction."""
+"""Reading messages where they lie: fetching them ahead, and the named combiners on arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from bsp.vertex import lists
 from bsp.vertex.compiled.exact import I64, Emitter
 from bsp.vertex.declared_types import Vector
 
 CHUNK_BYTES = 64
 LINE = 64  # bytes of a cache line
 MOST_LINES = 8  # that are fetched ahead; the processor goes on from there
+LIST_LINES = 3
 I32 = ir.IntType(32)
 
 
@@ -85,18 +87,33 @@ def array_merger(kind: Vector, how: str | None) -> Any:
     return intrinsic(merge)
 
 
+def _fetch(builder: Any, start: Any, offsets: Iterable[int]) -> None:
+    shape = ir.FunctionType(ir.VoidType(), [start.type, I32, I32, I32])
+    fetch = builder.module.declare_intrinsic("llvm.prefetch", [start.type], shape)
+    for offset in offsets:
+        builder.call(fetch, [builder.gep(start, [I64(offset)]), I32(0), I32(3), I32(1)])
+
+
 @intrinsic
 def prefetch(_: Any, column: Any, index: Any) -> Any:
-    """An entry of an array in the frame."""
-    size = column.detail.dtype.itemsize
+    """An entry of an array in the frame; or, if it has lists, their first items."""
+    dtype = column.detail.dtype
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        entry = builder.gep(args[0], [builder.mul(args[1], I64(size))])
-        shape = ir.FunctionType(ir.VoidType(), [entry.type, I32, I32, I32])
-        fetch = builder.module.declare_intrinsic("llvm.prefetch", [entry.type], shape)
-        straddles = LINE % size and size % LINE
-        for offset in [*range(0, size, LINE), *([size - 1] if straddles else [])][:MOST_LINES]:
-            builder.call(fetch, [builder.gep(entry, [I64(offset)]), I32(0), I32(3), I32(1)])
+        entry = builder.gep(args[0], [builder.mul(args[1], I64(size := dtype.itemsize))])
+        for offset in (cells := _cell_offsets(dtype)):
+            cell = builder.bitcast(builder.gep(entry, [I64(offset)]), entry.type.as_pointer())
+            _fetch(builder, builder.load(cell), range(0, LIST_LINES * LINE, LINE))
+        if not cells:
+            last = [size - 1] if LINE % size and size % LINE else []
+            _fetch(builder, entry, [*range(0, size, LINE), *last][:MOST_LINES])
         return context.get_dummy_value()
 
     return types.none(column, types.int64), emit
+
+
+def _cell_offsets(dtype: np.dtype[Any]) -> list[int]:
+    if lists.is_cell(dtype):
+        return [0]
+    fields: Any = (dtype.fields or {}).values()
+    return [offset + inner for part, offset in fields for inner in _cell_offsets(part)]

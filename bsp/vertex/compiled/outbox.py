@@ -16,10 +16,10 @@ from bsp.kernels.primitives.mailboxes import address_of
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.adjacency.views import View
 from bsp.vertex.compiled.frame import OPPOSITE
+from bsp.vertex.compiled.merging import LINE
 from bsp.vertex.mail import signed
 from bsp.vertex.topology import Topology
 
-LINE = 64  # bytes of a cache line
 POST_COST = 16  # of a short message, in edges that a recipient passes over
 
 

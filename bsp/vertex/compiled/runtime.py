@@ -26,6 +26,7 @@ from bsp.vertex.declared_types import FLOAT, ID, Struct, Vector
 from bsp.vertex.mail import SMALL
 
 SHORT = 16  # bytes of a message that is copied as fast as it is pointed to
+LISTS_AHEAD = 256  # of a vertex, which are fetched before it computes
 BYTES_AHEAD = 4096  # of messages, between a prefetch and its use
 
 
@@ -37,7 +38,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
 
     spreads_out, spreads_in = "out" in spec.spreads, "in" in spec.spreads
     fold: Any = spec.fold
-    folds = fold is not None
+    folds, reads_lists = fold is not None, spec.reads_lists
     gathers, is_elementwise = is_combined and bool(spec.shares), spec.is_elementwise
     ahead = 2 + BYTES_AHEAD // max(spec.mail.dtype.itemsize, 128)
 
@@ -63,6 +64,9 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
         if reads_listed:
             first = run.inbox_starts[place]
             count = run.inbox_starts[place + 1] - first
+        if reads_lists:
+            for number in range(first, first + min(count, LISTS_AHEAD)):
+                prefetch(run.inbox, number)
         if folds:  # in pairs, since each result is a new list
             step = 1
             while step < count:
