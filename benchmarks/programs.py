@@ -146,7 +146,8 @@ social = Graph("social", options.seed, 21 - options.scale)
 print_row(f"On {social.name}", "Indexing, s", "Class, s", "Peer", "Peer, s", "Class / peer", "")
 print_row(*["---"] * 7)
 for chosen in options.cases or CASES:
-    others = [Graph("kron", options.seed, 22 - options.scale)] if chosen == "triangles" else []
+    smaller = 22 - min(options.scale, 15)  # the class's work is the sum of the squared degrees
+    others = [Graph("kron", options.seed, smaller)] if chosen == "triangles" else []
     for shape in (social, *others):
         job, own, peer, seconds, remark = CASES[chosen](shape)
         share = f"{own['compute'] / seconds:.1f}x"
