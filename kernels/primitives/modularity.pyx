@@ -322,41 +322,20 @@ cdef class LabelledRows:
                 count += lengths[run]
         return np.asarray(lengths), labels[:count], sums[:count]
 
-    def inside(self, rows):
-        """Of a slice of rows, return the lengths and targets of the edges within a label, and the
-        weight of the others. An edge between two rows is listed once, and one of weight 0 never."""
+    def inside(self, rows, bint whole):
+        """Of a slice of rows, return the lengths and targets of the edges within a label, but not of
+        those that weigh 0. If `whole`, any weights follow. If not, an edge between two rows is
+        listed once, and the second result is the weight of the edges that leave their label."""
         cdef Py_ssize_t row, before, count = 0, start = rows.start, stop = rows.stop
         cdef offset_t edge, last = self.offsets[stop]
         cdef offset_t[::1] lengths = np.empty(stop - start, np.int64)
         cdef local_t[::1] kept = np.empty(last - self.offsets[start] + 1, np.uint32)
-        cdef local_t own, target, vertices = self.offsets.shape[0] - 1
+        cdef local_t own, target, listed = 0 if whole else self.offsets.shape[0] - 1
         cdef rows_t graph = self.graph
         cdef double weight, cut = 0
         cdef bint is_inside
-        with nogil:
-            for row in range(start, stop):
-                own, before = self.labels[row], count
-                for edge in range(self.offsets[row], self.offsets[row + 1]):
-                    if edge + FAR < last:
-                        prefetch(&graph.labels[graph.targets[edge + FAR]])
-                    kept[count] = target = graph.targets[edge]
-                    weight, is_inside = self.weight(edge), graph.labels[target] == own
-                    count += is_inside & (weight > 0) & ((target < row) | (target >= vertices))
-                    cut += weight * (1 - is_inside)
-                lengths[row - start] = count - before
-        return np.asarray(lengths), np.asarray(kept)[:count].copy(), cut
-
-    def within(self, rows):
-        """Of a slice of rows, return the lengths, targets and any weights of the edges within a
-        label."""
-        cdef Py_ssize_t row, before, count = 0, start = rows.start, stop = rows.stop
-        cdef offset_t edge, last = self.offsets[stop], size = last - self.offsets[start] + 1
-        cdef offset_t[::1] lengths = np.empty(stop - start, np.int64)
-        cdef local_t[::1] kept = np.empty(size, np.uint32)
-        cdef rows_t graph = self.graph
-        cdef bint is_narrow = self.weights is None
-        cdef local_t own
-        amounts = np.empty(size if graph.weights != NULL else 1, np.uint32 if is_narrow else float)
+        cdef bint copies = whole and (self.counts is not None or self.weights is not None)
+        amounts = np.empty(len(kept) if copies else 1, np.uint32 if self.weights is None else float)
         cdef uint8_t[::1] bytes = amounts.view(np.uint8)
         cdef Py_ssize_t width = amounts.itemsize
         with nogil:
@@ -365,13 +344,16 @@ cdef class LabelledRows:
                 for edge in range(self.offsets[row], self.offsets[row + 1]):
                     if edge + FAR < last:
                         prefetch(&graph.labels[graph.targets[edge + FAR]])
-                    kept[count] = graph.targets[edge]
-                    if graph.weights != NULL:
+                    kept[count] = target = graph.targets[edge]
+                    weight, is_inside = self.weight(edge), graph.labels[target] == own
+                    if copies:
                         copy(&bytes[count * width], <uint8_t *>graph.weights + edge * width, width)
-                    count += graph.labels[graph.targets[edge]] == own
+                    count += is_inside & (weight > 0) & ((target < row) | (target >= listed))
+                    if not whole:
+                        cut += weight * (1 - is_inside)
                 lengths[row - start] = count - before
-        columns = [np.asarray(kept)] + [amounts] * (graph.weights != NULL)
-        return np.asarray(lengths), *[column[:count].copy() for column in columns]
+        columns = [np.asarray(kept)] + [amounts] * copies
+        return [np.asarray(lengths), *[column[:count].copy() for column in columns]], cut
 
     def leaving(self, rows):
         """Return for each row of a slice the weight of its edges to another label, or without

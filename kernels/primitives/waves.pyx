@@ -6,16 +6,15 @@ The pieces share their arrays, but what a vertex gets follows from the graph alo
 cimport cython
 
 include "common.pxi"
+include "atomics.pxi"
 
 cdef extern from *:
     """
     #define load(item) __atomic_load_n(item, __ATOMIC_ACQUIRE)
     #define swap(item, value) __atomic_exchange_n(item, value, __ATOMIC_ACQ_REL)
-    #define replace(item, old, new) __sync_bool_compare_and_swap(item, old, new)
     """
     uint64_t load(void *item) noexcept nogil
     uint64_t swap(void *item, uint64_t value) noexcept nogil
-    bint replace(void *item, uint64_t old, uint64_t new) noexcept nogil
 
 cdef uint64_t LOW = 0xFFFFFFFFU
 cdef uint32_t BLANK = 0x80000000U
@@ -150,7 +149,7 @@ cdef class Painter:
         cdef Py_ssize_t i = 0, count = 0, n = slots.shape[0], own = self.offsets.shape[0] - 1
         cdef local_t[::1] seen = np.full(self.colors + 1, NOBODY, np.uint32)
         cdef local_t slot, waiter, following, woken = NOBODY, painted = NOBODY
-        cdef offset_t edge, start
+        cdef offset_t edge, start, stop
         with nogil:
             while i < n or woken != NOBODY:
                 if woken != NOBODY:
@@ -165,7 +164,8 @@ cdef class Painter:
                         prefetch(&self.targets[0] + self.offsets[slots[i + 6]])
                         prefetch(&self.targets[0] + self.offsets[slots[i + 6] + 1] - 1)
                         start = self.offsets[slots[i + 1]]
-                        for edge in range(start, min(self.offsets[slots[i + 1] + 1], start + AHEAD)):
+                        stop = min(self.offsets[slots[i + 1] + 1], start + AHEAD)
+                        for edge in range(start, stop):
                             prefetch(&self.marks[self.targets[edge]])
                 if slot < own:
                     if not self.chooses(slot, &seen[0]):

@@ -75,7 +75,10 @@ def test_the_levels_are_nested_and_connected(seed):
 
 def test_leiden_finds_the_best_division_of_the_karate_club():
     graph = bsp.from_edges(list(nx.karate_club_graph().edges), directed=False)
-    assert leiden(graph).stats["modularity"] == pytest.approx(0.4197896)  # Brandes et al. (2008)
+    found = leiden(graph, rounds=2).stats["modularity"]
+    assert found == pytest.approx(0.4197896)  # Brandes et al. (2008)
+    with pytest.raises(bsp.InputError, match="rounds must be a whole number from 1 up"):
+        leiden(graph, rounds=0)
 
 
 def test_leiden_resumes_on_other_ranks(folder, crashed, alone, comm):  # noqa: F811

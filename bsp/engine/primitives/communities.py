@@ -151,14 +151,17 @@ class Communities(Primitive):
 
         That never lowers the modularity. An edge of weight 0 connects nothing.
         """
-        plan, pieces = self.plan, threads.cut_rows(self._view.offsets)
-        parts = threads.each(self._rows.own.inside, pieces)
-        lengths, targets = columns_of([part[:2] for part in parts])
-        cut = plan.comm.total(sum(part[2] for part in parts))
-        del parts
-        sets = ConnectedSets(View(arrays.starts_of(lengths), targets, plan))
-        self._divide(sets.smallest(self._graph.keys))
-        self._cut = cut
+        view, _, cut = self._inside(whole=False)
+        self._divide(ConnectedSets(view).smallest(self._graph.keys))
+        self._cut = self.plan.comm.total(cut)
+
+    def _inside(self, whole: bool) -> tuple[View, Array | None, float]:
+        """The edges within the communities, as `LabelledRows.inside` gives them."""
+        rows, pieces = self._rows.own, threads.cut_rows(self._view.offsets)
+        parts = threads.each(lambda at: rows.inside(at, whole), pieces)
+        lengths, targets, *weights = columns_of([columns for columns, _ in parts])
+        view = View(arrays.starts_of(lengths), targets, self.plan)
+        return view, next(iter(weights), None), sum(cut for _, cut in parts)
 
     def refined(self, salt: int) -> "tuple[Communities, int]":
         """Leiden's refinement: connected parts of the communities, and how many vertices moved.
@@ -168,14 +171,11 @@ class Communities(Primitive):
 
         :meta private:
         """
-        pieces = threads.each(self._rows.own.within, threads.cut_rows(self._view.offsets))
-        lengths, targets, *weights = columns_of(pieces)
-        del pieces
         parts = copy.copy(self)
-        parts._view = View(arrays.starts_of(lengths), targets, self.plan)
-        parts._weights, parts._refines = next(iter(weights), None), True
+        parts._view, parts._weights, _ = self._inside(whole=True)
+        parts._refines = True
         parts._divide(None)
-        movers = parts._sweep(arrays.where(lengths), salt)
+        movers = parts._sweep(arrays.where(parts._view.degrees), salt)
         del parts._view, parts._weights, parts._rows
         return parts, self.plan.comm.total(len(movers))
 
