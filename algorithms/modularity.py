@@ -6,6 +6,7 @@ Source: Newman and Girvan (2004); for directed graphs, Leicht and Newman (2008).
 """
 
 from collections.abc import Hashable, Mapping
+from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
@@ -21,6 +22,7 @@ from bsp.engine.stats import Figure
 from bsp.errors import InputError, require
 from bsp.graph import weights
 from bsp.graph.data import GraphData, GraphLike, Weight
+from bsp.io.in_memory import collected
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING
@@ -61,7 +63,7 @@ def modularity(
     """
     require(0 <= resolution < np.inf, "the resolution", "0 or more", resolution)
     program = Modularity(weight, resolution)
-    program.tokens = _tokens(graph.data, _labels(graph.data, labels))
+    program.tokens = _tokens(graph.data, _labels(graph.data, collected(labels)))
     stats = run(program, graph, **job).stats
     (score := Figure(stats["modularity"])).stats = stats
     return score
@@ -79,7 +81,11 @@ def _labels(graph: GraphData, given: Any) -> pl.Series:
         return table.to_series()
     wanted = "a vertex property's name, a result or a dict from ids to labels"
     require(isinstance(given, Mapping), "labels", wanted, type(given).__name__)
-    ids = list(given)
+    ids, kinds = list(given), set(map(type, given))
+    if not all(issubclass(x, Real | str) for x in kinds):
+        raise InputError("labels: the keys of the dict must be ids of vertices")
+    if not all(issubclass(x, Hashable) for x in set(map(type, given.values()))):
+        raise InputError("labels: the dict must give each vertex one label, not a list or a set")
     keys, is_key = graph.ids.to_keys(pl.Series(ids, strict=False))
     vertices = np.where(is_key, graph.local_numbers(keys), np.uint32(MISSING))
     is_mine = ~is_key | (graph.owners(keys) == graph.comm.rank)

@@ -37,6 +37,9 @@ def write_graph(folder: Path, shape: str, scale: int, seed: int) -> list[int]:
 def command(folder: Path, job: str, hubs: list[int]) -> list[object]:
     words = [folder / ("g.wel" if job in LENGTHS else "g.el"), "--undirected"]
     words = [folder / "directed.el"] if job == "strong-components" else words
+    if job == "topological-order":
+        words = [folder / "directed.el", "--edges-where", "source < target"]
+    words += ["--labels", "id"] * (job == "modularity")
     words += ["--iterations", 10] * (job in ("pagerank", "tunkrank", "cdlp"))
     sources = {"bfs": 1, "bellman-ford": 1, "betweenness": 2, "landmarks": 2}.get(job, 0)
     words += [word for hub in hubs[:sources] for word in ("--source", hub)]

@@ -45,6 +45,8 @@ def test_modularity_needs_one_label_for_each_vertex():
         ({1: 0, 2: 0, 3: 0, 4: 0}, "no vertex has the id 4"),
         ({"a": 0}, "no vertex has the id 'a'"),
         (leiden(bsp.from_edges([(1, 2)])), "vertex 3 has no label"),
+        ({(1, 2): 0}, "keys of the dict must be ids"),
+        ({1: [1, 2], 2: [3]}, "not a list or a set"),
         ("team", "no vertex column 'team'"),
         ([0, 0, 1], "labels must be a vertex property's name"),
     ]:
