@@ -27,6 +27,8 @@ def length_for(graph: GraphData, weight: Weight) -> str | None:
         graph.comm.warn(
             f"betweenness counts hops. For lengths, give it {option('weight', graph.schema.weight)}"
         )
+    if weight is True and graph.schema.weight:
+        return graph.schema.weight
     return None if weight is None else weights.choose(graph, weight, guess=False)
 
 

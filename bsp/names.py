@@ -49,8 +49,8 @@ ALGORITHMS = {
 }
 # The algorithms whose result is no table with a row for each vertex.
 NOT_BY_VERTEX = {
-    "edge_betweenness",
     "bridges",
+    "edge_betweenness",
     "modularity",
     "projection",
     "similarity",

@@ -1,12 +1,9 @@
 from typing import Any, final
 
-from typing_extensions import disjoint_base
-
 from bsp.kernels.types import Array, Flags, Floats, Locals
 
 def nearby_order(view: Any, wanted: Flags, size: int, filled: int) -> Locals: ...
 
-@disjoint_base
 class Batch:
     rows: Array
     def __init__(self, view: Any, rows: Array) -> None: ...

@@ -106,7 +106,7 @@ def best_blend(products, double value):
     for i in range(size):
         for j in range(size):
             small[i][j], vectors[i][j] = form(shifted, basis[i], basis[j]), i == j
-    for k in range(8):
+    for _ in range(8):
         for i in range(size):
             for j in range(i):
                 annul(small, vectors, size, j, i)

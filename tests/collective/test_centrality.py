@@ -1,6 +1,7 @@
 """Eigenvector, Katz, HITS, closeness, harmonic, eccentricity and betweenness, beside NetworkX."""
 
 import math
+import shutil
 
 import networkx as nx
 import numpy as np
@@ -150,6 +151,11 @@ def test_betweenness(seed, weight):
     assert np.allclose(listed(found), listed((a, b, x) for (a, b, _), x in expected.items()))
 
 
+def test_betweenness_takes_the_graphs_weight_only_if_told_to():
+    graph = bsp.from_edges({"source": [1, 2, 1], "target": [2, 3, 3], "km": [1, 1, 5]}, weight="km")
+    assert [algorithms.betweenness(graph, weight=x).to_dict()[2] for x in (None, True)] == [0, 1]
+
+
 def test_edges_from_some_sources():
     oracle = nx.karate_club_graph()
     expected = nx.edge_betweenness_centrality_subset(oracle, [0, 9, 33], list(oracle))
@@ -211,3 +217,20 @@ def test_resuming(name, options, folder, crashed, monkeypatch):  # noqa: F811
     crashed(3, lambda: algorithm(graph, checkpoint=folder, checkpoint_every=2, **options))
     again = algorithm(graph, checkpoint=folder, **options)
     assert again.stats["resumed_from"] == 2 and rows(again) == rows(algorithm(graph, **options))
+
+
+def test_edges_resume_on_other_ranks(folder, crashed, alone, comm, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(many_searches, "STEP_COST", 1)
+    monkeypatch.setattr(many_searches, "LEAST_PIECES", 2)
+    graph, ids, edges, directed = random_graph(20, large=True)
+    crashed(
+        3, lambda: algorithms.edge_betweenness(graph, checkpoint=folder / "ck", checkpoint_every=2)
+    )
+    shutil.copytree(folder / "ck", own := folder / f"own-{comm.rank}")
+    lonely = bsp.from_edges(edges[::-1], ids, directed=directed, comm=alone)
+    again, whole = (
+        algorithms.edge_betweenness(lonely, checkpoint=own),
+        algorithms.edge_betweenness(graph),
+    )
+    assert again.stats["resumed_from"] == 2
+    assert again["betweenness"].to_list() == pytest.approx(whole["betweenness"].to_list())
