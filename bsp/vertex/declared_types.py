@@ -6,7 +6,6 @@ An *item* is a live value inside a list, where a record is a named tuple.
 """
 
 import math
-import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +23,8 @@ from bsp.vertex import lists
 from bsp.vertex.ids import Ids
 from bsp.vertex.lists import Heap
 from bsp.vertex.typed_arrays import CheckedArray
-from bsp.vertex.typed_lists import RecordArray, RowList, row_class
+from bsp.vertex.typed_lists import RowList, row_class
+from bsp.vertex.typed_records import Record, RecordArray
 
 EXACT_FLOATS = 2**53  # above it, a float may be a rounded integer
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -274,6 +274,11 @@ class Struct(Kind):
         record.__dict__.update(_kind=self, _ids=ids)
         return record
 
+    def assign_field(self, name: str, held: Any, value: Any, ids: Ids) -> Any:
+        if (kind := dict(self.fields).get(name)) is None:
+            raise AttributeError(f"{self} has no field {name!r}")
+        return assigned(kind, held, value, ids)
+
     def as_item(self, plain: Any, ids: Ids) -> Any:
         pairs = zip(self.fields, plain, strict=True)
         return row_class(self.names)._make(kind.as_item(x, ids) for (_, kind), x in pairs)
@@ -306,39 +311,6 @@ def _joined(plains: list[Any]) -> list[Any]:
 
 def _runs(items: list[Any], starts: Sequence[int]) -> list[Any]:
     return [tuple(items[start:stop]) for start, stop in pairwise(starts)]
-
-
-def _as_tuples(compare: Any) -> Any:
-    def compared(record: "Record", other: Any) -> Any:
-        if not isinstance(other, Record | tuple):
-            return NotImplemented
-        return compare(tuple(record), tuple(other))
-
-    return compared
-
-
-class Record:
-    _kind: Struct
-    _ids: Ids
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.__dict__.__getitem__, self._kind.names)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if (kind := dict(self._kind.fields).get(name)) is None:
-            raise AttributeError(f"{self._kind} has no field {name!r}")
-        self.__dict__[name] = assigned(kind, self.__dict__[name], value, self._ids)
-
-    def __getitem__(self, place: int) -> Any:
-        return self.__dict__[self._kind.names[place]]
-
-    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = (
-        _as_tuples(getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")
-    )
-
-    def __repr__(self) -> str:
-        pairs = zip(self._kind.names, self, strict=True)
-        return f"Record({', '.join(f'{name}={value!r}' for name, value in pairs)})"
 
 
 def assigned(kind: DeclaredType, held: Any, value: Any, ids: Ids) -> Any:

@@ -2,7 +2,7 @@
 
 import functools
 from collections import namedtuple
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 
@@ -61,25 +61,3 @@ class ReadOnlyList(list[Any]):
 
     append = insert = extend = pop = remove = clear = sort = reverse = _refuse
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
-
-
-class RecordArray:
-    """An array of records. `assign(record, value)` changes one in place."""
-
-    def __init__(self, records: list[Any], assign: Callable[[Any, Any], Any]) -> None:
-        self._records, self._assign = records, assign
-
-    def __len__(self) -> int:
-        return len(self._records)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._records)
-
-    def __getitem__(self, index: int) -> Any:
-        return self._records[index]
-
-    def __setitem__(self, index: int, value: Any) -> None:
-        self._assign(self._records[index], value)
-
-    def __repr__(self) -> str:
-        return repr(self._records)

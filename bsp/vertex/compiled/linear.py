@@ -31,7 +31,7 @@ def _to_array(items: Any) -> Any:
     if isinstance(item, types.Array | Span):
         return _stacked
     if isinstance(items, Span):
-        return lambda items: np.array([item for item in items])  # noqa: C416
+        return lambda items: np.array(list(items))
     return lambda items: np.array(items)
 
 

@@ -13,7 +13,8 @@ from numba.core.lowering import Lower
 from bsp.vertex.compiled import arrays, exact, raising, reports, runtime, scalars
 from bsp.vertex.compiled.builtins import UNORDERED
 from bsp.vertex.compiled.catching import Catching
-from bsp.vertex.compiled.memory import Memory, place
+from bsp.vertex.compiled.memory import Memory
+from bsp.vertex.compiled.places import place, require_declared_items
 from bsp.vertex.compiled.types import MARK, Cursor, Method, Name, Owned, RawArray, Span, refusal
 from bsp.vertex.failure import place_number
 
@@ -176,6 +177,8 @@ class CheckedLower(Lower):
         if expr.op in ("getitem", "static_getitem") and self.is_authors:
             self._check_index(expr.value, expr.index if expr.op == "getitem" else expr.index_var)
         kinds = [self.typeof(variable.name) for variable in expr.list_vars()]
+        if expr.op == "getattr" and isinstance(kinds[0], Owned) and isinstance(resty, types.List):
+            require_declared_items(kinds[0], expr.attr, resty)
         is_ufunc = any(isinstance(getattr(k, "typing_key", None), np.ufunc) for k in kinds)
         if is_ufunc or (expr.op in OPERATORS and any(isinstance(k, types.Array) for k in kinds)):
             return self._lower_on_arrays(resty, expr)

@@ -1,8 +1,8 @@
 """Reading and writing declared kinds."""
 
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -14,8 +14,6 @@ from bsp.vertex.compiled.frame import Pointer, TextPointer
 from bsp.vertex.compiled.types import (
     TEXTS,
     WHOLE,
-    Cursor,
-    Edge,
     Empty,
     Name,
     Ref,
@@ -31,7 +29,6 @@ from bsp.vertex.compiled.types import (
 from bsp.vertex.declared_types import (
     EXACT_FLOATS,
     GIVE_FIELDS,
-    ID,
     LARGEST_FLOAT32,
     Listed,
     Records,
@@ -39,7 +36,6 @@ from bsp.vertex.declared_types import (
     Struct,
     Vector,
 )
-from bsp.vertex.lookups import NO_VALUE_BACK
 
 BYTES = cgutils.voidptr_t
 
@@ -241,7 +237,7 @@ class Memory(Emitter):
         elif isinstance(given, types.Array) and given.ndim:
             array = cgutils.create_struct_proxy(given)(self.context, builder, value)
             lengths = cgutils.unpack_tuple(builder, array.shape, given.ndim)
-        elif isinstance(given, types.List | Span):
+        elif isinstance(given, types.List | types.RangeType | Span):
             lengths = [self.apply(len, (given, value))[1]]
         else:
             hint = ": give sorted(...) of it" * ("set" in str(given).lower())
@@ -256,6 +252,11 @@ class Memory(Emitter):
         if isinstance(given, types.BaseTuple):
             for place, part in enumerate(given):
                 yield I64(place), part, self.builder.extract_value(value, place)
+        elif isinstance(given, types.RangeType):
+            numbers = cgutils.create_struct_proxy(given)(self.context, self.builder, value)
+            with cgutils.for_range(self.builder, count) as loop:
+                passed = self.builder.mul(loop.index, numbers.step)
+                yield loop.index, types.int64, self.builder.add(numbers.start, passed)
         elif not isinstance(given, Empty):
             with cgutils.for_range(self.builder, count) as loop:
                 item = self.apply(operator.getitem, (given, value), (types.int64, loop.index))
@@ -304,93 +305,3 @@ class Memory(Emitter):
             return self.from_wide(self.wide(given, value), stored)
         whole = self.narrowed(self.wide(given, value), *kind.bounds, misfit)
         return context.cast(builder, whole, types.int64, stored)
-
-
-class Location(NamedTuple):
-    kind: Any
-    is_writable: bool
-    address: Callable[[Memory, Any], Any]  # given the owner's value
-
-
-def place(owner: Any, name: str) -> Location | None:
-    """Where an attribute lies, if it is one that lies in memory."""
-    if isinstance(owner, Ref):
-        if (kind := dict(owner.detail.fields).get(name)) is None:
-            return None
-        return Location(kind, True, lambda memory, base: memory.field(base, owner.detail, name)[1])
-    return _vertex_place(owner, name) if isinstance(owner, Cursor) else _edge_place(owner, name)
-
-
-def _kind(frame: Struct, *path: str) -> Any:
-    kind: Any = frame
-    for name in path:
-        kind = kind and dict(kind.fields).get(name)
-    return kind
-
-
-def _vertex_place(owner: Cursor, name: str) -> Location | None:
-    spec = owner.build.spec
-    if name == "_run":
-        return Location(spec.frame, False, lambda _, frame: frame)
-    if name in ("id", "value", *spec.declaration.vertex_properties):
-        path: tuple[str, ...] = "vertices", "_key" if name == "id" else name
-        return Location(
-            _kind(spec.frame, *path).item,
-            name == "value",
-            lambda memory, frame: memory.entry(frame, memory.word(frame, "vertex"), *path),
-        )
-    path = (name,) if name in ("superstep", "num_vertices") else ("parameters", name)
-    kind = _kind(spec.frame, *path)
-    return kind and Location(kind, False, lambda m, frame: m.field(frame, spec.frame, *path)[1])
-
-
-def _edge_place(owner: Edge, name: str) -> Location | None:
-    spec, side = owner.build.spec, owner.detail
-    if side == "either":
-        return _either_place(owner, name)
-    near, far = ("source", "target") if side == "outward" else ("target", "source")
-
-    def entry(memory: Memory, edge: Any, column: str) -> Any:
-        frame, index = cgutils.unpack_tuple(memory.builder, edge, 2)
-        return memory.entry(frame, index, side, "columns", column)
-
-    def key(memory: Memory, edge: Any) -> Any:
-        frame = memory.builder.extract_value(edge, 0)
-        if name == near:
-            return memory.entry(frame, memory.word(frame, "vertex"), "vertices", "_key")
-        # `send` tries the slot that was seen last. After inlining, that test folds away.
-        slot = memory.load(
-            _kind(spec.frame, side, "columns", "_slot").item, entry(memory, edge, "_slot")
-        )
-        memory.store(*memory.field(frame, spec.frame, "hint"), types.int64, slot)
-        return memory.entry(frame, slot, "vertices", "_key")
-
-    if name in (near, far, "_far"):
-        return Location(ID, False, key)
-    column = _kind(spec.frame, side, "columns", name)
-    if column is None or (name == "value" and side == "inward"):
-        return None
-    return Location(column.item, name == "value", lambda memory, edge: entry(memory, edge, name))
-
-
-def _either_place(owner: Edge, name: str) -> Location | None:
-    """Of an edge that is an in-edge if its entry is negative, as ~entry."""
-    outward, inward = (_edge_place(Edge(owner.build, x), name) for x in ("outward", "inward"))
-
-    def address(memory: Memory, edge: Any) -> Any:
-        assert outward is not None
-        builder, entry = memory.builder, memory.builder.extract_value(edge, 1)
-        is_out = builder.icmp_signed(">=", entry, I64(0))
-        if inward is None:
-            memory.require(is_out, NO_VALUE_BACK, AttributeError)
-            return outward.address(memory, edge)
-        found = cgutils.alloca_once(builder, BYTES)
-        with builder.if_else(is_out) as (then, otherwise):
-            with then:
-                builder.store(outward.address(memory, edge), found)
-            with otherwise:
-                turned = builder.insert_value(edge, builder.not_(entry), 1)
-                builder.store(inward.address(memory, turned), found)
-        return builder.load(found)
-
-    return outward and outward._replace(address=address)

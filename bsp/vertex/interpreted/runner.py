@@ -21,6 +21,7 @@ from bsp.vertex.base import ADD_EDGE, UNSET, Vertex
 from bsp.vertex.declared_types import Scalar
 from bsp.vertex.interpreted.lookups import UNSEEN, ObjectLookups
 from bsp.vertex.interpreted.mail import ROUTED_BYTES, WATCH_EVERY
+from bsp.vertex.typed_records import Record
 from bsp.vertex.values import objects
 
 BATCH = 4096  # vertices whose values are in lists at once
@@ -212,13 +213,13 @@ class _Readings(dict[str, Any]):
 
     def __init__(self, aggregates: Aggregates) -> None:
         self.aggregates = aggregates
-        self._records: dict[str, declared_types.Record] = {}
+        self._records: dict[str, Record] = {}
 
     def __missing__(self, name: str) -> Any:
         value = self.aggregates.read(name)
         if isinstance(value, np.ndarray):
             return value if self.aggregates.is_typed else value.copy()
-        if isinstance(value, declared_types.Record):
+        if isinstance(value, Record):
             held = self._records.setdefault(name, value)
             return declared_types.assigned(value._kind, held, value, self.aggregates.ids)
         self[name] = value = copy.deepcopy(value)
