@@ -44,7 +44,8 @@ def row_of(holder):
 
 class Programs(bsp.Vertex):
     value_type = {{
-        "n": int, "f": float, "x": (float, 3), "k": (np.int16, 3), "s": np.float32, "raised": int
+        "n": int, "f": float, "x": (float, 3), "k": (np.int16, 3), "s": np.float32, "raised": int,
+        "l": list[float], "p": list[{{"n": int, "l": list[float]}}], "g": (float, (2, 3)),
     }}
     edge_value_type = {{"n": int, "x": (float, 3)}}
     message_type = {{"n": int, "f": float, "x": (float, 3)}}
@@ -52,7 +53,7 @@ class Programs(bsp.Vertex):
 
     def initial_value(self):
         n = self.id % {size}
-        return n - 1, n / 3, (n, -0.5, 2.0), (3, -n, 100), 0.1, 0
+        return n - 1, n / 3, (n, -0.5, 2.0), (3, -n, 100), 0.1, 0, [0.5], [(n, [])], np.ones((2, 3))
 
     def bump(self):
         self.value.x[0] += 1
@@ -132,6 +133,7 @@ FORMS = {
     ],
     "L": [
         *("[e.weight for e in self.edges]", "[m.f for m in messages]", "[y, 2.0]"),
+        *("v.l", "v.p[-1].l"),
         None,
         *("[<F> for e in self.edges]", "[<F> for m in messages if <B>]", "(<L> + <L>)", "<L>[1:]"),
         "[<F> for e in self.edges for j in range(2)]",
@@ -146,6 +148,10 @@ FORMS = {
         *("<V>[<X>] = <F>", "<V>[<X>] = <F>", "<V>[<X>] += <F>", "<V>[:] = <A>", "v.x = <A>"),
         *("<V>[1:] = <V>[:2]", "b = <V>\nb *= <F>", "b = <V>\nb += <A>", "a = v.x", "<F>"),
         *("v.k[<X>] = <I>", "v.k += <K>", "v.k = <K>", "e.value.n = <I> % 101", "m.f = <F>"),
+        *("v.l = <L>", "v.l.append(<F>)", "v.l += <L>", "old = v.l\nv.l = <L>\nold.append(y)"),
+        *("v.p.append((<I> % 101, <L>))", "v.p[<X>].l.append(<F>)", "v.p = v.p[::-1]"),
+        *("i, row = v.p[<X>]\nrow.append(y)", "i, a = e.value", "v.g[<X> % 2, 1] = <F>"),
+        *('e.value = {"x": <A>, "n": <I> % 101}', "v.g = <A>, v.g[0]"),
         *("e.value = <I> % 101, <A>", "v.x[0], v.x[1] = v.x[1], <F>", "i, v.n = v.n, i"),
         *("self.send(e.target, (<I> % 101, <F>, <A>))", "self.send(e.target, m)\nm.x[0] = <F>"),
         *("self.send_to_neighbors((i, <F>, <V>))", "self.send_to_in_neighbors((<I> % 101, y, a))"),

@@ -66,6 +66,12 @@ def _may_be(body: Body, variable: Any, making: Any) -> bool:
     return any(origin is making for origin in body.origins(variable))
 
 
+def _only_measures(body: Body, value: Any) -> bool:
+    if op_of(value) == "call":
+        return body.known(value.func) is len or body.known(value.func) is bool
+    return op_of(value) == "binop" and value.fn in (operator.eq, operator.ne)
+
+
 def _is_only_handed_on(body: Body, making: Any) -> bool:
     """Whether nothing here looks into it, or changes it."""
 
@@ -74,6 +80,8 @@ def _is_only_handed_on(body: Body, making: Any) -> bool:
             return isinstance(step, ir.SetAttr | ir.SetItem) and not _may_be(
                 body, step.target, making
             )
+        if op_of(making.value) == "build_list" and _only_measures(body, step.value):
+            return True
         if op_of(step.value) != "call":
             return op_of(step.value) in WRAPPING
         if op_of(callee := body.value(step.value.func)) == "getattr":

@@ -10,7 +10,7 @@ from numba.extending import intrinsic, overload, overload_method
 from bsp.vertex.compiled.exact import COMPARISONS
 from bsp.vertex.compiled.lists import as_list
 from bsp.vertex.compiled.memory import Memory
-from bsp.vertex.compiled.types import Ref, View, type_of
+from bsp.vertex.compiled.types import Empty, Ref, View, type_of
 
 
 @intrinsic(prefer_literal=True)
@@ -81,3 +81,26 @@ def _index(view: Any, item: Any) -> Any:
 def empty(_: Any, kind: Any) -> Any:
     """A `[]` where a declared list is wanted."""
     return kind.instance_type(kind), lambda context, *_: context.get_dummy_value()
+
+
+@overload(len, strict=False)
+def _no_length(items: Any) -> Any:
+    return (lambda items: 0) if isinstance(items, Empty) else None
+
+
+@overload(bool, strict=False)
+def _no_truth(items: Any) -> Any:
+    return (lambda items: False) if isinstance(items, Empty) else None
+
+
+def _beside_empty(op: Any) -> None:
+    @overload(op, strict=False)
+    def typed(first: Any, second: Any) -> Any:
+        others = [kind for kind in (first, second) if not isinstance(kind, Empty)]
+        if len(others) < 2 and all(isinstance(kind, types.List | View) for kind in others):
+            return lambda first, second: op(len(first), len(second))
+        return None
+
+
+_beside_empty(operator.eq)
+_beside_empty(operator.ne)
