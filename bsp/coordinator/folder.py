@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bsp.coordinator import status
 from bsp.errors import InputError
-from bsp.partition.runtime.comm import Comm
+from bsp.partition.runtime.comm import Aside, Comm
 from bsp.storage import atomic, paths, scratch
 from bsp.storage.lease import Lease
 from bsp.storage.paths import PathLike
@@ -94,7 +94,8 @@ class Folder:
 
 def leased(comm: Comm, checkpoint: PathLike | None) -> Folder | None:
     """The folder that is named, or else the job's default. It stays leased until exit."""
-    checkpoint = os.environ.get(DEFAULT) if checkpoint is None else checkpoint
+    if checkpoint is None and not isinstance(comm, Aside):
+        checkpoint = os.environ.get(DEFAULT)
     if checkpoint is None:
         return None
     if checkpoint == "":

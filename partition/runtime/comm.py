@@ -241,3 +241,13 @@ def _byte_runs(items: Array, counts: Offsets) -> Runs:
             runs[rank] = flat[start : start + count * size]
             start += count * size
     return runs
+
+
+class Aside(Comm):
+    """This process alone, for work that is no part of its job, and whose caller does the telling."""
+
+    def note(self, message: str) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        pass
