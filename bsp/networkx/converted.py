@@ -122,7 +122,7 @@ class Converted:
         except TypeError:
             raise NotImplementedError("bsp takes an edge's attributes from a dict") from None
         weights = numbers_of(values)
-        if weights.min(initial=least) < least:
+        if (weights < least).any():
             raise NotImplementedError(f"bsp takes no {name} below {least} here")
         return weights
 

@@ -73,7 +73,7 @@ class Answer:
     def should_run(self, args: tuple[Any, ...], kwargs: Arguments) -> bool | str:
         """Only the graph and the arguments decide, so that equal calls get equal answers."""
         network, given = self._bound(args, kwargs)
-        if any(given[name] is not None for name in self.shortcuts):
+        if any(given.get(name) is not None for name in self.shortcuts):
             return "NetworkX visits only a part of the graph"
         if 0 < self.passes <= CONVERSION_PASSES:
             return "NetworkX needs no longer than the conversion"

@@ -130,7 +130,7 @@ def _by_weight(name: str, signed: bool, passes: int) -> None:
                 raise HandBack  # no search is needed, even beside a negative cycle
             return searches.find(wanted, sources, given.get("target"), cutoff)
 
-        answers(theirs, passes, shortcuts="cutoff" if signed else "cutoff target")(ours)
+        answers(theirs, passes, shortcuts="" if signed else "cutoff target")(ours)
 
     for start in ("", "single_source_", "multi_source_", "all_pairs_"):
         for end, wanted in (("", BOTH), ("_path", PATHS), ("_path_length", LENGTHS)):

@@ -36,7 +36,9 @@ def _spanning(edges: Any, tree: Any, sign: int) -> None:
 
     @answers(tree, 40, "directed multigraph")
     def spanning_tree(graph: "Converted", weight: Any) -> Any:
-        forest = nx.create_empty_copy(graph.network, backend="networkx")
+        forest = type(graph.network)()
+        forest.graph.update(graph.network.graph)
+        forest.add_nodes_from(graph.network.nodes.items())
         forest.add_edges_from(_kruskal(graph, weight, sign))
         return forest
 
