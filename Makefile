@@ -11,12 +11,12 @@ endif
 KERNELS := $(wildcard kernels/*/*.pyx)
 SOURCES := pyproject.toml setup.py $(KERNELS) $(wildcard kernels/*.pxi)
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
-ON_CORES := $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+ON_CORES := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 ON_RANKS := $(BIN)/python -m tests.ranks
 # pytest-mpi would start MPI for its report, and Open MPI hangs where there is no network.
 WITHOUT_MPI := -o addopts=
 
-.PHONY: build demo docs fuzz test test-hosts test-install test-kills test-more test-ranks test-slurm lint bench clean
+.PHONY: build demo docs fuzz test test-hosts test-install test-kills test-more test-networkx test-ranks test-slurm lint bench clean
 
 build: $(VENV)/.built $(VENV)/.mpi-$(MPI)
 
@@ -66,6 +66,11 @@ test-ranks: build $(VENV)/.extra-test
 test-install: build $(VENV)/.extra-test
 	$(BIN)/python -m pytest tests/install $(ARGS)
 
+# NetworkX's own tests, with every call sent to bsp and no fallback.
+test-networkx: build $(VENV)/.extra-test
+	NETWORKX_TEST_BACKEND=bsp $(BIN)/python -m pytest -q -c /dev/null -p no:cacheprovider \
+	  -p tests.networkx_suite --pyargs networkx $(ARGS)
+
 fuzz: build $(VENV)/.extra-test
 	BSP_FUZZ_SECONDS=120 $(BIN)/python -m pytest -rP tests/test_fuzz.py \
 	  tests/test_vertex_modes.py::test_generated_programs
@@ -102,4 +107,4 @@ bench: build $(VENV)/.extra-bench
 	$(BIN)/python benchmarks/libraries.py $(ARGS)
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info kernels/*/*.so
+	rm -rf $(VENV) build dist *.egg-info kernels/*.so kernels/*/*.so

@@ -10,6 +10,8 @@ MAPPED = ["algorithms", "kernels", "partition", "slurm"]
 CHECKED = os.environ.get("BSP_BOUNDSCHECK") == "1"
 OPTIMIZING = ["-O0"] if CHECKED else ["-O3", "-funroll-loops"]
 
+SHARED = "bsp.kernels._views"  # Cython's code for memoryviews, compiled once for all kernels
+
 kernels = [
     Extension(
         ".".join(("bsp", *source.with_suffix("").parts)),
@@ -29,7 +31,8 @@ setup(
     include_package_data=False,
     options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(
-        kernels,
+        [*kernels, Extension(SHARED, ["build/_views.c"], extra_compile_args=["-O2", "-g0"])],
+        shared_utility_qualified_name=SHARED,
         include_path=["kernels"],
         build_dir="build/checked" if CHECKED else "build/cython",
         compiler_directives={

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -10,6 +11,10 @@ DATA = Path(os.environ.get("BSP_TEST_DATA", Path(__file__).parents[2] / "shared"
 # One cache for all the processes of a run, and never the user's own.
 if "BSP_CACHE_DIR" not in os.environ:
     os.environ["BSP_CACHE_DIR"] = str(Path(__file__).parents[1] / "build" / "test-cache")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would walk all the tests and libraries
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from bsp.coordinator.launcher import OPEN_MPI_SETTINGS, find_launcher
 
 ROOT = Path(__file__).parents[1]
 BSP = [sys.executable, "-P", "-m", "bsp"]
+SLEEPING = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}  # ranks that wait leave their cores to others
 
 
 def mpiexec(ranks):
@@ -22,7 +23,7 @@ def started(*command, cwd=None, env=None, talks=False):
     with subprocess.Popen(
         [str(word) for word in command],
         cwd=cwd,
-        env=OPEN_MPI_SETTINGS | dict(os.environ) | (env or {}),
+        env=OPEN_MPI_SETTINGS | SLEEPING | dict(os.environ) | (env or {}),
         stdin=subprocess.PIPE if talks else subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

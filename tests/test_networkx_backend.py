@@ -210,7 +210,7 @@ def test_each_rank_of_a_job_has_its_own_graph(tmp_path):
     (tmp_path / "own.py").write_text(
         "import networkx as nx\n"
         "from bsp.partition.runtime.world import communicator\n"
-        "if communicator().rank:\n"
+        "if not communicator().rank:\n"
         "    print(nx.diameter(nx.cycle_graph(8), backend='bsp'))\n"
     )
     done = run(*BSP, "launch", "-n", 2, "--checkpoint", "kept", "own.py", cwd=tmp_path)

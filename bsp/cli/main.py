@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import gc
 import os
 import sys
 import time
@@ -152,8 +153,11 @@ def _execute(options: Namespace) -> None:
 
         doctor.examine(comm)
     else:
+        gc.disable()  # the libraries' objects never die, so no collection need walk them
         from bsp.cli import commands
 
+        gc.freeze()
+        gc.enable()
         commands.execute(options)
     comm.total(0)
     if comm.rank == 0:

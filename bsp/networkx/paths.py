@@ -86,7 +86,9 @@ def _turned(paths: Any) -> dict[Node, list[Node]]:
     return {node: path[::-1] for node, path in paths.items()}
 
 
-def _by_hops(wanted: str, single_source: Any, single_target: Any, all_pairs: Any, any_: Any) -> None:
+def _by_hops(
+    wanted: str, single_source: Any, single_target: Any, all_pairs: Any, any_: Any
+) -> None:
     turn: Callable[[Any], Any] = _turned if wanted == PATHS else lambda lengths: lengths
 
     @answers(single_source, 3, shortcuts="cutoff")

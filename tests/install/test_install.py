@@ -10,10 +10,12 @@ import pytest
 from tests.processes import ROOT, run
 
 pytestmark = pytest.mark.timeout(900)
+# That builds sooner, and must not reach the user's own cache.
+CHECKED = {"BSP_BOUNDSCHECK": "1", "PIP_CACHE_DIR": str(ROOT / "build" / "pip-cache")}
 
 
 def succeed(*command, cwd):
-    done = run(*command, cwd=cwd, timeout=800, env={"BSP_BOUNDSCHECK": "1"})  # builds sooner
+    done = run(*command, cwd=cwd, timeout=800, env=CHECKED)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -51,5 +53,7 @@ def test_a_wheel_without_a_network_and_on_each_mpi(tmp_path):
 
 
 def test_a_git_url(tmp_path):
-    install(tmp_path, f"bsp-graph[mpich] @ git+file://localhost{ROOT}")  # as old pips want it
+    commit = succeed("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    # Old pips want the host. If pip has just built this commit, it takes that from its cache.
+    install(tmp_path, f"bsp-graph[mpich] @ git+file://localhost{ROOT}@{commit}")
     assert distances(tmp_path, 2) == EXPECTED
