@@ -323,7 +323,7 @@ cdef class LabelledRows:
         return np.asarray(lengths), labels[:count], sums[:count]
 
     def inside(self, rows, bint whole):
-        """Of a slice of rows, return the lengths and targets of the edges within a label, but not of
+        """For a slice of rows, give the lengths and targets of the edges within a label, but not of
         those that weigh 0. If `whole`, any weights follow. If not, an edge between two rows is
         listed once, and the second result is the weight of the edges that leave their label."""
         cdef Py_ssize_t row, before, count = 0, start = rows.start, stop = rows.stop
