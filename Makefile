@@ -69,7 +69,7 @@ test-install: build $(VENV)/.extra-test
 # NetworkX's own tests, with every call sent to bsp and no fallback.
 test-networkx: build $(VENV)/.extra-test
 	NETWORKX_TEST_BACKEND=bsp $(BIN)/python -m pytest -q -c /dev/null -p no:cacheprovider \
-	  -p tests.networkx_suite --pyargs networkx $(ARGS)
+	  --tb=native --assert=plain -p tests.networkx_suite --pyargs networkx $(ARGS)
 
 fuzz: build $(VENV)/.extra-test
 	BSP_FUZZ_SECONDS=120 $(BIN)/python -m pytest -rP tests/test_fuzz.py \

@@ -20,10 +20,10 @@ ALGORITHMS = {
     "components": "wcc cc connected_components weakly_connected_components "
     "number_connected_components is_connected",
     "degrees": "degree in_degree out_degree degree_centrality",
-    "fastrp": "fast_rp embedding embeddings random_projection",
     "eccentricity": "diameter radius wiener_index average_shortest_path_length",
     "edge_betweenness": "edge_betweenness_centrality",
     "eigenvector": "eigenvector_centrality eigenvector_centrality_numpy",
+    "fastrp": "fast_rp embedding embeddings random_projection",
     "harmonic": "harmonic_centrality",
     "hits": "hub_score authority_score",
     "k_core": "kcore core_number coreness",

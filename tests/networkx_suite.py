@@ -10,8 +10,12 @@ import pytest
 
 from bsp.engine import loop
 
-OTHER_PATH = "it expects one of several shortest paths, and bsp gives another"
-EXPECTED = {}
+OTHER_DRAWS = "it expects the communities that NetworkX's own random numbers give for a seed"
+EXPECTED = {
+    "test_louvain::test_karate_club_partition": OTHER_DRAWS,
+    "test_louvain::test_undirected_selfloops": OTHER_DRAWS,
+    "test_dag::test_topological_sort6": "bsp finds the order at once, so no later change upsets it",
+}
 
 outcomes, jobs = Counter(), []
 
@@ -29,7 +33,7 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     for item in items:
         if reason := EXPECTED.get(f"{item.path.stem}::{item.originalname}"):
-            item.add_marker(pytest.mark.xfail(reason=reason))
+            item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -129,7 +129,7 @@ def test_one_rank_that_raises_ends_all():
 def test_progress_on_a_terminal_rewrites_its_line(bsp, tmp_path):
     screen, terminal = pty.openpty()
     command = [*BSP, "run", "tunkrank", "follows.csv", "-n", "2", "-o", "out.csv"]
-    subprocess.run(command, cwd=tmp_path, stderr=terminal, timeout=60, check=True)
+    subprocess.run(command, cwd=tmp_path, env=os.environ, stderr=terminal, timeout=60, check=True)
     shown = os.read(screen, 1 << 16)
     os.close(screen)
     os.close(terminal)

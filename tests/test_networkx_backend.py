@@ -171,6 +171,12 @@ def test_every_change_is_seen():
         assert (distance(twin), distance(G)) == (4.5, 1)
 
 
+def test_a_view_of_some_parallel_edges():
+    G = nx.MultiGraph([(0, 1), (0, 1), (1, 2), (0, 2), (2, 3)])
+    assert nx.is_tree(G.edge_subgraph([(0, 1, 1), (1, 2, 0)]), backend="bsp")
+    assert not nx.is_tree(G.edge_subgraph([(0, 1, 0), (0, 1, 1), (1, 2, 0)]), backend="bsp")
+
+
 @pytest.mark.parametrize("weight", [Fraction(1, 3), None, "2", math.nan, math.inf, -1, 2**53])
 def test_weights_that_would_differ_are_declined(weight):
     G = nx.DiGraph([(0, 1, {"weight": weight})])

@@ -59,7 +59,7 @@ def test_refusals(words, message, monkeypatch):
 
 @pytest.mark.parametrize(
     ("words", "advice"),
-    [("wcc g.csv", "Use bsp run components"), ("run pagerank g.csv --alpha 1", "use --damping")],
+    [("wcc g.csv", "Use bsp run components"), ("run pagerank g.csv --tol 1", "use --tolerance")],
 )
 def test_an_unknown_word_points_to_the_right_one(words, advice, monkeypatch, capsys):
     monkeypatch.setattr("bsp.words.in_command", True)

@@ -63,7 +63,7 @@ def test_standard_input_reaches_supervised_ranks(tmp_path):
     posts = "".join(json.dumps({"author": x, "text": "@cy #cats"}) + "\n" for x in ("ann", "bo"))
     command = [*BSP, "stream", "-", "--store", "s", "--run", "tunkrank", "-n", "2", "-o", "o.csv"]
     done = subprocess.run(
-        command, input=posts * 20_000 + "{oops", text=True, cwd=tmp_path, timeout=60
+        command, input=posts * 20_000 + "{oops", text=True, cwd=tmp_path, env=os.environ, timeout=60
     )
     assert done.returncode == 0
     scores = dict(pl.read_csv(tmp_path / "o.csv").rows())

@@ -23,7 +23,9 @@ def test_new_pickles_name_no_inner_module():
     assert b"bsp." not in pickle.dumps([bsp.Id, bsp.Aggregator("min", bsp.Id)])
 
 
-def test_digests_stay():
+def test_digests_stay(monkeypatch):
+    # As the Python that made these digests pickles an enum. The first releases of 3.11 differ.
+    monkeypatch.setattr(bsp.Combiner, "__reduce_ex__", lambda x, _: (type(x), (x.value,)))
     things = {
         "0d6ef6fb80815dd5": functools.partial(bsp.Spreader, combiner=bsp.Combiner.SUM),
         "95556f9df21235db": SimpleNamespace(

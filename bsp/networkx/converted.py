@@ -17,6 +17,7 @@ from bsp.engine.table import Table
 from bsp.graph.build import ENDS, from_keys
 from bsp.graph.data import Schema
 from bsp.kernels.primitives import arrays
+from bsp.kernels.text import dicts
 from bsp.kernels.types import Array
 from bsp.networkx.dispatch import HandBack, Node
 from bsp.partition.runtime.comm import Aside
@@ -49,10 +50,12 @@ class Converted:
         with making_objects():
             self.nodes: list[Node] = list(map(itemgetter(0), network.adjacency()))
             self._rows = list(map(itemgetter(1), network.adjacency()))
+            if set(map(type, self._rows)) != {dict}:  # a view's rows may miscount themselves
+                self._rows = list(map(dict, self._rows))
         self.count = len(self.nodes)
         lengths = np.fromiter(map(len, self._rows), np.int64, self.count)
         sources = np.arange(self.count, dtype=np.int32).repeat(lengths)
-        targets = self._numbered(chain.from_iterable(self._rows), len(sources)).view(np.int32)
+        targets = self._neighbors(len(sources)).view(np.int32)
         self._is_listed = None if self.directed else sources <= targets
         if self._is_listed is not None:
             sources, targets = (arrays.compress(x, self._is_listed) for x in (sources, targets))
@@ -66,12 +69,13 @@ class Converted:
         """A pickle or a copy of the NetworkX graph has None in this one's place."""
         return type(None), ()
 
-    def _numbered(self, nodes: Iterable[Node], count: int) -> Array:
+    def _neighbors(self, count: int) -> Array:
         """If no two nodes have one hash, that tells them apart without a comparison."""
         numbering, numbers = arrays.numbered(np.fromiter(map(hash, self.nodes), np.int64))
         if not np.array_equal(numbers, np.arange(self.count)):
+            nodes = chain.from_iterable(self._rows)
             return np.fromiter(map(self._numbers.__getitem__, nodes), np.uint32, count)
-        return numbering.find(np.fromiter(map(hash, nodes), np.int64, count))
+        return numbering.find(dicts.key_hashes(self._rows, count))
 
     @cached_property
     def _numbers(self) -> dict[Node, int]:

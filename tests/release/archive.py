@@ -23,7 +23,8 @@ def unpack(folder, *names):
     wanted = tuple(f"./{name}/" for name in names)
     with tarfile.open(PATH) as archive:
         members = [member for member in archive if f"{member.name}/".startswith(wanted)]
-        archive.extractall(folder, members, filter="tar")
+        archive.extraction_filter = lambda member, _: member  # `filter=` needs Python 3.11.4
+        archive.extractall(folder, members)
 
 
 def superstep_of(checkpoint):
