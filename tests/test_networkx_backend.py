@@ -20,7 +20,7 @@ KINDS = nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph
 NAMES = [-1, -2, "a", (1, 2), 2.5, frozenset("x"), 7, "7", 10**30, 0, b"z", 3]  # two share a hash
 RANDOM = "louvain_communities", "leiden_communities", "leiden_partitions", "asyn_lpa_communities"
 # NetworkX promises no order among these.
-UNORDERED = "strongly_connected_components", "attracting_components"
+UNORDERED = "strongly_connected_components", "attracting_components", "bridges"
 
 
 def network(seed):

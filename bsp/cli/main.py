@@ -1,8 +1,8 @@
 """The entry point: parse, start ranks if asked to, run one command, and set the exit status."""
 
 import contextlib
-import io
 import gc
+import io
 import os
 import sys
 import time

@@ -45,7 +45,7 @@ def clustering(graph: "Converted", nodes: Any) -> Any:
 def average_clustering(graph: "Converted", nodes: Any, count_zeros: bool) -> float:
     values = clustering(graph, nodes).values()
     counted = values if count_zeros else list(filter(None, values))
-    return sum(counted) / len(counted)  # type: ignore[no-any-return]
+    return sum(counted) / len(counted)
 
 
 @answers(nx.transitivity, 60, NOT_SIMPLE)

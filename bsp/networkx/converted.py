@@ -100,7 +100,7 @@ class Converted:
         ends = self.sources, self.targets, *(table[x].to_numpy() for x in ENDS)
         own, wanted = (ends[at].astype(np.int64) * self.count + ends[at + 1] for at in (0, 2))
         order = np.argsort(own, kind="stable")
-        return order[np.searchsorted(own, wanted, sorter=order)]
+        return order.take(np.searchsorted(own, wanted, sorter=order))
 
     def build(self, sources: Array, targets: Array, **properties: Array) -> Graph:
         """A graph of these nodes with other edges."""

@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from operator import length_hint
@@ -126,7 +126,7 @@ def answers(
     return register
 
 
-def one_at_a_time(work: Callable[[Node], Any], nodes: list[Node]) -> Any:
+def one_at_a_time(work: Callable[[Node], Any], nodes: list[Node]) -> Iterator[tuple[Node, Any]]:
     """For NetworkX's iterators of pairs, which work only when they are asked."""
     for node in nodes:
         with _turn:

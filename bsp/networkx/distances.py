@@ -60,7 +60,7 @@ def center(graph: "Converted", weight: Any) -> list[Node]:
 
 
 def _total(graph: "Converted", weight: Any) -> float:
-    return sum(_from_each(graph, weight, "total_distance").tolist())  # type: ignore[no-any-return]
+    return sum(_from_each(graph, weight, "total_distance").tolist())
 
 
 @answers(nx.wiener_index, EACH_NODE)

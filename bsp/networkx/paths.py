@@ -1,4 +1,4 @@
-"""Shortest paths. Of several that are equally short, NetworkX promises only one, and so does this."""
+"""Shortest paths. Of several that are equally short, NetworkX and bsp may give different ones."""
 
 from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING, Any

@@ -244,7 +244,7 @@ def _byte_runs(items: Array, counts: Offsets) -> Runs:
 
 
 class Aside(Comm):
-    """This process alone, for work that is no part of its job, and whose caller does the telling."""
+    """This process alone, for work that is no part of its job, and that logs nothing."""
 
     def note(self, message: str) -> None:
         pass
