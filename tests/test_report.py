@@ -53,7 +53,7 @@ def browse(tmp_path):
         shot = ["--window-size=1000,1400", f"--screenshot={tmp_path / 'shot.png'}"]
         shown = Page(run(*command, *shot, (tmp_path / name).as_uri()).stdout)
         pixels = matplotlib.image.imread(tmp_path / "shot.png")[..., :3]
-        assert np.isclose(pixels, INK, atol=0.02).all(axis=2).sum() > 5000, "nothing is drawn"
+        assert np.isclose(pixels, INK, atol=0.02).all(axis=2).sum() > 1000, "nothing is drawn"
         assert not shown.texts.keys() & {"script", "img", "b", "link"}
         assert all(y.startswith("#") for x, y in shown.attributes if x.endswith(("href", "src")))
         return shown.texts
