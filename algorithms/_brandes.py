@@ -68,10 +68,12 @@ class FromSources(Program):
             is_all = self.wanted >= len(keys)
             return keys if is_all else keys[np.argpartition(draws, self.wanted)[: self.wanted]]
 
+        def joined(*two: Keys) -> Keys:
+            return drawn(np.concatenate(two)) if self.source is None else np.concatenate(two)
+
         keys = self.graph.keys
         own = drawn(keys) if self.source is None else keys[select(self.graph, self.source)]
-        every = np.concatenate(self.comm.gather(own))
-        self.sources = np.sort(drawn(every) if self.source is None else every)
+        self.sources = np.sort(self.comm.fold(joined, own))
 
     def path_shares(self, by_edge: bool) -> PathShares:
         """Collective. The shortest of parallel edges share one path equally."""

@@ -115,7 +115,7 @@ class SignedPaths(DeltaStepping):
         super().finish()
         distances = self._search.distances
         reached = arrays.where(np.isfinite(distances))
-        farthest = max(self.plan.comm.gather_numbers(np.abs(distances[reached]).max(initial=0))[0])
+        farthest = self.plan.comm.greatest(np.abs(distances[reached]).max(initial=0))
         if not self.is_whole or farthest >= EXACT:
             self._refuse_cycle()
             self._refuse_hidden_cycle(reached, farthest)

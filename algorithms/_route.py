@@ -34,7 +34,7 @@ class Route(Result):
 
 def least_distance(graph: GraphData, search: Search, targets: Locals) -> float:
     """Collective."""
-    return min(graph.comm.gather_numbers(search.distances[targets].min(initial=np.inf))[0])
+    return graph.comm.least(search.distances[targets].min(initial=np.inf))
 
 
 def stops_to(

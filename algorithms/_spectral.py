@@ -59,7 +59,7 @@ def blend(graph: GraphData, x: Floats, a: float, *terms: tuple[float, Floats]) -
 
 def unit(graph: GraphData, x: Floats) -> Floats:
     """Collective. Scaled to a length of 1, unless it is 0."""
-    x = x / (max(graph.comm.gather_numbers(np.abs(x).max(initial=0))[0]) or 1)
+    x = x / (graph.comm.greatest(np.abs(x).max(initial=0)) or 1)
     return x / (math.sqrt(dots(graph, x, x, x)[0]) or 1)
 
 

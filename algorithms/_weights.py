@@ -36,13 +36,13 @@ def _shifts(largest: Any) -> Array:
 
 def rescaled(comm: Comm, values: Floats) -> tuple[Floats, bool]:
     """Collective. All ranks' values by one factor, and whether that differs from 1."""
-    shift = _shifts(max(comm.gather_numbers(values.max(initial=0))[0]))
+    shift = _shifts(comm.greatest(values.max(initial=0)))
     return (np.ldexp(values, shift), True) if shift else (values, False)
 
 
 def near_one(comm: Comm, values: Floats | None) -> tuple[Floats | None, float]:
     """Collective. All ranks' values by a factor that keeps their 8th powers finite, and that."""
-    largest = 1 if values is None else max(comm.gather_numbers(values.max(initial=0))[0])
+    largest = 1 if values is None else comm.greatest(values.max(initial=0))
     if values is None or abs(exponent := int(np.frexp(largest)[1])) < 32:
         return values, 1.0
     return np.ldexp(values, -exponent), 2.0 ** min(-exponent, 1023)

@@ -77,5 +77,5 @@ class Coloring(Program):
 
     def output(self) -> Output:
         found = self.colors.found
-        count = int(max(self.graph.comm.gather_numbers(found.max(initial=-1))[0])) + 1
+        count = int(self.graph.comm.greatest(found.max(initial=-1))) + 1
         return Output([pl.Series("color", found)], figures={"colors": count})

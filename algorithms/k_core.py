@@ -82,7 +82,7 @@ class KCore(Program):
             return count
         self.rest = arrays.compress(self.rest, arrays.take(self.stays, self.rest))
         left = arrays.take(self.left, self.rest)
-        if (k := min(comm.gather_numbers(left.min(initial=GONE))[0])) == GONE:
+        if (k := comm.least(left.min(initial=GONE))) == GONE:
             return 0
         self.k = int(k)
         return self._choose(arrays.compress(self.rest, left <= self.k))

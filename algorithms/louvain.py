@@ -210,7 +210,7 @@ def _whole(comm: Comm, amounts: Floats) -> Array:
     """In proportion, but whole numbers with a sum below 2^52, which add up alike in any order.
 
     If they were whole already, and twice their sum fits 32 bits, they get that type."""
-    largest = max(comm.gather_numbers(max(parallel.sliced(lambda x: x.max(initial=0), amounts)))[0])
+    largest = comm.greatest(max(parallel.sliced(lambda x: x.max(initial=0), amounts)))
     shift = 20 - int(np.frexp(largest)[1])
     # A first, coarse sum is exact, and shows how many more bits there is room for.
     sums = parallel.sliced(lambda x: int(np.ceil(np.ldexp(x, shift)).sum()), amounts)

@@ -98,7 +98,7 @@ class LiveGraph(DynamicGraph):
         if self.settings.directed:
             self.num_edges = self.stored.total_edges
         longest = float(change.added.weights.max(initial=self.longest))
-        self.longest = max(self.comm.gather_numbers(longest)[0])
+        self.longest = self.comm.greatest(longest)
 
     def _count_vertices(self, change: ViewChange) -> tuple[Locals, Locals]:
         """Returns those that were born, and those that died."""

@@ -193,7 +193,7 @@ class Frame:
                 found = head(rows, [*keys, pl.int_range(pl.len())])
             return found.head(count)
 
-        return self.with_ids(best(pl.concat(self.comm.gather(best(table)))))
+        return self.with_ids(self.comm.fold(lambda *two: best(pl.concat(two)), best(table)))
 
     def sorted_runs(self) -> Iterator[pl.DataFrame]:
         """All the rows in order, in rounds of bounded size: in each, a run of them a rank."""

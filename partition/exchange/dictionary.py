@@ -130,9 +130,13 @@ def _scattered(items: Array, places: Locals, size: int) -> Array:
 
 def _cuts(comm: Comm, strings: Strings) -> Strings:
     """The first string of each rank's range after that of rank 0."""
+
+    def cuts(samples: list[pl.Series]) -> pl.Series:
+        sample = pl.concat(samples).sort()
+        return sample.gather(cut_places(len(sample), comm.size))
+
     mine = strings.sample(max(1, comm.total(len(strings)) // (SAMPLES * comm.size)), comm.rank)
-    sample = pl.concat(comm.gather(mine.series())).sort()
-    return Strings.of(sample.gather(cut_places(len(sample), comm.size)))
+    return Strings.of(comm.decide(cuts, mine.series()))
 
 
 def _factorized(values: pl.Series) -> tuple[pl.Series, Locals]:

@@ -129,7 +129,6 @@ class Plan:
         if self.comm.size == 1:
             return places[:0], values[:0]
         records, counts = packing.pack(places, starts, values.view(np.uint8), indices, width)
-        incoming = self.comm.swap_counts(counts)
-        records = self.comm.exchange(records, counts, incoming)
+        records, incoming = self.comm.deliver(records, counts)
         places, arrived = packing.unpack(records, incoming, their_starts, names, width)
         return places, arrived.view(values.dtype)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, messages, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
@@ -14,6 +16,8 @@ from bsp.kernels.primitives.ids import owners
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.exchange.strings import Strings
 from bsp.partition.runtime.comm import Comm
+
+Rows = TypeVar("Rows", Array, pl.DataFrame)
 
 ROUND_ROWS = 1 << 20  # a rank sends no more at once, so no buffer doubles a table
 
@@ -37,8 +41,7 @@ class Route:
         if self.comm.size == 1:
             return items
         if items.dtype == object:
-            runs = np.split(self._grouped(items), self.starts[1:-1])
-            arrived = self.comm.exchange_objects([run if len(run) else None for run in runs])
+            arrived = self.comm.exchange_objects(_by_rank(self._grouped(items), self.counts))
             return np.concatenate([items[:0], *arrived])
         return self.comm.exchange(self._grouped(items), self.counts, self.incoming)
 
@@ -101,11 +104,12 @@ def merge_runs(values: Array, places: Locals, counts: Offsets, how: Combiner, ou
 
     done = 0
     if not parallel.is_small(len(places)):
-        for start, stop in pairwise(arrays.starts_of(counts).tolist()):
-            if not parallel.is_small(stop - start):
-                merge(values[done:start], places[done:start])
-                parallel.sliced(merge, values[start:stop], places[start:stop])
-                done = stop
+        starts = arrays.starts_of(counts)
+        for rank in np.flatnonzero(counts >= 2 * threads.PIECE_ITEMS):
+            start, stop = starts[rank : rank + 2]
+            merge(values[done:start], places[done:start])
+            parallel.sliced(merge, values[start:stop], places[start:stop])
+            done = stop
     merge(values[done:], places[done:])
 
 
@@ -165,9 +169,13 @@ def exchange_table(
 
 
 def _exchange_pickled(comm: Comm, table: pl.DataFrame, counts: Offsets) -> pl.DataFrame:
-    starts = arrays.starts_of(counts).tolist()
-    parts = [table[a:b] if b > a else None for a, b in pairwise(starts)]
-    return pl.concat([table.clear(), *comm.exchange_objects(parts)])
+    return pl.concat([table.clear(), *comm.exchange_objects(_by_rank(table, counts))])
+
+
+def _by_rank(rows: Rows, counts: Offsets) -> dict[int, Rows]:
+    """The run of each rank that has one."""
+    starts = arrays.starts_of(counts)
+    return {rank: rows[starts[rank] : starts[rank + 1]] for rank in counts.nonzero()[0].tolist()}
 
 
 def homes(comm: Comm, columns: list[pl.Series]) -> Locals:
@@ -183,7 +191,7 @@ def homes(comm: Comm, columns: list[pl.Series]) -> Locals:
 
 def rounds(comm: Comm, rows: int) -> Iterator[slice]:
     """Slices of this rank's rows, as many on every rank, and at least one."""
-    for start in range(0, max(*comm.gather(rows), 1), ROUND_ROWS):
+    for start in range(0, int(comm.greatest(max(rows, 1))), ROUND_ROWS):
         yield slice(start, start + ROUND_ROWS)
 
 

@@ -28,16 +28,23 @@ def ranges_of(
 
     A value that fills half a range is cut by the columns from `ties`, which is collective.
     """
+
+    def cut_values(samples: list[pl.Series]) -> tuple[pl.Series, pl.Series]:
+        sample = pl.concat(samples).sort()
+        half = len(sample) // (2 * ranges) + 1
+        common = sample[half:].filter(sample[half:] == sample[:-half]).unique()
+        return sample.gather(cut_places(len(sample), ranges)), common
+
+    def cut_rows(samples: list[pl.DataFrame]) -> pl.DataFrame:
+        rows = pl.concat(samples)
+        return rows[sort_order(rows.get_columns())[cut_places(rows.height, ranges)]]
+
     places = sample_places(comm, len(values), ranges)
-    sample = pl.concat(comm.gather(values.gather(places))).sort()
-    at = cut_places(len(sample), ranges)
-    numbers = _located(sample.gather(at), values)
-    half = len(sample) // (2 * ranges) + 1
-    common = sample[half:].filter(sample[half:] == sample[:-half]).unique()
+    firsts, common = comm.decide(cut_values, values.gather(places))
+    numbers = _located(firsts, values)
     if len(common) and (others := ties()):
         table = _side_by_side([values, *others])
-        rows = pl.concat(comm.gather(table[places]))
-        cuts = rows[sort_order(rows.get_columns())[at]]
+        cuts = comm.decide(cut_rows, table[places])
         is_common = pl.first().is_in(common.implode())
         tied = arrays.where(table.select(is_common).to_series().to_numpy())
         numbers[tied] = _cuts_before(cuts, gathered_rows(table, tied))

@@ -14,7 +14,10 @@ from typing import Any
 
 from bsp.partition.runtime.comm import Comm
 
-CALLS = ("gather", "broadcast", "gather_numbers", "totals", "swap_counts", "_transfer")
+CALLS = (
+    *("gather", "broadcast", "gather_numbers", "totals", "reduce", "fold"),
+    *("swap_counts", "deliver", "_transfer", "_pour"),
+)
 LEFT, INTERRUPTED = -1, -2  # beside the numbers of those calls
 LIBRARIES = (sys.prefix, sys.base_prefix, "<frozen", "<string")
 
@@ -27,14 +30,18 @@ class Gate:
     """Stands before each call by which `comm` reaches MPI."""
 
     def __init__(self, comm: Comm) -> None:
-        self.comm, self._meet, self.is_interrupted = comm, comm.gather_numbers, False
+        self.comm, self._reduce, self.is_interrupted = comm, comm.reduce, False
         for number, name in enumerate(CALLS):
             setattr(comm, name, self._guarded(number, getattr(comm, name)))
+
+    def _meet(self, number: int) -> list[float]:
+        """The least and the greatest of what the ranks say."""
+        return self._reduce(lows=[number], highs=[number])
 
     def _guarded(self, number: int, call: Callable[..., Any]) -> Callable[..., Any]:
         def guarded(*args: Any, **kwargs: Any) -> Any:
             if self.comm.is_in_cell:
-                (said,) = self._meet(INTERRUPTED if self.is_interrupted else number)
+                said = self._meet(INTERRUPTED if self.is_interrupted else number)
                 if INTERRUPTED in said:
                     self.is_interrupted = True
                     raise KeyboardInterrupt
@@ -52,7 +59,7 @@ class Gate:
             yield
         finally:
             self.comm.is_in_cell = False
-            while set(self._meet(LEFT)[0]) != {LEFT}:
+            while set(self._meet(LEFT)) != {LEFT}:
                 pass
 
     def interrupt(self, _: int, frame: FrameType | None) -> None:

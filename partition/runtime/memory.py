@@ -48,20 +48,21 @@ def _room_in_cgroups() -> Iterator[int]:
 
 
 @cache
-def _hosts(comm: Comm) -> list[str]:
-    return comm.gather(os.uname().nodename)
+def _on_this_host(comm: Comm) -> list[int]:
+    hosts = comm.gather(os.uname().nodename)
+    return [rank for rank, host in enumerate(hosts) if host == hosts[comm.rank]]
 
 
 def require(comm: Comm, size: int, what: str, mend: str = MORE_HOSTS) -> None:
     """Collective. Refuse if a host has fewer bytes than its ranks need, or a rank's limit has."""
-    if max(sizes := comm.gather_numbers(size)[0]) < UNCHECKED_BYTES:
+    if comm.greatest(size) < UNCHECKED_BYTES:
         return
-    hosts = _hosts(comm)
-    need = sum(x for x, host in zip(sizes, hosts, strict=True) if host == hosts[comm.rank])
+    (sizes,) = comm.gather_numbers(size)
+    need = sum(sizes[rank] for rank in _on_this_host(comm))
     with comm.together():
         if need > (room := available()):
             raise InputError(
-                f"{what} needs at least {sized(need)} on the host {hosts[comm.rank]}, which has "
+                f"{what} needs at least {sized(need)} on the host {os.uname().nodename}, which has "
                 f"{sized(room)} free: {mend}"
             )
         most = address_space.limit()

@@ -51,8 +51,9 @@ def call(comm: Comm, name: str) -> Iterator[dict[str, object]]:
     if comm.size == 1 and fault is None:
         return
     facts = {what: str(value) for what, value in alike.items()}
-    (digests,) = comm.gather_numbers(-1 if fault else zlib.crc32(ascii((name, facts)).encode()))
-    if min(digests) < 0 or min(digests) < max(digests):
+    digest = -1 if fault else zlib.crc32(ascii((name, facts)).encode())
+    low, high = comm.reduce(lows=[digest], highs=[digest])
+    if low < 0 or low < high:
         raise InputError(_explained(comm.gather((fault, name, facts))))
 
 

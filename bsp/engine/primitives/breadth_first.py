@@ -87,16 +87,15 @@ class BreadthFirst:
         self.edges = sum(threads.each(self.search.edges, waiting))
         if not is_even:
             nearest = min(self.hops.take(some).min(initial=NO_LEVEL) for some in waiting)
-        counts, edges, levels, offers = self.comm.gather_numbers(
-            count, self.edges, nearest, offered
-        )
-        gained, self.level = int(min(levels)) - self.level, int(min(levels))
-        self.furthest = max(self.furthest, int(max(offers)))
-        self.unseen_edges = max(self.unseen_edges - int(sum(edges)), 0)
-        self.pulls = PUSH_COST * (sum(edges) + sum(counts)) > self.unseen_edges + self.vertices
-        is_narrow = self.level >= SHALLOW and parallel.is_small(int(max(edges)))
+        agreed = self.comm.reduce([count, self.edges], [nearest], [offered, self.edges])
+        count, edges, level, offered, most_edges = map(int, agreed)
+        gained, self.level = level - self.level, level
+        self.furthest = max(self.furthest, offered)
+        self.unseen_edges = max(self.unseen_edges - edges, 0)
+        self.pulls = PUSH_COST * (edges + count) > self.unseen_edges + self.vertices
+        is_narrow = self.level >= SHALLOW and parallel.is_small(most_edges)
         self.horizon = min(self.level + max(2 * gained * is_narrow, 1), NO_LEVEL)
-        return int(sum(counts))
+        return count
 
     def _deliver(self, make: messages.Make, count: int) -> list[Locals]:
         accept = partial(self.search.accept, self.level + 1)

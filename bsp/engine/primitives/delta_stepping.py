@@ -235,13 +235,15 @@ class DeltaStepping(Primitive):
         _side_by_side(searches, receive)
 
     def _count(self, searches: list[Search], adapts: bool = False) -> None:
-        figures = self.plan.comm.gather_numbers(*chain(*(x.relaxer.figures() for x in searches)))
+        own = [search.relaxer.figures() for search in searches]
+        counts, lows = [n for x in own for n in x[2:]], [x[0] for x in own]
+        agreed = self.plan.comm.reduce(counts, lows, pairs=[(x[4], x[1]) for x in own])
+        lows, windows = agreed[4 * len(own) :], agreed[5 * len(own) + 1 :: 2]
         for place, search in enumerate(searches):
-            lows, windows, *counts = figures[6 * place : 6 * place + 6]
-            fresh, far, visits, revisits = map(int, map(sum, counts))
-            search.nearest, search.fresh, search.active = min(lows), fresh, fresh + far
+            fresh, far, visits, revisits = map(int, agreed[4 * place : 4 * place + 4])
+            search.nearest, search.fresh, search.active = lows[place], fresh, fresh + far
             if adapts:
-                search.window = max(zip(counts[2], windows, strict=True))[1]  # the busiest rank's
+                search.window = windows[place]  # that of the rank with the most visits
                 self._adapt(search, visits, revisits)
 
     def _adapt(self, search: Search, visits: int, revisits: int) -> None:

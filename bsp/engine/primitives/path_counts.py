@@ -78,10 +78,8 @@ class PathCounts:
         stops, overflows = self._narrow.forward(start, stop, unseen, self._horizon, BUDGET)
         # A rank whose last layer is empty holds back no other.
         *_, start, stop = start, stop, *stops[-2:]
-        limits, reached = self._comm.gather_numbers(
-            len(stops) if start < stop else np.inf, len(stops)
-        )
-        count = int(min(*limits, max(*reached, 1)))
+        limit = len(stops) if start < stop else np.inf
+        count = int(min(self._comm.reduce(lows=[limit], highs=[max(len(stops), 1)])))
         self._starts += stops[:count] + [stop] * (count - len(stops))
         self._open[self._cells[self._starts[-1] : stop]] = True
         return overflows
@@ -89,12 +87,12 @@ class PathCounts:
     def _look_ahead(self, overflows: bool = False) -> None:
         """Agree on the horizon, or turn if the last layer is empty."""
         start, stop = self._starts[-2:]
-        ours = stop - start, overflows, self._narrow.horizon(start, stop)
-        sizes, overflowed, horizons = self._comm.gather_numbers(*ours)
-        if any(overflowed):
+        ours = [stop - start, overflows], [self._narrow.horizon(start, stop)]
+        size, overflowed, horizon = self._comm.reduce(*ours)
+        if overflowed:
             raise InputError("this graph has too many shortest paths between two vertices to count")
-        self._horizon = int(min(horizons))
-        if not any(sizes) and self.depth > 1:
+        self._horizon = int(horizon)
+        if not size and self.depth > 1:
             self._starts.pop()
             self._turn(1 / self._layer(-1)[1])
 

@@ -84,7 +84,7 @@ def map_vertices(
 def summed(comm: Comm, results: Sequence[Sequence[float]]) -> list[float]:
     """Collective. Given some numbers for each block, their totals over the blocks and ranks."""
     mine = [sum(map(float, each)) for each in zip(*results, strict=True)]
-    return [sum(each) for each in comm.gather_numbers(*mine)] if mine else []
+    return comm.reduce(mine) if mine else []
 
 
 def _checked(own: int, arrays: Sequence[Array], among: Locals | None) -> Locals | None:

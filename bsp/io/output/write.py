@@ -113,10 +113,7 @@ def _funnel(comm: Comm, rounds: Iterable[Iterable[bytes]], sink: Callable[[bytes
     for made in rounds:
         with comm.together():
             chunks = list(made)
-        for chunk in comm.funnel(iter(chunks)):
-            with comm.together():
-                if comm.rank == 0:
-                    sink(chunk)
+        comm.funnel(chunks, sink)
 
 
 def to_stdout(text: str) -> None:

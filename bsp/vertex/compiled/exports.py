@@ -40,5 +40,6 @@ def _sent(comm: Comm, cells: Array, ranks: Locals, heap: lists.Heap) -> Array:
     if lists.has_lists(item):
         items = exported(comm, items, ranks.repeat(lengths), heap)
     heap.keep(arrived := comm.exchange(items, counts, incoming))
-    bases = comm.swap_counts(address_of(arrived) + item.itemsize * arrays.starts_of(incoming)[:-1])
+    addresses = address_of(arrived) + item.itemsize * arrays.starts_of(incoming)[:-1]
+    bases = comm.swap_counts(addresses * (incoming > 0))
     return bases[ranks] + item.itemsize * (starts[:-1] - firsts[ranks])

@@ -1,0 +1,1 @@
+"""The loops over a rank's peers, which `Comm` alone uses."""
