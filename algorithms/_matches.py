@@ -8,17 +8,11 @@ from numbers import Integral
 
 import polars as pl
 
-from bsp.engine.primitives.shared_neighbors import (
-    ALL,
-    MATCHES,
-    MEASURES,
-    BestMatches,
-    Found,
-    next_round,
-)
+from bsp.engine.primitives.shared_neighbors import ALL, MATCHES, BestMatches, Found, next_round
 from bsp.engine.program import Program
 from bsp.engine.state import FrontierState, State
 from bsp.errors import require, unknown
+from bsp.kernels.primitives.overlaps import MEASURES
 from bsp.partition.runtime import memory
 from bsp.words import counted
 

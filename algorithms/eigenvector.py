@@ -81,7 +81,7 @@ class Eigenvector(Program):
 
     def first_guess(self) -> Floats:
         graph, x = self.graph, vertex_numbers(self.graph, self.initial, 1.0)
-        negative, positive = graph.comm.totals([(x < 0).any(), x.any()])
+        negative, positive = graph.comm.totals(np.array([(x < 0).any(), x.any()]))
         if graph.num_vertices and (negative or not positive):
             raise InputError(f"{self.initial!r} must hold numbers from 0 up, and not only 0")
         return unit(graph, x)

@@ -16,18 +16,16 @@ import numpy as np
 import polars as pl
 
 from bsp.algorithms._built_in import built_in
-from bsp.algorithms._weights import asked_weights, rescaled
+from bsp.algorithms._weights import asked_weights
 from bsp.coordinator.job import JobOptions, run
-from bsp.engine.primitives.propagator import Propagator
-from bsp.engine.primitives.reductions import sums_by_source
+from bsp.engine.primitives.means import NeighborMeans
 from bsp.engine.primitives.vertices import map_vertices
 from bsp.engine.program import Output, Program
 from bsp.engine.result import Result
 from bsp.engine.state import State
 from bsp.errors import require, require_count
 from bsp.graph.data import GraphData, GraphLike, Weight
-from bsp.kernels.primitives import arrays, embedding
-from bsp.kernels.primitives.combiners import Combiner
+from bsp.kernels.primitives import embedding
 from bsp.kernels.primitives.ids import salt_for
 from bsp.partition.runtime import memory
 
@@ -93,40 +91,27 @@ class FastRP(Program):
         self.weight, self.seed = weight, seed
 
     def prepare(self, graph: GraphData) -> None:
-        out, back, comm = graph.view("out"), graph.view("in"), graph.comm
-        rows = 2 * len(graph.keys) + back.plan.slots
-        memory.require(
-            comm, 4 * self.dimensions * rows, "the embedding", "ask for fewer dimensions"
-        )
-        self.degrees = np.maximum(out.degrees, 1.0)
-        self.shares, parts = 1 / self.degrees, asked_weights(graph, self.weight, "in")
-        if (given := asked_weights(graph, self.weight, "out")) is not None and parts is not None:
-            # Each weight becomes a share of its recipient's, since a float32 has a small range.
-            totals = back.plan.extended(sums_by_source(out, rescaled(comm, given)[0]))
-            totals[totals == 0] = 1
-            parts = rescaled(comm, parts)[0] / arrays.take(totals, back.targets)
-            self.shares[:] = 1
-        self.edges = Propagator(back, np.float32, Combiner.SUM, parts, width=self.dimensions)
-        self.edges.build_tiles()
+        self.view, self.weights = graph.view("out"), asked_weights(graph, self.weight, "out")
+        size = 4 * self.dimensions * (2 * len(graph.keys) + self.view.plan.slots)
+        memory.require(graph.comm, size, "the embedding", "ask for fewer dimensions")
 
     def initial_state(self) -> State:
         shape = len(self.graph.keys), self.dimensions
         project = partial(embedding.project, salt=salt_for(self.seed, 0))
-        vectors = np.empty(shape, np.float32)
-        map_vertices(self.graph, project, self.graph.keys, self.degrees**self.power, vectors)
+        vectors, scales = np.empty(shape, np.float32), np.maximum(self.view.degrees, 1.0)
+        map_vertices(self.graph, project, self.graph.keys, scales**self.power, vectors)
         return State({"vectors": vectors, "embedding": np.zeros(shape, np.float32)})
 
     def start(self, state: State) -> None:
-        self.vectors, self.embedding = state.arrays["vectors"], state.arrays["embedding"]
+        self.means = NeighborMeans(self.view, self.weights, state.arrays["vectors"])
+        self.embedding = state.arrays["embedding"]
 
     def step(self, superstep: int) -> int:
-        sums, _ = self.edges.spread(self.vectors)
-        absorb = partial(embedding.absorb, weight=self.factors[superstep])
-        map_vertices(self.graph, absorb, sums, self.shares, self.vectors, self.embedding)
+        self.means.advance(self.embedding, self.factors[superstep])
         return self.graph.num_vertices * any(self.factors[superstep + 1 :])
 
     def state(self) -> State:
-        return State({"vectors": self.vectors, "embedding": self.embedding})
+        return State({"vectors": self.means.vectors, "embedding": self.embedding})
 
     def output(self) -> Output:
         return Output([pl.Series("embedding", self.embedding)])

@@ -31,6 +31,7 @@ from bsp.kernels.types import Keys
 MOST_ROUNDS, ROUND_EDGES = 8, 2**20  # by default; the edges are those of all rounds together
 # A lone round leaves a level sooner than Louvain does, since the parts can still move in the next.
 LEVEL_PASSES, STILL_SHARE = 2.25, 16
+PASS_GAIN = 0.002  # of modularity, that a sweep must gain for each pass of the next
 
 
 @built_in
@@ -93,8 +94,12 @@ class Leiden(Louvain):
     def _has_labels(self) -> bool:
         return bool(self.sweeps or self.merged or self.ended)
 
-    def _limits(self, edges: int) -> tuple[float, int]:
-        return (LEVEL_PASSES * edges, STILL_SHARE) if self.rounds == 1 else super()._limits(edges)
+    def _is_level_over(self, moved: int, wanted: int, edges: int) -> bool:
+        if self.rounds > 1:
+            return super()._is_level_over(moved, wanted, edges)
+        is_spent = self.reads + wanted > LEVEL_PASSES * edges
+        repays = self.communities.gain * edges >= PASS_GAIN * wanted
+        return is_spent or not repays or STILL_SHARE * moved <= self.first_moved
 
     def _next_level(self) -> None:
         before = self.level.num_vertices
@@ -138,7 +143,8 @@ class Leiden(Louvain):
 
     def _hierarchy(self) -> list[Keys]:
         """The levels of one more round, in which no vertex leaves its community."""
-        last, found = self.communities.labels, []
+        last = self.communities.labels
+        found: list[Keys] = []
         count = self.graph.comm.total(np.count_nonzero(last == self.graph.keys))
         while (labels := self._contract_parts(salt_for(self.seed, ~len(found)))) is not None:
             if self.level.num_vertices == count:

@@ -165,15 +165,14 @@ class Louvain(Program):
             repays = is_free or self.communities.gain * edges >= PASS_GAIN * wanted
             goes_on = moved and repays and self.sweeps < REFINING_SWEEPS
             return self.level.num_vertices if goes_on else 0
-        most_reads, still_share = self._limits(edges)
-        is_spent = self.reads + wanted > most_reads or self.sweeps >= MOST_SWEEPS
-        if is_spent or still_share * moved <= self.first_moved:
+        if self.sweeps >= MOST_SWEEPS or self._is_level_over(moved, wanted, edges):
             self._next_level()
         return self.level.num_vertices
 
-    def _limits(self, edges: int) -> tuple[float, int]:
-        """The edges that a level may read, and its STILL_SHARE."""
-        return max(FREE_READS, LEVEL_PASSES * edges), STILL_SHARE
+    def _is_level_over(self, moved: int, wanted: int, edges: int) -> bool:
+        """Given the last sweep's movers, the edges that the next would read, and a pass."""
+        is_spent = self.reads + wanted > max(FREE_READS, LEVEL_PASSES * edges)
+        return is_spent or STILL_SHARE * moved <= self.first_moved
 
     def _next_level(self) -> None:
         keys, before = self.level.keys, self.level.num_vertices

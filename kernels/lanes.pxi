@@ -12,12 +12,6 @@ cdef extern from *:
     #define lesser(a, b) ((doubles)((words)((a) < (b)) & ((words)(a) ^ (words)(b)) ^ (words)(b)))
     #define flags_of(x) ((x)[0] & 1 | (x)[1] & 2)
     #endif
-    #if defined(__x86_64__) && defined(__GLIBC__) && defined(__OPTIMIZE__) && !defined(__clang__)
-    #pragma GCC diagnostic ignored "-Wattributes"  /* Cython gives a variable that type too */
-    #define CLONED __attribute__((target_clones("avx2", "default"), flatten))
-    #else
-    #define CLONED
-    #endif
     #define EACH_VECTOR for (int i = 0; i < 4; i++)
 
     static inline void unite(uint64_t *row, const uint64_t *other) {
@@ -54,8 +48,6 @@ cdef extern from *:
         return lanes;
     }
     """
-    # As a result's type: the function has a twin for AVX2, which gives the same bits.
-    ctypedef Py_ssize_t cloned_size "CLONED Py_ssize_t"
     void unite(uint64_t *row, const uint64_t *other) noexcept nogil
     int count_bits(const uint64_t *row) noexcept nogil
     # In these, each lane of `other` plus the length is an offer to that lane of `row`.

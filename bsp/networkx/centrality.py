@@ -89,7 +89,7 @@ def katz(
     edges, named = _with_vectors(
         graph, weight, personalization=bases, initial=_whole(graph, nstart)
     )
-    named |= {"alpha": alpha, "beta": beta, "normalized": normalized}
+    named |= {"alpha": alpha, "beta": beta, "normalized": normalized, "accelerate": False}
     try:
         result = bsp.algorithms.katz(
             edges, **named, tolerance=graph.count * tol, max_iterations=max_iter

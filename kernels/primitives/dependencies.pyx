@@ -10,6 +10,7 @@ cimport cython
 from libc.math cimport INFINITY
 
 include "common.pxi"
+include "clones.pxi"
 include "lanes.pxi"
 
 ctypedef fused count_t:

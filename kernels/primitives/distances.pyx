@@ -8,6 +8,7 @@ cimport cython
 from libc.math cimport INFINITY
 
 include "common.pxi"
+include "clones.pxi"
 include "lanes.pxi"
 
 cdef enum:

@@ -1,6 +1,12 @@
-from bsp.kernels.types import Array, Floats, Keys
+from bsp.kernels.types import Array, Floats, Keys, Locals, Offsets
 
 def project(keys: Keys, scales: Floats, out: Array, *, salt: int) -> None: ...
-def absorb(
-    sums: Array, shares: Floats, vectors: Array, embedding: Array, *, weight: float
+def average(
+    offsets: Offsets,
+    targets: Locals,
+    weights: Floats | None,
+    vectors: Array,
+    means: Array,
+    totals: Array,
+    length: float,
 ) -> None: ...

@@ -1,11 +1,14 @@
 """FastRP's rules, for a block of the vertices."""
 
 from libc.math cimport sqrt
+from libc.string cimport memset
 
 include "common.pxi"
+include "clones.pxi"
 
 cdef enum:
     LANES = 8  # sums side by side, in the same order on any processor
+    FETCHED = 1024  # floats that are on their way from memory
 
 cdef float[:, ::1] SIGNS = np.array([1, -1, 0, 0, 0, 0], np.float32)[
     np.indices((6,) * 4).reshape(4, -1).T
@@ -33,39 +36,80 @@ def project(
                         out[row, i + j] = scale * signs[j]
 
 
-def absorb(
-    const float[:, ::1] sums,
-    const double[::1] shares,
-    float[:, ::1] vectors,
-    float[:, ::1] embedding,
-    *,
-    double weight,
+def average(
+    const offset_t[::1] offsets,
+    const local_t[::1] targets,
+    const double[::1] weights,
+    const float[:, ::1] vectors,
+    float[:, ::1] means,
+    float[:, ::1] totals,
+    double length,
 ):
-    """Set `vectors` to the means. Add to `embedding` those that are not 0, at the given length."""
-    cdef Py_ssize_t row, i, lane, width = sums.shape[1], whole = width - width % LANES
-    cdef double squares[LANES]
-    cdef double norm, factor
-    cdef float share
-    cdef const float *given
-    cdef float *vector
-    cdef float *result
+    """Give each row the mean of its targets' vectors, and add that to its total at this length."""
+    cdef Py_ssize_t row, width = means.shape[1], rows = means.shape[0]
+    cdef offset_t start, count, left
+    cdef const double *given = NULL
+    cdef float *mean
     with nogil:
-        for row in range(sums.shape[0]):
-            given, vector, result = &sums[row, 0], &vectors[row, 0], &embedding[row, 0]
-            share, norm = shares[row], 0
-            for i in range(width):
-                vector[i] = given[i] * share
-            if weight == 0:
-                continue
-            for lane in range(LANES):
-                squares[lane] = 0
-            for i in range(width // LANES):
-                for lane in range(LANES):
-                    squares[lane] += <double>vector[i * LANES + lane] * vector[i * LANES + lane]
-            for i in range(whole, width):
-                norm += <double>vector[i] * vector[i]
-            for lane in range(LANES):
-                norm += squares[lane]
-            factor = weight / sqrt(norm) if norm else 0
-            for i in range(width):
-                result[i] += <float>(factor * vector[i])
+        for row in range(rows):
+            start, count, mean = offsets[row], offsets[row + 1] - offsets[row], &means[row, 0]
+            memset(mean, 0, width * sizeof(float))
+            if count:
+                left = offsets[rows] - start
+                if weights is not None:
+                    given = &weights[start]
+                add_shares(mean, width, &vectors[0, 0], &targets[start], given, count, left)
+                if length:
+                    add_at_length(&totals[row, 0], width, mean, length)
+
+
+cdef cloned_size add_shares(
+    float *mean,
+    Py_ssize_t width,
+    const float *vectors,
+    const local_t *targets,
+    const double *weights,
+    offset_t count,
+    offset_t left,
+) noexcept nogil:
+    """Of so many edges, out of those that are `left`."""
+    cdef Py_ssize_t i, edge, fetched = min(width, 256), ahead = min(FETCHED // fetched, AHEAD)
+    cdef double largest = 0, total = 0
+    cdef float share = 1.0 / count
+    cdef const float *vector
+    if weights != NULL:
+        for edge in range(count):
+            largest = max(largest, weights[edge])
+        if largest == 0:
+            return 0
+        for edge in range(count):
+            total += weights[edge] / largest  # their plain sum could overflow
+    for edge in range(count):
+        vector = vectors + width * targets[min(edge + ahead, left - 1)]
+        for i in range(0, fetched + 15, 16):
+            prefetch(vector + min(i, fetched - 1))
+        if weights != NULL:
+            share = weights[edge] / largest / total
+        vector = vectors + width * targets[edge]
+        for i in range(width):
+            mean[i] += share * vector[i]
+
+
+cdef cloned_size add_at_length(
+    float *total, Py_ssize_t width, const float *vector, double length
+) noexcept nogil:
+    cdef Py_ssize_t i, lane
+    cdef double squares[LANES]
+    cdef double factor, norm = 0
+    for lane in range(LANES):
+        squares[lane] = 0
+    for i in range(width // LANES):
+        for lane in range(LANES):
+            squares[lane] += <double>vector[i * LANES + lane] * vector[i * LANES + lane]
+    for i in range(width - width % LANES, width):
+        norm += <double>vector[i] * vector[i]
+    for lane in range(LANES):
+        norm += squares[lane]
+    factor = length / sqrt(norm) if norm else 0
+    for i in range(width):
+        total[i] += <float>(factor * vector[i])

@@ -55,7 +55,7 @@ def test_the_rounds_are_those_of_networkx(seed):
     with pytest.raises(nx.PowerIterationFailedConvergence):
         nx.eigenvector_centrality(simple, found.supersteps - 1, 1e-3, weight="weight")
     assert not algorithms.eigenvector(graph, **given, max_iterations=found.supersteps - 1).converged
-    found = algorithms.katz(graph, alpha=0.002, beta=2, weight=weight, tolerance=tolerance)
+    found = algorithms.katz(graph, alpha=0.002, beta=2, **given)
     expected = nx.katz_centrality(simple, 0.002, 2, found.supersteps, 1e-3, weight="weight")
     assert found.to_dict() == pytest.approx(expected, rel=1e-12)
 
@@ -94,9 +94,19 @@ def test_columns_to_start_from_and_to_scale_beta():
         algorithms.eigenvector(graph, initial="y")
 
 
-def test_katz_says_how_small_alpha_must_be():
+@pytest.mark.parametrize(("alpha", "accelerate"), [(30, True), (0.26, True), (0.26, False)])
+def test_katz_says_how_small_alpha_must_be(alpha, accelerate):
+    graph = of(nx.complete_graph(5))
     with pytest.raises(bsp.InputError, match=r"alpha.* must be below about 0\.25"):
-        algorithms.katz(of(nx.complete_graph(5)), alpha=30)
+        algorithms.katz(graph, alpha=alpha, accelerate=accelerate, max_iterations=40)
+
+
+def test_katz_takes_few_rounds_near_its_limit():
+    club = nx.karate_club_graph()
+    expected = nx.katz_centrality_numpy(club, 0.148)  # the limit is 0.1487
+    for initial in None, "id":
+        found = algorithms.katz(of(club), alpha=0.148, initial=initial, max_iterations=30)
+        assert found.converged and found.to_dict() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -208,6 +218,7 @@ def test_without_edges(name, size):
     [
         *((name, {"weight": True}) for name in ALL if name != "katz"),
         ("harmonic", {"registers": 16}),
+        ("katz", {"alpha": 0.01}),
     ],
 )
 def test_resuming(name, options, folder, crashed, monkeypatch):  # noqa: F811

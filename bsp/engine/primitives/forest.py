@@ -86,7 +86,8 @@ class GrowingForest:
     def rounds(self) -> Iterator[pl.DataFrame]:
         """In each, this rank's share of some new EDGES, each from its smaller key."""
         comm, size = self.graph.comm, min(2 * len(self._ranks), FIRST_BATCH)
-        found, is_last = [], False
+        found: list[list[Array]] = []
+        is_last = False
         while comm.total(not is_last):
             if not is_last:
                 edges, is_last = self._batch(size := size << bool(found))
@@ -194,7 +195,7 @@ def _hook(graph: GraphData, parents: Keys) -> Array:
         above = parents[climbers]
         parents[climbers] = further = Owners(graph, above).fetch(parents)
         climbers = climbers[further != above]
-    return hooked
+    return np.asarray(hooked)
 
 
 def outflows(graph: GraphData) -> Keys:
@@ -221,8 +222,9 @@ def side_sums(
     share = GATHERED_SHARE * (graph.num_vertices + graph.num_edges) / comm.size
     if (count := comm.total(len(a))) <= share:
         route = Route(comm, np.zeros(len(a), np.uint32))
-        numbering, ends = arrays.numbered(np.concatenate([route.send(a), route.send(b)]))
-        sums = forests.side_sums(*np.split(ends, 2), graph.fetch(numbering.keys(), values)[0])
+        numbering, places = arrays.numbered(np.concatenate([route.send(a), route.send(b)]))
+        firsts, seconds = np.split(places, 2)
+        sums = forests.side_sums(firsts, seconds, graph.fetch(numbering.keys(), values)[0])
         return route.reply(sums)
     yield count
     is_tail = [hashed(end, level) >> 63 == 1 for end in (a, b)]

@@ -92,7 +92,7 @@ class ManySearches(ABC):
     def start(self, sources: Array, searched: Array, totals: Floats) -> None:
         """Given flags for the own vertices. `step` changes `searched` and the totals in place."""
         self._searched, self._totals, comm = searched, totals, self.comm
-        first, self._all = self._place(np.count_nonzero(sources))
+        first, self._all = self._place(int(np.count_nonzero(sources)))
         order = distances.nearby_order(self.view, arrays.bits(sources), self.lanes, first)
         self._order = order.compress(~searched[order])
         (self._first, self._count), self._done = self._place(len(self._order)), 0

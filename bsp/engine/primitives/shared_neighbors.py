@@ -208,7 +208,8 @@ class BestMatches:
             given = starts[at.start : at.stop + 1], rows, sizes[at], selves[at], firsts[at]
             return self._columns.best(self._spaces.own, *given, self._top, self._least)
 
-        costs = self._costs(*_sums_and_peaks(starts, rows, self._degrees), sizes)
+        sums, peaks = _sums_and_peaks(starts, rows, self._degrees)
+        costs = self._costs(sums, peaks, sizes)
         pieces = threads.cut_rows(arrays.starts_of(costs), 0.125)
         counts, places, scores = map(list, zip(*threads.each(best, pieces), strict=True))
         return Found(keys, parallel.concatenate(counts), places, scores)
