@@ -34,6 +34,15 @@ def unknown_parameter(job: str, name: str, known: Collection[str]) -> InputError
     return unknown(f"parameter of {job} called", name, known, instead)
 
 
+def _check_type(name: str, kind: object, value: object) -> None:
+    if name == "seed":
+        require(isinstance(value, Integral), name, "a whole number", value)
+    elif kind is float:
+        require(hasattr(value, "__float__"), name, "a number", value)
+    elif kind is bool:  # "false" would be true
+        require(not isinstance(value, str), name, "True or False", value)
+
+
 def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
     """Check the parameters' names, and fill in those left out from a Graphalytics .properties file.
 
@@ -51,10 +60,10 @@ def built_in(algorithm: Callable[P, R]) -> Callable[P, R]:
         for name in kwargs:
             if name not in known:
                 raise unknown_parameter(algorithm.__name__, name, known)
+        for name, value in given.items():
+            _check_type(name, signature.parameters[name].annotation, value)
         given = {name: value for name, value in given.items() if value is not None}
         refuse_rivals(given)
-        seed = given.get("seed", 0)
-        require(isinstance(seed, Integral), "seed", "a whole number", seed)
         if {"iterations", "tolerance"} <= given.keys():
             kwargs["max_iterations"] = kwargs.pop("iterations")
         defaults = graph.schema.defaults.get(algorithm.__name__, {})

@@ -93,4 +93,4 @@ class LeadingVector(Program):
     def vector(self) -> Floats:
         """Collective. A score that is nearly 0 may have been overshot."""
         sign = math.copysign(1, self.graph.comm.total(self.x.sum()))
-        return unit(self.graph, np.maximum(self.x * sign, 0))
+        return unit(self.graph, np.where(self.x * sign > 0, abs(self.x), 0))

@@ -75,4 +75,7 @@ class Hits(LeadingVector):
         hub = self.ways[0].spread(self.vector())[0].copy()
         scores = {"hub": hub, "authority": self.ways[-1].spread(hub)[0]}
         total = self.graph.comm.total
-        return Output([pl.Series(name, x / (total(x.sum()) or 1)) for name, x in scores.items()])
+        # A vertex without a message has -0.0.
+        return Output(
+            [pl.Series(name, abs(x) / (total(x.sum()) or 1)) for name, x in scores.items()]
+        )

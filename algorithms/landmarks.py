@@ -7,6 +7,7 @@ Source: Cheng and others, "Kineograph" (2012).
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Unpack, overload
 
 import numpy as np
@@ -29,6 +30,7 @@ from bsp.graph.select import Vertices, select
 from bsp.io import in_memory, read
 from bsp.io.options import ReadOptions
 from bsp.io.output.write import Target
+from bsp.io.schema.guess import HEADER_DOUBT
 from bsp.kernels.primitives import arrays
 from bsp.kernels.types import Keys
 from bsp.partition.exchange.shuffle import rounds
@@ -94,10 +96,24 @@ class Landmarks(Result):
 
 
 def pair_keys(graph: GraphData, pairs: Any) -> tuple[Keys, Keys]:
-    """Collective. The keys of this rank's share of the pairs."""
+    """Collective. The keys of this rank's share of the pairs.
+
+    No option says whether their file has a header. If in doubt, it has unless it names vertices.
+    """
+    try:
+        return _pair_keys(graph, pairs, None)
+    except InputError as error:
+        if HEADER_DOUBT not in str(error):
+            raise
+    with suppress(InputError):
+        return _pair_keys(graph, pairs, False)
+    return _pair_keys(graph, pairs, True)
+
+
+def _pair_keys(graph: GraphData, pairs: Any, header: bool | None) -> tuple[Keys, Keys]:
     comm, is_file = graph.comm, isinstance(pairs, str | os.PathLike)
     if is_file:
-        asked = read.read(comm, [pairs], [], ReadOptions())
+        asked = read.read(comm, [pairs], [], ReadOptions(header=header))
     else:
         asked = in_memory.from_tables(comm, pairs, None, ReadOptions(), each_rank=False)
     ids = asked.vertex_column("id")

@@ -22,10 +22,14 @@ Outcome = tuple[Stats, Subject]  # what a command leaves for --stats and --repor
 
 
 def show_result(comm: Comm, result: Result) -> None:
-    if result.columns[0] != "id":
-        show_table(comm, result, "pairs")
-        return
     doubts = [f"(this result is {doubt})"] if (doubt := caveat(result.stats)) else []
+    if result.columns[0] != "id":
+        show_table(
+            comm, result, "pairs", "betweenness" if "betweenness" in result.columns else None
+        )
+        if doubts:
+            show_lines(comm, doubts)
+        return
     rows, which = highlights(result, ROWS)
     things = "walks" if result.stats["job"] == "walks" else "vertices"
     show_lines(comm, _table(rows, len(result), which, things) + doubts)

@@ -224,7 +224,7 @@ def _arguments(job: Job, given: list[tuple[str, str]], options: Namespace) -> di
     is_built_in = job.call in ALGORITHMS.values()
     for name in () if is_described and is_built_in else job.required:
         if name not in arguments:
-            raise InputError(f"{job.name} needs {_option(name)}")
+            raise InputError(f"{job.name} needs {option(name) if is_built_in else _option(name)}")
     refuse_rivals(arguments if is_built_in else arguments.keys() & job.limits)
     return arguments
 

@@ -25,6 +25,7 @@ from bsp.words import counted
 TXT_KEEPS_NOTHING = "a .txt result is `id value` only: write .csv or .tsv to keep properties"
 
 DICT_BYTES = 40  # for an entry, at the least
+WHOLE_IN_TXT = ("eccentricity", "hits", "leiden")  # of the others, it has only the first column
 UNRANKED = ("value", "label", "component")
 
 
@@ -170,7 +171,8 @@ class Result(Table):
         if target.suffix == ".txt" and self._ends == 1:
             if self._kept:
                 raise InputError(TXT_KEEPS_NOTHING)
-            frame = replace(frame, fields={name: frame.fields[name] for name in self.columns[:2]})
+            names = self.columns if self.stats["job"] in WHOLE_IN_TXT else self.columns[:2]
+            frame = replace(frame, fields={name: frame.fields[name] for name in names})
 
         def spelled(rows: pl.DataFrame) -> pl.DataFrame:
             wholes = self._output.whole_columns

@@ -75,6 +75,11 @@ def test_the_leading_vectors_in_any_unit(directed, unit):
         assert found[name].to_list() == pytest.approx([*expected.values()], abs=1e-7)
 
 
+def test_a_text_file_holds_both_hubs_and_authorities(folder):
+    algorithms.hits(bsp.from_edges([(1, 2)])).write(folder / "found.txt")
+    assert (folder / "found.txt").read_text() == "1 1.0 0.0\n2 0.0 1.0\n"
+
+
 def test_a_long_path_takes_few_rounds_and_twins_score_alike():
     found = algorithms.eigenvector(of(nx.disjoint_union(nx.path_graph(99), nx.path_graph(99))))
     wave = [math.sin(math.pi * i / 100) / 10 for i in range(1, 100)]
@@ -195,6 +200,9 @@ def test_more_paths_than_a_double_holds(alone):
         ("harmonic", [-1, 1], {}, "negative"),
         ("closeness", [1, 1], {"registers": 64}, "excludes a weight"),
         ("closeness", [1, 1], {"registers": 100}, "a power of two"),
+        ("closeness", [1, 1], {"exact": "no"}, "exact must be True or False"),
+        ("betweenness", [1, 1], {"seed": None}, "seed must be a whole number"),
+        ("katz", [1, 1], {"alpha": "0.1"}, "alpha must be a number"),
     ],
 )
 def test_refusals(name, lengths, options, message):

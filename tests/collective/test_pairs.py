@@ -85,6 +85,13 @@ def test_networkx_means_the_same(file):
     assert rows(similarity(graph, source=["m9", "m0"])) == chosen
 
 
+@pytest.mark.parametrize("first", ["", "x,y\n"])
+def test_the_graph_tells_whether_pairs_have_a_header(file, first):
+    graph = bsp.from_edges([("ann", "bo"), ("bo", "cy"), ("cy", "di")])
+    found = similarity(graph, pairs=file("asked.csv", f"{first}ann,cy\nbo,di\n"))
+    assert rows(found) == [("ann", "cy", 0.5), ("bo", "di", 0.5)]
+
+
 def two_sides(seed):
     edges = [(f"a:{a}", f"b:{b}") for a, b in skewed(seed)]
     ids = sorted({end for edge in edges for end in edge} | {"a:alone"})

@@ -1,5 +1,7 @@
 """From the text to the written answer, any number of threads gives the same bytes."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pytest
@@ -37,6 +39,7 @@ def many_pieces(monkeypatch):
     bsp.set_threads(None)
 
 
+@cache
 def text_of(names):
     """Hubs, loops and repeated edges, with weights whose sums depend on their order."""
     rng = np.random.default_rng(len(names))
@@ -59,20 +62,36 @@ def job(name, graph, first, **options):
     return getattr(algorithms, name)(graph, **options, **({"weight": "weight"} if weighs else {}))
 
 
-@pytest.mark.parametrize("name", GENERAL)
-@pytest.mark.parametrize(
-    ("names", "directed"), [("", True), pytest.param("v", False, marks=pytest.mark.slow)]
-)
-def test_an_algorithm(file, folder, name, names, directed):
+KINDS = [("", True), pytest.param("v", False, marks=pytest.mark.slow)]
+
+
+@pytest.mark.parametrize("name", ["pagerank", "walks"])
+@pytest.mark.parametrize(("names", "directed"), KINDS)
+def test_reading_and_writing(file, folder, name, names, directed):
     path, written = file("edges.csv", text_of(names)), set()
     for count in COUNTS:
         bsp.set_threads(count)
-        result = job(name, bsp.read(path, directed=directed), f"{names}1")
-        result.write(output := folder / f"{count}.csv")
+        job(name, bsp.read(path, directed=directed), None).write(output := folder / f"{count}.csv")
+        written.add(output.read_bytes())
+    assert len(written) == 1 and output.read_text().count("\n") > 300
+
+
+@pytest.mark.parametrize("name", GENERAL)
+@pytest.mark.parametrize(("names", "directed"), KINDS)
+def test_an_algorithm(file, monkeypatch, name, names, directed):
+    """Only the job itself, with its indexes, is cut into small pieces."""
+    path, found = file("edges.csv", text_of(names)), set()
+    for count in COUNTS:
+        bsp.set_threads(count)
+        monkeypatch.setattr(threads, "PIECE_ITEMS", 1 << 16)
+        graph = bsp.read(path, directed=directed)
+        monkeypatch.setattr(threads, "PIECE_ITEMS", 64)
+        result = job(name, graph, f"{names}1")
+        if name != "walks":  # which are taken as they are read
+            monkeypatch.setattr(threads, "PIECE_ITEMS", 1 << 16)
         assert result.stats["threads"] == count
-        written.add((output.read_bytes(), result.stats["supersteps"]))
-    least = 3 if name == "bridges" else 300
-    assert len(written) == 1 and pl.read_csv(output, infer_schema=False).height > least
+        found.add((repr(result.gather().rows()), result.stats["supersteps"]))
+    assert len(found) == 1 and len(result) > (3 if name == "bridges" else 300)
 
 
 @pytest.mark.parametrize("name", ["pagerank", "bellman_ford", "louvain", "betweenness"])

@@ -141,10 +141,10 @@ def test_an_id_is_never_split_into_words(folder, name):
 
 
 def test_more_walks_than_fit_can_be_looked_at(monkeypatch):
-    monkeypatch.setenv("BSP_FREE_BYTES", str(1 << 30))
+    monkeypatch.setenv("BSP_FREE_BYTES", str(1 << 26))
     result = walks(bsp.from_edges([(1, 2), (2, 1)]), 100, 1_000_000)
     assert result.head(2)["walk"].to_list() == [[1, 2] * 50, [2, 1] * 50]
-    assert len(walks(bsp.from_edges([(1, 2)]), 50_000, 2000).gather()) == 4000  # they end early
+    assert len(walks(bsp.from_edges([(1, 2)]), 50_000, 200).gather()) == 400  # they end early
     for call in result.gather, lambda: result["walk"]:
         with pytest.raises(bsp.InputError, match="needs at least"):
             call()

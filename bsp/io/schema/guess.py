@@ -26,6 +26,7 @@ STARS = {halves / 2 for halves in range(1, 11)}
 FEW_ROWS = 10  # which may count up by chance
 WIDE = 5  # columns; edge lists of bare numbers have fewer
 MOST_PAIRED = 50  # columns among which other ends are looked for
+HEADER_DOUBT = "is a header or data"
 
 Pair = tuple[ColumnSample, ColumnSample]
 # Whether a first row is a header. It is unlikely to be if nothing speaks for or against that, in a

@@ -176,7 +176,7 @@ def layout_of(
     if has_header is None and found.header is None and not options.names:
         has_header = True  # the likelier answer
         questions.append(
-            f"cannot tell whether {layout.separator.join(fields)[:80]!r} is a header or data. "
+            f"cannot tell whether {layout.separator.join(fields)[:80]!r} {guess.HEADER_DOUBT}. "
             f"Say which with {option('header', True)} or {option('header', False)}"
         )
     is_data = bool(found.remark) or not (found.header is True if has_header is None else has_header)
