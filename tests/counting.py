@@ -1,10 +1,11 @@
 """A small job that a test can hold up or break in superstep 4, by making a file.
 
 With `lag`, all ranks wait there until the job is told to stop, and one for so many seconds more.
+With a named pipe `lock`, one holds the interpreter's lock until that is opened for writing.
 """
 
 PROGRAM = """
-import glob, os, pathlib, time
+import ctypes, glob, os, pathlib, time
 import bsp
 
 class Count(bsp.Vertex):
@@ -18,6 +19,8 @@ class Count(bsp.Vertex):
                 os.kill(os.getpid(), 9)
             if os.path.exists("raise"):
                 raise KeyError("mine")
+            if os.path.exists("lock"):
+                ctypes.PyDLL(None).open(b"lock", os.O_RDONLY)
             while os.path.exists("hold"):
                 time.sleep(0.01)
         is_first_run = "SLURM_RESTART_COUNT" not in os.environ

@@ -108,6 +108,8 @@ def test_a_notebooks_kernel_and_its_commands_are_one_rank(here, monkeypatch):
         ("info g.txt --restarts 2", "--restarts needs -n"),
         ("info g.txt -n 2 --restarts -1", "0 or more"),
         ("info g.txt --timeout 5m", "so it needs -n"),
+        ("info g.txt --host-timeout 5m", "so it needs -n"),
+        ("info g.txt -n 2 --host-timeout 1s", "from 2s to 1d"),
         ("info g.txt --status nowhere/status", "folder is missing"),
         ("run degrees g.txt -n 2 --restarts 1 -o -", "cannot be taken back"),
         ("stream - --store s -n 2 --restarts 1", "cannot be read again"),

@@ -102,11 +102,11 @@ def _dispatch(options: Namespace) -> int:
     if options.ranks is not None and not is_started:
         from bsp.coordinator.supervisor import Supervisor
 
-        limits = job.restarts(options), job.timeout(options)
+        limits = job.restarts(options), job.timeouts(options)
         return Supervisor(options.ranks, *limits, status_file, options.hosts).run()
     _fix_hash_seed(options)
     can_resume = options.command == "stream" or getattr(options, "checkpoint", None) is not None
-    watchdog.start(job.timeout(options), status_file, can_resume)
+    watchdog.start(job.timeouts(options), status_file, can_resume)
     _execute(options)
     return 0
 
@@ -141,7 +141,7 @@ def _execute(options: Namespace) -> None:
             os.environ[variable] = value
     comm = communicator()
     signals.listen()  # again: an MPI library may have taken the signal
-    watchdog.note_segments()
+    watchdog.watch_hosts(comm, job.timeouts(options).host)
     atomic.on_staging.append(watchdog.note_stage)
     if options.command == "launch":
         from bsp.cli import scripts

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +14,6 @@ from bsp.coordinator import launcher
 from bsp.errors import InputError
 
 NAME = re.compile(r"(\w[\w.-]*)(?::([1-9]\d{0,5})| +slots=([1-9]\d{0,5}))?")
-PROBE_SECONDS = 30.0
 PROBES_AT_ONCE = 32
 
 
@@ -41,26 +41,48 @@ def ranks_by_host(given: str, ranks: int) -> dict[str, int]:
     return {name: share for name, share in shares.items() if share}
 
 
-def answering(hosts: dict[str, int], timeout: float) -> dict[str, int]:
+def answering(hosts: dict[str, int], seconds: float) -> dict[str, int]:
     """Those on which the launcher can start a process."""
-    seconds = min(timeout or PROBE_SECONDS, PROBE_SECONDS)
 
     def answers(host: str) -> bool:
-        with subprocess.Popen(
-            [*launcher.launch_command(1, {host: 1}), "true"],
-            env=launcher.environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        ) as probe:
-            try:
-                return probe.wait(seconds) == 0
-            except subprocess.TimeoutExpired:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(probe.pid, signal.SIGKILL)
-                return False
+        return can_start(launcher.launch_command(1, {host: 1}), seconds)
 
     with ThreadPoolExecutor(PROBES_AT_ONCE) as pool:
         flags = list(pool.map(answers, hosts))
     return {host: hosts[host] for host, flag in zip(hosts, flags, strict=True) if flag}
+
+
+def can_start(launch_command: list[str], seconds: float) -> bool:
+    with subprocess.Popen(
+        [*launch_command, "true"],
+        env=launcher.environment(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as probe:
+        try:
+            return probe.wait(seconds) == 0
+        except subprocess.TimeoutExpired:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(probe.pid, signal.SIGKILL)
+            return False
+
+
+class Patrol:
+    """Probes hosts in the background, for as long as no rank could report their loss."""
+
+    def __init__(self, hosts: dict[str, int], seconds: float) -> None:
+        self.hosts, self.seconds = hosts, seconds
+        self.lost: list[str] = []
+        self._quiet, self._round = 0.0, threading.Thread()
+
+    def tick(self, seconds: float, is_needed: bool) -> None:
+        """So much time has passed. A loss is known within 5/3 of the limit."""
+        self._quiet = (self._quiet + seconds) * is_needed
+        if self._quiet > self.seconds * 2 / 3 and not self._round.is_alive():
+            self._quiet, self._round = 0.0, threading.Thread(target=self._probe, daemon=True)
+            self._round.start()
+
+    def _probe(self) -> None:
+        self.lost = sorted(self.hosts.keys() - answering(self.hosts, self.seconds).keys())

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import FrameType
 
-from bsp.coordinator import hosts, launcher, signals, status
-from bsp.coordinator.watchdog import SEGMENTS, STAGES, STOP, SUPERVISOR, TERMINATE, files_of
+from bsp.coordinator import hosts, launcher, signals, status, watchdog
+from bsp.coordinator.watchdog import STAGES, STOP, SUPERVISOR, TERMINATE, Timeouts, files_of, say
 from bsp.errors import InputError
 from bsp.partition.runtime import launch
 from bsp.storage import scratch
@@ -30,7 +30,12 @@ class Supervisor:
     """Runs this process's own command on the ranks. They talk through a folder that all can see."""
 
     def __init__(
-        self, ranks: int, restarts: int, timeout: float, status_file: Path | None, named: str | None
+        self,
+        ranks: int,
+        restarts: int,
+        limits: Timeouts,
+        status_file: Path | None,
+        named: str | None,
     ) -> None:
         if launch.place and launch.may_have_peers():
             raise InputError(
@@ -39,7 +44,9 @@ class Supervisor:
             )
         self.ranks, self.launcher = ranks, launcher.launch_command(ranks)
         self.hosts = None if named is None else hosts.ranks_by_host(named, ranks)
-        self.restarts, self.timeout = restarts, timeout
+        self.used: dict[str, int] = {}  # those of the hosts that this attempt is on
+        self.restarts, self.limits = restarts, limits
+        self.probe_seconds = min(limits.host or watchdog.HOST_SECONDS, limits.wait or math.inf)
         self.causes: list[str] = []  # of the restarts so far
         self.status_file = status_file
         self.received: dict[int, float] = {}
@@ -79,11 +86,11 @@ class Supervisor:
         ending: dict[str, object] = {}
         for attempt in range(self.restarts + 1):
             if self.hosts and not self._choose_hosts(self.hosts):
-                _say("error: the launcher can start nothing on any of the hosts; try it by hand")
+                say("error: the launcher can start nothing on any of the hosts; try it by hand")
                 return ending | {"outcome": "died", "exit": 1}
             kills = _memory_kills()
             said, code = self._attempt()
-            outcome = said.get("outcome")
+            outcome, cause = said.get("outcome"), said.pop("cause", "")
             ending |= said | {"attempts": attempt + 1}
             # A SIGTERM for the ranks alone, like the notice of a pre-emption, is no reason to stop.
             was_asked = said.get("signal") != "SIGTERM" or signal.SIGTERM in self.received
@@ -92,28 +99,32 @@ class Supervisor:
                 return ending
             if fatal := sorted(self.received.keys() - {signal.SIGUSR1}):
                 return ending | {"outcome": "interrupted", "exit": 128 + fatal[0]}
-            cause = f"a rank died (the launcher's status was {code})"
-            if outcome == "timed-out":
-                cause = f"a rank did not answer for {self.timeout:g} s"
-            elif outcome == "stopped":
+            if outcome == "stopped":
                 cause = "the ranks were told to terminate"
-            elif _memory_kills() > kills:
+            elif not cause and _memory_kills() > kills:
                 cause = "a rank died as this host ran out of memory"
+            cause = cause or f"a rank died (the launcher's status was {code})"
             self.causes.append(cause)
             if attempt < self.restarts:
-                _say(f"{cause}; restart {attempt + 1} of {self.restarts}")
-        _say(f"error: {cause}, and no restart is left")
+                say(f"{cause}; restart {attempt + 1} of {self.restarts}")
+                # Only with --hosts can the launcher be told to leave one out.
+                is_in_doubt = outcome == "host-lost" and not self.hosts
+                if is_in_doubt and not hosts.can_start(self.launcher, self.probe_seconds):
+                    say("error: the launcher no longer reaches all of the job's hosts")
+                    return ending
+        say(f"error: {cause}, and no restart is left")
         return ending | {"outcome": "died", "exit": 1}
 
     def _choose_hosts(self, every: dict[str, int]) -> bool:
         """Go on with those that answer, each with its own share of the ranks."""
-        if not (left := hosts.answering(every, self.timeout)):
+        if not (left := hosts.answering(every, self.probe_seconds)):
             return False
+        self.used = left
         self.ranks = ranks = sum(left.values())
         self.launcher = launcher.launch_command(ranks, left)
         if lost := [host for host in every if host not in left]:
             news = f"no answer from {', '.join(lost)}, so going on with {counted(ranks, 'rank')}"
-            _say(news)
+            say(news)
             self.causes[-1:] = [f"{cause}: {news}" for cause in self.causes[-1:]]
         return True
 
@@ -137,13 +148,13 @@ class Supervisor:
             process = subprocess.Popen(command, env=environment, stdin=stdin)
         with process:
             try:
-                is_silent = self._watch(process)
+                verdict = self._watch(process)
             finally:
                 if process.poll() != 0:
                     self._clear_away(process)
         said = status.read(self.said)
-        if is_silent and said.get("outcome") not in (*FINAL, "stopped"):
-            said["outcome"] = "timed-out"
+        if said.get("outcome") not in (*FINAL, "stopped"):
+            said |= verdict
         if not process.returncode and said.get("outcome") == "running":  # it left by os._exit
             said |= {"outcome": "done", "exit": "0"}
         return said, process.returncode
@@ -156,9 +167,10 @@ class Supervisor:
         if self.received.keys() & {signal.SIGUSR1, signal.SIGTERM}:
             (self.control / STOP).touch()
 
-    def _watch(self, process: subprocess.Popen[bytes]) -> bool:
-        """Wait until the attempt ends or must be ended. Return whether rank 0 fell silent."""
-        beat, silence, lingering = None, -START_SECONDS, 0.0
+    def _watch(self, process: subprocess.Popen[bytes]) -> dict[str, str]:
+        """Wait until the attempt ends or must be ended. Return why, if no rank could say so."""
+        beat, silence, lingering, watched = None, -START_SECONDS, 0.0, list[str]()
+        patrol = hosts.Patrol(self.used if self.limits.host else {}, self.probe_seconds)
         while not _has_ended(process):
             self._pass_on_signals()
             said = status.read(self.said)
@@ -174,9 +186,15 @@ class Supervisor:
             with contextlib.suppress(OSError), self.beat.open() as file:
                 if beat != (beat := os.fstat(file.fileno()).st_mtime_ns):
                     silence = -1.0  # some file systems keep whole seconds
-            if self.timeout and silence > self.timeout:
-                return True
-        return False
+                watched = file.read().split()
+            # A rank on this host would outlive any other host, and report its loss.
+            has_witness = os.uname().nodename in watched
+            patrol.tick(POLL_SECONDS, not has_witness and (not watched or silence > 0))
+            if patrol.lost and not has_witness:
+                return {"outcome": "host-lost", "cause": f"the host {patrol.lost[0]} fell silent"}
+            if silence > (longest := self.limits.longest_wait(has_witness or bool(patrol.hosts))):
+                return {"outcome": "timed-out", "cause": f"a rank did not answer for {longest:g} s"}
+        return {}
 
     def _clear_away(self, process: subprocess.Popen[bytes]) -> None:
         """End all that the attempt started on this host, and remove its unfinished output."""
@@ -194,9 +212,6 @@ class Supervisor:
                     deadline = time.monotonic() + LEAVE_SECONDS
                     while other.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                         time.sleep(0.005)
-        with contextlib.suppress(OSError):
-            for segment in (self.control / SEGMENTS).read_text().split():
-                Path(segment).unlink(missing_ok=True)
         if (journal := self.control / STAGES).exists():
             _discard(Path(os.fsdecode(path)) for path in journal.read_bytes().split(b"\0")[:-1])
             journal.unlink()
@@ -237,7 +252,3 @@ def _memory_kills() -> int:
             dict(map(str.split, Path("/proc/vmstat").read_text().splitlines())).get("oom_kill", 0)
         )
     return 0
-
-
-def _say(message: str) -> None:
-    print(f"{launch.clear_line()}bsp: {message}", file=sys.stderr, flush=True)

@@ -13,7 +13,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from bsp.errors import InputError
-from bsp.partition.runtime import cores, launch, membership
+from bsp.partition.runtime import cores, launch, membership, segments
 from bsp.partition.runtime.comm import Comm
 
 if TYPE_CHECKING:
@@ -76,10 +76,12 @@ def _world() -> Comm:
 
 def _joined(mpi: "MPI.Intracomm") -> Comm:
     """Collective. If these are all the job's ranks, those on one host divide its cores."""
-    masks = []
+    masks: tuple[set[int], ...] = ()
     if mpi.size == library().COMM_WORLD.size:
         host = mpi.Split_type(library().COMM_TYPE_SHARED)
-        masks = host.allgather(cores.allowed())
+        masks, mapped = zip(*host.allgather((cores.allowed(), segments.mapped())), strict=True)
+        if host.rank == 0:
+            segments.unlink(mapped)
         host.Free()
     cores.settle(masks)
     return Comm(mpi)

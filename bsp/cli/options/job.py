@@ -4,10 +4,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from bsp.coordinator import intervals
+from bsp.coordinator.watchdog import HOST_SECONDS, Timeouts
 from bsp.errors import InputError
 from bsp.partition.runtime import cores
 
-RESTARTS, TIMEOUT = 3, "30m"
+RESTARTS = 3
+LEAST_HOST_SECONDS, MOST_HOST_SECONDS = 2, 86_400
 CACHE = "for compiled classes; default: $BSP_CACHE_DIR, else ~/.cache/bsp"
 
 
@@ -29,10 +31,11 @@ def add_ranks(parser: ArgumentParser, checkpoints: bool) -> None:
         metavar="N",
         help=f"with -n, after a rank dies; default: {RESTARTS}",
     )
+    add("--timeout", metavar="TIME", help="the longest that one rank waits for another")
     add(
-        "--timeout",
+        "--host-timeout",
         metavar="TIME",
-        help=f"for one rank to answer another, 0 for none; default: {TIMEOUT}",
+        help=f"a host that is silent for so long is lost; default: {HOST_SECONDS:g}s",
     )
     add("--status", metavar="FILE", help="write how the job ended, for a batch script")
     if checkpoints:
@@ -64,8 +67,10 @@ def check_ranks(options: Namespace, is_launched: bool) -> None:
     if options.restarts and (reason := _why_only_once(options)):
         raise InputError(f"--restarts cannot be used here: {reason}")
     is_alone = options.ranks is None and not is_launched
-    if options.timeout is not None and timeout(options) and is_alone:
+    if (limits := timeouts(options)).wait and is_alone:
         raise InputError("--timeout limits how long one rank waits for another, so it needs -n")
+    if options.host_timeout is not None and limits.host and is_alone:
+        raise InputError("--host-timeout is for a job of several ranks, so it needs -n")
     if options.status in ("", "-"):
         raise InputError("--status needs a file")
     if (every := getattr(options, "checkpoint_every", None)) is not None:
@@ -76,8 +81,11 @@ def check_ranks(options: Namespace, is_launched: bool) -> None:
             raise InputError("summarize is a single step, so it takes no --checkpoint-every")
 
 
-def timeout(options: Namespace) -> float:
-    return intervals.seconds(TIMEOUT if options.timeout is None else options.timeout)
+def timeouts(options: Namespace) -> Timeouts:
+    host = HOST_SECONDS if options.host_timeout is None else intervals.seconds(options.host_timeout)
+    if host and not LEAST_HOST_SECONDS <= host <= MOST_HOST_SECONDS:
+        raise InputError(f"--host-timeout must be 0, or from 2s to 1d, not {options.host_timeout}")
+    return Timeouts(None if options.timeout is None else intervals.seconds(options.timeout), host)
 
 
 def restarts(options: Namespace) -> int:
