@@ -25,7 +25,7 @@ def test_only_the_neighbour_is_let_in(listener):
             stack.enter_context(socket.create_connection(listener.getsockname())) for _ in range(2)
         )
         neighbour.sendall(SECRET)
-        accepted = stack.enter_context(ring.accept(listener, neighbour.getsockname(), SECRET, 30))
+        accepted = stack.enter_context(ring.accept(listener, neighbour.getsockname(), SECRET))
         assert accepted.getpeername() == neighbour.getsockname()
         assert other.recv(1) == b""
 
@@ -34,7 +34,7 @@ def test_a_wrong_secret_is_refused(listener):
     with socket.create_connection(listener.getsockname()) as caller:
         caller.sendall(SECRET[::-1])
         with pytest.raises(ConnectionError, match="secret"):
-            ring.accept(listener, caller.getsockname(), SECRET, 30)
+            ring.accept(listener, caller.getsockname(), SECRET)
 
 
 def test_a_wait_is_limited_on_request_or_where_hosts_are_not_watched():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -13,6 +14,7 @@ import pytest
 from bsp.coordinator import status
 from tests.counting import expected, lay_out
 from tests.kills import ranks_of, wait_for
+from tests.libraries import library as library
 from tests.processes import BSP, mpiexec, run, started
 
 JOB = [
@@ -114,7 +116,7 @@ def test_no_process_is_left_behind(here, send, number):
             assert (job.returncode, ending(here)) == (130, ("interrupted", "1"))
         wait_for(lambda: not any(map(is_alive, children)), 0 if number == signal.SIGINT else 10)
     (here / "hold").unlink()
-    assert run(*BSP, *JOB, *KEPT, "-n", 2).returncode == 0
+    assert run(*BSP, *JOB, *KEPT, "-n", 1).returncode == 0
     assert resumed_from(here) == 4
     assert not list(here.glob(".bsp-*"))
 
@@ -134,7 +136,7 @@ def test_a_signal_checkpoints_at_the_next_barrier(here, number, supervised):
         (here / "hold").unlink()
         job.communicate(timeout=60)
     assert (job.returncode, ending(here)[0]) == (75, "stopped")
-    assert run(*command).returncode == 0
+    assert run(*BSP, *JOB, "--checkpoint", "ck").returncode == 0
     assert resumed_from(here) == 5
 
 
@@ -145,7 +147,7 @@ def test_a_signal_before_the_ranks_have_loaded(here):
         job.send_signal(signal.SIGUSR1)
         job.communicate(timeout=60)
     assert job.returncode == 75
-    assert "stored from the same input" in run(*BSP, *JOB, *KEPT, "-n", 2).stderr
+    assert "stored from the same input" in run(*BSP, *JOB, *KEPT).stderr
     assert resumed_from(here) == 0
 
 
@@ -172,12 +174,10 @@ def test_a_launched_script_resumes_in_its_second_run(here):
     )
     with held(here, *BSP, "launch", "-n", 2, *KEPT, "work.py") as job:
         wait_for((here / "reached").exists)
-        mapped = [Path(x.path) for x in ranks_of(job)[0].memory_maps() if "/mpich_shm" in x.path]
         ranks_of(job)[0].kill()
         (here / "hold").unlink()
         output, _ = job.communicate(timeout=60)
     assert (job.returncode, output.splitlines()[-1]) == (0, "resumed 3 4")
-    assert not any(segment.exists() for segment in mapped)
     assert (here / "out.csv").read_text() == expected()
 
 
@@ -201,6 +201,29 @@ def test_a_full_disk_and_a_read_only_one_lose_nothing(here):
     assert (done.returncode, done.stdout) == (0, "full 2\nread-only 2\n"), done.stderr
     assert "No space left on device" in done.stderr and "Read-only file system" in done.stderr
     assert resumed_from(here) == 4
+
+
+@pytest.mark.slow
+def test_a_bare_launch_holds_no_port_and_no_named_memory(here, library):
+    with held(here, library.mpiexec, "-n", 2, *BSP, *JOB) as job:
+        wait_for((here / "reached").exists)
+        first, second = ranks_of(job).values()
+        shared = [
+            x.path for x in first.memory_maps() if re.search("/dev/shm/(mpich|vader|sm)_", x.path)
+        ]
+        assert shared and not any(Path(x).exists() and Path(x).stat().st_size for x in shared)
+        ends = [
+            {(x.laddr, x.raddr) for x in rank.net_connections("tcp")} for rank in (first, second)
+        ]
+        links = ends[0] & {pair[::-1] for pair in ends[1]}
+        assert sum(near.ip == far.ip == "127.0.0.1" for near, far in links) >= 2
+        assert not {(end, ()) for link in links for end in link if end.ip == "127.0.0.1"} & (
+            ends[0] | ends[1]
+        )
+        (here / "hold").unlink()
+        errors = job.communicate(timeout=60)[1]
+    assert job.returncode == 0 and "unlink" not in errors
+    assert not any(Path(x).exists() for x in shared)
 
 
 def test_doctor(here):

@@ -94,8 +94,8 @@ def read(
         sheet: Of an Excel workbook.
         skip_bad_rows: Count and skip the rows that cannot be read, and do not stop.
         snapshot: Of a stream's store: its id, or a time; by default the latest.
-        partition: `hash`, or `range` where near ids are often neighbours. By default `hash`, and
-            for a saved graph what it had.
+        partition: `hash`, `range` where near ids are often neighbours, or `auto` to choose by a
+            sample. By default `hash`, and for a saved graph what it had.
         checkpoint: A checkpoint folder to store the graph in, so that a resume parses nothing.
         comm: An mpi4py communicator; by default all the job's ranks.
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bsp.partition.runtime.comm import Comm
 
 SECRET_BYTES = 16
+JOIN_SECONDS = 10.0
 MOST_PROBES = 30  # all of which must be lost in a row
 
 
@@ -42,11 +43,11 @@ def join(comm: "Comm", hosts: list[str], seconds: float) -> list[Link]:
             listener = always.enter_context(_listener_for(hosts[before]))
         address, password = comm.gather((listener.getsockname()[:2], secret))[after]
         with comm.together(), _naming(hosts[after]):
-            outgoing = on_failure.enter_context(socket.create_connection(address, seconds))
+            outgoing = on_failure.enter_context(socket.create_connection(address, JOIN_SECONDS))
             outgoing.sendall(password)
         caller = comm.gather(outgoing.getsockname()[:2])[before]
         with comm.together(), _naming(hosts[before]):
-            incoming = on_failure.enter_context(accept(listener, caller, secret, seconds))
+            incoming = on_failure.enter_context(accept(listener, caller, secret))
         on_failure.pop_all()
     links = [Link(incoming, hosts[before]), Link(outgoing, hosts[after])]
     for link in links:
@@ -56,14 +57,12 @@ def join(comm: "Comm", hosts: list[str], seconds: float) -> list[Link]:
     return links
 
 
-def accept(
-    listener: socket.socket, caller: tuple[str, int], secret: bytes, seconds: float
-) -> socket.socket:
+def accept(listener: socket.socket, caller: tuple[str, int], secret: bytes) -> socket.socket:
     """The connection from that address, which is already made. Any other is closed unread."""
-    listener.settimeout(seconds)
+    listener.settimeout(JOIN_SECONDS)
     while (accepted := listener.accept())[1][:2] != caller:
         accepted[0].close()
-    (connection := accepted[0]).settimeout(seconds)
+    (connection := accepted[0]).settimeout(JOIN_SECONDS)
     with connection, connection.makefile("rb") as stream:
         if not secrets.compare_digest(stream.read(SECRET_BYTES), secret):
             raise ConnectionError("the caller does not know the secret")

@@ -16,7 +16,7 @@ from bsp.partition.adjacency.build import ENDS as ENDS
 from bsp.partition.adjacency.build import partition
 from bsp.partition.exchange import placement
 from bsp.partition.exchange.dictionary import Dictionary
-from bsp.partition.exchange.placement import Partition
+from bsp.partition.exchange.placement import Choice
 from bsp.partition.exchange.shuffle import as_array, runs_of, shuffle
 from bsp.partition.exchange.strings import Interner
 from bsp.partition.runtime.comm import Comm
@@ -30,7 +30,7 @@ def from_ids(
     schema: Schema,
     edges: list[pl.DataFrame],
     vertices: pl.DataFrame,
-    by: Partition | None = None,
+    by: Choice | None = None,
     interner: Interner | None = None,
     narrowed: Collection[str] = (),
 ) -> GraphData:
@@ -96,12 +96,14 @@ def without_edges(comm: Comm, vertices: pl.DataFrame, schema: Schema | None = No
 
 
 def placed(
-    comm: Comm, ids: IdSpace, by: Partition, schema: Schema, edges: list[pl.DataFrame]
+    comm: Comm, ids: IdSpace, by: Choice, schema: Schema, edges: list[pl.DataFrame]
 ) -> IdSpace:
     """Collective. The space, with owners that suit these edges, whose ends are keys."""
     if by == "hash" or not comm.total(sum(table.height for table in edges)):
         return ids.hashed()
-    ends = ([run for table in edges for run in runs_of(table[end])] for end in ENDS)
+    ends = [[run for table in edges for run in runs_of(table[end])] for end in ENDS]
+    if placement.chosen(comm, by, schema.directed, *ends) == "hash":
+        return ids.hashed()
     return replace(ids, placement=placement.by_edges(comm, comm.size, schema.directed, *ends))
 
 

@@ -41,8 +41,9 @@ def from_tables(
 ) -> GraphData:
     """Collective. Takes rank 0's tables, or with `each_rank` every rank's part."""
     started = time.perf_counter()
-    graph = rows_of(comm, edges, vertices, options, each_rank).graph(comm, options.partition)
-    return finish(graph, "a table in memory", options, started)
+    rows = rows_of(comm, edges, vertices, options, each_rank)
+    graph = rows.graph(comm, options.partition or "unstated")
+    return finish(graph, "a table in memory", replace(options, partition=None), started)
 
 
 def rows_of(

@@ -57,8 +57,8 @@ def _read(
         source = _described(edge_layouts) if edge_layouts else _named(found.edges)
         options.require_used(table_rows.options_taken(edge_layouts, vertex_layouts), source)
         rows = _read_tables(comm, edge_layouts, vertex_layouts, options)
-        graph = rows.settle_input(comm, options).graph(comm, options.partition)
-        options = table_rows.with_weight_named(options, edge_layouts)
+        graph = rows.settle_input(comm, options).graph(comm, options.partition or "unstated")
+        options = table_rows.with_weight_named(replace(options, partition=None), edge_layouts)
     else:
         own = replace(options, format=None, names=None, bipartite=False)
         _, vertex_layouts = infer_layouts(comm, [], found.vertex_tables, own)

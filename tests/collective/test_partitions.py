@@ -102,6 +102,37 @@ def test_one_rank_foretells_a_jobs_traffic(comm, alone, partition):
     assert 10 * told["range"]["cut_edges"] <= told["hash"]["cut_edges"]
 
 
+@pytest.mark.parametrize(
+    ("shape", "shuffle", "kind"),
+    [("road", False, "range"), ("road", True, "hash"), ("kron", False, "hash")],
+)
+def test_auto_takes_ranges_where_they_cut_far_fewer(comm, folder, shape, shuffle, kind):
+    graph = bsp.generate(shape, 12 if shape == "road" else 9, shuffle=shuffle)
+    exact = graph.info(comm.size if comm.size > 1 else 16)["partitions"]
+    assert (3 * exact["range"]["cut_edges"] < exact["hash"]["cut_edges"]) == (kind == "range")
+    graph.write(folder / "g.csv")
+    graph.repartition("range" if kind == "hash" else "hash").write(folder / "g.bsp")
+    read = [bsp.read(folder / name, partition="auto") for name in ("g.csv", "g.bsp")]
+    for found in [*read, graph.repartition("auto"), bsp.from_edges(graph.edges, partition="auto")]:
+        assert (found.stats["partition"], found.num_edges) == (kind, graph.num_edges)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3])
+def test_auto_on_next_to_no_edges(count):
+    edges = [(n, n + 1) for n in range(count)]
+    assert rows(bsp.from_edges(edges, [0], partition="auto").edges) == edges
+
+
+@pytest.mark.parametrize(("step", "partition"), [(1, None), (1, "hash"), (40_503, None)])
+def test_the_default_stays_a_hash_and_points_out_ranges(comm, caplog, step, partition):
+    path = np.arange(70_001) * step % 70_001
+    with caplog.at_level("INFO", "bsp"):
+        graph = bsp.from_edges({"source": path[1:], "target": path[:-1]}, partition=partition)
+    assert graph.stats["partition"] == "hash"
+    is_hinted = comm.size > 1 and (comm.rank, step, partition) == (0, 1, None)
+    assert ("ranges of ids would cut 0%: partition='auto'" in caplog.text) == is_hinted
+
+
 def test_cuts_at_the_ends_of_the_keys(comm):
     keys = [np.array([-(2**63), -1, 0, 2**63 - 1])]
     assert placement.by_edges(comm, 4, False, keys, keys).cuts == (-1, 0, 2**63 - 1)

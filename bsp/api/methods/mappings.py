@@ -204,7 +204,8 @@ class Mappings(GraphBase[Graph]):
         """Spread the graph over the ranks in another way.
 
         Args:
-            by: `hash`, or `range` for the ranges of ids that balance the edges.
+            by: `hash`, `range` for the ranges of ids that balance the edges, or `auto` for ranges
+                if they cut far fewer edges.
 
         Returns:
             The same graph.

@@ -22,8 +22,8 @@ def add_input(parser: ArgumentParser) -> None:
     add("--simple", action="store_true", help="drop loops and parallel edges; the lightest stays")
     add(
         "--partition",
-        choices=("hash", "range"),
-        help="range suits ids with locality; default: hash",
+        choices=("hash", "range", "auto"),
+        help="range suits near ids that are neighbours, and auto tests for that; default: hash",
     )
     add("--columns", metavar="SRC,DST", help="the ends of the edges")
     add("--id", metavar="COL", help="the id column of the vertex table")

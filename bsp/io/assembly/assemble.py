@@ -13,7 +13,7 @@ from bsp.io.assembly.batch import Batch, Faults, cut
 from bsp.io.options import ReadOptions
 from bsp.io.schema.layout import PASSED_OVER
 from bsp.kernels import threads
-from bsp.partition.exchange.placement import Partition
+from bsp.partition.exchange.placement import Choice
 from bsp.partition.exchange.strings import Interner
 from bsp.partition.runtime.comm import Comm
 from bsp.words import counted
@@ -77,7 +77,7 @@ class GraphRows:
         vertices += threads.each(lambda x: build.unlisted(_table(x, schema, False)), self.implied)
         return pl.concat(vertices)
 
-    def graph(self, comm: Comm, by: Partition | None = None) -> GraphData:
+    def graph(self, comm: Comm, by: Choice | None = None) -> GraphData:
         """Uses up the edges."""
         traced = comm.total(any(threads.each(_could_have_a_bad_weight, self.edges)))
         interner = next((x.interner for x in self.edges if x.interner is not None), None)

@@ -16,7 +16,7 @@ from bsp.io.formats import numbered, parts
 from bsp.io.options import ReadOptions
 from bsp.io.schema.layout import PASSED_OVER, Layout
 from bsp.kernels import threads
-from bsp.partition.exchange.placement import Partition
+from bsp.partition.exchange.placement import Choice
 from bsp.partition.runtime.comm import Comm
 from bsp.tables.columns import position, unused, updated, without
 from bsp.words import option
@@ -34,7 +34,7 @@ class TableRows(GraphRows):
         self.implied_columns: list[str] = []  # the properties of implied vertices, as in METIS
         self.comments: list[Fault] = []  # those that are in doubt if the ids are text
 
-    def graph(self, comm: Comm, by: Partition | None = None) -> GraphData:
+    def graph(self, comm: Comm, by: Choice | None = None) -> GraphData:
         graph = super().graph(comm, by)
         if self.implied_columns and len(self.layouts) > self.edge_files:
             # A listed vertex has taken the place of the same one that the file of edges implied.
