@@ -22,6 +22,8 @@ def build_indexes(graph: GraphData) -> None:
         BellmanFord(()),
         Triangles(by_direction=False),
     ):
-        program.graph = graph
+        if graph.partial.stored.hubs and not program._takes_partial_rows:
+            continue  # the gathered rows are not saved
+        program.graph = graph.partial
         with suppress(InputError):  # it cannot use these weights, or lacks the memory
-            program.prepare(graph)
+            program.prepare(graph.partial)

@@ -27,6 +27,7 @@ def searches_along(
         return DeltaStepping(graph.view(direction), graph.keys)
     lengths = edge_lengths(graph, weight, direction, signed)
     if lengths.extremes[0] < 0:
+        graph, lengths = graph.whole, edge_lengths(graph.whole, weight, direction, signed)
         return SignedPaths(graph, *safe_lengths(graph, weight, lengths))
     paths = DeltaStepping(graph.view(direction), graph.keys, lengths.values)
     paths.extremes, paths._is_symmetric = lengths.extremes.tolist(), not graph.schema.directed

@@ -72,6 +72,7 @@ class LeadingVector(Program):
     q = VertexState(np.float64)  # (A - value) p
     value = ScalarState(0.0)
     tolerance: float
+    _takes_partial_rows = True
 
     @abstractmethod
     def times(self, vector: Floats) -> Floats: ...

@@ -26,6 +26,7 @@ class Voting(Program):
 
     label = VertexState(np.uint64)
     awake = FrontierState()
+    _takes_partial_rows = True
 
     def __init__(self, weight: Weight, labels: Column | None) -> None:
         self.weight, self.starting_labels = weight, labels
@@ -35,7 +36,8 @@ class Voting(Program):
         """Of the awake vertices those that vote now and the others; then `vote`'s tie rule."""
 
     def prepare(self, graph: GraphData) -> None:
-        self.votes = Votes(graph.view("both"), asked_weights(graph, self.weight, "both"))
+        self.view = graph.view("both")
+        self.votes = Votes(self.view, asked_weights(graph, self.weight, "both"))
 
     @cached_property
     def coding(self) -> tuple[Dictionary | None, int, Array]:
@@ -59,7 +61,7 @@ class Voting(Program):
         self.label, self.awake = self.coding[2], arrays.positions(len(self.graph.keys))
 
     def resume(self) -> None:
-        self.slot_labels = self.votes.plan.extended(self.label)
+        self.slot_labels = self.view.extended(self.label)
         self.label = self.slot_labels[: len(self.label)]
 
     def step(self, superstep: int) -> int:

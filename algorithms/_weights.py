@@ -68,7 +68,8 @@ def _shares(view: View, scales: Floats | None) -> list[Floats]:
     totals, new_scales = sums_by_source(view, scales), []
     if scales is not None and view.plan.comm.total(np.isinf(totals).any() | _shifts(totals).any()):
         sources = view.sources()
-        largest = folded(scales, sources, len(totals), Combiner.MAX).clip(0)
+        largest = folded(scales, sources, view.plan.vertices, Combiner.MAX).clip(0)
+        largest = view.of_rows(view.of_vertices(largest, Combiner.MAX))
         new_scales.append(np.ldexp(scales, arrays.take(_shifts(largest), sources)))
         totals = sums_by_source(view, *new_scales)
     return [parallel.elementwise(lambda x: 1 / np.where(x > 0, x, np.inf), totals), *new_scales]

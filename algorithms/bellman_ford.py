@@ -69,6 +69,7 @@ def bellman_ford(
 class BellmanFord(Incremental):
     name, weighs_by_default = "bellman-ford", True
     paths: Any = None
+    _takes_partial_rows = True
 
     def __init__(self, source: Vertices, weight: Weight = None) -> None:
         self.source, self.weight = source, weight

@@ -49,6 +49,7 @@ class Bfs(Program):
     hops = VertexState(np.int32, initial=-1)
     parent = VertexState(np.int64)
     level = ScalarState(0)
+    _takes_partial_rows = True
 
     def __init__(self, source: Vertices) -> None:
         self.source = source

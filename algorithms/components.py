@@ -44,6 +44,7 @@ def components(graph: GraphLike, **job: Unpack[JobOptions]) -> Result:
 class Components(Program):
     name = "components"
     component = VertexState(np.int64)
+    _takes_partial_rows = True
 
     def prepare(self, graph: GraphData) -> None:
         # Both directions make it quicker, but not by what it costs to build or to open them.

@@ -41,6 +41,7 @@ def degrees(graph: GraphLike, *, weight: Weight = None, **job: Unpack[JobOptions
 
 class Degrees(Program):
     name = "degrees"
+    _takes_partial_rows = True
 
     def __init__(self, weight: Weight) -> None:
         self.weight = weight
@@ -54,7 +55,7 @@ class Degrees(Program):
         if name := weights.choose(graph, self.weight, guess=False):
             columns = _weighted(graph, name)
         elif graph.schema.directed:
-            columns = [graph.degrees(), graph.in_degrees(), graph.stored.degrees]
+            columns = [graph.degrees(), graph.in_degrees(), graph.out_degrees()]
         else:
             columns = [graph.degrees()]
         names = ("degree", "in_degree", "out_degree") if graph.schema.directed else ("degree",)

@@ -66,6 +66,8 @@ def eigenvector(
 
 
 class Eigenvector(Program):
+    _takes_partial_rows = True
+
     def __init__(
         self, weight: Weight, initial: Column | None, accelerate: bool, tolerance: float
     ) -> None:

@@ -51,13 +51,14 @@ class KCore(Program):
     left = VertexState(np.int64)  # neighbours
     core = VertexState(np.int64, result=True)
     k = ScalarState(0)
+    _takes_partial_rows = True
 
     def prepare(self, graph: GraphData) -> None:
         self.view = simple_view(graph, "both")
         self.edges = Propagator(self.view, np.int64, Combiner.SUM, transpose=self.view)
 
     def begin(self) -> None:
-        self.left[:] = self.view.degrees
+        self.left[:] = self.view.of_vertices(self.view.degrees)
 
     def resume(self) -> None:
         self.rest, self.stays = arrays.positions(len(self.left)), self.left < GONE // 2

@@ -87,6 +87,7 @@ class Katz(Program):
     changes = ScalarState([0.0, 0.0, 0.0])  # in the last plain rounds
     rounds = ScalarState(0)  # plain ones
     normalized: bool
+    _takes_partial_rows = True
 
     def __init__(
         self,

@@ -122,8 +122,8 @@ def _pair_keys(graph: GraphData, pairs: Any, header: bool | None) -> tuple[Keys,
         raise InputError(
             f"{pairs if is_file else 'the pairs'}: no vertex has the id {min(strangers)!r}"
         )
-    view = asked.stored
-    return arrays.take(keys, view.sources()), arrays.take(view.plan.extended(keys), view.targets)
+    view = asked.partial.stored
+    return view.at_ends(view.extended(keys))
 
 
 @overload
@@ -222,6 +222,7 @@ class LandmarkSearches(Program):
 
     name = "landmarks"
     ways: Sequence[Any] = None, None
+    _takes_partial_rows = True
 
     def __init__(self, landmarks: list[int], weight: str | None) -> None:
         self.keys, self.weight = landmarks, weight

@@ -88,6 +88,7 @@ class PageRank(Program):
     omega = ScalarState(0.0)  # from 1 up while the rounds are accelerated
     change = ScalarState(0.0)
     accelerates = False
+    _takes_partial_rows = True
 
     def __init__(
         self,

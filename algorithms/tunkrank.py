@@ -76,6 +76,7 @@ class TunkRank(Program):
     score = VertexState(np.float64, result=True)
     outbox = VertexState(np.float64)
     rescaled = ScalarState(False)
+    _takes_partial_rows = True
 
     def __init__(self, p: float, weight: Weight, tolerance: float) -> None:
         require(0 <= p < 1, "p", "at least 0 and below 1", p)

@@ -25,6 +25,7 @@ from bsp.engine.table import Table, caption, preview
 from bsp.errors import InputError, brief, unknown
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import GraphData
+from bsp.graph.split import guarded
 from bsp.io.output import export
 from bsp.operators import collections, transactions
 from bsp.operators.cubes import build as cubes
@@ -196,7 +197,7 @@ def described(data: GraphData) -> str:
     edge = "directed edge" if data.schema.directed else "undirected edge"
     return (
         f"{counted(data.num_vertices, 'vertex')}{naming(data.vertex_properties.columns)}, "
-        f"{counted(data.num_edges, edge)}{naming(data.edge_properties.columns)}"
+        f"{counted(data.num_edges, edge)}{naming(data.partial.edge_properties.columns)}"
     )
 
 
@@ -219,8 +220,9 @@ class Summary(Graph):
         Returns:
             A graph whose edges also have `source_KEY` and `target_KEY` for each key.
         """
-        edges = updated(self.data.edge_properties, keys_at_ends(self.data))
-        return Graph(self.data.with_properties(edges=edges))
+        data = self.data.partial
+        edges = updated(data.edge_properties, keys_at_ends(data))
+        return Graph(guarded(data.with_properties(edges=edges)))
 
     def write(self, path: PathLike, *, indexes: bool = True) -> None:
         """Write the summary, with the keys on its edges.

@@ -261,7 +261,7 @@ def generate(
     ranks.note(
         f"generated {shape}{scale}: {data.num_vertices:,} vertices, {data.num_edges:,} edges"
     )
-    return Graph(replace(data, load_seconds=time.perf_counter() - started))
+    return Graph(data.changed(load_seconds=time.perf_counter() - started))
 
 
 @brief

@@ -15,6 +15,7 @@ from bsp.cli.parameters import gives_graph
 from bsp.coordinator.folder import leased
 from bsp.coordinator.signals import Stopped
 from bsp.errors import InputError
+from bsp.graph.split import guarded
 from bsp.io.output import export
 from bsp.partition.runtime.comm import Comm
 from bsp.partition.runtime.world import communicator
@@ -107,8 +108,9 @@ def _convert(comm: Comm, options: Namespace) -> Outcome:
     graph = inputs.graph(options)
     # Only a saved graph can note that it has no weight. Any other would be read with it again.
     if options.unweighted and not saved.has_suffix(options.output):
-        data = graph.data
-        graph = bsp.Graph(data.with_properties(edges=without(data.edge_properties, "weight")))
+        data = graph.data.partial
+        data = data.with_properties(edges=without(data.edge_properties, "weight"))
+        graph = bsp.Graph(guarded(data))
     graph.write(options.output, indexes=not options.no_indexes)
     return graph.stats, graph
 

@@ -49,7 +49,7 @@ def show_summary(comm: Comm, summary: Summary) -> None:
         summary.vertices.top(ROWS, "count"), summary.num_vertices, "largest", "groups"
     )
     largest = summary.with_keys().edges.top(ROWS, "count")
-    keys = largest.columns[2 + summary.data.edge_properties.width :]
+    keys = largest.columns[2 + summary.data.partial.edge_properties.width :]
     first = dict.fromkeys(["source", "target", *keys, *largest.columns])
     edges = _table(pl.DataFrame([largest[x] for x in first]), summary.num_edges, "largest", "edges")
     show_lines(comm, [*vertices, "", *edges])
@@ -80,6 +80,7 @@ def _partitions(ranks: int, partitions: dict[str, dict[str, Any]]) -> list[str]:
     rows: dict[str, Callable[[dict[str, Any]], str]] = {
         "most vertices": lambda x: f"{x['most_vertices']:,} ({x['vertex_balance']:.2f}x mean)",
         "most edges": lambda x: f"{x['most_edges']:,} ({x['edge_balance']:.2f}x mean)",
+        "split hubs": lambda x: f"{x['hubs']:,}",
         "cut edges": lambda x: f"{x['cut_edges']:,} ({x['cut_share']:.1%})",
         "a superstep sends": lambda x: f"{sized(x['superstep_bytes'])} in all",
         "memory a rank": lambda x: f"about {sized(x['memory_bytes'])}",

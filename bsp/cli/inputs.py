@@ -2,7 +2,6 @@
 
 import time
 from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 import bsp
@@ -68,7 +67,7 @@ def graph(options: Namespace, guesses_weight: bool = False) -> bsp.Graph:
         f"and {counted(part.num_edges, 'edge')}"
     )
     seconds = whole.data.load_seconds + time.perf_counter() - started
-    return bsp.Graph(replace(part.data, load_seconds=seconds))
+    return bsp.Graph(part.data.changed(load_seconds=seconds))
 
 
 def table(options: Namespace) -> bsp.Table:

@@ -5,7 +5,6 @@ import os
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -56,7 +55,7 @@ def read(
     if notes.get("graph") != identity:
         folder.require_held()
         saved.save(graph, path, {"input": digest, "graph": identity}, 0o700)
-    graph = replace(graph, store_seconds=time.perf_counter() - started - graph.load_seconds)
+    graph = graph.changed(store_seconds=time.perf_counter() - started - graph.load_seconds)
     graph.cached(FINGERPRINT, lambda: identity)
     return graph
 

@@ -90,8 +90,9 @@ def run(
     meter = meter or Meter(data)
     with progress.task(comm, program.name, "preparing"):
         with meter.timing("prepare"):
-            program.graph = data
-            program.prepare(data)
+            held = data.partial if program._takes_partial_rows else data.whole
+            program.graph = meter.graph = held
+            program.prepare(held)
         with meter.timing("compile"):
             program.compile()
         with meter.timing("compute"):

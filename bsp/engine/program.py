@@ -92,6 +92,7 @@ class Program(ABC):
     graph: GraphData
     finished = False
     pickles = False
+    _takes_partial_rows = False  # whether its primitives can do without gathering split hubs
     __arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __init_subclass__(cls) -> None:

@@ -85,7 +85,7 @@ class Meter(Stopwatch):
     def stats(self, job: str, **more: Any) -> Stats:
         """Collective."""
         graph = self.graph
-        counts = self.comm.gather_numbers(len(graph.keys), graph.stored.size)
+        counts = self.comm.gather_numbers(len(graph.keys), graph.partial.stored.size)
         vertices, edges = ([*map(int, each)] for each in counts)
         loaded = {
             "vertices": graph.num_vertices,

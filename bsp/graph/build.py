@@ -8,12 +8,13 @@ import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph.data import DEGREES, ORIGIN, GraphData, Schema
+from bsp.graph.split import guarded
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Keys
 from bsp.partition.adjacency.build import ENDS as ENDS
-from bsp.partition.adjacency.build import partition
+from bsp.partition.adjacency.build import hubs_of, partition
 from bsp.partition.exchange import placement
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.placement import Choice
@@ -104,6 +105,9 @@ def placed(
     ends = [[run for table in edges for run in runs_of(table[end])] for end in ENDS]
     if placement.chosen(comm, by, schema.directed, *ends) == "hash":
         return ids.hashed()
+    if (hubs := hubs_of(comm, edges)).count:
+        moved = [hubs.moved(*(as_array(table[end]) for end in ENDS)) for table in edges]
+        ends = [[pair[side] for pair in moved] for side in (0, 1)]
     return replace(ids, placement=placement.by_edges(comm, comm.size, schema.directed, *ends))
 
 
@@ -165,9 +169,9 @@ def from_keys(
     keys, degrees, stored, table = partition(comm, ids.placement, edges, listed, narrowed)
     graph = GraphData(comm, ids, schema, keys, stored, pl.DataFrame(), table, comm.total(len(keys)))
     graph.indexes.get(DEGREES, lambda: [degrees])
-    if vertices.width == 1:
-        return graph
-    return replace(graph, vertex_properties=aligned(graph, listed, without(vertices, "id")))
+    if vertices.width > 1:
+        graph = replace(graph, vertex_properties=aligned(graph, listed, without(vertices, "id")))
+    return guarded(graph)
 
 
 def by_vertex(graph: GraphData, table: pl.DataFrame) -> pl.DataFrame:

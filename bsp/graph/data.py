@@ -12,10 +12,12 @@ from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.ids import MISSING, Numbering
 from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.adjacency.build import partition
 from bsp.partition.adjacency.indexes import Indexes
 from bsp.partition.adjacency.transpose import ROWS, TransposedView
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.shuffle import Route
+from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.tables import columns
 from bsp.tables.columns import HIDDEN, Column
@@ -109,7 +111,40 @@ class GraphData:
 
     @property
     def num_edges(self) -> int:
-        return self.stored.total_edges
+        return self.partial.stored.total_edges
+
+    @property
+    def partial(self) -> "GraphData":
+        """The graph as it lies on the ranks, for code that can combine the partial rows of a split
+        hub: see `View.hubs`. Its edges have their own order. Hand it on only through `guarded`.
+
+        :meta private:
+        """
+        return self
+
+    @property
+    def whole(self) -> "GraphData":
+        """Collective. The graph with each row on its owner. Split hubs are gathered once.
+
+        :meta private:
+        """
+        return self.cached("whole", self._gathered) if self.stored.hubs else self
+
+    def _gathered(self) -> "GraphData":
+        graph: GraphData
+        source, graph = self._indexes.get("whole", (None, self))
+        if source is not self.edge_properties:
+            size = 12 * self.stored.size + int(self.edge_properties.estimated_size())
+            memory.require(self.comm, size, "gathering the hubs' edges")
+            slot_keys, (low, high) = self.slot_keys(), self.comm.bounds([self.keys])
+            is_narrow = low >= -(2**31) and high < 2**31
+            edges = [self.edge_keys(slot_keys=slot_keys.astype("i4") if is_narrow else slot_keys)]
+            found = partition(self.comm, self.ids.placement, edges, self.keys, gathers=True)
+            graph = replace(self, stored=found[2], edge_properties=found[3])
+            graph.indexes.get(DEGREES, lambda: [found[1]])
+            self._indexes["whole"] = self.edge_properties, graph
+        own = "ids", "schema", "vertex_properties", "head", "load_seconds", "store_seconds"
+        return replace(graph, **{name: getattr(self, name) for name in own})
 
     def cached(self, name: Hashable, build: Callable[[], T]) -> T:
         """Something that is built once. Collective if `build` is."""
@@ -140,14 +175,14 @@ class GraphData:
 
     def slot_keys(self) -> Keys:
         """Collective. The key of each slot of the stored edges."""
-        return self.stored.plan.extended(self.keys)
+        return self.stored.extended(self.keys)
 
     def view_keys(self, direction: Direction) -> Keys:
         """Collective. The key of each slot of a view, kept for later jobs."""
         if self.comm.size == 1:
             return self.keys
         view = self.view(direction)
-        return view.indexes.get("keys", lambda: [view.plan.extended(self.keys)])[0]
+        return view.indexes.get("keys", lambda: [view.extended(self.keys)])[0]
 
     def owners(self, keys: Keys) -> Locals:
         """The rank of each key, whether or not it is a vertex's."""
@@ -184,14 +219,21 @@ class GraphData:
         """Collective. How many ends of edges each own vertex has. A loop has two."""
 
         def count() -> list[Offsets]:
-            counts = arrays.count(self.stored.targets, self.stored.plan.slots)
-            self.stored.plan.reduce(counts, Combiner.SUM)
-            return [parallel.elementwise(np.add, counts[: len(self.keys)], self.stored.degrees)]
+            view = self.stored
+            view.plan.reduce(counts := arrays.count(view.targets, view.plan.slots), Combiner.SUM)
+            ends = parallel.elementwise(np.add, counts[: view.plan.vertices], view.degrees)
+            return [view.of_vertices(ends)]
 
         return self.indexes.get(DEGREES, count)[0]
 
+    def out_degrees(self) -> Offsets:
+        """Collective. How many stored edges start at each own vertex."""
+        return self.partial.stored.of_vertices(self.partial.stored.degrees)
+
     def in_degrees(self) -> Offsets:
         """Collective. How many stored edges end at each own vertex."""
+        if self.partial.stored.hubs:
+            return parallel.elementwise(np.subtract, self.degrees(), self.out_degrees())
         ends = self.degrees(), self.stored.starts, self.stored.stops
         return parallel.elementwise(lambda both, starts, stops: both + starts - stops, *ends)
 
@@ -222,8 +264,12 @@ class GraphData:
         """The vertices: `id` as keys, then the properties."""
         return pl.DataFrame([pl.Series("id", self.keys), *self.vertex_properties])
 
+    def changed(self, **fields: Any) -> "GraphData":
+        """`replace`, for fields other than the edges. It leaves split hubs as they are."""
+        return replace(self, **fields)
+
     def with_schema(self, **changes: Any) -> "GraphData":
-        return replace(self, schema=replace(self.schema, **changes))
+        return self.changed(schema=replace(self.schema, **changes))
 
     def with_properties(
         self,

@@ -10,11 +10,12 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build, frames, weights
 from bsp.graph.data import ORIGIN, GraphData
+from bsp.graph.split import guarded
 from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.types import Array
 from bsp.partition.adjacency.transpose import TransposedView
 from bsp.partition.adjacency.views import View
-from bsp.partition.exchange.shuffle import as_array, gathered_rows, shuffle
+from bsp.partition.exchange.shuffle import as_array, gathered_rows, homes, shuffle
 from bsp.partition.exchange.sorting import sort_order
 from bsp.tables.columns import HIDDEN, updated, without
 from bsp.tables.evaluate import evaluate, passing
@@ -31,9 +32,10 @@ def restricted(
     graph: GraphData, vertices: Array | None = None, edges: Array | None = None
 ) -> GraphData:
     """The flagged vertices, and the flagged edges between them. None flags all."""
+    graph = graph.partial if edges is None else graph  # the flags line up with its edges
     stored = graph.stored
     if vertices is not None:
-        slots = stored.plan.extended(vertices)
+        slots = stored.extended(vertices)
         edges = _both(stored.inside(slots), edges)
         keys = arrays.compress(graph.keys, vertices)
         graph = replace(
@@ -46,10 +48,9 @@ def restricted(
     elif edges is not None:
         graph = replace(graph, stored=stored.masked(edges))
     else:
-        return graph
-    return replace(
-        graph, edge_properties=filtered(graph.edge_properties, edges), head=pl.DataFrame()
-    )
+        return guarded(graph)
+    properties = filtered(graph.edge_properties, edges)
+    return guarded(replace(graph, edge_properties=properties, head=pl.DataFrame()))
 
 
 def _both(flags: Array, others: Array | None) -> Array:
@@ -63,13 +64,13 @@ def filters(vertices: Expression | None = None, edges: Expression | None = None)
 
 def subgraph(graph: GraphData, filters: Iterable[Filter]) -> GraphData:
     """Each filter sees only what those before it have left, and the graph is copied once."""
-    vertices = edges = None
+    graph, vertices, edges = graph.partial, None, None
     for kind, predicate in filters:
         if kind == "vertices":
             vertices = _narrowed(frames.vertices(graph), vertices, predicate)
             continue
         if vertices is not None:
-            edges = _both(graph.stored.inside(graph.stored.plan.extended(vertices)), edges)
+            edges = _both(graph.stored.inside(graph.stored.extended(vertices)), edges)
         edges = _narrowed(frames.triplets(graph), edges, predicate)
     return restricted(graph, vertices, edges)
 
@@ -84,7 +85,7 @@ def _narrowed(frame: Frame, flags: Array | None, predicate: Expression) -> Array
 
 def mapped(graph: GraphData, kind: Kind, given: Expressions, keeps_others: bool) -> GraphData:
     """With new properties. The others may go, but for the labels and the edges' ids."""
-    is_vertices = kind == "vertices"
+    graph, is_vertices = graph.partial, kind == "vertices"
     frame = frames.vertices(graph) if is_vertices else frames.triplets(graph)
     # A selector such as `pl.all()` does not mean the properties of the ends.
     bound = bind_all(frame, given, None if is_vertices else frames.edges(graph).names)
@@ -98,7 +99,7 @@ def mapped(graph: GraphData, kind: Kind, given: Expressions, keeps_others: bool)
     old = graph.vertex_properties if is_vertices else graph.edge_properties
     if not keeps_others:
         old = pl.DataFrame([c for c in old if c.name in ("id", "label") or c.name[:1] == HIDDEN])
-    return graph.with_properties(**{kind: updated(old, without(results, *fixed))})
+    return guarded(graph.with_properties(**{kind: updated(old, without(results, *fixed))}))
 
 
 def require_edge_names(names: Iterable[str]) -> None:
@@ -108,9 +109,11 @@ def require_edge_names(names: Iterable[str]) -> None:
 
 
 def reverse(graph: GraphData) -> GraphData:
+    graph = graph.partial
     view = TransposedView(graph.stored, with_out=False)
-    stored = View(view.offsets, view.targets, view.plan)
-    return replace(graph, stored=stored, edge_properties=view.arrange_table(graph.edge_properties))
+    stored = View(view.offsets, view.targets, view.plan, hubs=view.hubs)
+    properties = view.arrange_table(graph.edge_properties)
+    return guarded(replace(graph, stored=stored, edge_properties=properties))
 
 
 def oriented(graph: GraphData) -> GraphData:
@@ -118,10 +121,10 @@ def oriented(graph: GraphData) -> GraphData:
     if graph.schema.directed:
         return graph
     falling = pl.col("source") > pl.col("target")
-    ends = replace(frames.edges(graph), fields=frames.end_keys(graph))
+    ends = replace(frames.edges(graph.partial), fields=frames.end_keys(graph.partial))
     if not graph.comm.total(bool(passing(ends, falling).any())):
         return graph
-    edges = [_from_the_smaller(graph.edge_keys())]
+    edges = [_from_the_smaller(graph.partial.edge_keys())]
     return build.from_keys(graph.comm, graph.ids, graph.schema, edges, graph.vertex_keys())
 
 
@@ -133,6 +136,7 @@ def _from_the_smaller(edges: pl.DataFrame) -> pl.DataFrame:
 
 def simple(graph: GraphData, lengths: Array | None) -> GraphData:
     """Drop loops, and of parallel edges keep one: the shortest, then the least by properties."""
+    graph = graph.partial if lengths is None else graph  # they line up with its edges
     tables = [_distinct_edges(graph, lengths)]
     return build.from_keys(graph.comm, graph.ids, graph.schema, tables, graph.vertex_keys())
 
@@ -145,7 +149,11 @@ def _distinct_edges(graph: GraphData, lengths: Array | None) -> pl.DataFrame:
         edges = filtered(edges, ~parallel.generated(graph.stored.are_loops, edges.height, bool))
     if not graph.schema.directed:
         edges = _from_the_smaller(edges)
-        edges = shuffle(graph.comm, edges, graph.owners(as_array(edges["source"])))
+        if not graph.stored.hubs:
+            ranks = graph.owners(as_array(edges["source"]))
+        else:
+            ranks = homes(graph.comm, [edges[end] for end in build.ENDS])
+        edges = shuffle(graph.comm, edges, ranks)
     first = [*build.ENDS, *([LENGTH] if lengths is not None else [])]
     rest = [c for c in edges if c.name not in (*first, ORIGIN) and not c.dtype.is_nested()]
     order = sort_order([*edges[first], *rest])

@@ -25,6 +25,7 @@ def fingerprint(graph: GraphData) -> str:
 
 
 def _fingerprint(graph: GraphData) -> str:
+    graph = graph.partial
     comm, view, slot_keys = graph.comm, graph.stored, graph.slot_keys()
     vertex_columns = [pl.Series(graph.keys), *graph.vertex_properties]
     if graph.ids.names is not None:

@@ -1,6 +1,10 @@
-"""A graph's vertices, edges and triplets as tables. Making them is not collective."""
+"""A graph's vertices, edges and triplets as tables.
 
-from functools import cache
+Making them is not collective, unless it gathers split hubs. Pass `graph.partial` where the edges
+need not line up with `graph.stored`.
+"""
+
+from functools import cache, partial
 
 import polars as pl
 
@@ -26,9 +30,9 @@ def _targets(graph: GraphData) -> Places:
 
 def edges(graph: GraphData) -> Frame:
     """Parallel edges go by their properties, so the order is the same on any ranks."""
-    sources = cache(graph.stored.sources)
+    sources, row_keys = cache(graph.stored.sources), partial(graph.stored.of_rows, graph.keys)
     fields = {
-        "source": Field.of_keys(graph.ids, lambda: pl.Series(graph.keys), sources),
+        "source": Field.of_keys(graph.ids, lambda: pl.Series(row_keys()), sources),
         "target": Field.of_keys(graph.ids, lambda: pl.Series(graph.slot_keys()), _targets(graph)),
     }
     fields |= {column.name: Field.of(column) for column in graph.edge_properties}
@@ -49,8 +53,11 @@ def at_ends(graph: GraphData, frame: Frame, column: pl.Series) -> tuple[Field, F
     A value is sent once to each rank that has edges to its vertex.
     """
     sources, targets = (frame.fields[end].places for end in ("source", "target"))
-    extended = cache(lambda: graph.stored.plan.extended_column(column))
-    return Field.of(column, sources), Field(column.dtype, extended, targets)
+    extended = cache(lambda: graph.stored.extended_column(column))
+    near = (
+        Field(column.dtype, extended, sources) if graph.stored.hubs else Field.of(column, sources)
+    )
+    return near, Field(column.dtype, extended, targets)
 
 
 def triplets(graph: GraphData, transposed: bool = False) -> Frame:

@@ -6,15 +6,14 @@ import numpy as np
 
 from bsp.graph.data import ORIGIN, GraphData
 from bsp.kernels import threads
-from bsp.kernels.primitives import parallel
 from bsp.words import option
 
 
 def info(graph: GraphData) -> dict[str, Any]:
     """Collective. `duplicates` counts the edges beyond the first between the same ends."""
+    graph = graph.partial
     comm, stored, directed = graph.comm, graph.stored, graph.schema.directed
-    slot_keys, incoming = graph.slot_keys(), graph.in_degrees()
-    degrees = parallel.elementwise(np.add, stored.degrees, incoming)
+    slot_keys, degrees = graph.slot_keys(), graph.degrees()
 
     def compare_ends(at: slice) -> tuple[np.intp, np.intp]:
         near, far = stored.at_ends(slot_keys, at)
@@ -44,8 +43,8 @@ def info(graph: GraphData) -> dict[str, Any]:
         "duplicates": repeats if directed else (both_repeats - both_loops) // 2 + repeated_loops,
         "isolated": isolated,
         "max_degree": largest(degrees),
-        "max_out_degree": largest(stored.degrees) if directed else None,
-        "max_in_degree": largest(incoming) if directed else None,
+        "max_out_degree": largest(graph.out_degrees()) if directed else None,
+        "max_in_degree": largest(graph.in_degrees()) if directed else None,
         "looks_undirected": looks_undirected,
         "vertex_properties": {c.name: str(c.dtype) for c in graph.vertex_properties},
         "edge_properties": {

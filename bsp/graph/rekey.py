@@ -1,13 +1,13 @@
 """Bringing graphs into one space of ids, where a vertex has one key and one owner. Collective."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from bsp.graph import build, derive
 from bsp.graph.data import GraphData
 from bsp.kernels.primitives import arrays
+from bsp.partition.adjacency import hubs
 from bsp.partition.exchange import placement
 from bsp.partition.exchange.dictionary import Dictionary
 from bsp.partition.exchange.placement import Partition
@@ -35,10 +35,10 @@ def rekeyed(graph: GraphData, ids: IdSpace) -> GraphData:
         return graph
     keys, known = ids.to_keys(graph.vertex_column("id"))
     part = derive.restricted(graph, known) if graph.comm.total(not known.all()) else graph
-    keys = arrays.compress(keys, known)
-    edges = [part.edge_keys(slot_keys=part.stored.plan.extended(keys))]
+    keys, part = arrays.compress(keys, known), part.partial
+    edges = [part.edge_keys(slot_keys=part.stored.extended(keys))]
     vertices = part.vertex_keys().with_columns(id=keys)
-    return replace(build.from_keys(graph.comm, ids, graph.schema, edges, vertices), head=graph.head)
+    return build.from_keys(graph.comm, ids, graph.schema, edges, vertices).changed(head=graph.head)
 
 
 def without_spare_names(graph: GraphData) -> GraphData:
@@ -50,12 +50,26 @@ def without_spare_names(graph: GraphData) -> GraphData:
 
 
 def repartitioned(graph: GraphData, by: Partition) -> GraphData:
-    """By hash, or by the ranges that balance the edges which it has now."""
+    """By hash, or by the ranges that balance the edges which it has now. So it is with hubs."""
     placement.check(by)
-    if by == graph.ids.placement.partition == "hash":
+    is_split_well = _has_its_hubs_split(graph.partial)
+    if by == graph.ids.placement.partition == "hash" and is_split_well:
         return graph
-    edges = [graph.edge_keys()]
-    if (ids := build.placed(graph.comm, graph.ids, by, graph.schema, edges)) == graph.ids:
+    edges = [graph.partial.edge_keys()]
+    ids = build.placed(graph.comm, graph.ids, by, graph.schema, edges)
+    if ids == graph.ids and is_split_well:
         return graph
     moved = build.from_keys(graph.comm, ids, graph.schema, edges, graph.vertex_keys())
-    return replace(moved, head=graph.head, load_seconds=graph.load_seconds)
+    return moved.changed(head=graph.head, load_seconds=graph.load_seconds)
+
+
+def _has_its_hubs_split(graph: GraphData) -> bool:
+    """And no other vertex, as after reading its edges."""
+    if (comm := graph.comm).size == 1:
+        return True
+    view, keys = graph.stored, graph.keys
+    wanted = hubs.by_degrees(comm, keys, graph.degrees(), graph.num_edges, comm.size)
+    if not (view.hubs and wanted.count):
+        return not (view.hubs or wanted.count)
+    is_split = arrays.count(view.hubs.shared, len(keys)) > 0
+    return not comm.total((is_split != wanted.flags(keys)).any())

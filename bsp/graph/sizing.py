@@ -6,13 +6,10 @@ import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
+from bsp.graph import shares
 from bsp.graph.data import GraphData
-from bsp.kernels import threads
-from bsp.kernels.primitives import arrays, csr, messages
-from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array
-from bsp.partition.exchange import placement
-from bsp.partition.exchange.placement import Placement
+from bsp.partition.exchange.placement import PARTITIONS
 from bsp.partition.runtime.launch import MOST_RANKS
 
 VALUE_BYTES = 8
@@ -30,39 +27,16 @@ def partitions(graph: GraphData, ranks: int) -> dict[str, dict[str, Any]]:
     """Collective. For each partition, the figures that a job on so many ranks would have."""
     if not isinstance(ranks, int | np.integer) or not 1 <= ranks <= MOST_RANKS:
         raise InputError(f"the ranks must be from 1 to {MOST_RANKS:,}, not {ranks!r}")
-    stored, keys, ranges = graph.stored, graph.slot_keys(), Placement()
-    if graph.num_edges:
-        ends = ([run] for run in stored.at_ends(keys))
-        ranges = placement.by_edges(graph.comm, ranks, graph.schema.directed, *ends)
-    return {"hash": _figures(graph, Placement(), ranks), "range": _figures(graph, ranges, ranks)}
+    return {by: _figures(graph.partial, shares.of(graph, by, ranks), ranks) for by in PARTITIONS}
 
 
-def _figures(graph: GraphData, placed: Placement, ranks: int) -> dict[str, Any]:
-    comm, stored, homes = graph.comm, graph.stored, placed.owners(graph.keys, ranks)
-
-    def by_rank(counts: Array) -> Array:
-        totals = np.zeros(ranks, np.int64)
-        messages.combine(counts, homes, Combiner.SUM, totals)
-        return np.array(comm.totals(totals))
-
-    def count_cut(at: slice) -> int:
-        near, far = stored.at_ends(slot_homes, at)
-        return int(np.count_nonzero(near != far))
-
-    slot_homes = stored.plan.extended(homes)
-    cut = comm.total(sum(threads.each(count_cut, threads.cut(stored.size))))
-    vertices, edges = by_rank(np.ones(len(homes), np.int64)), by_rank(graph.view().degrees)
-
-    # A rank has a slot for each remote vertex that one of its edges points to.
-    incoming = graph.view("in")
-    near_homes = arrays.take(incoming.plan.extended(homes), incoming.targets)
-    starts, holders = csr.distinct_rows(incoming.offsets, near_homes, ranks)
-    remote = holders[holders != np.repeat(homes, np.diff(starts))]
-    slots = np.array(comm.totals(arrays.count(remote, ranks)))
+def _figures(graph: GraphData, counted: shares.Shares, ranks: int) -> dict[str, Any]:
+    comm, vertices, edges, cut = graph.comm, counted.vertices, counted.edges, counted.cut
+    slots = counted.ghosts + counted.delegates
 
     sizes = comm.totals([*map(_peak_bytes, (graph.vertex_properties, graph.edge_properties))])
     properties = sizes[0] * vertices / max(graph.num_vertices, 1)
-    properties += sizes[1] * by_rank(stored.degrees) / max(graph.num_edges, 1)
+    properties += sizes[1] * counted.stored / max(graph.num_edges, 1)
     edge_bytes = LONE_EDGE_BYTES if ranks == 1 and not graph.edge_properties.width else EDGE_BYTES
     memory = edge_bytes * edges + SLOT_BYTES * (vertices + slots) + properties
     if (names := graph.ids.names) is not None:
@@ -73,10 +47,11 @@ def _figures(graph: GraphData, placed: Placement, ranks: int) -> dict[str, Any]:
         "vertex_balance": _balance(vertices),
         "most_edges": int(edges.max()),
         "edge_balance": _balance(edges),
+        "hubs": counted.hubs,
         "cut_edges": cut,
         "cut_share": cut / max(graph.num_edges, 1),
         "most_slots": int(slots.max()),
-        "superstep_bytes": VALUE_BYTES * int(slots.sum()),
+        "superstep_bytes": VALUE_BYTES * int(slots.sum() + counted.delegates.sum()),
         "memory_bytes": PROCESS_BYTES + int(memory.max()),
     }
 

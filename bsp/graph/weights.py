@@ -25,6 +25,7 @@ def choose(graph: GraphData, weight: Weight, guess: bool) -> str | None:
     `weight` is a column, False for none, True to guess, or None for the graph's own choice.
     If the graph has none either, `guess` decides.
     """
+    graph = graph.partial
     weight = graph.schema.weight if weight is None else weight
     if weight is False or (weight is None and not guess):
         return None

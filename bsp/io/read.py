@@ -9,6 +9,7 @@ from bsp.errors import InputError
 from bsp.graph import build, collection, frames
 from bsp.graph.collection import CollectionData
 from bsp.graph.data import ORIGIN, GraphData
+from bsp.graph.split import guarded
 from bsp.io.assembly import estimates, table_rows
 from bsp.io.assembly.assemble import GraphRows, apply_options
 from bsp.io.assembly.batch import Batch, cut
@@ -126,11 +127,11 @@ def _with_vertices(base: GraphData, layouts: list[Layout], options: ReadOptions)
     comm, by = base.comm, options.partition or base.ids.placement.partition
     rows = _read_tables(comm, [], layouts, options)
     rows.schema = replace(base.schema, places=rows.schema.places)
-    rows.edges += cut([Batch(frames.edges(base).table(), 0, 0, typed=True)])
+    rows.edges += cut([Batch(frames.edges(base.partial).table(), 0, 0, typed=True)])
     rows.implied.append(Batch(base.vertex_column("id").to_frame(), 0, 0, typed=True))
-    graph = rows.settle_input(comm, options).graph(comm, by)
+    graph = rows.settle_input(comm, options).graph(comm, by).partial
     graph = replace(graph, edge_properties=without(graph.edge_properties, ORIGIN), head=base.head)
-    return build.with_vertex_properties(graph, frames.vertices(base).table())
+    return build.with_vertex_properties(guarded(graph), frames.vertices(base).table())
 
 
 def finish(graph: GraphData, source: str, options: ReadOptions, started: float) -> GraphData:
@@ -145,7 +146,7 @@ def finish(graph: GraphData, source: str, options: ReadOptions, started: float) 
         f"{'in ranges, ' * (graph.ids.placement.partition == 'range')}"
         f"{seconds:.2f} s"
     )
-    return replace(graph, load_seconds=seconds)
+    return graph.changed(load_seconds=seconds)
 
 
 def _named(paths: list[Path]) -> str:

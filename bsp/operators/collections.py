@@ -72,7 +72,7 @@ def aggregate_one(graph: GraphData, vertices: Expressions, edges: Expressions) -
     results = []
     for frame, given, noun in (
         (frames.vertices(graph), vertices, "vertex"),
-        (frames.triplets(graph), edges, "edge"),
+        (frames.triplets(graph.partial), edges, "edge"),
     ):
         results += scalars(frame, _names(frame, given, noun))
     return graph.with_properties(head=updated(graph.head, _require_free(results)))

@@ -73,7 +73,7 @@ def aggregate_messages(
             raise unknown("way to combine messages", function, PARTS)
     if to_target is None and to_source is None:
         raise InputError("give a message: to_target, to_source or both")
-    messages, recipients = [], []
+    graph, messages, recipients = graph.partial, [], []
     for frame in _triplets(graph, where):
         for message, end in ((to_target, "target"), (to_source, "source")):
             if message is not None:
@@ -86,9 +86,10 @@ def aggregate_messages(
     measures = Measures(graph.comm, [(function, "message", sent) for function in functions])
     slots = parallel.concatenate(recipients)
     parts = pl.DataFrame(measures.parts(Groups(slots, plan.slots), with_count=False))
-    parts = pl.concat([parts[: plan.vertices], plan.collect_table(parts)])
-    vertices = parallel.concatenate([arrays.positions(plan.vertices), plan.shared])
-    results = measures.merged(Groups(vertices, plan.vertices), parts)
+    own, plans = len(graph.keys), [plan, *filter(None, [graph.stored.hubs])]
+    parts = pl.concat([parts[:own], *(x.collect_table(parts[: x.slots]) for x in plans)])
+    vertices = parallel.concatenate([arrays.positions(own), *(x.shared for x in plans)])
+    results = measures.merged(Groups(vertices, own), parts)
     return [result.alias(result.name.removesuffix("_message")) for result in results]
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.graph import build, derive, frames
 from bsp.graph.data import GraphData
+from bsp.graph.split import guarded
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, edges, ids, parallel
 from bsp.kernels.primitives.counting import row_numbers
@@ -32,7 +33,7 @@ def first_equal(graph: GraphData, other: GraphData, names: Sequence[str] = ()) -
     """Collective. For each edge, the first of the other's with the same ends and the same values
     in these columns, or MISSING. Both graphs have the same space of ids."""
     mine, theirs = graph.stored, other.stored
-    rows, targets = arrays.positions(len(graph.keys)), theirs.targets
+    rows, targets = arrays.positions(mine.plan.vertices), theirs.targets
     if mine.plan is not theirs.plan:
         slots = arrays.numbered(graph.slot_keys())[0].find(other.slot_keys())
         rows, targets = other.local_numbers(graph.keys), arrays.take(slots, targets)
@@ -107,7 +108,7 @@ def equal_groups(graph: GraphData, names: Sequence[str] = ()) -> tuple[Groups, A
 
 def merge(graph: GraphData, aggregates: Expressions) -> GraphData:
     """Collective. One edge for each pair of ends, with these aggregates, or else a count."""
-    graph = derive.oriented(graph)
+    graph = derive.oriented(graph).partial
     frame = frames.triplets(graph)
     bound = bind_all(frame, aggregates) or [pl.len().alias("count")]
     groups, is_first = equal_groups(graph)
@@ -116,22 +117,23 @@ def merge(graph: GraphData, aggregates: Expressions) -> GraphData:
         raise InputError(f"an aggregate cannot be called {taken[0]!r}; give it another name")
     derive.require_edge_names(results.columns)
     merged = replace(graph, stored=graph.stored.masked(is_first), head=pl.DataFrame())
-    return merged.with_properties(edges=results)
+    return guarded(merged.with_properties(edges=results))
 
 
 def drop_loops(graph: GraphData) -> GraphData:
     """Collective."""
-    if not graph.stored.has_loops:
+    if not graph.partial.stored.has_loops:
         return graph.with_properties(head=pl.DataFrame())
-    return derive.restricted(graph, edges=not_loops(graph.stored))
+    return derive.restricted(graph.partial, edges=not_loops(graph.partial.stored))
 
 
 def with_ids(graph: GraphData) -> GraphData:
     """Collective. With the column `id`: each edge's place in the sorted edges."""
+    graph = graph.partial
     if "id" in graph.edge_properties.schema:
         raise InputError("the edges have a column `id` already")
     numbers = pl.Series("id", frames.edges(graph).positions())
-    return graph.with_properties(edges=updated(graph.edge_properties, [numbers]))
+    return guarded(graph.with_properties(edges=updated(graph.edge_properties, [numbers])))
 
 
 def sample(graph: GraphData, vertices: float, edges: float, seed: int) -> GraphData:
@@ -146,7 +148,8 @@ def sample(graph: GraphData, vertices: float, edges: float, seed: int) -> GraphD
     if vertices < 1:
         graph = derive.restricted(graph, hashed(graph.keys, 0) < int(vertices * 2**64))
     if edges < 1:
-        view, sources, targets = graph.stored, hashed(graph.keys, 1), hashed(graph.slot_keys(), 2)
+        graph, view, keys = graph.partial, graph.partial.stored, graph.partial.slot_keys()
+        sources, targets = hashed(keys[: view.plan.vertices], 1), hashed(keys, 2)
         copies = occurrences(graph, first_equal(graph, graph)) if view.repeats[0] else None
 
         def drawn(rows: slice) -> Array:

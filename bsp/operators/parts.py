@@ -35,8 +35,7 @@ def largest_component(graph: GraphData, strong: bool) -> GraphData:
 
 
 def drop_isolated(graph: GraphData) -> GraphData:
-    has_edges = parallel.elementwise(np.logical_or, graph.stored.degrees, graph.in_degrees())
-    return _of_vertices(graph, has_edges)
+    return _of_vertices(graph, parallel.cast(graph.degrees(), bool))
 
 
 def _of_vertices(graph: GraphData, flags: Array) -> GraphData:

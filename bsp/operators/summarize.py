@@ -37,7 +37,7 @@ def summarize(
     graph: GraphData, by: Columns, edges_by: Columns, vertex_agg: Aggregates, edge_agg: Aggregates
 ) -> tuple[GraphData, Stats]:
     """Collective."""
-    comm, meter = graph.comm, Meter(graph)
+    graph, comm, meter = graph.partial, graph.comm, Meter(graph)
     with meter.timing("compute"):
         vertex_keys = _distinct(map(graph.vertex_column, columns.listed(by)))
         edge_keys = _distinct(map(graph.edge_column, columns.listed(edges_by)))
@@ -117,7 +117,7 @@ def _edges(
     graph: GraphData, group_keys: Keys, keys: list[pl.Series], measures: Measures
 ) -> pl.DataFrame:
     comm, directed = graph.comm, graph.schema.directed
-    numbering, slot_groups = arrays.numbered(graph.stored.plan.extended(group_keys))
+    numbering, slot_groups = arrays.numbered(graph.stored.extended(group_keys))
     local, used, members, groups_of_ends = edge_groups(graph, slot_groups, len(numbering), keys)
     ends = [arrays.take(numbering.keys(), numbers) for numbers in groups_of_ends]
     if not directed:

@@ -44,7 +44,7 @@ class Sketch:
 
 def of_graph(graph: GraphData, roles: Roles, most: int, seed: int) -> Sketch:
     """The whole graph, or else a sample of `most` vertices."""
-    degrees = graph.stored.degrees + graph.in_degrees()
+    degrees = graph.degrees()
     roles = {"size": pl.Series("degree", degrees, pl.Float64)} | roles
     whole, groups, left_out = _placed(graph, roles, degrees, np.ones_like(degrees), pl.DataFrame())
     part, caption = whole, f"{counted(whole.num_vertices, 'vertex')} and"

@@ -5,7 +5,7 @@ docs/formats.md describes the files. Every function that takes a graph or `comm`
 
 import re
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.collection import GRAPHS, CollectionData
 from bsp.graph.data import GraphData, Schema
+from bsp.graph.split import guarded
 from bsp.partition.adjacency.indexes import LAYOUT, Index
 from bsp.partition.adjacency.views import View
 from bsp.partition.exchange import shuffle
@@ -26,7 +27,7 @@ from bsp.partition.runtime import memory
 from bsp.partition.runtime.comm import Comm
 from bsp.storage import array_files, atomic, manifests, parts
 from bsp.storage.paths import PathLike
-from bsp.storage.saved_part import ARRAYS, INDEXES, Part, file_of
+from bsp.storage.saved_part import ARRAYS, HUB_ARRAYS, INDEXES, Part, file_of
 from bsp.tables.ids import IdSpace
 from bsp.words import counted
 
@@ -78,10 +79,15 @@ def save(
 def _write(
     graph: GraphData, folder: Path, notes: dict[str, str], mode: int, with_indexes: bool
 ) -> None:
+    graph = graph.partial
     comm, view, names = graph.comm, graph.stored, graph.ids.names
     plan = view.plan
     base: Index = graph.slot_keys(), view.offsets, view.targets, plan.shared, plan.shared_counts
     groups: dict[str, Index] = {name: [x] for name, x in zip(ARRAYS, base, strict=True)}
+    if view.hubs:
+        groups |= dict(
+            zip(HUB_ARRAYS, ([view.hubs.shared], [view.hubs.shared_counts]), strict=True)
+        )
     shard = pl.DataFrame() if names is None else names.shard.to_frame()
     tables = {"names": shard, "head": graph.head if comm.rank == 0 else pl.DataFrame()}
     properties = {"vertices": graph.vertex_properties, "edges": graph.edge_properties}
@@ -156,14 +162,17 @@ def load(comm: Comm, folder: Path, is_copied: bool = False) -> GraphData:
         comm.note(f"{folder} was saved by {counted(count, 'rank')}, so it is partitioned again")
         edges, vertices = rows("edges", Part.edges), pl.concat(rows("vertices", Part.vertices))
         ids = build.placed(comm, ids, ids.placement.partition, schema, edges)
-        return replace(build.from_keys(comm, ids, schema, edges, vertices), head=head)
+        return build.from_keys(comm, ids, schema, edges, vertices).changed(head=head)
     keys, offsets, targets, shared, counts = map(own.array, ARRAYS)
-    stored = View(offsets, targets, Plan(comm, len(offsets) - 1, shared, counts))
-    keys, properties = keys[: stored.plan.vertices], (own.table("vertices"), own.table("edges"))
+    listed = manifest["parts"][comm.rank]
+    is_split = HUB_ARRAYS[0] in listed.get("arrays", ())
+    hubs = Plan(comm, listed["vertices"], *map(own.array, HUB_ARRAYS)) if is_split else None
+    stored = View(offsets, targets, Plan(comm, len(offsets) - 1, shared, counts), hubs=hubs)
+    keys, properties = keys[: listed["vertices"]], (own.table("vertices"), own.table("edges"))
     graph = GraphData(
         comm, ids, schema, keys, stored, *properties, comm.total(len(keys)), head=head
     )
     if manifest.get("layout") == LAYOUT:
         for kind in INDEXES:
             getattr(graph, kind).saved.update(own.openers(comm, kind))
-    return graph
+    return guarded(graph)

@@ -17,6 +17,7 @@ from bsp.storage import parts
 from bsp.storage.array_files import ArrayFile
 
 ARRAYS = ("keys", "offsets", "targets", "shared", "shared_counts")
+HUB_ARRAYS = ("hubs", "hub_counts")  # `shared` and its counts, for the delegates
 INDEXES = ("indexes", "weight_indexes")
 SMALL_BYTES = 1 << 26  # in a larger part, an index is verified only when a job first needs it
 

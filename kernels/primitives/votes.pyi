@@ -12,6 +12,18 @@ def vote(
     movers: Locals,
     choices: Array,
 ) -> int: ...
+def tally(
+    starts: Offsets,
+    stops: Offsets,
+    targets: Locals,
+    weights: Floats | None,
+    labels: Array,
+    rows: Locals,
+    shifts: Array,
+) -> tuple[Locals, Array, Array]: ...
+def elect(
+    starts: Offsets, salts: Array, owns: Array, labels: Array, votes: Array, settles: bool
+) -> tuple[Array, Array]: ...
 def dissenters(
     starts: Offsets, stops: Offsets, targets: Locals, labels: Array, movers: Locals
 ) -> Locals: ...

@@ -192,6 +192,82 @@ cdef inline int fixed_point_shift(
     return 62 - weight_bits - degree_bits
 
 
+def tally(
+    const offset_t[::1] starts,
+    const offset_t[::1] stops,
+    const local_t[::1] targets,
+    const double[::1] weights,
+    const label_t[::1] labels,
+    const local_t[::1] rows,
+    const int32_t[::1] shifts,
+):
+    """For each label in each of these rows, return the row's place, the label and its votes.
+
+    A weight counts as in `vote`, given each row's `fixed_point_shift`.
+    """
+    degrees = np.take(stops, rows) - np.take(starts, rows)
+    cdef local_t[::1] places = np.empty(degrees.sum(), np.uint32)
+    cdef uint64_t[::1] found = np.empty(degrees.sum(), np.uint64)
+    cdef int64_t[::1] amounts = np.empty(degrees.sum(), np.int64)
+    cdef Py_ssize_t i, j, count = 0
+    cdef offset_t edge
+    cdef int64_t votes = 1
+    cdef double first, second
+    cdef bint weighted = weights is not None
+    cdef tally_t table
+    _table = allocate(&table, degrees.max(initial=0))
+    cdef whole_t *entries = <whole_t *>table.entries
+    cdef whole_t entry
+    with nogil:
+        for i in range(rows.shape[0]):
+            first, second = ldexp(1, shifts[i] // 2), ldexp(1, shifts[i] - shifts[i] // 2)
+            begin(&table, stops[rows[i]] - starts[rows[i]], <label_t>-1)
+            for edge in range(starts[rows[i]], stops[rows[i]]):
+                if labels[targets[edge]] == <label_t>-1:
+                    continue
+                if weighted:
+                    votes = <int64_t>(weights[edge] * first * second)
+                if votes:
+                    claim(&table, entries, labels[targets[edge]]).amount += votes
+            for j in range(table.count):
+                entry = pop(&table, entries, j)
+                places[count], found[count], amounts[count] = i, entry.label, entry.amount
+                count += 1
+    return places.base[:count], found.base[:count], amounts.base[:count]
+
+
+def elect(
+    const offset_t[::1] starts,
+    const uint64_t[::1] salts,
+    const uint64_t[::1] owns,
+    const uint64_t[::1] labels,
+    const int64_t[::1] votes,
+    bint settles,
+):
+    """Add up each run of tallies by label. Return each run's winner; and its votes, beside those of
+    the run's own label. Ties go as in `vote`, where `settles` means that there are keys."""
+    cdef Py_ssize_t i, j, n = starts.shape[0] - 1
+    cdef uint64_t[::1] winners = np.empty(n, np.uint64)
+    cdef int64_t[:, ::1] counts = np.empty((n, 2), np.int64)
+    cdef ballot_t ballot
+    cdef tally_t table
+    _table = allocate(&table, np.diff(starts).max(initial=0))
+    cdef whole_t *entries = <whole_t *>table.entries
+    cdef whole_t entry
+    with nogil:
+        for i in range(n):
+            ballot = ballot_t(salts[starts[i]], GOLDEN if settles else 1, 0, 0, 0, 0)
+            begin(&table, starts[i + 1] - starts[i], <uint64_t>-1)
+            for j in range(starts[i], starts[i + 1]):
+                claim(&table, entries, labels[j]).amount += votes[j]
+            counts[i, 1] = entries[place(&table, entries, owns[starts[i]])].amount
+            for j in range(table.count):
+                entry = pop(&table, entries, j)
+                consider(&ballot, entry.label, entry.amount)
+            winners[i], counts[i, 0] = ballot.winner, ballot.winner_votes
+    return winners.base, counts.base
+
+
 def dissenters(
     const offset_t[::1] starts,
     const offset_t[::1] stops,

@@ -11,6 +11,7 @@ from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort, row_numbers
 from bsp.kernels.primitives.runs import Runs, RunSort
 from bsp.kernels.types import Array, Keys, Locals, Offsets
+from bsp.partition.adjacency import hubs
 from bsp.partition.adjacency.order import Ends
 from bsp.partition.adjacency.slots import SeenKeys
 from bsp.partition.adjacency.views import View, require_room
@@ -33,16 +34,20 @@ def partition(
     placement: Placement,
     tables: list[pl.DataFrame],
     own_keys: Keys,
-    narrowed: Collection[str],
+    narrowed: Collection[str] = (),
+    gathers: bool = False,
 ) -> tuple[Keys, Offsets, View, pl.DataFrame]:
     """Return this rank's keys, their degrees, its out-edges, and their properties in that order.
 
     Empties `tables`, of which there is at least one, with `source`, `target` and properties.
     `own_keys` are distinct vertices of this rank that may have no edge. The `narrowed`
-    properties have come in 32 bits, and become Int64 in their places.
+    properties have come in 32 bits, and become Int64 in their places. Hubs are split, unless it
+    `gathers` a graph's rows: `own_keys` then has all the own vertices, and they keep that order.
     """
+    split = None
     if comm.size > 1:
-        _route(comm, placement, tables)
+        split = hubs.Hubs(hubs.NONE) if gathers else hubs_of(comm, tables)
+        _route(comm, placement, tables, split)
     columns = {name: pl.concat([x[name] for x in tables]) for name in tables[0].columns}
     tables.clear()
     sources, targets = (parallel.recut(shuffle.runs_of(columns.pop(end))) for end in ENDS)
@@ -63,18 +68,27 @@ def partition(
         near = runs.expanded(sources, step) if runs else parallel.strided(sources, step)
         return near, parallel.strided(targets, step)
 
-    keys, degrees, slots, plan = seen.slots(placement, degrees, listed, ends)
+    keys, degrees, slots, plan, delegates = seen.slots(
+        placement, degrees, listed, ends, split, gathers
+    )
     sources[:] = [_taken(slots, sources)]
     del seen
 
-    sort = RunSort(runs, sources[0], len(keys)) if runs else CountingSort(sources, len(keys))
+    rows = plan.vertices
+    sort = RunSort(runs, sources[0], rows) if runs else CountingSort(sources, rows)
     numbers = parallel.slicer(targets)
     stored = sort.sorted(lambda at: arrays.take(slots, numbers(at)))
     targets.clear()
     properties = pl.DataFrame([_sorted(sort, columns.pop(x), x in narrowed) for x in list(columns)])
     if edges >= TRIMMED_EDGES:
         memory.trim()  # the many small arrays of the input are free now
-    return keys, degrees, View(sort.starts, stored, plan), properties
+    return keys, degrees, View(sort.starts, stored, plan, hubs=delegates), properties
+
+
+def hubs_of(comm: Comm, tables: list[pl.DataFrame]) -> hubs.Hubs:
+    return hubs.among(
+        comm, [run for x in tables for end in ENDS for run in shuffle.runs_of(x[end])]
+    )
 
 
 def _taken(items: Locals, parts: list[Locals]) -> Locals:
@@ -84,15 +98,18 @@ def _taken(items: Locals, parts: list[Locals]) -> Locals:
     return out
 
 
-def _route(comm: Comm, placement: Placement, tables: list[pl.DataFrame]) -> None:
-    """Replace the edges by those whose sources this rank owns, a round at a time."""
+def _route(comm: Comm, placement: Placement, tables: list[pl.DataFrame], split: hubs.Hubs) -> None:
+    """Replace the edges by those that lie on this rank, a round at a time."""
     table = pl.concat(tables)
     tables[:] = [table[rows] for rows in shuffle.rounds(comm, table.height)]
     is_narrow = not comm.total(any(table[end].dtype != pl.Int32 for end in ENDS))
     del table
     for place, part in enumerate(tables):
         ends = [shuffle.as_array(part[end]) for end in ENDS]
-        route = shuffle.Route(comm, placement.owners(ends[0], comm.size))
+        ranks = split.codes(ends[0], placement, comm.size)
+        if split.count:
+            ranks = hubs.holders(ranks, split.codes(ends[1], placement, comm.size), comm.size)
+        route = shuffle.Route(comm, ranks)
         ends = [route.send(x if is_narrow else parallel.cast(x, np.int64)) for x in ends]
         properties = route.send_table(pl.DataFrame([x for x in part if x.name not in ENDS]))
         tables[place] = pl.DataFrame([*map(pl.Series, ENDS, ends), *properties])
@@ -131,7 +148,7 @@ def merged(
             sources, targets = zip(*map(View.at_ends, views, slots), strict=True)
             return parallel.strided(sources, step), parallel.strided(targets, step)
 
-        keys, _, renumbered, plan = seen.slots(placement, degrees, listed, ends)
+        keys, _, renumbered, plan, _ = seen.slots(placement, degrees, listed, ends)
         slots = [arrays.take(renumbered, numbers) for numbers in slots]
         targets = [arrays.take(x, view.targets) for x, view in zip(slots, views, strict=True)]
     rows = [numbers[: view.plan.vertices] for numbers, view in zip(slots, views, strict=True)]

@@ -10,6 +10,7 @@ from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Keys, Locals, Offsets
 from bsp.partition.adjacency import order
+from bsp.partition.adjacency.hubs import Hubs
 from bsp.partition.exchange.placement import Placement
 from bsp.partition.exchange.plan import Plan
 from bsp.partition.exchange.shuffle import Route, merge_runs
@@ -61,27 +62,43 @@ class SeenKeys:
         degrees: Offsets,
         listed: list[Locals],
         ends: Callable[[int], order.Ends],
-    ) -> tuple[Keys, Offsets, Locals, Plan]:
-        """Number the own vertices, and agree on the ghosts' slots.
+        hubs: Hubs | None = None,
+        keeps_order: bool = False,
+    ) -> tuple[Keys, Offsets, Locals, Plan, Plan | None]:
+        """Number the own vertices, and agree on the slots of the delegates and the ghosts.
 
         `degrees` counts the `ends` seen here. A number without any is a vertex only if `listed`.
-        Returns the own vertices' keys and degrees, each number's slot, and the plan.
+        With `keeps_order`, all the vertices are listed, in the order that they are to have.
+        Returns the own vertices' keys and degrees, each number's slot, the plan, and the hubs'.
         """
         asked, incoming = np.empty(0, np.uint32), np.zeros(1, np.int64)
         if self._comm.size > 1:
             degrees, asked, incoming = self._tell_owners(placement, degrees)
-        own = self._own(degrees, listed)
-        own = order.chosen(own, degrees, self._keys_of, ends, self._comm.size == 1)
+        if keeps_order:
+            own = parallel.concatenate(listed)
+        else:
+            own = self._own(degrees, listed)
+            own = order.chosen(own, degrees, self._keys_of, ends, self._comm.size == 1)
         slots = parallel.empty(len(self), np.uint32)
         arrays.put(arrays.positions(len(own)), own, slots, distinct=True)
 
         asked, runs = arrays.take(slots, asked), pairwise(arrays.starts_of(incoming))
         shared = [arrays.unique([asked[start:stop]], len(own)) for start, stop in runs]
-        plan = Plan(self._comm, len(own), parallel.concatenate(shared), incoming)
-        keys = self._keys_of(own)
-        ghosts = self._numbers_of(plan.distribute(arrays.take(keys, plan.shared)))
-        arrays.put(np.arange(len(own), plan.slots, dtype=np.uint32), ghosts, slots, distinct=True)
-        return keys, arrays.take(degrees, own), slots, plan
+        keys, delegates = self._keys_of(own), None
+
+        def agree(first: int, shared: list[Locals]) -> Plan:
+            counts = np.array([*map(len, shared)], np.int64)
+            plan = Plan(self._comm, first, parallel.concatenate(shared), counts)
+            ghosts = self._numbers_of(plan.distribute(arrays.take(keys, plan.shared)))
+            arrays.put(np.arange(first, plan.slots, dtype=np.uint32), ghosts, slots, distinct=True)
+            return plan
+
+        if hubs and hubs.count:
+            is_hub = hubs.flags(keys)
+            delegates = agree(len(own), [some[is_hub[some]] for some in shared])
+            shared = [some[~is_hub[some]] for some in shared]
+        plan = agree(delegates.slots if delegates else len(own), shared)
+        return keys, arrays.take(degrees, own), slots, plan, delegates
 
     def _tell_owners(
         self, placement: Placement, degrees: Offsets

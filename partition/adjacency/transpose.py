@@ -44,7 +44,7 @@ class TransposedView(View):
 
         offsets, targets, *shared = indexes.get(ROWS, build)
         plan = Plan(plan.comm, plan.vertices, *shared) if shared else plan
-        super().__init__(offsets, targets, plan, indexes)
+        super().__init__(offsets, targets, plan, indexes, out.hubs)
 
     @cached_property
     def _transposer(self) -> "_Transposer":

@@ -9,6 +9,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, csr, edges, indexing
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.adjacency.indexes import Index, Indexes
 from bsp.partition.exchange.plan import Plan
@@ -34,14 +35,22 @@ class View:
     """
 
     is_dynamic = False  # else its rows have gaps, and only `starts` and `stops` bound them
+    # Only in `graph.partial`: after the own vertices' rows come those of *delegates*, each with the
+    # edges that a remote hub has here. They are the ghosts of `hubs`, and own vertices to `plan`.
+    hubs: Plan | None = None
     starts: Offsets
     stops: Offsets
     size: int
 
     def __init__(
-        self, offsets: Offsets, targets: Locals, plan: Plan, indexes: Indexes | None = None
+        self,
+        offsets: Offsets,
+        targets: Locals,
+        plan: Plan,
+        indexes: Indexes | None = None,
+        hubs: Plan | None = None,
     ) -> None:
-        self.offsets, self.targets, self.plan = offsets, targets, plan
+        self.offsets, self.targets, self.plan, self.hubs = offsets, targets, plan, hubs
         self.indexes = indexes or Indexes()  # a saved graph keeps those of the graph's own views
         self.starts, self.stops = offsets[:-1], offsets[1:]
         self.size, self.total_edges = len(targets), plan.comm.total(len(targets))
@@ -68,6 +77,32 @@ class View:
     def degrees(self) -> Offsets:
         """Not collective."""
         return arrays.lengths_of(self.offsets)
+
+    def of_rows(self, values: Array) -> Array:
+        """Given an entry for each own vertex, one for each row."""
+        return _as_entries(self.hubs.extended(_as_items(values)), values) if self.hubs else values
+
+    def of_vertices(self, values: Array, combiner: Combiner = Combiner.SUM) -> Array:
+        """Given a number for each row, what those of each own vertex combine to."""
+        if not self.hubs:
+            return values
+        self.hubs.reduce(values := values.copy(), combiner)
+        return values[: self.hubs.vertices]
+
+    def with_delegates(self, vertices: Locals, values: Array) -> tuple[Locals, Array]:
+        """Given some own vertices with an entry each, all their rows here with those entries."""
+        if not self.hubs:
+            return vertices, values
+        delegates, items = self.hubs.to_ghosts(vertices, _as_items(values))
+        return np.r_[vertices, delegates], np.concatenate([values, _as_entries(items, values)])
+
+    def extended(self, values: Array) -> Array:
+        """Given a value for each own vertex, one for each slot."""
+        return self.plan.extended(self.of_rows(values))
+
+    def extended_column(self, column: pl.Series) -> pl.Series:
+        """`extended`, for values of any type."""
+        return self.plan.extended_column(self.hubs.extended_column(column) if self.hubs else column)
 
     @cached_property
     def repeats(self) -> list[int]:
@@ -113,7 +148,7 @@ class View:
 
     def masked(self, keep: Array) -> "View":
         """The view of the edges that are flagged, on the same plan."""
-        return View(*csr.compact(self.offsets, self.targets, keep), self.plan)
+        return View(*csr.compact(self.offsets, self.targets, keep), self.plan, hubs=self.hubs)
 
     def inside(self, slots: Array) -> Array:
         """Flags for the edges between flagged slots. Not collective."""
@@ -130,7 +165,8 @@ class View:
         plan, numbers = self.plan.restricted(slots)
         offsets, targets = csr.compact(self.offsets, self.targets, keep)
         offsets = arrays.compress(offsets, np.r_[slots[: self.plan.vertices], True])
-        return View(offsets, arrays.take(numbers, targets, targets), plan)
+        hubs = self.hubs and self.hubs.restricted(slots[: self.hubs.slots])[0]
+        return View(offsets, arrays.take(numbers, targets, targets), plan, hubs=hubs)
 
     def slot_ranks(self, *columns: Array) -> Locals:
         """Each slot's place in the order of these values of the slots. Not collective."""
@@ -139,10 +175,22 @@ class View:
     def sorted_by(self, ranks: Locals) -> "View":
         """The view with each row in the order of its slots' ranks."""
         targets, _ = csr.order_rows(self.offsets, self.targets, ranks, self.targets)
-        return View(self.offsets, targets, self.plan)
+        return View(self.offsets, targets, self.plan, hubs=self.hubs)
 
     def ordered_by(self, ranks: Locals) -> "tuple[View, Locals, bool]":
         """`sorted_by`, with each edge's old position, and whether any row repeats a slot."""
         require_room(self.plan.comm, len(self.targets))  # "both" has twice the stored edges
         order, repeats = csr.order_rows(self.offsets, self.targets, ranks)
-        return View(self.offsets, arrays.take(self.targets, order), self.plan), order, repeats
+        targets = arrays.take(self.targets, order)
+        return View(self.offsets, targets, self.plan, hubs=self.hubs), order, repeats
+
+
+def _as_items(entries: Array) -> Array:
+    """An exchange moves a row of numbers as one item."""
+    if entries.ndim == 1:
+        return entries
+    return np.ascontiguousarray(entries).view(f"V{entries.itemsize * entries.shape[1]}").ravel()
+
+
+def _as_entries(items: Array, like: Array) -> Array:
+    return items.view(like.dtype).reshape(-1, *like.shape[1:])

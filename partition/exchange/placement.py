@@ -62,7 +62,7 @@ def chosen(
         return "hash"
     ranks = comm.size if comm.size > 1 else LIKELY_RANKS
     share = (SAMPLE_EDGES + SAMPLE_EDGES_A_RANK * ranks) / edges
-    sample = np.hstack(comm.gather(np.array([_sample(x, share) for x in (sources, targets)])))
+    sample = np.hstack(comm.gather(np.array([sampled(x, share) for x in (sources, targets)])))
     hashed, ranged = _cut_shares(sample, ranks, directed)
     if not suits_ranges(hashed, ranged):
         return "hash"
@@ -79,7 +79,7 @@ def suits_ranges(cut_by_hash: float, cut_by_ranges: float) -> bool:
     return cut_by_hash > FAR_FEWER * cut_by_ranges
 
 
-def _sample(runs: Sequence[Array], share: float) -> Keys:
+def sampled(runs: Sequence[Array], share: float) -> Keys:
     """By steps of the golden ratio, since an even stride may meet only one kind of edge."""
     parts = parallel.slices_of(runs)
     size = parts[-1].stop if parts else 0

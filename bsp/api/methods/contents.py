@@ -49,12 +49,12 @@ class Contents(GraphBase[Graph]):
     @property
     def edges(self) -> Table:
         """A table of `source`, `target` and the edge properties."""
-        return Table(frames.edges(self.data))
+        return Table(frames.edges(self.data.partial))
 
     @property
     def triplets(self) -> Table:
         """The table of edges, with `source.NAME` and `target.NAME` for each vertex property."""
-        return Table(frames.triplets(self.data))
+        return Table(frames.triplets(self.data.partial))
 
     def info(self, ranks: int | None = None) -> dict[str, Any]:
         """Count what the graph holds. This warns if a directed graph looks undirected.

@@ -9,6 +9,7 @@ from bsp.api.methods.base import Graph, GraphBase
 from bsp.engine.table import Rows
 from bsp.errors import InputError
 from bsp.graph import derive, rekey
+from bsp.graph.split import guarded
 from bsp.operators import collections, join, parallel_edges
 from bsp.partition.exchange.placement import Partition
 from bsp.tables.columns import Column, updated
@@ -71,8 +72,8 @@ class Mappings(GraphBase[Graph]):
         if vertices is not None:
             data = derive.mapped(data, "vertices", vertices, False)
         if edges is not None:
-            mapped = derive.mapped(self.data, "edges", edges, False)
-            data = data.with_properties(edges=mapped.edge_properties)
+            mapped = derive.mapped(self.data, "edges", edges, False).partial
+            data = guarded(data.partial.with_properties(edges=mapped.edge_properties))
         return self._graph(data)
 
     def join(

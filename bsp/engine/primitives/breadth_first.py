@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from bsp.engine.frontier import SCAN_SHARE, number_edges
+from bsp.engine.primitives.hub_news import HubNews
 from bsp.engine.primitives.propagator import CASCADE_PIECES, LEAST_PULL_DEGREE
 from bsp.graph.data import GraphData
 from bsp.kernels import threads
@@ -23,6 +24,7 @@ from bsp.partition.adjacency.indexes import Index
 PUSH_COST = 14  # of pushing along an edge or from a vertex, in edges that a pull may have to read
 SHALLOW = 16  # so many levels are a superstep each, since the next may be wide
 NO_LEVEL = 2**31 - 1
+OFFER = np.dtype([("parent", "i8"), ("hops", "i4")])  # as `Search.receive` takes it
 
 
 class BreadthFirst:
@@ -33,7 +35,7 @@ class BreadthFirst:
 
     def __init__(self, graph: GraphData) -> None:
         self.view, self.comm, self.vertices = graph.view("out"), graph.comm, graph.num_vertices
-        self.keys, self.heads = graph.keys, None
+        self.keys, self.heads = self.view.of_rows(graph.keys), None
         is_dense = self.view.total_edges >= LEAST_PULL_DEGREE * self.vertices
         if is_dense and not graph.schema.directed:  # a transpose would cost more than it saves
             self.keys = graph.view_keys("out")
@@ -48,14 +50,15 @@ class BreadthFirst:
     def start(self, hops: Array, parents: Keys, level: int) -> tuple[Array, Keys]:
         """Go on from these hops, which are -1 for the unseen, and their parents. Return the arrays
         in which the search keeps both from now on."""
-        own, ghosts = len(hops), self.view.plan.slots - len(hops)
-        if ghosts:
+        own, hops, parents = len(hops), self.view.of_rows(hops), self.view.of_rows(parents)
+        if ghosts := self.view.plan.slots - len(hops):
             hops = parallel.concatenate([hops, arrays.full(ghosts, -1, hops.dtype)])
             parents = parallel.concatenate([parents, np.empty(ghosts, parents.dtype)])
         self.hops, self.parents = hops, parents
         self.search = Search(self.view.offsets, self.view.targets, self.keys, hops, parents)
         self.level, self.furthest, self.unseen_edges = level, level, self.view.total_edges
-        waiting = arrays.where(hops[:own] >= level)
+        waiting = arrays.where(hops[: self.view.plan.vertices] >= level)
+        self.news = self.view.hubs and HubNews(self.view.hubs, self._offers)
         self._meet([waiting], int(hops.take(waiting).max(initial=0)), False)
         return hops[:own], parents[:own]
 
@@ -64,7 +67,7 @@ class BreadthFirst:
         offered, plan = self.level + 1, self.view.plan
         is_even = self.furthest < offered == self.horizon  # all offers will be of one level
         if is_even and self.heads is not None and self.pulls:
-            return self._meet(self._pull(self.heads), offered, is_even)
+            return self._meet(self._pull(self.heads) + self._tell_hubs(), offered, is_even)
         if is_even and not parallel.is_small(self.edges):
             waiting, ghosts = self._push()
         else:
@@ -77,7 +80,22 @@ class BreadthFirst:
             waiting += self._deliver(lambda a, b: (slots[a:b], keys[a:b]), len(slots))
         elif self.comm.size > 1:
             waiting.append(self.search.receive(*plan.forward(ghosts, self.search.records(ghosts))))
-        return self._meet(waiting, offered, is_even)
+        return self._meet(waiting + self._tell_hubs(), offered, is_even)
+
+    def _tell_hubs(self) -> list[Locals]:
+        """Return the hubs and the delegates whose hops fell."""
+        if not (self.news and (plan := self.view.hubs)):
+            return []
+        hubs = self.search.receive(*plan.forward(*self.news.of_delegates()))
+        delegates = self.search.receive(*plan.to_ghosts(*self.news.of_hubs()))
+        self.news.agree()
+        return [hubs, delegates]
+
+    def _offers(self, rows: Locals) -> Array:
+        offers = np.empty(len(rows), OFFER)
+        offers["hops"] = hops = arrays.take(self.hops, rows)
+        offers["parent"] = np.where(hops > 0, arrays.take(self.parents, rows), 0)
+        return offers
 
     def _meet(self, waiting: list[Locals], offered: int, is_even: bool) -> int:
         """The barrier. `offered` is the most hops that this rank has just offered."""
@@ -95,7 +113,7 @@ class BreadthFirst:
         self.pulls = PUSH_COST * (edges + count) > self.unseen_edges + self.vertices
         is_narrow = self.level >= SHALLOW and parallel.is_small(most_edges)
         self.horizon = min(self.level + max(2 * gained * is_narrow, 1), NO_LEVEL)
-        return count
+        return min(count, self.vertices)
 
     def _deliver(self, make: messages.Make, count: int) -> list[Locals]:
         accept = partial(self.search.accept, self.level + 1)

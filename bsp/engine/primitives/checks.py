@@ -40,6 +40,7 @@ class Primitive:
 
     plan: Plan  # of the view, or of the graph's stored edges
     _source: Any
+    _takes_partial_rows = False  # of split hubs
     _facts: dict[str, object] | None = None  # how it was made, if it checks
 
 
@@ -84,7 +85,9 @@ def _attach(primitive: Primitive, name: str, given: Any) -> Any:
             else "come from graph.view, not be"
         )
         raise InputError(f"{type(primitive).__name__}: {name} must {origin} {calls.shown(given)}")
-    primitive.plan = bare.stored.plan if is_graph else bare.plan
+    view = bare.stored if is_graph else bare
+    assert primitive._takes_partial_rows or not view.hubs
+    primitive.plan = view.plan
     if bare is not given:
         primitive._facts = {"the view": getattr(given, "direction", None)}
     return bare

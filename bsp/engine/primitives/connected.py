@@ -44,12 +44,14 @@ class ConnectedSets(Primitive):
         {1: 1, 2: 1, 3: 3, 4: 3}
     """
 
+    _takes_partial_rows = True
+
     @checked(symmetric=flag)
     def __init__(self, view: View, symmetric: bool = False) -> None:
         # A *node* is a set's place among those of all ranks. Parents and links hold nodes.
         self._comm = comm = view.plan.comm
         sets = _local_sets(view, symmetric)
-        self._sets = sets[: view.plan.vertices]
+        self._view, self._sets = view, sets[: view.plan.vertices]
         if comm.size == 1:
             return
         self._roots = arrays.where(self._sets == arrays.positions(len(self._sets)))
@@ -58,6 +60,9 @@ class ConnectedSets(Primitive):
         self._parents = np.arange(self._first, self._first + len(self._roots))
         share = GATHERED_SHARE * (comm.total(view.plan.vertices) + view.total_edges) / comm.size
         links = self._links(sets)
+        if hubs := view.hubs:  # a delegate is linked to its hub
+            nodes = self._first + self._roots.searchsorted(self._sets)
+            links = np.r_[links[0], nodes[hubs.shared]], np.r_[links[1], hubs.collect(nodes)]
         while (left := comm.total(len(links[0]))) > share:
             links = self._hook(*links)
         if left:
@@ -71,13 +76,14 @@ class ConnectedSets(Primitive):
         Args:
             values: An integer for each own vertex, such as its key.
         """
+        own_vertices, values = len(values), self._view.of_rows(values)
         parallel.sliced(np.copyto, least := np.empty(len(values), np.int64), values)
         parallel.sliced(partial(unions.lower_roots, least=least), self._sets, values)
         if self._comm.size > 1:
             own = arrays.take(least, self._roots)
             self._lower(self._parents, own, own)
             arrays.put(self._look_up(self._parents, own), self._roots, least)
-        return arrays.take(least, self._sets, least)  # in place, since a root keeps its entry
+        return arrays.take(least, self._sets, least)[:own_vertices]  # a root keeps its entry
 
     def _links(self, sets: Locals) -> tuple[Keys, Keys]:
         # Own vertices have the smallest slots, so a set of none has no edge here.

@@ -28,11 +28,13 @@ from bsp.engine.primitives.checks import (
     per_edge,
     per_vertex,
 )
+from bsp.engine.primitives.hub_news import HubNews
 from bsp.engine.state import State
 from bsp.engine.weights import extremes
 from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, indexing, parallel, paths
+from bsp.kernels.primitives.combiners import Combiner
 from bsp.kernels.primitives.counting import CountingSort
 from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.adjacency.views import View
@@ -43,7 +45,7 @@ SCALARS = "nearest", "window", "reach", "horizon", "visits", "revisits"
 PACE_SHARE = 1 / 256  # of the edges are visited, and of the vertices wait, before it has a horizon
 HORIZON_STRIDES = 9
 SLOT_BYTES = 21  # in each search
-LISTED = paths.FRESH | paths.FAR
+LISTED, FAR_WAITING = paths.FRESH | paths.FAR, paths.FAR | paths.WAITING
 TAGGED = np.dtype([("route", f"V{paths.ROUTE.itemsize}"), ("search", np.uint32)])
 
 
@@ -57,6 +59,7 @@ class Search:
     """
 
     relaxer: paths.Relaxer
+    news: HubNews  # if hubs are split
 
     def __init__(self, slots: int, vertices: int) -> None:
         others = (np.zeros(slots, dtype) for dtype in (np.int64, np.uint32, np.uint8))
@@ -78,6 +81,17 @@ class Search:
     def arrays(self) -> dict[str, Array]:
         own = self.distances, self.parents, self.hops, self.status
         return dict(zip(("distance", "parent", "hops", "status"), own, strict=True))
+
+    def routes(self, slots: Locals) -> Array:
+        """As a `Relaxer` receives them.
+
+        :meta private:
+        """
+        distances, parents, hops, status = (arrays.take(array, slots) for array in self.slots)
+        routes = np.zeros(len(slots), paths.ROUTE)
+        routes["distance"], routes["parent"] = distances, parents * (status & paths.HAS_PARENT != 0)
+        routes["hops"] = hops * (status & paths.HAS_HOPS != 0)
+        return routes
 
     def forget(self, slots: Locals | slice) -> None:
         """Take their paths away. None of them may wait."""
@@ -125,10 +139,11 @@ class DeltaStepping(Primitive):
     """
 
     _is_symmetric = False  # whether each edge has a reverse of the same length
+    _takes_partial_rows = True
 
     @checked(keys=per_vertex(np.int64), lengths=optional(_lengths))
     def __init__(self, view: View, keys: Keys, lengths: Array | None = None) -> None:
-        self.view, self.keys, self.searches = view, keys, dict[str, Search]()
+        self.view, self.keys, self.searches = view, view.of_rows(keys), dict[str, Search]()
         self.lengths = np.ones(1, np.uint8) if lengths is None else lengths
         self._vertices = self.plan.comm.total(len(keys))
 
@@ -151,16 +166,18 @@ class DeltaStepping(Primitive):
         """
         if not isinstance(saved, State | None):
             raise InputError(f"DeltaStepping.start: saved must be a bsp.State, not {shown(saved)}")
-        search = self.searches[name] = Search(self.plan.slots, len(self.keys))
+        search = self.searches[name] = Search(
+            self.plan.slots, (self.view.hubs or self.plan).vertices
+        )
         prefix = f"{name} ".lstrip()
         if saved and f"{prefix}hops" in saved.arrays:
             for field, array in search.arrays().items():
                 array[:] = saved.arrays[prefix + field]
-            self._attach(search, arrays.where(search.status & LISTED))
+            self._begin(search, arrays.where(search.status & LISTED))
             vars(search).update({field: saved.scalars[prefix + field] for field in SCALARS})
         else:
-            search.distances[sources], search.status[sources] = 0, paths.WAITING | paths.FAR
-            self._attach(search, np.unique(sources))
+            search.distances[sources], search.status[sources] = 0, FAR_WAITING
+            self._begin(search, np.unique(sources))
             self._set_window(search)
         return search
 
@@ -170,6 +187,10 @@ class DeltaStepping(Primitive):
         for name, search in self.searches.items():
             prefix = f"{name} ".lstrip()
             state.arrays |= {prefix + field: array for field, array in search.arrays().items()}
+            if self.view.hubs:  # a hub waits for as long as any of its delegates does
+                waits = (search.slots[3][: self.plan.vertices] & paths.WAITING).astype(np.int64)
+                waits = self.view.of_vertices(waits, Combiner.MAX) > search.status & paths.WAITING
+                state.arrays[f"{prefix}status"] = search.status | waits * np.uint8(FAR_WAITING)
             state.scalars |= {prefix + field: getattr(search, field) for field in SCALARS}
         return state
 
@@ -179,7 +200,8 @@ class DeltaStepping(Primitive):
         if searches := [search for search in self.searches.values() if search.active]:
             _side_by_side(searches, lambda number: self._run(searches[number]))
             if self.plan.comm.size > 1:
-                self._exchange(searches)
+                self._exchange(searches, lambda x: x.relaxer.send(), self.plan.forward)
+                self._tell_hubs(searches)
             self._count(searches, adapts=True)
         return min(sum([search.active for search in searches]), self._vertices)
 
@@ -190,6 +212,15 @@ class DeltaStepping(Primitive):
         """
         while self.step():
             pass
+
+    def _begin(self, search: Search, listed: Locals) -> None:
+        """Given the own vertices' arrays. A delegate begins as its hub does."""
+        if hubs := self.view.hubs:
+            for array in search.slots:
+                hubs.broadcast(array[: hubs.slots])
+            listed = arrays.where(search.slots[3][: hubs.slots] & LISTED)
+            search.news = HubNews(hubs, search.routes)
+        self._attach(search, listed)
 
     def _attach(self, search: Search, listed: Locals, pending: Array | None = None) -> None:
         """Take note of its arrays, after they were set from outside."""
@@ -211,14 +242,26 @@ class DeltaStepping(Primitive):
         ceiling = min(search.nearest + reach, search.horizon)
         search.relaxer.run(search, ceiling, 64 * self.extremes[1], search.quota)
 
-    def _exchange(self, searches: list[Search]) -> None:
-        """The news of all the searches' ghosts go to their owners at once."""
+    def _tell_hubs(self, searches: list[Search]) -> None:
+        if hubs := self.view.hubs:
+            self._exchange(searches, lambda search: search.news.of_delegates(), hubs.forward)
+            self._exchange(searches, lambda search: search.news.of_hubs(), hubs.to_ghosts)
+            for search in searches:
+                search.news.agree()
+
+    def _exchange(
+        self,
+        searches: list[Search],
+        news: Callable[[Search], tuple[Locals, Array]],
+        move: Callable[[Locals, Array], tuple[Locals, Array]],
+    ) -> None:
+        """The news of all the searches move at once."""
         if len(searches) == 1:
-            searches[0].relaxer.receive(*self.plan.forward(*searches[0].relaxer.send()))
+            searches[0].relaxer.receive(*move(*news(searches[0])))
             return
 
         def send(number: int) -> tuple[Locals, Array]:
-            slots, routes = searches[number].relaxer.send()
+            slots, routes = news(searches[number])
             sent = np.empty(len(slots), TAGGED)
             sent["route"], sent["search"] = routes.view(TAGGED["route"]), number
             return slots, sent.view(f"V{TAGGED.itemsize}")
@@ -229,7 +272,7 @@ class DeltaStepping(Primitive):
             searches[number].relaxer.receive(vertices.take(rows), routes)
 
         slots, sent = map(parallel.concatenate, zip(*_side_by_side(searches, send), strict=True))
-        vertices, arrived = self.plan.forward(slots, sent)
+        vertices, arrived = move(slots, sent)
         arrived = arrived.view(TAGGED)
         order = (by_search := CountingSort(arrived["search"].copy(), len(searches))).order()
         _side_by_side(searches, receive)
@@ -266,11 +309,12 @@ class DeltaStepping(Primitive):
         search.relaxer.pull(keys)
         ghosts = search.slots[0][self.plan.vertices :]
         ghosts[ghosts > search.horizon], search.horizon = np.inf, math.inf
+        self._tell_hubs([search])
         self._count([search])
 
     def _refuse_overflow(self, search: Search) -> None:
         """A vertex beyond the largest float looks unreachable."""
-        view, is_reached = self.view, np.isfinite(search.distances)
+        view, is_reached = self.view, np.isfinite(search.slots[0][: self.plan.vertices])
         ends = view.targets[indexing.row_places(view.starts, view.stops, arrays.where(is_reached))]
         own = np.r_[ends[ends < len(is_reached)], self.plan.to_owners(ends)[0]]
         if self.plan.comm.total(not is_reached[own].all()):

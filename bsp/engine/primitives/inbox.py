@@ -1,6 +1,7 @@
 """Where a `Propagator`'s messages are combined, and their way from the ghosts to the owners."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -18,10 +19,12 @@ NONE = arrays.positions(0)
 
 class Inbox:
     """`entries` has a number or a row for each slot. One that no message has reached equals
-    `nothing`, an array of one such entry, and is not `marked`."""
+    `nothing`, an array of one such entry, and is not `marked`. What reaches a delegate goes on to
+    its hub, by the plan `hubs`."""
 
-    def __init__(self, plan: Plan, nothing: Array, combiner: int) -> None:
+    def __init__(self, plan: Plan, hubs: Plan | None, nothing: Array, combiner: int) -> None:
         self.plan, self.nothing, self.combiner = plan, nothing, combiner
+        self._plans, self.vertices = [plan, *filter(None, [hubs])], (hubs or plan).vertices
         self.entries = np.empty((plan.slots, *nothing.shape[1:]), nothing.dtype)
         self.marked = np.zeros(plan.slots, np.uint8)
         self.used: Locals | None = None  # the entries that were not drained; None for all
@@ -55,26 +58,31 @@ class Inbox:
         found = messages.deliver(make, count, *into, lists)
         if plan.comm.size > 1:
             slots = self._listed(found if lists else None, plan.slots)
-            middle = slots.searchsorted(np.uint32(plan.vertices))
-            found, ghosts = [slots[:middle]], slots[middle:]
-            vertices, arrived = plan.to_owners(ghosts, self._items)
-            self.drain(ghosts, mask if once else None)
+            found = []
+            for way in self._plans:
+                middle = slots.searchsorted(np.uint32(way.vertices))
+                slots, ghosts = slots[:middle], slots[middle:]
+                vertices, arrived = way.to_owners(ghosts, self._items)
+                self.drain(ghosts, mask if once else None)
+                receive = partial(self._passing, vertices, arrived, mask)
+                found += messages.deliver(receive, len(vertices), *into, lists)
+            found.append(slots)
+        return self._listed(found if lists else None, self.vertices)
 
-            def receive(start: int, stop: int) -> tuple[Locals, Array]:
-                some, items = vertices[start:stop], arrived[start:stop]
-                if mask is not None:
-                    passes = mask.take(some).view(bool).nonzero()[0]
-                    some, items = some.take(passes), items.take(passes)
-                return some, self._rows(items)
-
-            found += messages.deliver(receive, len(vertices), *into, lists)
-        return self._listed(found if lists else None, plan.vertices)
+    def _passing(
+        self, vertices: Locals, arrived: Array, mask: Flags | None, start: int, stop: int
+    ) -> tuple[Locals, Array]:
+        some, items = vertices[start:stop], arrived[start:stop]
+        if mask is not None:
+            passes = mask.take(some).view(bool).nonzero()[0]
+            some, items = some.take(passes), items.take(passes)
+        return some, self._rows(items)
 
     def reduce(self) -> None:
         """Collective. The dense exchange."""
-        plan = self.plan
-        arrived = self._rows(plan.collect(self._items))
-        merge_runs(arrived, plan.shared, plan.shared_counts, Combiner(self.combiner), self.entries)
+        for plan in self._plans:
+            arrived, how = self._rows(plan.collect(self._items)), Combiner(self.combiner)
+            merge_runs(arrived, plan.shared, plan.shared_counts, how, self.entries)
 
     def _rows(self, items: Array) -> Array:
         return items.view(self.nothing.dtype).reshape(-1, *self.nothing.shape[1:])

@@ -63,6 +63,8 @@ class Propagator(Primitive):
         {1: 3, 2: 1, 3: 2, 4: 3}
     """
 
+    _takes_partial_rows = True
+
     @checked(
         dtype=lambda _, name, given: calls.combined_type(name, given, *MORE_TYPES),
         combiner=checks.combiner,
@@ -96,7 +98,8 @@ class Propagator(Primitive):
         if senders is not None:
             nothing, merging = nothing.repeat(2)[None], MIN_WITH_SENDER
             nothing.view(np.int64)[0, 1] = np.iinfo(np.int64).max
-        self._inbox = Inbox(in_lanes(self.plan, lanes), nothing, merging)
+        assert lanes == 1 or not view.hubs
+        self._inbox = Inbox(in_lanes(self.plan, lanes), view.hubs, nothing, merging)
         self._can_tile = not view.is_dynamic and lanes == 1 and senders is None
         self._tiled: TiledEdges | None = None
 
@@ -149,6 +152,7 @@ class Propagator(Primitive):
         if once and mask is None:
             raise InputError(f"{type(self).__name__}.propagate: once needs a mask")
         sent, flags = self._sent(values, frontier), None if mask is None else mask.view(np.uint8)
+        frontier, sent = self.view.with_delegates(frontier, sent)
         self._inbox.clear()
         firsts = number_edges(self.view, frontier, self.lanes)
         reached = self._pull_rows(sent, frontier, int(firsts[-1]), mask)
@@ -169,15 +173,15 @@ class Propagator(Primitive):
             next call reuses. Second, the vertices that were reached, or None if so many sent that
             they are not listed.
         """
-        view, inbox, own = self.view, self._inbox, self._inbox.plan.vertices
+        view, inbox, own = self.view, self._inbox, self._inbox.vertices
         if frontier is None and self._can_tile:
-            return self._tiles().pull(self._sent(values, range(own))), None
+            return self._tiles().pull(view.of_rows(self._sent(values, range(own)))), None
         frontier = arrays.positions(own) if frontier is None else frontier
-        sent = self._sent(values, frontier)
+        frontier, sent = view.with_delegates(frontier, self._sent(values, frontier))
         firsts = number_edges(view, frontier, self.lanes)
         may_pull = self._can_tile and self._keeps_identity
         if may_pull and PUSH_COST * self.comm.total(firsts[-1]) > view.total_edges:
-            return self._tiles().pull(self._outbox(sent, frontier, own)), None
+            return self._tiles().pull(self._outbox(sent, frontier, view.plan.vertices)), None
         inbox.clear()
         inbox.used = self._push(sent, frontier, firsts, None, False)
         return self._shown(inbox.entries[:own]), inbox.used.copy()
@@ -229,7 +233,7 @@ class Propagator(Primitive):
         flags, rule = mask.view(np.uint8), (self.combiner, floor or 0)
         hear = partial(cascades.hear, values, flags, *rule)
         woken = parallel.concatenate(parallel.sliced(hear, reached, messages))
-        if not 0 < len(woken) <= (widest := threads.PIECE_ITEMS // 2):
+        if not 0 < len(woken) <= (widest := threads.PIECE_ITEMS // 2) or view.hubs:
             return woken, woken
         edges, state = (view.starts, view.stops, view.targets), (values, flags, self._inbox.marked)
         return cascades.run(*edges, *state, *rule, woken, self._queue, widest)
@@ -278,12 +282,12 @@ class Propagator(Primitive):
 
     @cached_property
     def _vertices(self) -> int:
-        return self.comm.total(self._inbox.plan.vertices)
+        return self.comm.total(self._inbox.vertices)
 
     @cached_property
     def _pulled_view(self) -> View | None:
         is_dense = self.transpose and self.view.total_edges >= LEAST_PULL_DEGREE * self._vertices
-        return self.transpose if is_dense else None
+        return self.transpose if is_dense and not self.view.hubs else None
 
     @cached_property
     def _transposed_plan(self) -> Plan:

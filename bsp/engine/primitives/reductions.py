@@ -1,4 +1,4 @@
-"""Reductions over the values that one rank holds. None is collective."""
+"""Reductions over the values that one rank holds. None is collective, but on split hubs."""
 
 import numpy as np
 
@@ -16,9 +16,9 @@ def sums_by_source(view: View, values: Floats | None, labels: Locals | None = No
     With a label for each slot, only of the edges that lead to another label.
     """
     if values is None and labels is None:
-        return parallel.cast(view.degrees, np.float64)
+        return parallel.cast(view.of_vertices(view.degrees), np.float64)
     rows = LabelledRows(view.offsets, view.targets, values, labels)
-    return parallel.joined(rows.leaving, threads.cut_rows(view.offsets))
+    return view.of_vertices(parallel.joined(rows.leaving, threads.cut_rows(view.offsets)))
 
 
 def folded(values: Array, groups: Locals, size: int, combiner: Combiner) -> Array:

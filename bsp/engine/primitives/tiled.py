@@ -37,25 +37,28 @@ class TiledEdges:
 
         self.tiles = Tiles(*view.indexes.get("tiles", tiles))
         self.weights = None if weights is None else kept.get("tiled weights", arranged)[0]
-        self.inbox, self.adds, self.groups = inbox, adds, self.tiles.groups()
+        self.view, self.inbox, self.adds, self.groups = view, inbox, adds, self.tiles.groups()
         self.bounds: list[int] = self.tiles.bounds.tolist()
         longest = max(self.bounds[x.stop] - self.bounds[x.start] for x in self.groups)
         self.scratch = threads.Scratch(lambda: np.empty(longest))
 
     def pull(self, values: Array) -> Array:
-        """Collective. What the values of each own vertex's sources combine to."""
+        """Collective. Given a value for each row, what those of each own vertex's sources make."""
         inbox, bounds = self.inbox, self.bounds
         if inbox.used is not None:
             inbox.clear()  # its marks
         threads.each(lambda x: self._pull(x, values, inbox.entries[bounds[x.start] :]), self.groups)
         inbox.used = None
         inbox.reduce()
-        return inbox.entries[: inbox.plan.vertices]
+        return inbox.entries[: inbox.vertices]
 
     def relay(self, values: Floats, rule: Rule, *state: Array | None) -> tuple[Floats, list[float]]:
         """Collective. A lone rank hands each block's messages to the rule while they are cached."""
         if (comm := self.inbox.plan.comm).size > 1:  # no block is whole before the exchange
-            every, pieces = (self.pull(values), values, *state), threads.cut(len(values))
+            every, pieces = (
+                (self.pull(self.view.of_rows(values)), values, *state),
+                threads.cut(len(values)),
+            )
             return values, summed(comm, threads.each(lambda at: rule(*_blocks(every, at)), pieces))
         out, self._spare = self._spare, values
 

@@ -9,6 +9,7 @@ import numpy as np
 from bsp.engine.frontier import SlotSet
 from bsp.engine.primitives import checks, rules
 from bsp.engine.primitives.checks import Primitive, checked, optional, own_vertices, per_vertex
+from bsp.engine.primitives.hub_votes import HubVotes
 from bsp.errors import InputError
 from bsp.kernels import threads
 from bsp.kernels.primitives import arrays, indexing, parallel, votes
@@ -86,10 +87,13 @@ class Votes(Primitive):
         {1: 2, 2: 1, 3: 1, 4: 3}
     """
 
+    _takes_partial_rows = True
+
     @checked(weights=rules.edge_amounts)
     def __init__(self, view: View, weights: Floats | None = None) -> None:
         self._view, self._weights = view, weights
-        self._woken = SlotSet(view.plan.slots, view.plan.vertices)
+        self._woken = SlotSet(view.plan.slots, (view.hubs or view.plan).vertices)
+        self._hubs = view.hubs and HubVotes(view, weights)
 
     @checked(
         labels=_labels,
@@ -115,6 +119,10 @@ class Votes(Primitive):
         """
         view, plan, codes = self._view, self.plan, arrays.bits(labels)
         given = view.starts, view.stops, view.targets, self._weights, codes
+        if self._hubs:
+            is_hub = arrays.take(self._hubs.is_hub, voters)
+            moved_hubs, hubs_choices = self._hubs.vote(codes, voters[is_hub], keys, salt)
+            voters = arrays.compress(voters, ~is_hub)
         listed, choices = np.empty_like(voters), np.empty(len(voters), codes.dtype)
 
         def choose(at: slice) -> slice:
@@ -127,6 +135,9 @@ class Votes(Primitive):
         if plan.comm.size > 1:
             moved, vertices = plan.comm.totals([len(movers), plan.vertices])
             plan.broadcast(labels, None if SEND_ALL_SHARE * moved > vertices else movers)
+        if view.hubs:
+            codes[moved_hubs], movers = hubs_choices, np.r_[movers, moved_hubs]
+            view.hubs.broadcast(labels, moved_hubs)
         return movers
 
     @checked(labels=_labels, movers=own_vertices, waiting=optional(own_vertices))
@@ -143,12 +154,15 @@ class Votes(Primitive):
             After many moves, it simply returns all own vertices.
         """
         view, plan, woken = self._view, self.plan, self._woken
+        movers, _ = view.with_delegates(movers, movers)
         if WAKE_ALL_SHARE * edges_of(view, movers) > view.total_edges:
-            return arrays.positions(plan.vertices)
+            return arrays.positions(woken.vertices)
         given = view.starts, view.stops, view.targets, arrays.bits(labels)
         for slots in on_rows(view, lambda some: votes.dissenters(*given, some), movers):
             woken.add(slots)
         woken.add(plan.to_owners(woken.members)[0])
+        if view.hubs:
+            woken.add(view.hubs.to_owners(woken.members[woken.members < plan.vertices])[0])
         if waiting is not None:
             woken.add(waiting)
         return woken.drain()

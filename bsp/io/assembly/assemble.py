@@ -118,7 +118,7 @@ def _could_have_a_bad_weight(batch: Batch) -> bool:
 
 def apply_options(graph: GraphData, options: ReadOptions) -> GraphData:
     """Collective. Filters come first, so that rows which they drop need no weight."""
-    as_read = graph.stored
+    as_read = graph.partial.stored
     if filters := derive.filters(edges=options.edges_where) + derive.filters(options.where):
         graph = derive.subgraph(graph, filters)
     if options.map:
@@ -130,27 +130,27 @@ def apply_options(graph: GraphData, options: ReadOptions) -> GraphData:
     if (name := graph.schema.weight) and options.weight is not None:
         if options.skip_bad_rows:
             graph = _without_bad_weights(graph, name)
-        weights.checked(graph, name, signed=True)
+        weights.checked(graph.partial, name, signed=True)
     if options.reverse:
         graph = derive.reverse(graph)
     if options.simple:
         name = name or weights.usual_length(graph)
-        graph = derive.simple(
-            graph, weights.as_numbers(graph.edge_properties[name]) if name else None
-        )
+        lengths = weights.as_numbers(graph.partial.edge_properties[name]) if name else None
+        graph = derive.simple(graph.partial, lengths)
     present = graph.ids.placement.partition
-    if (by := options.partition or present) != present or graph.stored is not as_read:
+    if (by := options.partition or present) != present or graph.partial.stored is not as_read:
         graph = rekey.repartitioned(graph, by)
     return graph
 
 
 def _without_bad_weights(graph: GraphData, name: str) -> GraphData:
-    usable = np.isfinite(weights.as_numbers(graph.edge_properties[name]))
+    properties = graph.partial.edge_properties
+    usable = np.isfinite(weights.as_numbers(properties[name]))
     if not (rows := graph.comm.total(int((~usable).sum()))):
         return graph
     message = f"skipped {counted(rows, 'bad row')} whose {name} is not a number"
-    if ORIGIN in graph.edge_properties.schema:
-        first = graph.comm.bounds([graph.edge_properties[ORIGIN].filter(~usable)])[0]
+    if ORIGIN in properties.schema:
+        first = graph.comm.bounds([properties[ORIGIN].filter(~usable)])[0]
         message += f"; the first is {graph.schema.place(first)}"
     graph.comm.warn(message)
-    return derive.restricted(graph, edges=usable)
+    return derive.restricted(graph.partial, edges=usable)

@@ -91,7 +91,7 @@ def _question(names: Sequence[str]) -> str:
 
 def require_apart(graph: GraphData, layout: Layout) -> None:
     """Collective. Ask, if a value is at both the ends whose names suggest two sets."""
-    if graph.comm.total(bool(((graph.stored.degrees > 0) & (graph.in_degrees() > 0)).any())):
+    if graph.comm.total(bool(((graph.out_degrees() > 0) & (graph.in_degrees() > 0)).any())):
         raise InputError(f"{layout.path}: {_question(layout.suggested)}")
 
 

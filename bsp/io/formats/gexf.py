@@ -127,7 +127,7 @@ read = GexfParser.read
 
 def _edges(graph: GraphData) -> pl.DataFrame:
     """Collective. GEXF needs an id for each edge, and one that no other has."""
-    frame = frames.edges(graph)
+    frame = frames.edges(graph.partial)
     table = frame.sorted()
     if "id" in table.schema:
         is_fit = pl.col("id").is_not_null() & (pl.len().over("id") == 1)

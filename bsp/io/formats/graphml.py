@@ -132,7 +132,7 @@ def write(graph: GraphData, path: Path) -> None:
     """Collective."""
     header = [markup.DECLARATION, f'<graphml xmlns="{NAMESPACE}">']
     tables = {"graph": graph.head, "node": frames.vertices(graph).sorted()}
-    tables["edge"] = frames.edges(graph).sorted()
+    tables["edge"] = frames.edges(graph.partial).sorted()
     keys: dict[str, dict[str, str]] = {tag: {} for tag in tables}
     for tag, table in tables.items():
         for column in (column for column in table if column.name not in ATTRIBUTES[tag]):

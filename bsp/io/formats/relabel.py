@@ -40,6 +40,7 @@ def _are_replaceable(graph: GraphData, name: str) -> bool:
 
 
 def _named_by(graph: GraphData, name: str) -> GraphData:
+    graph = graph.partial
     comm, properties, edges = graph.comm, graph.vertex_properties, frames.edges(graph)
     names = properties[name].cast(pl.String)
     numbers = names.cast(pl.Int64, strict=False)

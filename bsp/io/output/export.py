@@ -142,7 +142,7 @@ def _declaring_ids(
 
 def _edge_runs(graph: GraphData) -> Runs:
     """Gephi's `Type` gets another name where it would make a directed graph undirected again."""
-    runs, table = frames.edges(graph).sorted_runs(), graph.edge_properties
+    runs, table = frames.edges(graph.partial).sorted_runs(), graph.partial.edge_properties
     name = direction.type_column(graph.comm, [table], table.columns)
     if not (name and graph.schema.directed):
         return runs

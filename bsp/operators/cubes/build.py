@@ -79,8 +79,8 @@ def build(
     finest = {"vertices": pl.DataFrame([*groups.keys(own), *measures.parts(groups)])}
     shape.measures["vertices"] = list(measures.wanted)
     if isinstance(rows, GraphData):
-        measures = Measures.parsed(comm, aggregates["edges"], rows.edge_column)
-        finest["edges"] = _edge_cells(rows, words, measures)
+        measures = Measures.parsed(comm, aggregates["edges"], rows.partial.edge_column)
+        finest["edges"] = _edge_cells(rows.partial, words, measures)
         shape.measures["edges"] = list(measures.wanted)
     elif columns.listed(aggregates["edges"]):
         raise InputError("a plain table has no edges to aggregate")
@@ -95,7 +95,7 @@ def _coded(comm: Comm, column: pl.Series) -> tuple[Dictionary, Keys]:
 
 
 def _edge_cells(graph: GraphData, words: list[pl.Series], measures: Measures) -> pl.DataFrame:
-    slots = [graph.stored.plan.extended_column(word) for word in words]
+    slots = [graph.stored.extended_column(word) for word in words]
     cells: Groups = groups_of(slots)
     groups, used, _, ends = edge_groups(graph, cells.of_row, cells.size, [])
     keys = [
