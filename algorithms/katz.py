@@ -147,8 +147,10 @@ class ConjugateKatz(Katz):
 
     def begin(self) -> None:
         super().begin()
-        self.residual = self.score.copy() if self.initial else self.beta * self.bases
-        if self.initial:
+        if self.initial is None:
+            self.residual = self.beta * self.bases
+        else:
+            self.residual = self.score.copy()
             self.plain_round(self.residual)
         _, self.squares = blend(self.graph, self.residual, 1, (-1, self.score))
         self.direction = self.residual.copy()

@@ -25,6 +25,7 @@ from bsp.kernels.types import Keys, Offsets
 from bsp.storage.paths import PathLike
 
 BLOCK_STEPS = 1 << 22
+FREE_TRIES = 8  # of a step
 MOST_LENGTH, MOST_WALKS, MOST_BIAS = 100_000, 1_000_000, 1e9
 
 
@@ -90,9 +91,9 @@ class Walks(Program):
 
     def prepare(self, graph: GraphData) -> None:
         self.sampler = Sampler(graph, "out", weights.choose(graph, self.weight, guess=False))
-        # With a strong bias a step takes many tries, so a block has fewer.
+        # A strong bias takes many tries, so a block has fewer steps. Small blocks cost exchanges.
         tries = min(max(1 / self.p, 1, 1 / self.q) * max(1, self.q), 64)
-        size = max(int(BLOCK_STEPS / tries) // self.length, 1)
+        size = max(int(BLOCK_STEPS / max(tries / FREE_TRIES, 1)) // self.length, 1)
         self.numbers = range(0, graph.num_vertices * self.per_vertex, size)  # each block's first
         self.stored = StoredBlocks.of(self, self.checkpoint)
 

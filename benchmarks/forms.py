@@ -31,6 +31,12 @@ class Forms:
         return np.argsort(-np.diff(self.matrix.indptr), kind="stable")[:2].tolist()
 
     @cached_property
+    def radius(self) -> float:
+        """The greatest eigenvalue, if the graph is undirected and each edge counts 1."""
+        solve = importlib.import_module("scipy.sparse.linalg").eigsh
+        return solve((self.matrix > 0).astype(float), 1, which="LA", tol=1e-8)[0].item()
+
+    @cached_property
     def ig(self):
         """igraph's graph. Pass `weights` to the call."""
         kind = importlib.import_module("igraph").Graph

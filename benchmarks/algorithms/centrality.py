@@ -5,9 +5,10 @@ from cases import Case, Library, Peer
 
 algorithms, centrality = Library("bsp.algorithms"), Library("networkit.centrality")
 linalg, rustworkx = Library("scipy.sparse.linalg"), Library("rustworkx")
-tool = Library("graph_tool.centrality")
+tool, sparse = Library("graph_tool.centrality"), Library("scipy.sparse")
 
-LARGE, SMALL = [("social", 12), ("social", 18)], [("social", 10), ("road", 11)]
+LARGE = [("social", 12), ("social", 18)]
+SMALL = [("social", 10), ("road", 11), ("social", 12)]  # for a search from every vertex
 TOLERANCE = 1e-8
 
 
@@ -30,9 +31,27 @@ def pattern(matrix):
     return (matrix > 0).astype(float)
 
 
-def alpha(matrix):
-    """Below one over the greatest degree, it suits any graph."""
-    return 1 / (1 + np.diff(matrix.indptr).max())
+def katz_case(job, share):
+    """Alpha is this share of the most that the graph allows."""
+
+    def system(matrix, radius):
+        return (sparse.eye_array(matrix.shape[0]) - share / radius * pattern(matrix)).tocsr()
+
+    def solve(prepared, count):
+        """To bsp's tolerance, which is on the sum of the residual."""
+        return linalg.cg(prepared, np.ones(count), rtol=1e-6 / count)[0]
+
+    peers = {
+        "graph-tool": Peer(
+            lambda gt, radius: tool.katz(gt, share / radius), lambda x: np.array(x.a)
+        ),
+        "SciPy": Peer(solve, prepare=system),
+    }
+
+    def ours(graph, radius):
+        return algorithms.katz(graph, alpha=share / radius)
+
+    return Case(job, LARGE, ours, peers, are_alike, directed=False)
 
 
 def harmonic_case(job, inputs, ours, weighs):
@@ -72,25 +91,8 @@ CASES = [
         are_alike,
         directed=False,
     ),
-    Case(
-        "katz",
-        LARGE,
-        lambda graph, matrix: algorithms.katz(graph, alpha=alpha(matrix)),
-        {
-            "graph-tool": Peer(
-                lambda gt, prepared: tool.katz(gt, prepared), lambda x: np.array(x.a), alpha
-            ),
-            "SciPy": Peer(
-                lambda prepared: linalg.cg(prepared, np.ones(prepared.shape[0]), rtol=1e-11)[0],
-                prepare=lambda given: (
-                    Library("scipy.sparse").eye_array(given.count)
-                    - alpha(given.matrix) * pattern(given.matrix)
-                ).tocsr(),
-            ),
-        },
-        are_alike,
-        directed=False,
-    ),
+    katz_case("katz", 0.1),
+    katz_case("katz, near its limit", 0.9),
     Case(
         "hits",
         LARGE,
@@ -106,10 +108,27 @@ CASES = [
     ),
     Case(
         "closeness",
-        [("social", 12), ("road", 13)],
+        [("social", 12), ("road", 13), ("social", 14)],
         lambda graph: algorithms.closeness(graph),
         networkit(lambda nk: centrality.Closeness(nk, True, 1).run()),
         are_alike,
+        directed=False,
+    ),
+    Case(
+        "closeness, estimated",
+        [("social", 18)],
+        lambda graph: algorithms.closeness(graph),
+        {},  # the peers sample sources, whose error is of another kind
+        are_alike,
+    ),
+    Case(
+        "eccentricity",
+        SMALL,
+        lambda graph: algorithms.eccentricity(graph),
+        {"igraph": Peer(lambda ig: ig.eccentricity())},
+        lambda ours, theirs, vertices: np.array_equal(
+            ours["eccentricity"], np.array(theirs)[vertices]
+        ),
         directed=False,
     ),
     harmonic_case("harmonic", SMALL, lambda graph: algorithms.harmonic(graph), False),

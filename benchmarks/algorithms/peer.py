@@ -6,6 +6,7 @@ import pickle
 import signal
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ def main() -> None:
     library, path = sys.argv[1:]
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a peer prints must not spoil the replies
+    warnings.simplefilter("ignore")
     package = package_of(library)
     stored = np.load(path)
     given = Forms(stored["ends"], stored["weights"], int(stored["count"]), bool(stored["directed"]))
