@@ -28,7 +28,7 @@ from bsp.public import Public
 from bsp.storage import paths
 from bsp.storage import store as stores
 from bsp.storage.paths import PathLike
-from bsp.streaming import epochs, periods, rules, sources, writer
+from bsp.streaming import epochs, periods, rules, sources, upkeep
 from bsp.streaming.history import History
 from bsp.vertex.base import Vertex
 from bsp.vertex.declaration import Declaration
@@ -331,15 +331,14 @@ class Store(Public):
             The columns `id`, `time` and `committed`, then running totals of the `records`, the
             `updates` of edges and the `rejected` records.
         """
-        schema = {"id": pl.Int64, "time": pl.Float64, "committed": pl.Float64}
-        schema |= dict.fromkeys(["records", "updates", "rejected"], pl.Int64)
-        table = pl.DataFrame(stores.contents(self._comm, self._folder).snapshots, schema)
+        figures = self._comm.once(stores.contents(self._comm, self._folder).snapshots)
+        table = pl.DataFrame({name: figures[name].copy() for name in figures.dtype.names or ()})
         micros = (pl.col("time", "committed") * 1e6).ceil().cast(pl.Int64)
         return table.with_columns(micros.cast(pl.Datetime("us", "UTC")))
 
     def compact(self) -> None:
         """Merge the small files. Every snapshot stays."""
-        writer.compact(self._comm, self._folder)
+        upkeep.compact(self._comm, self._folder)
 
     def expire(
         self, before: int | str | datetime | None = None, *, keep_latest: int | None = None
@@ -350,4 +349,4 @@ class Store(Public):
             before: Drop those before this snapshot, which is given by its id or by a time.
             keep_latest: Drop all but this many of the latest.
         """
-        writer.expire(self._comm, self._folder, times.moment(before), keep_latest)
+        upkeep.expire(self._comm, self._folder, times.moment(before), keep_latest)

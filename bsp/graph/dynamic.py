@@ -4,8 +4,9 @@ It offers programs what a `GraphData` does. Methods are collective unless they s
 """
 
 import copy
+import heapq
+import itertools
 import math
-from collections import deque
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -61,7 +62,9 @@ class DynamicView(DynamicRows, View):
     def __init__(self, plan: GrowingPlan, columns: Columns) -> None:
         super().__init__(plan.vertices, {"slot": arrays.positions(0)} | columns)
         self.plan, self.total_edges = plan, 0
-        self._aging: deque[tuple[Floats, Locals]] = deque()  # for each batch, sorted times and rows
+        # A heap of the batches: the earliest time, a serial number, and the sorted times and rows.
+        self._aging: list[tuple[float, int, Floats, Locals]] = []
+        self._serials = itertools.count()
         self.rebind()
 
     def rebind(self) -> None:
@@ -99,18 +102,19 @@ class DynamicView(DynamicRows, View):
         super().append(rows, entries)
         if "time" in self.columns and len(rows):
             order = entries["time"].argsort(kind="stable")
-            self._aging.append((entries["time"][order], rows[order]))
+            self._age(entries["time"][order], rows[order])
+
+    def _age(self, times: Floats, rows: Locals) -> None:
+        if len(times):
+            heapq.heappush(self._aging, (times[0], next(self._serials), times, rows))
 
     def aged(self, cutoff: float) -> list[Locals]:
         """The rows with an edge whose time is not after the cutoff. Each edge is named once."""
         aged = []
-        for _ in range(len(self._aging)):
-            times, rows = self._aging.popleft()
-            if times[0] <= cutoff:
-                aged.append(rows[: (count := times.searchsorted(cutoff, "right"))])
-                times, rows = times[count:], rows[count:]
-            if len(times):
-                self._aging.append((times, rows))
+        while self._aging and self._aging[0][0] <= cutoff:
+            _, _, times, rows = heapq.heappop(self._aging)
+            aged.append(rows[: (count := times.searchsorted(cutoff, "right"))])
+            self._age(times[count:], rows[count:])
         return aged
 
 

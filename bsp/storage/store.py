@@ -6,25 +6,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from bsp.errors import InputError
 from bsp.graph import build
 from bsp.graph.data import GraphData, Schema
+from bsp.kernels.types import Array
 from bsp.partition.exchange.shuffle import homes, shares, shuffle
 from bsp.partition.runtime.comm import Comm
+from bsp.storage import store_log
+from bsp.storage.store_log import LOG, Log
 from bsp.storage.updates import OPS, net
 
 FORMAT_VERSION = 2
-LOG, SETTINGS, METADATA = "_delta_log", "bsp.settings", "bsp"
+SETTINGS, BASE = "bsp.settings", "_base"
 OLDEST = "bsp:oldest"  # the application transaction whose version is the first kept snapshot
 HALF_LIVES = 64  # after which an edge has faded away
 
 Moment = int | float | None  # a snapshot's id, a time, or the latest
+File = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Contents:
-    """One version of the table.
+    """One version of the table. No method is collective.
 
     A snapshot has `id`, `time`, `committed`, and running totals of `records`, `updates` and
     `rejected`. A file has `path`, `rows`, its `first` and `last` snapshots, and a `time` that
@@ -63,27 +67,52 @@ class Contents:
 
     folder: Path
     settings: Settings
-    snapshots: list[dict[str, Any]]
-    files: list[dict[str, Any]]
+    files: list[File]
+    oldest: int  # the first snapshot that has not expired
+    latest: dict[str, Any]  # all that its commit says; empty before the first
+    logged: Array  # the figures of the snapshots whose commits remain
+
+    @property
+    def base(self) -> dict[str, Any] | None:
+        """The `files` of the edges of one `snapshot`, which stand in for all updates up to it."""
+        base: dict[str, Any] | None = self.latest.get("base")
+        return base if base and base["snapshot"] >= self.oldest else None
+
+    def snapshots(self, first: int = 1, last: float = math.inf) -> Array:
+        """The figures of those with these ids that are kept."""
+        first, ids = max(first, self.oldest), self.logged["id"]
+        earlier = store_log.listed(self.folder, first, min(ids[0] if len(ids) else 1, last + 1))
+        return np.concatenate([earlier, self.logged[(ids >= first) & (ids <= last)]])
 
     def find(self, moment: Moment) -> dict[str, Any]:
         """A snapshot by its id, or the last one whose time is not later; by default the latest."""
-        if not self.snapshots:
+        if not self.latest:
             raise InputError(f"{self.folder} has no snapshot yet")
-        first, last = self.snapshots[0], self.snapshots[-1]
         if moment is None:
-            return last
+            return self.latest
         if isinstance(moment, int):
-            found, name = [x for x in self.snapshots if x["id"] == moment], str(moment)
+            found, name = self.snapshots(moment, moment), str(moment)
         else:
-            found = [x for x in self.snapshots if x["time"] <= moment]
-            name = "so early"
-        if not found:
+            found, name = (every := self.snapshots())[every["time"] <= moment], "so early"
+        if not len(found):
+            first, last = self.find(self.oldest), self.latest
             raise InputError(
                 f"{self.folder} has no snapshot {name}; it keeps {first['id']} to {last['id']}, "
                 f"from {shown_time(first['time'])} to {shown_time(last['time'])}"
             )
-        return found[-1]
+        return dict(zip(found.dtype.names or (), found[-1].item(), strict=True))
+
+    def base_for(self, snapshot: dict[str, Any]) -> dict[str, Any]:
+        is_usable = self.base and self.base["snapshot"] <= snapshot["id"]
+        return self.base if self.base and is_usable else {"snapshot": 0, "files": []}
+
+    def files_for(self, snapshot: dict[str, Any]) -> list[File]:
+        """Those of the table that a snapshot needs, beside its base."""
+        cutoff = snapshot["time"] - self.settings.lifetime
+        # The files before the first with a later time can only add or change edges that have left.
+        start = min((x["first"] for x in self.files if x["time"] > cutoff), default=math.inf)
+        start = max(start, self.base_for(snapshot)["snapshot"] + 1)
+        return [x for x in self.files if x["first"] <= snapshot["id"] and x["last"] >= start]
 
 
 def shown_time(seconds: float) -> str:
@@ -104,92 +133,83 @@ def delta_errors(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder}: {str(error).splitlines()[0]}") from None
 
 
-def open_table(folder: Path) -> Any:
-    """Not collective, nor is `contents_of`."""
-    from deltalake import DeltaTable
-
+def opened(folder: Path) -> tuple[Any, Log, Contents]:
+    """Not collective. The library's table, its log, and what they hold."""
     if not is_store(folder):
         raise InputError(f"{folder}: not a stream's store")
-    with delta_errors(folder):
-        return DeltaTable(folder.absolute())
+    while True:
+        first = store_log.first_version(folder)
+        try:
+            with delta_errors(folder):
+                return _opened(folder)
+        except (InputError, OSError):
+            if store_log.first_version(folder) == first:  # else the log was cleaned meanwhile
+                raise
 
 
-def log_entries(folder: Path, table: Any) -> Iterator[dict[str, Any]]:
-    """The commits' information and application transactions, up to the table's version.
+def _opened(folder: Path) -> tuple[Any, Log, Contents]:
+    from deltalake import DeltaTable
 
-    The library's own `history` finds no commit under a path with # or ?.
-    """
-    for version in range(table.version() + 1):
-        for line in (path := folder / LOG / f"{version:020}.json").read_bytes().splitlines():
-            try:
-                yield json.loads(line)
-            except ValueError:
-                raise InputError(f"{path} is damaged") from None
-
-
-def contents_of(folder: Path, table: Any) -> Contents:
+    table = DeltaTable(folder.absolute())
     if (text := table.metadata().configuration.get(SETTINGS)) is None:
         raise InputError(f"{folder} is a Delta table, but not one that bsp wrote")
     if (version := json.loads(text)["version"]) > FORMAT_VERSION:
         raise InputError(f"{folder} has format version {version}; open it with a newer bsp")
-    commits = (entry.get("commitInfo", {}) for entry in log_entries(folder, table))
-    snapshots = [commit[METADATA] for commit in commits if METADATA in commit]
-    if any(a["id"] >= b["id"] for a, b in pairwise(snapshots)):
-        raise InputError(
-            f"{folder} has two snapshots of one id, so the order of its updates is in doubt. "
-            "Feed a new store; polars.read_delta gives the updates of this one"
-        )
-    with delta_errors(folder):
-        oldest = table.transaction_version(OLDEST) or 0
-        actions = pl.DataFrame(table.get_add_actions(flatten=True))
+    log, oldest = store_log.read(folder, table.version()), table.transaction_version(OLDEST) or 1
+    actions = pl.DataFrame(table.get_add_actions(flatten=True))
     names = {"path": "path", "rows": "num_records", "first": "min.snapshot", "last": "max.snapshot"}
     files = (
-        actions.select(**names, time="max.time").sort("first", "path").to_dicts()
+        actions.select(**names, time="max.time").sort("first", "last", "path").to_dicts()
         if actions.height
         else []
     )
-    kept = [snapshot for snapshot in snapshots if snapshot["id"] >= oldest]
-    return Contents(folder, Settings(**json.loads(text)), kept, files)
+    settings, latest = Settings(**json.loads(text)), [{}, *log.snapshots.values()][-1]
+    return table, log, Contents(folder, settings, files, oldest, latest, store_log.figures_of(log))
 
 
 def contents(comm: Comm, folder: Path) -> Contents:
     """Collective."""
-    return comm.once(lambda: contents_of(folder, open_table(folder)))
+    return comm.once(lambda: opened(folder)[2])
 
 
 class Vanished(InputError):
     """A file has gone since its table was opened."""
 
 
-def rows_of(
-    comm: Comm, store: Contents, files: list[dict[str, Any]], names: list[str]
-) -> pl.DataFrame:
+def rows_in(store: Contents, file: File, names: list[str], start: int, stop: int) -> pl.DataFrame:
+    """Not collective."""
+    path = store.folder.absolute() / file["path"]
+    try:
+        rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        return rows.select(names).slice(start, stop - start).collect()
+    except (OSError, pl.exceptions.PolarsError) as error:
+        if not path.exists():
+            raise Vanished(f"{store.folder} lacks its file {file['path']}") from None
+        raise InputError(f"{path} cannot be read: {str(error).splitlines()[0]}") from None
+
+
+def rows_of(comm: Comm, store: Contents, files: list[File], names: list[str]) -> pl.DataFrame:
     """Collective. This rank's share of these columns of the files."""
-    tables, is_gone = [pl.DataFrame(schema=store.settings.columns).select(names)], False
+    tables, gone = [], []
     with comm.together():
-        for number, start, stop in shares(comm, [file["rows"] for file in files]):
-            path = store.folder.absolute() / files[number]["path"]
-            try:
-                rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-                tables.append(rows.select(names).slice(start, stop - start).collect())
-            except (OSError, pl.exceptions.PolarsError) as error:
-                if not (is_gone := not path.exists()):
-                    cause = str(error).splitlines()[0]
-                    raise InputError(f"{path} cannot be read: {cause}") from None
-                break
-    if comm.total(is_gone):
-        raise Vanished(f"{store.folder} lacks a file of its table")
-    return pl.concat(tables)
+        try:  # the latest first, since those are the next to be merged
+            for number, start, stop in reversed(shares(comm, [file["rows"] for file in files])):
+                tables.append(rows_in(store, files[number], names, start, stop))
+        except Vanished as error:
+            gone.append(str(error))
+    if gone := comm.gather_items(gone):
+        raise Vanished(gone[0])
+    return pl.concat([pl.DataFrame(schema=store.settings.columns).select(names), *tables[::-1]])
 
 
 def edges(comm: Comm, store: Contents, snapshot: dict[str, Any], extras: list[str]) -> pl.DataFrame:
     """Collective. This rank's share of the additions that stand at a snapshot, not yet faded."""
-    cutoff = snapshot["time"] - store.settings.lifetime
-    # The files before the first with a later time can only add or change edges that have left.
-    start = min((x["first"] for x in store.files if x["time"] > cutoff), default=math.inf)
-    files = [x for x in store.files if x["first"] <= snapshot["id"] and x["last"] >= start]
+    cutoff, base = snapshot["time"] - store.settings.lifetime, store.base_for(snapshot)
     names = ["snapshot", "number", "op", "source", "target", "weight", "time", *extras]
-    rows = rows_of(comm, store, files, names).filter(pl.col("snapshot") <= snapshot["id"])
+    rows = rows_of(comm, store, store.files_for(snapshot), names)
+    rows = rows.filter(pl.col("snapshot").is_between(base["snapshot"] + 1, snapshot["id"]))
+    if base["files"]:
+        rows = pl.concat([rows_of(comm, store, base["files"], names), rows])
     rows = rows.with_columns(pl.col("op").cast(pl.Enum(OPS)).to_physical().cast(pl.UInt8))
     if comm.total(bool(rows["op"].max())):
         ends = pl.col("source"), pl.col("target")
@@ -207,12 +227,12 @@ def at(comm: Comm, folder: Path, moment: Moment) -> tuple[Settings, dict[str, An
     """Collective. A snapshot and its `edges`, whatever is being compacted meanwhile."""
     store = contents(comm, folder)
     while True:
-        snapshot = store.find(moment)
+        snapshot = comm.once(store.find, moment)
         try:
             return store.settings, snapshot, edges(comm, store, snapshot, [])
         except Vanished:
             before, store = store, contents(comm, folder)
-            if store.files == before.files:
+            if (store.files, store.base) == (before.files, before.base):
                 raise
 
 
@@ -224,7 +244,7 @@ def _present(settings: Settings, snapshot: dict[str, Any], rows: pl.DataFrame) -
 def changed_ends(comm: Comm, folder: Path, old: int, new: int, weighted: bool) -> pl.Series | None:
     """Collective. The ends of the edges that differ in two snapshots; None if `old` has expired."""
     store, names = contents(comm, folder), ["number", "source", "target", *["weight"] * weighted]
-    if all(snapshot["id"] != old for snapshot in store.snapshots):
+    if not store.oldest <= old <= store.latest["id"]:
         return None
     both = (_present(*at(comm, folder, moment))[names] for moment in (old, new) if old != new)
     rows = pl.concat([pl.DataFrame(schema=store.settings.columns)[names], *both])

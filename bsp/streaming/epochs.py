@@ -6,7 +6,7 @@ Every rank runs it in step. A feed is read only as fast as this goes, so it is i
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -22,11 +22,13 @@ from bsp.partition.adjacency.growing import Crowded
 from bsp.partition.runtime.comm import Comm
 from bsp.storage import store
 from bsp.storage.store import Contents, Settings
+from bsp.streaming import upkeep
 from bsp.streaming.clock import Clock
 from bsp.streaming.forms import Forms
 from bsp.streaming.graph import LiveGraph
 from bsp.streaming.intake import END, FAILURE, Intake, Taken
 from bsp.streaming.periods import Periods
+from bsp.streaming.progress import Progress
 from bsp.streaming.records import Parsed
 from bsp.streaming.rules import Rules
 from bsp.streaming.sources import Sources, natural_order
@@ -74,33 +76,48 @@ class Stream:
     ) -> None:
         self.comm, self.sources, self.programs, self.options = comm, sources, programs, options
         self.writer, self.folder = Writer(comm, folder, "snapshot"), folder
+        self.progress = Progress(folder)
+        self._base: dict[str, Any] | None = None
         self.settings: Settings | None = None
         self.graph: LiveGraph | None = None
         classes = [x for x in programs if isinstance(x, IncrementalVertex)]
         self.saved = [SavedValues(comm, folder, program) for program in classes]
         self.latest: dict[str, Any] = START
+        self._tended = 0
         self._since, self._commit_seconds, self._records = time.monotonic(), 0.0, 0
 
     def epochs(self) -> Iterator[Epoch]:
         """On resuming, the first is the store's latest snapshot."""
         comm = self.comm
         signals.listen()
-        with self.writer.held() as found, signals.postponing_termination():
+        with self.writer.held() as found, closing(self.progress), signals.postponing_termination():
             self._open(found)
             if (first := self.latest)["id"]:
                 comm.note(f"resuming from snapshot {first['id']}")
                 yield self._updated(None, {}, {})
             ending = None
             while ending is None:
+                self._tend()
                 pieces, ending, seconds, self._since = self._take()
                 if comm.total(len(pieces)):
                     yield self._updated(*self._commit(pieces), {"read": seconds})
             self._end(ending, first)
 
+    def _tend(self) -> None:
+        """After a snapshot's results are out. A round that a stop has cut off is made on resuming."""
+        if self.latest["id"] % upkeep.ROUND_SNAPSHOTS or self.latest["id"] == self._tended:
+            return
+        assert self.graph is not None
+        self._tended = self.latest["id"]
+        self.comm.once(self.writer.check_lease)
+        base = upkeep.tend(self.comm, self.folder, self.progress, self.graph.num_edges)
+        self._base = base or self._base
+
     def _open(self, found: Contents | None) -> None:
         options, settings = self.options, found and found.settings
         if found:
-            self.settings, self.latest = found.settings, [START, *found.snapshots][-1]
+            self.settings, self.latest = found.settings, found.latest or START
+            self._base = found.base
         for name, value in options.given.items() if settings else ():
             if (stored := getattr(settings, name)) != value:
                 raise InputError(
@@ -121,8 +138,9 @@ class Stream:
         with self.comm.together():
             if self.comm.rank == 0:
                 periods = Periods(options.period) if options.period else None
+                self.progress.resume(self.writer.log)
                 self.intake.sources = Sources(
-                    self.sources, self.folder, self.forms, self.writer.versions(), periods
+                    self.sources, self.folder, self.forms, self.progress, periods
                 )
 
     def _take(self) -> Taken:
@@ -222,10 +240,11 @@ class Stream:
             "time": clock.now,
             "committed": arrival,
             "clock": clock.state,
+            "base": self._base,
         }
         self.latest |= {"reading": self.intake.rules.kept, "first_header": self.forms.header}
         self.latest |= {name: latest[name] + count for name, count in totals.items()}
-        versions = comm.once(lambda: self.intake.sources.progress())
+        versions = comm.once(self.progress.take_moved)
         self.writer.commit(settings, actions, versions, self.latest)
         status.report(comm.rank == 0, progress=f"snapshot {snapshot}")
         self._commit_seconds = time.monotonic() - started

@@ -21,6 +21,7 @@ from bsp.coordinator.watchdog import STANDARD_INPUT
 from bsp.errors import InputError
 from bsp.streaming.forms import SAMPLE_BYTES, Form, Forms
 from bsp.streaming.json_records import TOO_LONG, as_line
+from bsp.streaming.progress import Progress
 from bsp.streaming.records import Block
 from bsp.streaming.rules import Rules
 from bsp.streaming.text_records import RowForm
@@ -29,8 +30,6 @@ BLOCK_BYTES = 1 << 22  # and the most for one record
 BUFFER_BYTES = 4 * BLOCK_BYTES  # of a pipe or an iterator; its writer then waits
 SAMPLE_SECONDS = 0.2  # for which a pipe's first line waits for more, by which to judge it
 MOST_OPEN_LINES = 100  # after which an open quote at the end of a feed is no longer waited for
-
-Versions = dict[str, int]  # of the store's application transactions, which hold the progress
 
 
 @contextmanager
@@ -47,9 +46,9 @@ class Feed(ABC):
 
     is_dry = False  # whether it had nothing more when it was last looked at
 
-    def __init__(self, name: str, path: Path, order: int, forms: Forms, versions: Versions) -> None:
+    def __init__(self, name: str, path: Path, order: int, forms: Forms, progress: Progress) -> None:
         self.name, self.path, self.order = name, path, order
-        self.forms, self.versions = forms, versions
+        self.forms, self.progress = forms, progress
         self.lines = self.offset = self._length = 0
         self.form: Form | None = None
         self._skipped = 0  # bytes of a line that is too long
@@ -102,7 +101,7 @@ class Feed(ABC):
 
     def move_to(self, lines: int, offset: int) -> None:
         self.lines, self.offset, self._skipped = lines, offset, 0
-        self.versions[f"lines:{self.name}"] = lines
+        self.progress.update({f"lines:{self.name}": lines})
 
     def rest(self) -> None:  # noqa: B027
         """It will not be read for a while."""
@@ -112,10 +111,10 @@ class PipeFeed(Feed):
     """A thread takes what comes, also during a computation, until its buffer is full."""
 
     def __init__(
-        self, chunks: Iterator[bytes], name: str, order: int, forms: Forms, versions: Versions
+        self, chunks: Iterator[bytes], name: str, order: int, forms: Forms, progress: Progress
     ) -> None:
-        super().__init__(name, Path(name), order, forms, versions)
-        self.lines = versions.get(f"lines:{name}", 0)
+        super().__init__(name, Path(name), order, forms, progress)
+        self.lines = progress.get(f"lines:{name}", 0)
         self._buffer, self._base, self._room = bytearray(), 0, threading.Condition()
         self._has_ended, self._first_came = False, float("inf")
         self._error: BaseException | None = None

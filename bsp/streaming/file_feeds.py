@@ -17,8 +17,9 @@ from bsp.errors import InputError
 from bsp.io import files
 from bsp.io.options import ReadOptions
 from bsp.streaming import json_records
-from bsp.streaming.feeds import Feed, Versions, named_errors
+from bsp.streaming.feeds import Feed, named_errors
 from bsp.streaming.forms import SAMPLE_BYTES, Forms
+from bsp.streaming.progress import Progress
 from bsp.streaming.records import Block
 
 START_BYTES = 1 << 10
@@ -44,8 +45,8 @@ BY_NAME = FileProgress._fields[:4]
 
 
 class FileFeed(Feed):
-    def __init__(self, name: str, path: Path, order: int, forms: Forms, versions: Versions) -> None:
-        super().__init__(name, path, order, forms, versions)
+    def __init__(self, name: str, path: Path, order: int, forms: Forms, progress: Progress) -> None:
+        super().__init__(name, path, order, forms, progress)
         self.has_half_line = self.is_incomplete = self._ends_itself = False
         self._seen: tuple[int, int, int] | None = None  # the file's state, when last found in it
         self._unpacked: _Unpacked | None = None
@@ -68,7 +69,7 @@ class FileFeed(Feed):
                 return super().peek(most)
             self.has_half_line = bool(rest)
             if self.lines and not self.has_half_line:
-                self.versions[f"inode:{status.st_ino}:size"] = status.st_size
+                self.progress.update({f"inode:{status.st_ino}:size": status.st_size})
         self.is_dry, self._unpacked = True, None
         return None
 
@@ -130,7 +131,7 @@ class FileFeed(Feed):
 
     def _stored(self, prefix: str, suffix: str) -> FileProgress:
         return FileProgress(
-            *(self.versions.get(prefix + x + suffix, UNKNOWN) for x in FileProgress._fields)
+            *(self.progress.get(prefix + x + suffix, UNKNOWN) for x in FileProgress._fields)
         )
 
     def _is_file_of(self, inode: FileProgress) -> bool:
@@ -161,10 +162,9 @@ class FileFeed(Feed):
         self._note(FileProgress(lines, offset, *marks, self._state()[1], self._born, UNKNOWN))
 
     def _note(self, progress: FileProgress) -> None:
-        self.versions |= {f"{x}:{self.name}": getattr(progress, x) for x in BY_NAME}
-        self.versions |= {
-            f"inode:{self._status.st_ino}:{x}": y for x, y in progress._asdict().items()
-        }
+        inode = f"inode:{self._status.st_ino}"
+        self.progress.update({f"{x}:{self.name}": getattr(progress, x) for x in BY_NAME})
+        self.progress.update({f"{inode}:{x}": y for x, y in progress._asdict().items()})
 
     def read(self, offset: int, size: int) -> bytes:
         """A file that is known to be whole gets the last newline that it lacks."""

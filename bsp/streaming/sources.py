@@ -13,10 +13,11 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.io import files
 from bsp.streaming import feeds
-from bsp.streaming.feeds import Feed, PipeFeed, Versions, named_errors
+from bsp.streaming.feeds import Feed, PipeFeed, named_errors
 from bsp.streaming.file_feeds import FileFeed
 from bsp.streaming.forms import Forms
 from bsp.streaming.periods import Periods
+from bsp.streaming.progress import Progress
 from bsp.streaming.records import Block
 from bsp.words import option
 
@@ -38,11 +39,11 @@ class Sources:
         given: Sequence[Any],
         store: Path,
         forms: Forms,
-        versions: Versions,
+        progress: Progress,
         periods: Periods | None,
     ) -> None:
         self._store, self._forms, self._periods = store.resolve(), forms, periods
-        self._committed, self._versions = versions, dict(versions)
+        self._progress = progress
         self._sources = [self._opened(source, order) for order, source in enumerate(given)]
         self.pipes = [source for source in self._sources if isinstance(source, PipeFeed)]
         if self.pipes and (idle := forms.unused & {"encoding", "whole_files"}):
@@ -63,7 +64,7 @@ class Sources:
             return path.resolve()
         else:
             chunks, name = feeds.piped(str(path)), path.name
-        return PipeFeed(chunks, f"<{name}>", order, self._forms, self._versions)
+        return PipeFeed(chunks, f"<{name}>", order, self._forms, self._progress)
 
     def _look(self) -> None:
         """Find the files that have arrived, and forget those that have gone."""
@@ -83,7 +84,7 @@ class Sources:
     def _new(self, path: Path, order: int) -> FileFeed:
         name = os.fsencode(os.path.relpath(path, self._store.parent))
         text = name.decode(errors="backslashreplace")
-        return FileFeed(text, path, order, self._forms, self._versions)
+        return FileFeed(text, path, order, self._forms, self._progress)
 
     def _listed(self, folder: Path) -> Iterator[Path]:
         for entry in sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name)):
@@ -138,12 +139,6 @@ class Sources:
                     f"the last line of {feed.path} has no newline yet, so it waits. If nothing "
                     f"is still being written, add {option('whole_files', True)}"
                 )
-
-    def progress(self) -> Versions:
-        """The versions to commit: those that have changed since the last call."""
-        moved = dict(self._versions.items() - self._committed.items())
-        self._committed |= moved
-        return moved
 
 
 def natural_order(name: str) -> tuple[str, ...]:

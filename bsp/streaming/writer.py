@@ -1,7 +1,7 @@
 """Writing to a store. Ranks write Parquet files, and rank 0 commits them all at once.
 
 The library syncs nothing, so the files are synced before a commit, and its log entry after.
-Every public method is collective.
+Public methods are collective unless they say otherwise.
 """
 
 import json
@@ -20,18 +20,10 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.io.output.write import Target, write
 from bsp.partition.runtime.comm import Comm
-from bsp.storage import atomic, parts, store
+from bsp.storage import atomic, parts, store, store_log
 from bsp.storage.lease import Lease
-from bsp.storage.store import (
-    FORMAT_VERSION,
-    LOG,
-    METADATA,
-    OLDEST,
-    SETTINGS,
-    Contents,
-    Moment,
-    Settings,
-)
+from bsp.storage.store import BASE, FORMAT_VERSION, OLDEST, SETTINGS, Contents, File, Settings
+from bsp.storage.store_log import LOG, METADATA, Log
 from bsp.storage.updates import OPS
 from bsp.tables.frame import Frame
 
@@ -43,48 +35,73 @@ STAGED, STAGED_SECONDS = re.compile(r".+#\d+|_commit_.+\.tmp"), 3600
 FILE_ROWS = 1 << 22
 COMMIT_ATTEMPTS = 50
 DELTA_TYPES: dict[Any, Any] = {pl.Int64: "long", pl.String: "string", pl.Float64: "double"}
+# Only the stream may clean the log, since it first copies what the commits say.
+PROPERTIES = {
+    "delta.enableExpiredLogCleanup": "false",
+    "delta.setTransactionRetentionDuration": "interval 1 days",
+}
+
+
+class Busy(InputError):
+    """Another job holds the lease."""
 
 
 class Writer:
-    """One stream, and one job of upkeep, may hold a store at a time. Only rank 0 has `table`."""
+    """One stream, and one job of upkeep, may hold a store at a time.
+
+    Only rank 0 has `table`, and `log`, which is as of the opening.
+    """
 
     def __init__(self, comm: Comm, folder: Path, prefix: str) -> None:
         self.comm, self.folder, self.prefix = comm, folder, prefix
         self.table: Any = None
+        self.log = Log({}, {}, set())
         self._lease: Lease | None = None
 
     @contextmanager
-    def held(self) -> Iterator[Contents | None]:
-        """What the store holds, if it has been made."""
+    def held(self, wait: float = 0, keeps_replaced: bool = False) -> Iterator[Contents | None]:
+        """What the store holds, if it has been made. It waits so many seconds for the lease."""
         try:
-            yield self.comm.once(self._open)
+            if not keeps_replaced:  # else the stream has checked the folder
+                self.comm.once(self._check)
+            if refusal := self.comm.once(self._take_lease, time.monotonic() + wait):
+                raise Busy(refusal)
+            yield self.comm.once(self._open, keeps_replaced)
         finally:
             if self._lease:
                 self._lease.release()
 
-    def _open(self) -> Contents | None:
-        folder, found = self.folder, None
-        atomic.check_writable(folder)
-        if _is_made(folder) or self.prefix == "merged":
-            store.contents_of(folder, store.open_table(folder))  # before anything is put there
+    def _check(self) -> None:
+        """Before anything is put there."""
+        atomic.check_writable(self.folder)
+        if _is_made(self.folder) or self.prefix == "merged":
+            store.opened(self.folder)
         else:
-            atomic.check_replaceable(folder, lambda x: x.name in (LOG, *LEASES.values()))
-        (leases := folder / LEASES[self.prefix]).mkdir(parents=True, exist_ok=True)
-        try:
-            self._lease = Lease(leases)
-        except InputError as error:
-            raise InputError(str(error).replace(str(leases), str(folder))) from None
-        if _is_made(folder):
-            self.table = store.open_table(folder)
-            self._tidy(found := store.contents_of(folder, self.table))
+            atomic.check_replaceable(self.folder, lambda x: x.name in (LOG, *LEASES.values()))
+
+    def _take_lease(self, deadline: float) -> str | None:
+        (leases := self.folder / LEASES[self.prefix]).mkdir(parents=True, exist_ok=True)
+        while self._lease is None:
+            try:
+                self._lease = Lease(leases)
+            except InputError as error:
+                if time.monotonic() >= deadline:
+                    return str(error).replace(str(leases), str(self.folder))
+                time.sleep(0.1 * random.random())
+        return None
+
+    def _open(self, keeps_replaced: bool) -> Contents | None:
+        if not _is_made(self.folder):
+            return None
+        self.table, self.log, found = store.opened(self.folder)
+        self._tidy(found, self.log.removed if keeps_replaced else set())
         return found
 
-    def _tidy(self, found: Contents) -> None:
+    def _tidy(self, found: Contents, kept: set[str]) -> None:
         """Remove what an earlier holder of this lease wrote and never committed, or replaced."""
-        listed = {file["path"] for file in found.files}
-        latest = found.snapshots[-1]["id"] if found.snapshots else 0
+        kept, latest = kept | {file["path"] for file in found.files}, found.latest.get("id", 0)
         for path in self.folder.iterdir():
-            if (match := FILE.fullmatch(path.name)) and path.name not in listed:
+            if (match := FILE.fullmatch(path.name)) and path.name not in kept:
                 is_pending = match[1] == "snapshot" and int(match[2]) > latest
                 if is_pending == (self.prefix == "snapshot"):
                     path.unlink(missing_ok=True)
@@ -102,31 +119,37 @@ class Writer:
     def create(self, settings: Settings) -> None:
         from deltalake import DeltaTable
 
-        # The log is the list of snapshots, so none of it may be cleaned away.
-        properties = {
-            SETTINGS: json.dumps(asdict(settings)),
-            "delta.enableExpiredLogCleanup": "false",
-        }
         with self.comm.together(), store.delta_errors(self.folder):
             if self.comm.rank == 0:
                 self.table = DeltaTable.create(
                     self.folder.absolute(),
                     _delta_schema(settings),
-                    configuration=properties,
+                    configuration=_properties(settings),
                     raise_if_key_not_exists=False,
                 )
                 self._sync_log(0)
                 atomic.sync(self.folder.absolute().parent)
 
-    def versions(self) -> dict[str, int]:
-        """Of all application transactions. On rank 0 only."""
-        entries = store.log_entries(self.folder, self.table) if self.table else ()
-        return {x["txn"]["appId"]: x["txn"]["version"] for x in entries if "txn" in x}
-
     def write_rejects(self, snapshot: int, rejects: Frame) -> Path:
         path = self._rejects(snapshot)
         write(self.comm, [(rejects.sorted_runs(), Target(path))])
         return path
+
+    def _write(self, prefix: str, rows: pl.DataFrame) -> str:
+        first: Any = rows["snapshot"].min()
+        name = f"{prefix}-{first:09}-{self.comm.rank}-{secrets.token_hex(6)}.parquet"
+        with parts.writing(self.folder / name) as file:
+            rows.write_parquet(file, compression="snappy", statistics=False)
+        return name
+
+    def write_base(self, rows: pl.DataFrame) -> list[File]:
+        """Write this rank's rows outside the table, and return all ranks' files."""
+        self.comm.once((self.folder / BASE).mkdir, exist_ok=True)
+        with self.comm.together():
+            pieces = rows.iter_slices(FILE_ROWS)
+            files = [{"path": self._write(f"{BASE}/edges", x), "rows": x.height} for x in pieces]
+        self.comm.once(atomic.sync, self.folder / BASE)
+        return self.comm.gather_items(files)
 
     def write_rows(self, rows: pl.DataFrame, time_bound: float) -> list[Any]:
         """Write this rank's rows, and return the actions that add all ranks' files."""
@@ -136,9 +159,7 @@ class Writer:
         with self.comm.together():
             for some in rows.iter_slices(FILE_ROWS):
                 first, last = some["snapshot"].min(), some["snapshot"].max()
-                name = f"{self.prefix}-{first:09}-{self.comm.rank}-{secrets.token_hex(6)}.parquet"  # type: ignore[str-bytes-safe]
-                with parts.writing(self.folder / name) as file:
-                    some.write_parquet(file, compression="snappy", statistics=False)
+                name = self._write(self.prefix, some)
                 # The bound on time is for all ranks' rows, and lets a reader skip what has expired.
                 bounds = {"minValues": {"snapshot": first, "time": some["time"].min()}}
                 bounds["maxValues"] = {"snapshot": last, "time": time_bound}
@@ -156,32 +177,47 @@ class Writer:
         snapshot: dict[str, Any] | None = None,
     ) -> None:
         """`versions` are those of application transactions, and come from rank 0."""
-        from deltalake import CommitProperties, Transaction
+        from deltalake import CommitProperties, PostCommitHookProperties, Transaction
 
         with self.comm.together(), store.delta_errors(self.folder):
             if self.comm.rank == 0:
-                if not (self._lease and self._lease.holds):
-                    raise InputError(f"{self.folder} was deleted, or taken by another job")
+                self.check_lease()
                 atomic.sync(self.folder)
                 if snapshot:
-                    self._migrate(settings)
-                properties = CommitProperties(
-                    {METADATA: snapshot} if snapshot else None,
-                    app_transactions=[Transaction(*pair) for pair in versions.items()],
-                )
+                    self.migrate(settings)
+                stamped = [Transaction(*pair, _stamp(pair[0])) for pair in versions.items()]
+                options = {
+                    "commit_properties": CommitProperties(
+                        {METADATA: snapshot} if snapshot else None, app_transactions=stamped
+                    ),
+                    "post_commithook_properties": PostCommitHookProperties(False, False),
+                }
+                schema = _delta_schema(settings)
                 self._transact(
                     lambda: self.table.create_write_transaction(
-                        actions, "append", _delta_schema(settings), commit_properties=properties
+                        actions, "append", schema, **options
                     )
                 )
 
-    def _migrate(self, settings: Settings) -> None:
-        """Version 2 only adds to what a stream's commits hold, so earlier ones stay as they are."""
-        if json.loads(self.table.metadata().configuration[SETTINGS])["version"] < FORMAT_VERSION:
-            raised = {SETTINGS: json.dumps(asdict(replace(settings, version=FORMAT_VERSION)))}
-            self._transact(
-                lambda: self.table.alter.set_table_properties(raised, raise_if_not_exists=False)
-            )
+    def migrate(self, settings: Settings) -> None:
+        """On rank 0 only. Version 2 only adds to a store, so earlier commits stay as they are."""
+        wanted = _properties(settings)
+        if wanted.items() - self.table.metadata().configuration.items():
+            with store.delta_errors(self.folder):
+                self._transact(
+                    lambda: self.table.alter.set_table_properties(wanted, raise_if_not_exists=False)
+                )
+
+    def checkpoint(self) -> None:
+        """On rank 0 only."""
+        with store.delta_errors(self.folder):
+            self.table.create_checkpoint()
+        self._sync_log(self.table.version())
+
+    def check_lease(self) -> None:
+        """On rank 0 only."""
+        if not (self._lease and self._lease.holds):
+            raise InputError(f"{self.folder} was deleted, or taken by another job")
 
     def _transact(self, change: Callable[[], object]) -> None:
         """The stream only adds files, and upkeep only replaces committed ones. So what the library
@@ -212,24 +248,37 @@ class Writer:
         atomic.sync(self.folder)
 
     def replace(
-        self, found: Contents, old: Sequence[dict[str, Any]], new: list[Any], oldest: int | None
+        self, found: Contents, old: Sequence[File], new: list[Any], oldest: int | None
     ) -> None:
         """Swap files in one commit. With `oldest`, the snapshots before it have gone."""
         from deltalake.transaction import RemoveAction
 
-        now, changes = round(1000 * time.time()), oldest is not None
+        changes = oldest is not None
         for action in new:
             action.data_change = changes
-        gone = [RemoveAction(file["path"], changes, now) for file in old]
+        # As if removed long ago, or each checkpoint would list a week of files that have gone.
+        gone = [RemoveAction(file["path"], changes, 0) for file in old]
         self.commit(found.settings, [*gone, *new], {} if oldest is None else {OLDEST: oldest})
+
+    def delete(self, files: Sequence[File]) -> None:
         with self.comm.together():
-            for file in old[self.comm.rank :: self.comm.size]:
+            for file in files[self.comm.rank :: self.comm.size]:
                 (self.folder / file["path"]).unlink(missing_ok=True)
 
 
 def _is_made(folder: Path) -> bool:
-    """Not by `glob`, to which a folder that cannot be read is an empty one."""
-    return store.is_store(folder) and any(x.suffix == ".json" for x in (folder / LOG).iterdir())
+    return store.is_store(folder) and store_log.first_version(folder) is not None
+
+
+def _properties(settings: Settings) -> dict[str, str]:
+    return PROPERTIES | {SETTINGS: json.dumps(asdict(replace(settings, version=FORMAT_VERSION)))}
+
+
+def _stamp(transaction: str) -> int | None:
+    """From when its retention counts. Checkpoints keep a feed's lines for other tools to see."""
+    if transaction == OLDEST:
+        return None
+    return round(1000 * time.time()) if transaction.startswith("lines:") else 0
 
 
 def _delta_schema(settings: Settings) -> Any:
@@ -240,45 +289,3 @@ def _delta_schema(settings: Settings) -> Any:
 
 def op_names(ops: pl.Series) -> pl.Series:
     return pl.Series("op", OPS).gather(ops)
-
-
-def compact(comm: Comm, folder: Path) -> None:
-    """Merge runs of small files, a bounded number of rows at a time."""
-    writer = Writer(comm, folder, "merged")
-    with writer.held() as found:
-        assert found is not None
-        runs: list[list[dict[str, Any]]] = [[]]
-        size = 0
-        for file in (file for file in found.files if 2 * file["rows"] < FILE_ROWS):
-            if (size := size + file["rows"]) > FILE_ROWS * comm.size:
-                runs, size = [*runs, []], file["rows"]
-            runs[-1].append(file)
-        for run in (run for run in runs if len(run) > comm.size):
-            rows = store.rows_of(comm, found, run, found.settings.columns.names())
-            writer.replace(found, run, writer.write_rows(rows, max(x["time"] for x in run)), None)
-
-
-def expire(comm: Comm, folder: Path, before: Moment, keep: int | None) -> None:
-    """Replace the updates up to the first kept snapshot by the edges that it has."""
-    if (before is None) == (keep is None) or not (
-        keep is None or (isinstance(keep, int) and keep > 0)
-    ):
-        raise InputError("name the first snapshot to keep, or else how many to keep, from 1")
-    writer = Writer(comm, folder, "merged")
-    with writer.held() as found:
-        assert found is not None
-        first = found.find(found.snapshots[-keep:][0]["id"] if keep and found.snapshots else before)
-        if first is found.snapshots[0]:
-            return
-        names = found.settings.columns.names()
-        base = store.edges(comm, found, first, ["feed", "sequence"])
-        base = base.with_columns(op_names(base["op"]), snapshot=pl.lit(first["id"], pl.Int64))
-        old = [file for file in found.files if file["first"] <= first["id"]]
-        latest = comm.gather_items(base["time"].top_k(1))
-        new = writer.write_rows(base[names], max([first["time"], *latest]))
-        if mixed := [file for file in old if file["last"] > first["id"]]:
-            later = store.rows_of(comm, found, mixed, names).filter(
-                pl.col("snapshot") > first["id"]
-            )
-            new += writer.write_rows(later, max(file["time"] for file in mixed))
-        writer.replace(found, old, new, first["id"])

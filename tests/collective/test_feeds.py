@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import bsp
-from bsp.storage.store import contents_of, open_table
+from bsp.storage.store import opened
 from bsp.streaming import file_feeds
 from tests.collective.helpers import rows
 from tests.collective.test_streams import edges_of, rejects_of
@@ -344,7 +344,7 @@ def test_a_store_of_the_release_is_raised_to_version_2_by_its_next_commit(folder
     for line in ("", "8 9\n"):
         once((home / "feed.txt").write_text, (home / "feed.txt").read_text() + line)
         *_, last = bsp.stream(home / "feed.txt", store=store, once=True)
-        versions.append(once(lambda: contents_of(store, open_table(store)).settings.version))
+        versions.append(once(lambda: opened(store)[2].settings.version))
     assert (versions, last.id, last.stats["records"]) == ([1, 2], 4, 7)
 
 

@@ -13,7 +13,7 @@ from bsp.storage import store
 
 
 def is_folder(path: Path) -> bool:
-    return (path / store.LOG).is_dir()
+    return store.is_store(path)
 
 
 def _scan(path: Path, version: int | None) -> tuple[pl.LazyFrame, tuple[int, int]]:
