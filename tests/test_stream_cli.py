@@ -30,6 +30,10 @@ OPS = {"add": "+", "delete": "-", "set": "="}
 
 WAKINGS = """
 import bsp
+from bsp.streaming import upkeep
+
+upkeep.ROUND_SNAPSHOTS, upkeep.KEPT_SNAPSHOTS = 2, 3  # so that kills hit its rounds too
+upkeep.LEAST_SURPLUS = -(10**9)
 
 class Wakings(bsp.Vertex):
     def compute(self, messages):
@@ -50,7 +54,7 @@ def wakings(folder, updates):
 
 
 def commits(folder):
-    return len(list(folder.glob("s/_delta_log/*.json")))
+    return max((int(x.stem) + 1 for x in folder.glob("s/_delta_log/*.json")), default=0)
 
 
 def bsp(folder, *arguments, status=0, **settings):

@@ -5,7 +5,6 @@ before it cleans that commit away, so a reader takes from that file whatever the
 """
 
 import json
-import os
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -96,7 +95,8 @@ def clean(folder: Path, log: Log, kept: int) -> None:
         return
     first, _, checkpoint = checkpoints[-1]
     figures = figures_of(log)
-    with open(os.open(folder / LIST, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+    (folder / LIST).touch()
+    with (folder / LIST).open("r+b") as file:
         file.seek((int(figures["id"][0]) - 1) * FIGURES.itemsize)
         file.write(figures.tobytes())  # what a reader may need is only written over with itself
     for path in (folder / LIST, folder, checkpoint, folder / LOG):

@@ -104,7 +104,7 @@ class Stream:
             self._end(ending, first)
 
     def _tend(self) -> None:
-        """After a snapshot's results are out. A round that a stop has cut off is made on resuming."""
+        """After a snapshot's results are out. A round that a stop left out is made on resuming."""
         if self.latest["id"] % upkeep.ROUND_SNAPSHOTS or self.latest["id"] == self._tended:
             return
         assert self.graph is not None
