@@ -36,12 +36,12 @@ def _records(snapshot: int, window: bool) -> str:
 
 
 def _opening(store: Path) -> list[float]:
-    """The least seconds to list the snapshots, and to read the latest as a graph."""
+    """The least CPU seconds to list the snapshots, and to read the latest as a graph."""
 
     def seconds(call) -> float:
-        started = time.perf_counter()
+        started = time.process_time()
         call()
-        return time.perf_counter() - started
+        return time.process_time() - started
 
     calls = bsp.Store(store).snapshots, lambda: bsp.read(store)
     return [min(seconds(call) for _ in range(5)) for call in calls]
@@ -55,9 +55,7 @@ def run(top: Path, count: int, window: bool, reader) -> None:
     snapshots = bsp.stream(
         feeds, store=store, run="components", snapshot_every=UPDATES + 1, **options
     )
-    print_row(
-        "Snapshots", "Commit, ms", "CPU a snapshot, ms", "List, ms", "Read, ms", "Files", "MB"
-    )
+    print_row("Snapshots", "Commit, ms", "CPU a snapshot, ms", "To list", "To read", "Files", "MB")
     cpu = time.process_time()
     for snapshot in snapshots:
         commits.append(snapshot.stats["seconds"]["commit"])

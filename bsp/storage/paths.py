@@ -20,7 +20,7 @@ ASIDE = (".", "_")  # how the names start that are no part of a folder of input
 
 _inputs: dict[Inode, Path] = {}
 _planned: list[Path] = []
-_written: dict[Inode, int] = {}  # this job's own outputs, and when each was last changed
+_written: dict[Path, tuple[int, int, int]] = {}  # the job's outputs: inode, and time of change
 
 
 def reads(paths: Iterable[PathLike]) -> None:
@@ -86,7 +86,7 @@ def check_working_folder(folder: Path) -> None:
 def wrote(output: Path) -> None:
     """A job may read its own output back, and then write it anew."""
     status = output.stat()
-    _written[status.st_dev, status.st_ino] = status.st_mtime_ns
+    _written[output.absolute()] = status.st_dev, status.st_ino, status.st_mtime_ns
 
 
 def _inode(path: Path) -> Inode | None:
@@ -107,4 +107,4 @@ def _is_input(path: Path) -> bool:
 
 def _is_own(path: Path) -> bool:
     status = path.stat()
-    return _written.get((status.st_dev, status.st_ino)) == status.st_mtime_ns
+    return (status.st_dev, status.st_ino, status.st_mtime_ns) in _written.values()

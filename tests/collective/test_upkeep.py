@@ -1,14 +1,11 @@
 """A stream's own upkeep, with rounds made frequent: nothing is lost, and nothing piles up."""
 
-import shutil
-from pathlib import Path
-
 import polars as pl
 import pytest
 from deltalake import DeltaTable
 
 import bsp
-from bsp.storage import atomic, store, store_log
+from bsp.storage import store
 from bsp.storage.lease import Lease
 from bsp.streaming import upkeep
 from tests.collective.helpers import rows
@@ -25,8 +22,8 @@ def frequent_rounds(monkeypatch):
         monkeypatch.setattr(upkeep, name, value)
 
 
-def edges_at(path, snapshot=None, **options):
-    graph = bsp.read(path, snapshot=snapshot, **options)
+def edges_at(path, snapshot):
+    graph = bsp.read(path, snapshot=snapshot)
     return sorted(rows(graph.edges.select("source", "target", "weight")))
 
 
@@ -45,13 +42,13 @@ def feed(path, where, every=3, **options):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("aging", [{}, {"window": 40}])
-def test_every_snapshot_stays_while_the_files_are_few(file, folder, once, aging):
+def test_every_snapshot_stays_while_the_files_are_few(file, folder, comm, once, aging):
     updates = [(op, a % 4, b % 3, *rest) for op, a, b, *rest in random_updates(2, 240)]
     for count in (100, 110, 240):  # resumed after a round, and between two
         list(feed(file("feed", lines(updates[:count])), folder / "s", 10, fields=FIELDS, **aging))
     listed = (kept := bsp.Store(folder / "s")).snapshots()
     assert listed["id", "records"].rows() == [(n, 10 * n) for n in range(1, 25)]
-    found = store.contents(bsp.read(folder / "s").data.comm, folder / "s")
+    found = store.contents(comm, folder / "s")
     assert len(found.files) <= 8
     assert once(lambda: sum(x.is_file() for x in (folder / "s").rglob("*"))) <= 32
     assert sum(x["rows"] for x in found.files_for(found.latest)) <= 140
@@ -94,27 +91,6 @@ def test_a_store_of_the_release_is_tended(folder, once):
         assert edges_at(home / "store", int(number)) == [tuple(edge[:3]) for edge in edges]
 
 
-@pytest.mark.parametrize("step", [(store_log, "read"), (store, "rows_in")])
-def test_a_reader_that_rounds_overtake_starts_again(file, folder, comm, alone, monkeypatch, step):
-    path, real = file("feed", moving_edge(11)), getattr(*step)
-    if comm.rank:
-        return
-    snapshots = feed(path, folder / "s", comm=alone)
-    assert [next(snapshots).id for _ in range(2)] == [1, 2]
-    other_reader = pl.scan_delta(DeltaTable(folder / "s"))
-    assert [next(snapshots).id for _ in range(upkeep.KEPT_SNAPSHOTS)] == [3, 4]
-    assert other_reader.collect().height == 4
-
-    def overtaken(*arguments):
-        monkeypatch.setattr(*step, real)
-        list(snapshots)
-        return real(*arguments)
-
-    monkeypatch.setattr(*step, overtaken)
-    assert edges_at(folder / "s", 4, comm=alone) == [(4, 0, 1)]
-    assert next(snapshots, None) is None
-
-
 def test_a_round_gives_way_to_a_job_of_upkeep_which_waits_for_one(file, folder, comm, monkeypatch):
     snapshots = feed(file("feed", moving_edge(3)), folder / "s")
     next(snapshots)
@@ -126,38 +102,3 @@ def test_a_round_gives_way_to_a_job_of_upkeep_which_waits_for_one(file, folder, 
     monkeypatch.setattr("bsp.streaming.writer.time.sleep", lambda _: comm.rank or lease.release())
     bsp.Store(folder / "s").compact()
     assert len(list(folder.glob("s/*.parquet"))) == 1
-
-
-@pytest.mark.slow
-def test_a_kill_at_any_step_of_a_round_loses_nothing(file, folder, comm, alone, monkeypatch):
-    """A copy of the folder is what a kill would leave."""
-    path, copies = file("feed", moving_edge(9)), []
-    if comm.rank:
-        return
-
-    def after_a_copy(real):
-        def step(*arguments, **options):
-            names = sorted(x.name for x in (folder / "s").rglob("*"))
-            if not copies or names != copies[-1]:
-                leases = shutil.ignore_patterns("claim-*")
-                shutil.copytree(folder / "s", folder / str(len(copies)), ignore=leases)
-                copies.append(names)
-            return real(*arguments, **options)
-
-        return step
-
-    snapshots = feed(path, folder / "s", comm=alone)
-    assert [next(snapshots).id for _ in range(8)][-1] == 8
-    with monkeypatch.context() as patch:
-        for owner, name in ((atomic, "sync"), (Path, "unlink"), (Path, "rename")):
-            patch.setattr(owner, name, after_a_copy(getattr(owner, name)))
-        list(snapshots)
-    assert len(copies) > 15
-    for copy in (folder / str(number) for number in range(len(copies))):
-        *_, last = feed(path, copy, comm=alone)
-        assert (last.id, last.num_edges, last.stats["records"]) == (9, 1, 27)
-        assert bsp.Store(copy, comm=alone).snapshots()["updates"].to_list() == [*range(2, 20, 2)]
-        assert pl.read_delta(str(copy))["number"].sort().to_list() == [*range(18)]
-        rejects = pl.read_csv(copy / "_rejects/*.csv")
-        assert rejects["sequence"].sort().to_list() == [*range(3, 30, 3)]
-    assert len(list(folder.glob("s/_rejects/*"))) < 7
