@@ -53,7 +53,8 @@ if TYPE_CHECKING:
     from bsp.partition.runtime.progress import show_progress
     from bsp.pictures.picture import Picture
     from bsp.reports.write import report
-    from bsp.vertex.base import Aggregator, Vertex
+    from bsp.vertex.aggregator import Aggregator
+    from bsp.vertex.base import Vertex
     from bsp.vertex.hashing import hash64
     from bsp.vertex.ids import Id
     from bsp.vertex.phases import phase
@@ -167,7 +168,8 @@ _HOMES = {
     "graph.data": ("GraphData", "GraphLike"),
     "operators.samples": ("Sample",),
     "partition.adjacency.views": ("View",),
-    "vertex.base": ("Aggregator", "Vertex"),
+    "vertex.aggregator": ("Aggregator",),
+    "vertex.base": ("Vertex",),
     "vertex.hashing": ("hash64",),
     "vertex.ids": ("Id",),
     "vertex.phases": ("phase",),

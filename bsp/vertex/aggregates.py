@@ -8,9 +8,10 @@ import numpy as np
 
 from bsp.errors import unknown
 from bsp.vertex.base import Vertex
-from bsp.vertex.declaration import HOOKS, RESERVED, Declaration
+from bsp.vertex.declaration import Declaration
 from bsp.vertex.declared_types import Scalar, Vector
 from bsp.vertex.ids import Ids
+from bsp.vertex.members import HOOKS, RESERVED
 
 NO_VALUE = "nothing was aggregated as {!r}; give that Aggregator an initial value"
 NEUTRAL = {"sum": 0, "min": math.inf, "max": -math.inf, "any": False, "all": True}

@@ -1,136 +1,42 @@
-"""Reading an author's class, and refusing what could not run."""
+"""What an author's class declares, and what its code needs of the engine."""
 
 import copy
-import difflib
 import dis
 import inspect
-import keyword
-import operator
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from bsp.errors import InputError, unknown
-from bsp.kernels.primitives.combiners import Combiner
 from bsp.vertex import declared_types, phases, type_syntax
-from bsp.vertex.base import YIELDING, Aggregator, Vertex
-from bsp.vertex.declared_types import DeclaredType, Scalar, Struct, Vector
+from bsp.vertex.aggregator import Aggregator
+from bsp.vertex.base import YIELDING, Vertex
+from bsp.vertex.declared_types import DeclaredType, Struct
 from bsp.vertex.ids import Id
 from bsp.vertex.lookups import Envelope
+from bsp.vertex.members import (
+    MUTATIONS,
+    ORDERED,
+    RESERVED,
+    SENDS,
+    SETTINGS,
+    check_class,
+    check_uses,
+    parameters_of,
+    properties_of,
+    yielding,
+)
+from bsp.vertex.reductions import Reduction, reduction_of
 from bsp.vertex.references import References, unwrapped
 
-SETTINGS = frozenset(
-    name for name, hint in Vertex.__annotations__.items() if "ClassVar" in str(hint)
-)
-HOOK_ARGUMENTS = {"initial_value": "self", "compute": "self, messages", "master": "self"}
-HOOKS = frozenset(HOOK_ARGUMENTS)
-RUN_OPTIONS = frozenset({"interpret", "checkpoint", "checkpoint_every"})
-RESERVED = {n for n in (*vars(Vertex), *Vertex.__annotations__) if not n.startswith("__")} - (
-    SETTINGS | HOOKS | {"seed"}
-)
-SENDS = frozenset({"send", "send_to_neighbors", "send_to_in_neighbors"})
-MUTATIONS = frozenset({"add_edge", "add_vertex", "remove_edge", "remove_vertex"})
 LOOKS_BACK = frozenset({"in_edges", "in_degree", "send_to_in_neighbors"})
 SEARCHES = frozenset({"neighbors", "has_edge", "edge_to", "edge_messages"})
 WALKS = frozenset({"edges", "in_edges", "neighbors"})
-ORDERED = "ordered_messages"
 EDGE_FIELDS = ("source", "target", "weight", "value")
 LONGEST_NAME = 1000  # of a string in the code that is taken for a possible id
 IN_BOTH_MODES = "A typed class cannot do this interpreted either"
-
-Combine = Callable[[Any, Any], Any]
-
-
-# A NaN wins, so that the result does not depend on the order.
-def smaller(a: Any, b: Any) -> Any:
-    return b if (b < a) | (b != b) else a
-
-
-def larger(a: Any, b: Any) -> Any:
-    return b if (b > a) | (b != b) else a
-
-
-def total(a: Any, b: Any) -> Any:
-    return a + b
-
-
-def either(a: Any, b: Any) -> Any:
-    return bool(a) or bool(b)
-
-
-def both(a: Any, b: Any) -> Any:
-    return bool(a) and bool(b)
-
-
-NAMED: dict[str, Combine] = {"sum": total, "min": smaller, "max": larger}
-NAMED |= {"any": either, "all": both}
-ELEMENTWISE: dict[str, Combine] = {
-    "sum": lambda a, b: a + b,
-    "min": lambda a, b: np.minimum(a, b),
-    "max": lambda a, b: np.maximum(a, b),
-}
-ALIASES: dict[Any, str] = {min: "min", max: "max", sum: "sum", operator.add: "sum"}
-
-
-@dataclass(frozen=True)
-class Reduction:
-    """How two messages, or two contributions to an aggregate, become one."""
-
-    function: Combine
-    name: str | None
-    kind: DeclaredType | None  # of the combined value: named ones work in 64 bits
-
-    @property
-    def kernel(self) -> Combiner | None:
-        """The kernels' own combiner, if they can take the messages."""
-        fits = self.kind is None or (isinstance(self.kind, Scalar) and self.kind.dtype.kind in "if")
-        return Combiner.__members__.get((self.name or "").upper()) if fits else None
-
-
-def _reduction(given: Any, kind: DeclaredType | None, what: str) -> Reduction:
-    given = unwrapped(given)
-    given = ALIASES.get(given, given) if callable(given) else given
-    if callable(given):
-        if inspect.isfunction(given) and len(inspect.signature(given).parameters) != 2:
-            raise InputError(f"the {what} must take two values, and no `self`")
-        return Reduction(given, None, kind)
-    if not isinstance(given, str) or given not in NAMED:
-        raise unknown("combiner called", given, [*NAMED, "or a function"])
-    item = kind.item if isinstance(kind, Vector) else kind
-    is_flag, is_id = item == declared_types.BOOL, item == declared_types.ID
-    if item is not None and (
-        not isinstance(item, Scalar)
-        or (given == "sum" and (is_flag or is_id))
-        or (given in ("any", "all") and kind != declared_types.BOOL)
-        or (is_id and isinstance(kind, Vector))
-    ):
-        raise InputError(
-            f"the {what} {given!r} cannot combine {kind}: give a function of two values"
-        )
-    if isinstance(kind, Vector):
-        return Reduction(ELEMENTWISE[given], given, kind)
-    if kind is not None and not is_flag and kind.dtype.itemsize < 8:
-        kind = declared_types.FLOAT if kind.dtype.kind == "f" else declared_types.INT
-    return Reduction(NAMED[given], given, kind)
-
-
-def parameters_of(program: type[Vertex]) -> dict[str, Any]:
-    """The plain class attributes, with their defaults."""
-    members = {n: x for base in reversed(program.__mro__) for n, x in vars(base).items()}
-    return {
-        name: member
-        for name, member in members.items()
-        if not (name.startswith("_") or name in SETTINGS or name in RESERVED)
-        and not (callable(member) or hasattr(member, "__get__"))
-    }
-
-
-def _yielding(program: type[Vertex]) -> set[str]:
-    """The names of `Lookups` that the class has not taken for its own."""
-    return {name for name, x in YIELDING.items() if inspect.getattr_static(program, name) is x}
 
 
 def _reads_messages(method: Any) -> bool:
@@ -165,7 +71,7 @@ class Declaration:
     has_envelopes: bool  # whether `message` wraps the declared type, for `edge_messages`
 
     def __init__(self, program: type[Vertex], parameters: Mapping[str, Any]) -> None:
-        _check_class(program)
+        check_class(program)
         self.name, self.parameters = program.__name__, parameters_of(program)
         for name, value in parameters.items():
             if name not in self.parameters:
@@ -196,13 +102,13 @@ class Declaration:
         self.is_typed = self.value is not None
         self.combiner = None
         if (given := inspect.getattr_static(program, "combiner")) is not None:
-            self.combiner = _reduction(given, self.message, "combiner")
+            self.combiner = reduction_of(given, self.message, "combiner")
         self.aggregators = {n: self._aggregator(n, x) for n, x in program.aggregators.items()}
-        taken = {*dir(program), *RESERVED} - _yielding(program)
-        self.vertex_properties, self.vertex_kinds = _attributes(
+        taken = {*dir(program), *RESERVED} - yielding(program)
+        self.vertex_properties, self.vertex_kinds = properties_of(
             program.vertex_properties, taken, "vertex"
         )
-        self.edge_properties, self.edge_kinds = _attributes(
+        self.edge_properties, self.edge_kinds = properties_of(
             program.edge_properties, set(EDGE_FIELDS), "edge"
         )
         self.missing = program.missing_vertex
@@ -220,7 +126,7 @@ class Declaration:
             [*(getattr(program, x) for x in sending), program.initial_value, *functions],
         )
         self.uses = self.references.names
-        self.yielding = _yielding(program) - self.vertex_properties.keys()
+        self.yielding = yielding(program) - self.vertex_properties.keys()
         self.lookups = self.yielding & self.uses
         self.mutates = bool(self.uses & MUTATIONS) or self.missing == "create"
         self.looks_back = bool(self.uses & LOOKS_BACK) or "edge_messages" in self.lookups
@@ -230,7 +136,7 @@ class Declaration:
         )
         self.has_master = program.master is not Vertex.master
         self.is_ordered = self._is_ordered(sending.values())
-        self._check_uses(program)
+        check_uses(program, self.uses, self.yielding)
         self.phases = {name: self._phase(name, *sent) for name, sent in sending.items()}
 
     def _sending(self, name: str) -> tuple[DeclaredType | None, Reduction | None]:
@@ -241,7 +147,9 @@ class Declaration:
             message = type_syntax.parse(declared, f"the message_type of {name}")
         if given is phases.THE_CLASS:
             return message, self.combiner
-        return message, None if given is None else _reduction(given, message, f"combiner of {name}")
+        return message, None if given is None else reduction_of(
+            given, message, f"combiner of {name}"
+        )
 
     def _phase(
         self, name: str, message: DeclaredType | None, combiner: Reduction | None
@@ -326,7 +234,7 @@ class Declaration:
                 if aggregator.combine in ("any", "all")
                 else declared_types.FLOAT
             )
-        reduction = _reduction(aggregator.combine, kind, what)
+        reduction = reduction_of(aggregator.combine, kind, what)
         return aggregator, Reduction(reduction.function, reduction.name, kind)
 
     def _is_ordered(self, sending: Iterable[tuple[Any, Reduction | None]]) -> bool:
@@ -340,72 +248,3 @@ class Declaration:
                 f"remove it, or {ORDERED}"
             )
         return given is True
-
-    def _check_uses(self, program: type[Vertex]) -> None:
-        used = self.uses | References(program, [program.master]).names | SETTINGS | HOOKS | RESERVED
-        has_choice = len({*self._marks, "compute"}) > 1 + (program.compute is Vertex.compute)
-        if has_choice and "set_phase" not in used & self.yielding:
-            raise InputError(f"{self.name} has phases, but no master() that calls set_phase()")
-        for name in sorted(set(dir(program)) - used - self._marks.keys()):
-            close = difflib.get_close_matches(name, SETTINGS | HOOKS, 1, 0.85)
-            close += ["master"] * (name == "master_compute")
-            if ORDERED not in self.parameters and difflib.get_close_matches(
-                name, [ORDERED], 1, 0.9
-            ):
-                raise InputError(f"{self.name}.{name} is never used. Did you mean {ORDERED}?")
-            if close and inspect.getattr_static(program, close[0]) is vars(Vertex)[close[0]]:
-                raise InputError(f"{self.name}.{name} is never used. Did you mean {close[0]}?")
-        effects = SENDS | MUTATIONS | {"aggregate", "vote_to_halt"}
-        if early := sorted(References(program, [program.initial_value]).names & effects):
-            raise InputError(
-                f"{self.name}.initial_value cannot call {early[0]}: do so in superstep 0 of compute"
-            )
-
-
-def _check_class(program: Any) -> None:
-    if not (isinstance(program, type) and issubclass(program, Vertex)):
-        raise InputError(f"a program is a subclass of bsp.Vertex, not {program!r}")
-    marks = phases.marked(program)
-    if program.compute is Vertex.compute and not marks:
-        raise InputError(f"{program.__name__} defines no compute(self, messages)")
-    for name, arguments in (HOOK_ARGUMENTS | dict.fromkeys(marks, "self, messages")).items():
-        hook = unwrapped(getattr(program, name))
-        try:
-            inspect.signature(hook).bind(*arguments.split(","))
-        except TypeError:
-            hook = None
-        if hook is None or inspect.isgeneratorfunction(hook) or inspect.iscoroutinefunction(hook):
-            raise InputError(
-                f"{program.__name__}.{name} must be a plain method, {name}({arguments})"
-            )
-    if taken := sorted(RUN_OPTIONS.intersection(dir(program))):
-        raise InputError(f"{program.__name__} cannot define {taken[0]!r}: bsp.run has that option")
-    for base in program.__mro__[: program.__mro__.index(Vertex)]:
-        if "__init__" in vars(base):
-            raise InputError(
-                f"{base.__name__} cannot have __init__: make its settings class attributes, "
-                "which are parameters, and keep a vertex's state in self.value"
-            )
-        if taken := sorted(RESERVED.intersection(vars(base))):
-            hint = "; a first value comes from initial_value" if taken[0] == "value" else ""
-            raise InputError(f"{base.__name__} cannot define {taken[0]!r}: Vertex has it{hint}")
-
-
-def _attributes(
-    declared: Any, taken: set[str], what: str
-) -> tuple[dict[str, str], dict[str, DeclaredType]]:
-    """By each property's attribute: its column, and its type if that stands in for the column."""
-    if not isinstance(declared, Mapping):
-        declared = {n: n for n in ([declared] if isinstance(declared, str) else declared)}
-    for name, column in declared.items():
-        if name in taken or not name.isidentifier() or keyword.iskeyword(name) or name[0] == "_":
-            raise InputError(
-                f"{name!r} cannot be an attribute. Give the column another name, as in "
-                f"{what}_properties = {{'other': {column!r}}}"
-            )
-    kinds = {
-        name: type_syntax.parse(given, f"{what}_properties[{name!r}]")
-        for name, given in declared.items()
-        if not isinstance(given, str | int)
-    }
-    return {name: name if name in kinds else given for name, given in declared.items()}, kinds

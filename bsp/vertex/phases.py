@@ -100,8 +100,12 @@ class Phased:
         raise RuntimeError("only master() can call set_phase(); tell it through an aggregator")
 
 
+def members_of(program: type) -> dict[str, Any]:
+    """With the inherited ones, in the order of their definitions."""
+    return {n: x for base in reversed(program.__mro__) for n, x in vars(base).items()}
+
+
 def marked(program: type) -> dict[str, Sending]:
-    """A class's phases, in the order of their definitions."""
-    members = {n: x for base in reversed(program.__mro__) for n, x in vars(base).items()}
-    marks = {name: getattr(member, MARK, None) for name, member in members.items()}
+    """A class's phases."""
+    marks = {name: getattr(member, MARK, None) for name, member in members_of(program).items()}
     return {name: mark for name, mark in marks.items() if isinstance(mark, Sending)}

@@ -1,7 +1,6 @@
 """A `Vertex` class as a program of the one loop."""
 
 import copy
-import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -18,7 +17,7 @@ from bsp.kernels.primitives import arrays, parallel
 from bsp.kernels.primitives.ids import MISSING
 from bsp.kernels.types import Array, Locals
 from bsp.tables.frame import Frame
-from bsp.vertex import pickles, saved_mail, values
+from bsp.vertex import saved, values
 from bsp.vertex.aggregates import Aggregates, Master
 from bsp.vertex.declaration import IN_BOTH_MODES, Declaration
 from bsp.vertex.failure import Failure
@@ -266,39 +265,13 @@ class VertexProgram(Program):
         self.finished = not active
         return active
 
-    def _edge_values(self) -> tuple[Array, Array, Array] | None:
-        """Collective. Each out-edge's source, target and value, if edges have any."""
-        topology, edges = self.topology, self.topology.edges["out"]
-        is_used = self.declaration.edge_value is not None or topology.has_edge_values
-        if topology.edge_storage is None or not self.comm.total(is_used):
-            return None
-        entries, rows = edges.entries(arrays.positions(topology.count))
-        targets = topology.far_keys(edges, entries)
-        return topology.keys[rows], targets, edges.columns["value"][entries]
-
     def state(self) -> State:
-        topology, living = self.topology, self.topology.living()
-        tables = topology.tables() if isinstance(topology, Mutable) else {}
-
-        def add(name: str, keys: Array, **columns: Array) -> None:
-            stored = [values.stored(*column) for column in columns.items()]
-            tables[name] = pl.DataFrame([pl.Series("key", keys), *stored])
-
-        own = {name: arrays.take(topology.columns[name], living) for name in ("value", "_awake")}
-        add("vertices", arrays.take(topology.keys, living), **own)
-        tables |= saved_mail.tables(self.runner, self.frontier)
-        if (edges := self._edge_values()) is not None:
-            add("edges", edges[0], value=edges[2])
+        tables = saved.graph_tables(self.topology) | saved.mail_tables(self.runner, self.frontier)
         if self.responses is not None:
             tables["requests"] = self.responses.table()
-        aggregates: Any = self.aggregates.values
-        aggregates = (
-            self.comm.broadcast(pickle.dumps(aggregates).hex())
-            if self.pickles
-            else dict(aggregates)
-        )
         scalars: dict[str, Any] = {"superstep": self.failure.superstep, "finished": self.finished}
-        scalars |= {"aggregates": aggregates, "new_names": list(self.ids.new_names)}
+        scalars["aggregates"] = saved.of_aggregates(self.aggregates, self.pickles)
+        scalars["new_names"] = list(self.ids.new_names)
         if len(self.runners.of) > 1:
             scalars["phases"] = [self.runner.declaration.phase, self.master.phase]
         return State(scalars=scalars, tables=tables)
@@ -306,26 +279,8 @@ class VertexProgram(Program):
     def _restore(self, state: State) -> None:
         topology, tables, scalars = self.topology, state.tables, state.scalars
         self.ids.add_names(scalars["new_names"][len(self.ids.new_names) :])
-        if isinstance(topology, Mutable):
-            topology.load(tables)
-
-        def located(name: str) -> Locals:
-            return topology.locate(tables[name]["key"].to_numpy())
-
-        topology.columns["_awake"][:] = False
-        for name in ("value", "_awake"):
-            column = topology.columns[name]
-            column[located("vertices")] = values.restored(
-                tables["vertices"][name], column.dtype, topology.heap
-            )
-        if "edges" in tables:
-            edges, topology.has_edge_values = topology.edges["out"], True
-            stored = values.restored(
-                tables["edges"]["value"], edges.columns["value"].dtype, topology.heap
-            )
-            entries, _ = edges.entries(arrays.positions(topology.count))
-            edges.columns["value"][entries] = stored[np.argsort(located("edges"), kind="stable")]
-        self.aggregates.values = _aggregates(scalars["aggregates"], self.pickles)
+        saved.restore_graph(topology, tables)
+        self.aggregates.values = saved.to_aggregates(scalars["aggregates"], self.pickles)
         self.failure.superstep, self.finished = scalars["superstep"], scalars["finished"]
         if "phases" in scalars:
             sender, self.master.phase = scalars["phases"]
@@ -335,7 +290,7 @@ class VertexProgram(Program):
             topology.new_keys.append(self.responses.keys)
         self._initialize(arrays.positions(0), self.failure.superstep)
         if self.runner.declaration.mail is not None or not self.is_compiled:
-            saved_mail.restore(self.runner, tables)
+            saved.restore_mail(self.runner, tables)
         awake = arrays.where(topology.columns["_awake"][: topology.count])
         self._gather_frontier(awake, self.runner.deliver())
 
@@ -355,7 +310,7 @@ class VertexProgram(Program):
 
     def edge_rows(self) -> Frame | None:
         """Collective, after `output`. The edges' values, if they have any."""
-        if (edges := self._edge_values()) is None:
+        if (edges := self.topology.edge_values()) is None:
             return None
         *ends, held = edges
         columns = values.result_columns(held, self.declaration.edge_value, self.ids, ends[1])
@@ -363,12 +318,3 @@ class VertexProgram(Program):
             ends = [self.graph.ids.to_keys(self.ids.to_series(keys))[0] for keys in ends]
         rows = pl.DataFrame([*map(pl.Series, build.ENDS, ends), *columns])
         return Frame.of(self.comm, self.graph.ids, rows, build.ENDS, rows.width)
-
-
-def _aggregates(stored: Any, is_pickled: bool) -> Any:
-    """JSON has made lists of the tuples."""
-    if is_pickled:
-        return pickles.loads(bytes.fromhex(stored))
-    if isinstance(stored, dict):
-        return {name: _aggregates(value, False) for name, value in stored.items()}
-    return tuple(_aggregates(x, False) for x in stored) if isinstance(stored, list) else stored

@@ -1,7 +1,6 @@
 """A column of properties, as a class reads it."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,12 +14,9 @@ from bsp.vertex import lists
 from bsp.vertex.lists import Heap
 from bsp.vertex.typed_arrays import CheckedArray
 from bsp.vertex.typed_lists import ReadOnlyList, row_class
+from bsp.vertex.values import objects
 
 TEXT = np.dtype([("_text", np.int64)])  # the address of a string in a list or a record
-
-
-def as_objects(column: Any) -> Array:
-    return np.fromiter(column, object, len(column))
 
 
 def typed(comm: Comm, column: pl.Series, heap: Heap | None) -> Array:
@@ -50,7 +46,7 @@ def typed(comm: Comm, column: pl.Series, heap: Heap | None) -> Array:
     def block(rows: Array) -> Array:
         if heap is None:
             rows.flags.writeable = False
-            return as_objects(rows.view(CheckedArray))
+            return objects(rows.view(CheckedArray))
         return np.ascontiguousarray(rows).reshape(-1).view([("_rows", rows.dtype, rows.shape[1:])])
 
     def runs(column: pl.Series) -> Array:
@@ -58,14 +54,14 @@ def typed(comm: Comm, column: pl.Series, heap: Heap | None) -> Array:
         if heap is not None:
             return lists.cells_for(lengths, inner(items), heap)
         flat, starts = inner(items).tolist(), arrays.starts_of(lengths).tolist()
-        return as_objects([ReadOnlyList(flat[start:stop]) for start, stop in pairwise(starts)])
+        return objects([ReadOnlyList(flat[start:stop]) for start, stop in pairwise(starts)])
 
     def records(fields: dict[str, Array]) -> Array:
         if bad := [x for x in fields if not x.isidentifier() or x.startswith("_")]:
             raise InputError(f"a typed class cannot read {name!r}, which has a field {bad[0]!r}")
         if heap is None:
             parts = (field.tolist() for field in fields.values())
-            return as_objects(list(map(row_class(tuple(fields)), *parts)))
+            return objects(list(map(row_class(tuple(fields)), *parts)))
         dtype = np.dtype([(x, field.dtype) for x, field in fields.items()], align=True)
         array = np.zeros(len(next(iter(fields.values()))), dtype)
         for x, field in fields.items():

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from bsp.vertex import pickles
-from bsp.vertex.base import YIELDING, Aggregator
+from bsp.vertex.aggregator import Aggregator
+from bsp.vertex.base import YIELDING
 
 LIBRARIES = ("bsp", "numba", "numpy", "scipy", "polars")
 STANDARD = Path(sysconfig.get_path("stdlib"))

@@ -25,6 +25,7 @@ from bsp.vertex.declaration import Declaration
 from bsp.vertex.declared_types import DeclaredType, Records, Scalar, Struct, Vector
 from bsp.vertex.ids import Ids
 from bsp.vertex.lists import Heap
+from bsp.vertex.values import objects
 
 OBJECTS: Final = "objects"
 SPARE_BYTES = 1 << 20  # of lists that are no longer in use, and are not worth a look
@@ -144,7 +145,7 @@ class Topology:
                 return array
             column = kind.series(array, Ids(self.graph))
         if not self.declaration.is_typed:
-            return properties.as_objects(column.to_list())
+            return objects(column.to_list())
         return properties.typed(self.comm, column, heap if is_compiled else None)
 
     def reclaim(self) -> None:
@@ -165,6 +166,15 @@ class Topology:
     def _written_entries(self) -> Any:
         """Of the edges' values."""
         return slice(None)
+
+    def edge_values(self) -> tuple[Keys, Keys, Array] | None:
+        """Collective. Each out-edge's source, target and value, if edges have any."""
+        edges = self.edges["out"]
+        is_used = self.declaration.edge_value is not None or self.has_edge_values
+        if self.edge_storage is None or not self.comm.total(is_used):
+            return None
+        entries, rows = edges.entries(arrays.positions(self.count))
+        return self.keys[rows], self.far_keys(edges, entries), edges.columns["value"][entries]
 
     def far_keys(self, edges: EdgeColumns, entries: Any) -> Keys:
         return self.keys[edges.columns["_slot"][entries]]  # type: ignore[no-any-return]

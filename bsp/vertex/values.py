@@ -28,7 +28,7 @@ PLAIN_TYPES: dict[frozenset[type], Any] = {
 }
 
 
-def objects(items: Sequence[Any]) -> Array:
+def objects(items: Sequence[Any] | Array) -> Array:
     return np.fromiter(items, object, len(items))
 
 

@@ -9,10 +9,10 @@ from bsp.kernels.primitives import arrays, parallel, reading
 from bsp.kernels.primitives.mailboxes import Mailboxes, address_of
 from bsp.kernels.types import Array, Locals, Offsets
 from bsp.partition.runtime import memory
-from bsp.vertex.compiled.exports import exported
 from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.pieces import MOST_PIECES, Piece, bucket_shift, cut_work
 from bsp.vertex.compiled.runner import LANES, Compiled
+from bsp.vertex.exports import exported
 from bsp.vertex.lists import Heap
 from bsp.vertex.mail import in_order
 from bsp.vertex.runner import KeyedMessages

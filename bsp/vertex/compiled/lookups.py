@@ -3,7 +3,8 @@
 from typing import Any
 
 from bsp.vertex.compiled.keys import key_of
-from bsp.vertex.compiled.primitives import append, prefetch, span
+from bsp.vertex.compiled.merging import prefetch
+from bsp.vertex.compiled.primitives import append, span
 from bsp.vertex.lookups import NO_EDGE, NOT_ASKED
 
 AHEAD = 16  # requests, whose answer is fetched from memory meanwhile

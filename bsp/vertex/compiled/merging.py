@@ -87,11 +87,13 @@ def array_merger(kind: Vector, how: str | None) -> Any:
     return intrinsic(merge)
 
 
-def _fetch(builder: Any, start: Any, offsets: Iterable[int]) -> None:
+def fetch(builder: Any, start: Any, offsets: Iterable[int], writes: bool = False) -> None:
     shape = ir.FunctionType(ir.VoidType(), [start.type, I32, I32, I32])
-    fetch = builder.module.declare_intrinsic("llvm.prefetch", [start.type], shape)
-    for offset in offsets:
-        builder.call(fetch, [builder.gep(start, [I64(offset)]), I32(0), I32(3), I32(1)])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [start.type], shape)
+    for offset in offsets:  # to keep, and data
+        builder.call(
+            function, [builder.gep(start, [I64(offset)]), I32(int(writes)), I32(3), I32(1)]
+        )
 
 
 @intrinsic
@@ -103,10 +105,10 @@ def prefetch(_: Any, column: Any, index: Any) -> Any:
         entry = builder.gep(args[0], [builder.mul(args[1], I64(size := dtype.itemsize))])
         for offset in (cells := _cell_offsets(dtype)):
             cell = builder.bitcast(builder.gep(entry, [I64(offset)]), entry.type.as_pointer())
-            _fetch(builder, builder.load(cell), range(0, LIST_LINES * LINE, LINE))
+            fetch(builder, builder.load(cell), range(0, LIST_LINES * LINE, LINE))
         if not cells:
             last = [size - 1] if LINE % size and size % LINE else []
-            _fetch(builder, entry, [*range(0, size, LINE), *last][:MOST_LINES])
+            fetch(builder, entry, [*range(0, size, LINE), *last][:MOST_LINES])
         return context.get_dummy_value()
 
     return types.none(column, types.int64), emit

@@ -15,6 +15,7 @@ from numba.extending import intrinsic, lower_cast
 from bsp.vertex.compiled import views  # noqa: F401
 from bsp.vertex.compiled.exact import DOUBLE, I64, Emitter
 from bsp.vertex.compiled.memory import BYTES, Memory
+from bsp.vertex.compiled.merging import fetch
 from bsp.vertex.compiled.places import place
 from bsp.vertex.compiled.spans import packed
 from bsp.vertex.compiled.types import (
@@ -173,24 +174,6 @@ def call_uniform(_: Any, address: Any, salt: Any, key: Any, draw: Any) -> Any:
     return types.float64(*words), lambda _, b, __, args: _call(b, args[0], DOUBLE, *args[1:])
 
 
-def _prefetch(builder: Any, address: Any, writes: bool) -> None:
-    hints = [ir.IntType(32)(x) for x in (int(writes), 3, 1)]  # to keep, and data
-    shape = ir.FunctionType(ir.VoidType(), [BYTES, *(hint.type for hint in hints)])
-    builder.call(
-        builder.module.declare_intrinsic("llvm.prefetch", [BYTES], shape), [address, *hints]
-    )
-
-
-@intrinsic
-def prefetch(_: Any, column: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        address = Memory(column.build, context, builder).at(args[0], column.detail, args[1])
-        _prefetch(builder, address, writes=False)
-        return context.get_dummy_value()
-
-    return types.none(column, types.int64), emit
-
-
 @intrinsic
 def append(_: Any, lane: Any, slot: Any, shift: Any, grow: Any) -> Any:
     """Make room for an item in a lane of `Mailboxes`, and return it as an array of one."""
@@ -205,7 +188,7 @@ def append(_: Any, lane: Any, slot: Any, shift: Any, grow: Any) -> Any:
             has_grown = builder.icmp_signed(">", _call(builder, args[3], I64, chain), I64(0))
             Emitter(context, builder).require(has_grown, "no room for what is sent", MemoryError)
         record, low = builder.load(free), builder.trunc(args[1], ir.IntType(16))
-        _prefetch(builder, builder.gep(record, [I64(96)]), writes=True)
+        fetch(builder, record, [96], writes=True)
         builder.store(builder.gep(record, [I64(2 + lane.detail.dtype.itemsize)]), free)
         builder.store(low, builder.bitcast(record, low.type.as_pointer()), align=1)
         return builder.gep(record, [I64(2)])

@@ -11,9 +11,8 @@ from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, inf
 from numba.extending import lower_builtin, type_callable
 
 from bsp.vertex.compiled import raising
-from bsp.vertex.compiled.arrays import require_fit
 from bsp.vertex.compiled.exact import I64
-from bsp.vertex.compiled.memory import Memory
+from bsp.vertex.compiled.table_access import Access, operation
 from bsp.vertex.compiled.table_memory import (
     COUNT,
     DEFAULT,
@@ -27,93 +26,6 @@ from bsp.vertex.compiled.table_memory import (
 )
 from bsp.vertex.compiled.table_types import EmptyList, Site, Table, TableIterator, View
 from bsp.vertex.compiled.types import NUMBERS, Key, refusal
-
-
-def _operation(typer: Callable[..., Any], *functions: Any, first: Any = Table) -> Any:
-    """Define each function by `typer(context, *types)` and the decorated `write(emit, *operands)`,
-    whose operands are pairs of a type and a value. Unlike an overload, it is typed anew each time,
-    and compiles nothing. Return the first function, or a new one."""
-
-    def define(write: Callable[..., Any]) -> Any:
-        def placeholder(*args: Any) -> Any: ...
-
-        def typing(context: Any) -> Any:
-            def typed(a: Any, b: Any = None, c: Any = None) -> Any:
-                args = [x for x in (a, b, c) if x is not None]
-                result = typer(context, *args) if isinstance(a, first) else None
-                return result and result(*args)
-
-            return typed
-
-        def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-            (kind, value), *rest = zip(sig.args, args, strict=True)
-            if isinstance(kind, Table | View):
-                emit = Access(context, builder, getattr(kind, "table", kind), value)
-            else:
-                emit = Access(context, builder, sig.return_type, None)
-            emit.result, emit.value = sig.return_type, value
-            result = write(emit, *rest)
-            return context.get_dummy_value() if result is None else result
-
-        for function in functions or [placeholder]:
-            if not isinstance(function, str):
-                type_callable(function)(typing)
-            for kind in getattr(first, "__args__", [first]):
-                lower_builtin(function, kind, types.VarArg(types.Any))(lower)
-        return placeholder
-
-    return define
-
-
-class Access(Layout):
-    result: Any
-    value: Any
-
-    def converted(self, number: int, kind: Any, value: Any) -> Any:
-        """A key (0) or a value (1) in the table's type, as a new reference."""
-        context, builder, wanted = self.context, self.builder, self.kinds[number]
-        if isinstance(kind, EmptyList):
-            return self.fresh()
-        present = kind.type if isinstance(kind, types.Optional) and not number else kind
-        if present != wanted and context.typing_context.unify_pairs(present, wanted) is None:
-            raise refusal(f"{types.unliteral(kind)} does not fit a {self.table} of {wanted}")
-        value = context.cast(builder, value, kind, present)
-        require_fit(Memory(None, context, builder), wanted, present, value)
-        return self.owned(wanted, context.cast(builder, value, present, wanted))
-
-    def owned(self, kind: Any, value: Any) -> Any:
-        self.context.nrt.incref(self.builder, kind, value)
-        return value
-
-    def fresh(self) -> Any:
-        """The value of a key that is missing."""
-        kind = self.kinds[1]
-        if isinstance(kind, types.List):
-            return self.context.build_list(self.builder, kind, [])
-        if isinstance(kind, Table):
-            return Layout(self.context, self.builder, kind).create()
-        return self.context.get_dummy_value() if kind == EmptyList() else self.get(DEFAULT)
-
-    def look_up(self, kind: Any, value: Any) -> tuple[Any, Any, Any]:
-        """The key in the table's type, its entry, and whether there is one."""
-        if self.table.kinds[0] is None:
-            return None, self.entry.as_pointer()(None), cgutils.false_bit
-        key = self.converted(0, kind, value)
-        self.context.nrt.decref(self.builder, self.kinds[0], key)  # the caller holds it
-        entry = self.find(key)
-        return key, entry, cgutils.is_not_null(self.builder, entry)
-
-    def either(self, is_found: Any, found: Callable[[], Any], missing: Callable[[], Any]) -> Any:
-        result = cgutils.alloca_once(self.builder, self.context.get_value_type(self.result))
-        with self.builder.if_else(is_found) as branches:
-            for branch, make in zip(branches, (found, missing), strict=True):
-                with branch:
-                    self.builder.store(make(), result)
-        return self.builder.load(result)
-
-    def read(self, entry: Any) -> Any:
-        value = self.owned(self.kinds[1], self.get(VALUE, entry))
-        return self.context.cast(self.builder, value, self.kinds[1], self.result)
 
 
 def _current(table: Table) -> Table:
@@ -141,7 +53,7 @@ def _new_type(context: Any, site: Any, default: Any = None) -> Any:
     return made.table().widened(context, None, default) if isinstance(made, Site) else None
 
 
-@_operation(_new_type, first=types.TypeRef)
+@operation(_new_type, first=types.TypeRef)
 def new_table(emit: Access, default: Any = None) -> Any:
     table = emit.create()
     if default and isinstance(default[0], NUMBERS):
@@ -156,7 +68,7 @@ type_callable(empty_list)(lambda context: lambda: EmptyList())
 lower_builtin(empty_list)(lambda context, *_: context.get_dummy_value())
 
 
-@_operation(lambda _, table: Table(table.flavor, table.kinds, table.sites))
+@operation(lambda _, table: Table(table.flavor, table.kinds, table.sites))
 def new_like(emit: Access) -> Any:
     other = Layout(emit.context, emit.builder, emit.table)
     table = other.create()
@@ -164,7 +76,7 @@ def new_like(emit: Access) -> Any:
     return table
 
 
-@_operation(lambda _, table: Table(table.flavor, table.kinds, table.sites, is_shared=True))
+@operation(lambda _, table: Table(table.flavor, table.kinds, table.sites, is_shared=True))
 def read_only(emit: Access) -> Any:
     return emit.owned(emit.table, emit.value)
 
@@ -174,7 +86,7 @@ def _lists_type(context: Any, table: Table, item: Any) -> Any:
     return types.none
 
 
-@_operation(_lists_type)
+@operation(_lists_type)
 def holds_lists_of(emit: Access, item: Any) -> None:
     """It only tells the table's type."""
 
@@ -198,11 +110,11 @@ def _put_type(context: Any, table: Table, key: Any, value: Any = types.none) -> 
     return _changed(context, table, key, value)
 
 
-put = _operation(_put_type)(_put)
-_operation(lambda c, t, *x: _put_type(c, t, *x) if t.flavor != "set" else None, operator.setitem)(
+put = operation(_put_type)(_put)
+operation(lambda c, t, *x: _put_type(c, t, *x) if t.flavor != "set" else None, operator.setitem)(
     _put
 )
-_operation(_put_type, "table.add")(_put)
+operation(_put_type, "table.add")(_put)
 
 
 def _item_type(context: Any, table: Table, key: Any) -> Any:
@@ -212,7 +124,7 @@ def _item_type(context: Any, table: Table, key: Any) -> Any:
     return None if table.flavor == "set" else table.kinds[1] or table.filled()
 
 
-@_operation(_item_type, operator.getitem)
+@operation(_item_type, operator.getitem)
 def _item(emit: Access, given: Any) -> Any:
     key, entry, is_found = emit.look_up(*given)
 
@@ -228,7 +140,7 @@ def _item(emit: Access, given: Any) -> Any:
     return emit.either(is_found, lambda: emit.read(entry), missing)
 
 
-@_operation(_changed)
+@operation(_changed)
 def count_one(emit: Access, key: Any) -> None:
     """`counter[key] += 1` in one search."""
     key, entry, is_found = emit.look_up(*key)
@@ -248,7 +160,7 @@ def _get_type(context: Any, table: Table, key: Any, default: Any = types.none) -
     return result
 
 
-@_operation(_get_type, "table.get")
+@operation(_get_type, "table.get")
 def _get(emit: Access, key: Any, default: Any = None) -> Any:
     _, entry, is_found = emit.look_up(*key)
     kind, value = default or (types.none, emit.context.get_dummy_value())
@@ -267,12 +179,12 @@ def _asking_type(context: Any, table: Any, key: Any) -> Any:
     return _asked(context, table, key) and types.boolean
 
 
-@_operation(_asking_type, operator.contains)
+@operation(_asking_type, operator.contains)
 def _contains(emit: Access, key: Any) -> Any:
     return emit.look_up(*key)[2]
 
 
-@_operation(lambda context, table, key: _changed(context, table) and types.boolean)
+@operation(lambda context, table, key: _changed(context, table) and types.boolean)
 def discard(emit: Access, key: Any) -> Any:
     """Whether the key was there."""
     _, entry, is_found = emit.look_up(*key)
@@ -281,12 +193,12 @@ def discard(emit: Access, key: Any) -> Any:
     return is_found
 
 
-@_operation(lambda *_: types.none)
+@operation(lambda *_: types.none)
 def begin_visits(emit: Access) -> None:
     emit.add(STAMP, 1)
 
 
-@_operation(_asking_type)
+@operation(_asking_type)
 def visit(emit: Access, key: Any) -> Any:
     """Whether the key is there, and is asked for the first time since `begin_visits`."""
     _, entry, is_found = emit.look_up(*key)
@@ -299,22 +211,22 @@ def visit(emit: Access, key: Any) -> Any:
     return emit.either(is_found, found, lambda: cgutils.false_bit)
 
 
-@_operation(lambda *_: types.int64, len, first=Table | View)
+@operation(lambda *_: types.int64, len, first=Table | View)
 def _length(emit: Access) -> Any:
     return emit.get(COUNT)
 
 
-@_operation(lambda *_: types.boolean, bool, first=Table | View)
+@operation(lambda *_: types.boolean, bool, first=Table | View)
 def _truth(emit: Access) -> Any:
     return emit.builder.icmp_unsigned("!=", emit.get(COUNT), I64(0))
 
 
-@_operation(None, "table.keys", "table.values", "table.items")  # type: ignore[arg-type]
+@operation(None, "table.keys", "table.values", "table.items")  # type: ignore[arg-type]
 def _view(emit: Access) -> Any:
     return emit.owned(emit.table, emit.value)
 
 
-@_operation(None, "getiter", first=Table | View)  # type: ignore[arg-type]
+@operation(None, "getiter", first=Table | View)  # type: ignore[arg-type]
 def _iterate(emit: Access) -> Any:
     held = cgutils.unpack_tuple(emit.builder, emit.owned(emit.table, emit.value), 2)
     place = cgutils.alloca_once_value(emit.builder, I64(0))
