@@ -52,6 +52,14 @@ SAME = {
     "y = np.mean(v.x) + v.x.min()": 0,
     "a[1:] += a[:2]\ny = a[2]": 1.5,
     "np.add(a[:2], a[:2], a[1:])\ny = a[2]": -1,
+    "y = np.concatenate([np.zeros(1, dtype=int), np.linalg.norm(v.g * 2, axis=0) ** 2])[1] > 7": 1,
+    # Lists whose items own memory. New lists take the place of any that was freed.
+    (
+        "t = [[j] for j in range(6)]\nt.pop(0)\nt.append([6])\ndel t[:1]\nt.append([7])\n"
+        "t.remove([3])\nt.append([8])\nt[1:1] = [[9]]\nu = [[0] for j in range(9)]\n"
+        "for z in t + u[:1]:\n    y = 10 * y + z[0]"
+    ): 29456780,
+    "e = self.edges[0]\ne.value = dict(x=a, n=3)\ny = e.value.n": 3,
 }
 RAISING = [
     "t = [1 for j in range(2)]\n1 / y",
@@ -67,6 +75,9 @@ RAISING = [
     "z = None\nif i:\n    z = 0.5\nv.k[0] = z",
     "y = np.int8(300 + i)",
     "y = len(range(y + 0.5))",
+    "y = a[np.array([0, 3])][0]",
+    "y = a[v.k[1:] > 0][0]",
+    "a += a[1:]",
 ]
 RAISING_COMPILED = [
     "y = -(-(2**63) + 1 + i)",
@@ -210,7 +221,7 @@ def test_mail_is_ordered_by_its_contents_alone(dtype):
 def test_generated_programs(tmp_path):
     first, count, end = 0, 6, time.monotonic() + SECONDS
     while not first or time.monotonic() < end:
-        bodies = [programs.program(seed) for seed in range(first, first + count)]
+        bodies = [programs.program(seed, first % 2 == 0) for seed in range(first, first + count)]
         assert not programs.differences(bodies, tmp_path)
         first, count = first + count, 25
     print(f"{first} programs")

@@ -80,7 +80,7 @@ def typed(compute, **members):
 @pytest.mark.parametrize(
     ("compute", "cause"),
     [
-        (assigns, "self.count is not declared"),
+        (assigns, "count cannot be assigned: a vertex keeps only self.value"),
         (assigns_a_parameter, "seed cannot be assigned"),
         (reads, "self.vlaue is not declared"),
         (stores_text, "does not fit float64"),

@@ -77,7 +77,7 @@ def declared_property(graph: GraphData, column: pl.Series, kind: DeclaredType, h
             array = converted(column, kind, lambda ids: np.zeros(len(ids), np.int64), heap)
         except (ValueError, pl.exceptions.PolarsError) as error:
             raise InputError(f"{misfit}: {str(error).splitlines()[0]}") from None
-    return converted(column, kind, to_keys, heap) if any(x.is_id for x in scalars) else array
+    return converted(column, kind, to_keys, heap) if kind.has_ids else array
 
 
 def _of_texts(kind: DeclaredType) -> Any:

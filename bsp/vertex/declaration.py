@@ -35,6 +35,11 @@ LOOKS_BACK = frozenset({"in_edges", "in_degree", "send_to_in_neighbors"})
 SEARCHES = frozenset({"neighbors", "has_edge", "edge_to", "edge_messages"})
 WALKS = frozenset({"edges", "in_edges", "neighbors"})
 EDGE_FIELDS = ("source", "target", "weight", "value")
+PARSERS = {
+    "value_type": type_syntax.parse,
+    "message_type": type_syntax.parse_copied,
+    "edge_value_type": type_syntax.parse,
+}
 LONGEST_NAME = 1000  # of a string in the code that is taken for a possible id
 IN_BOTH_MODES = "A typed class cannot do this interpreted either"
 
@@ -96,8 +101,8 @@ class Declaration:
         ]
 
         self.value, self.message, self.edge_value = (
-            None if (given := getattr(program, name)) is None else type_syntax.parse(given, name)
-            for name in ("value_type", "message_type", "edge_value_type")
+            None if (given := getattr(program, name)) is None else parse(given, name)
+            for name, parse in PARSERS.items()
         )
         self.is_typed = self.value is not None
         self.combiner = None
@@ -134,6 +139,7 @@ class Declaration:
         self.has_weights = "add_edge" in self.uses or (
             self.lists_edges and "weight" in self.uses | self.references.strings
         )
+        self.initializes = program.initial_value is not Vertex.initial_value
         self.has_master = program.master is not Vertex.master
         self.is_ordered = self._is_ordered(sending.values())
         check_uses(program, self.uses, self.yielding)
@@ -144,7 +150,7 @@ class Declaration:
             return self.message, self.combiner
         (declared, given), message = self._marks[name], self.message
         if declared is not None:
-            message = type_syntax.parse(declared, f"the message_type of {name}")
+            message = type_syntax.parse_copied(declared, f"the message_type of {name}")
         if given is phases.THE_CLASS:
             return message, self.combiner
         return message, None if given is None else reduction_of(

@@ -44,6 +44,10 @@ class Kind:
     def has_lists(self) -> bool:
         return any(isinstance(part, Listed) for part in self.parts())
 
+    @cached_property
+    def has_ids(self) -> bool:
+        return ID in self.parts()
+
     def live(self, plain: Any, ids: Ids) -> Any:
         return plain
 
@@ -246,6 +250,9 @@ class Struct(Kind):
 
     def __str__(self) -> str:
         return f"a record of {', '.join(self.names)}"
+
+    def __hash__(self) -> int:
+        return hash(self.names)  # Numba asks often, also for a whole frame
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:

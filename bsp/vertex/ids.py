@@ -84,16 +84,6 @@ class Ids:
             return self._key_of.get(id)
         return id - 2**63 if self.flavor == "unsigned" else id
 
-    def own_names(self) -> tuple[Keys, pl.Series]:
-        """This rank's run of the string ids, with their keys. The new names end the last run."""
-        names, rank = self.space.names, self.comm.rank
-        assert names is not None
-        new = self.new_names if rank == self.comm.size - 1 else []
-        is_growing = isinstance(names, GrowingDictionary)
-        keys = names.codes if is_growing else np.arange(*names.starts[rank : rank + 2])  # type: ignore[attr-defined]
-        keys = np.r_[keys, self._first_new + np.arange(len(new))]
-        return keys, pl.concat([names.shard, pl.Series("value", new, pl.String)])
-
     def adopt(self, strings: list[str]) -> dict[str, int]:
         """Collective. The keys of the strings, if ids are such."""
         if self.flavor != "string":

@@ -25,6 +25,7 @@ from bsp.tables import columns
 from bsp.tables.columns import without
 from bsp.vertex import lists
 from bsp.vertex.declaration import Declaration
+from bsp.vertex.exports import exported
 from bsp.vertex.ids import Ids
 from bsp.vertex.topology import Dynamic, Storages, blank
 
@@ -166,7 +167,9 @@ class Mutable(Dynamic):
             edges = edges.with_columns(edges[WEIGHT].alias(name))
             schema = replace(schema, edge_columns=(*dict.fromkeys([*schema.edge_columns, name]),))
         names = dict.fromkeys([*ENDS, *self.first.edge_properties.columns, *edges.columns])
-        edges = pl.DataFrame([edges[name] for name in names if name not in (WEIGHT, MIRROR)])
+        edges = pl.DataFrame(
+            [edges[name] for name in names if name not in (WEIGHT, MIRROR, ORIGIN)]
+        )
         if not ids.new_names:
             return build.from_keys(self.comm, self.first.ids, schema, [edges], vertices)
         named = {end: ids.to_series(edges[end].to_numpy()) for end in ENDS}
@@ -277,7 +280,10 @@ class Mutable(Dynamic):
         new |= {name: x.repeat(len(new["source"])) for name, x in self._defaults["out"].items()}
         if self.edge_storage:
             given, values = new.pop("given"), new.pop("edge_value")
-            for name, far_end in (("value", "target"), ("back_value", "source")):
+            for name, (near_end, far_end) in (("value", ENDS), ("back_value", ENDS[::-1])):
                 new[name] = blank(new[far_end], self.edge_storage)
                 new[name][given] = values[given]
+                if lists.has_lists(values.dtype):  # its items go ahead, to the rank of its row
+                    ranks = self.graph.owners(new[near_end])
+                    new[name] = exported(self.comm, new[name], ranks, self.heap)
         return new

@@ -90,10 +90,14 @@ class VertexProgram(Program):
         self.failure = Failure(self.name, self.ids)
         asks = declaration.lookups & {"request", "response"}
         self.responses = Responses(self.topology, self.failure) if asks else None
-        runners = {}
+        runners, words = {}, None
+        if self.is_compiled and self.ids.flavor == "string" and "hash64" in declaration.uses:
+            from bsp.vertex.compiled.name_words import NameWords
+
+            words = NameWords(self.topology, self.ids)
         for kind, (name, phase) in zip(kinds, declaration.phases.items(), strict=True):
             runners[name] = kind(phase, self.topology, self.aggregates, self.failure)
-            runners[name].responses = self.responses
+            runners[name].responses, runners[name].words = self.responses, words
         self.runners, self._has_mail = Runners(runners), False
 
     @property

@@ -34,6 +34,7 @@ class Runner(ABC):
 
     mail: CombinedMail | None = None  # if the kernels' arrays hold what was delivered last
     responses: Responses | None = None  # if the class makes requests
+    words: Any = None  # the `NameWords` of a compiled class that hashes string ids
     mail_type = posted_type = np.dtype(object)  # of a message, and of what `receive` takes
     heap: Heap | None = None  # for the items of the lists in what `receive` takes
     signed = staticmethod(signed)

@@ -15,6 +15,12 @@ MOST_BYTES = 1 << 16  # of one value or message without its lists' items, and of
 DEEPEST = 8
 
 
+def parse_copied(declared: Any, what: str, depth: int = 0) -> DeclaredType:
+    """A message or a list's item, which may be a tuple. A value would change in place."""
+    parts = typing.get_args(declared) if typing.get_origin(declared) is tuple else ()
+    return parse({f"field_{n}": part for n, part in enumerate(parts)} or declared, what, depth)
+
+
 def parse(declared: Any, what: str, depth: int = 0) -> DeclaredType:
     """The kind that an author declared as `what`."""
     if depth > DEEPEST:
@@ -22,7 +28,8 @@ def parse(declared: Any, what: str, depth: int = 0) -> DeclaredType:
     if (kind := _parse(declared, what, depth + 1)) is None:
         raise InputError(
             f"{what} cannot be {declared!r}. Declare a number type such as np.float64, bsp.Id, "
-            "(TYPE, LENGTH) for an array, list[TYPE], or a dict of those for a record. "
+            "(TYPE, LENGTH) for an array, list[TYPE], or a dict of those or a NamedTuple for a "
+            "record. An int holds an IntEnum. "
             "For other objects declare no types, and the class is interpreted"
         )
     _require_small(kind.dtype.itemsize, what)
@@ -45,7 +52,7 @@ def _parse(declared: Any, what: str, depth: int) -> DeclaredType | None:
         return ID
     if typing.get_origin(declared) is list and (inner := typing.get_args(declared)):
         # `list[float, 3]` is how Python reads `list[(float, 3)]`.
-        item = parse(inner[0] if len(inner) == 1 else inner, what, depth)
+        item = parse_copied(inner[0] if len(inner) == 1 else inner, what, depth)
         if any(isinstance(part, Records) for part in item.parts()):
             raise InputError(f"{what}: a list cannot hold an array of records: make that a list")
         return Listed(item)

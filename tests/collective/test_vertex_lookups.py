@@ -30,6 +30,7 @@ class Looks(bsp.Vertex):
             for x in FLOATS:
                 me.rest ^= bsp.hash64(x, self.out_degree)
         for sender in messages:
+            me.rest ^= hashed(sender, 1)
             if self.has_edge(sender):
                 me.mutual += 1
                 me.weight += self.edge_to(sender).weight
@@ -45,6 +46,7 @@ def test_lookups(seed, interpret):
         lightest = dict(reversed(out))
         back = [lightest[a] for a, b, _ in edges if b == v and a in lightest]
         hashes = [hashed(b, -3) for b, _ in out] + [hashed(x, len(out)) for x in FLOATS]
+        hashes += [hashed(a, 1) for a, b, _ in edges if b == v]
         rest = int(np.bitwise_xor.reduce(hashes))
         expected[v] = len(back), sum(back), out[-1][0] if out else v, hashed(v), rest
     assert bsp.run(Looks, graph, interpret=interpret).to_dict() == expected

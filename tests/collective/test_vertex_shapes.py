@@ -112,7 +112,7 @@ def test_resuming_on_other_ranks(folder, crashed, alone, comm, interpret):  # no
 
 
 class Grows(bsp.Vertex):
-    """Each vertex adds a child and an edge to it, and later reads that child's list."""
+    """Each vertex adds a child and an edge each way, and later reads that child's list."""
 
     value_type = list[np.int8]
     edge_value_type = list[int]
@@ -128,6 +128,7 @@ class Grows(bsp.Vertex):
         if self.id < 100 and self.superstep == 1:
             self.add_vertex(self.id + 100, self.value)
             self.add_edge(self.id, self.id + 100, 1.0, [self.id])
+            self.add_edge(self.id + 100, self.id, 1.0, self.value)
             self.remove_vertex(3)
             self.value = []
         if self.id < 100 and self.superstep == 2:
@@ -144,6 +145,7 @@ def test_lists_while_the_graph_changes(interpret):
     found = bsp.run(Grows, bsp.from_edges(edges), interpret=interpret)
     assert found.to_dict() == dict.fromkeys([1, 2, 101, 102, 103], [1] * 5)
     expected = [(1, 2, [7] * 5), (1, 2, [8, 9] * 5), (1, 101, [1]), (2, 102, [2])]
+    expected += [(101, 1, [1, 1]), (102, 2, [1, 1])]
     assert sorted(rows(found.edges)) == expected
     with pytest.raises(bsp.VertexError, match=r"vertex \d in superstep 0.*does not fit int8"):
         bsp.run(Grows, bsp.from_edges(edges), interpret=interpret, item=300)

@@ -9,6 +9,7 @@ from numba.core.imputils import for_iter
 from numba.np import arrayobj, ufunc_db
 
 from bsp.vertex.compiled.exact import I128
+from bsp.vertex.compiled.linear import SHAPES
 from bsp.vertex.compiled.memory import Memory
 from bsp.vertex.compiled.types import NUMBERS
 from bsp.vertex.declared_types import Scalar
@@ -78,6 +79,19 @@ def _checked_loop(
         exact = {np.add: builder.add, np.subtract: builder.sub}.get(ufunc, builder.mul)(a, b)
     emit.narrowed(exact, *kind.bounds, f"a value does not fit {kind}")
     return loop(context, builder, sig, args)
+
+
+def lengths_of(emit: Memory, kind: Any, value: Any) -> list[Any]:
+    shape = emit.context.make_array(kind)(emit.context, emit.builder, value).shape
+    return list(cgutils.unpack_tuple(emit.builder, shape, kind.ndim))
+
+
+def require_broadcast(emit: Memory, target: Any, source: Any) -> None:
+    """Given where to write, Numba repeats or drops the items that do not fit."""
+    ours, theirs = (lengths_of(emit, *operand)[::-1] for operand in (target, source))
+    for length, given in zip(ours, theirs, strict=False):
+        fits = (emit.builder.icmp_signed("==", given, x) for x in (length, length.type(1)))
+        emit.require(emit.builder.or_(*fits), SHAPES, ValueError)
 
 
 def apart(emit: Memory, target: Any, source: Any) -> Any:

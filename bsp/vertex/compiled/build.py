@@ -12,14 +12,22 @@ from numba import types
 
 from bsp.errors import CompileError, unknown
 from bsp.vertex.base import Vertex
-from bsp.vertex.compiled import edge_mail, linear, lookups, reports, runtime
+from bsp.vertex.compiled import (
+    edge_mail,
+    hashing,  # noqa: F401
+    linear,
+    lookups,
+    reports,
+    runtime,
+)
 from bsp.vertex.compiled.forms import Received
 from bsp.vertex.compiled.frame import CodeSpec
 from bsp.vertex.compiled.lists import Notes
 from bsp.vertex.compiled.passes import Compiler, adopt_parts
 from bsp.vertex.compiled.translation import UNKNOWN
-from bsp.vertex.compiled.types import Cursor, Edge, Name, Unsigned, refusal
+from bsp.vertex.compiled.types import Cursor, Edge, Empty, Name, Unsigned, refusal, type_of
 from bsp.vertex.declaration import IN_BOTH_MODES
+from bsp.vertex.declared_types import Listed
 from bsp.vertex.references import is_authors, unwrapped
 from bsp.words import option
 
@@ -98,7 +106,8 @@ class Build:
         if function not in self._dispatchers:
             twin = _positional(function)
             twin.__qualname__, twin.build = f"{function.__name__}_{self.label}", self
-            twin.is_entry = is_entry
+            # Whoever loads the machine code imports this module, which the author's may not allow.
+            twin.is_entry, twin.__module__ = is_entry, "bsp"
             blamed = self._blames.get(function, function)
             twin.blamed = (
                 blamed if isinstance(blamed, FunctionType) and is_authors(blamed) else None
@@ -167,6 +176,12 @@ class Build:
     def binds(self, name: str) -> bool:
         return not isinstance(self.member(name), staticmethod)
 
+    def _with_items(self, given: Any) -> Any:
+        """For a `[]` that a method is given, the class's type of list, if it has only one."""
+        declared = {x for x in self.spec.frame.parts() if isinstance(x, Listed)}
+        is_settled = isinstance(given, Empty) and len(declared) == 1
+        return type_of(self, *declared) if is_settled else given
+
     def call(self, name: str, args: Any, kws: Any) -> tuple[Any, Any, Any]:
         """A method's function type, its signature, and its signature without `self`."""
         function = unwrapped(self.member(name))
@@ -183,6 +198,8 @@ class Build:
                 self.merges[chosen] = self._aggregators[chosen]["merge"]
         if not isinstance(function, FunctionType):
             raise refusal(f"self.{name} is no plain Python function")
+        if is_authors(function):
+            args = list(map(self._with_items, args))
         dispatcher, binds = self.jit(function), self.binds(name)
         args = (self.cursor,) * binds + tuple(args)
         try:

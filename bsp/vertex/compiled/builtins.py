@@ -16,7 +16,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from bsp.vertex.compiled.inlining import UNSET
-from bsp.vertex.compiled.linear import to_array, zero_like
+from bsp.vertex.compiled.linear import as_array, lines_of, to_array, zero_like
 
 EMPTY = "min() or max() of nothing, and no default"
 UNORDERED = "a NaN has no place in a sorted list"
@@ -205,6 +205,32 @@ def _pairs(items: Any, count: int, /) -> Any:
             yield given[place], given[other]
 
 
+def _neighboring(items: Any, /) -> Any:
+    last, found = UNSET, False
+    for item in items:
+        if found:
+            yield last, item
+        last, found = item, True
+
+
+def _product_of_two(first: Any, second: Any, /) -> Any:
+    given = list(second)
+    for item in list(first):
+        for other in given:
+            yield item, other
+
+
+def _running_sums(items: Any, /) -> Any:
+    total, found = UNSET, False
+    for item in items:
+        total, found = total + item if found else item, True
+        yield total
+
+
+def _insert_in_order(items: Any, item: Any, /) -> None:
+    items.insert(bisect.bisect_right(items, item), item)
+
+
 def _bisection(goes_right: bool) -> list[Any]:
     def place_of(items: Any, item: Any, /) -> int:
         low, high = 0, len(items)
@@ -257,6 +283,13 @@ def _array_as(items: Any, /, dtype: Any) -> Any:
     return to_array(items).astype(dtype)
 
 
+def _along_axis(function: Any) -> list[Any]:
+    def of_lines(items: Any, /, *, axis: int) -> Any:
+        return np.array([function(line) for line in lines_of(as_array(items), axis)])
+
+    return [of_lines]
+
+
 def member(members: Any, value: Any) -> Any:
     """`Phase(2)`."""
     for found in members:
@@ -275,8 +308,13 @@ TWINS: dict[Any, list[Any]] = {
     **{bisect.bisect_left: _bisection(False), bisect.bisect_right: _bisection(True)},
     **{operator.itemgetter: [_item_getter], dict.fromkeys: [_from_keys]},
     **{np.array: [_array, _array_as], np.stack: [_array], np.fromiter: [_array_as]},
+    **{itertools.pairwise: [_neighboring], itertools.product: [_product_of_two]},
+    **{itertools.accumulate: [_running_sums], bisect.insort: [_insert_in_order]},
+    **{x: _along_axis(x) for x in (np.mean, np.median, np.std, np.var, np.min, np.max)},
+    np.linalg.norm: _along_axis(np.linalg.norm),
 }
 METHOD_TWINS = {"sort": [_sort_by]}
+METHOD_TWINS |= {name: TWINS[getattr(np, name)] for name in ("mean", "std", "var", "min", "max")}
 # These give the same for any order of their items, and so may go through a set.
 BLIND_TO_ORDER = frozenset(
     {"of_all", "of_any", "_sum", "_sum_from", "_product", "_any", "_all", "_set", "<setcomp>"}
@@ -286,4 +324,8 @@ BLIND_TO_ORDER = frozenset(
 OF_ARRAYS = frozenset(
     {np.sum, np.prod, np.mean, np.median, np.std, np.var, np.min, np.max, np.argmin, np.argmax}
     | {np.cumsum, np.unique, np.sort, np.argsort, np.bincount, np.asarray}
+    | {np.percentile, np.quantile, np.diff, np.count_nonzero}
 )
+# These take only a tuple of arrays in Numba.
+JOINING = frozenset({np.concatenate, np.hstack, np.vstack, np.column_stack})
+DTYPES = {int: np.int64, float: np.float64, bool: np.bool_}

@@ -1,59 +1,28 @@
-"""`bsp.hash64` in compiled code.
-
-A string id is only a key there. Its word is looked up in a table, which a plain function can reach
-only through a symbol of the process, since it has no frame.
-"""
+"""`bsp.hash64` in compiled code. A string id is only a key there, so `NameWords` has its word."""
 
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import carray, types
 from numba.extending import intrinsic, overload, register_jitable
 
-from bsp.kernels.primitives.ids import hashed_runs
-from bsp.kernels.types import Keys
-from bsp.partition.exchange.strings import Strings
 from bsp.vertex.compiled.keys import key_of
+from bsp.vertex.compiled.name_words import SYMBOL
 from bsp.vertex.compiled.types import WHOLE, Name, Unsigned, refusal
 from bsp.vertex.hashing import FIRST, NAN_BITS, SECOND, STEP, hash64, word_of
-from bsp.vertex.ids import Ids
 
-SYMBOL = "bsp_name_words"
 U = np.uint64
-_address = np.zeros(1, np.int64)
-binding.add_symbol(SYMBOL, _address.ctypes.data)
-
-
-class NameWords:
-    """`table` holds the number of string ids, their keys in rising order, and their words."""
-
-    def __init__(self, ids: Ids) -> None:
-        self.ids = ids
-        self._source: Any = None
-
-    def show(self) -> None:
-        """Collective. Point the compiled code to the table."""
-        ids, names = self.ids, self.ids.space.names
-        assert names is not None
-        if self._source != (names, ids.new_names):
-            self._source = names, list(ids.new_names)
-            keys, strings = ids.own_names()
-            text = Strings.of(strings)
-            words = hashed_runs(text.text, text.lengths().astype(np.uint32))
-            keys, words = map(np.concatenate, zip(*ids.comm.gather((keys, words)), strict=True))
-            self.table: Keys = np.r_[len(keys), keys, words]
-        _address[0] = self.table.ctypes.data
 
 
 @intrinsic
-def _table(_: Any) -> Any:
+def _table(_: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         module, pointer = builder.module, context.get_value_type(sig.return_type)
-        cell = module.globals.get(SYMBOL) or ir.GlobalVariable(module, pointer, SYMBOL)
-        return builder.load(cell)
+        cells = module.globals.get(SYMBOL) or ir.GlobalVariable(module, pointer, SYMBOL)
+        return builder.load(builder.gep(cells, args))
 
-    return types.CPointer(types.int64)(), emit
+    return types.CPointer(types.int64)(types.int64), emit
 
 
 @register_jitable
@@ -66,13 +35,17 @@ def _mixed(x: Any) -> Any:
 
 @register_jitable
 def _of_name(x: Any) -> Any:
-    key, count = key_of(x), _table()[0]
-    table = carray(_table(), 1 + 2 * count)[1:]
-    low, high = (key, key) if key < count and table[key] == key else (0, count)
-    while low < high:  # a stream's keys have gaps
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if table[middle] < key else (low, middle)
-    return U(table[count + low])
+    key = key_of(x)
+    for number in range(2):
+        count = _table(number)[0]
+        table = carray(_table(number), 1 + 2 * count)[1:]
+        low, high = (key, key) if key < count and table[key] == key else (0, count)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if table[middle] < key else (low, middle)
+        if low < count and table[low] == key:
+            return U(table[count + low])
+    raise LookupError("hash64 was given a string id that has not reached this rank")
 
 
 @register_jitable

@@ -57,6 +57,22 @@ def _as_array(items: Any) -> Any:
     return (lambda items: to_array(items)) if is_sequence else (lambda items: items)
 
 
+def lines_of(matrix: Any, axis: int) -> Any:
+    """What a function along the axis takes one at a time."""
+
+
+@overload(lines_of, strict=False)
+def _lines_of(matrix: Any, axis: Any) -> Any:
+    def lines(matrix: Any, axis: int) -> Any:
+        if not -2 <= axis < 2:
+            raise ValueError("an array of two dimensions has no such axis")
+        return matrix if axis % 2 else matrix.T
+
+    if getattr(matrix, "ndim", None) != 2:
+        raise refusal("with an axis, this takes an array of two dimensions")
+    return lines
+
+
 @intrinsic
 def _zero_of(_: Any, kind: Any) -> Any:
     """Zero in the 64 bits in which an array's items, or a number, are calculated with."""

@@ -10,12 +10,12 @@ from numba.core import cgutils, ir, ir_utils, types
 from numba.core.imputils import for_iter
 from numba.core.lowering import Lower
 
-from bsp.vertex.compiled import arrays, exact, raising, reports, runtime, scalars
+from bsp.vertex.compiled import arrays, exact, list_edits, raising, reports, runtime, scalars
 from bsp.vertex.compiled.builtins import UNORDERED
 from bsp.vertex.compiled.catching import Catching
 from bsp.vertex.compiled.memory import Memory
 from bsp.vertex.compiled.places import place, require_declared_items
-from bsp.vertex.compiled.types import MARK, Cursor, Method, Name, Owned, RawArray, Span, refusal
+from bsp.vertex.compiled.types import MARK, Cursor, Method, Name, Owned, RawArray, refusal
 from bsp.vertex.failure import place_number
 
 OPERATORS = ("unary", "binop", "inplace_binop")
@@ -120,9 +120,19 @@ class CheckedLower(Lower):
                 self.memory(owner.build), owner, value, inst.attr, *self.operand(inst.value)
             )
             return
+        if isinstance(inst, ir.DelItem) and self._owns_items(self.typeof(inst.target.name)):
+            is_slice = isinstance(self.typeof(inst.index.name), types.SliceType)
+            edit = list_edits.delete_slice if is_slice else list_edits.delete_at
+            self.memory().call(edit, types.none, *map(self.operand, (inst.target, inst.index)))
+            return
         if isinstance(inst, ir.Assign) and isinstance(self.typeof(inst.target.name), types.Float):
             self._check_widening(inst.value)
         super().lower_inst(inst)
+
+    def _owns_items(self, kind: Any) -> bool:
+        """Whether it is a list of lists, arrays, tables, or tuples with those."""
+        models = self.context.data_model_manager
+        return isinstance(kind, types.List) and models[kind.dtype].contains_nrt_meminfo()
 
     def _check_widening(self, value: Any) -> None:
         if isinstance(value, ir.Expr) and value.op == "cast":
@@ -143,28 +153,14 @@ class CheckedLower(Lower):
         if isinstance(target, types.Array | types.List | types.NumpyFlatType):
             item = getattr(target, "array_type", target).dtype
             arrays.require_fit(self.memory(), item, *self._present(value_var))
+        if isinstance(target, types.List) and isinstance(signature.args[1], types.SliceType):
+            operands = map(self.operand, (target_var, index_var, value_var))
+            return self.memory().call(list_edits.set_slice, types.none, *operands)
         return super().lower_setitem(target_var, index_var, value_var, signature)
 
     def _check_index(self, sequence: Any, index: Any) -> None:
-        """Ahead of Numba's own check, which tells neither the index nor the length."""
-        emit, (kind, value) = self.memory(), self.operand(sequence)
-        if isinstance(kind, types.Array) and kind.ndim:
-            shape = self.context.make_array(kind)(self.context, self.builder, value).shape
-            lengths = cgutils.unpack_tuple(self.builder, shape)
-        elif isinstance(kind, types.List | types.UniTuple | Span):
-            lengths = [self.context.get_function(len, types.int64(kind))(self.builder, [value])]
-        else:
-            return
-        parts = [self.operand(index)] if index else []
-        if parts and isinstance(kinds := parts[0][0], types.BaseTuple):
-            parts = list(zip(kinds, cgutils.unpack_tuple(self.builder, parts[0][1]), strict=True))
-        for (kind, value), length in zip(parts, lengths, strict=False):
-            if isinstance(kind, types.Integer):
-                raising.require_index(
-                    emit, self.context.cast(self.builder, value, kind, types.int64), length
-                )
-            elif not isinstance(kind, types.SliceType):
-                break
+        if index is not None:
+            raising.require_indices(self.memory(), self._present(sequence), self._present(index))
 
     def lower_print(self, inst: Any) -> None:
         if any(isinstance(self.typeof(arg.name), Name | Owned) for arg in inst.args):
@@ -207,6 +203,8 @@ class CheckedLower(Lower):
 
     def _lower_on_arrays(self, resty: Any, expr: Any) -> Any:
         emit, (target, sources) = self.memory(), self._target_and_sources(expr)
+        for source in sources:
+            arrays.require_broadcast(emit, self.operand(target), self.operand(source))
         self._copies = {
             source.name: arrays.apart(emit, self.operand(target), self.operand(source))
             for source in sources
@@ -270,6 +268,12 @@ class CheckedLower(Lower):
         callee = self.typeof(expr.func.name)
         if isinstance(callee, Method):
             return self._call_method(callee, resty, expr)
+        if self._owns_items(owner := getattr(callee, "this", None)):  # noqa: SIM102
+            if edit := list_edits.METHODS.get((callee.typing_key, len(expr.args))):
+                result = self.fndesc.calltypes[expr].return_type
+                operands = (owner, self.loadvar(expr.func.name)), *map(self.operand, expr.args)
+                value = self.memory().call(edit, result, *operands)
+                return self.context.cast(self.builder, value, result, resty)
         is_truth = getattr(callee, "typing_key", None) is bool
         if is_truth and self.fndesc.calltypes[expr].args == (types.none,):
             return cgutils.false_bit  # Numba has this only to inline

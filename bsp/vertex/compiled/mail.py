@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bsp.kernels.primitives.mailboxes import Mailboxes, address_of
 from bsp.kernels.types import Array, Locals
 from bsp.vertex.compiled.frame import ABSORB, GATHER, POST, SIDES
 from bsp.vertex.compiled.listing import ListingRunner
+from bsp.vertex.compiled.name_words import ids_in
 from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.pieces import Piece, bucket_shift, cut_work
 from bsp.vertex.compiled.runner import LANES, Compiled, point
@@ -88,7 +90,14 @@ class CombiningRunner(Compiled):
             piece.frame.posts = self.posts.address(lane)
         threads.each(take_one, pieces)
 
+    def _before_combining(self, messages: Array, which: Any = slice(None)) -> None:
+        """Collective, unless the combiner is a named one."""
+        combiner = self.declaration.combiner
+        if self.words is not None and combiner and not combiner.name and self.spec.mail.has_ids:
+            self.words.learn(ids_in(self.spec.mail, messages[which]))
+
     def _absorb(self, slots: Locals, messages: Array) -> None:
+        self._before_combining(messages)
         if not len(slots) or self.failure.error is not None:
             return
         messages, pieces = np.ascontiguousarray(messages, self.spec.mail.dtype), []
@@ -133,6 +142,7 @@ class CombiningRunner(Compiled):
         self._has_posts, self._sent = False, {}
         for outbox in pulled:
             outbox.share(False, False, self.exported)
+            self._before_combining(outbox.messages, outbox.has_sent.view(bool))
             self._gather(outbox)
             outbox.clear()
         return None if pulled else recipients

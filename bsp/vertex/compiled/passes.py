@@ -114,7 +114,14 @@ def _fuse(state: Any) -> None:
         registry.apply("after-inference", state)
 
 
-class _Part(JITCodeLibrary):
+class _Library(JITCodeLibrary):
+    """Numba would optimize each function alone, before it optimizes them all together."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _Part(_Library):
     """The code of a callee. It is optimized and made machine code only within the entry point."""
 
     def _optimize_final_module(self) -> None:
@@ -130,13 +137,14 @@ class _Lowering(typed_passes.BaseNativeLowering):
     lowering_class = CheckedLower
 
     def run_pass(self, state: Any) -> Any:
-        if state.flags.no_cpython_wrapper:
-            state.library = _Part(state.targetctx.codegen(), state.func_id.func_qualname)
+        is_part, name = state.flags.no_cpython_wrapper, state.func_id.func_qualname
+        state.library = (_Part if is_part else _Library)(state.targetctx.codegen(), name)
+        if is_part:
             state.flags.no_compile = True
+        else:
+            state.library.enable_object_caching()
         super().run_pass(state)
-        if (
-            state.flags.no_cpython_wrapper
-        ):  # Numba finds a callee's code by a built-in function: any new one
+        if is_part:  # Numba finds a callee's code by a built-in function: any new one
             state.cr = state.cr._replace(cfunc=object().__sizeof__)
             state.targetctx.insert_user_function(state.cr.cfunc, state.cr.fndesc, [state.library])
         return True

@@ -12,7 +12,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from bsp.vertex.compiled.arrays import lengths_of
 from bsp.vertex.compiled.exact import I64, Emitter
+from bsp.vertex.compiled.memory import Memory
+from bsp.vertex.compiled.types import Span
 
 RAISED = ir.IntType(32)(1)
 
@@ -25,14 +28,50 @@ def _missing(key: Any) -> None:
     raise KeyError(key)
 
 
-def require_index(emit: Emitter, index: Any, length: Any) -> None:
+def _all_within(indices: Any, length: int) -> None:
+    for index in indices.flat:
+        if not -length <= index < length:
+            raise IndexError(int(index), length)
+
+
+def _lengths(emit: Memory, kind: Any, value: Any) -> list[Any]:
+    if isinstance(kind, types.Array):
+        return lengths_of(emit, kind, value)
+    is_sized = isinstance(kind, types.List | types.UniTuple | types.NumpyFlatType | Span)
+    return [emit.apply(len, (kind, value))[1]] if is_sized else []
+
+
+def _axes_of(index: Any) -> int:
+    is_mask = isinstance(index, types.Array) and index.dtype == types.boolean
+    return index.ndim if is_mask else index not in (types.none, types.ellipsis)  # type: ignore[no-any-return]
+
+
+def require_indices(emit: Memory, sequence: Any, index: Any) -> None:
+    """Given two operands. Numba's check tells no numbers, and passes over arrays of indices."""
+    builder, lengths, parts = emit.builder, _lengths(emit, *sequence), [index]
+    if isinstance(index[0], types.BaseTuple):
+        parts = list(zip(index[0], cgutils.unpack_tuple(builder, index[1]), strict=True))
+    skipped = len(lengths) - sum(_axes_of(kind) for kind, _ in parts)
+    for kind, value in parts if skipped >= 0 else ():
+        axes = skipped if kind == types.ellipsis else _axes_of(kind)
+        own, lengths = lengths[:axes], lengths[axes:]
+        if isinstance(kind, types.Integer):
+            _require_index(emit, emit.context.cast(builder, value, kind, types.int64), own[0])
+        elif isinstance(kind, types.Array) and kind.dtype != types.boolean:
+            emit.call(_all_within, types.none, (kind, value), (types.int64, own[0]))
+        elif isinstance(kind, types.Array):
+            for pair in zip(_lengths(emit, kind, value), own, strict=True):
+                is_alike = builder.icmp_signed("==", *pair)
+                emit.require(is_alike, "a mask must have the shape of its array", IndexError)
+
+
+def _require_index(emit: Memory, index: Any, length: Any) -> None:
     builder = emit.builder
     place = builder.select(
         builder.icmp_signed("<", index, I64(0)), builder.add(index, length), index
     )
     with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", place, length)):
-        shape = types.none(types.int64, types.int64)
-        emit.context.compile_internal(builder, _outside, shape, [index, length])
+        emit.call(_outside, types.none, (types.int64, index), (types.int64, length))
 
 
 def require_key(emit: Emitter, is_found: Any, kind: Any, key: Any) -> None:

@@ -60,6 +60,8 @@ def _placed(error: Exception, function: Any) -> str:
 def _cause(text: str) -> str:
     lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", text).splitlines()]
     lines = [line for line in lines if line and not line.startswith("Failed in ")] or ["unknown"]
+    if both := re.match("Cannot unify (.*) for '", lines[0]):
+        return f"a variable or a choice has one type, and this has both {both[1]}"
     call = next((line[4:] for line in lines[:4] if line.startswith(">>> ")), None)
     hint = next((hint for sign, hint in HINTS.items() if sign in (call or lines[0])), None)
     return hint or (f"Numba has no {call}" if call else lines[0])

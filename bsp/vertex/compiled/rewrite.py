@@ -15,6 +15,8 @@ from numba.core.registry import cpu_target
 from bsp.vertex.compiled import displays, linear, table_methods
 from bsp.vertex.compiled.builtins import (
     BLIND_TO_ORDER,
+    DTYPES,
+    JOINING,
     METHOD_TWINS,
     OF_ARRAYS,
     TWINS,
@@ -148,6 +150,8 @@ class Rewriter(Inliner):
             candidates = [method] * (is_plain and self._passes_code(call))
         elif name == "dot" and len(call.args) == 1:
             step.value = self.call(step, linear.product, owner, *call.args)
+        elif name == "astype":
+            self._name_dtypes(step)
         naming = self.origin(call.func)
         if self._try(step, candidates, [owner, *call.args]) and not self.readers(naming.target):
             naming.value = ir.Const(None, step.loc)
@@ -161,16 +165,42 @@ class Rewriter(Inliner):
                 self._waiting.append(first)
         if function is filter and call.args and self.known(call.args[0]) is None:
             call.args = self.call(step, filter, bool, *call.args[1:]).args
-        if function in OF_ARRAYS and call.args:
-            call.args = [self.evaluate(step, linear.as_array, call.args[0]).target, *call.args[1:]]
-        elif function in linear.STAND_INS and bound(
-            linear.STAND_INS[function], call.args, call.kws
-        ):
-            step.value = self.call(step, linear.STAND_INS[function], *call.args, **dict(call.kws))
-        elif function is len and len(call.args) == 1:
+        if getattr(function, "__module__", None) == "numpy":
+            self._name_dtypes(step)
+        stand_in = linear.STAND_INS.get(function)
+        if function is len and len(call.args) == 1:
             self._count_common(step)
-        else:
-            self._try(step, TWINS.get(function, []), call.args)
+        elif function is dict and call.kws and not call.args:
+            keys = [self.constant(name, step.loc) for name, _ in call.kws]
+            self.insert(step, *keys)
+            entries = [(key.target, value) for key, (_, value) in zip(keys, call.kws, strict=True)]
+            step.value = ir.Expr.build_map(entries, len(entries), None, None, step.loc)
+        elif function in JOINING and call.args:
+            self._as_tuple(call.args[0])
+        elif stand_in and bound(stand_in, call.args, call.kws):
+            step.value = self.call(step, stand_in, *call.args, **dict(call.kws))
+        elif not self._try(step, TWINS.get(function, []), call.args) and function in OF_ARRAYS:
+            arrays = [self.evaluate(step, linear.as_array, x).target for x in call.args[:1]]
+            call.args = [*arrays, *call.args[1:]]
+
+    def _name_dtypes(self, step: Any) -> None:
+        """Numba knows `np.int64` as a type of items, but not `int`."""
+
+        def named(variable: Any) -> Any:
+            known = self.known(variable)
+            if not (isinstance(known, type) and known in DTYPES):
+                return variable
+            self.insert(step, dtype := self.constant(DTYPES[known], step.loc))
+            return dtype.target
+
+        step.value.args = list(map(named, step.value.args))
+        step.value.kws = [(name, named(value)) for name, value in step.value.kws]
+
+    def _as_tuple(self, variable: Any) -> None:
+        """A list that is written out, and has one use."""
+        origin = self.origin(variable)
+        if origin and op_of(origin.value) == "build_list" and len(self.readers(origin.target)) == 1:
+            origin.value = ir.Expr.build_tuple(origin.value.items, origin.loc)
 
     def _count_common(self, step: Any) -> None:
         """`len(a.intersection(b))` needs no new set."""
@@ -256,7 +286,8 @@ class Rewriter(Inliner):
         elif isinstance(plain, FunctionType) and _is_compiled_here(plain):
             step.value = ir.Global(plain.__name__, self.build.jit(plain), step.loc)
         elif not _has_type(step.value.value):
-            self.refuse(step, f"this uses {name!r}, which is no number, tuple, array or function")
+            what = "cannot be compiled" if callable(thing) else "is no number, tuple or array"
+            self.refuse(step, f"this uses {name!r}, which {what}")
 
     def _free(self, step: Any) -> None:
         """Make a function of its own of a lambda that is still in use."""

@@ -6,6 +6,7 @@ one piece at a time.
 """
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -18,7 +19,7 @@ from bsp.kernels.types import Array, Keys, Locals
 from bsp.partition.runtime import memory
 from bsp.vertex.compiled import cache
 from bsp.vertex.compiled.frame import COMPUTE, INITIALIZE, MERGE, SIDES, CodeSpec
-from bsp.vertex.compiled.hashing import NameWords
+from bsp.vertex.compiled.name_words import NameWords, ids_in
 from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.pieces import Piece, cut_vertices
 from bsp.vertex.compiled.records import Records
@@ -39,6 +40,7 @@ class Compiled(Runner):
     source: "Compiled"
     posts: Mailboxes
     readable: Mailboxes | None = None  # if pieces take their mail from there
+    words: NameWords | None
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
@@ -59,8 +61,6 @@ class Compiled(Runner):
         self._keyed = self._records["keyed"]
         self._entries: dict[Declaration, Any] = {}
         self.frame.is_directed = self.topology.graph.schema.directed
-        hashes_names = self.ids.flavor == "string" and "hash64" in declaration.uses
-        self._words = NameWords(self.ids) if hashes_names else None
         self._version, self._ways = -1, spec.spreads or spec.shares
         columns = (1 + spec.is_listed) * len(self._ways) + 2 * (not spec.is_listed)
         size = columns * self.topology.count * self.mail_type.itemsize
@@ -169,19 +169,38 @@ class Compiled(Runner):
             cell["has_value"] = value is not None
             if value is not None:
                 cell["value"] = reduction.kind.pack([value], self.ids)[0]  # type: ignore[union-attr]
-        if self._words is not None:
-            self._words.show()
         self._bind()
+
+    def _ids_met(self, vertices: Locals, computes: bool) -> Iterator[Keys]:
+        """Collective. All that the vertices can hash."""
+        yield from self.words.held_by(vertices)  # type: ignore[union-attr]
+        for name, (_, reduction) in self.declaration.aggregators.items():
+            kind, value = reduction.kind, self.aggregates.values[name]
+            if kind and kind.has_ids and value is not None:
+                yield from ids_in(kind, kind.pack([value], self.ids))
+        if computes and self.responses is not None:
+            yield from ids_in(self.declaration.value, self.responses.answers)
+        source, kind = self.source, self.source.declaration.mail
+        if computes and self.declaration.reads_mail and kind and kind.has_ids:
+            _, messages = source.waiting(vertices)
+            yield from ids_in(kind, messages["message"] if source.spec.is_signed else messages)
+            for outbox in source.pulled:
+                yield from ids_in(kind, outbox.messages[outbox.has_sent.view(bool)])
 
     def initialize(self, vertices: Locals, superstep: int) -> None:
         self._start(superstep, ~superstep)
-        if len(vertices) and self.failure.error is None:
+        if self.words is not None:
+            self.words.learn(self._ids_met(vertices, computes=False))
+        if len(vertices) and self.declaration.initializes and self.failure.error is None:
             with self._guard(pieces := self._cut(INITIALIZE, vertices)):
                 for first in range(0, len(pieces), self.width):
                     threads.each(self._call, pieces[first : first + self.width])
 
     def begin(self, frontier: Locals, superstep: int) -> None:
         self._start(superstep, superstep)
+        if self.words is not None:
+            self.words.forget()
+            self.words.learn(self._ids_met(frontier, computes=True))
         if (known := self.responses) is not None:
             point(self._fields, asked=known.keys, places=known.places, answers=known.answers)
             self.frame.last_answer = len(known.places) - 1

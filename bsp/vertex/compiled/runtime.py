@@ -37,6 +37,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
     has_aggregators, unwraps = bool(spec.declaration.aggregators), spec.unwraps
 
     spreads_out, spreads_in = "out" in spec.spreads, "in" in spec.spreads
+    initializes = spec.declaration.initializes
     fold: Any = spec.fold
     folds, reads_lists = fold is not None, spec.reads_lists
     gathers, is_elementwise = is_combined and bool(spec.shares), spec.is_elementwise
@@ -103,7 +104,7 @@ def entry_point(spec: CodeSpec, cursor: Any, post: Any, absorb: Any) -> Any:
             run.vertices._awake[vertex] = not run.halts
             run.awake_count += not run.halts
             place += 1
-        while run.task == INITIALIZE and place < run.stop:
+        while initializes and run.task == INITIALIZE and place < run.stop:
             run.vertex = run.progress[0] = run.frontier[place]
             run.draws = 0
             initialize(self)
