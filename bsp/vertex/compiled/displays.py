@@ -20,7 +20,7 @@ OF_DICTS = ("get", "setdefault", "pop", "update")
 
 
 def rewrite(body: Any, step: Any) -> None:
-    value = step.value if isinstance(step, ir.Assign) else None
+    value: Any = step.value if isinstance(step, ir.Assign) else None
     if op_of(value) == "build_set":
         _set(body, step, value.items)
     elif op_of(value) == "build_map":
@@ -43,7 +43,7 @@ def _fill(body: Body, step: Any, site: Site, entries: Any, *default: Any) -> Non
 
 
 def _set(body: Body, step: Any, items: list[Any]) -> None:
-    readers = [getattr(reader, "value", None) for reader in body.readers(step.target)]
+    readers: list[Any] = [getattr(reader, "value", None) for reader in body.readers(step.target)]
     is_asked = [op_of(x) == "binop" and x.fn is operator.contains for x in readers] == [True]
     if is_asked and items and all(type(body.known(item)) is int for item in items):
         step.value = ir.Expr.build_tuple(items, step.loc)

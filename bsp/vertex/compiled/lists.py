@@ -196,7 +196,7 @@ class Notes:
         """Whether the cell is in the value of the vertex or of one of its edges."""
         memory, builder = self.memory, self.builder
         vertex = memory.word(frame, "vertex")
-        ranges = {("vertices", "value"): [vertex, builder.add(vertex, I64(1))]}
+        ranges: dict[Any, Any] = {("vertices", "value"): [vertex, builder.add(vertex, I64(1))]}
         if memory.build.spec.declaration.edge_value is not None:
             ends = (memory.entry(frame, vertex, "outward", end) for end in ("starts", "stops"))
             ranges["outward", "columns", "value"] = [memory.load(INT, end) for end in ends]

@@ -13,7 +13,7 @@ from numba.np.ufunc.array_exprs import RewriteArrayExprs
 from bsp.vertex.compiled import refusals, reports, unbound
 from bsp.vertex.compiled.lowering import CheckedLower
 from bsp.vertex.compiled.rewrite import Rewriter
-from bsp.vertex.compiled.table_types import Site, Table, View
+from bsp.vertex.compiled.table_types import Site, Table, View, table_of
 from bsp.vertex.compiled.translation import op_of, read_by, translated
 from bsp.vertex.compiled.types import Refused, refusal
 
@@ -70,7 +70,7 @@ def _infer(state: Any) -> None:
         inferer.build_constraint()
         failures = inferer.propagate(raise_errors=False)
         known = {name: x.type for name, x in inferer.typevars.items() if x.type is not None}
-        tables = [getattr(x, "table", x) for x in state.args if isinstance(x, Table | View)]
+        tables = [table_of(x) for x in state.args if isinstance(x, Table | View)]
         if any(table.is_stale for table in tables):  # the caller will ask again
             raise refusal("the types of a set or a dict cannot be settled")
         failures = [*refusals.find(state, known, is_lost=bool(failures)), *(failures or ())]

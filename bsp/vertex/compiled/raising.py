@@ -43,7 +43,7 @@ def _lengths(emit: Memory, kind: Any, value: Any) -> list[Any]:
 
 def _axes_of(index: Any) -> int:
     is_mask = isinstance(index, types.Array) and index.dtype == types.boolean
-    return index.ndim if is_mask else index not in (types.none, types.ellipsis)  # type: ignore[no-any-return]
+    return index.ndim if is_mask else index not in (types.none, types.ellipsis)
 
 
 def require_indices(emit: Memory, sequence: Any, index: Any) -> None:

@@ -51,7 +51,7 @@ class Rewriter(Inliner):
         if "__class__" in code.co_freevars and "super" in code.co_names and first:
             owner = function.__closure__[code.co_freevars.index("__class__")].cell_contents
             for step in steps:
-                call = getattr(step, "value", None)
+                call: Any = getattr(step, "value", None)
                 if op_of(call) == "call" and not call.args and self.known(call.func) is super:
                     step.value = self.call(step, super, owner, self.scope.get_exact(first[0]))
 
@@ -93,7 +93,7 @@ class Rewriter(Inliner):
             step.value = ir.Global(name, thing, step.loc)
 
     def _visit(self, step: Any) -> None:
-        value = step.value if isinstance(step, ir.Assign) else None
+        value: Any = step.value if isinstance(step, ir.Assign) else None
         if op_of(value) == "getattr":
             self._look_up(step)
             self._from_base(step)
@@ -106,7 +106,7 @@ class Rewriter(Inliner):
 
     def _from_base(self, step: Any) -> None:
         """`super().name`."""
-        call = self.value(step.value.value) if op_of(step.value) == "getattr" else None
+        call: Any = self.value(step.value.value) if op_of(step.value) == "getattr" else None
         if op_of(call) != "call" or self.known(call.func) is not super or len(call.args) != 2:
             return
         found = self.build.inherited(self.known(call.args[0]), step.value.attr)
@@ -167,7 +167,7 @@ class Rewriter(Inliner):
             call.args = self.call(step, filter, bool, *call.args[1:]).args
         if getattr(function, "__module__", None) == "numpy":
             self._name_dtypes(step)
-        stand_in = linear.STAND_INS.get(function)
+        stand_in: Any = linear.STAND_INS.get(function)
         if function is len and len(call.args) == 1:
             self._count_common(step)
         elif function is dict and call.kws and not call.args:
@@ -205,8 +205,8 @@ class Rewriter(Inliner):
     def _count_common(self, step: Any) -> None:
         """`len(a.intersection(b))` needs no new set."""
         inner = self.origin(step.value.args[0])
-        call = inner.value if inner and op_of(inner.value) == "call" else None
-        naming = call and len(call.args) == 1 and self.value(call.func)
+        call: Any = inner.value if inner and op_of(inner.value) == "call" else None
+        naming: Any = call and len(call.args) == 1 and self.value(call.func)
         is_meeting = op_of(naming) == "getattr" and naming.attr == "intersection"
         if is_meeting and len(self.readers(inner.target)) == 1:
             inner.value = self.call(inner, table_methods.count_common, naming.value, *call.args)
@@ -246,7 +246,7 @@ class Rewriter(Inliner):
         self._depths |= dict.fromkeys(map(id, steps), (*outer, callee.function.__code__))
         sources = [self.origin(x) for x in callee.arguments if isinstance(x, ir.Var)]
         for step in [*steps, *sources] if is_blind else ():
-            value = getattr(step, "value", None)
+            value: Any = getattr(step, "value", None)
             is_copying = op_of(value) == "call" and self.known(value.func) in (list, sorted)
             if op_of(value) == "getiter" or (is_copying and not is_authors(callee.function)):
                 value.is_blind = True

@@ -145,7 +145,8 @@ def sending(spec: CodeSpec) -> dict[str, Any]:
     shares, is_signed, is_elementwise = bool(spec.shares), spec.is_signed, spec.is_elementwise
     may_change = not (is_listed or is_elementwise)  # a message, in the combiner
     is_long = spec.mail.dtype.itemsize > SHORT
-    copy_array = merge_array = None
+    copy_array: Any = None
+    merge_array: Any = None
     if isinstance(spec.mail, Vector) and spec.declaration.combiner and is_elementwise:
         copy_array = array_merger(spec.mail, None)
         merge_array = array_merger(spec.mail, spec.declaration.combiner.name)

@@ -10,7 +10,7 @@ from numba.extending import lower_builtin, type_callable
 from bsp.vertex.compiled.arrays import require_fit
 from bsp.vertex.compiled.memory import Memory
 from bsp.vertex.compiled.table_memory import DEFAULT, VALUE, Layout
-from bsp.vertex.compiled.table_types import EmptyList, Table, View
+from bsp.vertex.compiled.table_types import EmptyList, Table, View, table_of
 from bsp.vertex.compiled.types import refusal
 
 
@@ -33,7 +33,7 @@ def operation(typer: Callable[..., Any], *functions: Any, first: Any = Table) ->
         def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
             (kind, value), *rest = zip(sig.args, args, strict=True)
             if isinstance(kind, Table | View):
-                emit = Access(context, builder, getattr(kind, "table", kind), value)
+                emit = Access(context, builder, table_of(kind), value)
             else:
                 emit = Access(context, builder, sig.return_type, None)
             emit.result, emit.value = sig.return_type, value

@@ -152,6 +152,10 @@ class TableIterator(types.SimpleIteratorType):
         return TableIterator(view) if view else None
 
 
+def table_of(kind: Table | View) -> Table:
+    return kind.table if isinstance(kind, View) else kind
+
+
 def is_set(kind: Any) -> bool:
     return isinstance(kind, Table) and kind.flavor == "set"
 

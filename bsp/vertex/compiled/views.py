@@ -50,7 +50,7 @@ for _op in COMPARISONS:
 @overload(operator.iadd, strict=False)
 def _add_to(items: Any, view: Any) -> Any:
     if isinstance(items, types.List) and isinstance(view, View):
-        return lambda items, view: operator.iadd(items, as_list(view))
+        return lambda items, view: operator.iadd(items, as_list(view))  # type: ignore[no-untyped-call]
     return None
 
 
