@@ -26,7 +26,8 @@ def typed(comm: Comm, column: pl.Series, heap: Heap | None) -> Array:
     """
 
     def read(column: pl.Series) -> Array:
-        leaves, shape = column, ()
+        leaves: Any = column
+        shape: tuple[int, ...] = ()
         while isinstance(leaves.dtype, pl.Array):
             leaves, shape = nested.array_items(leaves), (*shape, leaves.dtype.size)
         if shape and all(shape) and (leaves.dtype.is_numeric() or leaves.dtype == pl.Boolean):

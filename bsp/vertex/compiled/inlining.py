@@ -20,7 +20,7 @@ UNSET: Any = (
 class Callee(NamedTuple):
     """`captured` has the caller's variable for each name that a closure shares with it."""
 
-    function: FunctionType
+    function: Any
     captured: dict[str, Any]
     arguments: list[Any]  # for each parameter, a variable or a constant
 

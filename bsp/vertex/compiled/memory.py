@@ -187,7 +187,7 @@ class Memory(Emitter):
             for name, (part, *field) in zip(
                 kind.names, self.fields(kind, given, value), strict=True
             ):
-                self.write(part, self.field(address, kind, name)[1], *field, heap)
+                self.write(part, self.field(address, kind, name)[1], field[0], field[1], heap)
         else:
             self._write_items(kind, address, given, value, heap)
 
@@ -201,8 +201,8 @@ class Memory(Emitter):
             if isinstance(item, Struct):  # for the bytes between its fields
                 cgutils.memset(builder, start, size, 0)
         if not self._is_alike(kind, given):
-            for index, *part in self.items(given, value, count):
-                self.write(item, self.at(start, item, index), *part, heap)
+            for index, part, content in self.items(given, value, count):
+                self.write(item, self.at(start, item, index), part, content, heap)
         elif isinstance(given, View):
             first = self.at(builder.extract_value(value, 0), item, builder.extract_value(value, 1))
             cgutils.raw_memmove(builder, start, first, size, 1)
@@ -227,7 +227,8 @@ class Memory(Emitter):
 
     def count(self, kind: Any, given: Any, value: Any) -> Any:
         """The length of a sequence, which must fit the kind."""
-        builder, shape = self.builder, ()
+        builder = self.builder
+        shape: tuple[int, ...] = ()
         if not isinstance(kind, Listed):
             shape = kind.shape if isinstance(kind, Vector) else (kind.length,)
         if isinstance(given, types.BaseTuple | Empty):

@@ -97,4 +97,4 @@ def _of_columns(columns: dict[str, Array], kinds: dict[str, Any], rows: Array) -
 
 def _absent(keys: Keys, table: Keys) -> Keys:
     known = table[1 : 1 + table[0]]
-    return keys[known.searchsorted(keys) == known.searchsorted(keys, "right")]
+    return keys[known.searchsorted(keys) == known.searchsorted(keys, "right")]  # type: ignore[no-any-return]

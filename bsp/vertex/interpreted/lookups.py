@@ -86,7 +86,7 @@ class ObjectLookups(ObjectMail):
         entries, key = self._entries(place, direction), self.ids.known_key(id)
         if key is None:
             return range(0)
-        far = functools.partial(self.topology.far_keys, self.topology.edges[direction])
+        far: Any = functools.partial(self.topology.far_keys, self.topology.edges[direction])
         return entries[
             bisect.bisect_left(entries, key, key=far) : bisect.bisect_right(entries, key, key=far)
         ]

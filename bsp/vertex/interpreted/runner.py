@@ -32,6 +32,8 @@ class Interpreted(ObjectLookups):
     """Values are stored plain. `Vertex`'s methods work on the attributes that `_open` sets, in
     which a vertex is its place in the batch."""
 
+    source: "Interpreted"
+
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
         self.vertex = self._vertex_class()()
