@@ -1,6 +1,7 @@
 """A column of properties, as a class reads it."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
