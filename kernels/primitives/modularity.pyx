@@ -5,6 +5,9 @@ cimport cython
 include "common.pxi"
 include "tally.pxi"
 
+cdef enum:
+    SHORT = 8  # edges of a row
+    NEAR = 1 << 12  # slots around a vertex, which are likely to be in the cache
 
 ctypedef fused sum_t:
     narrow_t
@@ -90,6 +93,14 @@ def make_moves(
             labels[movers[i]] = choices[i]
 
 
+cdef inline offset_t fetched_end(rows_t graph, local_t row) noexcept nogil:
+    """Up to which edge to prefetch. In a short row that stays near, the loop would cost more."""
+    cdef offset_t start = graph.offsets[row], stop = graph.offsets[row + 1]
+    if 0 < stop - start <= SHORT and <local_t>(graph.targets[start] - row + NEAR) < 2 * NEAR:
+        return start
+    return min(stop, start + FAR)
+
+
 cdef inline double add_row(
     rows_t graph, const local_t *rows, Py_ssize_t left, tally_t *shared, sum_t *entries
 ) noexcept nogil:
@@ -99,7 +110,7 @@ cdef inline double add_row(
     """
     cdef tally_t tally = shared[0]  # a copy stays in registers
     cdef local_t row = rows[0], target
-    cdef offset_t edge, start, stop = graph.offsets[row + 1]
+    cdef offset_t edge, stop = graph.offsets[row + 1]
     cdef sum_t one, loops
     cdef Py_ssize_t width = sizeof(one.amount)
     if left > 16:
@@ -108,8 +119,7 @@ cdef inline double add_row(
         prefetch(graph.targets + graph.offsets[rows[10] + 1] - 1)
         if graph.weights != NULL:
             prefetch(<const char *>graph.weights + graph.offsets[rows[10]] * width)
-        start = graph.offsets[rows[5]]
-        for edge in range(start, min(graph.offsets[rows[5] + 1], start + FAR)):
+        for edge in range(graph.offsets[rows[5]], fetched_end(graph, rows[5])):
             prefetch(&graph.labels[graph.targets[edge]])
     loops.amount = 0
     if graph.weights == NULL:
@@ -251,7 +261,7 @@ cdef class LabelledRows:
         cdef Py_ssize_t i, moved = 0, n = voters.shape[0]
         movers, choices = np.empty(n, np.uint32), np.empty(n, np.uint32)
         cdef local_t[::1] listed = movers, chosen = choices
-        cdef offset_t edge, start, stop
+        cdef offset_t edge
         cdef local_t voter, best
         cdef ballot_t ballot
         cdef void *entries
@@ -266,8 +276,7 @@ cdef class LabelledRows:
                     prefetch(&self.labels[voters[i + 8]])
                     voter = voters[i + 2]
                     prefetch(&totals[self.labels[voter]])
-                    start, stop = self.offsets[voter], self.offsets[voter + 1]
-                    for edge in range(start, min(stop, start + FAR)):
+                    for edge in range(self.offsets[voter], fetched_end(self.graph, voter)):
                         prefetch(&totals[self.labels[self.targets[edge]]])
                 voter = voters[i]
                 self.begin(self.offsets[voter + 1] - self.offsets[voter], keys.shape[0])
