@@ -123,6 +123,15 @@ def test_an_option_without_effect_is_refused(words, message):
     assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
 
 
+def test_a_command_loads_no_files_of_the_others(here):
+    """Every rank opens them, perhaps on a shared file system."""
+    job = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import bsp.__main__"
+    done = run(sys.executable, "-P", "-c", job, "run", "pagerank", "g.txt", "-o", "out.csv")
+    loaded = set(done.stdout.split())
+    assert done.returncode == 0 and "bsp.cli.run" in loaded, done.stderr
+    assert not loaded & {"bsp.streaming", "bsp.reports", "lark", "numba", "matplotlib"}
+
+
 def test_a_program_without_init_runs_from_the_command(here):
     source = (ROOT / "examples" / "partition" / "walks.py").read_text()
     init = source[source.index("def __init__") : source.index("\n\n    def prepare")]

@@ -11,7 +11,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from bsp.cli import slurm
+from bsp.cli.parser import build_parser
 from bsp.coordinator import status
+from bsp.errors import InputError
 from tests.counting import expected, lay_out
 from tests.kills import ranks_of, wait_for
 from tests.libraries import library as library
@@ -270,6 +273,7 @@ def test_a_filled_script_keeps_every_word(here):
         (["run", "cdlp"], "required: INPUT"),
     ],
 )
-def test_bsp_slurm_refuses(words, message):
-    done = run(*BSP, "slurm", *words)
-    assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
+def test_bsp_slurm_refuses(words, message, capsys):
+    with pytest.raises((InputError, SystemExit)) as refusal:
+        slurm.script(build_parser().parse_args(["slurm", *words]))
+    assert message in f"{refusal.value} {capsys.readouterr().err}"

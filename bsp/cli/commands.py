@@ -5,21 +5,23 @@ import os
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import bsp
-from bsp.cli import cube, display, inputs, match, plot, run, streams
+from bsp.cli import display, inputs
 from bsp.cli.display import Outcome
 from bsp.cli.parameters import gives_graph
 from bsp.coordinator.folder import leased
 from bsp.coordinator.signals import Stopped
 from bsp.errors import InputError
+from bsp.graph import advice
 from bsp.graph.split import guarded
 from bsp.io.output import export
 from bsp.partition.runtime.comm import Comm
 from bsp.partition.runtime.world import communicator
-from bsp.reports import write as reports
 from bsp.storage import atomic, paths, saved
 from bsp.tables import measures
 from bsp.tables.columns import without
@@ -32,7 +34,7 @@ def execute(options: Namespace) -> None:
     bsp.show_progress(not options.quiet)
     _plan_paths(comm, options)
     leased(comm, None)
-    stats, subject = COMMANDS[options.command](comm, options)
+    stats, subject = _function(options.command)(comm, options)
     if output := getattr(options, "output", None):
         comm.note(f"wrote {'standard output' if output == '-' else output}")
     if options.stats:
@@ -40,6 +42,8 @@ def execute(options: Namespace) -> None:
             comm, Path(options.stats).expanduser(), json.dumps(stats, indent=2) + "\n"
         )
     if options.report:
+        from bsp.reports import write as reports
+
         command = shlex.join(["bsp", *sys.argv[1:]]).encode(errors="replace").decode()
         reports.write(
             comm, stats | {"command": command}, subject, Path(options.report).expanduser()
@@ -99,8 +103,9 @@ def _summarize(comm: Comm, options: Namespace) -> Outcome:
 
 
 def _info(comm: Comm, options: Namespace) -> Outcome:
+    host = advice.stated_host(options.host_cores, options.host_memory, comm.once(advice.this_host))
     graph = inputs.graph(options)
-    display.show_info(comm, graph._info(options.planned_ranks), options.json)
+    display.show_info(comm, graph._info(options.planned_ranks, host), options.json)
     return graph.stats, graph
 
 
@@ -128,15 +133,8 @@ def _generate(comm: Comm, options: Namespace) -> Outcome:
     return graph.stats, graph
 
 
-COMMANDS = {
-    "run": run.run,
-    "summarize": _summarize,
-    "cube": cube.cube,
-    "match": match.match,
-    "stream": streams.stream,
-    "snapshots": streams.snapshots,
-    "plot": plot.plot,
-    "info": _info,
-    "convert": _convert,
-    "generate": _generate,
-}
+def _function(command: str) -> Callable[[Comm, Namespace], Outcome]:
+    """Every rank opens each file that it imports, so only this command's module is loaded."""
+    own = {"summarize": _summarize, "info": _info, "convert": _convert, "generate": _generate}
+    module = "streams" if command in ("stream", "snapshots") else command
+    return own.get(command) or getattr(import_module(f"bsp.cli.{module}"), command)

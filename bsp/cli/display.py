@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -10,15 +10,18 @@ from bsp.api.graph import Summary
 from bsp.engine.result import Result, highlights
 from bsp.engine.stats import Stats, caveat
 from bsp.engine.table import Table
+from bsp.graph import advice
 from bsp.graph.info import undirected_hint
 from bsp.io.output.write import to_stdout
 from bsp.partition.runtime.comm import Comm
-from bsp.reports.write import Subject
 from bsp.words import counted, shown, sized
+
+if TYPE_CHECKING:
+    from bsp.reports.write import Subject
 
 ROWS = 10
 WHOLE_ROWS = 40
-Outcome = tuple[Stats, Subject]  # what a command leaves for --stats and --report
+Outcome = tuple[Stats, "Subject"]  # what a command leaves for --stats and --report
 
 
 def show_result(comm: Comm, result: Result) -> None:
@@ -60,7 +63,7 @@ def show_info(comm: Comm, info: dict[str, Any], as_json: bool) -> None:
         show_lines(comm, [json.dumps(info, indent=2)])
         return
     hint, partitions, lines = info.pop("looks_undirected"), info.pop("partitions"), []
-    ranks = info.pop("ranks")
+    ranks, (layout, hosts) = info.pop("ranks"), advice.described(info.pop("layout"))
     for name, value in info.items():
         if isinstance(value, dict):
             value = ", ".join(f"{shown(column)} ({kind})" for column, kind in value.items()) or None
@@ -71,6 +74,7 @@ def show_info(comm: Comm, info: dict[str, Any], as_json: bool) -> None:
         if value is not None:
             lines.append(f"{name.replace('_', ' '):<19}{value}")
     lines += ["", *_partitions(ranks, partitions)]
+    lines += ["", f"{'advised layout':<19}{layout}", f"{'for hosts of':<19}{hosts}"]
     if hint:
         lines += ["", undirected_hint(hint)]
     show_lines(comm, lines)

@@ -209,7 +209,7 @@ def _match(parser: Parser) -> None:
 
 
 def _info(parser: Parser) -> None:
-    """Count what a graph holds, and show how it would lie on some ranks."""
+    """Count what a graph holds, show how it would lie on some ranks, and advise a layout."""
     add_job(parser, None)
     parser.add_argument(
         "--ranks",
@@ -218,6 +218,7 @@ def _info(parser: Parser) -> None:
         metavar="N",
         help="show the balance, cut and memory on so many ranks; default: this job's",
     )
+    _add_host(parser, "this host's")
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_input(parser)
 
@@ -261,6 +262,9 @@ def _slurm(parser: Parser) -> None:
         add(f"--{name}", help=f"sbatch's --{name}")
     add("--threads", type=int, metavar="N", help="for each rank, and as many cores")
     add("--sweep", metavar="A,B,...", help="a job array, with each value in place of {}")
+    add("--advise", action="store_true", help="choose the nodes, ranks, threads and memory")
+    add("--size", metavar="VERTICES,EDGES", help="to advise without reading the graph")
+    _add_host(parser, "from sinfo")
     add("words", nargs=argparse.REMAINDER, metavar="COMMAND...", help="such as: run tunkrank ...")
 
 
@@ -279,6 +283,12 @@ COMMANDS = (
     _doctor,
     _slurm,
 )
+
+
+def _add_host(parser: Parser, default: str) -> None:
+    add, use = parser.add_argument, f"of each host, for the advised layout; default: {default}"
+    add("--host-cores", type=int, metavar="N", help=use)
+    add("--host-memory", metavar="SIZE", help=f"such as 256G, {use}")
 
 
 def _add_aggregates(add: Callable[..., object]) -> None:

@@ -34,7 +34,9 @@ def script(options: Namespace) -> str:
     ranks = parsed[0].ranks if options.ntasks is None else options.ntasks
     if ranks is not None and (ranks < 1 or parsed[0].ranks not in (None, ranks)):
         raise InputError("give one number of ranks, from 1 up")
-    settings = {name: getattr(options, name.replace("-", "_")) for name in SBATCH_OPTIONS}
+    settings: dict[str, object] = {
+        name: getattr(options, name.replace("-", "_")) for name in SBATCH_OPTIONS
+    }
     settings["ntasks"] = ranks
     settings["cpus-per-task"] = _cpus(options.cpus_per_task, options.threads, parsed[0].threads)
     kind = "requeue" if getattr(parsed[0], "checkpoint", None) else "job"
@@ -44,13 +46,30 @@ def script(options: Namespace) -> str:
     elif kind == "requeue" and parsed[0].status:
         raise InputError("leave --status out: the script keeps that file itself")
 
+    advice = _advice(options, parsed, settings)
     text = (resources.files("bsp.slurm") / f"{kind}.sbatch").read_text()
     text = re.sub(r"(?m)^#   sbatch .*\n", "", text)
     for name, value in settings.items():
         if value is not None:
             text = _with_setting(text, name, str(value))
-    filled = f"bsp=({shlex.quote(sys.executable)} -P -m bsp)\nset -- {shlex.join(words)}\n"
+    filled = f"{advice}bsp=({shlex.quote(sys.executable)} -P -m bsp)\nset -- {shlex.join(words)}\n"
     return text.replace("bsp=(bsp)\n", filled)
+
+
+def _advice(options: Namespace, parsed: list[Namespace], settings: dict[str, object]) -> str:
+    """Add the layout to the settings, if it is asked for. Return a comment for the script."""
+    if not options.advise:
+        if (options.size, options.host_cores, options.host_memory) != (None, None, None):
+            raise InputError("--size, --host-cores and --host-memory need --advise")
+        return ""
+    if any(settings[name] is not None for name in ("ntasks", "cpus-per-task", "mem")):
+        raise InputError("--advise chooses the ranks, the threads and the memory: leave them out")
+    from bsp.cli.layout import advised
+
+    layout, reason = advised(options, parsed)
+    settings.update(layout)
+    print(f"bsp: {reason}", file=sys.stderr)
+    return f"# Advised {reason}.\n"
 
 
 def _cpus(*asked: int | str | None) -> int | None:

@@ -15,7 +15,7 @@ from bsp.partition.runtime.comm import Comm
 from bsp.words import option
 
 Partition = Literal["hash", "range", "auto"]
-PARTITIONS: tuple[Partition, ...] = ("hash", "range", "auto")
+PARTITIONS: tuple[Partition, ...] = ("hash", "range")
 Choice = Partition | Literal["unstated"]  # which is `hash`, with a hint if ranges would be better
 # A directed edge lies with its source. Its target counts a little, so that sinks spread too.
 SOURCE_WEIGHT = 8
@@ -26,8 +26,8 @@ LIKELY_RANKS = 16  # for which a lone rank chooses, since a saved graph keeps it
 
 
 def check(partition: object) -> None:
-    if partition not in PARTITIONS:
-        raise unknown("partition", partition, PARTITIONS)
+    if partition not in (choices := (*PARTITIONS, "auto")):
+        raise unknown("partition", partition, choices)
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def slurm(address, nodes, partitions):
         for name in ("state", *(f"spool-{node}" for node in nodes)):
             (folder / name).mkdir()
         lines = configuration(folder, address) + [
-            f"NodeName={name} NodeAddr={place} Port={port} CPUs=8"
+            f"NodeName={name} NodeAddr={place} Port={port} CPUs=8 RealMemory=4096"
             for port, (name, (place, _)) in enumerate(nodes.items(), 7001)
         ]
         lines += [f"PartitionName={partition}" for partition in partitions]

@@ -11,7 +11,7 @@ from tests.counting import lay_out
 from tests.kills import wait_for
 from tests.libraries import NAMES, library_called
 from tests.processes import BSP, run, started
-from tests.slurm.jobs import KEPT, SPREAD, end_of, finished, log_of, script, submit
+from tests.slurm.jobs import JOB, KEPT, SPREAD, end_of, finished, log_of, script, submit
 
 
 def held(here, *words, env=None):
@@ -51,6 +51,15 @@ def test_a_sweep(here):
     assert end_of(submit("sweep")) == {"COMPLETED"}
     scores = [(here / f"p {p}.csv").read_text().split(",")[-1] for p in (0, 0.5)]
     assert list(map(float, scores)) == pytest.approx([1, 2])
+
+
+def test_an_advised_script_fits_the_nodes(here):
+    """Their size comes from sinfo. The graph is said to need both."""
+    (here / "job").write_text(run(*BSP, "slurm", "--advise", "--size", "1e6,1.2e8", *JOB).stdout)
+    job = submit("job")
+    assert (end_of(job), finished(here)) == ({"COMPLETED"}, (2, None))
+    given = run("squeue", "-h", "-t", "all", "-j", job, "-o", "%D %C %m").stdout
+    assert given.split() == ["2", "16", "3G"]
 
 
 def test_a_signal_then_a_requeue_then_a_resume(here):

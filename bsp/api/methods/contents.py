@@ -6,7 +6,7 @@ from bsp.algorithms._indexes import build_indexes
 from bsp.api.methods.base import Graph, GraphBase
 from bsp.engine.stats import writing
 from bsp.engine.table import Table
-from bsp.graph import frames, sizing
+from bsp.graph import advice, frames, sizing
 from bsp.graph.data import Weight
 from bsp.graph.info import info, undirected_hint
 from bsp.io import interchange
@@ -56,11 +56,19 @@ class Contents(GraphBase[Graph]):
         """The table of edges, with `source.NAME` and `target.NAME` for each vertex property."""
         return Table(frames.triplets(self.data.partial))
 
-    def info(self, ranks: int | None = None) -> dict[str, Any]:
+    def info(
+        self,
+        ranks: int | None = None,
+        *,
+        host_cores: int | None = None,
+        host_memory: str | None = None,
+    ) -> dict[str, Any]:
         """Count what the graph holds. This warns if a directed graph looks undirected.
 
         Args:
             ranks: Show how the graph would lie on so many ranks; by default on this job's.
+            host_cores: Advise a layout for hosts with so many cores; by default rank 0's.
+            host_memory: And with so much memory, such as "256G".
 
         Returns:
             What `bsp info --json` prints.
@@ -69,15 +77,17 @@ class Contents(GraphBase[Graph]):
             >>> bsp.from_edges([(1, 2), (2, 2)]).info()["loops"]
             1
         """
-        found = self._info(ranks)
+        usual = self.data.comm.once(advice.this_host)
+        found = self._info(ranks, advice.stated_host(host_cores, host_memory, usual))
         if reason := found["looks_undirected"]:
             self.data.comm.warn(undirected_hint(reason))
         return found
 
-    def _info(self, ranks: int | None) -> dict[str, Any]:
+    def _info(self, ranks: int | None, host: advice.Host) -> dict[str, Any]:
         planned = self.data.comm.size if ranks is None else ranks
         partitions = sizing.partitions(self.data, planned)
-        return info(self.data) | {"ranks": planned, "partitions": partitions}
+        layout = advice.layout(advice.size_of(self.data), host)
+        return info(self.data) | {"ranks": planned, "partitions": partitions, "layout": layout}
 
     def to_networkx(self) -> "networkx.Graph":
         """Gather the whole graph for NetworkX, on every rank.
