@@ -42,7 +42,10 @@ class Size(NamedTuple):
     costs: peaks.Costs
 
     def remote(self, ranks: int) -> float:
-        """The vertices of other ranks that a rank is expected to point to, under a hash."""
+        """The vertices of other ranks that a rank is expected to point to, under a hash.
+
+        Splitting hubs makes them fewer.
+        """
         degrees, counts = np.array([*self.reached.items(), (0, 0)]).T
         elsewhere = 1 - 1 / ranks
         return float(counts @ (elsewhere * (1 - elsewhere**degrees)))
@@ -55,6 +58,7 @@ class Size(NamedTuple):
 
 def size_of(graph: GraphData) -> Size:
     """Collective."""
+    graph = graph.partial
     degrees = graph.in_degrees() if graph.schema.directed else graph.degrees()
     own = np.bincount(np.minimum(degrees, COUNTED_DEGREES), minlength=COUNTED_DEGREES + 1)
     reached = {float(degree): n for degree, n in enumerate(graph.comm.totals(own)) if n}

@@ -38,7 +38,7 @@ class Costs(NamedTuple):
 
 def costs(graph: GraphData) -> Costs:
     """Collective."""
-    comm, slot = graph.comm, 0.0
+    graph, comm, slot = graph.partial, graph.comm, 0.0
     sizes = comm.totals([*map(_peak_bytes, (graph.vertex_properties, graph.edge_properties))])
     if (names := graph.ids.names) is not None:
         length = comm.total(int(names.shard.str.len_bytes().sum())) / max(len(names), 1)

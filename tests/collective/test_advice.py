@@ -18,8 +18,9 @@ def test_the_expected_copies_are_near_the_counted_ones(shape):
     size = advice.size_of(graph.data)
     even = advice.size_from_counts(graph.num_vertices, graph.num_edges, False, True)
     for ranks in (2, 7):
-        sent = graph.info(ranks)["partitions"]["hash"]["superstep_bytes"]
-        assert 8 * ranks * size.remote(ranks) == pytest.approx(sent, rel=0.1)
+        counted = graph.info(ranks)["partitions"]["hash"]
+        ratio = 8 * ranks * size.remote(ranks) / counted["superstep_bytes"]
+        assert 0.95 < ratio < (1.5 if counted["hubs"] else 1.05)
         assert even.remote(ranks) >= size.remote(ranks)
 
 
