@@ -136,9 +136,7 @@ class GraphData:
         if source is not self.edge_properties:
             size = 12 * self.stored.size + int(self.edge_properties.estimated_size())
             memory.require(self.comm, size, "gathering the hubs' edges")
-            slot_keys, (low, high) = self.slot_keys(), self.comm.bounds([self.keys])
-            is_narrow = low >= -(2**31) and high < 2**31
-            edges = [self.edge_keys(slot_keys=slot_keys.astype("i4") if is_narrow else slot_keys)]
+            edges = [self.edge_keys(slot_keys=self.narrow_slot_keys())]
             found = partition(self.comm, self.ids.placement, edges, self.keys, gathers=True)
             graph = replace(self, stored=found[2], edge_properties=found[3])
             graph.indexes.get(DEGREES, lambda: [found[1]])
@@ -176,6 +174,11 @@ class GraphData:
     def slot_keys(self) -> Keys:
         """Collective. The key of each slot of the stored edges."""
         return self.stored.extended(self.keys)
+
+    def narrow_slot_keys(self) -> Array:
+        """Collective. The same in 32 bits, if all keys fit."""
+        keys, (low, high) = self.slot_keys(), self.comm.bounds([self.keys])
+        return parallel.cast(keys, np.int32) if low >= -(2**31) and high < 2**31 else keys
 
     def view_keys(self, direction: Direction) -> Keys:
         """Collective. The key of each slot of a view, kept for later jobs."""

@@ -46,9 +46,7 @@ def _of_vertices(graph: GraphData, flags: Array) -> GraphData:
 
 def neighbors(graph: GraphData, vertex: int | str, direction: Direction) -> list[int | str]:
     view, slot_keys = _view(graph, direction)
-    far = slot_keys[:0]
-    for own in _own(graph, vertex):
-        far = slot_keys[view.targets[view.starts[own] : view.stops[own]]]
+    far = slot_keys[view.targets[_edges_of(view, view.rows_of(_own(graph, vertex)))[0]]]
     far = np.sort(np.concatenate(graph.comm.gather_large(far)))
     return graph.ids.to_ids(pl.Series(far[arrays.run_starts(far)])).to_list()
 
@@ -56,20 +54,21 @@ def neighbors(graph: GraphData, vertex: int | str, direction: Direction) -> list
 def ego(graph: GraphData, vertex: int | str, hops: int, direction: Direction) -> GraphData:
     """The vertices within so many hops, and all the edges among them."""
     require(isinstance(hops, Integral) and hops >= 0, "hops", "a whole number, 0 or more", hops)
-    (view, slot_keys), comm, stored = _view(graph, direction), graph.comm, graph.stored
+    (view, slot_keys), comm, stored = _view(graph, direction), graph.comm, graph.partial.stored
     is_near, rings = np.zeros(len(graph.keys), bool), [_own(graph, vertex)]
     is_near[rings[0]] = True
     while len(rings) <= hops and comm.total(len(rings[-1])):
-        far = slot_keys[_distinct(view.targets[_edges_of(view, rings[-1])[0]])]
+        far = slot_keys[_distinct(view.targets[_edges_of(view, view.rows_of(rings[-1]))[0]])]
         reached = graph.local_numbers(graph.route(far).send(far))
         rings.append(_distinct(reached[~is_near[reached]]))
         is_near[rings[-1]] = True
-    near = np.concatenate(rings)
-    if SMALL_SHARE * comm.total((stored.stops[near] - stored.starts[near]).sum()) > graph.num_edges:
+    rows = stored.rows_of(near := np.concatenate(rings))
+    if SMALL_SHARE * comm.total((stored.stops[rows] - stored.starts[rows]).sum()) > graph.num_edges:
         return derive.restricted(graph, is_near)
-    edges, degrees = _edges_of(stored, near)
+    edges, degrees = _edges_of(stored, rows)
+    graph = graph.partial
     stored_keys = graph.indexed(("slot keys", stored.plan), graph.slot_keys)
-    ends = np.repeat(graph.keys[near], degrees), stored_keys[stored.targets[edges]]
+    ends = np.repeat(stored_keys[rows], degrees), stored_keys[stored.targets[edges]]
     inside = graph.fetch(ends[1], is_near)[0]
     properties = gathered_rows(graph.edge_properties, edges[inside].astype(np.uint32))
     table = pl.DataFrame([*map(pl.Series, build.ENDS, (x[inside] for x in ends)), *properties])
@@ -80,7 +79,7 @@ def ego(graph: GraphData, vertex: int | str, hops: int, direction: Direction) ->
 def _view(graph: GraphData, direction: Direction) -> tuple[View, Keys]:
     if direction not in get_args(Direction):
         raise unknown("direction", direction, get_args(Direction))
-    return graph.view(direction), graph.view_keys(direction)
+    return graph.partial.view(direction), graph.partial.view_keys(direction)
 
 
 def _own(graph: GraphData, vertex: int | str) -> Locals:
@@ -89,10 +88,10 @@ def _own(graph: GraphData, vertex: int | str) -> Locals:
     return found[: int(found[0] != MISSING)]
 
 
-def _edges_of(view: View, vertices: Locals) -> tuple[Offsets, Offsets]:
-    """Not collective. The places of these vertices' edges, and how many each has."""
-    starts = view.starts[vertices]
-    before = arrays.starts_of(degrees := view.stops[vertices] - starts)
+def _edges_of(view: View, rows: Locals) -> tuple[Offsets, Offsets]:
+    """Not collective. The places of these rows' edges, and how many each has."""
+    starts = view.starts[rows]
+    before = arrays.starts_of(degrees := view.stops[rows] - starts)
     return np.repeat(starts - before[:-1], degrees) + np.arange(before[-1]), degrees
 
 

@@ -89,8 +89,12 @@ class View:
         self.hubs.reduce(values := values.copy(), combiner)
         return values[: self.hubs.vertices]
 
+    def rows_of(self, vertices: Locals) -> Locals:
+        """Given some own vertices on each rank, the rows that they all have here."""
+        return self.with_delegates(vertices, vertices)[0]
+
     def with_delegates(self, vertices: Locals, values: Array) -> tuple[Locals, Array]:
-        """Given some own vertices with an entry each, all their rows here with those entries."""
+        """The same with an entry for each vertex, which each of its rows gets."""
         if not self.hubs:
             return vertices, values
         delegates, items = self.hubs.to_ghosts(vertices, _as_items(values))

@@ -72,6 +72,7 @@ def test_operators_on_rows_of_edges_gather_nothing(alone, folder, many_hubs, gat
         yield from (part.drop_loops().with_edge_ids().edges, part.largest_component().edges)
         yield from (graph.sample(edges=0.5).edges, graph.drop_isolated().project(edges=[]).edges)
         yield from (graph.summarize("group").with_keys().edges, graph.cube("group").edge_cells())
+        yield from (graph.ego(vertex, direction="both").edges for vertex in (0, 40, 149))
         yield graph.aggregate_messages("sum", to_target="source.group", to_source="weight")
         yield algorithms.pagerank(part.as_undirected().join(algorithms.degrees(part)))
 
@@ -80,6 +81,7 @@ def test_operators_on_rows_of_edges_gather_nothing(alone, folder, many_hubs, gat
         for found, expected in zip(answers(graph), answers(model), strict=True):
             assert_alike(found, expected)
         assert info(graph.data) == info(model.data) and repr(graph) == repr(model)
+        assert graph.neighbors(0, "in") == model.neighbors(0, "in")
         for by in ("hash", "range"):
             np.testing.assert_equal(*(tuple(shares.of(x.data, by, 7)) for x in (graph, model)))
         for name in ("g.csv", "g.graphml", "g.bsp"):

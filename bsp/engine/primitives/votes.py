@@ -154,7 +154,7 @@ class Votes(Primitive):
             After many moves, it simply returns all own vertices.
         """
         view, plan, woken = self._view, self.plan, self._woken
-        movers, _ = view.with_delegates(movers, movers)
+        movers = view.rows_of(movers)
         if WAKE_ALL_SHARE * edges_of(view, movers) > view.total_edges:
             return arrays.positions(woken.vertices)
         given = view.starts, view.stops, view.targets, arrays.bits(labels)
