@@ -20,6 +20,7 @@ from bsp.partition.runtime.comm import Comm
 Rows = TypeVar("Rows", Array, pl.DataFrame)
 
 ROUND_ROWS = 1 << 20  # a rank sends no more at once, so no buffer doubles a table
+LEAST_ROUNDS = 4  # so that this holds for a table of about one round too
 
 PLAIN_TYPES = (pl.Int32, pl.Int64, pl.UInt8, pl.UInt32, pl.UInt64, pl.Float32, pl.Float64)
 
@@ -191,8 +192,10 @@ def homes(comm: Comm, columns: list[pl.Series]) -> Locals:
 
 def rounds(comm: Comm, rows: int) -> Iterator[slice]:
     """Slices of this rank's rows, as many on every rank, and at least one."""
-    for start in range(0, int(comm.greatest(max(rows, 1))), ROUND_ROWS):
-        yield slice(start, start + ROUND_ROWS)
+    most = int(comm.greatest(max(rows, 1)))
+    step = min(max(most // LEAST_ROUNDS + 1, ROUND_ROWS // LEAST_ROUNDS), ROUND_ROWS)
+    for start in range(0, most, step):
+        yield slice(start, start + step)
 
 
 def shuffle(comm: Comm, table: pl.DataFrame, ranks: Locals) -> pl.DataFrame:

@@ -9,7 +9,6 @@ import pytest
 
 import bsp
 from bsp import algorithms
-from bsp.engine.primitives import connected
 from bsp.names import NOT_BY_VERTEX
 from tests.collective.helpers import arcs, network, random_graph, rows
 
@@ -80,18 +79,14 @@ def test_bfs_writes_whole_numbers(folder):
 
 
 @seeded
-@pytest.mark.parametrize("share", [0, 0.2, 1])
-def test_components(seed, share, monkeypatch):
-    monkeypatch.setattr(connected, "GATHERED_SHARE", share)
+def test_components(seed):
     graph, _, _, oracle = case(seed)
     assert algorithms.components(graph).to_dict() == smallest(
         nx.weakly_connected_components(oracle)
     )
 
 
-@pytest.mark.parametrize("share", [0, 1])
-def test_a_long_path_takes_few_exchanges(share, monkeypatch):
-    monkeypatch.setattr(connected, "GATHERED_SHARE", share)
+def test_a_long_path_takes_few_exchanges():
     graph = bsp.from_edges({"source": range(1, 10**6), "target": range(10**6 - 1)})
     before, result = graph.data.comm.exchanges, algorithms.components(graph)
     assert graph.data.comm.exchanges - before < 500 and result.gather()["component"].max() == 0

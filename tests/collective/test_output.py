@@ -3,11 +3,12 @@ import math
 import os
 from itertools import pairwise
 
+import duckdb
 import numpy as np
 import openpyxl
 import polars as pl
 import pytest
-from pyarrow import feather
+from pyarrow import feather, parquet
 
 import bsp
 from bsp.algorithms import bellman_ford, tunkrank
@@ -38,6 +39,28 @@ def test_large_results_are_sorted_and_exact(folder, small_pieces):
     assert pl.concat(map(pl.read_csv, sorted((folder / "parts").iterdir()))).equals(expected)
     assert pl.read_parquet(folder / "parts.parquet").equals(expected)
     assert result.top(3).equals(expected.sort("score", "id", descending=[True, False]).head(3))
+
+
+@pytest.mark.parametrize("count", [0, 1, 400])
+def test_other_readers_open_a_parquet_file_of_many_runs(folder, small_pieces, monkeypatch, count):
+    monkeypatch.setattr("bsp.io.output.binary.GROUP_ROWS", 16)
+    monkeypatch.setattr("bsp.io.output.row_groups.CHUNK_BYTES", 999)
+    n = pl.first()
+    table = pl.select(n=pl.int_range(count)).with_columns(
+        text=pl.when(n % 3 > 0).then((n % 7).cast(pl.String)),
+        kind=(n % 2).cast(pl.String).cast(pl.Categorical),
+        is_odd=n % 2 == 1,
+        half=-n / 2,
+        day=n.cast(pl.Date),
+        run=pl.int_ranges(n % 4),
+        both=pl.struct(a=n, b=n.cast(pl.String)),
+    )
+    bsp.read_table(table).sort("n").write(path := folder / "t.parquet")
+    assert pl.read_parquet(path).equals(table)
+    assert parquet.read_table(path).to_pylist() == table.to_dicts()
+    assert parquet.read_metadata(path).num_rows == count
+    late = duckdb.connect().execute("FROM read_parquet(?) WHERE n > 333", [str(path)]).fetchall()
+    assert late == table[334:].rows() == pl.scan_parquet(path).filter(n > 333).collect().rows()
 
 
 @pytest.mark.parametrize("partition", ["hash", "range"])
@@ -89,7 +112,7 @@ def test_a_failed_write_leaves_the_earlier_output(folder, comm, monkeypatch, nam
     comm.total(0)
     before = contents()
     with monkeypatch.context() as patch:
-        if comm.rank == (0 if name == "out.csv" else comm.size - 1):
+        if comm.rank == (0 if name in ("out.csv", "out.parquet") else comm.size - 1):
             patch.setattr(os, "fsync", full_disk)
         with pytest.raises(bsp.InputError, match="cannot write .*No space left"):
             bsp.generate("road", 8).write(f"{folder}/{name}")

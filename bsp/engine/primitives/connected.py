@@ -2,9 +2,9 @@
 
 First each rank unites the ends of its own edges: a few of each vertex, and then only those that are
 not inside the giant set that this yields (Sutton, Ben-Nun and Barak, "Afforest", 2018). What is
-left are *links* between the ranks' sets. In each round every set hooks onto its smallest linked
-one, and pointer jumping flattens the trees; every two rounds halve the sets (Shiloach and Vishkin,
-1982). Once the links are fewer than one rank's share of the graph, one rank unites them all.
+left are *links* between the ranks' sets. In each round a rank unites the links that it holds, and
+every set hooks onto the smallest one that it has met. Pointer jumping flattens the trees, and every
+two rounds at least halve the sets (Shiloach and Vishkin, 1982).
 """
 
 from collections.abc import Callable
@@ -23,7 +23,6 @@ from bsp.partition.adjacency.views import View
 from bsp.partition.exchange.shuffle import Route
 
 POLLED = 255  # vertices are asked for their set, to find the giant one
-GATHERED_SHARE = 1.0  # of an average rank's vertices and edges: so many links go to one rank
 
 
 class ConnectedSets(Primitive):
@@ -58,15 +57,12 @@ class ConnectedSets(Primitive):
         self._firsts = arrays.starts_of(np.array(comm.gather(len(self._roots))))
         self._first = int(self._firsts[comm.rank])
         self._parents = np.arange(self._first, self._first + len(self._roots))
-        share = GATHERED_SHARE * (comm.total(view.plan.vertices) + view.total_edges) / comm.size
         links = self._links(sets)
         if hubs := view.hubs:  # a delegate is linked to its hub
             nodes = self._first + self._roots.searchsorted(self._sets)
             links = np.r_[links[0], nodes[hubs.shared]], np.r_[links[1], hubs.collect(nodes)]
-        while (left := comm.total(len(links[0]))) > share:
+        while comm.total(len(links[0])):
             links = self._hook(*links)
-        if left:
-            self._unite_on_one_rank(*links)
         self._flatten(arrays.positions(len(self._roots)))
 
     @checked(values=per_vertex(np.int64))
@@ -108,13 +104,12 @@ class ConnectedSets(Primitive):
         route, asked = self._route(numbering.keys())
         return arrays.take(route.reply(arrays.take(values, asked)), places)
 
-    def _lower(self, nodes: Keys, offers: Keys, values: Keys) -> Locals:
-        """Lower each node's value to its least offer. Return the own sets that had any."""
+    def _lower(self, nodes: Keys, offers: Keys, values: Keys) -> None:
+        """Lower each node's value to its least offer."""
         numbering, places = arrays.numbered(nodes)
         route, offered = self._route(numbering.keys())
         least = route.send(folded(offers, places, len(numbering), Combiner.MIN))
         messages.combine(least, offered, Combiner.MIN, values)
-        return offered
 
     def _flatten(self, climbers: Locals) -> None:
         while self._comm.total(len(climbers)):
@@ -124,19 +119,20 @@ class ConnectedSets(Primitive):
             climbers = climbers[further != parents]
 
     def _hook(self, a: Keys, b: Keys) -> tuple[Keys, Keys]:
-        self._flatten(self._lower(np.maximum(a, b), np.minimum(a, b), self._parents))
-        a, b = self._look_up(a, self._parents), self._look_up(b, self._parents)
+        """Given links between roots, return those that still join two trees."""
+        numbering, ends = arrays.numbered(np.concatenate([a, b]))
+        groups, nodes = arrays.positions(len(numbering)), numbering.keys()
+        unions.join(ends[: len(a)], ends[len(a) :], groups)
+        unions.flatten(groups)
+        least = arrays.take(folded(nodes, groups, len(nodes), Combiner.MIN), groups)
+        route, offered = self._route(nodes)
+        before = self._parents.copy()
+        messages.combine(route.send(least), offered, Combiner.MIN, self._parents)
+        self._flatten(arrays.where(self._parents != before))
+        a = route.reply(arrays.take(self._parents, offered))
+        b = arrays.take(a, groups)
         keep = (a != b) & _differs(a, b)
-        return a[keep], b[keep]
-
-    def _unite_on_one_rank(self, a: Keys, b: Keys) -> None:
-        route = Route(self._comm, np.zeros(len(a), np.uint32))
-        numbering, ends = arrays.numbered(np.concatenate([route.send(a), route.send(b)]))
-        roots, nodes = arrays.positions(len(numbering)), numbering.keys()
-        unions.join(ends[: len(ends) // 2], ends[len(ends) // 2 :], roots)
-        unions.flatten(roots)
-        route, sets = self._route(nodes)
-        arrays.put(route.send(arrays.take(nodes, roots)), sets, self._parents)
+        return arrays.compress(a, keep), arrays.compress(b, keep)
 
 
 def _local_sets(view: View, is_symmetric: bool) -> Locals:

@@ -14,7 +14,7 @@ import polars as pl
 from bsp.errors import InputError
 from bsp.extras import optional
 from bsp.io import files
-from bsp.io.output import binary, formatting
+from bsp.io.output import binary, formatting, row_groups
 from bsp.partition.runtime import progress
 from bsp.partition.runtime.comm import Comm
 from bsp.storage import atomic, parts
@@ -148,11 +148,15 @@ def _write_file(comm: Comm, runs: Runs, target: Target, path: Path) -> None:
         return
     runs = iter(runs)
     first = list(itertools.islice(runs, 2 if comm.size == 1 else 0))
+    runs = itertools.chain((first.pop(0) for _ in range(len(first))), runs)
     if len(first) == 1:
         table = first[0].lazy()
+    elif target.suffix == ".parquet":
+        _write_chunks(comm, path, row_groups.chunks(comm, runs, target.row_bytes))
+        return
     else:  # The file has one header or footer, so rank 0 streams all the runs into it.
         every: list[Path] = []
-        for rows in itertools.chain((first.pop(0) for _ in range(len(first))), runs):
+        for rows in runs:
             every += [path.with_suffix(f".{len(every) + rank}") for rank in range(comm.size)]
             with comm.together(), parts.writing(every[comm.rank - comm.size]) as file:
                 rows.write_ipc(file)
