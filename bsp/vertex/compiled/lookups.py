@@ -7,7 +7,7 @@ from bsp.vertex.compiled.merging import prefetch
 from bsp.vertex.compiled.primitives import append, span
 from bsp.vertex.lookups import NO_EDGE, NOT_ASKED
 
-AHEAD = 16  # requests, whose answer is fetched from memory meanwhile
+AHEAD = 40  # requests, whose answer is fetched from memory meanwhile
 
 
 def _key(self: Any, id: Any) -> Any:
