@@ -14,7 +14,7 @@ import pytest
 from deltalake import DeltaTable
 
 from bsp import Store
-from bsp.cli import streams
+from bsp.cli.commands import COMMANDS
 from bsp.cli.parser import build_parser
 from bsp.errors import InputError
 from bsp.partition.runtime.world import communicator
@@ -63,6 +63,20 @@ def bsp(folder, *arguments, status=0, **settings):
     return done.stderr if status else done.stdout
 
 
+@pytest.fixture
+def here(tmp_path, monkeypatch, capfd):
+    """Run a command in this process and in the test's folder, and return what it prints."""
+    monkeypatch.setattr("bsp.words.in_command", True)
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words):
+        options = build_parser().parse_args([*map(str, words)])
+        COMMANDS[options.command](communicator(), options)
+        return capfd.readouterr().out
+
+    return call
+
+
 def test_standard_input_reaches_supervised_ranks(tmp_path):
     posts = "".join(json.dumps({"author": x, "text": "@cy #cats"}) + "\n" for x in ("ann", "bo"))
     command = [*BSP, "stream", "-", "--store", "s", "--run", "tunkrank", "-n", "2", "-o", "o.csv"]
@@ -78,7 +92,7 @@ def test_standard_input_reaches_supervised_ranks(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_growing_file_is_followed_read_meanwhile_stopped_and_resumed(tmp_path):
+def test_a_growing_file_is_followed_read_meanwhile_stopped_and_resumed(tmp_path, here):
     feed, output = tmp_path / "feed.txt", tmp_path / "live.csv"
     command = ["stream", feed, "--store", "s", "--run", "components", "-o", output]
     feed.write_text("1 2\n3 4\n2 ")
@@ -87,18 +101,19 @@ def test_a_growing_file_is_followed_read_meanwhile_stopped_and_resumed(tmp_path)
         with feed.open("a") as file:
             file.write("3\n")
         wait_for(lambda: output.read_text() == "id,component\n1,1\n2,1\n3,1\n4,1\n")
-        earlier = bsp(tmp_path, "run", "components", "s", "--snapshot", 1, "-o", "-")
+        earlier = here("run", "components", "s", "--snapshot", 1, "-o", "-")
         assert earlier == "id,component\n1,1\n2,1\n3,3\n4,3\n"
-        bsp(tmp_path, "snapshots", "s", "--keep-latest", 1, "--compact")
+        here("snapshots", "s", "--keep-latest", 1, "--compact")
         process.send_signal(signal.SIGUSR1)
         assert process.wait(60) == 75
     with feed.open("a") as file:
         file.write("- 1 2\n")
-    bsp(tmp_path, *command, "--once")
+    here(*command, "--once")
     assert output.read_text() == "id,component\n2,2\n3,2\n4,2\n"
-    listed = pl.read_csv(bsp(tmp_path, "snapshots", "s", "-o", "-").encode())
+    listed = pl.read_csv(here("snapshots", "s", "-o", "-").encode())
     assert listed["id", "records"].rows() == [(2, 3), (3, 4)]
-    assert "keeps 2 to 3" in bsp(tmp_path, "info", "s", "--snapshot", 1, status=2)
+    with pytest.raises(InputError, match="keeps 2 to 3"):
+        here("info", "s", "--snapshot", 1)
 
 
 def test_a_run_that_rejects_every_record_fails_and_keeps_the_output(tmp_path):
@@ -125,12 +140,10 @@ def test_a_run_that_rejects_every_record_fails_and_keeps_the_output(tmp_path):
         ("--time-format %Y", "has no times for --time-format"),
     ],
 )
-def test_an_option_without_a_use_is_refused(tmp_path, monkeypatch, words, message):
-    monkeypatch.setattr("bsp.words.in_command", True)
-    (feed := tmp_path / "feed").write_text("1 2\n")
-    command = ["stream", str(feed), "--store", str(tmp_path / "s"), "--once", *words.split()]
+def test_an_option_without_a_use_is_refused(tmp_path, here, words, message):
+    (tmp_path / "feed").write_text("1 2\n")
     with pytest.raises(InputError, match=message):
-        streams.stream(communicator(), build_parser().parse_args(command))
+        here("stream", "feed", "--store", "s", "--once", *words.split())
 
 
 def check_store(folder, feeds):
