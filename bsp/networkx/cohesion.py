@@ -7,7 +7,8 @@ import numpy as np
 
 import bsp
 from bsp.kernels.types import Array
-from bsp.networkx.dispatch import HandBack, Node, answers
+from bsp.networkx.dispatch import Node, answers
+from bsp.networkx.handback import HandBack
 
 if TYPE_CHECKING:
     from bsp.networkx.converted import Converted

@@ -9,7 +9,8 @@ import numpy as np
 from networkx import community
 
 import bsp
-from bsp.networkx.dispatch import HandBack, Node, answers
+from bsp.networkx.dispatch import Node, answers
+from bsp.networkx.handback import HandBack
 
 if TYPE_CHECKING:
     from bsp.networkx.converted import Converted

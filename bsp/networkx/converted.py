@@ -3,7 +3,7 @@
 So ties that bsp breaks by id go to the node that was added first.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, compress, repeat
 from operator import itemgetter, methodcaller
@@ -19,12 +19,13 @@ from bsp.graph.data import Schema
 from bsp.kernels.primitives import arrays
 from bsp.kernels.text import dicts
 from bsp.kernels.types import Array
-from bsp.networkx.dispatch import HandBack, Node
+from bsp.networkx.handback import HandBack
 from bsp.partition.runtime.comm import Aside
 from bsp.partition.runtime.memory import making_objects
 from bsp.tables.ids import IdSpace
 
 EXACT = 2**53  # floats hold every whole number below this
+Node = Hashable
 NUMBERS = int, float, np.integer, np.float64
 
 
@@ -100,7 +101,7 @@ class Converted:
         ends = self.sources, self.targets, *(table[x].to_numpy() for x in ENDS)
         own, wanted = (ends[at].astype(np.int64) * self.count + ends[at + 1] for at in (0, 2))
         order = np.argsort(own, kind="stable")
-        return order.take(np.searchsorted(own, wanted, sorter=order))
+        return arrays.take(order, np.searchsorted(own, wanted, sorter=order).astype(np.uint32))
 
     def build(self, sources: Array, targets: Array, **properties: Array) -> Graph:
         """A graph of these nodes with other edges."""

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import networkx as nx
 
+from bsp.networkx.handback import HandBack
+
 F = TypeVar("F", bound=Callable[..., Any])
 Node = Hashable
 Arguments = Mapping[str, Any]
@@ -22,10 +24,6 @@ PROBED_SHARE = 20  # a search that ends within so small a part of the nodes is N
 
 ANSWERS: dict[str, "Answer"] = {}
 _turn = threading.RLock()  # a job takes all the cores, and jobs share a graph's indexes
-
-
-class HandBack(Exception):
-    """The call is a mistake or needs no work, so NetworkX is to answer it, in its own words."""
 
 
 @dataclass

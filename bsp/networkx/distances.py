@@ -9,7 +9,8 @@ import numpy as np
 import bsp
 from bsp.kernels.types import Array
 from bsp.networkx.components import is_connected, is_strongly_connected
-from bsp.networkx.dispatch import EACH_NODE, HandBack, Node, answers
+from bsp.networkx.dispatch import EACH_NODE, Node, answers
+from bsp.networkx.handback import HandBack
 
 if TYPE_CHECKING:
     from bsp.networkx.converted import Converted

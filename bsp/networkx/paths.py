@@ -8,7 +8,8 @@ import numpy as np
 
 import bsp
 from bsp.errors import NegativeCycleError
-from bsp.networkx.dispatch import HandBack, Node, answers, one_at_a_time
+from bsp.networkx.dispatch import Node, answers, one_at_a_time
+from bsp.networkx.handback import HandBack
 
 if TYPE_CHECKING:
     from bsp.networkx.converted import Converted

@@ -11,7 +11,8 @@ import bsp
 from bsp.errors import CycleError
 from bsp.kernels.types import Array
 from bsp.networkx.components import weak_labels
-from bsp.networkx.dispatch import HandBack, Node, answers
+from bsp.networkx.dispatch import Node, answers
+from bsp.networkx.handback import HandBack
 
 if TYPE_CHECKING:
     from bsp.networkx.converted import Converted

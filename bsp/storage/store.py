@@ -81,7 +81,8 @@ class Contents:
     def snapshots(self, first: int = 1, last: float = math.inf) -> Array:
         """The figures of those with these ids that are kept."""
         first, ids = max(first, self.oldest), self.logged["id"]
-        earlier = store_log.listed(self.folder, first, min(ids[0] if len(ids) else 1, last + 1))
+        stop = int(min(ids[0] if len(ids) else 1, last + 1))
+        earlier = store_log.listed(self.folder, first, stop)
         return np.concatenate([earlier, self.logged[(ids >= first) & (ids <= last)]])
 
     def find(self, moment: Moment) -> dict[str, Any]:

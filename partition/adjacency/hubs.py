@@ -39,7 +39,7 @@ class Hubs:
         self.count, self._numbering = len(keys), arrays.numbered(keys)[0]
 
     def flags(self, keys: Array) -> Array:
-        return self._numbering.find(parallel.cast(keys, np.int64)) != ids.MISSING
+        return self._numbering.find(parallel.cast(keys, np.int64)) != ids.MISSING  # type: ignore[no-any-return]
 
     def codes(self, keys: Array, placement: Placement, ranks: int) -> Locals:
         """For `holders`: each key's owner, or for a hub IS_HUB and a hash."""

@@ -52,8 +52,8 @@ def _taken_apart(file: io.BytesIO) -> tuple[Any, Struct]:
 
 
 def _moved(group: Struct, shift: int) -> bytes:
-    """A group's entry in the footer. It loses what is optional and would no longer hold: its number,
-    and the indexes of its pages. The group's own statistics stay."""
+    """A group's entry in the footer. It loses what is optional and would no longer hold: its
+    number, and the indexes of its pages. The group's own statistics stay."""
 
     def move(fields: Struct, *numbers: int) -> None:
         fields |= {n: (I64, fields[n][1] + shift) for n in numbers if n in fields}
