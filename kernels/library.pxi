@@ -9,7 +9,10 @@ ctypedef int (*barrier_by_int)(int, void *) noexcept nogil
 ctypedef int (*barrier_by_pointer)(void *, void *) noexcept nogil
 ctypedef int (*wait_t)(void *, void *) noexcept nogil
 ctypedef int (*test_t)(void *, int *, void *) noexcept nogil
-ctypedef int (*wait_any_t)(int, void *, int *, void *) noexcept nogil
+ctypedef int (*probe_by_int)(int, int, int, int *, void *, void *) noexcept nogil
+ctypedef int (*probe_by_pointer)(int, int, void *, int *, void *, void *) noexcept nogil
+ctypedef int (*take_by_int)(void *, int, int, void *, void *) noexcept nogil
+ctypedef int (*take_by_pointer)(void *, int, void *, void *, void *) noexcept nogil
 
 cdef enum:
     STATUS_WORDS = 32  # far more than any library's MPI_Status, which is never read here
@@ -21,7 +24,7 @@ cdef class Library:
     cdef readonly int rank, size
     cdef readonly int64_t messages
     cdef object mpi, failure
-    cdef uintptr_t isend, issend, irecv, ibarrier, wait_one, wait_any, test_one, comm, byte
+    cdef uintptr_t isend, issend, irecv, ibarrier, wait_one, test_one, improbe, mrecv, comm, byte
     cdef int any_source
     cdef bint has_pointers
     cdef int64_t status[STATUS_WORDS]
@@ -31,8 +34,8 @@ cdef class Library:
         self.isend, self.issend, self.irecv, self.ibarrier = map(
             address_of, ("MPI_Isend", "MPI_Issend", "MPI_Irecv", "MPI_Ibarrier")
         )
-        self.wait_one, self.wait_any, self.test_one = map(
-            address_of, ("MPI_Wait", "MPI_Waitany", "MPI_Test")
+        self.wait_one, self.test_one, self.improbe, self.mrecv = map(
+            address_of, ("MPI_Wait", "MPI_Test", "MPI_Improbe", "MPI_Mrecv")
         )
         self.comm, self.byte, self.any_source = mpi.handle, module.BYTE.handle, module.ANY_SOURCE
         self.has_pointers = module._sizeof(module.Comm) > sizeof(int)
@@ -68,15 +71,28 @@ cdef class Library:
         return self.check((<wait_t>self.wait_one)(request, self.status))
 
     cdef int test(self, void *request) except -1 nogil:
+        """Return whether it has completed."""
         cdef int is_done = 0
-        return self.check((<test_t>self.test_one)(request, &is_done, self.status))
+        self.check((<test_t>self.test_one)(request, &is_done, self.status))
+        return is_done != 0
 
-    cdef int wait_either(self, int64_t *first, int64_t *second) except -1 nogil:
-        """Return 0 or 1, for the request that has completed."""
-        cdef int64_t both[2]
-        cdef int which = 0
-        cdef size_t size = sizeof(void *) if self.has_pointers else sizeof(int)
-        memcpy(both, first, size)
-        memcpy(<char *>both + size, second, size)
-        self.check((<wait_any_t>self.wait_any)(2, both, &which, self.status))
-        return which
+    cdef int receive_any(self, void *data, int size, int tag) except -1 nogil:
+        """Take a message from any rank, if one has come, and return whether it has."""
+        cdef int found = 0, source = self.any_source
+        cdef int64_t message
+        cdef void *status = self.status
+        if self.has_pointers:
+            self.check((<probe_by_pointer>self.improbe)(
+                source, tag, <void *>self.comm, &found, &message, status
+            ))
+        else:
+            self.check((<probe_by_int>self.improbe)(
+                source, tag, <int>self.comm, &found, &message, status
+            ))
+        if found and self.has_pointers:
+            self.check((<take_by_pointer>self.mrecv)(
+                data, size, <void *>self.byte, &message, status
+            ))
+        elif found:
+            self.check((<take_by_int>self.mrecv)(data, size, <int>self.byte, &message, status))
+        return found != 0

@@ -9,6 +9,9 @@ from libc.string cimport memmove
 include "common.pxi"
 include "library.pxi"
 
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
 cdef enum:  # tags; `comm.py` has those above
     RUN = 0
     PARTIAL = 1
@@ -82,7 +85,8 @@ cdef class Peers(Library):
         int64_t length,
     ):
         """Send each count but 0 to its rank, with its run if that is short. A rank whose notes have
-        all been taken enters a barrier, and takes notes until that ends.
+        all been taken enters a barrier, and takes notes until that ends. It probes for them, since
+        MPICH over UCX can hang in an open receive from any source.
 
         Source: Hoefler, Siebert and Lumsdaine, "Scalable communication protocols for dynamic sparse
         data exchange" (2010).
@@ -93,7 +97,8 @@ cdef class Peers(Library):
         cdef offset_t[::1] sizes = incoming
         cdef note_t *notes = <note_t *>&self.space[0]
         cdef note_t *note
-        cdef int64_t taking, giving, held, me = self.rank
+        cdef int64_t held, me = self.rank
+        cdef bint is_in_barrier = False
         cdef int step, peer, posted = 0, taken = 0, tag = NOTE + self.turn
         self.turn, sizes[me] = 1 - self.turn, counts[me]
         for peer in range(self.size if starts else 0):
@@ -101,7 +106,6 @@ cdef class Peers(Library):
                 raise ValueError("a run lies outside its array")
         with nogil:
             note = notes + self.size
-            self.post(self.irecv, note, sizeof(note_t), self.any_source, tag, &taking)
             for step in range(1, self.size):
                 peer = (me + step) % self.size
                 if counts[peer]:
@@ -114,22 +118,18 @@ cdef class Peers(Library):
                     posted += 1
             self.messages += posted
             while taken <= posted:
-                if taken == posted:
-                    self.enter_barrier(&self.requests[posted])
-                while self.wait_either(&taking, &self.requests[taken]) == 0:
+                if self.receive_any(note, sizeof(note_t), tag):
                     sizes[note.sender] = note.count
                     note += 1
-                    self.post(self.irecv, note, sizeof(note_t), self.any_source, tag, &taking)
-                taken += 1
-            # Every note has met its receive, though the last may not have been seen. A note to
-            # itself ends the open receive, which not every network could cancel.
-            self.post(self.isend, &me, sizeof(me), me, tag, &giving)
-            self.wait(&taking)
-            if note.sender != me:
-                sizes[note.sender] = note.count
-                self.post(self.irecv, note + 1, sizeof(note_t), me, tag, &taking)
-                self.wait(&taking)
-            self.wait(&giving)
+                    continue
+                if taken == posted and not is_in_barrier:
+                    self.enter_barrier(&self.requests[posted])
+                    is_in_barrier = True
+                if self.test(&self.requests[taken]):
+                    taken += 1
+                else:
+                    sched_yield()  # for ranks that share this core
+            note.sender = me  # ends the list
         return incoming
 
     def reduce(self, list numbers, Py_ssize_t sums, Py_ssize_t lows, Py_ssize_t highs):
