@@ -87,6 +87,7 @@ def test_python_warns_as_the_command_does(graph, tmp_path, caplog, monkeypatch):
 def test_no_shared_message_spells_out_an_option():
     """`words.option` does that, for the command and for Python."""
     of_command = ("cli", "hosts.py", "launcher.py", "supervisor.py", "names.py", "notebook.py")
+    of_command += ("watchdog.py",)
     files = [x for folder in ("bsp", "algorithms") for x in (ROOT / folder).rglob("*.py")]
     for path in (x for x in files if not set(x.parts) & set(of_command)):
         code = re.sub(r'(?s)""".*?"""|`[^`\n]*`|# [^\n]*', "", path.read_text())

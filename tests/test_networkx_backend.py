@@ -128,7 +128,7 @@ def test_the_same_as_networkx(name):
         if ANSWERS[name].ours.__module__.endswith("paths") and given.get("weight") is None:
             ours, theirs = lengths(G, ours), lengths(G, theirs)
         if name in UNORDERED and isinstance(theirs, list):
-            ours, theirs = (Counter(map(frozenset, x)) for x in (ours, theirs))
+            ours, theirs = (Counter(frozenset(map(repr, y)) for y in x) for x in (ours, theirs))
         if name == "topological_generations" and isinstance(theirs, list):
             ours, theirs = ([sorted(map(repr, level)) for level in x] for x in (ours, theirs))
         if name == "topological_sort" and isinstance(theirs, list):

@@ -14,7 +14,7 @@ import pytest
 from deltalake import DeltaTable
 
 from bsp import Store
-from bsp.cli.commands import COMMANDS
+from bsp.cli.commands import _function
 from bsp.cli.parser import build_parser
 from bsp.errors import InputError
 from bsp.partition.runtime.world import communicator
@@ -71,7 +71,7 @@ def here(tmp_path, monkeypatch, capfd):
 
     def call(*words):
         options = build_parser().parse_args([*map(str, words)])
-        COMMANDS[options.command](communicator(), options)
+        _function(options.command)(communicator(), options)
         return capfd.readouterr().out
 
     return call

@@ -9,6 +9,8 @@ from bsp.graph.data import GraphData
 from bsp.graph.fingerprint import fingerprint
 from bsp.vertex.references import References, is_authors
 
+LATER = ("_takes_partial_rows",)  # which a version 1 checkpoint's digest does not have
+
 
 def identity(program: Program, graph: GraphData, iterations: int | None) -> dict[str, Any]:
     """Collective. Each parameter is a short text for people, and a digest."""
@@ -36,7 +38,7 @@ def _own_code(program: type) -> str | None:
     if not is_authors(program):
         return None
     names = sorted(n for n in dir(program) if n == "__init__" or not n.startswith(("__", "_abc")))
-    members = [inspect.getattr_static(program, name) for name in names]
+    members = [inspect.getattr_static(program, name) for name in names if name not in LATER]
     return References(program, [x for x in members if not _is_hook(x)]).digest
 
 
