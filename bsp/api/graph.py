@@ -20,6 +20,7 @@ from bsp.api.methods.mappings import Mappings
 from bsp.api.methods.neighbors import Neighbors
 from bsp.api.methods.parts import Parts
 from bsp.api.methods.patterns import Patterns
+from bsp.api.methods.queries import question_of
 from bsp.engine.stats import writing
 from bsp.engine.table import Table, caption, preview
 from bsp.errors import InputError, brief, unknown
@@ -142,12 +143,18 @@ class Graph(
         return Cube(cubes.build(self.data, by, aggregates, cuboids, counted), Summary)
 
     def match_graphs(
-        self, pattern: str, *, distinct_vertices: bool = False, distinct_edges: bool = True
+        self,
+        pattern: str,
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        distinct_vertices: bool = False,
+        distinct_edges: bool = True,
     ) -> "Collection":
         """Make a graph of each match of a pattern.
 
         Args:
             pattern: As for `match`.
+            parameters: The value of each `$name` in it.
             distinct_vertices: No vertex may be bound twice in a match.
             distinct_edges: No edge may be bound twice in a match.
 
@@ -158,9 +165,9 @@ class Graph(
             >>> len(bsp.from_edges([(1, 2), (2, 3)]).match_graphs("(a)-->(b)"))
             2
         """
-        from bsp.operators.patterns import match
-
-        return Collection(match.graphs(self.data, pattern, (distinct_vertices, distinct_edges)))
+        question = question_of(pattern, parameters, distinct_vertices, distinct_edges)
+        with self._opened() as access:
+            return Collection(question.graphs(access))
 
     def transaction_graphs(self, transactional: Expression = "superType = 'T'") -> "Collection":
         """Make a graph of each business transaction.

@@ -3,6 +3,7 @@
 import inspect
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from bsp.algorithms.label_propagation import IncrementalLabels
 from bsp.algorithms.landmarks import IncrementalLandmarks
 from bsp.algorithms.tunkrank import IncrementalTunkRank
 from bsp.api.class_options import refuse_unused
+from bsp.api.methods.queries import Queries
 from bsp.coordinator import intervals
 from bsp.coordinator.intervals import Interval
 from bsp.engine.incremental import Incremental
@@ -38,6 +40,8 @@ from bsp.words import counted, option
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
+    from bsp.query.access import Access
+
 KINDS = (
     IncrementalTunkRank,
     BellmanFord,
@@ -50,8 +54,10 @@ FOLLOWERS: dict[str, type[Incremental]] = {kind.name: kind for kind in KINDS}
 Duration = str | float | timedelta
 
 
-class Snapshot(Public):
+class Snapshot(Queries, Public):
     """A stream after one commit. One rank alone may read its attributes.
+
+    Its queries see the graph of exactly this snapshot, also after the stream has moved on.
 
     Attributes:
         id: Its number in the store, from 1.
@@ -78,6 +84,10 @@ class Snapshot(Public):
         self.num_vertices, self.num_edges = epoch.graph.num_vertices, epoch.graph.num_edges
         self.result, self.progress = Table(epoch.result), epoch.progress
         self.stats, self._history = history.add(epoch), history
+        self._open = epoch.opened
+
+    def _opened(self) -> "AbstractContextManager[Access]":
+        return self._open()
 
     def publish(self, path: PathLike) -> None:
         """Write the result, as `-o` does. Every rank must make this call.

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import typing
 from argparse import Namespace
 from collections.abc import Callable, Collection, Sequence
@@ -199,12 +200,27 @@ def settings(options: Namespace) -> list[tuple[str, str]]:
         (name, text) for name in SHORTHANDS if (text := getattr(options, name, None)) is not None
     ]
     given += [("source", source) for source in options.source or ()]
-    for setting in options.param:
-        name, equals, text = setting.partition("=")
-        if not equals:
-            raise InputError(f"--param takes NAME=VALUE, not {setting!r}")
-        given.append((name.strip().replace("-", "_"), text))
-    return given
+    return given + [*map(_setting, options.param)]
+
+
+def _setting(given: str) -> tuple[str, str]:
+    name, equals, text = given.partition("=")
+    if not equals:
+        raise InputError(f"--param takes NAME=VALUE, not {given!r}")
+    return name.strip().replace("-", "_"), text
+
+
+def query_values(given: list[str]) -> dict[str, Any]:
+    """Of a query's parameters. Each is JSON, or else text."""
+    found: dict[str, Any] = {}
+    for name, text in map(_setting, given):
+        if name in found:
+            raise InputError(f"{name} is given twice")
+        try:
+            found[name] = json.loads(text)
+        except (ValueError, RecursionError):
+            found[name] = text
+    return found
 
 
 def _arguments(job: Job, given: list[tuple[str, str]], options: Namespace) -> dict[str, Any]:

@@ -197,11 +197,13 @@ def _cube(parser: Parser) -> None:
 
 
 def _match(parser: Parser) -> None:
-    """Find a Cypher-style pattern."""
-    parser.add_argument("pattern", metavar="PATTERN", help="such as '(a:Person)-[:knows]->(b)'")
+    """Answer a query in the syntax of Cypher, or find a pattern."""
+    parser.add_argument("pattern", metavar="QUERY", help="such as '(a:Person)-[:knows]->(b)'")
     add_job(parser, "a table, as for `run`; NAME.bsp or NAME.gradoop for a graph a match")
     add = parser.add_argument_group("matching").add_argument
+    add("--param", action="append", default=[], metavar="K=V", help="the value of $K; repeats")
     add("--count", action="store_true", help="only count the matches")
+    add("--explain", action="store_true", help="show the plan, and do not run it")
     add("--distinct-vertices", action="store_true", help="no vertex may be bound twice")
     add("--repeat-edges", action="store_true", help="an edge may be bound twice")
     add("--keep", action="append", metavar="VAR.COL,...", help="properties to add to the ids")

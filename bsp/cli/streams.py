@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import bsp
+from bsp.api.methods.queries import question_of
 from bsp.cli import display, inputs, parameters, scripts
 from bsp.cli.display import Outcome
 from bsp.coordinator.signals import Stopped
@@ -58,6 +59,12 @@ def stream(comm: Comm, options: Namespace) -> Outcome:
         raise InputError("a stream replaces its output for each snapshot, so it needs a file")
     if options.output:
         Target.parse(comm, options.output)
+    given = {}
+    if options.query is not None:
+        if options.run:
+            raise InputError("-o holds either the answer to --query or the results of --run")
+        given, options.param = parameters.query_values(options.param), []
+        question_of(options.query, given).checked()
     keywords: dict[str, Any] = {name: getattr(options, name) for name in AS_IN_PYTHON}
     if options.weight or options.unweighted:
         keywords["weight"] = options.weight or False
@@ -72,8 +79,12 @@ def stream(comm: Comm, options: Namespace) -> Outcome:
     )
     last, drawn = None, time.monotonic()
     for last in _until_stopped(snapshots, options):
+        if options.query is not None:
+            last.result = last.match(options.query, parameters=given)
         if options.output:
             last.publish(options.output)
+        elif options.query is not None:
+            display.show_table(comm, last.result, "rows")
         comm.note(
             f"{repr(last)[5:-1].lower()}; {counted(last.stats['records'], 'record')} so far, "
             f"{last.stats['rejected']:,} rejected; "
@@ -85,7 +96,7 @@ def stream(comm: Comm, options: Namespace) -> Outcome:
     if last is None:
         options.output = None
         return Stopwatch(comm).figures("stream", {}, snapshots=[]), None
-    if not options.output and len(last.result.columns) > 1:
+    if not options.output and options.run:
         by = "score" if "score" in last.result.columns else None
         display.show_table(comm, last.result, "vertices", by)
     return last.stream_stats(), last.result

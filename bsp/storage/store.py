@@ -242,6 +242,12 @@ def _present(settings: Settings, snapshot: dict[str, Any], rows: pl.DataFrame) -
     return rows.filter(pl.col("time") <= snapshot["time"]) if settings.half_life else rows
 
 
+def faded(settings: Settings, snapshot: dict[str, Any], rows: pl.DataFrame) -> pl.DataFrame:
+    """With each `weight` as of the snapshot's time. The store has a half-life."""
+    fading = 2.0 ** ((pl.col("time") - snapshot["time"]) / settings.half_life)
+    return rows.with_columns(pl.col("weight") * fading)
+
+
 def changed_ends(comm: Comm, folder: Path, old: int, new: int, weighted: bool) -> pl.Series | None:
     """Collective. The ends of the edges that differ in two snapshots; None if `old` has expired."""
     store, names = contents(comm, folder), ["number", "source", "target", *["weight"] * weighted]
@@ -261,9 +267,5 @@ def read(comm: Comm, folder: Path, moment: Moment) -> GraphData:
     comm.note(f"snapshot {snapshot['id']}, of {shown_time(snapshot['time'])}")
     schema = Schema(settings.directed).with_columns((), rows.columns)
     if settings.half_life:  # weights that fade are meant for every algorithm
-        fading = 2.0 ** ((pl.col("time") - snapshot["time"]) / settings.half_life)
-        rows, schema = (
-            rows.with_columns(pl.col("weight") * fading),
-            replace(schema, weight="weight"),
-        )
+        rows, schema = faded(settings, snapshot, rows), replace(schema, weight="weight")
     return build.from_ids(comm, schema, [rows], build.unlisted(rows.clear().select(id="source")))

@@ -5,9 +5,10 @@ Every rank runs it in step. A feed is read only as fast as this goes, so it is i
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,6 +21,7 @@ from bsp.engine.incremental import Incremental, IncrementalRun
 from bsp.errors import InputError
 from bsp.partition.adjacency.growing import Crowded
 from bsp.partition.runtime.comm import Comm
+from bsp.query.access import Access
 from bsp.storage import store
 from bsp.storage.store import Contents, Settings
 from bsp.streaming import upkeep
@@ -29,6 +31,7 @@ from bsp.streaming.graph import LiveGraph
 from bsp.streaming.intake import END, FAILURE, Intake, Taken
 from bsp.streaming.periods import Periods
 from bsp.streaming.progress import Progress
+from bsp.streaming.queries import Graphs
 from bsp.streaming.records import Parsed
 from bsp.streaming.rules import Rules
 from bsp.streaming.sources import Sources, natural_order
@@ -63,6 +66,7 @@ class Epoch:
     progress: dict[str, int]
     records: int
     since: float  # the monotonic time before which, as far as is known, none of them had come
+    opened: Callable[[], AbstractContextManager[Access]]  # for a query
 
 
 class Stream:
@@ -76,7 +80,7 @@ class Stream:
     ) -> None:
         self.comm, self.sources, self.programs, self.options = comm, sources, programs, options
         self.writer, self.folder = Writer(comm, folder, "snapshot"), folder
-        self.progress = Progress(folder)
+        self.progress, self.graphs = Progress(folder), Graphs(comm, folder)
         self._base: dict[str, Any] | None = None
         self.settings: Settings | None = None
         self.graph: LiveGraph | None = None
@@ -276,6 +280,7 @@ class Stream:
         if graph is None or change is None:
             graph, is_new = self._attach(self.settings), True
             change = graph.apply(store.at(self.comm, self.folder, self.latest["id"])[2], now)
+        self.graphs.advance(self.latest, rows)
         for saved in self.saved if is_new else ():
             saved.load(self.latest["id"])
         clock.append(time.monotonic())
@@ -301,6 +306,7 @@ class Stream:
             progress,
             self._records,
             self._since,
+            partial(self.graphs.of, self.latest),
         )
 
     def _end(self, ending: str, first: dict[str, Any]) -> None:

@@ -37,14 +37,15 @@ class LiveGraph(DynamicGraph):
 
     num_edges = 0
 
-    def __init__(self, comm: Comm, settings: Settings) -> None:
+    def __init__(self, comm: Comm, settings: Settings, extras: Columns | None = None) -> None:
+        """`extras` are further columns of the edges, and empty."""
         names = GrowingDictionary(comm, pl.Series(dtype=pl.String), np.zeros(0, np.int64))
         ids = IdSpace(names=names if settings.ids == "string" else None)
         schema = Schema(
             settings.directed, "weight" if settings.half_life else None, (*ENDS, "weight")
         )
         times = {"time": np.zeros(0)} if settings.lifetime < math.inf else {}
-        super().__init__(comm, ids, schema, times)
+        super().__init__(comm, ids, schema, times | (extras or {}))
         self.settings, self._is_cluttered, self._named = settings, False, 0
         self._now, self._due = -math.inf, math.inf  # `due`: when an edge that is left out joins
         self.origin: float | None = None
@@ -66,20 +67,22 @@ class LiveGraph(DynamicGraph):
             known, keys = len(self.ids.names), self.keys_for(pl.concat(rows[ENDS]))
             self._named += len(self.ids.names) - known
             rows = rows.with_columns(source=keys[: rows.height], target=keys[rows.height :])
+        pairs = ENDS
         if self.comm.total(bool(rows["op"].max())):
             if not self.settings.directed:
-                rows = rows.with_columns(
-                    source=pl.min_horizontal(ENDS), target=pl.max_horizontal(ENDS)
-                )
-            rows = shuffle(self.comm, rows, self.owners(rows["source"].to_numpy()))
-        added, changed = net(rows, ENDS)
+                rows = rows.with_columns(low=pl.min_horizontal(ENDS), high=pl.max_horizontal(ENDS))
+                pairs = ["low", "high"]
+            rows = shuffle(self.comm, rows, self.owners(rows[pairs[0]].to_numpy()))
+        added, changed = net(rows, pairs)
+        changes = (x.to_numpy() for x in changed.cast({"weight": pl.Float64}))
         views = self.update(
-            self._weighed({name: added[name].to_numpy() for name in [*ENDS, *self._columns]}),
-            {x.name: x.to_numpy() for x in changed.cast({"weight": pl.Float64})},
-            cutoff,
+            self._additions(added), dict(zip([*ENDS, "weight"], changes, strict=True)), cutoff
         )
         self._count_edges(views["out"])
         return Change(views, *self._count_vertices(views["out"]))
+
+    def _additions(self, added: pl.DataFrame) -> Columns:
+        return self._weighed({name: added[name].to_numpy() for name in [*ENDS, *self._columns]})
 
     def _weighed(self, edges: Columns) -> Columns:
         if not (self.settings.half_life and "weight" in edges):

@@ -98,7 +98,7 @@ def checked(given: pl.Expr, schema: pl.Schema) -> pl.Expr:
             return None
         if kind in SIGNS:
             operands = [*map(tree.expression, parts)]
-            compute = partial(_exactly, SIGNS[kind], dtype)
+            compute = partial(exactly, SIGNS[kind], dtype)
         elif kind in UNARY:  # named once, so that nesting does not double the expression
             operands, compute = [tree.expression(parts[0])], partial(_of_one, UNARY[kind])
         else:
@@ -195,7 +195,7 @@ def _in_floats(node: Node, first: pl.DataType) -> pl.Expr:
     return tree.with_parts(node, [values.cast(pl.Float64), *others])
 
 
-def _exactly(sign: str, dtype: pl.DataType, operands: Sequence[pl.Series]) -> pl.Series:
+def exactly(sign: str, dtype: pl.DataType, operands: Sequence[pl.Series]) -> pl.Series:
     compute, (left, right) = OPERATORS[sign], (x.cast(dtype) for x in operands)
     ends = [(x.min() or 0, x.max() or 0) for x in (left, right)]
     corners = [compute(a, b) for a in ends[0] for b in ends[1]]

@@ -57,7 +57,7 @@ QUERIES = [
         join {E} q on p.target = q.source where p.n != q.n)""",
     ),
     (
-        "(a) WHERE EXISTS { ()-[{km: 4}]->() } RETURN a, a AS b, a AS c, (a)-->(a), NOT ()-[:a]->(a)",
+        "(a) WHERE EXISTS { ()-[{km: 4}]->() } RETURN a, a AS b, a AS c, exists((a)-->(a)), NOT ()-[:a]->(a)",
         """select id, id, id, id in (select source from e where source = target),
         id not in (select target from {E} where kind = 'a') from v
         where exists (select * from e where km = 4)""",
@@ -67,7 +67,7 @@ QUERIES = [
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("bsp.operators.patterns.search.BATCH_ROWS", 97)
+    monkeypatch.setattr("bsp.query.rows.BATCH_ROWS", 97)
 
 
 @pytest.mark.parametrize(("pattern", "query"), QUERIES, ids=range(len(QUERIES)))
@@ -106,10 +106,8 @@ def test_a_pattern_is_a_condition():
     ("rest", "message"),
     [
         ("WHERE NOT a<--b", "has its vertices in brackets"),
-        ("WHERE NOT (a)<-(b)", "column 29: expected"),
-        ("WHERE NOT (a) /* back */ <--(b)", "has its vertices in brackets"),
+        ("WHERE NOT (a)<-(b)", "has its vertices in brackets"),
         ("WHERE (b)-->(c)", "no variable 'c'"),
-        ("WHERE (b)-[e]->(a)", "e is an edge"),
         ("WHERE a.x > 2020-01-31", "write a date in quotes"),
         ("RETURN a.x // 10", "starts a comment"),
         ("RETURN NOT a.x", "take true or false"),
@@ -150,7 +148,7 @@ def test_numbers_and_dates():
         r"'\ud55c\ud83d\ude00' = '한😀';": 3,
     }.items():
         assert graph.count_matches(f"(a) WHERE {condition}") == count
-    with pytest.raises(bsp.InputError, match="1995 is no date"):
+    with pytest.raises(bsp.InputError, match="write a date as text"):
         graph.match("(a) WHERE a.born > 1995")
 
 
@@ -163,8 +161,8 @@ def test_columns_and_collections():
     assert rows(graph.match("(p)-->() return count(*)")) == [(3,)]
     assert rows(graph.match("(p {id: 'b'})-[e]-() RETURN -e.weight % 2 * 1.5 AS w")) == [
         (-1.5,),
-        (0,),
         (-1.5,),
+        (0,),
     ]
     paths = graph.match_graphs("(p)-[*1..2]->(q {id: 'c'})").aggregate("count", "sum:weight")
     assert rows(paths.heads) == [(0, "a", "c", 3, 4), (1, "a", "c", 3, 5), (2, "b", "c", 2, 3)]
@@ -177,15 +175,16 @@ def test_columns_and_collections():
         ("(a)-->(b", r"line 1, column 9: expected '\)' or ':' or '{', found the end"),
         ("(a)\n  -[x]=>(b)", r"line 2, column 7: expected '-' or '->', found '=>\(b\)'"),
         ("(a) WHERE b.x > 1", "no variable 'b'; there are: a"),
-        ("(a)-->(b) WHERE a.x > b.y", "no property 'b.y'; there are: .*b.x"),
-        ("(a:Person)", "no vertex column 'label'; there are: id, x"),
-        ("(a) RETURN a LIMIT 3", "LIMIT is not supported"),
+        ("(a)-->(b) WHERE a.x > b.y", "no vertex property 'y'; there are: id, x"),
+        ("(a:Person)", "no vertex property 'label'; there are: id, x"),
+        ("(a) SET a.x = 3", "SET is not supported, since a query only reads"),
+        ("CALL db.labels()", "CALL is not supported"),
+        ("(a) RETURN rand()", "the function rand is not supported"),
+        ("(a) WHERE a.x = $x", "no parameter 'x'"),
         ("(a)-[a]->()", "both a vertex and an edge"),
-        ("(a)-[*]->(b)", "a least and a greatest length"),
-        ("(a)-[*1..999999999]->(b)", "999,999,999 edges, .* the limit is 32"),
-        ("(a)" + "-[*0..1]->()" * 9, "512 ways to choose its lengths"),
+        ("(a)" + "-->()" * 128, "over 128 vertices"),
         ("(a) WHERE " + "(" * 5000 + "true" + ")" * 5000, "nested over 50 deep"),
-        ("(a) WHERE a.x = 'seven'", "cannot evaluate"),
+        ("(a) WHERE a.x = 'seven'", "an integer cannot be compared with text"),
     ],
     ids=lambda text: text[:20],
 )

@@ -56,13 +56,20 @@ def stream(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("results")
     add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
     add("--run", action="append", default=[], metavar="ALGORITHM", help=STREAM_ALGORITHMS)
+    add("--query", metavar="TEXT", help="as for `match`; -o then holds its answer, and no --run")
     add("--source", action="append", metavar="ID", help="start vertex or landmark; repeats")
     either("--weight", metavar="COL", help="of the edges; ranking and communities then use it too")
     either("--unweighted", action="store_true", help="ignore weights")
     add("--max-iterations", metavar="N", help="stop unconverged after N supersteps a snapshot")
     add("--seed", metavar="N", help="of the algorithm's random choices")
     add("--tolerance", metavar="X", help="of tunkrank, relative to each score; default: 1e-6")
-    add("--param", action="append", default=[], metavar="K=V", help="any parameter; repeats")
+    add(
+        "--param",
+        action="append",
+        default=[],
+        metavar="K=V",
+        help="any parameter, or a query's $K; repeats",
+    )
     add("--cache-dir", metavar="DIR", help=CACHE)
 
 

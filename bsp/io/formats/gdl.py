@@ -35,7 +35,7 @@ class Database:
         known = self.elements[kind]
         name = element.name or f"{HIDDEN}{len(known) + 1}"
         first = known.setdefault(name, element)
-        if len(element.labels) > 1 or element.lengths or element.points == "both":
+        if len(element.labels) > 1 or element.points == "both":
             self._refuse(element, "in a graph, an element has one label, and an edge one direction")
         first.labels = first.labels or element.labels
         first.properties = element.properties | first.properties
@@ -79,9 +79,9 @@ def _id(name: str, taken: dict[str, Any]) -> str:
 @memory.making_objects()
 def _tables(path: Path, options: ReadOptions) -> list[pl.DataFrame]:
     with files.opened(path, options) as file:
-        text = file.read(4 * syntax.MOST_CHARACTERS["database"]).decode("utf-8-sig")
+        text = file.read(4 * syntax.MOST_CHARACTERS).decode("utf-8-sig")
     database = Database(path)
-    for tree in syntax.parse(text, "database", str(path)).children:
+    for tree in syntax.parse(text, str(path)).children:
         if tree.data == "path":  # type: ignore[union-attr]
             database.add_path(syntax.path(tree), None)
             continue

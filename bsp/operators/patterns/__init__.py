@@ -1,1 +1,1 @@
-"""Matching patterns, telling isomorphic graphs, and mining frequent subgraphs."""
+"""Telling isomorphic graphs, and mining frequent subgraphs."""

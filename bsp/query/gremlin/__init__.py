@@ -1,0 +1,1 @@
+"""Gremlin, as `gremlinpython` sends it, translated into the plan."""

@@ -1,0 +1,1 @@
+"""The language of `graph.match`, which has the syntax of Cypher: from its text to a plan."""
