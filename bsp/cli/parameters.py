@@ -200,7 +200,7 @@ def settings(options: Namespace) -> list[tuple[str, str]]:
         (name, text) for name in SHORTHANDS if (text := getattr(options, name, None)) is not None
     ]
     given += [("source", source) for source in options.source or ()]
-    return given + [*map(_setting, options.param)]
+    return [*given, *map(_setting, options.param)]
 
 
 def _setting(given: str) -> tuple[str, str]:

@@ -278,7 +278,7 @@ class Access:
         return view.indexes.get("edges", build)[0]
 
     def _edges(self, direction: str, own: Locals, rows: Csr, places: Locals) -> Array:
-        """An in-edge is sought in the row of its source, until that has cost as much as an index."""
+        """An in-edge is sought in its source's row, until that has cost as much as an index."""
         stored, view = self.graph.stored, self._view(direction)
         if view is stored:
             return places if self.comm.size == 1 else places + self.first

@@ -1,5 +1,6 @@
 """Comparing, ordering and grouping values of any kind. Nothing here is collective."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -81,7 +82,7 @@ def compared(sign: str, a: pl.Series, b: pl.Series) -> pl.Series:
         a, b = like(a, b.dtype), like(b, a.dtype)
     result: pl.Series = SIGNS[sign](a, b)
     for side in (a, b):
-        if side.dtype.is_float() and np.isnan(side.sum()):  # to Polars, the largest number
+        if side.dtype.is_float() and math.isnan(side.sum()):  # to Polars, the largest number
             is_nan = side.is_nan() & result.is_not_null()
             result = result | is_nan if sign == "<>" else result & ~is_nan
     return result

@@ -135,7 +135,7 @@ class Call(Expression):
                 return values.masked(equal, values.known(a) & values.known(b))
             for side, other in ((0, b), (1, a)):
                 if is_short[side] and isinstance(other, pl.Series) and other.dtype == pl.Float32:
-                    given[side] = comparing.like(given[side], other.dtype)
+                    given[side] = comparing.like(values.series(given[side]), other.dtype)
         return computed(run, rows.height, function, *map(values.series, given))  # type: ignore[no-any-return]
 
     def _require_alike(self, a: Column, b: Column) -> None:
@@ -181,7 +181,7 @@ class Case(Expression):
     """Conditions and values in turn, and then the value otherwise. Each sees only its own rows."""
 
     def evaluate(self, run: Run, rows: Rows) -> Column:
-        left, parts = arrays.positions(rows.height), []
+        left, parts = arrays.positions(rows.height), list[Any]()
         for condition, value in zip(self.args[:-1:2], self.args[1::2], strict=True):
             holds = values.flags(condition.evaluate(run, rows.take(left) if parts else rows))
             parts.append((left[holds], value.evaluate(run, rows.take(left[holds]))))

@@ -3,6 +3,7 @@
 Each is said in terms of *parts*: sums, extremes and lists, which merge over batches and ranks.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from bsp.kernels.primitives.combiners import Combiner
 from bsp.query import comparing, lists, values
 from bsp.query.functions import FUNCTIONS
 from bsp.query.values import MIXED, NUMBERS, Column, kind
-from bsp.tables import arithmetic
+from bsp.tables import arithmetic, pieces
 from bsp.tables.grouping import Groups
 
 Merge = Callable[[Groups, pl.Series], pl.Series]
@@ -26,7 +27,7 @@ def sums(groups: Groups, column: pl.Series) -> pl.Series:
     if not len(column):
         return pl.Series(np.zeros(groups.size, np.int64)).cast(column.dtype)
     if column.dtype == pl.Int64:
-        largest = max(abs(column.min() or 0), abs(column.max() or 0))  # type: ignore[arg-type]
+        largest = max(map(abs, pieces.extremes(column)), default=0)
         if largest * len(column) >= 2**63:
             wide = sums(groups, column.cast(pl.Int128))
             if (lost := wide.filter(wide.cast(pl.Int64, strict=False).is_null())).len():
@@ -39,7 +40,7 @@ def sums(groups: Groups, column: pl.Series) -> pl.Series:
 def _extreme(is_largest: bool) -> Merge:
     def merge(groups: Groups, column: pl.Series) -> pl.Series:
         is_plain = kind(column) == "integer" or (
-            column.dtype == pl.Float64 and not np.isnan(column.sum())
+            column.dtype == pl.Float64 and not math.isnan(column.sum())
         )
         if is_plain and len(column):
             return groups.fold(column, Combiner.MAX if is_largest else Combiner.MIN).alias("")

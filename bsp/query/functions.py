@@ -155,7 +155,7 @@ def _counted(name: str, column: pl.Series) -> pl.Series:
 
 def _substring(text: pl.Series, start: pl.Series, length: pl.Series | None = None) -> pl.Series:
     given = [_counted("substring", x) for x in (start, length) if x is not None]
-    return values.masked(text.str.slice(*given), values.known(given[-1]))  # type: ignore[arg-type]
+    return values.masked(text.str.slice(*given), values.known(given[-1]))
 
 
 def _replaced(text: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:

@@ -141,10 +141,8 @@ class Aggregate(Operator):
         folds: dict[str, Fold],
         given: dict[str, list[Column]],
     ) -> Rows:
-        (groups, columns), weights = (
-            self._groups(rows, keys),
-            rows[WEIGHT] if WEIGHT in rows else None,
-        )
+        groups, columns = self._groups(rows, keys)
+        weights = rows[WEIGHT] if WEIGHT in rows.columns else None
         for name, arguments in given.items():
             parts = _checked(run, AGGREGATORS[folds[name].name].start, groups, weights, *arguments)
             columns |= {f"{HIDDEN}{place} {name}": part for place, part in enumerate(parts)}
@@ -184,7 +182,7 @@ class Distinct(Operator):
     def rows(self, run: Run, batches: Batches) -> Batches:
         keys = [*self.names] + [PARENT] * (run.parents is not None)
         earlier = {} if run.seen is None else run.seen
-        seen, waiting, pace = earlier.get(id(self), Rows({}, 0)), [], Pace(run)
+        seen, waiting, pace = earlier.get(id(self), Rows({}, 0)), list[Rows](), Pace(run)
         growth = run.growth("finding the distinct rows")
 
         def release() -> Batches:

@@ -73,7 +73,7 @@ class Paths(Operator):
 
 @dataclass(frozen=True)
 class AllPaths(Paths):
-    """Depth first. No element of the `unique` kinds comes twice, but a path may end at its start."""
+    """Depth first. No element of the `unique` kinds comes twice, but for a cycle's start."""
 
     unique: tuple[str, ...] = (EDGE,)
 
@@ -82,7 +82,7 @@ class AllPaths(Paths):
         for rows in batches:
             nears = rows.vertices(self.near)[:, None]
             stack = [iter([(arrays.positions(rows.height), nears, nears[:, :0])])]
-            held = []
+            held: list[int] = []
             while stack:
                 if (found := next(stack[-1], None)) is None:
                     stack.pop()
@@ -199,7 +199,7 @@ class _Tree:
     def _vertices(self, states: Array) -> Keys:
         places = self.seen.keys()[states] % self._span
         ranks = self._firsts.searchsorted(places, "right") - 1
-        return (ranks << 32) + places - self._firsts[ranks]  # type: ignore[no-any-return]
+        return (ranks << 32) + places - self._firsts[ranks]
 
     def _is_open(self) -> Array:
         """For each search, whether it has yet to reach a vertex that a row wants."""
@@ -276,13 +276,12 @@ class _Tree:
                 self._searches
             )
         arcs = self._by_state() if search.gives != "end" else None
-        for origins, _, states in entries(self.pace, ends):
+        for origins, _, reached in entries(self.pace, ends):
             if arcs is None:
-                yield self.given.take(origins).plus(
-                    {search.far: Elements(VERTEX, self._vertices(states))}
-                )
+                fars = Elements(VERTEX, self._vertices(reached))
+                yield self.given.take(origins).plus({search.far: fars})
             else:
-                yield from self._traced(arcs, origins, states)
+                yield from self._traced(arcs, origins, reached)
 
     def _by_state(self) -> Csr:
         states, nears, edges = map(np.concatenate, zip(*self._arcs, strict=True))
@@ -313,7 +312,7 @@ class _Tree:
                 stack.pop()
                 continue
             is_whole = found[1][:, 0] < self.count
-            origins, states, edges = (x[is_whole] for x in found)
+            origins, states, edges = found[0][is_whole], found[1][is_whole], found[2][is_whole]
             yield self.search._with_paths(self.given.take(origins), self._vertices(states), edges)
             if self.run.most(int((~is_whole).sum())):
-                stack.append(longer(*(x[~is_whole] for x in found)))
+                stack.append(longer(found[0][~is_whole], found[1][~is_whole], found[2][~is_whole]))

@@ -71,7 +71,7 @@ class Pattern:
         """With one variable for those that coincide, and no pairs that must differ."""
         if not same:
             return replace(self, unequal=())
-        new, links = dict(same), {}
+        new, links = dict(same), dict[str, Link]()
         for link in sorted(self.links, key=lambda x: x.hop.direction == "both"):
             name = new.get(link.name, link.name)
             left, right = (new.get(end, end) for end in (link.left, link.right))

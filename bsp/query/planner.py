@@ -4,11 +4,11 @@ It starts where the fewest vertices fit, closes a cycle as soon as it can, and o
 edge that multiplies the rows least. Where rows are only counted, it lists no more than it must.
 """
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Literal as OneOf
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -27,6 +27,7 @@ from bsp.query.values import EDGE, VERTEX
 # What the rest of the query asks: all `rows`; `any` row with each value of what it needs; rows with
 # `weights`; or rows with weights that may be negative, and are `signed`.
 Need = OneOf["rows", "any", "weights", "signed"]
+T = TypeVar("T", bound=Expression)
 PASSING = 0.3  # the share that is taken to pass a condition
 JOINING = 0.001  # and to equal a value of the row
 SELECTIVE = 0.05  # a share of the vertices, below which a look-up beats a scan
@@ -155,12 +156,12 @@ class _Planner:
     def _own(self, name: str) -> list[Expression]:
         return [x for x in self.conditions if x.variables == {name}]
 
-    def _take(self, taken: list[Expression]) -> list[Expression]:
+    def _take(self, taken: Sequence[T]) -> Sequence[T]:
         self.conditions = [x for x in self.conditions if not any(x is y for y in taken)]
         return taken
 
     def _fold_branches(self) -> None:
-        """From the leaves inwards, a vertex that nothing needs becomes a degree of its neighbour."""
+        """From the leaves inwards, a vertex that nothing needs becomes its neighbour's degree."""
         starts = {name for name in self.open if self._lookups(name)}
         kept = {*self.needed, *self.bound, *starts}
         kept.update(*(x.variables for x in self.conditions if len(x.variables) > 1))
@@ -213,7 +214,7 @@ class _Planner:
         found = self.access.having(
             equality.name, as_type(self.access.dtype(VERTEX, equality.name), wanted)
         )
-        return self.access.comm.total((found.stops - found.starts).sum()) / total
+        return self.access.comm.total(int((found.stops - found.starts).sum())) / total
 
     def _passing(self, vertex: str) -> float:
         """About which share of the vertices it may take."""
@@ -266,7 +267,7 @@ class _Planner:
                 ][:1]
             )
             tests = self._take(self._own(vertex))
-            labels = labelled[0].labels if labelled else None  # type: ignore[attr-defined]
+            labels = labelled[0].labels if labelled else None
             self.operators.append(Scan(vertex, labels, all_of(tests) if tests else None))
         self.bound.add(vertex)
 
@@ -303,7 +304,7 @@ class _Planner:
         near = link.left if link.left in self.bound else link.right
         far, hop, edge = link.other(near), link.hop_from(near), self._edge(link.name)
         closes = far in self.bound
-        if self.access.comm.size > 1 and not isinstance((self.operators or [None])[-1], Scan):
+        if self.access.comm.size > 1 and not any(isinstance(x, Scan) for x in self.operators[-1:]):
             self.operators.append(Spread(near))
         if link.lengths:
             ends = near, hop, far, *link.lengths, link.passes, edge, self._edge(link.vertices)

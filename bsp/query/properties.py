@@ -21,7 +21,7 @@ def _of_each(column: Column, read: Callable[[Column], Column | None], asked: obj
     """What is read from each type of its values. For a type that has no such thing, None."""
     if kind(column) == "null":
         return column
-    every = [column] if isinstance(column, Elements) else values.variants(column)
+    every: list[Column] = [column] if isinstance(column, Elements) else [*values.variants(column)]
     every = [values.elements(x, kind(x)) if kind(x) in (VERTEX, EDGE) else x for x in every]
     found = [x for x in map(read, every) if x is not None]
     if not found and kind(column) != MIXED:
@@ -182,7 +182,7 @@ class Once(Expression):
         return self.value.evaluate(run, Rows({self.name: column}, rows.height))
 
     def table(self, run: Run, of: str, coming: int) -> pl.Series | None:
-        """The value for each own vertex or edge, if it is time, now that so many rows are coming."""
+        """The value for each own vertex or edge, if it is time, with so many rows coming."""
         state, access = run.state.setdefault(id(self), {"rows": 0, "owner": self}), run.access
         if "table" not in state:
             state["rows"] += run.comm.total(coming)

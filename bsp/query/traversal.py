@@ -86,8 +86,8 @@ class Lookup(Operator):
                 found = access.with_ids(given)
                 yield rows.plus({self.vertex: found}).where(values.known(found))
                 continue
-            for parents, found in self._having(run, pace, given):
-                yield rows.take(parents).plus({self.vertex: Elements(VERTEX, found)})
+            for parents, addresses in self._having(run, pace, given):
+                yield rows.take(parents).plus({self.vertex: Elements(VERTEX, addresses)})
 
     def _having(self, run: Run, pace: Pace, given: pl.Series) -> Iterator[tuple[Locals, Keys]]:
         """Every rank seeks all the values among its own vertices."""
@@ -95,10 +95,9 @@ class Lookup(Operator):
         wanted, firsts = pl.concat(parts), arrays.starts_of(np.array([len(x) for x in parts]))
         for asked, _, numbers in entries(pace, access.having(self.name, wanted)):
             found = Elements(VERTEX, numbers + access.first)
-            equal = comparing.compared(
-                "=", access.values(found, self.name), values.take(wanted, asked)
-            )
-            asked, addresses = (x[values.flags(equal)] for x in (asked, found.addresses))
+            sides = access.values(found, self.name), values.take(wanted, asked)
+            are_equal = values.flags(comparing.compared("=", *sides))
+            asked, addresses = asked[are_equal], found.addresses[are_equal]
             route = Route(run.comm, (firsts.searchsorted(asked, "right") - 1).astype(np.uint32))
             yield route.send(asked) - np.uint32(firsts[run.comm.rank]), route.send(addresses)
 
@@ -112,9 +111,8 @@ def as_type(dtype: pl.DataType, column: pl.Series) -> pl.Series:
     alike = (
         x for x in values.variants(column) if comparing.are_alike(x, none) and kind(x) != "null"
     )
-    return values.coalesced(
-        [none, *(columns.exactly(comparing.like(x, dtype), dtype) for x in alike)]
-    )  # type: ignore[no-any-return]
+    converted = (columns.exactly(comparing.like(x, dtype), dtype) for x in alike)
+    return values.series(values.coalesced([none, *converted]))
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The columns of a query: their kinds, and how they are put together. Nothing here is collective.
 
 A column is a Polars series, and a list or a map is Polars' own. A vertex, an edge and a path are
-structs with tagged fields. So is a column of *mixed* types: it has a field, its *variant*, for each.
-No type ever depends on the rows, so a rank that has none agrees with the others.
+structs with tagged fields. So is a column of *mixed* types: it has a field, its *variant*, for
+each. No type ever depends on the rows, so a rank that has none agrees with the others.
 """
 
 from collections.abc import Mapping, Sequence
@@ -149,7 +149,7 @@ def lists(column: Column, lengths: Offsets) -> pl.Series:
     owners = pl.DataFrame({"row": owners_of(lengths), "x": column})
     found = owners.group_by("row", maintain_order=True).agg("x")["x"]
     both = pl.concat([column.clear().implode().alias("x"), found])
-    return both[((lengths > 0).cumsum() * (lengths > 0)).astype(np.uint32)]
+    return both.gather((lengths > 0).cumsum() * (lengths > 0))
 
 
 def items(column: pl.Series) -> tuple[Offsets, pl.Series]:
@@ -269,7 +269,7 @@ def of_python(given: Sequence[Any], depth: int = 0) -> pl.Series:
         key = tuple(value) if isinstance(value, dict) else type(value)
         alike.setdefault((key, getattr(value, "tzinfo", None)), []).append(row)
     parts = [(np.array(x), _of_alike([given[row] for row in x], depth + 1)) for x in alike.values()]
-    return parts[0][1] if len(parts) == 1 else scattered(parts, len(given))  # type: ignore[no-any-return]
+    return parts[0][1] if len(parts) == 1 else scattered(parts, len(given))
 
 
 def _plain(value: Any) -> Any:

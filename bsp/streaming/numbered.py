@@ -27,7 +27,7 @@ class NumberedGraph(LiveGraph):
         super().__init__(comm, settings, {"edge": np.zeros(0, np.int64)})
         self.view("in")
         self.weights("out")
-        self.edge_properties = pl.DataFrame(schema=dict.fromkeys(PROPERTIES, pl.Float64))
+        vars(self)["edge_properties"] = pl.DataFrame(schema=dict.fromkeys(PROPERTIES, pl.Float64))
         self.table: Columns = {name: np.zeros(0, np.int64) for name in ENDS}
         self.table |= {name: np.zeros(0) for name in PROPERTIES}
         self.loops = 0  # in this rank's table

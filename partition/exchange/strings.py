@@ -33,7 +33,8 @@ class Strings:
     @classmethod
     def of(cls, column: pl.Series) -> "Strings":
         """A null becomes the empty string."""
-        filled = column.alias("").fill_null("") if column.has_nulls() else column
+        column = column.alias("")  # Arrow takes no hidden name
+        filled = column.fill_null("") if column.has_nulls() else column
         return cls(*arrow.flattened(filled.rechunk()))
 
     def series(self) -> pl.Series:

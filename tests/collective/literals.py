@@ -1,4 +1,4 @@
-"""The notation in which openCypher's scenarios write graphs and results. It shares no code with bsp."""
+"""The notation in which openCypher's scenarios write graphs and results."""
 
 import ast
 import re

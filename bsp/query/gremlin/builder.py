@@ -204,8 +204,8 @@ class Builder:
             self.sort([])
 
 
-NOTHING = Computed((CURRENT,), "nothing", lambda _, x: objects.nothing(x))
-NO_ITEMS = Computed((CURRENT,), "nothing", lambda _, x: objects.as_list([], len(x)))
+NOTHING: Expression = Computed((CURRENT,), "nothing", lambda _, x: objects.nothing(x))
+NO_ITEMS: Expression = Computed((CURRENT,), "nothing", lambda _, x: objects.as_list([], len(x)))
 
 
 def _zeros(column: Column) -> Column:

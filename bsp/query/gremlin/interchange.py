@@ -40,7 +40,7 @@ def to_column(access: Access, given: Sequence[Any]) -> Column:
     for row, one in enumerate(given):
         alike.setdefault(type(one), []).append(row)
     parts = [(np.array(x), _alike(access, [given[row] for row in x])) for x in alike.values()]
-    return parts[0][1] if len(parts) == 1 else values.scattered(parts, len(given))  # type: ignore[no-any-return]
+    return parts[0][1] if len(parts) == 1 else values.scattered(parts, len(given))
 
 
 def _alike(access: Access, given: list[Any]) -> Column:

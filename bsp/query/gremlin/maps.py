@@ -22,7 +22,11 @@ from bsp.query.plan import Filter
 from bsp.query.rows import Run
 from bsp.query.values import Column
 
-SHOWN = {WithOptions.none: (), WithOptions.ids: ("id",), WithOptions.labels: ("label",)}
+SHOWN: dict[Any, tuple[str, ...]] = {
+    WithOptions.none: (),
+    WithOptions.ids: ("id",),
+    WithOptions.labels: ("label",),
+}
 
 
 @translates("identity", "barrier")
@@ -68,12 +72,12 @@ def _values(builder: Builder, step: Step) -> None:
 
 @translates("valueMap")
 def _value_map(builder: Builder, step: Step) -> None:
-    shown, names = (("id", "label") if step.args[:1] == (True,) else ()), step.args
+    shown: tuple[str, ...] = ("id", "label") * (step.args[:1] == (True,))
     if (option := step.modulator("with")) is not None:
         if option[0] != WithOptions.tokens:
             raise InputError("valueMap() takes only with_(WithOptions.tokens)")
         shown = SHOWN.get((*option, None)[1], ("id", "label"))
-    names = tuple(name for name in names if not isinstance(name, bool))
+    names = tuple(name for name in step.args if not isinstance(name, bool))
     read = partial(elements.value_map, builder.access, chosen=names, shown=shown)
     builder.move(_with_fields(builder, builder.of_object(step.name, {ELEMENTS: read}), step))
 

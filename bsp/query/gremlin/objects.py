@@ -14,6 +14,7 @@ has no kind for, Gremlin's own `null` among it, is a record with marked fields:
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -39,7 +40,7 @@ ORDER = (
 )
 RANKS = {name: rank for rank, names in enumerate(ORDER) for name in names}
 
-Cases = Mapping[str | tuple[str, ...], Callable[..., Column]]
+Cases = Mapping[Any, Any]  # from a kind, or a tuple of them, to a function of a column
 
 
 def kind(column: Column) -> str:
@@ -91,7 +92,7 @@ def by_kind(run: Run, step: str, column: Column, cases: Cases) -> Column:
             if is_known.any():
                 run.fail(f"{step}() cannot work on {named(variant)}")
         elif variant is column and is_known.all():
-            return function(column)
+            return function(column)  # type: ignore[no-any-return]
         else:
             rows = arrays.where(is_known)
             parts.append((rows, function(values.take(variant, rows))))

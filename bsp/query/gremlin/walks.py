@@ -215,23 +215,26 @@ def condition(builder: Builder, given: Any) -> Expression:
     return terms.tested(builder, CURRENT, given)
 
 
-@translates("choose", "optional")
+@translates("choose")
 def _choose(builder: Builder, step: Step) -> None:
-    test, *children = step.args * (2 if step.name == "optional" else 1) or [None]
-    if step.modulators or not isinstance(test, Chain | P) or not children:
+    if len(step.args) < 2 or not isinstance(test := step.args[0], Chain | P):
         raise unsupported("choose() but with a condition and one or two traversals")
-    children = [*_children(Step(step.name, tuple(children)), [1, 2]), chain()]
+    children = [*_children(Step(step.name, step.args[1:]), [1, 2]), chain()]
     holds = Variable(f"{KEPT}holds")
     builder.add(Project(((holds.name, condition(builder, test)),)))
     taken = Step("choose", tuple(children))
     _branches(builder, taken, [(holds, children[0]), (call("not", holds), children[1])])
 
 
-@translates("coalesce")
+@translates("coalesce", "optional")
 def _coalesce(builder: Builder, step: Step) -> None:
-    rest = chain(Step("discard"))
-    for steps in reversed(_children(step)):
-        rest = chain(Step("choose", (steps, chain(Step("flatMap", (steps,))), rest)))
+    """A child runs once as a condition, and again for its results."""
+    if step.has_side_effect:
+        raise unsupported(f"a side effect inside {step.name}()")
+    is_optional = step.name == "optional"
+    rest, each = (chain(), "local") if is_optional else (chain(Step("discard")), "flatMap")
+    for steps in reversed(_children(step, [1] * is_optional)):
+        rest = chain(Step("choose", (steps, chain(Step(each, (steps,))), rest)))
     builder.extend(rest, builder.is_counted)
 
 

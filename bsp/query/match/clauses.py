@@ -37,7 +37,7 @@ class Match:
 
     @cached_property
     def names(self) -> list[str]:
-        every = (x.name for path in self.paths for x in (path, *path.parts))
+        every = (x for path in self.paths for x in (path.name, *(y.name for y in path.parts)))
         return list(dict.fromkeys(filter(None, every)))
 
     @property
@@ -48,7 +48,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Inner(Expression):
-    """A pattern in an expression. It `gives` what a `Subquery` does; a bare one names nothing new."""
+    """A pattern in an expression. It `gives` what a `Subquery` does. A bare one adds no name."""
 
     args: tuple[()] = field(default=(), init=False)
     match: Match

@@ -57,11 +57,13 @@ class Context:
             if isinstance(x, Fold):
                 if not may_fold:
                     raise InputError(
-                        f"{x} is an aggregate. It can stand only in RETURN or WITH, and in no other aggregate"
+                        f"{x} is an aggregate. It can stand only in RETURN or WITH, and in no "
+                        "other aggregate"
                     )
                 return replace(x, args=tuple(self.resolved(y, scope) for y in x.args))
             if isinstance(x, Comprehension):
-                item = f"{HIDDEN}{x.item} {sum(str(y).startswith('_') for y in scope.values() if isinstance(y, Variable))}"
+                outer = (y.name for y in scope.values() if isinstance(y, Variable))
+                item = f"{HIDDEN}{x.item} {sum(name.startswith(HIDDEN) for name in outer)}"
                 inside = (self.resolved(y, {**scope, x.item: Variable(item)}) for y in x.args[1:])
                 return Comprehension((x.args[0].rewritten(rule), *inside), x.gives, item)
             return self._subquery(x, scope) if isinstance(x, Inner) else None
@@ -151,7 +153,8 @@ class Matching:
             return Link(name, left, right, hop)
         if any(x.variables != {name} for x in tests):
             raise InputError(
-                "a variable among the values of a path's edges is not supported; use all(...) in WHERE"
+                "a variable among the values of a path's edges is not supported; use all(...) in "
+                "WHERE"
             )
         if lengths[1] is None and not (
             shortest or self.context.distinct_edges or self.context.distinct_vertices
@@ -171,7 +174,7 @@ class Matching:
 
     def path(self, name: str) -> Expression:
         first, *links = self.paths[name]
-        vertices, edges = [call("list of", Variable(str(first)))], []
+        vertices, edges = [call("list of", Variable(str(first)))], list[Expression]()
         for link in links:
             assert isinstance(link, Link)
             if link.lengths:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from bsp.errors import InputError, unknown
@@ -238,7 +239,7 @@ class Terms(Cursor):
 
     def _case(self) -> Expression:
         self.next()
-        subject, parts = None if self.sees("WHEN") else self.expression(), []
+        subject, parts = None if self.sees("WHEN") else self.expression(), list[Expression]()
         while self.sees("WHEN") or not parts:
             self.expect("WHEN")
             test = self.expression()
@@ -271,10 +272,10 @@ class Terms(Cursor):
             found = self._comprehension(name)
         elif name == "exists":
             found = self.expression()
-            is_pattern = isinstance(found, Inner)
-            found = (
-                Inner(found.match, "exists") if is_pattern else call("not", call("is null", found))
-            )  # type: ignore[attr-defined]
+            if isinstance(found, Inner):
+                found = Inner(found.match, "exists")
+            else:
+                found = call("not", call("is null", found))
         elif name == "count" and self.takes("*"):
             found = Fold((), name)
         else:
@@ -360,24 +361,18 @@ class Terms(Cursor):
     def _edge(self) -> Part:
         is_in = self.takes("<")
         self.expect("-")
-        name, labels, lengths, properties = None, (), None, ()  # type: ignore[var-annotated]
+        part = Part(None, (), ())
         if self.takes("["):
             name, labels = self.name() if self.peek().kind == "name" else None, self._labels()
             if len(labels) > 1:
                 raise self.error("an edge has one label; write :A|B for either")
             lengths = self._lengths() if self.takes("*") else None
-            properties = self._properties("]")
+            part = Part(name, labels, self._properties("]"), lengths=lengths)
             self.expect("-", "'-' or '->'")
         else:
             self.expect("-", "'-' or '['")
         is_out = self.takes(">")
-        return Part(
-            name,
-            labels,
-            properties,
-            "both" if is_in == is_out else "in" if is_in else "out",
-            lengths,
-        )
+        return replace(part, direction="both" if is_in == is_out else "in" if is_in else "out")
 
     def _lengths(self) -> tuple[int, int | None]:
         def length() -> int | None:

@@ -190,7 +190,7 @@ class _Branch:
         first: int | None,
         kept: frozenset[str],
     ) -> None:
-        """Unless the rows have an order already, ties go by more values, to be alike on any ranks."""
+        """Unless the rows have an order, ties go by more values, to be alike on any ranks."""
         for x in [] if self.is_ordered else ties:
             keys += [] if any(x == y for y, _ in keys) else [(x, False)]
         self.operators.append(Sort(tuple(keys), first, tuple(sorted(kept))))
@@ -206,13 +206,10 @@ class _Branch:
         def grouped(whole: Expression) -> Expression:
             def rule(x: Expression) -> Expression | None:
                 # Beside an aggregate, only a variable or its property is read as a key.
-                if (
-                    isinstance(x, Variable | Property)
-                    or not is_mixed
-                    or any(x is y for y in items.values())
-                ):
-                    if name := next((name for name, key in keys if key == x), None):
-                        return Variable(name)
+                is_item = any(x is y for y in items.values())
+                may_be_key = isinstance(x, Variable | Property) or not is_mixed or is_item
+                if may_be_key and (name := next((y for y, key in keys if key == x), None)):
+                    return Variable(name)
                 if not isinstance(x, Fold):
                     return None
                 if all(x != fold for _, fold in folds):
@@ -223,7 +220,8 @@ class _Branch:
             new = whole.rewritten(rule)
             if lost := new.variables - {name for name, _ in (*keys, *folds)}:
                 raise InputError(
-                    f"{shown(min(lost))} differs within a group of rows. Return it, or its property, as a column of its own"
+                    f"{shown(min(lost))} differs within a group of rows. Return it, or its "
+                    "property, as a column of its own"
                 )
             return new
 
