@@ -82,7 +82,7 @@ def forum(scale: int, seed: int) -> dict[str, pl.DataFrame]:
     near = near.select("source", target="post").sample(len(posts) * 2 // 3, seed=seed)
     popular = rng.permutation(posts)[(len(posts) * rng.random(2 * near.height) ** 2).astype(int)]
     far = pl.DataFrame({"source": rng.integers(people, size=len(popular)), "target": popular})
-    return tables | {"likes": pl.concat([near, far])}
+    return tables | {"likes": pl.concat([near, far]).unique(maintain_order=True)}
 
 
 def loaded(tables: dict[str, pl.DataFrame], folder: str, cores: int) -> list:
@@ -111,7 +111,7 @@ def loaded(tables: dict[str, pl.DataFrame], folder: str, cores: int) -> list:
     return [
         ours,
         lambda texts, given: embedded.execute(texts[0], given).get_as_pl(),
-        lambda texts, given: sql.execute(texts[1], given).pl(),
+        lambda texts, given: sql.sql(texts[1], params=given or None).pl(),
     ]
 
 
@@ -127,7 +127,9 @@ def compare(title: str, tables: dict, queries: dict, options: argparse.Namespace
         start = tables["knows"]["source"].sample(seed=options.seed).item()
         for name, texts in queries.items():
             given = {"id": start} if "$id" in texts[0] else {}
-            firsts, times, found = zip(*(measured(partial(x, texts, given)) for x in systems), strict=True)
+            firsts, times, found = zip(
+                *(measured(partial(x, texts, given)) for x in systems), strict=True
+            )
             require(found[0] == found[1] == found[2], f"{name} on {title}")
             print_row(name, title, firsts[0], *times, ratio(min(times[1:]), times[0]))
 

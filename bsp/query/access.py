@@ -11,6 +11,7 @@ import polars as pl
 
 from bsp.errors import unknown
 from bsp.graph.data import GraphData
+from bsp.kernels import threads
 from bsp.kernels.patterns import joins
 from bsp.kernels.primitives import arrays, indexing, parallel
 from bsp.kernels.primitives.ids import MISSING
@@ -25,6 +26,7 @@ from bsp.tables import columns
 T = TypeVar("T")
 ENDS = ("source", "target")
 SAMPLES = 1024  # of the labels, on each rank
+CALL_ROWS = 2000  # a call of Polars costs as much as reading so many scattered rows
 SPARSE = 16  # a share of the graph, below which it is cheaper to read than to build an index
 
 
@@ -94,7 +96,8 @@ class Access:
 
     def dtype(self, kind: str, name: str) -> pl.DataType:
         table = self.table(kind)
-        return _plain(table[name].clear()).dtype if name in table else self.ids.dtype
+        dtype = table[name].dtype if name in table else self.ids.dtype
+        return pl.String() if isinstance(dtype, pl.Categorical | pl.Enum) else dtype
 
     def own(self, kind: str, at: slice) -> Elements:
         """Some of this rank's numbers."""
@@ -193,14 +196,39 @@ class Access:
         return self.table(kind)[self.find(kind, "label")]
 
     def labelled(self, asked: Elements, labels: tuple[str, ...]) -> pl.Series:
-        column = self._labels(asked.kind)
+        """A few are read one by one, until that has cost as much as flags for all."""
+        column, spent = (
+            self._labels(asked.kind),
+            self.kept(("read", asked.kind, labels), lambda: [0]),
+        )
 
         def answer(at: Any) -> pl.Series:
-            if isinstance(at, slice) or len(at) > min(len(column) // SPARSE, SAMPLES * SPARSE):
+            spent[0] += len(column) if isinstance(at, slice) else SPARSE * (len(at) + CALL_ROWS)
+            if spent[0] >= len(column):
                 return pl.Series(_at(self.flags(asked.kind, labels), at))
             return pl.Series(_have(_at(column, at), labels))
 
         return self.ask(asked, answer)
+
+    def ends_have(self, edges: tuple[str, ...], end: int, labels: tuple[str, ...]) -> bool:
+        """Whether the source, or with 1 the target, of each edge with one of the labels `edges`
+        has one of the `labels`. It is what a schema would say."""
+
+        def check() -> bool:
+            stored, flags = self.graph.stored, self.flags(EDGE, edges)
+            lacks = stored.extended((~self.flags(VERTEX, labels)).view(np.uint8))
+
+            def fails(at: slice) -> bool:
+                return bool(flags[at].any() and (stored.at_ends(lacks, at)[end] & flags[at]).any())
+
+            return not self.comm.total(any(threads.each(fails, threads.cut(stored.size))))
+
+        return self.kept(("ends have", edges, end, labels), check)
+
+    def has_one_label(self) -> bool:
+        """At most, on each vertex. Not collective."""
+        names = (name for name in self.names(VERTEX) if name.casefold() == "label")
+        return not any(self.table(VERTEX)[name].dtype == pl.List for name in names)
 
     def share(self, kind: str, labels: tuple[str, ...]) -> float:
         """About which share has one of the labels."""
@@ -315,7 +343,7 @@ def _at(column: Any, at: Any) -> Any:
 
 
 def _plain(column: pl.Series) -> pl.Series:
-    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+    return column.cast(pl.String) if isinstance(column.dtype, pl.Categorical | pl.Enum) else column
 
 
 def _have(column: pl.Series, labels: tuple[str, ...]) -> Array:

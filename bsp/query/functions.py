@@ -217,6 +217,7 @@ define("minus", _negated, "")
 for _name, _combine in {"and": operator.and_, "or": operator.or_, "xor": operator.xor}.items():
     define_bare(_name, partial(_logic, _combine), 1)
 define_bare("not", lambda x: ~values.truth(x), 1, 1)
+define_bare("one if", lambda x: pl.Series(values.flags(x).astype(np.int64)), 1, 1)
 define_bare("is null", lambda x: x.is_null(), 1, 1)
 define_bare("coalesce", lambda *x: values.series(values.coalesced(x)), 1)
 

@@ -16,7 +16,7 @@ from bsp.query import values
 from bsp.query.access import Access
 from bsp.query.adjacency import Hop
 from bsp.query.degrees import Between, Degree
-from bsp.query.expressions import Call, Case, Differ, Expression, Literal, Variable, all_of, call
+from bsp.query.expressions import Call, Differ, Expression, Literal, Variable, all_of, call
 from bsp.query.paths import AllPaths, Search
 from bsp.query.patterns import Coincidences, Link, Pattern, Same
 from bsp.query.plan import Filter, Operator, Plan, Project, Union, Unwind, Weigh
@@ -66,9 +66,8 @@ def planned(
     is_seeded = any(
         x.name == "id" for y in pattern.vertices for x in _equalities(y, pattern.conditions)
     )
-    has_one_label = not any(x == pl.List for x in access.table(VERTEX).select("^(?i)label$").dtypes)
     # Whether there are loops is not worth a pass over the graph to a query that starts small.
-    coincidences = Coincidences(pattern, is_seeded or access.has_loops(), has_one_label)
+    coincidences = Coincidences(pattern, is_seeded or access.has_loops(), access.has_one_label())
     if need == "signed" and set(pattern.vertices) - needed and (terms := coincidences.terms()):
         plans = [_term(access, pattern, bound, needed, *term) for term in terms.items()]
         return plans[0] if len(plans) == 1 else (Union(tuple(plans)),)
@@ -105,6 +104,7 @@ class _Planner:
         self.conditions = list(pattern.conditions)
         self.weights: dict[str, list[Expression]] = {}  # what each vertex's rows count for
         self.operators: list[Operator] = []
+        self.starts_small = bool(bound) or any(map(self._lookups, self.open))
 
     def plan(self) -> Plan:
         if self.need != "rows":
@@ -160,6 +160,20 @@ class _Planner:
         self.conditions = [x for x in self.conditions if not any(x is y for y in taken)]
         return taken
 
+    def _enter(self, link: Link, far: str) -> None:
+        """Drop the tests of labels that every such end of an edge passes. Finding those is not
+        worth a pass over the graph to a query that starts small."""
+        if link.hop.labels is None or link.lengths or self.starts_small:
+            return
+        ends = {"out": [1], "in": [0]}.get(link.hop_from(link.other(far)).direction, [0, 1])
+        for test in self._own(far):
+            if (
+                isinstance(test, HasLabel)
+                and test.args == (Variable(far),)
+                and all(self.access.ends_have(link.hop.labels, end, test.labels) for end in ends)
+            ):
+                self._take([test])
+
     def _fold_branches(self) -> None:
         """From the leaves inwards, a vertex that nothing needs becomes its neighbour's degree."""
         starts = {name for name in self.open if self._lookups(name)}
@@ -178,15 +192,15 @@ class _Planner:
     def _fold(self, leaf: str, link: Link) -> None:
         self.links.remove(link)
         self.open.remove(leaf)
+        self._enter(link, leaf)
         tests, edge_tests = (self._take(self._own(name)) for name in (leaf, link.name))
         factors, near = self.weights.pop(leaf, []), link.other(leaf)
-        weight = reduce(partial(call, "*"), factors) if factors else Literal(1)
-        weight = Case((all_of(tests), weight, Literal(0))) if tests else weight
+        factors += [call("one if", all_of(tests))] if tests else []
         degree = Degree(
             (Variable(near),),
             link.hop_from(near),
             Once((Variable(link.name),), link.name, all_of(edge_tests)) if edge_tests else None,
-            Once((Variable(leaf),), leaf, weight) if tests or factors else None,
+            Once((Variable(leaf),), leaf, reduce(partial(call, "*"), factors)) if factors else None,
         )
         if self.need == "any":
             self.conditions.append(call(">", degree, Literal(0)))
@@ -289,6 +303,7 @@ class _Planner:
             ):
                 self.links = [x for x in self.links if x not in both]
                 a, b = (x.other(far) for x in both)
+                self._enter(both[0], far)
                 hops = both[0].hop_from(a), both[1].hop_from(b)
                 edges = self._edge(both[0].name), self._edge(both[1].name)
                 if self.need != "rows" and edges == (None, None) and not self._is_used(far):
@@ -304,6 +319,7 @@ class _Planner:
         near = link.left if link.left in self.bound else link.right
         far, hop, edge = link.other(near), link.hop_from(near), self._edge(link.name)
         closes = far in self.bound
+        self._enter(link, far)
         if self.access.comm.size > 1 and not any(isinstance(x, Scan) for x in self.operators[-1:]):
             self.operators.append(Spread(near))
         if link.lengths:

@@ -166,7 +166,7 @@ class Read(Expression):
 @dataclass(frozen=True)
 class Once(Expression):
     """A value that follows from one vertex or edge alone, which it knows by `name`. When the
-    rows have outnumbered those, it is computed once for each, and from then on looked up."""
+    rows have come to a quarter of those, it is computed once for each, and from then on looked up."""
 
     name: str
     value: Expression
@@ -186,7 +186,7 @@ class Once(Expression):
         state, access = run.state.setdefault(id(self), {"rows": 0, "owner": self}), run.access
         if "table" not in state:
             state["rows"] += run.comm.total(coming)
-            if state["rows"] <= access.total(of) or access.living() is not None:
+            if 4 * state["rows"] <= access.total(of) or access.living() is not None:
                 return None
             some = (access.own(of, at) for at in Pace(run).cut(access.size(of)))
             parts = [self.value.evaluate(run, Rows({self.name: x}, len(x))) for x in some]

@@ -1,6 +1,7 @@
 """Saying that something will not fit, before the system ends the job for it."""
 
 import ctypes
+import functools
 import gc
 import os
 from collections.abc import Iterator, Mapping
@@ -96,7 +97,12 @@ class Growth:
 
 def row_bytes(schema: Mapping[str, pl.DataType]) -> int:
     """Without the contents of texts and lists. Not collective."""
-    return int(pl.DataFrame(schema=schema).clear(64).estimated_size()) // 64
+    return sum(map(_bytes_of_64, schema.values())) // 64
+
+
+@functools.lru_cache(256)
+def _bytes_of_64(dtype: pl.DataType) -> int:
+    return int(pl.Series(dtype=dtype).clear(64).estimated_size())
 
 
 @contextmanager

@@ -135,7 +135,7 @@ def test_nan_compares_in_text_as_in_python(sign):
         mapped = graph.map_vertices(passes=text.format("")).vertices
         assert mapped.gather()["passes"].to_list() == expected
         returned = graph.match(f"(a) RETURN {text.format('a.')}")
-        assert returned.gather()["value"].to_list() == expected
+        assert returned.gather()[:, 0].to_list() == expected
 
 
 def test_comparisons_nest_without_doubling():

@@ -284,7 +284,9 @@ class Terms(Cursor):
         return found
 
     def _called(self, token: Token, name: str) -> Expression:
-        known = sorted({*FUNCTIONS, *AGGREGATORS, *READERS, *CONSTANTS} - OPERATORS - {"minus"})
+        known = sorted(
+            {*FUNCTIONS, *AGGREGATORS, *READERS, *CONSTANTS} - OPERATORS - {"minus", "not"}
+        )
         if token.word in SHORTEST:
             raise self.unsupported(f"{token.text} outside MATCH", token)
         if name not in known:
