@@ -165,8 +165,8 @@ class Read(Expression):
 
 @dataclass(frozen=True)
 class Once(Expression):
-    """A value that follows from one vertex or edge alone, which it knows by `name`. When the
-    rows have come to a quarter of those, it is computed once for each, and from then on looked up."""
+    """A value that follows from one vertex or edge alone, which it knows by `name`. Once the rows
+    are a quarter as many as those, it is computed for each, and from then on looked up."""
 
     name: str
     value: Expression
