@@ -120,7 +120,7 @@ def triangles(graph: Graph) -> Row:
 
 
 def labels(graph: Graph) -> Row:
-    ours, found = example("labels:Labels", loaded(graph), rounds=5)
+    ours, found = example("labels:Labels", loaded(graph), rounds=5, both_ways=False)
     theirs, expected = fastest(lambda: bsp.algorithms.cdlp(loaded(graph), iterations=5))
     require((found[:, 1] == expected[:, 1]).all(), "the labels")
     return "Label propagation with a Counter", ours, "built-in", theirs["compute"], ""
@@ -139,6 +139,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; by default all")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--scale", type=int, default=20)
+parser.add_argument("--kron", type=int, default=18, help="its scale, for the triangles")
 options = parser.parse_args()
 if unknown := set(options.cases) - CASES.keys():
     parser.error(f"there is no case called {min(unknown)}")
@@ -146,7 +147,7 @@ social = Graph("social", options.seed, 21 - options.scale)
 print_row(f"On {social.name}", "Indexing, s", "Class, s", "Peer", "Peer, s", "Class / peer", "")
 print_row(*["---"] * 7)
 for chosen in options.cases or CASES:
-    smaller = 22 - min(options.scale, 15)  # the class's work is the sum of the squared degrees
+    smaller = 22 - min(options.scale, options.kron)
     others = [Graph("kron", options.seed, smaller)] if chosen == "triangles" else []
     for shape in (social, *others):
         job, own, peer, seconds, remark = CASES[chosen](shape)

@@ -52,6 +52,19 @@ def test_air_routes(bsp, data, tmp_path):
     assert "line 1, column 5" in bsp("match", "(a)->", "no such file", status=2)
 
 
+def test_a_query_with_parameters_on_a_graph_and_on_a_stream(bsp, tmp_path):
+    (tmp_path / "g.txt").write_text("ann bo\ncy bo\nbo 7\n")
+    query = "MATCH (a)-->(b) WHERE b.id IN [$name, $number] RETURN b, count(*) AS n ORDER BY n"
+    given = ["--param", "name=bo", "--param", 'number="7"']
+    assert bsp("match", query, "g.txt", *given, "-o", "-") == "b,n\n7,1\nbo,2\n"
+    assert "Look up (b) by id" in bsp("match", query, "g.txt", *given, "--explain")
+    stream = ["stream", "g.txt", "--store", "s", "--once", "--snapshot-every", 2, "--query", query]
+    assert bsp(*stream, *given).split() == ["b", "n", "bo", "2", "b", "n", "7", "1", "bo", "2"]
+    bsp(*stream, *given, "-o", "now.csv", "-n", 2)
+    assert (tmp_path / "now.csv").read_text() == "b,n\n7,1\nbo,2\n"
+    assert "no parameter 'name'" in bsp(*stream, status=2)
+
+
 def test_the_planted_pattern_is_found(bsp):
     profit, loss = bsp("launch", "-n", 2, ROOT / "examples" / "business.py").split("cases of loss")
     planted = "(v0:Delivery)<-[:concerns]-(v1:Ticket)"

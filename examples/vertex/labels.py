@@ -12,14 +12,15 @@ class Labels(bsp.Vertex):
     value_type = bsp.Id
     message_type = bsp.Id
     rounds = 10
+    both_ways = True  # on an undirected graph, False gives the same with half the mail
 
     def compute(self, messages):
         if messages:
             votes = Counter(messages)
             self.value = min(votes, key=lambda label: (-votes[label], label))
         if self.superstep < self.rounds:
-            # On an undirected graph each neighbour then votes twice, which changes nothing.
             self.send_to_neighbors(self.value)
-            self.send_to_in_neighbors(self.value)
+            if self.both_ways:
+                self.send_to_in_neighbors(self.value)
         else:
             self.vote_to_halt()

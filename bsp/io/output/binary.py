@@ -30,7 +30,10 @@ def write(rows: pl.LazyFrame, file: IO[bytes], suffix: str, row_bytes: int = 1) 
 
 
 def _parquet(rows: pl.LazyFrame, file: IO[bytes], group: int) -> None:
-    rows.sink_parquet(file, compression_level=1, row_group_size=group)
+    try:
+        rows.sink_parquet(file, compression_level=1, row_group_size=group)
+    except pl.exceptions.InvalidOperationError as error:  # such as a record without fields
+        raise InputError(f"Parquet cannot hold this table: {str(error).split('. ')[0]}") from None
 
 
 def _arrow(rows: pl.LazyFrame, file: IO[bytes], group: int) -> None:

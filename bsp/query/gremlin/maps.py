@@ -86,7 +86,7 @@ def _with_fields(builder: Builder, whole: Expression, step: Step) -> Expression:
     """With the `by()` applied to each property."""
     if not step.by:
         return whole
-    by = terms.modulated(builder, *step.by)
+    (by,) = terms.ring(builder, step.by, 1)
 
     def change(run: Run, record: pl.Series) -> Column:
         cases = {objects.OTHER: partial(evaluated, run, builder, by)}
@@ -118,7 +118,7 @@ def _unfold(builder: Builder, step: Step) -> None:
 def _project(builder: Builder, step: Step) -> None:
     if not step.args or len(set(step.args)) < len(step.args):
         raise step.misused()
-    parts = terms.ring(builder, step.by, len(step.args))
+    parts = terms.ring(builder, step.by, len(step.args), of_object=True)
     builder.move(MapOf(tuple(parts), tuple(map(field_name, step.args))))
 
 

@@ -1,6 +1,7 @@
 """The values that steps read: those of `by()`, of labels and of predicates. All is collective."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -38,8 +39,11 @@ def modulated(builder: Builder, given: Sequence[Any]) -> Expression:
     raise unsupported(f"by({', '.join(map(repr, given))})")
 
 
-def ring(builder: Builder, calls: Sequence[Sequence[Any]], count: int) -> list[Expression]:
-    """Several `by()` take turns."""
+def ring(
+    builder: Builder, calls: Sequence[Sequence[Any]], count: int, of_object: bool = False
+) -> list[Expression]:
+    """Several `by()` take turns. They may be applied to any value, unless they are `of_object`."""
+    builder = builder if of_object else replace(builder, arrived="")
     every = [modulated(builder, given) for given in calls] or [CURRENT]
     return [every[place % len(every)] for place in range(count)]
 

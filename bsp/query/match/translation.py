@@ -213,7 +213,7 @@ class _Branch:
                 if not isinstance(x, Fold):
                     return None
                 if all(x != fold for _, fold in folds):
-                    folds.append((f"{HIDDEN} {len(folds) + 1}", x))
+                    folds.append((f"{HIDDEN * 2}{len(folds) + 1}", x))
                 return Variable(next(name for name, fold in folds if fold == x))
 
             is_mixed = _has_fold(whole)
