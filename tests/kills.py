@@ -97,12 +97,12 @@ def wait_for(condition, seconds=60):
     return found
 
 
-def unbroken(inputs, job, ranks):
+def unbroken(inputs, job, ranks, hubs):
     """The job's output, on one thread, without checkpoints or kills."""
-    output = inputs / f"expected-{JOBS.index(job)}-{ranks}.csv"
+    output = inputs / f"expected-{JOBS.index(job)}-{ranks}-{len(hubs)}.csv"
     if not output.exists():
         options = "-n", ranks, "--threads", 1, "-o", output
-        done = run(*BSP, "run", *job, *options, cwd=inputs, env=PIECES)
+        done = run(*BSP, "run", *job, *options, cwd=inputs, env=PIECES | hubs)
         assert done.returncode == 0, done.stderr
     return output.read_bytes()
 
@@ -115,11 +115,14 @@ def trial(inputs, folder, seed, haste):
         list(MOMENTS)[seed % len(MOMENTS)],
     )
     ranks, (sign, longest) = rng.choice([2, 2, 3]), MOMENTS[moment]
-    expected = unbroken(inputs, job, ranks)
+    hubs = rng.choice([{}, {"BSP_HUB_DEGREE": "3" if "road.txt" in job else "20"}])
+    expected = unbroken(inputs, job, ranks, hubs)
     options = ["--checkpoint", folder / "ck", "--checkpoint-every", rng.choice([1, 2, 5])]
     options += ["-o", folder / "out.csv", "--status", folder / "status"]
     options += ["--threads", rng.choice([2, 3])]
-    with started(*BSP, "run", *job, "-n", ranks, *options, cwd=inputs, env=PIECES) as process:
+    with started(
+        *BSP, "run", *job, "-n", ranks, *options, cwd=inputs, env=PIECES | hubs
+    ) as process:
         victim = wait_for(lambda: len(found := ranks_of(process)) == ranks and found)[
             rng.randrange(ranks)
         ]

@@ -80,11 +80,15 @@ class Sort(Operator):
     def _ranks(self, run: Run, keys: list[pl.Series]) -> Locals:
         """For each row, which of the ranges of like size it lies in."""
         comm = run.comm
+
+        def cut(samples: list[list[pl.Series]]) -> list[pl.Series]:
+            sample = [pl.concat(some) for some in zip(*samples, strict=True)]
+            rows = comparing.order(sample, self._falling)[cut_places(len(sample[0]), comm.size)]
+            return [column[rows] for column in sample]
+
         places = sample_places(comm, len(keys[0]), comm.size).astype(np.uint32)
-        samples = comm.gather([key[places] for key in keys])
-        sample = [pl.concat(some) for some in zip(*samples, strict=True)]
-        cuts = comparing.order(sample, self._falling)[cut_places(len(sample[0]), comm.size)]
-        both = [pl.concat([some[cuts], key]) for some, key in zip(sample, keys, strict=True)]
+        cuts, *_ = firsts = comm.decide(cut, [key[places] for key in keys])
+        both = [pl.concat(two) for two in zip(firsts, keys, strict=True)]
         order = comparing.order(both, self._falling)
         return (order < len(cuts)).cumsum(dtype=np.uint32)[arrays.inverse(order)[len(cuts) :]]
 

@@ -6,7 +6,8 @@ from typing import Any
 from bsp.errors import InputError
 from bsp.query.expressions import Expression, Variable
 from bsp.query.match.clauses import Clause, Match, Projection, Query, Unwinding
-from bsp.query.match.terms import CLAUSES, SHORTEST, Terms
+from bsp.query.match.paths import SHORTEST
+from bsp.query.match.terms import CLAUSES, Terms
 from bsp.query.match.tokens import SOURCE
 from bsp.query.properties import Property
 

@@ -1,8 +1,7 @@
-"""Parsing expressions, and the patterns that may stand in them. Nothing here is collective."""
+"""Parsing expressions. Nothing here is collective."""
 
 import difflib
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from bsp.errors import InputError, unknown
@@ -23,31 +22,30 @@ from bsp.query.expressions import (
 from bsp.query.folds import AGGREGATORS
 from bsp.query.functions import CONSTANTS, FUNCTIONS
 from bsp.query.grouping import Fold
-from bsp.query.match.clauses import Inner, Match, Part, Path
-from bsp.query.match.tokens import SOURCE, Cursor, Token
+from bsp.query.match.clauses import Inner, Match
+from bsp.query.match.paths import SHORTEST, Paths
+from bsp.query.match.tokens import SOURCE, Token
 from bsp.query.properties import READERS, HasLabel, Property, Read
 from bsp.query.values import LIST
 from bsp.words import counted
 
 T = TypeVar("T")
 MOST_DEPTH = 50
-MOST_VERTICES = 128  # as they are written
 # How tightly each operator binds. NOT has 4, and a sign 10.
 LEVELS = {"OR": 1, "XOR": 2, "AND": 3} | dict.fromkeys([*SIGNS, "!="], 5)
 LEVELS |= dict.fromkeys(["IN", "IS", "STARTS", "ENDS", "CONTAINS"], 6)
 LEVELS |= {"+": 7, "-": 7, "*": 8, "/": 8, "%": 8, "^": 9}
-SHORTEST = {"SHORTESTPATH": "one", "ALLSHORTESTPATHS": "all"}
 CLAUSES = {"MATCH", "OPTIONAL", "WITH", "UNWIND", "RETURN", "UNION"}
 TRUE = Literal(True)
 
 
-class Terms(Cursor):
+class Terms(Paths):
     """A parameter becomes a constant of the tree, and so is never read as text of the query."""
 
     def __init__(self, text: str, parameters: Mapping[str, Any]) -> None:
         super().__init__(text)
         self.parameters, self.used = parameters, set[str]()
-        self._depth = self._vertices = self._brackets = 0
+        self._depth = 0
 
     def several(self, parse: Callable[[], T]) -> tuple[T, ...]:
         found = [parse()]
@@ -305,108 +303,6 @@ class Terms(Cursor):
             return Literal(CONSTANTS[name])
         return Read(args, name) if name in READERS else Call(args, name)
 
-    def _sees_pattern(self, ahead: int) -> bool:
-        """A bracket opens a pattern, and not a sum, if a vertex and the start of an edge follow."""
-        if self.peek(ahead).word != "(":
-            return False
-        ahead += 1 + (self.peek(ahead + 1).kind == "name")
-        while self.peek(ahead).word in (":", "|"):
-            ahead += 1 + (self.peek(ahead + 1).kind == "name")
-        depth = 0
-        while (depth or self.peek(ahead).word == "{") and self.peek(ahead).kind != "end":
-            depth += {"{": 1, "}": -1}.get(self.peek(ahead).word, 0)
-            ahead += 1
-        words = "".join(
-            self.peek(ahead + x).word or " "
-            for x in range(4)
-            if self.place + ahead + x < len(self.tokens)
-        )
-        return words.startswith((")--", ")-[", ")->", ")<--", ")<-["))
-
     def match(self, is_optional: bool = False) -> Match:
         paths = self.several(self.path)
         return Match(paths, self.expression() if self.takes("WHERE") else None, is_optional)
-
-    def path(self) -> Path:
-        name = None
-        if self.peek().kind == "name" and self.peek(1).word == "=":
-            name = self.name()
-            self.next()
-        if self.peek().word in ("SHORTEST", "ANY", "ALL", "WALK", "TRAIL", "ACYCLIC", "SIMPLE"):
-            raise self.unsupported(f"{self.peek().word} before a path")
-        start = self.peek()
-        if shortest := SHORTEST.get(start.word, ""):
-            self.next()
-            self.expect("(")
-        parts = [self._vertex()]
-        while self.sees("-") or self.sees("<", "-"):
-            parts += [self._edge(), self._vertex()]
-        if shortest:
-            self.expect(")")
-            if len(parts) != 3 or (parts[1].lengths or (1,))[0] > 1:
-                raise self.error(
-                    f"{start.text} takes one edge of at least 0 or 1 steps, as in (a)-[*]->(b)",
-                    start,
-                )
-        return Path(tuple(parts), name, shortest)
-
-    def _vertex(self) -> Part:
-        if self.sees("(", "(") or self.peek().word in ("{", "+", "*"):
-            raise self.unsupported("a quantified path")
-        self._vertices += 1
-        if self._vertices > MOST_VERTICES:
-            raise InputError(f"{SOURCE} has over {MOST_VERTICES} vertices")
-        self.expect("(")
-        name, labels = self.name() if self.peek().kind == "name" else None, self._labels()
-        return Part(name, labels, self._properties(")"))
-
-    def _edge(self) -> Part:
-        is_in = self.takes("<")
-        self.expect("-")
-        part = Part(None, (), ())
-        if self.takes("["):
-            name, labels = self.name() if self.peek().kind == "name" else None, self._labels()
-            if len(labels) > 1:
-                raise self.error("an edge has one label; write :A|B for either")
-            lengths = self._lengths() if self.takes("*") else None
-            part = Part(name, labels, self._properties("]"), lengths=lengths)
-            self.expect("-", "'-' or '->'")
-        else:
-            self.expect("-", "'-' or '['")
-        is_out = self.takes(">")
-        return replace(part, direction="both" if is_in == is_out else "in" if is_in else "out")
-
-    def _lengths(self) -> tuple[int, int | None]:
-        def length() -> int | None:
-            return int(self.next().text) if self.peek().text.isdecimal() else None
-
-        least = length()
-        most = length() if self.takes("..") else least
-        return 1 if least is None else least, most
-
-    def _labels(self) -> tuple[tuple[str, ...], ...]:
-        found = []
-        while self.takes(":"):
-            if self.peek().word in ("!", "%", "(", "$"):
-                raise self.unsupported(f"{self.peek().word} in a label")
-            names = [self.name()]
-            # In a comprehension, a bar with a space before it ends the condition.
-            while self.sees("|") and not (
-                self._brackets and self.peek(-1).stop < self.peek().start
-            ):
-                self.next()
-                self.takes(":")
-                names.append(self.name())
-            found.append(tuple(dict.fromkeys(names)))
-        return tuple(found)
-
-    def _properties(self, closing: str) -> tuple[tuple[str, Expression], ...]:
-        if self.sees("$"):
-            raise self.error(
-                "a parameter is a value, as in {name: $name}, and no part of a pattern"
-            )
-        pairs = self._map() if self.sees("{") else ()
-        if self.sees("WHERE"):
-            raise self.unsupported("WHERE inside a vertex or an edge")
-        self.expect(closing, f"'{closing}'" if pairs else f"'{closing}' or ':' or '{{'")
-        return pairs
