@@ -134,6 +134,7 @@ def trial(inputs, folder, seed, haste):
     story = f"{job[0]} on {ranks} ranks, killed while {moment}:\n{errors}"
     assert process.returncode == 0, story
     assert (folder / "out.csv").read_bytes() == expected, story
-    assert sorted(path.name for path in folder.iterdir()) == ["ck", "out.csv", "status"], story
+    left = {path.name for path in folder.iterdir()} - {"out.vertices.csv"}  # of a projection
+    assert left == {"ck", "out.csv", "status"}, story
     assert not list(folder.glob("ck/.*")), story
     return "attempts=2" in (folder / "status").read_text()
