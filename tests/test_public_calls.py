@@ -10,6 +10,7 @@ import pandas
 import pyarrow
 import pytest
 import scipy.sparse
+from gremlin_python.process.graph_traversal import GraphTraversal, GraphTraversalSource
 
 import bsp
 from tests.processes import ROOT
@@ -20,6 +21,7 @@ CLASSES = {name: thing for name, thing in EXPORTS.items() if inspect.isclass(thi
 # Importing the real one would start MPI in this process, and so in the eyes of its children.
 SEEN_BY_CHECKERS = {"Intracomm": type("Intracomm", (), {"__module__": "mpi4py.MPI"}), **CLASSES}
 SEEN_BY_CHECKERS |= {module.__name__: module for module in (bsp, networkx, pandas, pyarrow, scipy)}
+SEEN_BY_CHECKERS |= {kind.__name__: kind for kind in (GraphTraversal, GraphTraversalSource)}
 # Their public part is what the manual lists. The engine uses the rest.
 HANDED_TO_PROGRAMS = [bsp.GraphData, bsp.Search, bsp.View]
 

@@ -76,7 +76,6 @@ class Context:
             y for x in steps if x.name not in SHARING for y in Chain([x]).walk() if y is not x
         )
         self.lazy_effects = {step.side_effect for step in inside}
-        self.has_order = chain.has("order")
         has_pop = any(isinstance(x, Pop) and x != Pop.last for step in steps for x in step.args)
         self.columns = [*map(last_of, self.labels), *map(all_of_label, self.labels * has_pop)]
         self.columns += [PATH, BITS] * chain.has("path", "simplePath", "cyclicPath")
@@ -89,6 +88,7 @@ class Builder:
     operators: list[Operator] = field(default_factory=list)
     is_start: bool = False  # of the whole traversal, so that there is no object yet
     is_ordered: bool = False  # whether later steps must keep the order of the rows
+    is_sorted: bool = False  # whether an order() has set that, so that it outlasts a hop
     is_counted: bool = False  # whether equal rows may become one, with a weight
     is_merged: bool = True  # whether it is not worth looking for equal rows
     is_for_each: bool = False  # whether it is inside a child that runs for each traverser
@@ -114,10 +114,9 @@ class Builder:
             stop = next((x for x in steps[place:] if is_barrier(x) or x.has_side_effect), None)
             is_counted = stop.name in COUNTING and not stop.args if stop else ends_counted
             self.is_counted = is_counted and PATH not in self.context.columns
-            self.is_counted &= not (
-                stop and stop.name == "dedup" and (stop.by or self.context.has_order)
-            )
+            self.is_counted &= not (stop and stop.name == "dedup" and (stop.by or self.is_sorted))
             STEPS[step.name](self, step)
+            self.is_sorted |= Chain([step]).has("order")
         return self
 
     def branch(self, steps: Sequence[Step]) -> "Builder":

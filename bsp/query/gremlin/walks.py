@@ -113,7 +113,7 @@ def _hop(builder: Builder, step: Step) -> None:
     if builder.is_counted and not builder.is_merged:
         keys = tuple((x, Variable(x)) for x in dict.fromkeys([NEAR, *builder.context.columns]))
         builder.add(Aggregate(keys, ((WEIGHT, Fold((), "count")),)))
-    builder.is_ordered &= builder.context.has_order
+    builder.is_ordered &= builder.is_sorted
     builder.add(*[Spread(NEAR)] * (builder.access.comm.size > 1 and not builder.is_ordered))
     builder.add(Expand(NEAR, hop, FAR, OBJECT) if to_edges else Expand(NEAR, hop, OBJECT))
     builder.moved(direction * to_edges)
