@@ -1,3 +1,5 @@
+from typing import final
+
 from bsp.kernels.types import Floats, Locals, Offsets
 
 MEASURES: tuple[str, ...]
@@ -16,8 +18,10 @@ def score_pairs(
     theirs: Locals,
 ) -> Floats: ...
 
+@final
 class Workspace: ...
 
+@final
 class Columns:
     def __init__(
         self,
