@@ -89,7 +89,7 @@ def among(comm: Comm, ends: Sequence[Array]) -> Hubs:
         return Hubs(NONE)
     least = _heavy_degree(share := total / comm.size)
     rate = min(SAMPLED_ENDS / least, 1)
-    keys, counts = np.unique(sampled(ends, rate), return_counts=True)
+    keys, counts = np.unique(sampled(ends, rate, comm.rank), return_counts=True)
     route = Route.by_hash(comm, keys)
     keys, places = np.unique(route.send(keys), return_inverse=True)
     estimates = np.bincount(places, route.send(counts)) / rate

@@ -62,7 +62,8 @@ def chosen(
         return "hash"
     ranks = comm.size if comm.size > 1 else LIKELY_RANKS
     share = (SAMPLE_EDGES + SAMPLE_EDGES_A_RANK * ranks) / edges
-    sample = np.hstack(comm.gather(np.array([sampled(x, share) for x in (sources, targets)])))
+    own = np.array([sampled(x, share, comm.rank) for x in (sources, targets)])
+    sample = np.hstack(comm.gather(own))
     hashed, ranged = _cut_shares(sample, ranks, directed)
     if not suits_ranges(hashed, ranged):
         return "hash"
@@ -79,13 +80,13 @@ def suits_ranges(cut_by_hash: float, cut_by_ranges: float) -> bool:
     return cut_by_hash > FAR_FEWER * cut_by_ranges
 
 
-def sampled(runs: Sequence[Array], share: float) -> Keys:
-    """By steps of the golden ratio, since an even stride may meet only one kind of edge."""
+def sampled(runs: Sequence[Array], share: float, seed: int) -> Keys:
+    """At hashed places, since any regular stride may meet only one kind of edge."""
     parts = parallel.slices_of(runs)
     size = parts[-1].stop if parts else 0
     places = np.arange(math.ceil(size * min(share, 1)))
     if share < 1:
-        places = np.sort((places * (5**0.5 - 1) / 2 % 1 * size).astype(np.int64))
+        places = np.sort((ids.hashed(places, seed << 32) % size).astype(np.int64))
     some = np.split(places, places.searchsorted([at.stop for at in parts]))
     taken = (run[x - at.start] for run, at, x in zip(runs, parts, some, strict=False))
     return np.concatenate([np.empty(0, np.int64), *taken])
