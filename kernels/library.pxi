@@ -25,8 +25,8 @@ cdef class Library:
     cdef readonly int64_t messages
     cdef object mpi, failure
     cdef uintptr_t isend, issend, irecv, ibarrier, wait_one, test_one, improbe, mrecv, comm, byte
-    cdef int any_source
-    cdef bint has_pointers
+    cdef int any_source, bad_comm
+    cdef bint has_pointers, is_freed
     cdef int64_t status[STATUS_WORDS]
 
     def __init__(self, module, mpi, address_of):
@@ -39,11 +39,15 @@ cdef class Library:
         )
         self.comm, self.byte, self.any_source = mpi.handle, module.BYTE.handle, module.ANY_SOURCE
         self.has_pointers = module._sizeof(module.Comm) > sizeof(int)
+        self.bad_comm = module.ERR_COMM
 
     def free(self):
-        """Any later call is then MPI's error of a null communicator."""
         self.mpi.Free()
-        self.comm = self.mpi.handle
+        self.is_freed = True
+
+    cdef inline int check_open(self) except -1 nogil:
+        """Not left to MPI, since Open MPI aborts on a probe of a null communicator."""
+        return self.check(self.bad_comm if self.is_freed else 0)
 
     cdef inline int check(self, int code) except -1 nogil:
         if code:
@@ -54,6 +58,7 @@ cdef class Library:
     cdef int post(
         self, uintptr_t call, const void *data, int size, int peer, int tag, void *request
     ) except -1 nogil:
+        self.check_open()
         if self.has_pointers:
             return self.check((<post_by_pointer>call)(
                 <void *>data, size, <void *>self.byte, peer, tag, <void *>self.comm, request
@@ -63,6 +68,7 @@ cdef class Library:
         ))
 
     cdef int enter_barrier(self, void *request) except -1 nogil:
+        self.check_open()
         if self.has_pointers:
             return self.check((<barrier_by_pointer>self.ibarrier)(<void *>self.comm, request))
         return self.check((<barrier_by_int>self.ibarrier)(<int>self.comm, request))
@@ -81,6 +87,7 @@ cdef class Library:
         cdef int found = 0, source = self.any_source
         cdef int64_t message
         cdef void *status = self.status
+        self.check_open()
         if self.has_pointers:
             self.check((<probe_by_pointer>self.improbe)(
                 source, tag, <void *>self.comm, &found, &message, status
