@@ -86,7 +86,8 @@ def sampled(runs: Sequence[Array], share: float, seed: int) -> Keys:
     size = parts[-1].stop if parts else 0
     places = np.arange(math.ceil(size * min(share, 1)))
     if share < 1:
-        places = np.sort((ids.hashed(places, seed << 32) % size).astype(np.int64))
+        draws = ids.hashed(places, ids.salt_for(seed, 0))
+        places = np.sort((draws % size).astype(np.int64))
     some = np.split(places, places.searchsorted([at.stop for at in parts]))
     taken = (run[x - at.start] for run, at, x in zip(runs, parts, some, strict=False))
     return np.concatenate([np.empty(0, np.int64), *taken])
