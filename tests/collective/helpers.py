@@ -70,3 +70,7 @@ def graphalytics(data, kind, name):
         graph = bsp.read(folder / f"{name}-input", format="adjacency")
     rounds = 5 if kind == "CDLP" else 14 if directed else 26
     return graph, 1, rounds, published(folder / f"{name}-output", number)
+
+
+def ends(graph):
+    return rows(graph.edges.select("source", "target"))

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import bsp
-from tests.collective.helpers import rows
+from tests.collective.helpers import ends, rows
 
 PAIRS = [(1, 2), (2, 3), (3, 4), (5, 4)]
 LISTED = "1 2\n2 3\n3 4\n5 4\n"
@@ -20,10 +20,6 @@ ROADS = """<NUMBER OF ZONES> 1\t\t
 \t2\t3\t800\t6\t0.5\t;
 \t1\t3\t700\t20\t0.1;
 """
-
-
-def ends(graph):
-    return rows(graph.edges.select("source", "target"))
 
 
 def ratings(count, separator, with_times):

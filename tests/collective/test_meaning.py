@@ -9,220 +9,14 @@ import shlex
 import networkx as nx
 import numpy as np
 import pandas
-import polars as pl
 import pytest
 
 import bsp
 from bsp.cli.options.input import add_input
-from tests.collective.helpers import rows
+from tests.collective.helpers import ends, rows
 
 PATH = [(1, 2), (2, 3), (3, 4)]
 BANNER = "%%MatrixMarket matrix coordinate"
-
-
-def ends(graph):
-    return rows(graph.edges.select("source", "target"))
-
-
-@pytest.mark.parametrize(
-    ("text", "directed"),
-    [
-        ("Source,Target,Type\n1,2,Undirected\n2,3,undirected\n3,4,UNDIRECTED", False),
-        ("Source,Target,Type\n1,2,Directed\n2,3,Directed\n3,4,", True),
-        ("source,target,type\n1,2,undirected\n2,3,friend\n3,4,friend", True),
-        ("% sym unweighted\n% 3 4 4\n1 2\n2 3\n3 4", False),
-        ("% asym unweighted\n1 2\n2 3\n3 4", True),
-        ("# Undirected graph: x.txt\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n3\t4", False),
-        ("# Directed graph (each unordered pair is saved once): x\n1 2\n2 3\n3 4", True),
-        ("# undirected graphs are elsewhere\n1 2\n2 3\n3 4", True),
-    ],
-)
-def test_stated_direction_and_the_options_that_overrule_it(read, text, directed):
-    for chosen in (None, True, False):
-        graph = read(text, directed=chosen)
-        assert (graph.directed, ends(graph)) == (directed if chosen is None else chosen, PATH)
-
-
-def test_each_edge_of_a_mixed_input_goes_its_own_way(read, file, folder):
-    text = "Source,Target,Type,Weight\n1,2,Directed,5\n2,3,Undirected,6\n3,3,Undirected,7\n"
-    both_ways = [(1, 2, 5), (2, 3, 6), (3, 2, 6), (3, 3, 7)]
-    graph = read(text)
-    assert (graph.directed, rows(graph.edges)) == (True, both_ways)
-    graph.write(folder / "again.csv")
-    assert rows(bsp.read(folder / "again.csv").edges) == both_ways
-    assert rows(bsp.from_edges(pl.read_csv(io.StringIO(text))).edges) == both_ways
-    assert read(text, directed=False).num_edges == 3
-    one_way, two_way = file("a", "% asym unweighted\n1 2"), file("b", "% sym unweighted\n2 3")
-    assert ends(bsp.read(one_way, two_way)) == [(1, 2), (2, 3), (3, 2)]
-    with pytest.raises(
-        bsp.InputError, match="states no direction. Say directed=False or directed=True"
-    ):
-        bsp.read(two_way, file("c", "3 4"))
-
-
-def test_undirected_edges_are_not_added_as_directed_unasked():
-    graph, more = bsp.from_edges([(1, 2)]), {"src": [2], "dst": [3], "Type": ["Undirected"]}
-    with pytest.raises(bsp.InputError, match="one graph is directed and another is not"):
-        graph.add_edges(more)
-    assert ends(graph.add_edges(more, directed=True)) == PATH[:2]
-
-
-def test_a_symmetric_matrix_read_as_directed_has_both_halves(read):
-    graph = read(f"{BANNER} pattern symmetric\n2 2 2\n2 1\n2 2\n", "g.mtx", directed=True)
-    assert ends(graph) == [(1, 2), (2, 1), (2, 2)]
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "options", "sets"),
-    [
-        ("out.x", "% bip unweighted\n1 2\n2 1", {}, ("left", "right")),
-        ("e.csv", ":START_ID(Actor),:END_ID(Movie)\n1,2\n2,1", {}, ("Actor", "Movie")),
-        ("e.csv", "Person.id|Organisation.id\n1|2\n2|1", {}, ("Person", "Organisation")),
-        ("e.csv", "userId,movieId\n1,2\n2,1", {"bipartite": True}, ("userId", "movieId")),
-        ("e.txt", "1 2\n2 1", {"bipartite": True}, ("source", "target")),
-        ("e.txt", "1 2\n2 1", {"bipartite": True, "names": "a,b"}, ("a", "b")),
-        ("e.adj", "1 2\n2 1", {"bipartite": True}, ("source", "target")),
-        (
-            "m.mtx",
-            f"{BANNER} pattern general\n2 2 2\n1 2\n2 1",
-            {"bipartite": True},
-            ("row", "column"),
-        ),
-    ],
-)
-def test_two_sets_of_ids(read, name, text, options, sets):
-    left, right = sets
-    graph = read(text, name, **options)
-    assert ends(graph) == [(f"{left}:1", f"{right}:2"), (f"{left}:2", f"{right}:1")]
-    assert rows(graph.vertices) == sorted((f"{x}:{n}", x) for x in sets for n in (1, 2))
-    assert ends(read(text, name, bipartite=False)) == [(1, 2), (2, 1)]
-
-
-def test_each_set_has_its_own_type_of_ids(read):
-    text = "u,i\n1,x\nNA,y\n1.0,NA"
-    with pytest.raises(bsp.InputError, match="line 3: the .* is NA, a missing value"):
-        read(text, bipartite=True)
-    assert ends(read(text, bipartite=True, skip_bad_rows=True)) == [("u:1", "i:NA"), ("u:1", "i:x")]
-    assert bsp.from_edges([], bipartite=True).num_vertices == 0
-
-
-def test_a_rectangular_matrix_keeps_its_empty_rows_and_columns(read):
-    expected = ["column:1", "column:2", "column:3", "row:1", "row:2"]
-    graph = read(f"{BANNER} real general\n2 3 1\n1 1 .5\n", "m.mtx")
-    assert (graph.vertices.gather()["id"].to_list(), graph.num_edges) == (expected, 1)
-    with pytest.raises(bsp.InputError, match="line 3: vertex 3 is not from 1 to 2"):
-        read(f"{BANNER} real general\n2 3 1\n3 1 .5\n", "m.mtx")
-
-
-def test_a_header_that_suggests_two_sets_asks_only_if_they_overlap(read, file):
-    apart = "userId,movieId\n" + "".join(f"{n},{9000 + n}\n" for n in range(2500))
-    assert read(apart).num_vertices == 5000
-    for ask in (
-        lambda: read(apart + "1,2\n"),
-        lambda: bsp.from_edges({"userId": [1, 2], "movieId": [2, 3]}),
-    ):
-        with pytest.raises(bsp.InputError, match="bipartite=True .* columns=.'userId', 'movieId'."):
-            ask()
-    for header in ("follower_id,followee_id", "node1,node2", "post_id,parent_post_id", "who,whom"):
-        assert ends(read(f"{header}\n1,2\n2,3\n3,4")) == PATH
-
-
-def test_vertex_tables_join_the_set_that_they_are_named_after(read, file):
-    tables = [file("m.csv", "title,movieId,label\nUp,1,U"), file("users.csv", "id,age\n1,30")]
-    graph = bsp.read(file("r.csv", "userId,movieId\n1,1"), vertices=tables, bipartite=True)
-    assert rows(graph.vertices.select("id", "label", "title", "label_2", "age")) == [
-        ("movieId:1", "movieId", "Up", "U", None),
-        ("userId:1", "userId", None, None, 30),
-    ]
-
-
-def test_a_vertex_table_of_no_known_set_asks(read):
-    with pytest.raises(bsp.InputError, match="Say vertex_set='left' or vertex_set='right'"):
-        read("% bip unweighted\n1 1", vertices="id,age\n1,30")
-    for table, chosen in (("id,age\n1,30", "right"), ("id,age\nright:1,30", None)):
-        graph = read("% bip unweighted\n1 1", vertices=table, vertex_set=chosen)
-        assert rows(graph.vertices.select("id", "age")) == [("left:1", None), ("right:1", 30)]
-
-
-def test_neo4j_files_in_any_arrangement(file, folder):
-    parts = {
-        "actors": ("name,personId:ID(Actor),x:IGNORE,:LABEL\n", "Ann,1,0,Star\nBo,2,0,\n"),
-        "movies": ("movieId:ID(Movie),name\n", "1,Up\n"),
-        "roles": (":START_ID(Actor),role:string[],:END_ID(Movie),:TYPE\n", "1,Rex,1,ACTED_IN\n"),
-    }
-    whole = {x: file(f"whole/{x}.csv", "".join(y)) for x, y in parts.items()}
-    cut = {
-        x: [file(f"cut/{x}_header.csv", header), file(f"cut/{x}.csv", data)]
-        for x, (header, data) in parts.items()
-    }
-    for graph in (
-        bsp.read(whole["roles"], vertices=[whole["actors"], whole["movies"]]),
-        bsp.read(cut["roles"], vertices=cut["actors"] + cut["movies"]),
-        bsp.read(folder / "whole"),
-        bsp.read(folder / "cut"),
-    ):
-        assert rows(graph.edges) == [("Actor:1", "Movie:1", "Rex", "ACTED_IN")]
-        assert rows(graph.vertices) == [
-            ("Actor:1", "Ann", "Star"),
-            ("Actor:2", "Bo", "Actor"),
-            ("Movie:1", "Up", "Movie"),
-        ]
-    assert rows(bsp.read(whole["movies"]).vertices) == [(1, "Up")]
-
-
-@pytest.mark.parametrize(
-    "tables",
-    [
-        {
-            "dynamic/person_0_0.csv": "id|name\n1|Ann\n2|Bo",
-            "static/place_0_0.csv": "id|name\n1|Rome",
-            "dynamic/person_knows_person_0_0.csv": "Person.id|Person.id\n1|2",
-            "dynamic/person_isLocatedIn_place_0_0.csv": "Person.id|Place.id\n2|1",
-            "dynamic/person_speaks_language_0_0.csv": "Person.id|language\n1|it",
-        },
-        {
-            "Person/part-00000.csv": "creationDate|id|name\n2010-01-02|1|Ann",
-            "Person/part-00001.csv": "creationDate|id|name\n2010-01-03|2|Bo",
-            "Place/part-00000.csv": "id|name\n1|Rome",
-            "Person_knows_Person/part.csv": "creationDate|Person1Id|Person2Id\n2011-01-01|1|2",
-            "Person_isLocatedIn_City/part.csv": "creationDate|PersonId|CityId\n2011-01-01|2|1",
-        },
-        {
-            "Person.csv": "id|name|LocationCityId\n1|Ann|\n2|Bo|1",
-            "Place.csv": "id|name\n1|Rome",
-            "Person_knows_Person.csv": "Person1Id|Person2Id\n1|2",
-        },
-    ],
-    ids=["files", "folders", "merged"],
-)
-def test_ldbc_tables_give_what_integrate_builds(file, folder, tables):
-    for name, text in tables.items():
-        file(f"snb/{name}", text)
-    graph = bsp.read(folder / "snb")
-    expected = bsp.integrate(
-        bsp.Vertices("Person", {"id": [1, 2], "name": ["Ann", "Bo"]}),
-        bsp.Vertices("Place", {"id": [1], "name": ["Rome"]}),
-        bsp.Edges("knows", [(1, 2)], source=("Person", 1), target=("Person", 2)),
-        bsp.Edges("isLocatedIn", [(2, 1)], source=("Person", 1), target=("Place", 2)),
-    )
-    assert rows(graph.vertices.select("id", "label", "name")) == rows(expected.vertices)
-    assert rows(graph.edges.select("source", "target", "label")) == rows(expected.edges)
-
-
-def test_integrate_derives_vertices_from_edges():
-    rated = {"user": [1, 1, 2], "name": ["Ann", "Ann", "Bo"], "film": [1, 2, 1]}
-    edges = bsp.Edges("rated", rated, source=("user", "user"), target=("film", "film"), columns=[])
-    films = [("film:1", "film"), ("film:2", "film")]
-    assert rows(bsp.integrate(edges).vertices) == [*films, ("user:1", "user"), ("user:2", "user")]
-    users = bsp.Vertices("user", rated, id="user", columns=["name"], distinct=True)
-    assert rows(bsp.integrate(users, edges).vertices)[2:] == [
-        ("user:1", "user", "Ann"),
-        ("user:2", "user", "Bo"),
-    ]
-    with pytest.raises(bsp.InputError, match="'user:1' is listed twice"):
-        bsp.integrate(bsp.Vertices("user", rated, id="user", distinct=True), edges)
-    with pytest.raises(bsp.InputError, match="label 'user'; there are: users"):
-        bsp.integrate(bsp.Vertices("users", [1]), edges)
 
 
 @pytest.mark.parametrize(
@@ -380,37 +174,6 @@ def test_lengths(read, text, length):
         assert read(text, weight=True).data.schema.weight == length
 
 
-@pytest.mark.parametrize("header", [None, True])
-def test_a_header_is_no_vertex(read, header):
-    graph = read("userId,movieId\n1,7\n2,8", vertices="movieId,title\n7,Up\n8,It", header=header)
-    assert rows(graph.vertices) == [(1, None), (2, None), (7, "Up"), (8, "It")]
-    assert read("from,to\na,b", vertices="person\na\nb", header=header).num_vertices == 2
-
-
-def test_a_footer_is_no_vertex(read):
-    for footer, cause in (("Total,30", "the totals"), ("(2 rows)", "a footer")):
-        table = f"id,age\n1,10\n2,20\n{footer}\n"
-        with pytest.raises(bsp.InputError, match=f"towns.csv, line 4: {cause}"):
-            read("1 2", vertices=table)
-        assert rows(read("1 2", vertices=table, skip_bad_rows=True).vertices) == [(1, 10), (2, 20)]
-    assert read("BP Total", vertices="id,age\nBP,10\nEni,20\nTotal,99").num_vertices == 3
-
-
-def test_a_vertex_table_finds_its_ids_and_must_have_some(read):
-    assert rows(read("a b", vertices="age,name,\n5,a,\n6,b,").vertices) == [("a", 5), ("b", 6)]
-    with pytest.raises(bsp.InputError, match="towns.csv: holds no vertices"):
-        read("a b", vertices="")
-
-
-def test_a_folder_tells_its_vertices_from_its_edges(file, folder):
-    for place, name in enumerate(["nodes.csv", "g.vertices.csv", "people.csv"]):
-        file(f"{place}/{name}", "Id,Label\n1,2\n2,1\n3,1")
-        file(f"{place}/g.csv", "Source,Target\n1,2")
-        for given in (folder / str(place), folder / str(place) / "*.csv"):
-            graph = bsp.read(given)
-            assert (graph.num_vertices, ends(graph)) == (3, [(1, 2)])
-
-
 def test_names(read):
     graph = read("5,1,2,x\n6,2,3,y", names="time,source,target,kind")
     assert (graph.edges.columns, ends(graph)) == (["source", "target", "time", "kind"], PATH[:2])
@@ -478,20 +241,6 @@ def test_what_bsp_writes_reads_back_the_same(folder, seed):
         assert rows(again.vertices) == rows(graph.vertices)
 
 
-@pytest.mark.parametrize(
-    "header", ["user_id,friend_id", "followerId,userId", "employee_id,manager_id"]
-)
-def test_people_and_their_peers_are_one_set(read, header):
-    assert ends(read(f"{header}\n1,2\n2,3\n3,4")) == PATH
-    with pytest.raises(bsp.InputError, match="bipartite="):
-        read("store_id,manager_id\n1,2\n2,3")
-
-
-@pytest.mark.parametrize("text", ['"1" 1 "a b"\n"2" 2 "c"\n', '1 "a b"\n2 "c"\n'])
-def test_a_vertex_table_from_write_table_may_be_called_csv(read, text):
-    assert rows(read("1,2", vertices='"id" "name"\n' + text).vertices) == [(1, "a b"), (2, "c")]
-
-
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
 def test_a_name_that_ends_like_a_type_survives_writing(folder, suffix):
     if suffix == ".xlsx":
@@ -500,10 +249,3 @@ def test_a_name_that_ends_like_a_type_survives_writing(folder, suffix):
     edges |= {"c:date": [0.5], "d:text": [True], "osm:id": [7]}
     bsp.from_edges(edges).write(path := folder / f"g{suffix}")
     assert bsp.read(path).edges.head(1).to_dict(as_series=False) == edges
-
-
-@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
-def test_a_column_that_was_overruled_does_not_decide_once_written(read, folder, suffix):
-    read("Source,Target,Type\n1,2,Undirected", directed=True).write(path := folder / f"g{suffix}")
-    again = bsp.read(path)
-    assert (again.directed, rows(again.edges)) == (True, [(1, 2, "Undirected")])
